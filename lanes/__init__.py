@@ -1,0 +1,1 @@
+"""Drain a board of tasks through parallel coding agents."""

@@ -1,0 +1,5 @@
+"""`python -m lanes`."""
+
+from lanes.cli.main import main
+
+main()

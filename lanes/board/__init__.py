@@ -1,0 +1,1 @@
+"""The store of tasks, its history, and the file formats it reads."""

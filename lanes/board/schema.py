@@ -1,0 +1,41 @@
+"""The board's tables, and the named steps that bring an older board up to date."""
+
+import sqlite3
+from pathlib import Path
+
+from lanes.model.errors import LanesError
+
+# Append a step to change the format; never edit one. A board's version is the number of steps it has had.
+STEPS: dict[str, tuple[str, ...]] = {
+    "create": (
+        """CREATE TABLE tasks (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, status TEXT NOT NULL, source TEXT,
+            task BLOB NOT NULL, progress BLOB)""",
+        "CREATE INDEX tasks_by_source ON tasks (source) WHERE source IS NOT NULL",
+        "CREATE TABLE history (seq INTEGER PRIMARY KEY, task_id TEXT NOT NULL, entry BLOB NOT NULL, hash TEXT)",
+        """CREATE TABLE attempts (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, task_id TEXT NOT NULL, run_id TEXT NOT NULL,
+            attempt BLOB NOT NULL)""",
+        "CREATE INDEX attempts_by_task ON attempts (task_id)",
+        "CREATE TABLE passes (key TEXT PRIMARY KEY) WITHOUT ROWID",
+        "CREATE TABLE notes (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
+    ),
+}
+
+
+def is_current(db: sqlite3.Connection, path: Path) -> bool:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(STEPS):
+        raise LanesError(f"{path} was written by a newer lanes (board format {version}). Upgrade lanes.")
+    return version == len(STEPS)
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("BEGIN IMMEDIATE")
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    for statements in list(STEPS.values())[version:]:
+        for statement in statements:
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(STEPS)}")
+    db.execute("COMMIT")

@@ -1,0 +1,187 @@
+"""The board: tasks, their progress and their attempts, in SQLite. Any number of processes may use it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+import msgspec
+
+from lanes.board import control, history, schema
+from lanes.model.attempts import Attempt, Progress
+from lanes.model.errors import LanesError
+from lanes.model.layout import Layout
+from lanes.model.tasks import Status, Task
+from lanes.model.text import one_line
+from lanes.process.files import FileLock
+
+T = TypeVar("T")
+_encode = msgspec.json.encode
+_task = msgspec.json.Decoder(Task).decode
+_progress = msgspec.json.Decoder(Progress).decode
+_attempt = msgspec.json.Decoder(Attempt).decode
+_NO_PROGRESS = Progress()
+
+
+class Landing(msgspec.Struct, frozen=True):
+    """A move of the target that has begun. It is stored first, so that a crash halfway can be mended."""
+
+    target: str
+    old: str
+    new: str
+    task_ids: tuple[str, ...]
+
+
+class Board:
+    def __init__(self, layout: Layout, *, by: str = "user") -> None:
+        """`by` signs the history. Anyone's change but the run's own wakes the run."""
+        self.layout = layout
+        self._by = by
+        self._changed = False
+        try:
+            self._db = self._connect()
+        except (OSError, sqlite3.Error) as error:
+            raise LanesError(f"Cannot open the board at {layout.board}: {error}") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self.layout.board
+        # SQLite does not wait for a lock while it switches a new file to WAL.
+        with FileLock(self.layout.state / "open.lock"):
+            if not path.exists():
+                os.close(os.open(path, os.O_CREAT, 0o600))
+            db = sqlite3.connect(path, timeout=300, isolation_level=None)
+            if not schema.is_current(db, path):
+                schema.migrate(db)
+        # A commit survives any kill. A power cut may lose the last ones, and git's trailers restore those.
+        db.execute("PRAGMA synchronous = NORMAL")
+        return db
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the writes inside, or none, with no other writer between. It nests."""
+        if self._db.in_transaction:
+            yield
+            return
+        self._changed = False
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+            self._db.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise LanesError(f"Cannot write to the board at {self.layout.board}: {error}") from error
+        finally:
+            self._db.rollback()
+        if self._changed and self._by != "run":
+            control.send(self.layout, control.Request("wake"))
+
+    def get(self, task_id: str) -> Task | None:
+        row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task_id,)).fetchone()
+        return _task(row[0]) if row else None
+
+    def task(self, task_id: str) -> Task:
+        if found := self.get(task_id):
+            return found
+        raise LanesError(f"There is no task {one_line(task_id)}. `lanes task list` shows the board.")
+
+    def tasks(self, *, status: Status | None = None, source: str | None = None) -> list[Task]:
+        """Oldest first."""
+        wanted = {name: value for name, value in (("status", status), ("source", source)) if value}
+        where = " AND ".join(f"{name} = :{name}" for name in wanted) or "1"
+        rows = self._db.execute(f"SELECT task FROM tasks WHERE {where} ORDER BY seq", wanted)
+        return [_task(row[0]) for row in rows]
+
+    def put(self, task: Task) -> Task | None:
+        """Stores a new or changed task with its history entry, and returns what it replaced."""
+        with self.transaction():
+            old = self.get(task.id)
+            if old != task:
+                self._db.execute(
+                    "INSERT INTO tasks (id, status, source, task) VALUES (?, ?, ?, ?) ON CONFLICT (id) "
+                    "DO UPDATE SET status = excluded.status, source = excluded.source, task = excluded.task",
+                    (task.id, task.status.value, task.source, _encode(task)),
+                )
+                history.append(self._db, old, task, self._by)
+                self._changed = True
+            return old
+
+    def progress(self, task_id: str) -> Progress:
+        row = self._db.execute("SELECT progress FROM tasks WHERE id = ?", (task_id,)).fetchone()
+        return _progress(row[0]) if row and row[0] else _NO_PROGRESS
+
+    def set_progress(self, task_id: str, progress: Progress) -> None:
+        stored = None if progress == _NO_PROGRESS else _encode(progress)
+        self._db.execute("UPDATE tasks SET progress = ? WHERE id = ?", (stored, task_id))
+
+    @property
+    def revision(self) -> int:
+        """Grows with every change to a task."""
+        return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM history").fetchone()[0])
+
+    def entries(self, *, since: int = 0) -> list[tuple[Task, Progress]]:
+        """The tasks that changed after a revision, oldest first."""
+        where = "WHERE id IN (SELECT task_id FROM history WHERE seq > ?)" if since else ""
+        rows = self._db.execute(
+            f"SELECT task, progress FROM tasks {where} ORDER BY seq", [since][: bool(since)]
+        )
+        return [(_task(task), _progress(progress) if progress else _NO_PROGRESS) for task, progress in rows]
+
+    def verify(self) -> tuple[int, list[str]]:
+        """The number of history entries, and each fault found."""
+        self._db.execute("BEGIN")
+        try:
+            damage = [row[0] for row in self._db.execute("PRAGMA quick_check") if row[0] != "ok"]
+            return (0, damage) if damage else history.verify(self._db)
+        finally:
+            self._db.rollback()
+
+    def put_attempt(self, attempt: Attempt) -> None:
+        self._db.execute(
+            "INSERT INTO attempts (id, task_id, run_id, attempt) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET attempt = excluded.attempt",
+            (attempt.id, attempt.task_id, attempt.run_id, _encode(attempt)),
+        )
+
+    def attempt(self, attempt_id: str) -> Attempt | None:
+        row = self._db.execute("SELECT attempt FROM attempts WHERE id = ?", (attempt_id,)).fetchone()
+        return _attempt(row[0]) if row else None
+
+    def attempts(self, task_id: str | None = None, *, last: int = -1) -> list[Attempt]:
+        """Oldest first: those of one task, or of all."""
+        where = "" if task_id is None else "WHERE task_id = :task_id"
+        query = f"SELECT attempt FROM attempts {where} ORDER BY seq DESC LIMIT :last"
+        return [_attempt(row[0]) for row in self._db.execute(query, {"task_id": task_id, "last": last})][::-1]
+
+    def has_passed(self, key: str) -> bool:
+        return self._db.execute("SELECT 1 FROM passes WHERE key = ?", (key,)).fetchone() is not None
+
+    def remember_pass(self, key: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO passes VALUES (?)", (key,))
+
+    def note(self, key: str, kind: type[T]) -> T | None:
+        """A small value kept beside the tasks, outside their history."""
+        row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
+        return msgspec.json.decode(row[0], type=kind) if row else None
+
+    def set_note(self, key: str, value: object | None) -> None:
+        if value is None:
+            self._db.execute("DELETE FROM notes WHERE key = ?", (key,))
+        else:
+            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, _encode(value)))
+
+    @property
+    def landing(self) -> Landing | None:
+        return self.note("landing", Landing)
+
+    @landing.setter
+    def landing(self, landing: Landing | None) -> None:
+        self.set_note("landing", landing)

@@ -1,0 +1,81 @@
+"""The `lanes` command: finds the subcommand, loads only its module, and turns errors into exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from lanes.model.errors import LanesError, UsageError
+
+# Name: its module under lanes.cli, and its line in `lanes --help`, which therefore imports none of them.
+COMMANDS = {
+    "init": ("init", "Write a lanes.toml that fits this project."),
+    "demo": ("demo", "Watch scripted agents drain a throwaway board."),
+    "doctor": ("doctor", "Prove the set-up without paying for an agent."),
+    "task": ("task", "Create, list and change tasks."),
+    "import": ("boards", "Put a file's tasks on the board."),
+    "export": ("boards", "Print the board."),
+    "split": ("split", "Have an agent split a spec into backlog tasks."),
+    "plan": ("plan", "Predict a run's order, time and cost."),
+    "run": ("run", "Drain the board."),
+    "status": ("status", "Show the newest run."),
+    "pause": ("control", "Start no new attempts until resumed."),
+    "resume": ("control", "Carry on after a pause."),
+    "resize": ("control", "Change the running run's number of lanes."),
+    "stop": ("control", "Let running attempts finish and land, then stop."),
+    "report": ("report", "Write a run's report as HTML or Markdown."),
+    "session": ("sessions", "List agents' sessions."),
+    "logs": ("sessions", "Show what an agent did."),
+    "diff": ("sessions", "Show what a task changed."),
+    "continue": ("rework", "Resume an agent's conversation on a task."),
+    "revert": ("rework", "Land the inverse of a task."),
+    "bench": ("bench", "Measure throughput."),
+    "loop": ("loop", "Repeat a list of shell steps."),
+    "clean": ("clean", "Remove lanes, old runs and the refs of landed work."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(
+            import_module(f"lanes.cli.{COMMANDS[cmd_name][0]}"), f"{cmd_name}_command"
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group("lanes", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="lanes-executor", prog_name="lanes")
+def cli() -> None:
+    """Drain a board of tasks through parallel coding agents, onto a branch that stays green."""
+
+
+def main() -> None:
+    try:
+        if sys.platform == "win32":
+            raise LanesError("lanes does not run on native Windows. Install and run it in WSL.")
+        code = cli.main(prog_name="lanes", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = UsageError.exit_code if isinstance(error, click.UsageError) else 1
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except (LanesError, OSError) as error:
+        from lanes.model.text import printable
+
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        code = error.exit_code if isinstance(error, LanesError) else 1
+    sys.exit(code if isinstance(code, int) else 0)

@@ -1,0 +1,1 @@
+"""Merging passed work, and advancing the target."""

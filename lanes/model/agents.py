@@ -1,0 +1,71 @@
+"""An agent as the user configured it, and what one pass of it reported."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One `[agents.NAME]` table. `lanes.agents.catalog.resolve` fills in what the user left out."""
+
+    name: str = ""
+    program: str | None = None  # the built-in adapter that speaks to it, or "custom"
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    model: str | None = None
+    shorthands: dict[str, str] = {}
+    family: str | None = None
+    allow: tuple[str, ...] = ()
+    network: bool = False
+    bypass: bool = False
+    env: dict[str, str] = {}
+    calls_per_hour: int | None = None
+
+
+class Ending(StrEnum):
+    """How a pass ended. It says nothing of the work: gates judge that."""
+
+    FINISHED = "finished"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    CAPPED = "capped"  # its turn or dollar cap
+    # The rest are not the task's fault, and cost no attempt.
+    LIMITED = "limited"
+    OVERLOADED = "overloaded"
+    UNUSABLE = "unusable"  # bad credentials, no credit, an unknown model, or it cannot start
+    INTERRUPTED = "interrupted"
+
+    @property
+    def charged(self) -> bool:
+        return self in (Ending.FINISHED, Ending.FAILED, Ending.TIMEOUT, Ending.CAPPED)
+
+
+class Tokens(Struct, frozen=True):
+    input: int = 0  # without the cached ones
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    """A conversation that can be resumed, with the totals that some programs carry into the next pass."""
+
+    id: str
+    agent: str
+    directory: str
+    cost_usd: float | None = None
+    tokens: Tokens | None = None
+
+
+class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    ending: Ending
+    detail: str = ""  # for any ending but FINISHED: the cause, and the fix where one is known
+    response: str = ""
+    session: Session | None = None
+    model: str | None = None
+    tokens: Tokens | None = None  # this pass alone
+    cost_usd: float | None = None  # this pass alone; None is unknown, never 0
+    turns: int | None = None
+    exit_code: int | None = None
+    retry_at: float | None = None  # Unix time at which a limit resets
+    denied: str | None = None  # what the program refused to do, and the setting that would allow it

@@ -1,0 +1,157 @@
+"""An attempt, the work it leaves, and how far a task has come."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from lanes.model.agents import AgentReport, Session
+
+ATTEMPT_REFS = "refs/lanes/attempts/"
+
+
+class Purpose(StrEnum):
+    FIRST = "first"
+    REPAIR = "repair"
+    CONFLICT = "conflict"
+    RESAMPLE = "resample"
+    RESUME = "resume"  # carries on from saved files after an interruption
+
+
+class Outcome(StrEnum):
+    LANDED = "landed"
+    BRANCHED = "branched"
+    ANSWERED = "answered"
+    HELD = "held"
+    SAVED = "saved"  # finished, and waiting for its gates or its landing
+    FAILED = "failed"
+    CONFLICT = "conflict"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    LIMITED = "limited"
+    OVERLOADED = "overloaded"
+    UNUSABLE = "unusable"
+    BROKEN = "broken"
+
+
+class Phase(StrEnum):
+    PREPARE = "prepare"
+    SETUP = "setup"
+    AGENT = "agent"
+    COMMIT = "commit"
+    WAIT = "wait"  # for a merge or a check slot
+    CHECK = "check"
+    JUDGE = "judge"
+    QUEUE = "queue"
+
+
+class Span(Struct, frozen=True):
+    phase: Phase
+    start: float
+    end: float
+
+
+class Check(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    command: str
+    paths: tuple[str, ...] = ()  # it runs only when one of these changed
+    task_id: str | None = None  # None for a check of the run's
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    gate: str
+    sha: str
+    passed: bool
+    detail: str = ""
+    command: str | None = None
+    exit_code: int | None = None
+    seconds: float = 0.0
+    log: str | None = None
+    flaky: bool = False
+    remembered: bool = False  # this tree had passed before, so nothing ran
+
+
+class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    gate: str  # a gate's name, or "agent", "no-change" or "conflict"
+    summary: str  # one line, for a person
+    output: str = ""  # the end of the log, for a repair
+    log: str | None = None
+    check: Check | None = None
+    paths: tuple[str, ...] = ()
+    clashed_with: tuple[str, ...] = ()
+    final: bool = False  # no further attempt can help
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """The change from `base` to `commit`, which is its only child."""
+
+    attempt_id: str
+    base: str
+    commit: str
+    paths: tuple[str, ...]
+    agent: str
+    response: str = ""
+    session_id: str | None = None
+
+
+class Stage(StrEnum):
+    """What a task needs next."""
+
+    AGENT = "agent"
+    GATES = "gates"
+    LANDING = "landing"
+
+
+class Flight(Struct, frozen=True):
+    """A job that a lane was given and has not answered. It is stored before the job is sent."""
+
+    job_id: str
+    lane: int
+    attempt_id: str
+
+
+class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that the scheduler must remember of a task across a restart."""
+
+    stage: Stage = Stage.AGENT
+    purpose: Purpose = Purpose.FIRST  # of the next pass
+    work: Work | None = None
+    failure: Failure | None = None
+    rejected: bool = False  # a gate failed exactly this work, so the next pass has to change it
+    repairs: int = 0
+    resamples: int = 0
+    conflicts: int = 0
+    tried: tuple[str, ...] = ()  # agents, the latest last
+    lane: int | None = None  # where it last ran
+    session: Session | None = None
+    flight: Flight | None = None
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    task_id: str
+    run_id: str
+    number: int  # from 1; a pass that cost no attempt shares its number with the next
+    purpose: Purpose
+    lane: int
+    agent: str
+    program: str
+    base: str
+    started_at: float
+    prompt: str  # paths, as is `log`
+    log: str
+    model: str | None = None
+    node: str | None = None
+    directory: str | None = None
+    finished_at: float | None = None
+    outcome: Outcome | None = None  # None while it is in flight
+    charged: bool = False
+    report: AgentReport | None = None
+    commit: str | None = None  # its work, kept under `ref`
+    landed_commit: str | None = None
+    gates: tuple[Verdict, ...] = ()
+    failure: Failure | None = None
+    spans: tuple[Span, ...] = ()
+    judge_cost_usd: float | None = None
+
+    @property
+    def ref(self) -> str | None:
+        return ATTEMPT_REFS + self.id if self.commit else None

@@ -1,0 +1,193 @@
+"""The stream of what a run did. Records, views and hooks read nothing else of the run."""
+
+from enum import StrEnum
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from lanes.model.attempts import Attempt, Phase, Verdict
+from lanes.model.tasks import DoneHow, Status
+
+# Workers from this number on check merged trees. No agent ever runs in their worktrees.
+FIRST_CHECKER = 1001
+
+
+class StopReason(StrEnum):
+    DRAINED = "drained"
+    MAX_ITERATIONS = "max_iterations"
+    MAX_COST = "max_cost"
+    MAX_TIME = "max_time"
+    STOPPED = "stopped"
+    BASELINE_RED = "baseline_red"
+    NO_AGENT = "no_agent"
+    ERROR = "error"
+    STALE = "stale"
+    STUCK = "stuck"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def exit_code(self) -> int:
+        if self in (StopReason.BASELINE_RED, StopReason.NO_AGENT, StopReason.ERROR):
+            return 1
+        if self in (StopReason.STALE, StopReason.STUCK):
+            return 2
+        return 130 if self is StopReason.INTERRUPTED else 0
+
+
+class AgentState(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    DROPPED = "dropped"
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="event"):
+    at: float  # Unix time
+
+
+class RunStarted(_Event, frozen=True, kw_only=True, tag="run_started"):
+    run_id: str
+    pid: int
+    target: str
+    base: str
+    lanes: int
+    agents: tuple[str, ...]
+    checks: tuple[str, ...]
+    executor: str
+    counts: dict[Status, int]  # of the tasks that this run may work on
+
+
+class RunAdjusted(_Event, frozen=True, kw_only=True, tag="run_adjusted"):
+    lanes: int
+    paused: bool
+    stopping: StopReason | None
+
+
+class TaskChanged(_Event, frozen=True, kw_only=True, tag="task_changed"):
+    """A task's status or reason changed. The board holds the change before this is published."""
+
+    task_id: str
+    title: str
+    status: Status
+    previous: Status | None  # None for a task that joined the run
+    reason: str | None = None
+    commit: str | None = None
+    done_how: DoneHow | None = None
+
+
+class AttemptStarted(_Event, frozen=True, kw_only=True, tag="attempt_started"):
+    attempt: Attempt
+    title: str
+
+
+class AgentFinished(_Event, frozen=True, kw_only=True, tag="agent_finished"):
+    """The agent's process ended, so its report and cost are known. Published once an attempt."""
+
+    attempt: Attempt
+
+
+class AttemptFinished(_Event, frozen=True, kw_only=True, tag="attempt_finished"):
+    """The attempt has an outcome. Held or saved work gets another when it is taken up again."""
+
+    attempt: Attempt
+
+
+class Spent(_Event, frozen=True, kw_only=True, tag="spent"):
+    """One pass of an agent or a judge was paid for. A run's cost is the sum of these."""
+
+    agent: str
+    task_id: str
+    cost_usd: float | None
+
+
+class LaneChanged(_Event, frozen=True, kw_only=True, tag="lane_changed"):
+    lane: int
+    phase: Phase | None  # None is idle
+    task_id: str | None = None
+    agent: str | None = None
+
+
+class AgentActed(_Event, frozen=True, kw_only=True, tag="agent_acted"):
+    lane: int
+    action: str
+
+
+class GateFinished(_Event, frozen=True, kw_only=True, tag="gate_finished"):
+    verdict: Verdict
+    task_ids: tuple[str, ...]  # none for a check of the target itself
+    lane: int | None
+
+
+class CheckFlaked(_Event, frozen=True, kw_only=True, tag="check_flaked"):
+    command: str
+    task_id: str | None
+
+
+class QueueChanged(_Event, frozen=True, kw_only=True, tag="queue_changed"):
+    tasks: int  # passed, and not yet landed
+    checking: int  # candidates in flight
+    batch: int
+
+
+class TargetAdvanced(_Event, frozen=True, kw_only=True, tag="target_advanced"):
+    old: str
+    new: str
+    task_ids: tuple[str, ...]
+
+
+class AgentChanged(_Event, frozen=True, kw_only=True, tag="agent_changed"):
+    agent: str
+    state: AgentState
+    cap: int
+    until: float | None = None
+    reason: str = ""
+
+
+class HookFinished(_Event, frozen=True, kw_only=True, tag="hook_finished"):
+    hook: str
+    command: str
+    ok: bool
+    detail: str
+    log: str
+
+
+class Notice(_Event, frozen=True, kw_only=True, tag="notice"):
+    level: Literal["info", "warning"]
+    text: str
+
+
+class RunFinished(_Event, frozen=True, kw_only=True, tag="run_finished"):
+    stop_reason: StopReason
+    exit_code: int
+    detail: str = ""
+    needs_person: dict[str, str] = {}  # task ID: why
+    parked_earlier: tuple[str, ...] = ()
+
+
+Event = (
+    RunStarted
+    | RunAdjusted
+    | TaskChanged
+    | AttemptStarted
+    | AgentFinished
+    | AttemptFinished
+    | Spent
+    | LaneChanged
+    | AgentActed
+    | GateFinished
+    | CheckFlaked
+    | QueueChanged
+    | TargetAdvanced
+    | AgentChanged
+    | HookFinished
+    | Notice
+    | RunFinished
+)
+
+
+class Listener(Protocol):
+    """Called on the driver's thread, so it must never block."""
+
+    def handle(self, event: Event) -> None: ...
+
+    def flush(self, now: float) -> float | None:
+        """Called after each burst of events. Returns the Unix time at which to call it again, if any."""

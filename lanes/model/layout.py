@@ -1,0 +1,35 @@
+"""Where a repository's state lives."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Layout(Struct, frozen=True):
+    checkout: Path  # the top of the worktree that the command was run in
+    git_dir: Path  # the common one, which all worktrees share
+
+    @property
+    def state(self) -> Path:
+        return self.git_dir / "lanes"
+
+    @property
+    def board(self) -> Path:
+        return self.state / "board.sqlite3"
+
+    @property
+    def run_lock(self) -> Path:
+        """Held by the one run that may drain this board."""
+        return self.state / "run.lock"
+
+    @property
+    def records(self) -> Path:
+        return self.checkout / ".lanes"
+
+    @property
+    def latest_run(self) -> Path:
+        return self.records / "latest"
+
+    @property
+    def session_history(self) -> Path:
+        return self.records / "session_history.json"

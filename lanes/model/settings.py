@@ -1,0 +1,83 @@
+"""Everything that a run can be told, resolved into one object."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from lanes.model.agents import AgentSpec
+from lanes.model.attempts import Check
+from lanes.model.events import FIRST_CHECKER
+
+SETTINGS_FILE = "lanes.toml"
+
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+LaneCount = Annotated[int, Meta(ge=1, lt=FIRST_CHECKER)]
+Seconds = Annotated[float, Meta(gt=0, description="a duration")]
+Dollars = Annotated[float, Meta(gt=0)]
+
+HookName = Literal[
+    "PRE_RUN", "START_RUN", "START_ITERATION", "END_ITERATION", "ON_LAND", "ON_PARK", "ON_STALE", "END_RUN"
+]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys of `[run]`, then the other tables. Paths are relative to the top of the checkout."""
+
+    lanes: LaneCount | None = None  # None: 4, or the sum of the caps in `service`
+    service: str = "claude"
+    model: tuple[str, ...] = ()  # "MODEL", or "AGENT=MODEL" in a mix
+    subagent_args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    prompt: str | None = None
+    prompt_budget: Count = 40_000  # bytes an instruction file may hold; 0 is no limit
+
+    check: tuple[Check, ...] = ()
+    allow_red: bool = False
+    check_jobs: Positive | None = None
+    check_retries: Count = 1
+    protect: tuple[str, ...] = ()
+    max_file_mb: Positive = 50
+    held_out_dir: str | None = None
+    held_out_check: str | None = None
+    judge: str | None = None  # agents in order of choice, as in `service`
+
+    setup: tuple[str, ...] = ()
+    setup_inputs: tuple[str, ...] = ()  # beside the usual manifests and lock files
+    copy: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # ignored paths that stay warm, beside the usual caches
+
+    target: str | None = None
+    land: Literal["target", "branch"] = "target"
+    check_every_commit: bool = False
+    max_batch: Positive = 256
+    queue_depth: Positive = 4
+    commit_message: str = "{title}"
+
+    repairs: Count = 2
+    resamples: Count = 0
+    conflicts: Count = 3
+    continue_sessions: bool = False
+    live: bool = False
+
+    timeout: Seconds = 1800
+    idle_timeout: Seconds | None = None
+    check_timeout: Seconds = 600
+    setup_timeout: Seconds = 1800
+    hook_timeout: Seconds = 300
+    max_turns: Positive = 100
+    max_attempt_cost: Dollars | None = None
+    max_iterations: Positive | None = None
+    max_cost: Dollars | None = None
+    max_time: Seconds | None = None
+    calls_per_hour: Positive | None = None
+    stale_threshold: Count = 3
+    max_log_mb: Positive = 32
+    min_free_mb: Count = 200
+
+    output_dir: str | None = None
+    ray: str | None = None
+
+    agents: dict[str, AgentSpec] = {}
+    hooks: dict[HookName, tuple[str, ...]] = {}
+    regenerate: dict[str, str] = {}  # a path pattern: the command that rebuilds it after a conflict

@@ -1,0 +1,68 @@
+"""A task: what is asked for, and what came of it."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+
+class Status(StrEnum):
+    BACKLOG = "backlog"
+    TODO = "todo"
+    IN_PROGRESS = "in_progress"
+    DONE = "done"
+    PARKED = "parked"
+    CANCELLED = "cancelled"
+
+
+class Kind(StrEnum):
+    CHANGE = "change"
+    RESPONSE = "response"
+    CONTAINER = "container"  # no agent runs it: it is done when its blockers, its children, are
+
+
+class DoneHow(StrEnum):
+    LANDED = "landed"
+    BRANCHED = "branched"
+    ANSWERED = "answered"
+    CHILDREN = "children"
+    MARKED = "marked"
+    IMPORTED = "imported"
+
+
+Size = Literal["S", "M", "L"]
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    title: str = ""
+    body: str = ""
+    status: Status = Status.TODO
+    blocked_by: tuple[str, ...] = ()  # a blocker that is not on the board blocks for ever
+    checks: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    locks: tuple[str, ...] = ()
+    priority: Annotated[int, Meta(ge=0, le=4)] = 2
+    size: Size | None = None
+    agent: str | None = None
+    model: str | None = None
+    kind: Kind = Kind.CHANGE
+    tags: tuple[str, ...] = ()
+    allow_test_changes: bool = False  # it may delete or skip tests
+    note: str | None = None  # a person's hint for the next attempt
+    source: str | None = None  # the file it was imported from
+    source_id: str | None = None  # what that file knows it by
+    extra: dict[str, Any] = {}  # fields that lanes keeps but does not read
+
+    response: str | None = None
+    commit: str | None = None
+    session_id: str | None = None
+    attempts: int = 0  # those charged to the task
+    reason: str | None = None  # why it is parked, held or waiting
+    done_how: DoneHow | None = None
+    checked: bool | None = None  # whether any check ran on what landed
+    branch: str | None = None  # where its commit is
+
+    @property
+    def label(self) -> str:
+        return self.title or self.body.strip().partition("\n")[0]

@@ -1,0 +1,1 @@
+"""A supervised child process: deadline, logs, and the end of its whole tree."""

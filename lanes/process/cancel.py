@@ -1,0 +1,31 @@
+"""A request, from another thread or a signal handler, to end whatever is being supervised."""
+
+import os
+from contextlib import suppress
+
+
+class Cancel:
+    def __init__(self) -> None:
+        self.requested = False
+        self.at_once = False
+        self._read, self._write = os.pipe()
+        os.set_blocking(self._read, False)
+        os.set_blocking(self._write, False)
+
+    def request(self, *, at_once: bool = False) -> None:
+        self.requested = True
+        self.at_once |= at_once
+        with suppress(BlockingIOError):
+            os.write(self._write, b"!")
+
+    def fileno(self) -> int:
+        """Readable after each request, until `drain`."""
+        return self._read
+
+    def drain(self) -> None:
+        with suppress(BlockingIOError):
+            os.read(self._read, 4096)
+
+    def __del__(self) -> None:
+        os.close(self._read)
+        os.close(self._write)

@@ -1,0 +1,76 @@
+"""A child's output on disk: capped in size, with secrets masked."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+MASK = b"[masked]"
+
+
+class Mask:
+    def __init__(self, secrets: Iterable[bytes] = ()) -> None:
+        self.secrets = sorted(set(secrets), key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, self.secrets))) if self.secrets else None
+
+    def data(self, data: bytes) -> bytes:
+        if self._pattern is None or not any(secret in data for secret in self.secrets):
+            return data
+        return self._pattern.sub(MASK, data)
+
+    def text(self, text: str) -> str:
+        return self.data(text.encode(errors="replace")).decode(errors="replace")
+
+    def undecided(self, data: bytes) -> int:
+        """How many of the last bytes may be the start of a secret that the next chunk completes."""
+        longest = 0
+        for secret in self.secrets:
+            start = data.find(secret[:1], max(0, len(data) - len(secret) + 1))
+            while start >= 0 and not secret.startswith(data[start:]):
+                start = data.find(secret[:1], start + 1)
+            if start >= 0:
+                longest = max(longest, len(data) - start)
+        return longest
+
+
+class CappedLog:
+    """Keeps the start and the end of the output, where a program says what it did and why it stopped."""
+
+    def __init__(self, path: Path, limit: int = 32 << 20, mask: Mask | None = None) -> None:
+        self.path = path
+        self.mask = mask or Mask()
+        self._tail_limit = min(limit // 4, 1 << 20)
+        self._room = limit - self._tail_limit - 100
+        self._tail = bytearray()
+        self._dropped = 0
+        self._held = b""
+        self._file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")  # noqa: SIM115
+
+    def write(self, data: bytes) -> None:
+        data = self.mask.data(self._held + data)
+        cut = len(data) - self.mask.undecided(data)
+        self._held = data[cut:]
+        self._keep(data[:cut])
+
+    def _keep(self, data: bytes) -> None:
+        head = data[: self._room]
+        if head:
+            self._room -= len(head)
+            self._file.write(head)
+            self._file.flush()
+        self._tail += data[len(head) :]
+        excess = len(self._tail) - self._tail_limit
+        if excess > 0:
+            self._dropped += excess
+            del self._tail[:excess]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            self._keep(self._held)
+            if self._dropped:
+                self._file.write(b"\n[lanes: %d bytes of output left out]\n" % self._dropped)
+            self._file.write(self._tail)

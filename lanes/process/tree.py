@@ -1,0 +1,113 @@
+"""Finds and ends every process that a child started, by id and start time, never by name."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from lanes.process.cancel import Cancel
+
+if TYPE_CHECKING:
+    import psutil
+
+# Every supervised child carries a unique word in this variable, and its descendants inherit it.
+TAG_VARIABLE = "LANES_PROCESS_TAG"
+_PR_SET_CHILD_SUBREAPER = 36
+
+_adopts_orphans = False
+_companions: set[int] = set()
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of whatever its children leave behind, where the kernel can.
+
+    Only for a process that supervises one child at a time: it takes every other child for a stray.
+    """
+    global _adopts_orphans
+    if sys.platform == "linux" and os.path.exists(_children_file()) and not os.getenv("LANES_PORTABLE"):
+        import ctypes
+
+        _adopts_orphans = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+def spare(pid: int) -> None:
+    """Marks a long-lived child of this process as no stray."""
+    _companions.add(pid)
+
+
+def new_tag() -> str:
+    return os.urandom(12).hex()
+
+
+def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Cancel | None = None) -> None:
+    """Sends TERM, and KILL after `grace` seconds, until no process of the tree is left."""
+    kill_at = time.monotonic() + grace
+    give_up_at = kill_at + 10  # a process stuck in the kernel cannot be killed
+    asked: set[psutil.Process] = set()
+    pause = 0.002
+    while (members := _members(tag, leader, asked)) and time.monotonic() < give_up_at:
+        import psutil
+
+        kill = time.monotonic() >= kill_at or (cancel is not None and cancel.at_once)
+        for member in members:
+            with suppress(psutil.Error):
+                if kill:
+                    member.kill()
+                elif member not in asked:
+                    member.terminate()
+                    member.send_signal(signal.SIGCONT)
+        asked |= members
+        time.sleep(pause)  # only a parent can wait for a process, and most of these are not our children
+        pause = min(0.05, pause * 2)
+
+
+def _children_file() -> str:
+    return f"/proc/self/task/{os.getpid()}/children"
+
+
+def _members(tag: str, leader: int | None, known: "set[psutil.Process]") -> "set[psutil.Process]":
+    if _adopts_orphans and leader is not None:
+        roots = _living_children(leader)
+        if not roots:
+            return set()
+    else:
+        roots = _tagged(tag, leader)
+    import psutil
+
+    found = {process for process in known if process.is_running()}
+    for pid in roots:
+        with suppress(psutil.Error):
+            root = psutil.Process(pid)
+            if root not in found:
+                found |= {root, *root.children(recursive=True)}
+    return {process for process in found if _alive(process)}
+
+
+def _living_children(leader: int) -> list[int]:
+    with open(_children_file()) as file:
+        children = [pid for pid in map(int, file.read().split()) if pid not in _companions]
+    # The leader is left for its Popen to reap.
+    return [pid for pid in children if pid == leader or os.waitpid(pid, os.WNOHANG)[0] == 0]
+
+
+def _tagged(tag: str, leader: int | None) -> list[int]:
+    import psutil
+
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if os.getsid(pid) == leader or tag in process.environ().get(TAG_VARIABLE, "").split():
+                found.append(pid)
+    return [pid for pid in found if pid != os.getpid()]
+
+
+def _alive(process: "psutil.Process") -> bool:
+    import psutil
+
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

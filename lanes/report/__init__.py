@@ -1,0 +1,1 @@
+"""Events to JSON records, the terminal and HTML."""

@@ -1,0 +1,1 @@
+"""The driver: it feeds the scheduler and carries out its commands."""

@@ -1,0 +1,18 @@
+import subprocess
+
+import pytest
+
+from tests.project import Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path)
+    yield made
+    for process in made.started:
+        process.terminate()
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+        process.stdout.close()
