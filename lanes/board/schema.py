@@ -12,7 +12,8 @@ STEPS: dict[str, tuple[str, ...]] = {
             seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, status TEXT NOT NULL, source TEXT,
             task BLOB NOT NULL, progress BLOB)""",
         "CREATE INDEX tasks_by_source ON tasks (source) WHERE source IS NOT NULL",
-        "CREATE TABLE history (seq INTEGER PRIMARY KEY, task_id TEXT NOT NULL, entry BLOB NOT NULL, hash TEXT)",
+        """CREATE TABLE history (
+            seq INTEGER PRIMARY KEY, task_id TEXT NOT NULL, entry BLOB NOT NULL, hash TEXT NOT NULL)""",
         """CREATE TABLE attempts (
             seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, task_id TEXT NOT NULL, run_id TEXT NOT NULL,
             attempt BLOB NOT NULL)""",

@@ -108,7 +108,7 @@ class Git:
         self, *args: str, env: Mapping[str, str] | None = None, keep_fd: int | None = None
     ) -> "subprocess.Popen[bytes]":
         try:
-            # In a session of its own, Ctrl-C cannot cut a write short, and nothing can prompt on the terminal.
+            # In its own session, Ctrl-C cannot cut a write short, and nothing can prompt on the terminal.
             return subprocess.Popen(
                 [*self._argv, *args],
                 cwd=self.directory,

@@ -148,7 +148,7 @@ class _Pipes:
                     return None
                 if key.data is None:
                     continue
-                if key.data is self._process.stdin:
+                if key.events == selectors.EVENT_WRITE:
                     self._send(key.data)
                 elif self._receive(key.data) and idle_timeout and Stopped.IDLE in deadlines:
                     deadlines[Stopped.IDLE] = Deadline(idle_timeout)

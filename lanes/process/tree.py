@@ -48,19 +48,22 @@ def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Canc
     asked: set[psutil.Process] = set()
     pause = 0.002
     while (members := _members(tag, leader, asked)) and time.monotonic() < give_up_at:
-        import psutil
-
-        kill = time.monotonic() >= kill_at or (cancel is not None and cancel.at_once)
-        for member in members:
-            with suppress(psutil.Error):
-                if kill:
-                    member.kill()
-                elif member not in asked:
-                    member.terminate()
-                    member.send_signal(signal.SIGCONT)
+        if time.monotonic() >= kill_at or (cancel is not None and cancel.at_once):
+            _send(members, signal.SIGKILL)
+        else:
+            _send(members - asked, signal.SIGTERM)
+            _send(members - asked, signal.SIGCONT)
         asked |= members
         time.sleep(pause)  # only a parent can wait for a process, and most of these are not our children
         pause = min(0.05, pause * 2)
+
+
+def _send(processes: "set[psutil.Process]", number: signal.Signals) -> None:
+    import psutil  # slow to load, and most children leave nothing behind
+
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
 
 
 def _children_file() -> str:
