@@ -1,0 +1,111 @@
+"""Any command as an agent: the prompt on stdin, the response on stdout, and an optional result file."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lanes.agents.exits import cut_short, last_words
+from lanes.agents.request import Pass
+from lanes.agents.response import Response
+from lanes.model.agents import AgentReport, Ending, Session
+from lanes.process.cancel import Cancel
+from lanes.process.child import Reading, supervise
+from lanes.process.log import CappedLog
+
+_ENDINGS = {0: Ending.FINISHED, os.EX_TEMPFAIL: Ending.LIMITED, os.EX_NOPERM: Ending.UNUSABLE}
+_RESULT_LIMIT = 1 << 20
+_LONGEST_WAIT = 31 * 86400
+
+
+class _Result(msgspec.Struct, frozen=True):
+    session_id: str | None = None
+    cost_usd: float | None = None
+    retry_after: float | None = None
+
+
+def command_line(request: Pass) -> list[str]:
+    return [*request.spec.command, *request.spec.args]
+
+
+def run(request: Pass, log: CappedLog, cancel: Cancel | None) -> AgentReport:
+    result_file = request.scratch / f"result-{os.urandom(6).hex()}.json"
+    response = Response()
+
+    def collect(data: bytes) -> Reading:
+        response.add(data)
+        return Reading.MORE
+
+    exit = supervise(
+        command_line(request),
+        cwd=request.directory,
+        env=_environment(request, result_file),
+        timeout=request.timeout,
+        idle_timeout=request.idle_timeout,
+        log=log,
+        stdin=request.prompt.encode(errors="replace"),
+        on_stdout=collect,
+        cancel=cancel,
+        terminal=request.terminal,
+    )
+    result = _take_result(result_file)
+    ending, detail = cut_short(exit, request) or (
+        _ENDINGS.get(exit.code, Ending.FAILED),
+        last_words(exit) if exit.code else "",
+    )
+    session_id = result.session_id or (request.resume and request.resume.id)
+    waits = ending is Ending.LIMITED and result.retry_after is not None
+    return AgentReport(
+        ending=ending,
+        detail=detail,
+        response=response.text(),
+        session=Session(id=session_id, agent=request.spec.name, directory=str(request.directory))
+        if session_id
+        else None,
+        model=request.model,
+        cost_usd=result.cost_usd,
+        exit_code=exit.code,
+        retry_at=time.time() + min(result.retry_after or 0, _LONGEST_WAIT) if waits else None,
+    )
+
+
+def _environment(request: Pass, result_file: Path) -> dict[str, str]:
+    told = {
+        "LANES_RESULT_FILE": result_file,
+        "LANES_MODEL": request.model,
+        "LANES_MAX_TURNS": request.max_turns,
+        "LANES_MAX_ATTEMPT_COST": request.max_cost,
+        "LANES_READ_ONLY": 1 if request.read_only else None,
+        "LANES_RESUME_SESSION": request.resume and request.resume.id,
+        # On a terminal, stdin is the user's.
+        "LANES_FIRST_MESSAGE": request.terminal and request.prompt,
+    }
+    inherited = {name: value for name, value in request.environment.items() if name not in told}
+    return inherited | {name: str(value) for name, value in told.items() if value}
+
+
+def _take_result(path: Path) -> _Result:
+    """Keeps each field that makes sense, and ignores the rest."""
+    fields = None
+    with suppress(OSError, ValueError, RecursionError):
+        if path.is_file():
+            with path.open("rb") as file:
+                path.unlink()
+                fields = msgspec.json.decode(file.read(_RESULT_LIMIT).removeprefix(b"\xef\xbb\xbf"))
+    if not isinstance(fields, dict):
+        return _Result()
+    session_id = fields.get("session_id")
+    plain = isinstance(session_id, str) and len(session_id) <= 200 and session_id.isprintable()
+    return _Result(
+        session_id if plain else None,
+        _amount(fields.get("total_cost_usd")),
+        _amount(fields.get("retry_after")),
+    )
+
+
+def _amount(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if 0 <= value < 1e15 else None

@@ -1,0 +1,28 @@
+"""Runs one bounded pass of any agent. Every worker imports this, so it loads adapters only on demand."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from lanes.agents import custom
+from lanes.agents.request import Pass
+from lanes.model.agents import AgentReport
+from lanes.process.cancel import Cancel
+from lanes.process.log import CappedLog
+
+__all__ = ["Pass", "command_line", "run_pass"]
+
+
+def run_pass(
+    request: Pass,
+    log: CappedLog,
+    cancel: Cancel | None = None,
+    on_action: Callable[[str], None] | None = None,
+) -> AgentReport:
+    """`on_action` gets a short line for each tool that the agent uses."""
+    report = custom.run(request, log, cancel)
+    return replace(report, response=log.mask.text(report.response), detail=log.mask.text(report.detail))
+
+
+def command_line(request: Pass) -> list[str]:
+    return custom.command_line(request)

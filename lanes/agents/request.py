@@ -1,0 +1,28 @@
+"""What an agent is asked to do in one pass."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from lanes.model.agents import AgentSpec, Session
+
+
+class Pass(Struct, frozen=True, kw_only=True):
+    spec: AgentSpec  # resolved
+    model: str | None  # with any shorthand expanded
+    prompt: str
+    directory: Path
+    scratch: Path  # private to the lane, and writable by the program
+    env: dict[str, str]  # complete, but for the spec's own
+    timeout: float
+    idle_timeout: float | None = None
+    max_turns: int
+    max_cost: float | None = None
+    checks: tuple[str, ...] = ()  # commands that the agent may run, whatever else it may not
+    read_only: bool = False
+    resume: Session | None = None
+    terminal: str | None = None  # a tty's path: the program shows its own interface there
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**self.env, **self.spec.env}
