@@ -1,0 +1,24 @@
+"""Finds the fenced code blocks in an agent's answer."""
+
+import re
+
+# Any indent is allowed, because answers put blocks inside lists.
+_FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})(.*)")
+
+
+def last_fence(text: str, language: str | None) -> str | None:
+    """The content of the last closed block in that language (None: in any), or None if there is none."""
+    found = None
+    opening: re.Match[str] | None = None
+    content: list[str] = []
+    for line in text.replace("\r\n", "\n").split("\n"):
+        fence = _FENCE.match(line)
+        if opening is None:
+            opening, content = fence, []
+        elif fence and fence[2].startswith(opening[2]) and not fence[3].strip():
+            if language is None or opening[3].lower().split()[:1] == [language.lower()]:
+                found = "\n".join(content)
+            opening = None
+        else:
+            content.append(line.removeprefix(opening[1]))
+    return found

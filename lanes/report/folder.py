@@ -1,0 +1,81 @@
+"""A run's folder: making it, and naming and writing the files in it."""
+
+import hashlib
+import json
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from lanes.model.errors import LanesError
+from lanes.model.layout import Layout
+from lanes.model.text import safe_name
+from lanes.process.files import private_dir, write_whole
+
+SCHEMA_VERSION = 1
+STATUS_FILE = "parallel_runner_status.json"
+EVENTS_FILE = "events.jsonl"
+
+# Scripts find these by pattern, so no task's file may begin like one.
+_RESERVED = re.compile(r"aggregation_|merged_|answers_|parallel_runner_", re.IGNORECASE)
+
+
+def create_run_folder(layout: Layout, output_dir: Path | None) -> Path:
+    """Its name is the run's ID. A relative `output_dir` starts at the top of the checkout."""
+    runs = layout.checkout / output_dir if output_dir else layout.records / "runs"
+    try:
+        _ignore_itself(private_dir(layout.records))
+        folder = _new_folder(private_dir(runs).resolve())
+        _ignore_itself(folder)  # `output_dir` may be inside the checkout
+        private_dir(folder / "logs")
+        private_dir(folder / "gates")
+        link = layout.records / f".latest-{folder.name}"
+        link.symlink_to(folder if output_dir else Path("runs", folder.name))
+        os.replace(link, layout.latest_run)
+    except OSError as error:
+        raise LanesError(f"Cannot make the run's folder in {runs}: {error}") from error
+    return folder
+
+
+def _ignore_itself(folder: Path) -> None:
+    if not (folder / ".gitignore").exists():
+        write_whole(folder / ".gitignore", b"*\n")
+
+
+def _new_folder(runs: Path) -> Path:
+    while True:
+        # In UTC, the IDs still sort when the clocks go back.
+        folder = runs / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+        try:
+            folder.mkdir(mode=0o700)
+        except FileExistsError:
+            continue
+        return folder
+
+
+def encode(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_whole(path, msgspec.json.format(encode(value)) + b"\n")
+
+
+class FileNames:
+    """Gives each owner a file name of its own, also where the file system ignores case."""
+
+    def __init__(self) -> None:
+        self._owners: dict[str, str | None] = {EVENTS_FILE: None}
+
+    def claim(self, stem: str, extension: str, owner: str) -> str:
+        stem = safe_name(stem)
+        name = f"{stem}.{extension}"
+        if _RESERVED.match(name) or self._owners.setdefault(name.lower(), owner) != owner:
+            # No safe name starts with an underscore.
+            return f"_{stem}-{hashlib.sha256(owner.encode(errors='replace')).hexdigest()[:10]}.{extension}"
+        return name

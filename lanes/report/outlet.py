@@ -1,0 +1,75 @@
+"""Writes to a stream from a thread, so that a reader who stops or leaves never holds up the run."""
+
+import os
+import select
+import threading
+from contextlib import suppress
+from typing import TextIO
+
+_MOST_WAITING = 1 << 20  # characters
+_PATIENCE = 2.0  # seconds that `close` waits for a reader who takes nothing
+
+
+class Outlet:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._fd: int | None = None
+        # The thread keeps clear of the stream's own buffer: stuck there, it would hold a lock needed to exit.
+        with suppress(OSError, ValueError):
+            self._fd = stream.fileno()
+            stream.flush()
+        self._waiting: list[str] = []
+        self._offered = 0
+        self._written = 0
+        self._chunks = 0
+        self._closing = False
+        self._news = threading.Condition()
+        self._thread = threading.Thread(target=self._drain, name="lanes-view", daemon=True)
+        self._thread.start()
+
+    @property
+    def full(self) -> bool:
+        return self._offered - self._written > _MOST_WAITING
+
+    @property
+    def idle(self) -> bool:
+        return self._offered == self._written
+
+    def write(self, text: str) -> None:
+        with self._news:
+            self._waiting.append(text)
+            self._offered += len(text)
+            self._news.notify()
+
+    def close(self) -> None:
+        with self._news:
+            self._closing = True
+            self._news.notify()
+        seen = -1
+        while self._thread.is_alive() and seen != self._chunks:
+            seen = self._chunks
+            self._thread.join(_PATIENCE)
+
+    def _drain(self) -> None:
+        while True:
+            with self._news:
+                self._news.wait_for(lambda: self._waiting or self._closing)
+                if not self._waiting:
+                    return
+                text, self._waiting = "".join(self._waiting), []
+            with suppress(OSError, ValueError):  # the reader has gone
+                self._send(text)
+            self._written += len(text)
+
+    def _send(self, text: str) -> None:
+        if self._fd is None:
+            self._stream.write(text)
+            self._stream.flush()
+            return
+        unsent = memoryview(text.encode(self._stream.encoding or "utf-8", errors="replace"))
+        while unsent:
+            try:
+                unsent = unsent[os.write(self._fd, unsent[:4096]) :]
+            except BlockingIOError:
+                select.select([], [self._fd], [])
+            self._chunks += 1

@@ -1,0 +1,32 @@
+"""How times, money and counts read, the same in every view."""
+
+from datetime import datetime
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def clock(when: datetime, today: datetime) -> str:
+    when = when.astimezone()
+    return f"{when:%H:%M:%S}" if when.date() == today.astimezone().date() else f"{when:%b %d %H:%M}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def cost(total_cost_usd: float | None, unknown_passes: int) -> str:
+    if total_cost_usd is None:
+        return "cost unknown" if unknown_passes else "nothing spent"
+    unknown = f" + {counted(unknown_passes, 'pass')} of unknown cost" if unknown_passes else ""
+    return dollars(total_cost_usd) + unknown

@@ -1,0 +1,121 @@
+"""Made-up runs: events and board changes in the order that the driver gives them."""
+
+from msgspec.structs import replace
+
+from lanes.board.store import Board
+from lanes.model import events
+from lanes.model.agents import AgentReport, Ending, Session, Tokens
+from lanes.model.attempts import Attempt, Failure, Outcome, Phase, Purpose, Span, Verdict
+from lanes.model.layout import Layout
+from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.report.folder import create_run_folder
+from lanes.report.records import Records
+
+HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]x[/] </script><img src=x onerror=\"document.title='owned'\">"
+
+
+class Story:
+    def __init__(self, project, *tasks, lanes=2, listeners=(), now=1_800_000_000.0):
+        self.layout = Layout(project.path, project.path / ".git")
+        self.board = Board(self.layout, by="run")
+        self.folder = create_run_folder(self.layout, None)
+        self.listeners = [Records(self.board, self.folder), *listeners]
+        self.now = now
+        self.tip = project.git("rev-parse", "HEAD")
+        with self.board.transaction():
+            for task in tasks:
+                self.board.put(Task(id=task, title=f"Do {task}") if isinstance(task, str) else task)
+        self.publish(
+            events.RunStarted,
+            run_id=self.folder.name,
+            pid=4242,
+            target="main",
+            base=self.tip,
+            lanes=lanes,
+            agents=("script",),
+            checks=("make test",),
+            executor="local",
+            counts={Status.TODO: len(tasks)},
+        )
+
+    def publish(self, kind, **fields):
+        for listener in self.listeners:
+            listener.handle(kind(at=self.now, **fields))
+        return self.wait(0)
+
+    def wait(self, seconds):
+        """Returns when each listener wants its next flush."""
+        self.now += seconds
+        return [listener.flush(self.now) for listener in self.listeners]
+
+    def change(self, task_id, **fields):
+        old = self.board.task(task_id)
+        new = replace(old, **fields)
+        self.board.put(new)
+        told = {name: getattr(new, name) for name in ("status", "reason", "commit", "done_how")}
+        self.publish(events.TaskChanged, task_id=task_id, title=new.label, previous=old.status, **told)
+
+    def start(self, task_id, lane=1, agent="script"):
+        number = len(self.board.attempts(task_id)) + 1
+        attempt_id = f"{self.board.revision}-{number}"
+        attempt = Attempt(
+            id=attempt_id,
+            task_id=task_id,
+            run_id=self.folder.name,
+            number=number,
+            purpose=Purpose.FIRST if number == 1 else Purpose.REPAIR,
+            lane=lane,
+            agent=agent,
+            program="custom",
+            base=self.tip,
+            started_at=self.now,
+            prompt=str(self.folder / "logs" / f"{attempt_id}.prompt"),
+            log=str(self.folder / "logs" / f"{attempt_id}.log"),
+        )
+        self.board.put_attempt(attempt)
+        self.change(task_id, status=Status.IN_PROGRESS)
+        self.publish(events.AttemptStarted, attempt=attempt, title=self.board.task(task_id).label)
+        self.publish(events.LaneChanged, lane=lane, phase=Phase.AGENT, task_id=task_id, agent=agent)
+        return attempt
+
+    def end(self, attempt, *, fails=None, cost=None, response="Done.", commit=None):
+        session = Session(id=f"session-{attempt.id}", agent=attempt.agent, directory="")
+        report = AgentReport(
+            ending=Ending.FINISHED, response=response, session=session, cost_usd=cost, tokens=Tokens(10, 2)
+        )
+        sha = commit or self.tip
+        verdict = Verdict(gate="check", sha=sha, passed=not fails, command="make test", detail=fails or "")
+        answers = self.board.task(attempt.task_id).kind is Kind.RESPONSE
+        attempt = replace(
+            attempt,
+            finished_at=self.now,
+            outcome=Outcome.FAILED if fails else Outcome.ANSWERED if answers else Outcome.LANDED,
+            charged=True,
+            report=report,
+            commit=commit,
+            landed_commit=None if fails else commit,
+            gates=(verdict,),
+            failure=Failure(gate="check", summary=fails) if fails else None,
+            spans=(Span(Phase.AGENT, attempt.started_at, self.now),),
+        )
+        self.board.put_attempt(attempt)
+        self.publish(events.Spent, agent=attempt.agent, task_id=attempt.task_id, cost_usd=cost)
+        self.publish(events.GateFinished, verdict=verdict, task_ids=(attempt.task_id,), lane=attempt.lane)
+        self.publish(events.LaneChanged, lane=attempt.lane, phase=None)
+        self.publish(events.AttemptFinished, attempt=attempt)
+        if not fails:
+            how = DoneHow.ANSWERED if answers else DoneHow.LANDED
+            self.change(attempt.task_id, status=Status.DONE, response=response, commit=commit, done_how=how)
+        return attempt
+
+    def work(self, task_id, seconds=1, lane=1, agent="script", **ending):
+        attempt = self.start(task_id, lane, agent)
+        self.wait(seconds)
+        return self.end(attempt, **ending)
+
+    def park(self, task_id, reason):
+        self.work(task_id, fails=reason)
+        self.change(task_id, status=Status.PARKED, reason=reason)
+
+    def finish(self, reason=events.StopReason.DRAINED, **fields):
+        self.publish(events.RunFinished, stop_reason=reason, exit_code=reason.exit_code, **fields)
