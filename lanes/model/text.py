@@ -28,3 +28,10 @@ def safe_name(text: str) -> str:
 def listed(names: "list[str] | tuple[str, ...]", limit: int = 5) -> str:
     shown = ", ".join(one_line(name) for name in names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def csv_cell(text: str) -> str:
+    """Keeps a spreadsheet from reading the cell as a formula, by a leading apostrophe."""
+    risky = text.lstrip("'")  # text that looks escaped is escaped again, so that it can be undone
+    formula = risky.startswith(("\t", "\r", "\n")) or risky.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if formula else text
