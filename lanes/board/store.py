@@ -84,6 +84,18 @@ class Board:
         if self._changed and self._by != "run":
             control.send(self.layout, control.Request("wake"))
 
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """A transaction that is always rolled back."""
+        with self.transaction():
+            self._db.execute("SAVEPOINT rehearsal")
+            changed = self._changed
+            try:
+                yield
+            finally:
+                self._db.execute("ROLLBACK TO rehearsal")
+                self._changed = changed
+
     def get(self, task_id: str) -> Task | None:
         row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task_id,)).fetchone()
         return _task(row[0]) if row else None

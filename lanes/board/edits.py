@@ -1,0 +1,176 @@
+"""Every change that a person, a file or an agent makes to a task, and what it means for saved work."""
+
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from lanes.board import graph, limits, naming, validity
+from lanes.board.formats import native
+from lanes.board.store import Board
+from lanes.model.attempts import Progress, Stage
+from lanes.model.errors import LanesError
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.text import listed, one_line
+from lanes.process.files import is_locked
+
+_NO_RESULT = dict.fromkeys(("response", "commit", "session_id", "done_how", "checked", "branch"))
+
+
+def create(board: Board, task: Task) -> Task:
+    with board.transaction():
+        if not task.id.strip():
+            task = replace(task, id=naming.free_name(naming.slug(task.label), str(board.revision), board.get))
+        if task.status is Status.DONE and not task.done_how:
+            task = replace(task, done_how=DoneHow.MARKED)
+        _validate(board, task, task.blocked_by)
+        if board.get(task.id):
+            raise LanesError(
+                f"There is already a task {one_line(task.id)}. Change it with `lanes task edit`."
+            )
+        board.put(task)
+    return task
+
+
+def edit(board: Board, task_id: str, **changes: Any) -> Task:
+    with board.transaction():
+        old = board.task(task_id)
+        new = replace(old, **changes)
+        _validate(board, new, tuple(set(new.blocked_by) - set(old.blocked_by)))
+        return revise(board, old, new)
+
+
+def retry(board: Board, task_id: str, note: str | None = None) -> Task:
+    """Queues the task again, with all of its repairs. One that is queued or running only gets the note."""
+    with board.transaction():
+        old = board.task(task_id)
+        name = one_line(task_id)
+        if old.status is Status.DONE:
+            raise LanesError(f"{name} is done. To reopen it: lanes task mark todo --id {name} --response WHY")
+        if old.status is Status.IN_PROGRESS and note is None:
+            raise LanesError(f"{name} is in progress. To start it afresh, cancel it and then retry it.")
+        status = old.status if old.status is Status.IN_PROGRESS else Status.TODO
+        return edit(board, task_id, status=status, note=old.note if note is None else note or None)
+
+
+def cancel(board: Board, task_id: str, reason: str | None = None) -> Task:
+    with board.transaction():
+        if board.task(task_id).status is Status.DONE:
+            name = one_line(task_id)
+            raise LanesError(f"{name} is done already. To undo its change: lanes revert {name}")
+        edit(board, task_id, status=Status.CANCELLED)
+        return edit(board, task_id, reason=reason) if reason else board.task(task_id)
+
+
+def mark(board: Board, task_id: str, status: Status, response: str, commit: str | None = None) -> Task:
+    """A person's word on a task, with their reason."""
+    with board.transaction():
+        task = edit(board, task_id, status=status)
+        reason = one_line(response, 300) if status in (Status.PARKED, Status.CANCELLED) else task.reason
+        return edit(board, task_id, response=response, commit=commit or task.commit, reason=reason)
+
+
+def revise(board: Board, old: Task, new: Task) -> Task:
+    """Stores a change, and sends the task's saved work back as far as the change demands."""
+    asks_otherwise = (old.title, old.body, old.scope, old.kind) != (new.title, new.body, new.scope, new.kind)
+    judged_otherwise = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
+    if old.status is new.status is Status.PARKED and (asks_otherwise or judged_otherwise):
+        new = replace(new, status=Status.TODO)
+    with board.transaction():
+        progress = board.progress(old.id)
+        if new.status is not old.status:
+            if is_landing(board, old.id):
+                name = one_line(old.id)
+                raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
+            new, progress = _move(old, new, progress)
+        if progress.work and asks_otherwise:
+            progress = replace(progress, stage=Stage.AGENT, rejected=False)
+        elif judged_otherwise and progress.stage is Stage.LANDING:
+            progress = replace(progress, stage=Stage.GATES)
+        board.put(new)
+        board.set_progress(new.id, progress)
+    return new
+
+
+def is_landing(board: Board, task_id: str) -> bool:
+    landing = board.landing
+    return landing is not None and task_id in landing.task_ids and is_locked(board.layout.run_lock)
+
+
+def file_once(board: Board, key: str, task: Task) -> Task | None:
+    """Files a warning as a task, unless the last one filed under that key is still open."""
+    with board.transaction():
+        filed = board.note(f"filed:{key}", str)
+        if filed and board.task(filed).status not in (Status.DONE, Status.CANCELLED):
+            return None
+        task = create(board, replace(task, id=task.id and naming.free_name(task.id, key, board.get)))
+        board.set_note(f"filed:{key}", task.id)
+    return task
+
+
+def file_follow_ups(board: Board, text: str, parent_id: str) -> list[Task]:
+    """Files the native lines that an agent wrote, and returns the new tasks. It never gives a command."""
+    filed: list[Task] = []
+    with board.transaction():
+        known = board.note(f"follow-ups:{parent_id}", dict[str, str]) or {}
+        lines = [line for line in text.split("\n") if 0 < len(line) <= limits.FOLLOW_UP_CHARACTERS]
+        ids: dict[str, str] = {}  # the agent's own IDs, by which its later lines name blockers
+        for line in lines[: limits.FOLLOW_UPS * 10]:
+            with suppress(LanesError):
+                asked = native.read_line(line)
+                key = naming.digest(f"{asked.title}\0{asked.body}")
+                if key not in known and len(ids) < limits.FOLLOW_UPS:
+                    filed.append(create(board, _follow_up(board, asked, parent_id, ids)))
+                    known[key] = filed[-1].id
+                if key in known:
+                    ids[asked.id or key] = known[key]
+        board.set_note(f"follow-ups:{parent_id}", known or None)
+    return filed
+
+
+def _follow_up(board: Board, asked: Task, parent_id: str, ids: dict[str, str]) -> Task:
+    return Task(
+        id=asked.id and naming.free_name(asked.id, parent_id, board.get),
+        title=asked.title,
+        body=asked.body,
+        status=Status.BACKLOG,
+        blocked_by=tuple(filter(board.get, (ids.get(blocker, blocker) for blocker in asked.blocked_by))),
+        scope=asked.scope,
+        locks=asked.locks,
+        priority=asked.priority,
+        size=asked.size,
+        kind=asked.kind,
+        tags=asked.tags,
+        extra={"follow_up_of": parent_id},
+    )
+
+
+def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
+    if new.reason == old.reason:
+        new = replace(new, reason=None)
+    if new.status is Status.DONE:
+        return replace(new, done_how=new.done_how or DoneHow.MARKED), progress
+    if old.status in (Status.DONE, Status.CANCELLED):
+        return replace(new, **_NO_RESULT), Progress(flight=progress.flight)
+    if old.status is Status.PARKED:
+        return new, Progress(failure=progress.failure, flight=progress.flight)
+    return new, progress
+
+
+def _validate(board: Board, task: Task, new_blockers: tuple[str, ...]) -> None:
+    if fault := validity.fault(task):
+        raise LanesError(f"Cannot store task {one_line(task.id)}: {fault}.")
+    if unknown := sorted(
+        blocker for blocker in new_blockers if blocker != task.id and not board.get(blocker)
+    ):
+        raise LanesError(
+            f"{one_line(task.id)} cannot wait for {listed(unknown)}: there is no such task. "
+            "`lanes task list` shows the board."
+        )
+    stand_in = replace(task, blocked_by=())
+    if task.id in graph.with_blockers(
+        new_blockers, lambda name: stand_in if name == task.id else board.get(name)
+    ):
+        raise LanesError(
+            f"{one_line(task.id)} cannot wait for {listed(sorted(new_blockers))}: that would make a cycle."
+        )

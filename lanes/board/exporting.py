@@ -1,0 +1,27 @@
+"""The board as CSV, for a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from lanes.model.tasks import Task
+from lanes.model.text import csv_cell
+
+_COLUMNS = [name for name in Task.__struct_fields__ if name != "extra"]
+
+
+def as_csv(tasks: Iterable[Task]) -> str:
+    """A list takes a line of its cell for each value."""
+    out = io.StringIO()
+    writer = csv.writer(
+        out, quoting=csv.QUOTE_ALL
+    )  # unquoted, a semicolon would start a cell in some locales
+    writer.writerow(_COLUMNS)
+    for task in tasks:
+        values = (getattr(task, name) for name in _COLUMNS)
+        cells = (
+            "\n".join(each) if isinstance(each, tuple) else "" if each is None else str(each)
+            for each in values
+        )
+        writer.writerow(map(csv_cell, cells))
+    return out.getvalue()

@@ -1,0 +1,1 @@
+"""One module for each kind of board file, and the readers that they share."""

@@ -1,0 +1,47 @@
+"""The words that trackers use for a status or a priority."""
+
+import re
+from functools import lru_cache
+
+from lanes.model.tasks import Status
+
+_STATUS_WORDS = {
+    Status.TODO: "todo open opened new pending ready notstarted unstarted planned reopened blocked next "
+    "selectedfordevelopment false no 0 inprogress doing started active wip review inreview hooked",
+    Status.BACKLOG: "backlog triage deferred draft later someday icebox onhold pinned",
+    Status.DONE: "done closed complete completed finished resolved fixed shipped merged true yes x 1 ✓ ✔ ✅",
+    Status.CANCELLED: "cancelled canceled wontdo wontfix notplanned duplicate skipped rejected dropped "
+    "archive archived obsolete",
+    Status.PARKED: "parked",
+}
+_PRIORITY_WORDS = (
+    "0 p0 highest urgent critical blocker",
+    "1 p1 high major",
+    "2 p2 medium normal none no",
+    "3 p3 low minor",
+    "4 p4 lowest trivial",
+)
+_STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+_PRIORITIES = {word: rank for rank, words in enumerate(_PRIORITY_WORDS) for word in words.split()}
+
+
+@lru_cache(maxsize=4096)
+def fold(word: str) -> str:
+    """Without case, spaces or punctuation, so that `Blocked by` is `blocked_by`."""
+    return re.sub(r"[\s_'\u2019()\ufe0f]|(?<=\w)-", "", word.casefold())
+
+
+def status(word: str) -> Status | None:
+    """Work that is in progress elsewhere is still to do here."""
+    return _STATUSES.get(fold(word))
+
+
+def priority(word: str) -> int | None:
+    return _PRIORITIES.get(re.sub(r"^priority[:/]?|priority$|[.,]0+$", "", fold(word)))
+
+
+def done_like(word: str) -> str:
+    """The word for done, in the vocabulary and letter case of a word for open."""
+    pairs = {"false": "true", "no": "yes", "0": "1", "open": "closed"}
+    done = pairs.get(fold(word), "done")
+    return done.upper() if word.isupper() else done.capitalize() if word.strip()[:1].isupper() else done

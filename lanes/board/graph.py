@@ -1,0 +1,77 @@
+"""Questions about who waits for whom, in linear time and without recursion."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from lanes.model.tasks import Kind, Status, Task
+
+Edges = Mapping[str, Sequence[str]]
+
+
+def components(edges: Edges) -> Iterator[list[str]]:
+    """Tarjan's strongly connected components, blockers first. An edge to an unknown node is ignored."""
+    finished = len(edges)  # above every number, so that an edge to a finished node lowers nothing
+    low: dict[str, int] = {}
+    pending: list[str] = []
+    for root in edges:
+        if root in low:
+            continue
+        path = [(root, len(low), len(pending), iter(edges[root]))]
+        low[root] = len(low)
+        pending.append(root)
+        while path:
+            node, number, position, rest = path[-1]
+            for other in rest:
+                if other in low:
+                    low[node] = min(low[node], low[other])
+                elif other in edges:
+                    path.append((other, len(low), len(pending), iter(edges[other])))
+                    low[other] = len(low)
+                    pending.append(other)
+                    break
+            else:
+                path.pop()
+                if low[node] == number:
+                    members = pending[position:]
+                    del pending[position:]
+                    low.update(dict.fromkeys(members, finished))
+                    yield members
+                else:
+                    low[path[-1][0]] = min(low[path[-1][0]], low[node])
+
+
+def cycles(edges: Edges) -> list[list[str]]:
+    """Each set of nodes that wait for each other."""
+    return [found for found in components(edges) if len(found) > 1 or found[0] in edges[found[0]]]
+
+
+def with_blockers(task_ids: Iterable[str], find: Callable[[str], Task | None]) -> set[str]:
+    """These tasks, and all that they still wait for."""
+    reached: set[str] = set()
+    pending = list(task_ids)
+    while pending:
+        task_id = pending.pop()
+        if task_id not in reached and (task := find(task_id)):
+            reached.add(task_id)
+            if task.status is not Status.DONE:
+                pending.extend(task.blocked_by)
+    return reached
+
+
+def ready(tasks: Sequence[Task]) -> list[Task]:
+    """What an agent could start now: by inherited priority, then the longest chain, then age."""
+    done = {task.id for task in tasks if task.status is Status.DONE}
+    waiting = {task.id: task for task in tasks if task.status in (Status.TODO, Status.IN_PROGRESS)}
+    priority = {task.id: task.priority for task in waiting.values()}
+    chain = dict.fromkeys(waiting, 0)
+    for members in reversed(list(components({task.id: task.blocked_by for task in waiting.values()}))):
+        for task_id in members:
+            for blocker in waiting[task_id].blocked_by:
+                if blocker in waiting:
+                    priority[blocker] = min(priority[blocker], priority[task_id])
+                    chain[blocker] = max(chain[blocker], chain[task_id] + 1)
+    found = [
+        task
+        for task in waiting.values()
+        if task.status is Status.TODO and task.kind is not Kind.CONTAINER and done.issuperset(task.blocked_by)
+    ]
+    return sorted(found, key=lambda task: (priority[task.id], -chain[task.id]))

@@ -1,0 +1,269 @@
+"""Puts a file's tasks on the board: all of them or none, and each only once however often it is read."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.board import edits, graph, naming, ordering, sources, validity
+from lanes.board.formats import catalog
+from lanes.board.formats.reading import Entry, Reading, open_document
+from lanes.board.store import Board
+from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.model.text import listed
+
+# What a later version of a file may change. The status has rules of its own, and results are the board's.
+_ASKED = (
+    *("title", "body", "blocked_by", "checks", "scope", "locks", "priority", "size", "agent", "model"),
+    *("kind", "tags", "allow_test_changes", "note", "extra"),
+)
+_FINISHED = (Status.DONE, Status.CANCELLED)
+_WITHDRAWN = "it is no longer in its file"
+
+
+class Imported(Struct, frozen=True, kw_only=True):
+    source: str
+    format: str
+    tasks: list[Task]  # the file's tasks, as the board now holds them
+    created: int
+    updated: int
+    dependencies: int  # those that the file states
+    order: str | None  # the order that was inferred, if any
+    warnings: list[str]
+
+
+def import_file(
+    board: Board,
+    path: Path | None,
+    format_name: str | None = None,
+    *,
+    mapping: Mapping[str, str] | None = None,
+    independent: bool = False,
+    include_backlog: bool = False,
+) -> Imported:
+    """No path is standard input."""
+    format_name, reading = catalog.read(open_document(path, mapping), format_name)
+    path = reading.document.path
+    # A pipe's path, such as /dev/fd/63, is another one next time.
+    lasting = path and (path.is_file() or path.is_dir())
+    source = sources.source_name(board.layout, path) if path and lasting else f"stdin:{format_name}"
+    if include_backlog:
+        for entry in reading.entries.values():
+            if entry.task.status is Status.BACKLOG:
+                entry.task = replace(entry.task, status=Status.TODO)
+    return import_reading(board, reading, source, format_name, independent=independent, whole=bool(lasting))
+
+
+def import_reading(
+    board: Board,
+    reading: Reading,
+    source: str,
+    format_name: str,
+    *,
+    independent: bool = False,
+    whole: bool = False,
+) -> Imported:
+    """`whole` says that the reading is all of the source, so that a task missing from it was removed."""
+    for entry in reading.entries.values():
+        if fault := validity.fault(entry.task):
+            raise reading.document.error(entry.place, fault)
+    stated = sum(len(set(entry.task.blocked_by)) for entry in reading.entries.values())
+    with board.transaction():
+        merge = _Merge(board, reading, source)
+        ordering.link(reading, merge.is_open, independent=independent)
+        said = merge.translate()
+        tasks = [merge.store(task) for task in said.values()]
+        if whole:
+            merge.withdraw_missing(said)
+        merge.check_blockers(said)
+        remembered = sources.Source(
+            format=format_name, mapping=dict(reading.document.mapping), said=merge.said_before | said
+        )
+        board.set_note(sources.note_key(source), remembered)
+    name = reading.document.name
+    return Imported(
+        source=source,
+        format=format_name,
+        tasks=tasks,
+        created=merge.created,
+        updated=merge.updated,
+        dependencies=stated,
+        order=None if independent else reading.order,
+        warnings=[f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()],
+    )
+
+
+class _Merge:
+    """One file against the board, inside one transaction."""
+
+    def __init__(self, board: Board, reading: Reading, source: str) -> None:
+        self.board, self.reading, self.source = board, reading, source
+        self.tasks = {task.id: task for task in board.tasks()}
+        remembered = board.note(sources.note_key(source), sources.Source)
+        self.said_before = remembered.said if remembered else {}
+        self.own = [task for task in self.tasks.values() if task.source == source]
+        self.known = self._recognise()
+        self.ids: dict[str, str] = {}  # the file's key: the board's ID
+        self.created = self.updated = 0
+
+    def _recognise(self) -> dict[str, Task]:
+        """The tasks that are on the board already, by the file's keys."""
+        # Titles are compared as the file last had them, in case they were edited on the board.
+        as_read = (self.said_before.get(task.id, task) for task in self.own)
+        known = {key: self.tasks[task.id] for key, task in sources.match(self.reading, as_read).items()}
+        gone = {
+            source
+            for source in {task.source for task in self.tasks.values()} - {self.source}
+            if not source
+            or not (source.startswith("items:") or (self.board.layout.checkout / source).exists())
+        }
+        # A file that was renamed, or first piped in, brings its tasks along.
+        orphans = {
+            (task.source_id or task.id, task.label): task
+            for task in self.tasks.values()
+            if task.source in gone
+        }
+        claimed = {task.id for task in known.values()}
+        for key, entry in self.reading.entries.items():
+            if entry.exported:
+                same = self.tasks.get(entry.task.id)
+                origin = (entry.task.source, entry.task.source_id)
+                found = same if same and (same.source, same.source_id) == origin else None
+            else:
+                found = None if key in known else orphans.get((key, entry.task.label))
+            if found and found.id not in claimed:
+                known[key] = found
+        for task in self.own:  # an exported record whose ID was taken became this file's own
+            if task.source_id in self.reading.entries and self.reading.entries[task.source_id].exported:
+                known.setdefault(task.source_id, task)
+        return known
+
+    def is_open(self, entry: Entry) -> bool:
+        old = self.known.get(entry.key)
+        status = self._status(old, entry.task) if old else entry.task.status
+        return status in (Status.TODO, Status.IN_PROGRESS, Status.PARKED)
+
+    def translate(self) -> dict[str, Task]:
+        """The file's tasks in the board's terms, by the board's IDs."""
+        entries = self.reading.entries
+        self.ids = {task.source_id: task.id for task in self.own if task.source_id}
+        self.ids |= {key: task.id for key, task in self.known.items()}
+        taken = set(self.tasks)
+        if not self.reading.strict:  # another file's missing blocker is not this file's task of that name
+            others = (task for task in self.tasks.values() if task.source != self.source)
+            taken.update(blocker for task in others for blocker in task.blocked_by)
+        for entry in sorted(entries.values(), key=lambda entry: not entry.task.id):
+            if entry.key not in self.known:
+                self.ids[entry.key] = self._new_id(entry, taken)
+                taken.add(self.ids[entry.key])
+        said = {}
+        for key, entry in entries.items():
+            task = entry.task
+            blockers = (self.ids.get(name) or self._outsider(name, taken) for name in task.blocked_by)
+            if not (entry.exported and self.ids[key] == task.id):
+                task = replace(task, id=self.ids[key], source=self.source, source_id=key)
+            how = (task.done_how or DoneHow.IMPORTED) if task.status is Status.DONE else None
+            said[task.id] = replace(task, blocked_by=tuple(blockers), done_how=how)
+        return said
+
+    def _new_id(self, entry: Entry, taken: set[str]) -> str:
+        wanted = entry.task.id or naming.slug(entry.task.label)
+        if entry.task.id and entry.key.startswith(f"{wanted}-"):
+            wanted = entry.key
+        if entry.task.id and wanted in taken:
+            wanted = self._qualified(wanted)
+            self.reading.remark("These got longer IDs, because other tasks have theirs", wanted)
+        return naming.free_name(wanted, self.source + entry.key, taken.__contains__)
+
+    def _qualified(self, name: str) -> str:
+        path = Path(self.source)
+        stem = path.parent.name if path.stem == "tasks" and path.parent.name else path.stem
+        return f"{naming.slug(stem)}.{name}"
+
+    def _outsider(self, name: str, taken: set[str]) -> str:
+        """A blocker that the file lacks. Only a native file may mean another file's task by it."""
+        if self.reading.strict or name not in taken or (name in self.tasks and not self.tasks[name].source):
+            return name
+        return naming.free_name(self._qualified(name), self.source, self.tasks.__contains__)
+
+    def store(self, said: Task) -> Task:
+        old = self.tasks.get(said.id)
+        if old is None:
+            self.board.put(new := said)
+            self.created += 1
+        elif (new := self._updated(old, said)) != old:
+            new = edits.revise(self.board, old, new)
+            self.updated += 1
+        self.tasks[new.id] = new
+        return new
+
+    def _updated(self, old: Task, said: Task) -> Task:
+        """Applies what changed in the file, so that edits made on the board survive."""
+        before = self.said_before.get(old.id, old)
+        changes = {name: value for name in _ASKED if (value := getattr(said, name)) != getattr(before, name)}
+        if "blocked_by" in changes:
+            dropped = set(before.blocked_by)
+            added = (blocker for blocker in old.blocked_by if blocker not in dropped)
+            changes["blocked_by"] = tuple(dict.fromkeys((*said.blocked_by, *added)))
+        status = self._status(old, said)
+        if status is not old.status and edits.is_landing(self.board, old.id):
+            status = old.status
+        if status is Status.DONE and old.status is not Status.DONE:
+            changes |= {"done_how": said.done_how, "response": said.response, "commit": said.commit}
+        if old.done_how is DoneHow.CHILDREN and said.status is Status.TODO and said.kind is Kind.CONTAINER:
+            children = (self.tasks.get(child) for child in said.blocked_by)
+            status = (
+                status if all(child and child.status is Status.DONE for child in children) else Status.TODO
+            )
+        return replace(old, status=status, source=said.source, source_id=said.source_id, **changes)
+
+    def _status(self, old: Task, said: Task) -> Status:
+        before = self.said_before.get(old.id)
+        if old.status is Status.CANCELLED and old.reason == _WITHDRAWN:
+            return said.status
+        if old.status is Status.DONE or (before and before.status is said.status):
+            return old.status
+        moved_on = old.status is not (before.status if before else Status.BACKLOG)
+        return old.status if said.status is Status.TODO and moved_on else said.status
+
+    def withdraw_missing(self, said: dict[str, Task]) -> None:
+        """A task with no ID that was reworded is a new task, and its old wording must not run as well."""
+        for old in self.own:
+            if old.id in said or old.status in _FINISHED:
+                continue
+            by_title = (old.source_id or "").startswith(
+                " ".join(self.said_before.get(old.id, old).label.split())[:500]
+            )
+            if by_title and old.source_id != old.id and old.status is not Status.IN_PROGRESS:
+                new = replace(old, status=Status.CANCELLED, reason=_WITHDRAWN)
+                self.tasks[old.id] = edits.revise(self.board, old, new)
+                self.reading.remark("These are no longer in the file, and were cancelled", old.id)
+            else:
+                self.reading.remark(
+                    "These are no longer in the file; `lanes task cancel ID` drops one", old.id
+                )
+
+    def check_blockers(self, said: dict[str, Task]) -> None:
+        reading = self.reading
+        entries = {self.ids[key]: entry for key, entry in reading.entries.items()}
+        for task_id, entry in entries.items():
+            task = self.tasks[task_id]
+            if missing := [blocker for blocker in task.blocked_by if blocker not in self.tasks]:
+                if reading.strict and task.source == self.source:
+                    raise reading.document.error(
+                        entry.place, f"{task_id} has an unknown blocker, {listed(missing)}"
+                    )
+                if task.status not in _FINISHED:
+                    reading.remark(
+                        "These are held back by a missing blocker", f"{task_id} (by {listed(missing)})"
+                    )
+        edges = {task.id: task.blocked_by for task in self.tasks.values() if task.status is not Status.DONE}
+        for cycle in graph.cycles(edges):
+            if not (ours := [task_id for task_id in cycle if task_id in said]):
+                continue
+            if reading.strict and any(said[task_id].source == self.source for task_id in ours):
+                what = f"a cycle: {listed(cycle, 20)} wait for each other. Remove one blocker"
+                raise reading.document.error(entries[ours[0]].place, what)
+            for task_id in cycle:
+                reading.remark("These are held back, because they wait for each other in a cycle", task_id)

@@ -1,0 +1,25 @@
+"""Makes up IDs for tasks that have none."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def slug(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text[:200]).encode("ascii", "ignore").decode().lower()
+    words = "-".join(re.findall(r"[a-z0-9]+", plain))
+    return (words if len(words) <= 32 else words[:33].rpartition("-")[0] or words[:32]) or "task"
+
+
+def free_name(wanted: str, salt: str, taken: Callable[[str], object]) -> str:
+    """`wanted`, or that with a short ending."""
+    name = wanted
+    while taken(name):
+        salt = digest(salt + name)
+        name = f"{wanted}-{salt[:4]}"
+    return name

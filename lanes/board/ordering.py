@@ -1,0 +1,119 @@
+"""Turns what a file implies (parents, phases, file order) into plain blockers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from lanes.board import graph, limits
+from lanes.board.formats.reading import Entry, Reading
+from lanes.model.tasks import Kind, Status, Task
+
+# Two steps that would need more edges than this are joined through one container, to stay linear.
+_MOST_DIRECT_EDGES = 10_000
+
+
+def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: bool) -> None:
+    """Completes each entry's `blocked_by`. Only tasks that are open hold back later steps."""
+    edges = {key: list(entry.task.blocked_by) for key, entry in reading.entries.items()}
+    if not reading.strict:
+        _link_families(reading, edges)
+        _release_from_cancelled(reading, edges)
+    if reading.order and not independent:
+        _link_steps(reading, edges, is_open)
+    for key, entry in reading.entries.items():
+        if (blockers := tuple(dict.fromkeys(edges[key]))) != entry.task.blocked_by:
+            entry.task = replace(entry.task, blocked_by=blockers)
+
+
+def _ancestors(reading: Reading, entry: Entry) -> list[str]:
+    line: list[str] = []
+    parent = entry.parent
+    while parent is not None and parent in reading.entries:
+        if parent == entry.key or parent in line:
+            reading.remark("These tasks' parents form a circle, which is ignored", entry.key)
+            return []
+        if len(line) == limits.NESTING:
+            raise reading.document.error(
+                entry.place, f"nested deeper than the limit of {limits.NESTING} levels"
+            )
+        line.append(parent)
+        parent = reading.entries[parent].parent
+    return line
+
+
+def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
+    """A parent waits for its children, and they wait for whatever it does."""
+    entries = reading.entries
+    lines = {key: _ancestors(reading, entry) for key, entry in entries.items() if entry.parent is not None}
+    handed_down = {
+        parent: [blocker for blocker in edges[parent] if parent not in lines.get(blocker, ())]
+        for parent in {ancestor for line in lines.values() for ancestor in line}
+    }
+    total = 0
+    for key, line in lines.items():
+        entry = entries[key]
+        if not line:
+            continue
+        if entry.task.status is Status.TODO:
+            statuses = {entries[ancestor].task.status for ancestor in line}
+            if Status.CANCELLED in statuses:
+                entry.task = replace(entry.task, status=Status.BACKLOG)
+                reading.remark("These are in the backlog, because their parent is cancelled", key)
+            elif Status.DONE in statuses:
+                reading.remark("These are open, although their parent is done", key)
+            if set(line) & set(edges[key]):
+                reading.remark("These wait for their own parent, which is ignored", key)
+        inherited = [blocker for ancestor in line for blocker in handed_down[ancestor]]
+        edges[key] = [blocker for blocker in (*edges[key], *inherited) if blocker not in line]
+        if (total := total + len(inherited)) > limits.DEPENDENCIES:
+            raise reading.document.error(
+                "", f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers"
+            )
+    for key, line in lines.items():
+        if line:
+            edges[line[0]].append(key)
+    for parent in handed_down:
+        entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)
+    for key, entry in entries.items():
+        if entry.task.kind is Kind.CONTAINER and entry.task.status is Status.TODO and not edges[key]:
+            reading.remark("These containers have no children, so no agent will work on them", key)
+
+
+def _release_from_cancelled(reading: Reading, edges: dict[str, list[str]]) -> None:
+    """In other trackers a cancelled task is finished, and blocks nothing."""
+    cancelled = {key for key, entry in reading.entries.items() if entry.task.status is Status.CANCELLED}
+    for key, entry in reading.entries.items():
+        if entry.task.status is Status.TODO and not cancelled.isdisjoint(entry.task.blocked_by):
+            reading.remark("These no longer wait for a blocker that is cancelled", key)
+        edges[key] = [blocker for blocker in edges[key] if blocker not in cancelled]
+
+
+def _link_steps(reading: Reading, edges: dict[str, list[str]], is_open: Callable[[Entry], bool]) -> None:
+    previous: list[str] = []
+    for members in _steps(reading, edges, is_open):
+        if len(members) * len(previous) > max(_MOST_DIRECT_EDGES, len(members) + len(previous)):
+            title = f"Everything before {members[0]}"
+            joint = reading.add(Entry(task=Task(id="", title=title, kind=Kind.CONTAINER), place="its order"))
+            edges[joint.key], previous = previous, [joint.key]
+        for key in members:
+            edges[key].extend(previous)
+        previous = members
+
+
+def _steps(
+    reading: Reading, edges: dict[str, list[str]], is_open: Callable[[Entry], bool]
+) -> Iterator[list[str]]:
+    """A stated blocker outranks the file's order: a task that waits for a later one moves to its step."""
+    unfinished = {key: edges[key] for key, entry in reading.entries.items() if is_open(entry)}
+    step_of: dict[str, int] = {}
+    for members in graph.components(unfinished):
+        own = [reading.entries[key].step or 0 for key in members]
+        waited = [step_of[blocker] for key in members for blocker in edges[key] if blocker in step_of]
+        step_of |= dict.fromkeys(members, max(own + waited))
+    steps = defaultdict(list)
+    for key in unfinished:
+        entry = reading.entries[key]
+        if entry.step is not None and entry.task.kind is not Kind.CONTAINER:
+            steps[step_of[key]].append(key)
+    return (steps[step] for step in sorted(steps))

@@ -1,0 +1,53 @@
+"""What the board remembers of an imported file, and which task each of its entries is."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from lanes.board.formats.reading import Entry, Reading
+from lanes.model.layout import Layout
+from lanes.model.tasks import Task
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """How to read the file again, and what it said last time, so that only its edits are applied."""
+
+    format: str
+    mapping: dict[str, str] = {}
+    said: dict[str, Task] = {}  # by the board's ID
+
+
+def note_key(source: str) -> str:
+    return f"source:{source}"
+
+
+def source_name(layout: Layout, path: Path) -> str:
+    """Relative to the checkout where it can be, so that it survives a move of the repository."""
+    path = path.resolve()
+    name = path.relative_to(layout.checkout) if path.is_relative_to(layout.checkout) else path
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def match(reading: Reading, tasks: Iterable[Task]) -> dict[str, Task]:
+    """By key. An entry with no ID that has moved, or whose body changed, is found by its title."""
+    unclaimed = {task.source_id: task for task in tasks}
+    entries = [entry for entry in reading.entries.values() if not entry.exported]
+    found = {entry.key: unclaimed.pop(entry.key) for entry in entries if entry.key in unclaimed}
+    by_title: dict[str, deque[Task]] = defaultdict(deque)
+    for task in unclaimed.values():
+        by_title[_title(task)].append(task)
+    for entry in entries:
+        if _by_title(entry, found) and (same := by_title.get(_title(entry.task))):
+            found[entry.key] = same.popleft()
+    return found
+
+
+def _by_title(entry: Entry, found: dict[str, Task]) -> bool:
+    return entry.key not in found and not entry.task.id
+
+
+def _title(task: Task) -> str:
+    return " ".join(task.label.split())

@@ -1,0 +1,83 @@
+"""Tells a board file which of its tasks are done, and changes no other byte of it."""
+
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from lanes.board import sources
+from lanes.board.formats import catalog
+from lanes.board.formats.reading import Document, Patch, open_document
+from lanes.board.store import Board
+from lanes.model.errors import LanesError
+from lanes.model.tasks import DoneHow, Status, Task
+
+_TRIES = 5
+
+
+def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
+    """Ticks these done tasks in their files, as the files are now. Returns warnings, and never raises."""
+    by_source = defaultdict(set)
+    for task in tasks:
+        childless = task.done_how is DoneHow.CHILDREN and not task.blocked_by
+        if (
+            task.source
+            and task.status is Status.DONE
+            and task.done_how is not DoneHow.IMPORTED
+            and not childless
+        ):
+            by_source[task.source].add(task.id)
+    warnings = []
+    for name, task_ids in by_source.items():
+        source = board.note(sources.note_key(name), sources.Source)
+        if source is None or name.startswith(("stdin:", "items:")):
+            continue
+        try:
+            if not any(_tick(board.layout.checkout / name, source, task_ids) for _ in range(_TRIES)):
+                raise LanesError("it keeps changing.")
+        except (LanesError, OSError) as error:
+            warnings.append(f"Could not write back to {name}: {error} The next run tries again.")
+    return warnings
+
+
+def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
+    """False if somebody saved a file meanwhile."""
+    _, reading = catalog.read(open_document(path, source.mapping), source.format)
+    patches: dict[Document, list[Patch]] = defaultdict(list)
+    for key, task in sources.match(reading, source.said.values()).items():
+        entry = reading.entries[key]
+        if task.id in task_ids and entry.tick and entry.task.status not in (Status.DONE, Status.CANCELLED):
+            patch = entry.tick()
+            patches[patch.document].append(patch)
+    return all(_save(document, _patched(document.text, each)) for document, each in patches.items())
+
+
+def _patched(text: str, patches: list[Patch]) -> str:
+    pieces, at = [], 0
+    for patch in sorted(patches, key=lambda patch: patch.start):
+        pieces += [text[at : patch.start], patch.text]
+        at = patch.end
+    return "".join(pieces) + text[at:]
+
+
+def _save(document: Document, text: str) -> bool:
+    """Replaces the file whole, through any link to it, if it is still as it was read."""
+    assert document.path
+    path = document.path.resolve()
+    if not os.access(path, os.W_OK):
+        raise LanesError("it is read-only.")
+    handle, draft = tempfile.mkstemp(prefix=".lanes-", suffix=".tmp", dir=path.parent)
+    try:
+        with open(handle, "wb") as file:
+            file.write(document.encoding.encode(text))
+            file.flush()
+            os.fsync(handle)
+        shutil.copymode(path, draft)
+        as_read = document.encoding.encode(document.text)
+        if unchanged := path.read_bytes() == as_read:
+            os.replace(draft, path)
+        return unchanged
+    finally:
+        Path(draft).unlink(missing_ok=True)

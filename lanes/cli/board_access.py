@@ -1,0 +1,26 @@
+"""Opens the board for a command. From inside a lane it is read-only."""
+
+import os
+
+from lanes.board.store import Board
+from lanes.git.discover import find_layout
+from lanes.model.errors import LanesError
+from lanes.model.layout import Layout
+
+
+def in_lane(layout: Layout) -> bool:
+    return os.environ.get("LANES_LANE_BOARD") == str(layout.state)
+
+
+def board_to_read() -> Board:
+    return Board(find_layout())
+
+
+def board_to_change() -> Board:
+    layout = find_layout()
+    if in_lane(layout):
+        raise LanesError(
+            "The board is read-only inside a lane: a task is done when its checks pass and it lands. "
+            "To file a follow-up: lanes task create TITLE"
+        )
+    return Board(layout)

@@ -1,0 +1,76 @@
+"""`lanes import` and `lanes export`."""
+
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from lanes.board.exporting import as_csv
+from lanes.board.formats import native
+from lanes.board.importing import Imported, import_file
+from lanes.cli.board_access import board_to_change, board_to_read
+from lanes.cli.output import json_option, say, warn
+from lanes.cli.task_display import every_field, print_record, print_tasks
+from lanes.model.tasks import Status
+from lanes.model.text import printable
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
+@click.option("--dry-run", is_flag=True, help="Show what was understood, and change nothing.")
+@json_option
+def import_command(file: Path, dry_run: bool, as_json: bool) -> None:
+    """Put the tasks of a file or folder on the board; - is standard input.
+
+    Importing it again applies its edits, duplicates nothing and reopens nothing that is done.
+    """
+    with board_to_change() as board, board.rehearsal() if dry_run else nullcontext():
+        imported = import_file(board, None if file == Path("-") else file)
+    for warning in imported.warnings:
+        warn(warning)
+    counts = Counter(task.status for task in imported.tasks)
+    if as_json:
+        tasks = [every_field(task) for task in imported.tasks]
+        totals = {status: counts[status] for status in Status}
+        print_record(every_field(imported) | {"dry_run": dry_run, "counts": totals, "tasks": tasks})
+        return
+    if dry_run:
+        done = frozenset(task.id for task in imported.tasks if task.status is Status.DONE)
+        print_tasks(imported.tasks, False, empty="", done=done)
+    _summarise(imported, counts, dry_run)
+
+
+@click.command("export")
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["native", "jsonl", "csv"]),
+    default="native",
+    help="The default, native, is JSON Lines that `lanes import` restores exactly.",
+)
+@json_option
+def export_command(format_name: str, as_json: bool) -> None:
+    """Print the board."""
+    with board_to_read() as board:
+        tasks = board.tasks()
+    if as_json:
+        print_tasks(tasks, True, empty="")
+    elif format_name == "csv":
+        text = as_csv(tasks)
+        click.echo((printable(text) if sys.stdout.isatty() else text).encode(), nl=False)
+    else:
+        sys.stdout.buffer.writelines(map(native.write_line, tasks))
+
+
+def _summarise(imported: Imported, counts: Counter[Status], dry_run: bool) -> None:
+    statuses = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
+    total = len(imported.tasks)
+    say(f"Read {total} task{'s' * (total != 1)} as {imported.format}{': ' * bool(statuses)}{statuses}.")
+    if imported.order:
+        say(f"{imported.order} --independent drops that order.")
+    if counts[Status.BACKLOG]:
+        say("Backlog tasks do not run. --include-backlog queues them.")
+    changes = f"{imported.created} new, {imported.updated} updated"
+    say(f"Nothing was changed; it would be {changes}." if dry_run else f"{changes}.")

@@ -1,0 +1,267 @@
+"""`lanes task`: create, list and change tasks."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from lanes.board import edits, graph, naming, validity
+from lanes.board.encoding import decode
+from lanes.board.formats import native
+from lanes.board.formats.reading import read_bytes
+from lanes.board.store import Board
+from lanes.cli.board_access import board_to_change, board_to_read, in_lane
+from lanes.cli.output import json_option, say, warn
+from lanes.cli.task_display import every_field, print_record, print_task, print_tasks
+from lanes.git.discover import find_layout
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import listed, one_line
+
+_STATUS = click.Choice([status.value for status in Status], case_sensitive=False)
+_FILE = click.Path(allow_dash=True)
+_LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
+_CLEARABLE = (*_LISTS, "body", "size", "agent", "model", "note")
+_FIELD_OPTIONS = (
+    click.option("--body", help="What to do, in full."),
+    click.option("--body-file", type=_FILE, help="Read the body from a file; - is standard input."),
+    click.option(
+        "--blocked-by", metavar="ID", multiple=True, help="A task that must be done first. Repeats."
+    ),
+    click.option(
+        "--check", "checks", metavar="CMD", multiple=True, help="A command that must pass. Repeats."
+    ),
+    click.option("--scope", metavar="GLOB", multiple=True, help="Paths that it may change. Repeats."),
+    click.option(
+        "--lock", "locks", metavar="NAME", multiple=True, help="Held by one task at a time. Repeats."
+    ),
+    click.option("--tag", "tags", metavar="TAG", multiple=True, help="A label to select it by. Repeats."),
+    click.option("--priority", type=click.IntRange(0, 4), help="0 goes first; the default is 2."),
+    click.option(
+        "--size", type=click.Choice(["S", "M", "L"], case_sensitive=False), help="How long it takes."
+    ),
+    click.option("--agent", metavar="NAME", help="The only agent that may run it."),
+    click.option("--model", metavar="MODEL", help="A model or shorthand for it."),
+    click.option("--kind", type=click.Choice([kind.value for kind in Kind]), help="What its result is."),
+    click.option("--note", help="A hint for the next attempt."),
+    click.option(
+        "--allow-test-changes/--no-allow-test-changes", default=None, help="It may delete or skip tests."
+    ),
+)
+
+
+def _field_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_FIELD_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.group("task")
+def task_command() -> None:
+    """Create, list and change tasks."""
+
+
+@task_command.command()
+@click.argument("title", required=False)
+@click.option("--id", "task_id", default="", metavar="ID", help="The default is made from the title.")
+@click.option("--status", type=_STATUS, default="todo", help="The default is todo.")
+@_field_options
+@json_option
+def create(task_id: str, status: str, as_json: bool, **options: Any) -> None:
+    """Add a task, and print its ID. From inside a lane it goes to the backlog."""
+    task = Task(id=task_id, status=Status(status), **_given(options))
+    if not task.label.strip():
+        raise UsageError("A task needs a TITLE, --body or --body-file.")
+    layout = find_layout()
+    if in_lane(layout):
+        if task.checks:
+            warn("A follow-up cannot bring checks, so they were left out.")
+        task = replace(task, status=Status.BACKLOG, checks=(), allow_test_changes=False)
+    if in_lane(layout) and (follow_ups := os.environ.get("LANES_FOLLOW_UPS")):
+        task = _leave_for_the_run(Path(follow_ups), task)
+    else:
+        with Board(layout, by="agent" if in_lane(layout) else "user") as board:
+            task = edits.create(board, task)
+    _report(task, as_json, task.id)
+
+
+@task_command.command("list")
+@click.option("--status", "statuses", type=_STATUS, multiple=True, help="Only these. Repeats.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only those with one of these. Repeats.")
+@json_option
+def list_tasks(statuses: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
+    """List the board, oldest first."""
+    with board_to_read() as board:
+        tasks = board.tasks()
+    shown = [task for task in _tagged(tasks, tags) if not statuses or task.status in statuses]
+    empty = "No task matches." if tasks else "The board is empty. Try `lanes task create` or `lanes import`."
+    print_tasks(shown, as_json, empty=empty, done=_done(tasks))
+
+
+@task_command.command()
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only those with one of these. Repeats.")
+@json_option
+def ready(tags: tuple[str, ...], as_json: bool) -> None:
+    """List the tasks that could start now, the most urgent first."""
+    with board_to_read() as board:
+        tasks = board.tasks()
+    print_tasks(_tagged(graph.ready(tasks), tags), as_json, empty="No task is ready.", done=_done(tasks))
+
+
+@task_command.command()
+@click.argument("task_id", metavar="ID")
+@json_option
+def show(task_id: str, as_json: bool) -> None:
+    """Show one task in full."""
+    with board_to_read() as board:
+        task = board.task(task_id)
+    if as_json:
+        print_record(every_field(task))
+    else:
+        print_task(task)
+
+
+@task_command.command()
+@click.argument("task_id", metavar="ID")
+@click.option("--title", help="What to do, in a line.")
+@click.option(
+    "--status", type=click.Choice(["backlog", "todo"]), help="For any other, use `lanes task mark`."
+)
+@_field_options
+@click.option("--clear", type=click.Choice(_CLEARABLE), multiple=True, help="Empty a field. Repeats.")
+@json_option
+def edit(task_id: str, status: str | None, clear: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Change a task. A list that is given replaces the old one. A parked task is queued again."""
+    changes = {name: getattr(Task(id=""), name) for name in clear} | _given(options)
+    if status:
+        changes["status"] = Status(status)
+    if not changes:
+        raise UsageError("Nothing to change. `lanes task edit --help` lists the fields.")
+    with board_to_change() as board:
+        task = edits.edit(board, task_id, **changes)
+    _report(task, as_json, f"Changed {one_line(task.id)}, which is {task.status}.")
+
+
+@task_command.command()
+@click.argument("task_ids", metavar="[ID]...", nargs=-1)
+@click.option("--parked", is_flag=True, help="Every parked task.")
+@click.option("--note", help="A hint for the next attempt.")
+@json_option
+def retry(task_ids: tuple[str, ...], parked: bool, note: str | None, as_json: bool) -> None:
+    """Queue tasks again, with all of their repairs."""
+    if not task_ids and not parked:
+        raise UsageError("Name a task, or give --parked to retry every parked one.")
+    with board_to_change() as board, board.transaction():
+        task_ids += tuple(task.id for task in board.tasks(status=Status.PARKED)) if parked else ()
+        tasks = [edits.retry(board, task_id, note) for task_id in dict.fromkeys(task_ids)]
+    if as_json:
+        print_record(
+            every_field(tasks[0]) if len(tasks) == 1 and not parked else list(map(every_field, tasks))
+        )
+    else:
+        say(f"Queued {listed([task.id for task in tasks], 20)}." if tasks else "No task is parked.")
+
+
+@task_command.command()
+@click.argument("task_id", metavar="ID")
+@click.option("--reason", help="Why.")
+@json_option
+def cancel(task_id: str, reason: str | None, as_json: bool) -> None:
+    """Drop a task. If it is running, its attempt ends and nothing of it lands."""
+    with board_to_change() as board:
+        task = edits.cancel(board, task_id, reason)
+        waiting = [other.id for other in board.tasks(status=Status.TODO) if task_id in other.blocked_by]
+    if waiting:
+        warn(
+            f"These still wait for it: {listed(waiting)}. `lanes task edit ID --clear blocked_by` frees one."
+        )
+    _report(task, as_json, f"Cancelled {one_line(task.id)}.")
+
+
+@task_command.command()
+@click.argument("status", type=_STATUS)
+@click.option("--id", "task_id", required=True, metavar="ID", help="The task.")
+@click.option("--response", help="What was done, or why.")
+@click.option("--response-file", type=_FILE, help="Read the response from a file; - is standard input.")
+@click.option("--commit", metavar="SHA", help="The commit that did it.")
+@json_option
+def mark(
+    status: str,
+    task_id: str,
+    response: str | None,
+    response_file: str | None,
+    commit: str | None,
+    as_json: bool,
+) -> None:
+    """Set a task's status by hand, with a response that says why."""
+    response = _text("response", response, response_file)
+    if not response or response.isspace():
+        raise UsageError(
+            "A mark needs a response. Say what was done, or why, with --response or --response-file."
+        )
+    if commit is not None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", commit):
+        raise UsageError(
+            f"--commit takes a commit's hash, not {one_line(commit)}. `git rev-parse` prints it."
+        )
+    with board_to_change() as board:
+        task = edits.mark(board, task_id, Status(status), response, commit)
+    _report(task, as_json, f"Marked {one_line(task.id)} {task.status}.")
+
+
+@task_command.command()
+@json_option
+def verify(as_json: bool) -> None:
+    """Check the board against its hash-chained history."""
+    with board_to_read() as board:
+        entries, faults = board.verify()
+    if as_json:
+        print_record({"ok": not faults, "entries": entries, "faults": faults})
+    elif not faults:
+        say(f"The board agrees with its history of {entries} changes.")
+    if faults:
+        raise LanesError(f"The board was changed outside lanes, or is damaged: {listed(faults, 20)}.")
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    options["body"] = _text("body", options["body"], options.pop("body_file"))
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    given |= {name: tuple(dict.fromkeys(filter(None, given[name]))) for name in _LISTS if name in given}
+    given |= {name: given[name] or None for name in ("agent", "model", "note") if name in given}
+    return given | ({"kind": Kind(given["kind"])} if "kind" in given else {})
+
+
+def _text(name: str, text: str | None, file: str | None) -> str | None:
+    if file is None:
+        return text
+    if text is not None:
+        raise UsageError(f"Give --{name} or --{name}-file, not both.")
+    return decode(read_bytes(None if file == "-" else Path(file)), file)
+
+
+def _leave_for_the_run(follow_ups: Path, task: Task) -> Task:
+    """A sandboxed agent cannot write to the board, so the run files this when the attempt ends."""
+    if fault := validity.fault(task):
+        raise LanesError(f"Cannot file this follow-up: {fault}.")
+    task = replace(task, id=task.id or naming.slug(task.label))
+    with follow_ups.open("ab") as file:
+        file.write(native.write_line(task))
+    return task
+
+
+def _tagged(tasks: list[Task], tags: tuple[str, ...]) -> list[Task]:
+    return [task for task in tasks if not set(tags).isdisjoint(task.tags)] if tags else tasks
+
+
+def _done(tasks: list[Task]) -> frozenset[str]:
+    return frozenset(task.id for task in tasks if task.status is Status.DONE)
+
+
+def _report(task: Task, as_json: bool, text: str) -> None:
+    if as_json:
+        print_record(every_field(task))
+    else:
+        say(text)

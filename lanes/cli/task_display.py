@@ -1,0 +1,54 @@
+"""How tasks are printed."""
+
+from collections.abc import Sequence
+
+import click
+import msgspec
+
+from lanes.cli.output import say
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import listed, one_line
+
+every_field = msgspec.structs.asdict
+
+
+def print_record(value: object) -> None:
+    """As `print_json`, but a task's `extra` may hold numbers of any size."""
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def print_tasks(
+    tasks: Sequence[Task], as_json: bool, *, empty: str, done: frozenset[str] = frozenset()
+) -> None:
+    if as_json:
+        print_record([every_field(task) for task in tasks])
+        return
+    width = min(40, max((len(task.id) for task in tasks), default=0))
+    say("\n".join(_row(task, width, done) for task in tasks) or empty)
+
+
+def print_task(task: Task) -> None:
+    say(f"{one_line(task.id, 200)}  {one_line(task.label, 200)}")
+    shown = {"status": task.status, "priority": task.priority} | msgspec.to_builtins(task)
+    for name, value in shown.items():
+        if name not in ("id", "title", "body", "response"):
+            text = msgspec.json.encode(value).decode() if isinstance(value, dict) else value
+            say(
+                f"  {name + ':':<12} {one_line(', '.join(text) if isinstance(text, tuple) else str(text), 500)}"
+            )
+    if task.body:
+        say(f"\n{task.body}")
+    if task.response:
+        say(f"\nResponse:\n{task.response}")
+
+
+def _row(task: Task, width: int, done: frozenset[str]) -> str:
+    remarks = ["container"] if task.kind is Kind.CONTAINER else []
+    if task.reason:
+        remarks.append(one_line(task.reason))
+    elif task.status is not Status.DONE and (waits := [name for name in task.blocked_by if name not in done]):
+        remarks.append(f"after {listed(waits, 3)}")
+    row = (
+        f"{one_line(task.id, 200):<{width}}  {task.status:<11}  P{task.priority}  {one_line(task.label, 70)}"
+    )
+    return f"{row}  ({'; '.join(remarks)})" if remarks else row
