@@ -7,13 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.agents.models import SHORTHANDS, family_named_in
+from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec, Session
 from lanes.model.errors import LanesError
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line, safe_name
 
-CUSTOM = "custom"
-BUILT_IN = ("claude", "codex", "pi", "gemini")
+_USUAL_FAMILY = {"claude": "claude", "codex": "gpt", "pi": "pi", "gemini": "gemini"}
+BUILT_IN = tuple(_USUAL_FAMILY)
 
 
 def resolve(name: str, configured: Mapping[str, AgentSpec], checkout: Path) -> AgentSpec:
@@ -27,7 +29,8 @@ def resolve(name: str, configured: Mapping[str, AgentSpec], checkout: Path) -> A
     first, *rest = spec.command or (_script(name, checkout) if program == CUSTOM else program,)
     if "/" in first:
         first = str(checkout / os.path.expanduser(first))
-    return replace(spec, name=name, program=program, command=(first, *rest))
+    family = spec.family or (name if program == CUSTOM else _USUAL_FAMILY[program])
+    return replace(spec, name=name, program=program, command=(first, *rest), family=family)
 
 
 def _script(name: str, checkout: Path) -> str:
@@ -50,17 +53,39 @@ def _script(name: str, checkout: Path) -> str:
 
 
 def model_for(spec: AgentSpec, model: str | None) -> str | None:
+    """None leaves the choice to the program."""
+    shorthands = SHORTHANDS.get(str(spec.program), {}) | {
+        ":" + short.removeprefix(":"): meaning for short, meaning in spec.shorthands.items()
+    }
+    unused = dict(shorthands)  # one may stand for another, but not in a circle
     model = model or spec.model
-    return model and spec.shorthands.get(model, model)
+    while model and model.startswith(":"):
+        if model not in unused:
+            problem = "stands for itself" if model in shorthands else "is unknown"
+            raise LanesError(
+                f"The model shorthand {one_line(model)} {problem} for {spec.name}, which has: "
+                f"{', '.join(shorthands) or 'none'}. Give the model's full name, or set `shorthands` under "
+                f"[agents.{spec.name}] in {SETTINGS_FILE}."
+            )
+        model = unused.pop(model)
+    if model and (model.startswith("-") or not model.isprintable()):
+        raise LanesError(f"{one_line(model)!r} is not a model's name. Correct it for {spec.name}.")
+    return model or None
 
 
 def family_of(spec: AgentSpec, model: str | None) -> str:
-    return spec.family or spec.name
+    """A family that the user set, or else the one that the model's name shows, or else the program's."""
+    usual = _USUAL_FAMILY.get(str(spec.program))
+    if usual is None or spec.family not in (None, usual):
+        return spec.family or spec.name
+    return family_named_in(model_for(spec, model) or "") or usual
 
 
 def can_resume(spec: AgentSpec, session: Session, directory: Path) -> bool:
-    return session.agent == spec.name
+    filed_by_directory = spec.program in ("pi", "gemini")
+    return session.agent == spec.name and (not filed_by_directory or Path(session.directory) == directory)
 
 
 def reports_cost(spec: AgentSpec) -> bool:
+    """Whether its passes can be counted on to state their cost. A custom agent's may, or may not."""
     return spec.program in ("claude", "pi")

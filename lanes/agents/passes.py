@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from lanes.agents import custom
-from lanes.agents.request import Pass
+from lanes.agents.request import CUSTOM, Pass
 from lanes.model.agents import AgentReport
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
@@ -20,9 +20,18 @@ def run_pass(
     on_action: Callable[[str], None] | None = None,
 ) -> AgentReport:
     """`on_action` gets a short line for each tool that the agent uses."""
-    report = custom.run(request, log, cancel)
+    if request.spec.program == CUSTOM:
+        report = custom.run(request, log, cancel)
+    else:
+        from lanes.agents import builtin
+
+        report = builtin.run(request, log, cancel, on_action)
     return replace(report, response=log.mask.text(report.response), detail=log.mask.text(report.detail))
 
 
 def command_line(request: Pass) -> list[str]:
-    return custom.command_line(request)
+    if request.spec.program == CUSTOM:
+        return custom.command_line(request)
+    from lanes.agents import builtin
+
+    return builtin.command_line(request)

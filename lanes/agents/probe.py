@@ -1,25 +1,69 @@
 """What can be known of an agent before it is paid for."""
 
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from lanes.agents.catalog import model_for
+from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec
+from lanes.model.settings import SETTINGS_FILE
+from lanes.model.text import one_line
+
+if TYPE_CHECKING:
+    from lanes.agents.program import Program
 
 
 def cannot_start(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
     """Why a pass would not start, and the fix. Starts no process."""
-    command = spec.command[0]
-    if shutil.which(command, path={**env, **spec.env}.get("PATH", os.defpath)):
-        return None
-    if os.path.isfile(command):
+    env, program, command = {**env, **spec.env}, _program(spec), spec.command[0]
+    if shutil.which(command, path=env.get("PATH", os.defpath)):
+        return program.obstacle(spec, env) if program else None
+    if "/" in command and os.path.isfile(command):
         return f"{command} is not executable. Run: chmod +x {command}"
-    return f"{command} was not found. Install it, or set `command` under [agents.{spec.name}]."
+    install = f"Install it (npm install -g {program.package})" if program else "Install it"
+    return (
+        f"{command} was not found. {install}, or set `command` under [agents.{spec.name}] in {SETTINGS_FILE}."
+    )
 
 
 def login(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
-    return None
+    """Which kind of login will pay. For pi that depends on `spec.model`."""
+    if not (program := _program(spec)):
+        return None
+    return one_line(program.login(replace(spec, model=model_for(spec, None)), {**env, **spec.env}), 200)
+
+
+def confinement(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
+    """What holds the agent's commands in on this machine. It tries to start the sandbox."""
+    program = _program(spec)
+    if program and spec.bypass:
+        return "`bypass` is set, so it may do whatever you may"
+    return program.confinement(spec, {**env, **spec.env}) if program else None
 
 
 def version(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
-    return None
+    """None for a custom agent, which might take `--version` for the start of a pass."""
+    if spec.program == CUSTOM:
+        return None
+    try:
+        done = subprocess.run(
+            [*spec.command, "--version"], env={**env, **spec.env}, input=b"", capture_output=True, timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"\d+\.\d+[\w.+-]*", done.stdout)
+    return found.group().decode() if found and not done.returncode else None
+
+
+def _program(spec: AgentSpec) -> "Program | None":
+    if spec.program == CUSTOM:
+        return None
+    from lanes.agents.program import load
+
+    return load(str(spec.program))

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from lanes.model.agents import AgentSpec, Session
 
+CUSTOM = "custom"  # the `program` of an agent that has no adapter
+
 
 class Pass(Struct, frozen=True, kw_only=True):
     spec: AgentSpec  # resolved

@@ -2,9 +2,36 @@
 
 from collections.abc import Iterable, Iterator
 
-from lanes.model.text import printable
+from lanes.agents.catalog import BUILT_IN
+from lanes.agents.program import Step, StepKind, load
+from lanes.model.text import one_line, printable
+
+_OUTPUT_LINES = 8
+_WIDTH = 400
 
 
 def render(program: str, lines: Iterable[bytes]) -> Iterator[str]:
+    """Yields lines without their endings, each as soon as its event has been read."""
+    reader = load(program).reader() if program in BUILT_IN else None
     for line in lines:
-        yield printable(line.decode(errors="replace").rstrip("\r\n"))
+        if reader and line.startswith(b'{"'):
+            for step in reader.read(line):
+                yield from _show(step)
+        else:
+            yield printable(line.decode(errors="replace").rstrip("\r\n"))
+
+
+def _show(step: Step) -> list[str]:
+    text = step.text.strip("\n")
+    lines = printable(text).split("\n") if text else []
+    match step.kind:
+        case StepKind.SAID:
+            return lines
+        case StepKind.TOOL:
+            return [f"> {one_line(text, _WIDTH)}"]
+        case StepKind.NOTE:
+            return [f"[{one_line(text, _WIDTH)}]"]
+        case StepKind.OUTPUT:
+            if (hidden := len(lines) - _OUTPUT_LINES) > 1:
+                lines[_OUTPUT_LINES // 2 : -_OUTPUT_LINES // 2] = [f"({hidden} lines left out)"]
+            return [f"  | {line[:_WIDTH]}" for line in lines]

@@ -1,0 +1,179 @@
+"""Runs one pass of a built-in program, and makes a report of its events and its exit."""
+
+import re
+import time
+from collections.abc import Callable, Iterable
+
+from lanes.agents.exits import cut_short, last_words
+from lanes.agents.jsonlines import ObjectLines
+from lanes.agents.permissions import NO_NETWORK
+from lanes.agents.program import Journal, Program, Reader, StepKind, load
+from lanes.agents.request import Pass
+from lanes.agents.response import Response
+from lanes.agents.trouble import CREDENTIALS, classify
+from lanes.agents.usage import Usage
+from lanes.model.agents import AgentReport, Ending, Session, Tokens
+from lanes.model.errors import LanesError
+from lanes.model.text import one_line
+from lanes.process.cancel import Cancel
+from lanes.process.child import Exit, Reading, supervise
+from lanes.process.log import CappedLog
+
+_SESSION_GONE = re.compile(
+    r"no conversation found|no rollout found|no saved session|error resuming session", re.IGNORECASE
+)
+
+
+def command_line(request: Pass) -> list[str]:
+    return load(str(request.spec.program)).launch(request).argv
+
+
+def run(
+    request: Pass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None] | None
+) -> AgentReport:
+    program = load(str(request.spec.program))
+    try:
+        launch = program.launch(request)
+    except LanesError as error:
+        return AgentReport(ending=Ending.UNUSABLE, detail=str(error))
+    for path, text in launch.files.items():
+        path.write_text(text, encoding="utf-8")
+
+    def act(text: str) -> None:
+        if on_action:
+            on_action(one_line(log.mask.text(text).replace(f"{request.directory}/", "")))
+
+    earlier = _spent_earlier(program, request)
+    watch = _Watch(program, request, act)
+    started_at = time.time()
+    try:
+        exit = supervise(
+            launch.argv,
+            cwd=request.directory,
+            env=launch.env,
+            timeout=request.timeout,
+            idle_timeout=None if request.terminal else request.idle_timeout,
+            log=log,
+            stdin=request.prompt.encode(errors="replace"),
+            on_stdout=lambda data: watch.read(watch.lines.feed(data)),
+            cancel=cancel,
+            terminal=request.terminal,
+        )
+    finally:
+        program.tidy(request)
+    watch.read(watch.lines.finish())
+
+    reader = watch.reader
+    reader.detail = log.mask.text(reader.detail)  # before it is cut, perhaps in the middle of a secret
+    session_id = reader.session_id
+    if request.terminal:
+        session_id = launch.session_id or program.find_session(request, started_at)
+    journal = program.journal(request, session_id) if session_id else None
+    spent = _spent(program, reader, journal, earlier)
+    total = earlier + (spent or Usage())
+    ending, detail = _ending(program, request, exit, watch)
+    if ending is Ending.UNUSABLE:
+        detail += _fix(program, detail)
+    denial = reader.denial or (journal and journal.denial)
+    no_setting_helps = request.spec.bypass or request.read_only
+    return AgentReport(
+        ending=ending,
+        detail=detail,
+        response=Response(journal.response if journal and request.terminal else reader.response).text(),
+        session=Session(
+            id=session_id,
+            agent=request.spec.name,
+            directory=str(request.directory),
+            cost_usd=total.cost,
+            tokens=total.tokens,
+        )
+        if session_id
+        else None,
+        model=reader.model or request.model,
+        tokens=spent.tokens if spent else None,
+        cost_usd=round(spent.cost, 10) if spent and spent.cost is not None else None,
+        turns=reader.turns or None,
+        exit_code=exit.code,
+        retry_at=reader.retry_at if ending is Ending.LIMITED else None,
+        denied=log.mask.text(denial.explain(request.spec))
+        if denial and not no_setting_helps and not (denial is NO_NETWORK and request.spec.network)
+        else None,
+    )
+
+
+class _Watch:
+    """Feeds a reader, and applies the caps that the program does not have."""
+
+    def __init__(self, program: Program, request: Pass, act: Callable[[str], None]) -> None:
+        self.reader = program.reader()
+        self.lines = ObjectLines()
+        self.capped: str | None = None
+        self._counts = not program.caps_itself
+        self._request = request
+        self._act = act
+
+    def read(self, lines: Iterable[bytes]) -> Reading:
+        for line in lines:
+            for step in self.reader.read(line):
+                if step.kind is StepKind.TOOL:
+                    self._act(step.text)
+                    # Only a wish to go on is refused: an answer that has been paid for counts.
+                    self.capped = self.capped or self._cap_reached()
+        if self.reader.complete:
+            return Reading.COMPLETE
+        return Reading.ABORT if self.capped or self.reader.hopeless else Reading.MORE
+
+    def _cap_reached(self) -> str | None:
+        request, cost = self._request, self.reader.usage and self.reader.usage.cost
+        if self._counts and self.reader.turns > request.max_turns:
+            return f"it reached its cap of {request.max_turns} turns (--max-turns)"
+        if self._counts and cost and request.max_cost and cost >= request.max_cost:
+            return f"it reached its cap of ${request.max_cost:g} (--max-attempt-cost)"
+        return None
+
+
+def _ending(program: Program, request: Pass, exit: Exit, watch: _Watch) -> tuple[Ending, str]:
+    reader = watch.reader
+    reported = reader.ending, one_line(reader.detail, 400)
+    if stop := cut_short(exit, request):
+        # It spent its time retrying a provider, which is not the task's fault.
+        return reported if stop[0] is Ending.TIMEOUT and not reader.ending.charged else stop
+    if request.terminal:
+        return (Ending.FINISHED, "") if exit.ok else (Ending.FAILED, last_words(exit))
+    if watch.capped and not (reader.complete and reader.ending is Ending.FINISHED):
+        return Ending.CAPPED, watch.capped
+    if request.resume and not reader.session_id and _SESSION_GONE.search(exit.stderr):
+        return Ending.FAILED, f"{request.spec.name} no longer has the conversation {request.resume.id}"
+    if reader.ending is Ending.FAILED and program.exits_with_status and exit.code >= 400 % 256:
+        return classify(reader.detail, exit.code + 256), reported[1]
+    if reader.ending is not Ending.FINISHED or (reader.complete and (exit.code == 0 or exit.stopped)):
+        return reported
+    if exit.code > 0 and not reader.turns and not reader.complete:
+        cause = classify(exit.stderr[-2000:])
+        if not reader.session_id or not cause.charged:
+            return Ending.UNUSABLE if cause.charged else cause, last_words(exit)
+    return Ending.FAILED, last_words(exit) if exit.code else "it exited without a result"
+
+
+def _fix(program: Program, detail: str) -> str:
+    if detail.startswith("cannot start"):
+        return f". Install it: npm install -g {program.package}"
+    if re.search(CREDENTIALS, detail, re.IGNORECASE):
+        return f" ({program.log_in})"
+    return " (choose another model with -m)" if "model" in detail.lower() else ""
+
+
+def _spent_earlier(program: Program, request: Pass) -> Usage:
+    if not request.resume:
+        return Usage()
+    # The journal knows of passes that the caller's session does not, such as a user's own.
+    journal = program.journal(request, request.resume.id)
+    return journal.usage if journal else Usage(request.resume.tokens or Tokens(), request.resume.cost_usd)
+
+
+def _spent(program: Program, reader: Reader, journal: Journal | None, earlier: Usage) -> Usage | None:
+    if reader.usage:
+        return reader.usage.since(earlier) if program.carries_usage else reader.usage
+    if journal and journal.usage.tokens != earlier.tokens:
+        return journal.usage.since(earlier)
+    return None

@@ -1,0 +1,314 @@
+"""Claude Code: its command line, its events and its files."""
+
+import glob
+import json
+import os
+import shutil
+import stat
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Raw, Struct, field
+
+from lanes.agents import permissions
+from lanes.agents.jsonlines import decode, read_file
+from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, tool_step
+from lanes.agents.request import Pass
+from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.trouble import classify
+from lanes.agents.usage import Usage
+from lanes.model.agents import AgentSpec, Ending, Tokens
+
+_ERRORS = {
+    "authentication_failed": Ending.UNUSABLE,
+    "billing_error": Ending.UNUSABLE,
+    "model_not_found": Ending.UNUSABLE,
+    "rate_limit": Ending.LIMITED,
+    "overloaded": Ending.OVERLOADED,
+    "server_error": Ending.OVERLOADED,
+}
+_CAPS = {"error_max_turns": "--max-turns", "error_max_budget_usd": "--max-attempt-cost"}
+_FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
+_WEB_TOOLS = ("WebFetch", "WebSearch")
+_CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY": "Microsoft Foundry"}
+_TRIAL = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
+
+
+class _Text(Struct):
+    type: str
+    text: str = ""
+
+
+class _Block(_Text):
+    name: str = ""
+    input: Raw = Raw(b"{}")
+    content: Raw = Raw(b'""')
+
+
+class _Message(Struct):
+    id: str = ""
+    content: str | list[_Block] = ""
+
+    @property
+    def blocks(self) -> list[_Block]:
+        return [_Block("text", self.content)] if isinstance(self.content, str) else self.content
+
+
+class _ModelUsage(Struct, rename="camel"):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+
+
+class _Limit(Struct, rename="camel"):
+    status: str = ""
+    resets_at: float | None = None
+
+
+class _Denied(Struct):
+    tool_name: str = ""
+    tool_input: Raw = Raw(b"{}")
+
+
+class _Event(Struct):
+    type: str
+    subtype: str = ""
+    session_id: str = ""
+    model: str | None = None
+    message: _Message | str = ""
+    parent_tool_use_id: str | None = None
+    error: str | None = None
+    error_status: int | None = None
+    attempt: int = 0
+    rate_limit_info: _Limit | None = None
+    is_error: bool = False
+    result: str | None = None
+    errors: list[str] = []
+    api_error_status: int | None = None
+    total_cost_usd: float | None = None
+    models: dict[str, _ModelUsage] = field(default={}, name="modelUsage")
+    permission_denials: list[_Denied] = []
+    saved_cost: float | None = field(default=None, name="totalCostUSD")  # in the journal
+
+    def usage(self, cost: float | None) -> Usage:
+        each = (
+            Tokens(m.input_tokens, m.output_tokens, m.cache_read_input_tokens, m.cache_creation_input_tokens)
+            for m in self.models.values()
+        )
+        return sum(map(Usage, each), Usage(cost=cost))
+
+
+class _Reader(Reader):
+    _message_id = ""  # a reply comes as one event for each of its blocks
+
+    def read(self, line: bytes) -> Iterator[Step]:
+        match event := decode(line, _Event):
+            case _Event(type="system", subtype="init"):
+                yield self.begin(event.session_id, event.model)
+            case _Event(type="system", subtype="api_retry"):
+                cause = _ERRORS.get(event.error or "", Ending.OVERLOADED)
+                yield self.fail(f"the API answered {event.error_status or 'nothing'} ({event.error})", cause)
+                # It would go on for minutes. The first retries may refresh a login.
+                self.hopeless = cause is Ending.UNUSABLE and event.attempt >= 3
+            case _Event(rate_limit_info=_Limit(status="rejected") as limit):
+                self.retry_at = limit.resets_at
+            case _Event(type="assistant", message=_Message() as message):
+                yield from self._reply(event, message)
+            case _Event(type="user", message=_Message() as message):
+                for block in message.blocks:
+                    if block.type == "tool_result":
+                        output = _output(block)
+                        self.denial = self.denial or permissions.denied_by_sandbox(output)
+                        yield Step(StepKind.OUTPUT, output)
+            case _Event(type="result"):
+                yield from self._result(event)
+            case _:
+                pass
+
+    def _reply(self, event: _Event, message: _Message) -> Iterator[Step]:
+        if event.error:
+            text = " ".join(block.text for block in message.blocks)
+            yield self.fail(text, _ERRORS.get(event.error), event.api_error_status)
+            return
+        self.recover()
+        if not event.parent_tool_use_id and message.id != self._message_id:
+            self._message_id = message.id
+            self.turns += 1
+        for block in message.blocks:
+            if block.type == "tool_use":
+                yield tool_step(block.name, subject(block.input))
+            elif block.text:
+                self.response = self.response if event.parent_tool_use_id else block.text
+                yield Step(StepKind.SAID, block.text)
+
+    def _result(self, event: _Event) -> Iterator[Step]:
+        self.complete = True
+        self.usage = event.usage(event.total_cost_usd)
+        if event.permission_denials:
+            self.denial = _denial(event.permission_denials[-1])
+        message = event.result or "; ".join(event.errors) or event.subtype
+        if event.subtype in _CAPS:
+            yield self.fail(f"{message} ({_CAPS[event.subtype]})", Ending.CAPPED)
+        elif not event.is_error:
+            self.recover()
+            self.response = event.result or self.response
+        elif message != self.detail:
+            cause = classify(message, event.api_error_status)
+            yield self.fail(message, cause if self.session_id or not cause.charged else Ending.UNUSABLE)
+
+
+def _output(block: _Block) -> str:
+    parts = decode(block.content, list[_Text])
+    return "\n".join(part.text for part in parts) if parts else decode(block.content, str) or ""
+
+
+def _denial(denied: _Denied) -> permissions.Denial:
+    if denied.tool_name == "Bash":
+        return permissions.denied_command(subject(denied.tool_input))
+    if denied.tool_name in (*_FILE_TOOLS, "Read"):
+        return permissions.denied_path(subject(denied.tool_input))
+    return (
+        permissions.NO_NETWORK
+        if denied.tool_name in _WEB_TOOLS
+        else permissions.denied_tool(denied.tool_name)
+    )
+
+
+class _Settings(Struct, rename="camel"):
+    api_key_helper: str | None = None
+    env: dict[str, str] = {}
+
+
+class Claude(Program):
+    package = "@anthropic-ai/claude-code"
+    log_in = "run `claude auth login`, or set ANTHROPIC_API_KEY"
+    carries_usage = True
+    caps_itself = True
+
+    def launch(self, request: Pass) -> Launch:
+        env = request.environment
+        # Under the first it takes itself for a nested copy; under the second it sits out a limit for hours.
+        for name in ("CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"):
+            env.pop(name, None)
+        session_id = request.resume.id if request.resume else str(uuid.uuid4())
+        launch = Launch(argv=list(request.spec.command), env=env, session_id=session_id)
+        if not request.terminal:
+            env.setdefault("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")  # or its first result is not its last
+            launch.argv += ["-p", "--output-format", "stream-json", "--verbose"]
+            launch.argv += ["--permission-prompts", "none", "--max-turns", str(request.max_turns)]
+            launch.argv += ["--max-budget-usd", str(request.max_cost)] if request.max_cost else []
+        launch.argv += ["--model", request.model] if request.model else []
+        launch.argv += ["--resume" if request.resume else "--session-id", session_id]
+        launch.argv += [*_permission_flags(request), *request.spec.args]
+        if request.terminal and (message := launch.first_message(request)):
+            launch.argv += ["--", *message]
+        return launch
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
+        if spec.bypass and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
+            return (
+                "claude refuses `bypass = true` as root. Run as another user or, in a container that may be "
+                f'thrown away, add env = {{ IS_SANDBOX = "1" }} under [agents.{spec.name}].'
+            )
+        return None
+
+    def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        settings = _Settings()
+        with suppress(OSError):
+            settings = decode((_config_dir(env) / "settings.json").read_bytes(), _Settings) or settings
+        env = env | settings.env
+        for suffix, cloud in _CLOUDS.items():
+            if env.get(f"CLAUDE_CODE_USE_{suffix}", "") not in ("", "0", "false"):
+                return f"your {cloud} account pays (CLAUDE_CODE_USE_{suffix})"
+        for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+            if env.get(name):
+                return f"the key in {name} pays by the token; unset it to use a subscription"
+        if settings.api_key_helper:
+            return "the key from apiKeyHelper in its settings pays by the token"
+        if env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+            return "the subscription in CLAUDE_CODE_OAUTH_TOKEN pays"
+        if sys.platform == "darwin" or (_config_dir(env) / ".credentials.json").exists():
+            return "the account that it is logged in to pays"
+        return f"no login was found: {self.log_in}"
+
+    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        if reason := _no_sandbox(env):
+            return f"no sandbox ({reason}), so it may run only the checks and the commands in `allow`"
+        return "commands run in its sandbox"
+
+    def journal(self, request: Pass, session_id: str) -> Journal | None:
+        for path in _config_dir(request.environment).glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
+            journal = Journal()
+            for entry in read_file(path, _Event):
+                if entry.type == "cost-state":
+                    journal.usage = entry.usage(entry.saved_cost)
+                elif entry.type == "assistant" and isinstance(entry.message, _Message):
+                    journal.response = "".join(block.text for block in entry.message.blocks)
+            return journal
+        return None
+
+    def tidy(self, request: Pass) -> None:
+        """While a command runs, the sandbox stands an empty read-only file in for each missing file that it
+        guards. A kill leaves them: in the worktree they would be committed, and config.lock jams git."""
+        top = request.directory
+        suspects = [*top.glob(".*"), *top.glob(".claude/*")]
+        with suppress(OSError):
+            git_dir = top / (top / ".git").read_text().removeprefix("gitdir:").strip()
+            common = git_dir / (git_dir / "commondir").read_text().strip()
+            suspects += [git_dir / "config.worktree.lock", common / "config.lock"]
+        for path in suspects:
+            with suppress(OSError):
+                found = path.lstat()
+                if stat.S_ISREG(found.st_mode) and not found.st_size and not found.st_mode & 0o222:
+                    path.unlink()
+        with suppress(OSError):
+            (top / ".claude/.cc-writes").rmdir()
+            (top / ".claude").rmdir()
+
+
+def _config_dir(env: dict[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env) / ".claude")
+
+
+def _no_sandbox(env: dict[str, str]) -> str | None:
+    if sys.platform == "darwin":
+        return None
+    if not all(shutil.which(tool, path=env.get("PATH")) for tool in ("bwrap", "socat")):
+        return "install bubblewrap and socat to get one"
+    return bubblewrap_failure(_TRIAL, env)
+
+
+def _permission_flags(request: Pass) -> list[str]:
+    if request.spec.bypass and not request.read_only:
+        return ["--permission-mode", "bypassPermissions"]
+    allowed = permissions.allowance(request)
+    sandboxed = not request.read_only and not _no_sandbox(request.environment)
+    rules = [*allowed.tools, *(_WEB_TOOLS if request.spec.network else ())]
+    # autoAllowBashIfSandboxed is not enough: it refuses any command with a variable in it.
+    if sandboxed or permissions.EVERY_COMMAND in allowed.commands:
+        rules.append("Bash")
+    else:
+        rules += [f"Bash({command}{more})" for command in allowed.commands for more in ("", " *")]
+    sandbox: dict[str, object] = {"autoAllowBashIfSandboxed": sandboxed}
+    if sandboxed:
+        sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+        sandbox |= (
+            {"network": {"allowedDomains": ["*"], "allowLocalBinding": True}} if request.spec.network else {}
+        )
+    denied = ["EnterWorktree", *(_FILE_TOOLS if request.read_only else ())]  # the work belongs in the lane
+    settings = {"permissions": {"allow": rules, "deny": denied}, "sandbox": sandbox}
+    return [
+        *(f"--add-dir={folder}" for folder in allowed.folders),
+        *("--permission-mode", "dontAsk" if request.read_only else "acceptEdits"),
+        *("--settings", json.dumps(settings, separators=(",", ":"))),
+    ]
+
+
+PROGRAM = Claude()

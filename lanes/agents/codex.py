@@ -1,0 +1,239 @@
+"""Codex: its command line, its events and its files."""
+
+import glob
+import os
+import sys
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Raw, Struct
+
+from lanes.agents import permissions
+from lanes.agents.jsonlines import decode, read_file
+from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, tool_step
+from lanes.agents.request import Pass
+from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.usage import Usage
+from lanes.model.agents import AgentSpec, Tokens
+from lanes.model.errors import LanesError
+
+_TOOLS = {"command_execution": "run", "file_change": "edit", "mcp_tool_call": "call", "web_search": "search"}
+
+
+class _Usage(Struct):
+    input_tokens: int = 0  # with the cached ones
+    cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
+    output_tokens: int = 0
+
+    def usage(self) -> Usage:
+        read, written = self.cached_input_tokens, self.cache_write_input_tokens
+        return Usage(Tokens(max(0, self.input_tokens - read - written), self.output_tokens, read, written))
+
+
+class _Change(Struct):
+    path: str
+
+
+class _Item(Struct):
+    type: str
+    id: str = ""
+    text: str = ""
+    message: str = ""
+    command: str = ""
+    query: str = ""
+    tool: str = ""
+    changes: list[_Change] = []
+    aggregated_output: str = ""
+
+
+class _Error(Struct):
+    message: str = ""
+
+
+class _Event(Struct):
+    type: str
+    thread_id: str = ""
+    message: str = ""
+    item: _Item | None = None
+    error: _Error | None = None
+    usage: _Usage | None = None
+
+
+class _Reader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._running: set[str] = set()
+
+    def read(self, line: bytes) -> Iterator[Step]:
+        match event := decode(line, _Event):
+            case _Event(type="thread.started"):
+                yield self.begin(event.thread_id)
+            case _Event(item=_Item(type="error") as item):
+                yield Step(StepKind.NOTE, item.message)
+            case _Event(type="item.completed", item=_Item(type="agent_message") as item):
+                self.recover()
+                self.response = item.text
+                yield Step(StepKind.SAID, item.text)
+            case _Event(type="item.started" | "item.completed", item=_Item() as item) if item.type in _TOOLS:
+                yield from self._tool(item, finished=event.type == "item.completed")
+            case _Event(type="error"):
+                yield self.fail(event.message)
+            case _Event(type="turn.failed", error=_Error(message=message)):
+                self.complete = True
+                if message != self.detail:
+                    yield self.fail(message)
+            case _Event(type="turn.completed"):
+                self.complete = True
+                self.usage = event.usage.usage() if event.usage else None
+                self.recover()
+            case _:
+                pass
+
+    def _tool(self, item: _Item, *, finished: bool) -> Iterator[Step]:
+        if item.id not in self._running:
+            self.recover()
+            self._running.add(item.id)
+            self.turns += 1  # its events do not show the model's turns, so each tool call counts as one
+            paths = " ".join(change.path for change in item.changes)
+            yield tool_step(_TOOLS[item.type], item.command or paths or item.query or item.tool)
+        if finished:
+            self._running.discard(item.id)
+            self.denial = self.denial or permissions.denied_by_sandbox(item.aggregated_output)
+            yield Step(StepKind.OUTPUT, item.aggregated_output)
+
+
+class _Totals(Struct):
+    total_token_usage: _Usage
+
+
+class _Payload(Struct):
+    type: str = ""
+    id: str | None = None
+    cwd: str = ""
+    thread_source: str = "user"
+    info: _Totals | None = None
+    output: Raw = Raw(b'""')
+    last_agent_message: str | None = None
+
+
+class _Entry(Struct):
+    payload: _Payload
+
+
+class _Auth(Struct):
+    tokens: Raw = Raw(b"null")
+
+
+class Codex(Program):
+    package = "@openai/codex"
+    log_in = "run `codex login`, or set CODEX_API_KEY"
+    carries_usage = True
+
+    def launch(self, request: Pass) -> Launch:
+        spec, resume = request.spec, request.resume
+        launch = Launch(
+            argv=list(spec.command), env=request.environment, session_id=resume.id if resume else None
+        )
+        if request.terminal:
+            launch.argv += (
+                ["resume", "--no-daemon"] if resume else ["--no-daemon"]
+            )  # a daemon would outlive it
+        else:
+            launch.argv += ["exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
+            # Without this it waits for an unreachable API for ever.
+            launch.argv += ["-c", "features.unbounded_connection_retries=false"]
+        launch.argv += ["--model", request.model] if request.model else []
+        launch.argv += ["--cd", str(request.directory), *_permission_flags(request), *spec.args]
+        if request.terminal:
+            launch.argv += [*([resume.id] if resume else []), *launch.first_message(request)]
+        else:
+            launch.argv += ["resume", resume.id, "-"] if resume else ["-"]
+        return launch
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        with suppress(OSError, ValueError):
+            provider = tomllib.loads((_home(env) / "config.toml").read_text()).get("model_provider", "openai")
+            if provider != "openai":
+                return f"the provider {provider!r} in its config.toml pays"
+        if env.get("CODEX_API_KEY"):
+            return "the key in CODEX_API_KEY pays by the token; unset it to use a subscription"
+        with suppress(OSError):
+            auth = decode((_home(env) / "auth.json").read_bytes(), _Auth) or _Auth()
+            return "its stored API key pays by the token" if auth == _Auth() else "its ChatGPT login pays"
+        return f"no login was found, unless it is in the system's keyring: {self.log_in}"
+
+    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        return _no_sandbox(spec, env) or "commands run in its sandbox"
+
+    def journal(self, request: Pass, session_id: str) -> Journal | None:
+        for path in _rollouts(request, glob.escape(session_id)):
+            journal = Journal()
+            for entry in read_file(path, _Entry):
+                match payload := entry.payload:
+                    case _Payload(type="task_started"):
+                        journal.denial = None
+                    case _Payload(type="token_count", info=_Totals() as totals):
+                        journal.usage = totals.total_token_usage.usage()
+                    case _Payload(type="function_call_output"):
+                        # A command that the sandbox stopped is left out of the events.
+                        output = decode(payload.output, str) or ""
+                        journal.denial = journal.denial or permissions.denied_by_sandbox(output)
+                    case _Payload(type="task_complete"):
+                        journal.response = payload.last_agent_message or ""
+                    case _:
+                        pass
+            return journal
+        return None
+
+    def find_session(self, request: Pass, since: float) -> str | None:
+        for path in sorted(_rollouts(request, "*"), reverse=True):
+            if os.path.getmtime(path) >= since:
+                first = next(read_file(path, _Entry), _Entry(_Payload())).payload
+                if first.thread_source == "user" and Path(first.cwd).resolve() == request.directory.resolve():
+                    return first.id
+        return None
+
+
+def _home(env: dict[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or permissions.home(env) / ".codex")
+
+
+def _rollouts(request: Pass, pattern: str) -> Iterator[Path]:
+    return _home(request.environment).glob(f"sessions/*/*/*/rollout-*-{pattern}.jsonl")
+
+
+def _no_sandbox(spec: AgentSpec, env: dict[str, str]) -> str | None:
+    if sys.platform == "linux" and (
+        failure := bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env)
+    ):
+        return (
+            f"its sandbox cannot start here, so no command would run ({failure}). Allow user namespaces or, "
+            f"in a container that may be thrown away, add bypass = true under [agents.{spec.name}]"
+        )
+    return None
+
+
+def _permission_flags(request: Pass) -> list[str]:
+    failure = (
+        None
+        if request.spec.bypass and not request.read_only
+        else _no_sandbox(request.spec, request.environment)
+    )
+    if request.spec.bypass and (failure or not request.read_only):
+        return ["--sandbox", "danger-full-access"]
+    if failure:
+        raise LanesError(failure)
+    if request.read_only:
+        return ["--sandbox", "read-only"]
+    network = f"sandbox_workspace_write.network_access={str(request.spec.network).lower()}"
+    folders = (f"--add-dir={folder}" for folder in permissions.allowance(request).folders)
+    return ["--sandbox", "workspace-write", "-c", network, *folders]
+
+
+PROGRAM = Codex()

@@ -1,0 +1,91 @@
+"""What an agent's settings let it do, and which setting would lift a refusal."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+from lanes.agents.request import Pass
+from lanes.model.agents import AgentSpec
+from lanes.model.settings import SETTINGS_FILE
+from lanes.model.text import one_line
+
+EVERY_COMMAND = "*"
+_TOOL = re.compile(r"[A-Z][A-Za-z]+(\(.*\))?|mcp_\S+")
+_SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^;&|\n])+""")
+_READ_ONLY = re.compile(
+    r"""(/[^\s'"\u2019:]+)['"\u2019]?: Read-only file system|Read-only file system[:,] \w* ?'(/[^']+)'"""
+)
+_OFFLINE = re.compile(
+    r"Could not resolve host|Temporary failure in name resolution|Network is unreachable"
+    r"|getaddrinfo (ENOTFOUND|EAI_AGAIN)|Couldn't connect to server|deny network-outbound"
+)
+
+
+class Allowance(Struct, frozen=True):
+    """The pass's checks and the agent's `allow`, sorted by kind."""
+
+    commands: list[str]  # prefixes of simple commands
+    folders: list[str]
+    tools: list[str]  # in the program's own words
+
+
+def allowance(request: Pass) -> Allowance:
+    allowed = Allowance([], [str(request.scratch)], [])
+    lines = list(request.checks)
+    for entry in () if request.read_only else request.spec.allow:
+        if entry.startswith(("/", "~")) and entry.endswith("/"):
+            allowed.folders.append(str(home(request.environment) / entry.removeprefix("~/")))
+        elif _TOOL.fullmatch(entry):
+            allowed.tools.append(entry)
+        else:
+            lines.append(entry)
+    # Programs judge each part of `a && b | c` on its own.
+    parts = (part.strip() for line in lines for part in _SIMPLE_COMMAND.findall(line))
+    allowed.commands.extend(dict.fromkeys(filter(None, parts)))
+    return allowed
+
+
+def home(env: dict[str, str]) -> Path:
+    return Path(env.get("HOME") or os.path.expanduser("~"))
+
+
+class Denial(Struct, frozen=True):
+    action: str
+    setting: str
+
+    def explain(self, spec: AgentSpec) -> str:
+        where = f"[agents.{spec.name}] in {SETTINGS_FILE}"
+        return f"{spec.name} was not allowed to {self.action}. To allow it, add {self.setting} under {where}."
+
+
+NO_NETWORK = Denial("reach the network", "network = true")
+
+
+def _allow(*entries: str) -> str:
+    return f"allow = {json.dumps([one_line(entry, 200) for entry in entries], ensure_ascii=False)}"
+
+
+def denied_command(command: str) -> Denial:
+    programs = dict.fromkeys(
+        part.split()[0] for part in _SIMPLE_COMMAND.findall(command[:2000]) if part.strip()
+    )
+    return Denial(f"run `{one_line(command, 80)}`", _allow(*programs))
+
+
+def denied_path(path: str) -> Denial:
+    return Denial(f"use {one_line(path, 200)}", _allow(os.path.dirname(path).rstrip("/") + "/"))
+
+
+def denied_tool(tool: str) -> Denial:
+    return Denial(f"use {one_line(tool)}", _allow(tool))
+
+
+def denied_by_sandbox(output: str) -> Denial | None:
+    """A sandbox refuses silently; all that shows is the error that the command got. Only ever a hint."""
+    output = output[-4000:]
+    if "Read-only file system" in output and (found := _READ_ONLY.search(output)):
+        return denied_path(found[1] or found[2])
+    return NO_NETWORK if _OFFLINE.search(output) else None

@@ -1,0 +1,193 @@
+"""pi: its command line, its events and its files."""
+
+import glob
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Raw, Struct
+
+from lanes.agents import permissions
+from lanes.agents.jsonlines import decode, read_file
+from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, tool_step
+from lanes.agents.request import Pass
+from lanes.agents.usage import Usage
+from lanes.model.agents import AgentSpec, Ending, Tokens
+
+_KEY_PREFIXES = {"google": "GEMINI", "azure-openai-responses": "AZURE_OPENAI"}
+
+
+class _Cost(Struct):
+    total: float = 0
+
+
+class _Usage(Struct, rename="camel"):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: _Cost | None = None
+
+    def usage(self) -> Usage:
+        # It says 0 for a model whose price it does not know.
+        cost = self.cost.total if self.cost and self.cost.total else None
+        return Usage(Tokens(self.input, self.output, self.cache_read, self.cache_write), cost)
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+    name: str = ""
+    arguments: Raw = Raw(b"{}")
+
+
+class _Message(Struct, rename="camel"):
+    role: str
+    content: list[_Block] = []
+    provider: str = ""
+    model: str = ""
+    usage: _Usage | None = None
+    stop_reason: str = ""
+    error_message: str = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.content)
+
+
+class _Compaction(Struct):
+    usage: _Usage | None = None
+
+
+class _Event(Struct, rename="camel"):
+    type: str
+    id: str = ""
+    message: _Message | None = None
+    result: _Compaction | None = None
+    usage: _Usage | None = None  # in the journal
+    error_message: str = ""
+    aborted: bool = False
+
+
+class _Reader(Reader):
+    def read(self, line: bytes) -> Iterator[Step]:
+        match event := decode(line, _Event):
+            case _Event(type="session"):
+                yield self.begin(event.id)
+            case _Event(type="message_end", message=_Message(role="assistant") as message):
+                yield from self._reply(message)
+            case _Event(type="message_end", message=_Message(role="toolResult") as message):
+                yield Step(StepKind.OUTPUT, message.text)
+            case _Event(type="compaction_end"):
+                self._count(event.result.usage if event.result else None)
+                yield Step(StepKind.NOTE, event.error_message or "compacted the conversation")
+            case _Event(type="agent_settled"):
+                self.complete = True
+                if event.aborted and self.ending is Ending.FINISHED:
+                    yield self.fail("it was aborted", Ending.FAILED)
+            case _:
+                pass
+
+    def _count(self, usage: _Usage | None) -> None:
+        if usage:
+            self.usage = (self.usage or Usage()) + usage.usage()
+
+    def _reply(self, message: _Message) -> Iterator[Step]:
+        self._count(message.usage)
+        self.model = f"{message.provider}/{message.model}"
+        if message.stop_reason == "error":
+            yield self.fail(message.error_message or "the model's reply failed")
+            return
+        self.recover()
+        self.turns += 1
+        if message.text:
+            self.response = message.text
+            yield Step(StepKind.SAID, message.text)
+        for block in message.content:
+            if block.type == "toolCall":
+                yield tool_step(block.name, subject(block.arguments))
+        if message.stop_reason in ("aborted", "length"):
+            yield self.fail(f"the model's reply was cut off ({message.stop_reason})", Ending.FAILED)
+
+
+class _Settings(Struct, rename="camel"):
+    default_provider: str = ""
+
+
+class _Credential(Struct, rename="camel"):
+    type: str = ""
+    api_key: str = ""
+
+
+class _Models(Struct):
+    providers: dict[str, _Credential] = {}
+
+
+class Pi(Program):
+    package = "@earendil-works/pi-coding-agent"
+    log_in = "start `pi` and type /login, or set the provider's API key"
+
+    def launch(self, request: Pass) -> Launch:
+        session_id = request.resume.id if request.resume else str(uuid.uuid4())
+        launch = Launch(argv=list(request.spec.command), env=request.environment, session_id=session_id)
+        launch.argv += [] if request.terminal else ["--mode", "json"]
+        launch.argv += ["--model", request.model] if request.model else []
+        launch.argv += ["--session-id", session_id]
+        # Trust loads the project's extensions, which a reader of an agent's work must not run.
+        launch.argv += (
+            ["--no-approve", "--tools", "read,grep,find,ls"] if request.read_only else ["--approve"]
+        )
+        launch.argv += [*request.spec.args, *(launch.first_message(request) if request.terminal else ())]
+        return launch
+
+    def reader(self) -> Reader:
+        return _Reader()
+
+    def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        def stored(name: str) -> bytes:
+            with suppress(OSError):
+                return (_agent_dir(env) / name).read_bytes()
+            return b"{}"
+
+        provider, slash, _ = (spec.model or "").partition("/")
+        if not slash:
+            provider = (decode(stored("settings.json"), _Settings) or _Settings()).default_provider
+        if not provider:
+            return "the login of whichever provider it picks pays; choose one with -m PROVIDER/MODEL"
+        if entry := (decode(stored("auth.json"), dict[str, _Credential]) or {}).get(provider):
+            if entry.type == "oauth" and provider == "anthropic":
+                return "its anthropic login pays, by the token as extra usage"
+            return (
+                f"its {provider} login pays" if entry.type == "oauth" else f"its stored {provider} key pays"
+            )
+        configured = (decode(stored("models.json"), _Models) or _Models()).providers
+        if configured.get(provider, _Credential()).api_key:
+            return f"the key for {provider} in its models.json pays"
+        variable = _KEY_PREFIXES.get(provider, provider.upper().replace("-", "_")) + "_API_KEY"
+        if env.get(variable):
+            return f"the key in {variable} pays by the token"
+        return f"no login for {provider} was found: {self.log_in}"
+
+    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        return "it has no sandbox, and may do whatever you may"
+
+    def journal(self, request: Pass, session_id: str) -> Journal | None:
+        env = request.environment
+        folder = Path(env.get("PI_CODING_AGENT_SESSION_DIR") or _agent_dir(env) / "sessions")
+        for path in folder.rglob(f"*_{glob.escape(session_id)}.jsonl"):
+            journal = Journal()
+            for entry in read_file(path, _Event):
+                if usage := entry.usage or (entry.message and entry.message.usage):
+                    journal.usage += usage.usage()
+                if entry.message and entry.message.role == "assistant":
+                    journal.response = entry.message.text
+            return journal
+        return None
+
+
+def _agent_dir(env: dict[str, str]) -> Path:
+    return Path(env.get("PI_CODING_AGENT_DIR") or permissions.home(env) / ".pi/agent")
+
+
+PROGRAM = Pi()

@@ -1,0 +1,153 @@
+"""What `lanes` needs to know of a built-in agent program. Each has one module that subclasses these."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from enum import Enum, auto
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from lanes.agents.jsonlines import decode
+from lanes.agents.permissions import Denial
+from lanes.agents.request import Pass
+from lanes.agents.trouble import classify, reset_time
+from lanes.agents.usage import Usage
+from lanes.model.agents import AgentSpec, Ending
+from lanes.model.text import one_line
+
+_LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB
+
+
+class StepKind(Enum):
+    SAID = auto()
+    TOOL = auto()
+    OUTPUT = auto()
+    NOTE = auto()  # from the program, not the model
+
+
+class Step(Struct, frozen=True):
+    kind: StepKind
+    text: str
+
+
+class _ToolInput(Struct):
+    command: str = ""
+    file_path: str = ""
+    path: str = ""
+    pattern: str = ""
+    url: str = ""
+    query: str = ""
+    description: str = ""
+
+
+def subject(tool_input: msgspec.Raw) -> str:
+    """The command, path or pattern that a tool was called with."""
+    fields = decode(tool_input, _ToolInput) or _ToolInput()
+    return next(filter(None, msgspec.structs.astuple(fields)), "")
+
+
+def tool_step(name: str, target: str) -> Step:
+    return Step(StepKind.TOOL, f"{name} {target}".strip())
+
+
+class Reader(ABC):
+    """Follows one pass's events, and keeps what its report needs."""
+
+    def __init__(self) -> None:
+        self.session_id: str | None = None
+        self.model: str | None = None
+        self.response = ""
+        self.usage: Usage | None = None
+        self.turns = 0
+        self.denial: Denial | None = None
+        self.ending = Ending.FINISHED  # if nothing more comes
+        self.detail = ""
+        self.retry_at: float | None = None
+        self.complete = False  # the final event has come
+        self.hopeless = False  # it is retrying what cannot work
+
+    @abstractmethod
+    def read(self, line: bytes) -> Iterator[Step]: ...
+
+    def fail(self, message: str, ending: Ending | None = None, status: int | None = None) -> Step:
+        self.ending = ending or classify(message, status)
+        self.detail = message
+        self.retry_at = reset_time(message[:4000]) or self.retry_at
+        return Step(StepKind.NOTE, message)
+
+    def recover(self) -> None:
+        """The model has answered, so an earlier error was not the end."""
+        self.ending, self.detail, self.retry_at = Ending.FINISHED, "", None
+
+    def begin(self, session_id: str, model: str | None = None) -> Step:
+        self.session_id, self.model = one_line(session_id, 200), model
+        return Step(StepKind.NOTE, f"session {session_id}" + (f", model {model}" if model else ""))
+
+
+class Launch(Struct, kw_only=True):
+    argv: list[str]
+    env: dict[str, str]
+    files: dict[Path, str] = {}  # to write first
+    session_id: str | None = None  # where it is known in advance
+
+    def first_message(self, request: Pass) -> list[str]:
+        """The prompt as an argument, for an interactive interface: there, stdin is the user's."""
+        prompt = request.prompt.encode(errors="replace").replace(b"\0", b"")
+        if len(prompt) > _LONGEST_ARGUMENT:
+            path = request.scratch / "first-message.md"
+            self.files[path] = prompt.decode()
+            return [f"Read {path} and do what it says."]
+        # The space keeps it from being taken for an option, a file or a subcommand.
+        return [" " + prompt.decode()] if prompt.strip() else []
+
+
+class Journal(Struct, kw_only=True):
+    """What a program's own file on a conversation says. It outlives a pass that was cut short."""
+
+    usage: Usage = Usage()  # of the whole conversation
+    response: str = ""
+    denial: Denial | None = None
+
+
+class Program(ABC):
+    package: str  # on npm
+    log_in: str  # what to do about bad credentials
+    carries_usage = False  # after a resume, its events count the earlier passes too
+    caps_itself = False
+    exits_with_status = False  # on an API error, its exit code is the low byte of the HTTP status
+
+    @abstractmethod
+    def launch(self, request: Pass) -> Launch:
+        """Raises LanesError if the pass could not do its work."""
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        """Which kind of login will pay."""
+
+    @abstractmethod
+    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+        """What holds its commands in, on this machine."""
+
+    def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
+        """Why it would refuse to start, and the fix."""
+        return None
+
+    def journal(self, request: Pass, session_id: str) -> Journal | None:
+        return None
+
+    def find_session(self, request: Pass, since: float) -> str | None:
+        """The conversation that an interactive pass began, where its ID cannot be chosen."""
+        return None
+
+    def tidy(self, request: Pass) -> None:  # noqa: B027
+        """Removes what it left behind that is not the agent's work."""
+
+
+def load(name: str) -> Program:
+    program: Program = importlib.import_module(f"lanes.agents.{name}").PROGRAM
+    return program
