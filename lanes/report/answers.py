@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lanes.board.store import Board
 from lanes.model.tasks import Kind, Status, Task
-from lanes.model.text import safe_name
+from lanes.model.text import csv_cell, safe_name
 from lanes.process.files import write_whole
 from lanes.report.folder import FileNames, encode
 from lanes.report.task_record import extract, file_format
@@ -59,8 +59,6 @@ def write_answers(folder: Path, stamp: str, tasks: Sequence[Task], names: FileNa
 
 
 def _table(tasks: Sequence[Task]) -> str:
-    from lanes.model.text import csv_cell
-
     table = io.StringIO()
     writer = csv.writer(table)
     writer.writerow(("task_id", "title", "item", "status", "answer", "response", "reason"))

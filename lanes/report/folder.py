@@ -17,6 +17,7 @@ from lanes.process.files import private_dir, write_whole
 SCHEMA_VERSION = 1
 STATUS_FILE = "parallel_runner_status.json"
 EVENTS_FILE = "events.jsonl"
+REPORT_FILE = "report.html"
 
 # Scripts find these by pattern, so no task's file may begin like one.
 _RESERVED = re.compile(r"aggregation_|merged_|answers_|parallel_runner_", re.IGNORECASE)
@@ -70,7 +71,7 @@ class FileNames:
     """Gives each owner a file name of its own, also where the file system ignores case."""
 
     def __init__(self) -> None:
-        self._owners: dict[str, str | None] = {EVENTS_FILE: None}
+        self._owners: dict[str, str | None] = {EVENTS_FILE: None, REPORT_FILE: None}
 
     def claim(self, stem: str, extension: str, owner: str) -> str:
         stem = safe_name(stem)

@@ -23,6 +23,7 @@ class Outlet:
         self._written = 0
         self._chunks = 0
         self._closing = False
+        self.reader_left = False
         self._news = threading.Condition()
         self._thread = threading.Thread(target=self._drain, name="lanes-view", daemon=True)
         self._thread.start()
@@ -57,8 +58,10 @@ class Outlet:
                 if not self._waiting:
                     return
                 text, self._waiting = "".join(self._waiting), []
-            with suppress(OSError, ValueError):  # the reader has gone
+            try:
                 self._send(text)
+            except (OSError, ValueError):
+                self.reader_left = True
             self._written += len(text)
 
     def _send(self, text: str) -> None:

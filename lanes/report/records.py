@@ -46,6 +46,7 @@ class Records:
         self._lines.append(_EVENT_START + encode(event)[1:] + b"\n")
         if isinstance(event, events.RunStarted):
             self._tally = Tally(event)
+            self._try(self._write_events)
             self._try(self._write_status)
             return
         self._tally.add(event)

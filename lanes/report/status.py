@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from lanes.model.attempts import Phase, Purpose
 from lanes.model.events import AgentState, StopReason
@@ -85,3 +86,8 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     needs_person_count: int
     parked: tuple[str, ...]  # which of `needs_person` this run parked
     parked_earlier: tuple[str, ...]
+
+
+def died(status: RunStatus) -> RunStatus:
+    """How a run reads that lost its process before it could finish."""
+    return replace(status, state="died", exit_code=1, estimated_finish_at=None, lanes=())

@@ -81,7 +81,7 @@ class Tally:
             case events.CheckFlaked():
                 self._flaky[event.command] = None
             case events.RunAdjusted():
-                self._past_capacity = self._capacity()
+                self._past_capacity = self.capacity()
                 self._adjusted, self.parallelism = event, event.lanes
             case events.RunFinished():
                 self.finished = event
@@ -123,13 +123,14 @@ class Tally:
         if left := self._working.pop(lane, None):
             self._past_work += _worked(left, at)
 
-    def _capacity(self) -> float:
+    def capacity(self) -> float:
+        """The lane-seconds that the run has had."""
         return self._past_capacity + (self._latest - self._adjusted.at) * self.parallelism
 
     @property
     def utilisation(self) -> float | None:
         """The share of the lanes' time that went to jobs which have ended."""
-        capacity = self._capacity()
+        capacity = self.capacity()
         return round(min(1.0, self._past_work / capacity), 3) if capacity > 0 else None
 
     def _seconds_left(self) -> float | None:
@@ -141,7 +142,7 @@ class Tally:
             return None
         left = self.counts[Status.TODO] + self.counts[Status.IN_PROGRESS]
         begun = sum(_worked(lane, self._latest) for lane in self._working.values())
-        busy = self.parallelism * (self._past_work + begun) / max(self._capacity(), 1e-9)
+        busy = self.parallelism * (self._past_work + begun) / max(self.capacity(), 1e-9)
         return max(0.0, left * self._past_work / settled - begun) / busy / min(1, max(left, 1) / busy)
 
     def status(self) -> RunStatus:

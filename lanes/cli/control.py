@@ -1,0 +1,70 @@
+"""`lanes stop`, `pause`, `resume` and `resize`: tell the running run what to do."""
+
+import time
+
+import click
+
+from lanes.board.control import Request, send
+from lanes.cli.output import say
+from lanes.cli.status import show_status
+from lanes.git.discover import find_layout
+from lanes.model.errors import LanesError
+from lanes.model.events import FIRST_CHECKER
+from lanes.model.layout import Layout
+from lanes.process.deadline import Deadline
+from lanes.process.files import is_locked
+from lanes.report.runs import read_status, wait_for_run
+
+_NOT_RUNNING = "No run is going on here. `lanes run` starts one."
+_PATIENCE = 30.0
+
+
+def _deliver(layout: Layout, request: Request) -> bool:
+    """False if there is no run. One that is starting or ending holds its lock but does not listen."""
+    deadline = Deadline(_PATIENCE)
+    while not send(layout, request):
+        if not is_locked(layout.run_lock):
+            return False
+        if not deadline.next_wait():
+            raise LanesError("The run does not answer. `lanes status` names its process.")
+        time.sleep(0.05)
+    return True
+
+
+def _tell(request: Request, confirmation: str) -> None:
+    if not _deliver(find_layout(), request):
+        raise LanesError(_NOT_RUNNING)
+    say(confirmation)
+
+
+@click.command()
+@click.option("--now", is_flag=True, help="Interrupt the agents, as Ctrl-C does. Their files are kept.")
+@click.option("--wait", is_flag=True, help="Return only when the run has ended.")
+def stop_command(now: bool, wait: bool) -> None:
+    """Let running attempts finish and land, then stop. `lanes run` carries on from there."""
+    layout = find_layout()
+    if not _deliver(layout, Request("interrupt" if now else "stop")):
+        say("No run is going on here, so there is nothing to stop.")
+        return
+    say("Interrupting the agents." if now else "Stopping once the running attempts have finished and landed.")
+    if wait:
+        show_status(read_status(layout, wait_for_run(layout)))
+
+
+@click.command()
+def pause_command() -> None:
+    """Start no new attempts until `lanes resume`. Running attempts finish and land."""
+    _tell(Request("pause"), "Pausing: running attempts finish and land. `lanes resume` carries on.")
+
+
+@click.command()
+def resume_command() -> None:
+    """Carry on after `lanes pause`."""
+    _tell(Request("resume"), "Resuming.")
+
+
+@click.command()
+@click.argument("lanes", metavar="N", type=click.IntRange(1, FIRST_CHECKER - 1))
+def resize_command(lanes: int) -> None:
+    """Change the running run's number of lanes to N. A lane that goes finishes its attempt first."""
+    _tell(Request("resize", lanes), f"Changing the number of lanes to {lanes}.")

@@ -1,0 +1,145 @@
+"""`lanes session`, `logs` and `diff`: what each pass of an agent was, did and changed."""
+
+import sys
+from itertools import chain
+from pathlib import Path
+
+import click
+import msgspec
+
+from lanes.cli.board_access import board_to_read
+from lanes.cli.output import json_option, print_json, say
+from lanes.git.command import Git
+from lanes.model.attempts import Attempt, Outcome
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.text import one_line
+from lanes.process.files import is_locked
+from lanes.report import diffs, sessions
+from lanes.report.follow import follow
+from lanes.report.lookup import find_attempt
+from lanes.report.task_record import attempt_record
+
+_id_argument = click.argument("any_id", metavar="ID")
+
+
+def _as_json(attempt: Attempt) -> object:
+    names = {"subagent": attempt.agent, "status": sessions.state(attempt)}
+    return msgspec.to_builtins(attempt_record(attempt)) | names
+
+
+@click.group()
+def session_command() -> None:
+    """List agents' sessions: one for each pass of an agent on a task."""
+
+
+@session_command.command("list")
+@click.option("-s", "--subagent", "--agent", "agent", metavar="NAME", help="Only this agent's.")
+@click.option("--task", "task_id", metavar="ID", help="Only this task's.")
+@click.option(
+    "--status",
+    type=click.Choice([sessions.RUNNING, *(outcome.value for outcome in Outcome)], case_sensitive=False),
+    help="Only those that ended so.",
+)
+@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
+@json_option
+def list_sessions(
+    agent: str | None, task_id: str | None, status: str | None, limit: int | None, as_json: bool
+) -> None:
+    """List sessions, newest first."""
+    with board_to_read() as board:
+        attempts = board.attempts(None if task_id is None else board.task(task_id).id)
+    wanted = [
+        attempt
+        for attempt in reversed(attempts)
+        if agent in (None, attempt.agent) and status in (None, sessions.state(attempt))
+    ][:limit]
+    if as_json:
+        print_json([_as_json(attempt) for attempt in wanted])
+    elif wanted:
+        say(sessions.table(wanted))
+    else:
+        say("No session matches." if attempts or task_id else "No sessions yet. `lanes run` starts agents.")
+
+
+@session_command.command("info")
+@_id_argument
+@json_option
+def session_info(any_id: str, as_json: bool) -> None:
+    """Show one session. ID is a session's, an attempt's, or a task's for its newest."""
+    with board_to_read() as board:
+        attempt = find_attempt(board, any_id)
+    if as_json:
+        print_json(_as_json(attempt))
+    else:
+        say(sessions.description(attempt))
+
+
+@click.command()
+@_id_argument
+@click.option("-f", "--follow", "following", is_flag=True, help="Keep printing until the agent has ended.")
+@click.option("--prompt", is_flag=True, help="Show what the agent was told instead.")
+@json_option
+def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> None:
+    """Show what an agent did, and what failed.
+
+    ID is a session's, an attempt's, or a task's for its newest.
+    """
+    from lanes.agents.transcript import render
+
+    if following and as_json:
+        raise UsageError("--json prints one whole document, so it cannot go with --follow.")
+    with board_to_read() as board:
+        attempt = find_attempt(board, any_id)
+        path = Path(attempt.prompt if prompt else attempt.log)
+
+        def latest() -> Attempt:
+            return board.attempt(attempt.id) or attempt
+
+        def at_work() -> bool:
+            now = latest()
+            return not (now.report or now.outcome) and is_locked(board.layout.run_lock)
+
+        if not path.exists() and not at_work() and not sessions.failure_lines(attempt):
+            raise LanesError(f"{path} is gone. `lanes session info {attempt.id}` shows what the board kept.")
+        raw = chain.from_iterable(follow(path, lambda: following and not prompt and at_work()))
+        lines = render("custom" if prompt else attempt.program, raw)
+        if as_json:
+            print_json({"attempt_id": attempt.id, "task_id": attempt.task_id, "lines": list(lines)})
+            return
+        for line in lines:
+            say(line)
+        if not prompt and (failure := sessions.failure_lines(latest())):
+            say("\n".join(["", *failure]))
+
+
+@click.command()
+@_id_argument
+@click.option("--stat", is_flag=True, help="Show only how much each file changed.")
+@json_option
+def diff_command(any_id: str, stat: bool, as_json: bool) -> None:
+    """Show what a task changed, whether or not it landed. ID is a task's, an attempt's or a session's."""
+    with board_to_read() as board:
+        task = board.get(any_id)
+        commit = task and diffs.task_commit(task, board.attempts(task.id))
+        if task is None or commit is None:
+            attempt = find_attempt(board, any_id)
+            task, commit = board.task(attempt.task_id), diffs.changed_in(attempt)
+    git = Git(board.layout.checkout)
+    if commit and not diffs.exists(git, commit):
+        raise LanesError(f"Commit {commit[:12]} of task {one_line(task.id)} is no longer in this repository.")
+    change = (diffs.stat if stat else diffs.patch)(git, commit) if commit else b""
+    if as_json:
+        print_json({"task_id": task.id, "commit": commit, "diff": change.decode(errors="replace")})
+    elif not change:
+        click.echo(f"{one_line(any_id)} has changed no file.", err=True)
+    elif sys.stdout.isatty():
+        _show_patch(change.decode(errors="replace"))
+    else:
+        click.echo(change, nl=False)  # byte for byte, for `git apply`
+
+
+def _show_patch(patch: str) -> None:
+    from lanes.report.screen import Screen
+
+    screen = Screen(sys.stdout.fileno())
+    click.echo(screen.redraw(diffs.toned(patch), []), nl=False, color=True)

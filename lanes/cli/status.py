@@ -1,0 +1,67 @@
+"""`lanes status`: the newest run, once, as it goes, or when it has ended."""
+
+import sys
+import time
+
+import click
+import msgspec
+
+from lanes.cli.output import json_option, print_json, say
+from lanes.git.discover import find_layout
+from lanes.model.errors import UsageError
+from lanes.process.files import is_locked
+from lanes.report import runs
+from lanes.report.folder import SCHEMA_VERSION
+from lanes.report.status import RunStatus, moment
+
+
+@click.command()
+@click.option("--watch", is_flag=True, help="Follow the run until it ends.")
+@click.option("--wait", is_flag=True, help="Wait until the run ends, and exit with its code.")
+@json_option
+def status_command(watch: bool, wait: bool, as_json: bool) -> int:
+    """Show the newest run: what each lane is doing, or how the run ended."""
+    if watch and as_json:
+        raise UsageError("--watch prints text. For JSON, use --wait, or follow .lanes/latest/events.jsonl.")
+    layout = find_layout()
+    if watch:
+        from lanes.report.watch import watch_newest
+
+        status = watch_newest(layout, sys.stdout)
+    elif folder := runs.wait_for_run(layout) if wait else runs.newest_folder(layout):
+        status = runs.read_status(layout, folder)
+        show_status(status, as_json)
+    else:
+        _show_no_run(is_locked(layout.run_lock), as_json)
+        return 0
+    return (status.exit_code or 0) if wait else 0
+
+
+def _show_no_run(starting: bool, as_json: bool) -> None:
+    if as_json:
+        state = "starting" if starting else "none"
+        unknown = dict.fromkeys(("run_id", "exit_code", "stop_reason"))
+        print_json({"schema_version": SCHEMA_VERSION, "state": state, **unknown})
+    else:
+        say("A run is starting." if starting else runs.NO_RUN)
+
+
+def show_status(status: RunStatus, as_json: bool = False) -> None:
+    if as_json:
+        print_json(msgspec.to_builtins(status))
+        return
+    from lanes.report.lines import plain
+    from lanes.report.panel import PLAIN_HEIGHT, PLAIN_WIDTH, panel
+    from lanes.report.summary import needs_person_section, summary
+    from lanes.report.wording import clock
+
+    now = moment(time.time())
+    if status.state == "running":
+        say(f"Run {status.run_id} is running as process {status.pid}, since {clock(status.started_at, now)}.")
+        lines = panel(status, now, PLAIN_WIDTH, PLAIN_HEIGHT)
+        lines += [[], *needs_person_section(status)] if status.needs_person else []
+    else:
+        ended = "ended" if status.finished_at else "was last heard from"
+        say(f"Run {status.run_id} {ended} at {clock(status.updated_at, now)}.")
+        lines = summary(status)
+    say("\n".join(map(plain, lines)))

@@ -1,0 +1,173 @@
+"""Everything that a run's report says, gathered from its events, the board and git."""
+
+from collections import Counter
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.board.store import Board
+from lanes.git.command import Git
+from lanes.model import events
+from lanes.model.attempts import Attempt, Phase
+from lanes.model.errors import LanesError
+from lanes.model.events import FIRST_CHECKER
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.report import diffs
+from lanes.report.aggregation import AgentTotals, totals_by_agent
+from lanes.report.folder import EVENTS_FILE, SCHEMA_VERSION
+from lanes.report.follow import read_events
+from lanes.report.runs import read_status
+from lanes.report.status import RunStatus
+from lanes.report.tally import Tally
+from lanes.report.task_record import AttemptRecord, attempt_record, spend_of
+from lanes.report.timeline import Stretch, blockers_first, critical_path, stretches
+
+# Characters of diff in a whole report, and the least and most that one task gets of them.
+_DIFF_BUDGET, _DIFF_LEAST, _DIFF_MOST = 20_000_000, 2_000, 200_000
+
+
+class TaskDigest(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    status: Status  # when the run ended
+    reason: str | None
+    done_how: DoneHow | None
+    checked: bool | None
+    commit: str | None
+    blocked_by: tuple[str, ...]  # those of its blockers that are in the report
+    depth: int = 0
+    seconds: float | None  # from its first attempt in this run to the end of its last
+    cost_usd: float | None
+    unknown_cost_passes: int
+    response: str
+    diff: str = ""
+    diff_cut: bool = False
+    attempts: tuple[AttemptRecord, ...]
+
+
+class Digest(Struct, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    project: str
+    status: RunStatus
+    seconds: float
+    needs_person: dict[str, str]  # causes first
+    warnings: tuple[str, ...]
+    lane_seconds: float  # that the run had to spend
+    phase_seconds: dict[Phase, float]
+    critical_path: tuple[str, ...]
+    critical_seconds: float
+    agents: dict[str, AgentTotals]
+    timeline: tuple[Stretch, ...]
+    tasks: tuple[TaskDigest, ...]
+
+
+class _Replay:
+    def __init__(self, folder: Path) -> None:
+        stream = read_events(folder)
+        started = next(stream, None)
+        if not isinstance(started, events.RunStarted):
+            raise LanesError(f"{folder / EVENTS_FILE} has lost its start, so this run has no report.")
+        self.tally = Tally(started)
+        self.changes: dict[str, events.TaskChanged] = {}
+        self.attempts: dict[str, Attempt] = {}
+        self.lanes: list[events.LaneChanged] = []
+        self.warnings: dict[str, None] = {}
+        for event in stream:
+            self.tally.add(event)
+            match event:
+                case events.TaskChanged():
+                    self.changes[event.task_id] = event
+                case events.AttemptStarted() | events.AgentFinished() | events.AttemptFinished():
+                    self.attempts[event.attempt.id] = event.attempt
+                case events.LaneChanged():
+                    self.lanes.append(event)
+                case events.Notice(level="warning"):
+                    self.warnings[event.text] = None
+                case events.HookFinished(ok=False):
+                    self.warnings[f"The {event.hook} hook failed: {event.detail}"] = None
+                case _:
+                    pass
+
+
+def digest(board: Board, folder: Path) -> Digest:
+    """Of the run in that folder, which may still be going on."""
+    replay = _Replay(folder)
+    status = replace(replay.tally.status(), state=read_status(board.layout, folder).state)
+    start, end = status.started_at.timestamp(), status.updated_at.timestamp()
+    finished = replay.tally.finished
+    needs_person = status.needs_person | (finished.needs_person if finished else replay.tally.parked)
+    named = dict.fromkeys(
+        [*replay.changes, *(each.task_id for each in replay.attempts.values()), *needs_person]
+    )
+    tasks = {task.id: task for task in map(board.get, named) if task}
+    blockers = {task.id: tuple(filter(tasks.__contains__, task.blocked_by)) for task in tasks.values()}
+    depth: dict[str, int] = {}
+    for task_id in blockers_first(blockers):
+        depth[task_id] = max((depth[blocker] + 1 for blocker in blockers[task_id]), default=0)
+    digests = [
+        replace(
+            _task_digest(task, board.attempts(task.id), replay, start, end),
+            blocked_by=blockers[task.id],
+            depth=depth.get(task.id, 0),
+        )
+        for task in tasks.values()
+    ]
+    seconds = {task.id: task.seconds for task in digests if task.seconds is not None}
+    path = critical_path(blockers, seconds)
+    timeline = stretches(replay.lanes, start, end)
+    return Digest(
+        project=board.layout.checkout.name,
+        status=status,
+        seconds=round(end - start, 3),
+        needs_person=needs_person,
+        warnings=tuple(replay.warnings),
+        lane_seconds=round(replay.tally.capacity(), 3),
+        phase_seconds=_phase_seconds(timeline),
+        critical_path=tuple(path),
+        critical_seconds=round(sum(seconds[task_id] for task_id in path), 3),
+        agents=totals_by_agent(replay.tally, replay.attempts.values()),
+        timeline=tuple(timeline),
+        tasks=_with_diffs(Git(board.layout.checkout), digests),
+    )
+
+
+def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, start: float, end: float) -> TaskDigest:
+    """The board may have moved on since, so the run's own events win."""
+    attempts = [replay.attempts.get(each.id, each) for each in stored if each.started_at <= end + 0.001]
+    own = [each for each in attempts if each.id in replay.attempts]
+    records = tuple(map(attempt_record, attempts))
+    outcome = replay.changes.get(task.id, task)
+    spend = spend_of(attempts)
+    took = (own[-1].finished_at or end) - max(own[0].started_at, start) if own else None
+    return TaskDigest(
+        id=task.id,
+        title=task.label,
+        status=outcome.status,
+        reason=outcome.reason,
+        done_how=outcome.done_how,
+        checked=task.checked,
+        commit=diffs.task_commit(replace(task, commit=outcome.commit), attempts),
+        blocked_by=(),
+        seconds=None if took is None else round(max(took, 0.0), 3),
+        cost_usd=spend.total_cost_usd,
+        unknown_cost_passes=spend.unknown_cost_passes,
+        response=(records[-1].response if records else None) or task.response or "",
+        attempts=records,
+    )
+
+
+def _phase_seconds(timeline: list[Stretch]) -> dict[Phase, float]:
+    seconds: Counter[Phase] = Counter()
+    for stretch in timeline:
+        if stretch.lane < FIRST_CHECKER:
+            seconds[stretch.phase] += round((stretch.end - stretch.start) * 1000)
+    return {phase: milliseconds / 1000 for phase, milliseconds in seconds.most_common()}
+
+
+def _with_diffs(git: Git, tasks: list[TaskDigest]) -> tuple[TaskDigest, ...]:
+    commits = list({task.commit for task in tasks if task.commit})
+    most = max(_DIFF_LEAST, min(_DIFF_MOST, _DIFF_BUDGET // max(len(commits), 1)))
+    patches = {commit: text[: most + 1] for commit, text in diffs.readable_patches(git, commits)}
+    found = ((task, patches.get(task.commit or "", "")) for task in tasks)
+    return tuple(replace(task, diff=text[:most], diff_cut=len(text) > most) for task, text in found)

@@ -1,0 +1,66 @@
+"""The report as Markdown, short enough for a pull request's description."""
+
+import re
+from collections.abc import Sequence
+
+from lanes.model.tasks import Status
+from lanes.model.text import one_line
+from lanes.report.digest import Digest, TaskDigest
+from lanes.report.findings import cautions, why_that_long
+from lanes.report.lines import DONE_WORDS
+from lanes.report.summary import facts, headline
+from lanes.report.wording import cost, duration
+
+_TABLE_SIZE = 18_000  # characters; GitHub takes 65,536 in all
+_MOST_CAUTIONS = 10
+
+
+def _text(text: str, limit: int = 200) -> str:
+    escaped = re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", one_line(text, limit))
+    # A word joiner keeps a forge from notifying @someone, or closing the issue in "fixes #1".
+    return re.sub(r"(@|#|:(?=//))", "\\1\u2060", escaped)
+
+
+def _table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    if not rows:
+        return []
+    lines = [f"| {' | '.join(heading)} |", "|" + "---|" * len(heading)]
+    size = 0
+    for shown, row in enumerate(rows):
+        if size > _TABLE_SIZE:
+            lines.append(f"\n… and {len(rows) - shown:,} more.")
+            break
+        lines.append(f"| {' | '.join(row)} |")
+        size += len(lines[-1])
+    return [f"### {title}", "\n".join(lines)]
+
+
+def _done_row(task: TaskDigest) -> tuple[str, ...]:
+    result = task.commit[:10] if task.commit else DONE_WORDS[task.done_how] if task.done_how else "done"
+    agent = task.attempts[-1].agent if task.attempts else ""
+    return _text(task.id, 80), _text(task.title), result, _text(agent), str(len(task.attempts))
+
+
+def render_markdown(digest: Digest) -> str:
+    status = digest.status
+    blocks = [f"## {headline(status)}", facts(status)]
+    if status.detail:
+        blocks.append(f"Cause: {_text(status.detail, 2000)}")
+    needs = [(_text(task_id, 80), _text(why, 500)) for task_id, why in digest.needs_person.items()]
+    blocks += _table("Needs a person", ("Task", "Why"), needs)
+    blocks += (f"**Note:** {_text(caution, 500)}" for caution in cautions(digest)[:_MOST_CAUTIONS])
+    done = [_done_row(task) for task in digest.tasks if task.status is Status.DONE]
+    blocks += _table("Done", ("Task", "Title", "Commit", "Agent", "Passes"), done)
+    if status.checks:
+        blocks.append(f"Checks: {'; '.join(map(_text, status.checks))}")
+    agents = [
+        (
+            _text(name),
+            f"{totals.passed:,} of {totals.passed + totals.failed:,}",
+            duration(totals.agent_seconds),
+            cost(totals.total_cost_usd, totals.unknown_cost_passes),
+        )
+        for name, totals in digest.agents.items()
+    ]
+    blocks += _table("Agents", ("Agent", "Passed", "Time", "Cost"), agents)
+    return "\n\n".join(filter(None, [*blocks, why_that_long(digest)])) + "\n"

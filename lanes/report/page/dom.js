@@ -1,0 +1,55 @@
+// The run's data, and the few ways to put it on the page. Text only ever becomes a text node.
+"use strict";
+
+const run = JSON.parse(document.getElementById("data").textContent);
+const taskById = new Map(run.tasks.map((task) => [task.id, task]));
+const critical = new Set(run.critical_path);
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else element.setAttribute(name, value);
+  }
+  for (const child of children.flat(3)) if (child || child === 0) element.append(child);
+  return element;
+}
+
+const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const span = (className, ...children) => html("span", { class: className }, ...children);
+const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), ...children);
+
+const taskAddress = (id) => `#task=${encodeURIComponent(id)}`;
+const taskLink = (id) => html("a", { class: "id", href: taskAddress(id) }, id);
+
+const number = (value) => value.toLocaleString("en-US");
+const percent = (share) => `${Math.round(share * 100)}%`;
+const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+function duration(seconds) {
+  if (seconds < 9.95) return `${seconds.toFixed(seconds && seconds < 0.1 ? 2 : 1)}s`;
+  const whole = Math.round(seconds), minutes = Math.floor(whole / 60);
+  const two = (value) => String(value % 60).padStart(2, "0");
+  if (minutes >= 60) return `${Math.floor(minutes / 60)}h${two(minutes)}m`;
+  return minutes ? `${minutes}m${two(whole)}s` : `${whole}s`;
+}
+
+function dollars(amount, unknownPasses = 0) {
+  if (amount === null) return "unknown";
+  return `${unknownPasses ? "≥ " : ""}$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`;
+}
+
+// A list that grows a page at a time, so that thousands of items cost nothing until they are asked for.
+function paged(items, pageSize, row) {
+  const rows = html("div");
+  const more = html("button", { class: "more", click: showMore });
+  function showMore() {
+    filled(rows, {}, items.slice(rows.children.length, rows.children.length + pageSize).map(row));
+    const left = items.length - rows.children.length;
+    more.textContent = `Show more (${number(left)} left)`;
+    more.hidden = !left;
+  }
+  showMore();
+  return html("div", {}, rows, more);
+}

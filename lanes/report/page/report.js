@@ -1,0 +1,83 @@
+// The page, in the order of the morning's questions.
+
+function header() {
+  const status = run.status, done = Object.values(status.done).reduce((sum, count) => sum + count, 0);
+  const figure = (value, name) => html("div", {}, html("b", {}, value), name);
+  const started = new Date(status.started_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const moved = status.tip === status.base ? "" : ` ${status.base.slice(0, 8)}..${status.tip.slice(0, 8)}`;
+  const unknown = status.unknown_cost_passes;
+  return html("header", {},
+    html("p", { class: "faint" }, `${run.project} · ${status.target}${moved} · ${started} · run ${status.run_id}`),
+    html("h1", {}, run.headline),
+    html("div", { class: "figures" },
+      figure(number(done), "done"),
+      figure(number(run.needs_person.length), "need a person"),
+      figure(number(status.counts.todo + status.counts.in_progress), "left to do"),
+      figure(number(status.attempts), "passes"),
+      figure(duration(run.seconds), `on ${status.parallelism} ${status.parallelism === 1 ? "lane" : "lanes"}`),
+      figure(status.total_cost_usd === null && !unknown ? "none" : dollars(status.total_cost_usd, unknown),
+        unknown && status.total_cost_usd !== null ? `cost; unknown for ${number(unknown)} of the passes` : "cost")));
+}
+
+function needRow([id, why]) {
+  const task = taskById.get(id);
+  const commands = task?.status === "parked" ? ["logs", "diff", "task retry"] : [];
+  return html("div", { class: "need" },
+    html("p", {}, taskLink(id), " ", task?.title !== id && html("b", {}, task?.title)),
+    html("p", { class: task?.status === "parked" ? "bad" : "faint" }, why),
+    html("p", {}, commands.map((command) => html("code", {}, `lanes ${command} ${task.typed}`))));
+}
+
+function needsSection() {
+  const broken = run.status.state === "died" || run.status.exit_code === 1;
+  const needed = broken || run.needs_person.length > 0;
+  return filled(section("needs", needed ? "Needs a person" : "Nothing needs a person"), { class: needed ? "attention" : "" }, [
+    run.status.state === "died" && html("p", {}, html("code", {}, "lanes run"), " carries on from where this run died."),
+    run.status.detail && html("pre", {}, run.status.detail),
+    paged(run.needs_person, 10, needRow),
+    paged(run.cautions, 5, (caution) => html("p", { class: "warn" }, caution)),
+    run.status.checks.length > 0 && !needed &&
+      html("p", { class: "faint" }, "Checks: ", run.status.checks.map((check) => [html("code", {}, check), " "])),
+  ]);
+}
+
+function table(headings, rows) {
+  const cell = (content) => (content instanceof HTMLTableCellElement ? content : html("td", {}, content));
+  return html("div", { class: "scroll" }, html("table", {},
+    html("tr", {}, headings.map((heading) => html("th", {}, heading))),
+    rows.map((row) => html("tr", {}, row.map(cell)))));
+}
+
+function timeSection() {
+  const phases = Object.entries(run.phase_seconds), busy = phases.reduce((sum, [, seconds]) => sum + seconds, 0);
+  if (!busy) return null;
+  const whole = Math.max(run.lane_seconds, busy);
+  const rows = [...phases, ["idle", whole - busy]].map(([phase, seconds]) => {
+    const bar = html("div", { class: `phase-${phase}` });
+    bar.style.width = `${(100 * seconds) / whole}%`;
+    return [phase, html("td", { class: "meter" }, bar), duration(seconds), percent(seconds / whole)];
+  });
+  return section("time", "Where the time went", table(["Phase", "", "Lane time", "Share"], rows));
+}
+
+function agentsSection() {
+  const compact = new Intl.NumberFormat("en-US", { notation: "compact" }).format;
+  const rows = run.agents.map(([name, agent]) => [
+    name,
+    number(agent.attempts),
+    agent.passed + agent.failed ? percent(agent.passed / (agent.passed + agent.failed)) : "–",
+    duration(agent.agent_seconds),
+    agent.tokens ? compact(Object.values(agent.tokens).reduce((sum, count) => sum + count)) : "unknown",
+    dollars(agent.total_cost_usd, agent.unknown_cost_passes),
+  ]);
+  return rows.length > 0 && section("agents", "Agents", table(["Agent", "Passes", "Pass rate", "Time", "Tokens", "Cost"], rows));
+}
+
+filled(document.querySelector("main"), {}, [
+  header(),
+  needsSection(),
+  timelineSection(),
+  html("div", { class: "pair" }, timeSection(), agentsSection()),
+  graphSection(),
+  tasksSection(),
+]);
