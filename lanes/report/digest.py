@@ -21,7 +21,7 @@ from lanes.report.runs import read_status
 from lanes.report.status import RunStatus
 from lanes.report.tally import Tally
 from lanes.report.task_record import AttemptRecord, attempt_record, spend_of
-from lanes.report.timeline import Stretch, blockers_first, critical_path, stretches
+from lanes.report.timeline import Job, blockers_first, critical_path, jobs
 
 # Characters of diff in a whole report, and the least and most that one task gets of them.
 _DIFF_BUDGET, _DIFF_LEAST, _DIFF_MOST = 20_000_000, 2_000, 200_000
@@ -58,7 +58,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     critical_path: tuple[str, ...]
     critical_seconds: float
     agents: dict[str, AgentTotals]
-    timeline: tuple[Stretch, ...]
+    timeline: tuple[Job, ...]
     tasks: tuple[TaskDigest, ...]
 
 
@@ -115,7 +115,7 @@ def digest(board: Board, folder: Path) -> Digest:
     ]
     seconds = {task.id: task.seconds for task in digests if task.seconds is not None}
     path = critical_path(blockers, seconds)
-    timeline = stretches(replay.lanes, start, end)
+    timeline = jobs(replay.lanes, start, end)
     return Digest(
         project=board.layout.checkout.name,
         status=status,
@@ -157,11 +157,10 @@ def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, start: floa
     )
 
 
-def _phase_seconds(timeline: list[Stretch]) -> dict[Phase, float]:
+def _phase_seconds(timeline: list[Job]) -> dict[Phase, float]:
     seconds: Counter[Phase] = Counter()
-    for stretch in timeline:
-        if stretch.lane < FIRST_CHECKER:
-            seconds[stretch.phase] += round((stretch.end - stretch.start) * 1000)
+    for span in (span for job in timeline if job.lane < FIRST_CHECKER for span in job.spans):
+        seconds[span.phase] += round((span.end - span.start) * 1000)
     return {phase: milliseconds / 1000 for phase, milliseconds in seconds.most_common()}
 
 

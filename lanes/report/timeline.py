@@ -5,29 +5,34 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from lanes.model.attempts import Phase
+from lanes.model.attempts import Phase, Span
 from lanes.model.events import LaneChanged
 
 
-class Stretch(Struct, frozen=True, array_like=True):
+class Job(Struct):
+    """An unbroken stay of one lane on one task. Its spans count seconds from the run's start."""
+
     lane: int
-    phase: Phase
     task_id: str | None
-    start: float  # seconds into the run
-    end: float
+    spans: list[Span]
 
 
-def stretches(changes: Sequence[LaneChanged], started_at: float, ended_at: float) -> list[Stretch]:
+def jobs(changes: Sequence[LaneChanged], started_at: float, ended_at: float) -> list[Job]:
     found = []
-    next_change: dict[int, float] = {}
-    for change in reversed(changes):
+    current: dict[int, Job] = {}
+    for change in changes:
+        at = round(change.at - started_at, 3)
+        if job := current.pop(change.lane, None):
+            job.spans[-1] = replace(job.spans[-1], end=max(at, job.spans[-1].start))
         if change.phase:
-            end = next_change.get(change.lane, ended_at)
-            times = (round(change.at - started_at, 3), round(max(end, change.at) - started_at, 3))
-            found.append(Stretch(change.lane, change.phase, change.task_id, *times))
-        next_change[change.lane] = change.at
-    return found[::-1]
+            if job is None or job.task_id != change.task_id or change.phase is Phase.PREPARE:
+                job = Job(change.lane, change.task_id, [])
+                found.append(job)
+            job.spans.append(Span(change.phase, at, max(at, round(ended_at - started_at, 3))))
+            current[change.lane] = job
+    return found
 
 
 def blockers_first(blockers: Mapping[str, Sequence[str]]) -> list[str]:

@@ -119,3 +119,56 @@ class Story:
 
     def finish(self, reason=events.StopReason.DRAINED, **fields):
         self.publish(events.RunFinished, stop_reason=reason, exit_code=reason.exit_code, **fields)
+
+
+def stuck_run(project):
+    """schema ─ api ─ hostile land in turn, beside docs. `broken` is parked, and `later` waits on it."""
+    story = Story(
+        project,
+        "schema",
+        "docs",
+        Task(id="api", title="Add the endpoint", blocked_by=("schema", "docs")),
+        Task(id="hostile", title=HOSTILE, blocked_by=("api",)),
+        "broken",
+        Task(id="later", title="Do later", blocked_by=("broken",)),
+    )
+
+    def commit(files):
+        project.commit(files)
+        return project.git("rev-parse", "HEAD")
+
+    docs = story.start("docs", lane=2, agent="other")
+    schema = story.start("schema")
+    story.wait(10)
+    story.end(docs, commit=commit({"docs.md": "words\n"}))
+    story.wait(20)
+    story.end(schema, cost=0.5, commit=commit({"schema.sql": "CREATE TABLE t;\n"}))
+    story.work("api", 10, cost=0.25, fails="make test exited 2")
+    story.work(
+        "api", 10, cost=0.25, response="Added /things.", commit=commit({"api.py": "def things(): ...\n"})
+    )
+    story.work("hostile", 40, cost=1, response=HOSTILE, commit=commit({"<b>.txt": HOSTILE + "\n"}))
+    story.park("broken", f"make test still fails: {HOSTILE}")
+    needs_person = {"later": "waits on broken", "broken": story.board.task("broken").reason}
+    story.finish(events.StopReason.STUCK, needs_person=needs_person)
+    return story
+
+
+def large_run(project, size, lanes):
+    """Waves of tasks, each of which waits on two of the wave before."""
+    blockers = [(f"t{n - lanes}", f"t{n - lanes - n % lanes // 2}") * (n >= lanes) for n in range(size)]
+    tasks = [
+        Task(id=f"t{n}", title=f"Task number {n}", blocked_by=tuple({*blockers[n]})) for n in range(size)
+    ]
+    story = Story(project, *tasks, lanes=lanes)
+    project.commit({"file": "a line\n" * 30})
+    commit = project.git("rev-parse", "HEAD")
+    with story.board.transaction():
+        for first in range(0, size, lanes):
+            for attempt in [
+                story.start(task.id, lane) for lane, task in enumerate(tasks[first : first + lanes], 1)
+            ]:
+                story.wait(0.01)
+                story.end(attempt, cost=0.01, commit=commit)
+    story.finish()
+    return story

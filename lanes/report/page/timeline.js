@@ -6,14 +6,11 @@ const TICKS = [0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3
 
 const laneName = (lane) => (lane >= run.first_checker ? `merge ${lane - run.first_checker + 1}` : `lane ${lane}`);
 
-// A job is an unbroken stretch of one lane on one task.
 function jobsByLane() {
   const lanes = new Map();
-  for (const [lane, phase, id, start, end] of run.timeline) {
+  for (const { lane, task_id: id, spans: phases } of run.timeline) {
     if (!lanes.has(lane)) lanes.set(lane, []);
-    const jobs = lanes.get(lane), last = jobs.at(-1);
-    if (last?.id !== id || last.end < start || phase === "prepare") jobs.push({ id, lane, start, phases: [] });
-    Object.assign(jobs.at(-1), { end }).phases.push({ phase, start, end });
+    lanes.get(lane).push({ id, lane, phases, start: phases[0].start, end: phases.at(-1).end });
   }
   return [...lanes].sort(([a], [b]) => a - b);
 }
@@ -109,7 +106,8 @@ function timelineSection() {
   const redraw = () => chart.clientWidth !== drawnWidth && draw(zoom);
   addEventListener("DOMContentLoaded", redraw);
   addEventListener("resize", redraw);
-  const keys = [...new Set(run.timeline.map(([, phase]) => phase))].map((phase) => span(`key phase-${phase}`, phase));
+  const phases = new Set(run.timeline.flatMap((job) => job.spans.map((part) => part.phase)));
+  const keys = [...phases].map((phase) => span(`key phase-${phase}`, phase));
   return section("timeline", "Timeline",
     html("p", { class: "faint" }, run.why_that_long),
     html("div", { class: "tools" },

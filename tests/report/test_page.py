@@ -1,0 +1,106 @@
+import pytest
+
+from lanes.model import events
+from lanes.model.text import printable
+from tests.project import Project
+from tests.report.browser import CHROMIUM, chromium
+from tests.report.stories import HOSTILE, Story, large_run, stuck_run
+
+pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
+
+
+def report(project):
+    return "file://" + project.lanes("report").stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def stuck(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("stuck"))
+    stuck_run(project)
+    return report(project)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, blocked resource or request for another file."""
+    opened = browser.new_page()
+    faults, requests = [], set()
+    opened.on("pageerror", faults.append)
+    opened.on("console", lambda message: faults.append(message.text))
+    opened.on("request", lambda request: requests.add(request.url))
+    yield opened
+    opened.close()
+    assert (faults, len(requests)) == ([], 1)
+
+
+def test_the_morning_questions_come_in_order(page, stuck):
+    page.goto(stuck)
+    titles = ["Needs a person", "Timeline", "Where the time went", "Agents", "Dependencies", "Tasks"]
+    assert page.locator("h2").all_inner_texts() == titles
+    assert page.locator(".need a").all_inner_texts() == ["broken", "later"]
+    assert "lanes task retry broken" in page.inner_text("#needs")
+    assert page.locator("#agents tr", has_text="script").locator("td").all_inner_texts()[1:3] == ["5", "60%"]
+    assert "unknown" in page.locator("#agents tr", has_text="other").inner_text()
+    assert page.locator("#graph a:has(.critical) text").all_text_contents() == ["schema", "api", "hostile"]
+
+
+def test_a_bar_in_the_timeline_leads_to_the_response_diff_and_verdicts(page, stuck):
+    page.goto(stuck)
+    chart = page.locator("#timeline .scroll")
+    during_api = {"x": chart.bounding_box()["width"] * 35 / 91, "y": 30}
+    chart.hover(position=during_api)
+    assert "make test exited 2" in page.inner_text(".tip")
+    chart.click(position=during_api)
+    assert page.inner_text(".task[open] .response") == "Added /things."
+    assert page.inner_text(".task[open] .added") == "+def things(): ..."
+    assert page.locator(".task[open] .attempt span:is(.good, .bad)").all_inner_texts() == [
+        "✗ failed ",
+        "✓ passed ",
+    ]
+
+
+def test_hostile_text_shows_as_text(page, stuck):
+    page.goto(stuck + "#task=hostile")
+    assert page.inner_text(".task[open] .response") == printable(HOSTILE)
+    assert page.inner_text(".task[open] .title") == printable(HOSTILE)
+    assert page.inner_text(".task[open] .added") == "+" + printable(HOSTILE)
+    assert printable(HOSTILE) in page.inner_text("#needs")
+    assert page.locator("img").count() == 0
+    assert page.title() != "owned"
+
+
+def test_it_follows_the_colour_scheme_and_fits_a_phone(page, stuck):
+    page.goto(stuck)
+    backgrounds = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.append(page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor"))
+    assert backgrounds == ["rgb(247, 247, 245)", "rgb(18, 20, 24)"]
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.locator("html").evaluate("html => html.scrollWidth") == 375
+
+
+def test_a_run_that_never_began_says_why(page, project):
+    Story(project, "a").finish(events.StopReason.BASELINE_RED, detail="make test fails on main")
+    page.goto(report(project))
+    assert page.inner_text("h1") == "The checks fail on the target"
+    assert "make test fails on main" in page.inner_text("#needs")
+
+
+def test_5000_tasks_stay_light_and_can_be_found(page, project):
+    large_run(project, 5000, lanes=32)
+    page.goto(report(project))
+    assert page.locator(".task").count() == 100
+    assert page.locator("#timeline path").count() < 10
+    page.get_by_label("Zoom in").click()
+    assert page.locator("#timeline .scroll").evaluate("chart => chart.scrollWidth / chart.clientWidth") == 2
+    page.get_by_label("Search").fill("number 4999")
+    page.click(".task summary")
+    assert page.inner_text(".task[open] .response") == "Done."
+    assert page.locator(".task .added").count() == 30
