@@ -1,0 +1,1 @@
+"""What helps a person to prepare for a run, or to work outside one."""

@@ -1,0 +1,133 @@
+"""The flags that stand for settings. Their values stay text: `load_settings` reads and judges them."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import click
+import msgspec
+
+from lanes.model.errors import UsageError
+from lanes.model.settings import Settings
+from lanes.run.settings_values import BadValue, read_words
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Flag(NamedTuple):
+    key: str
+    metavar: str  # empty for a switch
+    help: str
+    unset: str = "none"  # what it means to have no value
+    names: tuple[str, ...] = ()  # when they are not just the key, with dashes
+
+
+_FLAGS = (
+    _Flag("lanes", "N", "Attempts that run at once.", "4, or the sum of the caps in -s", ("-j", "--lanes", "--parallel")),
+    _Flag("service", "MIX", "One agent, or a mix with optional caps: claude:4,codex:2,pi.", names=("-s", "--service")),
+    _Flag("model", "MODEL", "A model or shorthand; AGENT=MODEL in a mix.", "the agent's own", ("-m", "--model")),
+    _Flag("subagent_args", "TEXT", "More arguments for the agent's program, split as by a shell."),
+    _Flag("env", "KEY=VALUE|FILE", "A variable, or a file of them, for agents, checks and hooks."),
+    _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
+    _Flag("check", "CMD", "Must pass on the target first, in the lane, and on the merged tree."),
+    _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must mend it."),
+    _Flag("check_jobs", "N", "Checks that may run at once.", "the lanes"),
+    _Flag("check_retries", "N", "Reruns of a failed check, to tell a flaky one from a red one."),
+    _Flag("protect", "GLOB", "Paths that no task may change."),
+    _Flag("max_file_mb", "MB", "The largest file that a task may add."),
+    _Flag("held_out_dir", "DIR", "A folder of tests that agents never see."),
+    _Flag("held_out_check", "CMD", "The command that runs the held-out tests."),
+    _Flag("judge", "MIX", "Agents, in order of choice, that review work which passed its checks."),
+    _Flag("setup", "CMD", "Prepares a lane, once, and again when a manifest or lock file changes."),
+    _Flag("setup_inputs", "GLOB", "More files whose change runs the set-up again."),
+    _Flag("copy", "GLOB", "Untracked files, such as .env, to copy into each lane."),
+    _Flag("keep", "GLOB", "Ignored paths that stay in a lane between tasks, beside the usual caches."),
+    _Flag("target", "BRANCH", "Where work lands; created from HEAD if new.", "the current branch"),
+    _Flag("land", "target|branch", "Land on the target, or leave each task on a branch of its own."),
+    _Flag("check_every_commit", "", "Check each commit as merged, not only the last of a batch."),
+    _Flag("max_batch", "N", "Tasks that may land on one run of the checks."),
+    _Flag("queue_depth", "N", "Batches that may be checked at once."),
+    _Flag("commit_message", "TEMPLATE", "The message of a task's commit."),
+    _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
+    _Flag("resamples", "N", "Further attempts that start clean."),
+    _Flag("conflicts", "N", "Further attempts after a merge conflict."),
+    _Flag("continue_sessions", "", "A repair resumes the failed attempt's conversation.", names=("--continue",)),
+    _Flag("live", "", "Run one pi lane in pi's own interface."),
+    _Flag("timeout", "TIME", "The deadline of one agent pass: seconds, or 90s, 5m, 2h."),
+    _Flag("idle_timeout", "TIME", "End an agent that prints nothing for this long."),
+    _Flag("check_timeout", "TIME", "The deadline of one check."),
+    _Flag("setup_timeout", "TIME", "The deadline of one set-up command."),
+    _Flag("hook_timeout", "TIME", "The deadline of one hook."),
+    _Flag("max_turns", "N", "Turns in one attempt."),
+    _Flag("max_attempt_cost", "USD", "Estimated spend on one attempt."),
+    _Flag("max_iterations", "N", "Attempts in the whole run."),
+    _Flag("max_cost", "USD", "Estimated spend after which no attempt starts."),
+    _Flag("max_time", "TIME", "Time after which no attempt starts."),
+    _Flag("calls_per_hour", "N", "Agent passes that may start in an hour."),
+    _Flag("stale_threshold", "N", "Stop once this many tasks were parked since an attempt passed; 0 is off."),
+    _Flag("max_log_mb", "MB", "The size of one log."),
+    _Flag("min_free_mb", "MB", "Free disk space that the run needs."),
+    _Flag("output_dir", "DIR", "Where the run's folder of records goes.", ".lanes/runs"),
+    _Flag("ray", "ADDRESS", "Run the lanes on this Ray cluster.", "local processes"),
+)  # fmt: skip
+_FOLDERS = ("held_out_dir", "output_dir")
+
+
+def settings_options(command: F) -> F:
+    """Gives a command a flag for each setting. It takes them as `**options`, for `pop_flags`."""
+    defaults = msgspec.structs.asdict(Settings())
+    options = [_option(flag, defaults[flag.key]) for flag in _FLAGS]
+    options += [
+        click.option("--no-stale-check", is_flag=True, help="The same as --stale-threshold 0."),
+        click.option(
+            "-i",
+            metavar="1",
+            expose_value=False,
+            callback=_only_one_iteration,
+            help="Accepted, and changes nothing: an attempt is always one iteration.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def pop_flags(options: dict[str, Any]) -> dict[str, object]:
+    """Removes the settings' flags from a command's keyword arguments, and returns those that were given."""
+    flags = {flag.key: options.pop(flag.key, None) for flag in _FLAGS}
+    flags = {key: value for key, value in flags.items() if value not in (None, ())}
+    if options.pop("no_stale_check", False):
+        flags["no_stale_check"] = True
+    if "subagent_args" in flags:
+        try:
+            flags["subagent_args"] = [word for text in flags["subagent_args"] for word in read_words(text)]
+        except BadValue as error:
+            raise UsageError(f"--subagent-args {error}") from None
+    # In the settings a path starts at the top of the checkout; on a command line, where it was typed.
+    return flags | {
+        key: os.path.abspath(os.path.expanduser(flags[key])) for key in _FOLDERS if flags.get(key)
+    }
+
+
+def _option(flag: _Flag, default: object) -> Callable[[F], F]:
+    names = flag.names or ("--" + flag.key.replace("_", "-"),)
+    if not flag.metavar:
+        switch = f"{names[0]}/--no-{names[0][2:]}"
+        return click.option(switch, flag.key, default=None, help=f"{flag.help} [default: off]")
+    repeats = isinstance(default, tuple | dict)
+    if default is None or repeats:
+        shown = flag.unset
+    elif flag.metavar == "TIME" and isinstance(default, int | float):
+        shown = f"{default / 60:g}m"
+    else:
+        shown = str(default)
+    text = f"{flag.help}{' Repeats.' * repeats} [default: {shown}]"
+    return click.option(*names, flag.key, metavar=flag.metavar, multiple=repeats, help=text)
+
+
+def _only_one_iteration(_context: click.Context, _option: click.Parameter, value: str | None) -> None:
+    if value not in (None, "1"):
+        raise click.BadParameter(
+            "an attempt is always one iteration, so only 1 is accepted. "
+            "Use --repairs for more attempts on a task, or --max-iterations to cap the run."
+        )
