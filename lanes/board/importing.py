@@ -45,14 +45,13 @@ def import_file(
     """No path is standard input."""
     format_name, reading = catalog.read(open_document(path, mapping), format_name)
     path = reading.document.path
-    # A pipe's path, such as /dev/fd/63, is another one next time.
-    lasting = path and (path.is_file() or path.is_dir())
+    lasting = reading.document.is_lasting
     source = sources.source_name(board.layout, path) if path and lasting else f"stdin:{format_name}"
     if include_backlog:
         for entry in reading.entries.values():
             if entry.task.status is Status.BACKLOG:
                 entry.task = replace(entry.task, status=Status.TODO)
-    return import_reading(board, reading, source, format_name, independent=independent, whole=bool(lasting))
+    return import_reading(board, reading, source, format_name, independent=independent)
 
 
 def import_reading(
@@ -62,9 +61,8 @@ def import_reading(
     format_name: str,
     *,
     independent: bool = False,
-    whole: bool = False,
 ) -> Imported:
-    """`whole` says that the reading is all of the source, so that a task missing from it was removed."""
+
     for entry in reading.entries.values():
         if fault := validity.fault(entry.task):
             raise reading.document.error(entry.place, fault)
@@ -74,12 +72,10 @@ def import_reading(
         ordering.link(reading, merge.is_open, independent=independent)
         said = merge.translate()
         tasks = [merge.store(task) for task in said.values()]
-        if whole:
+        if reading.document.is_lasting:
             merge.withdraw_missing(said)
         merge.check_blockers(said)
-        remembered = sources.Source(
-            format=format_name, mapping=dict(reading.document.mapping), said=merge.said_before | said
-        )
+        remembered = sources.remember(board.layout, reading, format_name, merge.said_before | said)
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
     return Imported(

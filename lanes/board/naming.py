@@ -6,8 +6,12 @@ import unicodedata
 from collections.abc import Callable
 
 
+def fingerprint(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
 def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return fingerprint(text)[:8]
 
 
 def slug(text: str) -> str:

@@ -73,6 +73,10 @@ def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
     for key, line in lines.items():
         if line:
             edges[line[0]].append(key)
+            task = entries[key].task
+            whole = "\n\n".join(filter(None, (entries[line[0]].task.title, entries[line[0]].task.body)))
+            body = f"{task.body}\n\nFor context, this is one part of a larger task:\n\n{whole[:4000]}"
+            entries[key].task = replace(task, body=body.strip())
     for parent in handed_down:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)
     for key, entry in entries.items():

@@ -1,20 +1,42 @@
 """Which tasks a run works on: a file's, some IDs or tags, or one prompt over many items."""
 
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from lanes.board import graph
-from lanes.board.importing import import_file
+from lanes.board import edits, graph, writeback
+from lanes.board.importing import Imported, import_file
+from lanes.board.items import Items, fan_out
+from lanes.board.items import fill as fill
 from lanes.board.store import Board
-from lanes.model.tasks import Task
+from lanes.model.errors import LanesError
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import listed
+
+YYLO_BOARD = ".juno_task"
 
 
 class Selection(Struct, frozen=True, kw_only=True):
-    file: Path | None = None
+    file: Path | None = None  # "-" is standard input
     format: str | None = None
+    mapping: dict[str, str] = {}
     independent: bool = False
+    include_backlog: bool = False
     write_back: bool = False
+
+    ids: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    statuses: tuple[Status, ...] = ()
+    ready: bool = False
+    limit: int | None = None
+    kanban: bool = False  # as in YYLO: its board is read first, and a backlog task that is chosen runs
+
+    items: Items | None = None
+    template: str | None = None
+    file_format: str | None = None
+    strict: bool = False
 
 
 class Chosen(Struct, frozen=True, kw_only=True):
@@ -25,12 +47,110 @@ class Chosen(Struct, frozen=True, kw_only=True):
 
 
 def choose(board: Board, selection: Selection) -> Chosen:
-    if selection.file is None:
-        return Chosen()
-    imported = import_file(board, selection.file, selection.format, independent=selection.independent)
-    task_ids = graph.with_blockers((task.id for task in imported.tasks), board.get)
-    return Chosen(task_ids=frozenset(task_ids), warnings=tuple(imported.warnings))
+    """Imports or creates what the selection needs: all of it, or nothing."""
+    narrows = (
+        selection.kanban
+        or selection.ready
+        or selection.limit
+        or selection.ids
+        or selection.tags
+        or selection.statuses
+    )
+    with board.transaction():
+        imported = _import(board, selection)
+        if not (
+            imported or narrows or selection.write_back or selection.include_backlog or selection.file_format
+        ):
+            return Chosen(instructions=selection.template)
+        tasks = imported.tasks if imported and (selection.file or selection.items) else board.tasks()
+        if narrows:
+            tasks = _narrow(board, tasks, selection)
+        for task in tasks:
+            _prepare(board, task, selection)
+        task_ids = graph.with_blockers((task.id for task in tasks), board.get)
+        warnings = _import_warnings(imported, selection) if imported else []
+        own_files: list[str] = []
+        if selection.write_back:
+            own_files, refusals = writeback.files_to_edit(board, map(board.task, task_ids))
+            warnings += refusals
+    return Chosen(
+        task_ids=frozenset(task_ids) if imported or narrows else None,
+        warnings=tuple(warnings),
+        instructions=None if selection.items else selection.template,
+        own_files=tuple(own_files),
+    )
 
 
-def fill(template: str, task: Task) -> str:
-    return template.replace("{{task_id}}", task.id)
+def _import(board: Board, selection: Selection) -> Imported | None:
+    if selection.items:
+        return fan_out(board, selection.items, selection.template or "", _answer_rules(selection))
+    file = selection.file
+    if file is None and selection.kanban and (board.layout.checkout / YYLO_BOARD).is_dir():
+        file = board.layout.checkout / YYLO_BOARD
+    if file is None:
+        return None
+    path = None if file == Path("-") else file
+    return import_file(
+        board, path, selection.format, mapping=selection.mapping, independent=selection.independent
+    )
+
+
+def _narrow(board: Board, tasks: list[Task], selection: Selection) -> list[Task]:
+    if selection.ids:
+        named = {task.source_id: task for task in tasks} | {task.id: task for task in tasks}
+        # One value may list several IDs, but an ID may also have a comma or a space in it.
+        wanted = [
+            name
+            for value in selection.ids
+            for name in ([value] if value in named else value.replace(",", " ").split())
+        ]
+        if unknown := [name for name in wanted if name not in named]:
+            where = f"in {selection.file}" if selection.file else "on the board"
+            raise LanesError(f"There is no task {listed(unknown)} {where}. `lanes task list` shows the IDs.")
+        by_id = {named[name].id for name in wanted}
+    else:
+        by_id = set()
+    tags = {tag.casefold() for value in selection.tags for tag in (value, *value.split(","))}
+    if by_id or tags:
+        tasks = [
+            task for task in tasks if task.id in by_id or not tags.isdisjoint(map(str.casefold, task.tags))
+        ]
+    if selection.statuses:
+        tasks = [task for task in tasks if task.status in selection.statuses]
+    if selection.ready:
+        done = {task.id for task in board.tasks(status=Status.DONE)}
+        unfinished = (Status.BACKLOG, Status.TODO, Status.IN_PROGRESS)
+        tasks = [task for task in tasks if task.status in unfinished and done.issuperset(task.blocked_by)]
+    if not tasks:
+        raise LanesError(
+            "No task matches that selection. `lanes task list --json` shows each task's tags and status."
+        )
+    return tasks[: selection.limit]
+
+
+def _prepare(board: Board, task: Task, selection: Selection) -> None:
+    new = task
+    if task.status is Status.BACKLOG and (selection.kanban or selection.include_backlog):
+        new = replace(new, status=Status.TODO)
+    if task.status is not Status.DONE and task.kind is not Kind.CONTAINER:
+        new = replace(new, extra=task.extra | _answer_rules(selection))
+    if new != task:
+        edits.revise(board, task, new)
+
+
+def _answer_rules(selection: Selection) -> dict[str, Any]:
+    return {"file_format": selection.file_format, "strict": selection.strict} if selection.file_format else {}
+
+
+def _import_warnings(imported: Imported, selection: Selection) -> list[str]:
+    warnings = list(imported.warnings)
+    if imported.order:
+        warnings.append(f"{imported.order} --independent drops that order.")
+    backlog = [task.id for task in imported.tasks if task.status is Status.BACKLOG]
+    if backlog and not (selection.kanban or selection.include_backlog):
+        warnings.append(f"These are in the backlog, and only run with --include-backlog: {listed(backlog)}.")
+    if selection.items and (done := sum(task.status is Status.DONE for task in imported.tasks)):
+        warnings.append(
+            f"An earlier run did {done} of these items with this prompt, and they do not run again."
+        )
+    return warnings

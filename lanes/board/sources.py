@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes.board.formats.reading import Entry, Reading
+from lanes.board.formats.reading import Reading
 from lanes.model.layout import Layout
 from lanes.model.tasks import Task
 
@@ -17,6 +17,8 @@ class Source(Struct, frozen=True, kw_only=True):
 
     format: str
     mapping: dict[str, str] = {}
+    files: tuple[str, ...] = ()  # those that write-back may edit
+    unwritable: str | None = None  # why there are none
     said: dict[str, Task] = {}  # by the board's ID
 
 
@@ -31,6 +33,21 @@ def source_name(layout: Layout, path: Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
+def remember(layout: Layout, reading: Reading, format_name: str, said: dict[str, Task]) -> Source:
+    unwritable = None
+    if reading.keeper:
+        unwritable = (
+            f"{reading.keeper} owns these tasks. An ON_LAND hook can close them there (docs/importing.md)"
+        )
+    elif not reading.document.is_lasting:
+        unwritable = "it is not a file"
+    elif reading.entries and not any(entry.tick for entry in reading.entries.values()):
+        unwritable = "it has no checkbox or status to set"
+    files = () if unwritable else tuple(source_name(layout, path) for path in reading.files)
+    mapping = dict(reading.document.mapping)
+    return Source(format=format_name, mapping=mapping, files=files, unwritable=unwritable, said=said)
+
+
 def match(reading: Reading, tasks: Iterable[Task]) -> dict[str, Task]:
     """By key. An entry with no ID that has moved, or whose body changed, is found by its title."""
     unclaimed = {task.source_id: task for task in tasks}
@@ -40,13 +57,9 @@ def match(reading: Reading, tasks: Iterable[Task]) -> dict[str, Task]:
     for task in unclaimed.values():
         by_title[_title(task)].append(task)
     for entry in entries:
-        if _by_title(entry, found) and (same := by_title.get(_title(entry.task))):
+        if entry.key not in found and not entry.task.id and (same := by_title.get(_title(entry.task))):
             found[entry.key] = same.popleft()
     return found
-
-
-def _by_title(entry: Entry, found: dict[str, Task]) -> bool:
-    return entry.key not in found and not entry.task.id
 
 
 def _title(task: Task) -> str:

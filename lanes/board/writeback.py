@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lanes.board import sources
@@ -32,7 +32,7 @@ def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
     warnings = []
     for name, task_ids in by_source.items():
         source = board.note(sources.note_key(name), sources.Source)
-        if source is None or name.startswith(("stdin:", "items:")):
+        if source is None or source.unwritable:
             continue
         try:
             if not any(_tick(board.layout.checkout / name, source, task_ids) for _ in range(_TRIES)):
@@ -40,6 +40,17 @@ def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
         except (LanesError, OSError) as error:
             warnings.append(f"Could not write back to {name}: {error} The next run tries again.")
     return warnings
+
+
+def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[str]]:
+    """The checkout's files that write-back may edit for these tasks, and a warning for each other source."""
+    files, warnings = [], []
+    for name in sorted({task.source for task in tasks if task.source}):
+        if source := board.note(sources.note_key(name), sources.Source):
+            files += [file for file in source.files if not Path(file).is_absolute()]
+            if source.unwritable:
+                warnings.append(f"--write-back leaves {name} as it is: {source.unwritable}.")
+    return files, warnings
 
 
 def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:

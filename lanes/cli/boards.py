@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from lanes.board.formats import native
 from lanes.board.importing import Imported, import_file
 from lanes.cli.board_access import board_to_change, board_to_read
 from lanes.cli.output import json_option, say, warn
+from lanes.cli.selection import import_options
 from lanes.cli.task_display import every_field, print_record, print_tasks
 from lanes.model.tasks import Status
 from lanes.model.text import printable
@@ -19,15 +21,16 @@ from lanes.model.text import printable
 
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
+@import_options
 @click.option("--dry-run", is_flag=True, help="Show what was understood, and change nothing.")
 @json_option
-def import_command(file: Path, dry_run: bool, as_json: bool) -> None:
+def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None:
     """Put the tasks of a file or folder on the board; - is standard input.
 
     Importing it again applies its edits, duplicates nothing and reopens nothing that is done.
     """
     with board_to_change() as board, board.rehearsal() if dry_run else nullcontext():
-        imported = import_file(board, None if file == Path("-") else file)
+        imported = import_file(board, None if file == Path("-") else file, **how)
     for warning in imported.warnings:
         warn(warning)
     counts = Counter(task.status for task in imported.tasks)

@@ -1,21 +1,102 @@
 """The argument and flags with which `lanes run` and `lanes plan` choose or create their tasks."""
 
+import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from lanes.board import items
+from lanes.board.encoding import decode
+from lanes.board.formats import catalog, words
+from lanes.board.formats.fields import COMMON
+from lanes.board.formats.reading import read_bytes
 from lanes.board.selection import Selection
+from lanes.model.errors import UsageError
+from lanes.model.tasks import Kind, Status
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
+_COUNT = click.IntRange(min=1)
+_MAPPABLE = (*COMMON, Status.TODO, Status.BACKLOG, Status.DONE, Status.CANCELLED)
 
-_OPTIONS = (
-    click.argument("file", required=False, type=click.Path(path_type=Path, allow_dash=True)),
-    click.option("--format"),
-    click.option("--independent", is_flag=True),
-    click.option("--write-back", is_flag=True),
+
+def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for pair in pairs:
+        field, _, name = pair.partition("=")
+        if field not in _MAPPABLE or not name.strip():
+            raise click.BadParameter(f"expected FIELD=NAME, where FIELD is one of: {', '.join(_MAPPABLE)}.")
+        mapping[field] = f"{mapping[field]},{name}" if field in mapping and field not in COMMON else name
+    return mapping
+
+
+_FORMATS = dict.fromkeys((*catalog.FORMATS, *catalog.ALIASES, *items.FORMATS))
+_IMPORT_OPTIONS = (
+    click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(list(_FORMATS), case_sensitive=False),
+        metavar="NAME",
+        help=f"The file's format, if it is not recognised: {', '.join(_FORMATS)}.",
+    ),
+    click.option(
+        "--map",
+        "mapping",
+        metavar="FIELD=NAME",
+        multiple=True,
+        callback=_mapping,
+        help="The file's name for a task's field, or its word for a status. Repeats.",
+    ),
+    click.option("--independent", is_flag=True, help="Drop the order that the file only implies."),
+    click.option("--include-backlog", is_flag=True, help="Queue backlog tasks too."),
 )
+_OPTIONS = (
+    click.argument("words", metavar="[FILE]", nargs=-1),
+    *_IMPORT_OPTIONS,
+    click.option("--write-back", is_flag=True, help="Tick each task in its file once it is done."),
+    click.option(
+        "--id", "--task", "ids", metavar="ID", multiple=True, help="Only this task and its blockers. Repeats."
+    ),
+    click.option(
+        "--tag", "tags", metavar="TAG", multiple=True, help="Only these tasks and their blockers. Repeats."
+    ),
+    click.option(
+        "--kanban", metavar="ID...", multiple=True, help="As --id, on YYLO's board if there is one."
+    ),
+    click.option("--kanban-filter", metavar="FILTER", help="Choose by `ready`, --status, --tag and --limit."),
+    click.option("--items", "item_words", metavar="ITEM...", multiple=True, help="Make a task of each item."),
+    click.option("--items-file", type=_FILE, help="Make a task of each row, record or line."),
+    click.option("--no-header", is_flag=True, help="The first row of the items file is an item."),
+    click.option("--chunk-size", type=_COUNT, help="Items a task; the default is 1."),
+    click.option("--start", type=_COUNT, help="The first item, from 1."),
+    click.option("--end", type=_COUNT, help="The last item."),
+    click.option(
+        "--kind",
+        "item_kind",
+        type=click.Choice(["change", "response"]),
+        help="What an item's task gives. The default is change, or response with --strict or --file-format.",
+    ),
+    click.option(
+        "--prompt",
+        "prompt_text",
+        metavar="TEXT",
+        help="A template with {{item}}, {{task_id}} and {{file_format}}; - is standard input.",
+    ),
+    click.option("--prompt-file", type=_FILE, help="Read that template from a file."),
+    click.option(
+        "--file-format", metavar="EXT", help="The language of the fenced block that holds an answer."
+    ),
+    click.option("--strict", is_flag=True, help="Fail a task whose response has no such block."),
+)
+
+
+def import_options(command: Command) -> Command:
+    for option in reversed(_IMPORT_OPTIONS):
+        command = option(command)
+    return command
 
 
 def selection_options(command: Command) -> Command:
@@ -25,4 +106,110 @@ def selection_options(command: Command) -> Command:
 
 
 def pop_selection(options: dict[str, Any]) -> Selection:
-    return Selection(**{name: options.pop(name) for name in Selection.__struct_fields__})
+    """Takes what `selection_options` added out of a command's keyword arguments."""
+    loose, kanban, kanban_filter = (
+        list(options.pop("words")),
+        options.pop("kanban"),
+        options.pop("kanban_filter"),
+    )
+    format_name, file_format, strict = (
+        options.pop("format_name"),
+        options.pop("file_format"),
+        options.pop("strict"),
+    )
+    # As in YYLO, the words after --items or --kanban are more of the same.
+    if options["item_words"]:
+        options["item_words"], loose = (*options["item_words"], *loose), []
+    file = Path(loose.pop(0)) if loose and (not kanban or Path(loose[0]).exists()) else None
+    if loose and not kanban:
+        raise UsageError(
+            f"A run takes one FILE, but {loose[0]} follows {file}. Repeat a flag for each of its values."
+        )
+    fan_out = _pop_items(options, format_name, answers=bool(strict or file_format))
+    if fan_out and (file or kanban or kanban_filter):
+        raise UsageError(
+            "Items make their own tasks, so give no FILE, --kanban or --kanban-filter with them."
+        )
+    if kanban and kanban_filter:
+        raise UsageError("Give --kanban or --kanban-filter, not both.")
+    if not (file or fan_out) and (format_name or options["mapping"] or options["independent"]):
+        raise UsageError("--format, --map and --independent say how to read a FILE, and none was given.")
+    file_format = (file_format or "").lstrip(".") or (fan_out.file_format if fan_out else None)
+    if strict and not file_format:
+        raise UsageError("--strict needs --file-format: the language of the block to look for, such as json.")
+    if file_format and not re.fullmatch(r"[\w+#-]{1,32}", file_format):
+        raise UsageError(f"--file-format takes a language, such as json or csv, not {file_format}.")
+    chosen = {"ids": (*options.pop("ids"), *kanban, *loose), "tags": options.pop("tags")}
+    return Selection(
+        file=file,
+        format=format_name,
+        kanban=bool(kanban) or kanban_filter is not None,
+        items=fan_out,
+        template=_pop_template(options),
+        file_format=file_format,
+        strict=strict,
+        **{name: options.pop(name) for name in ("mapping", "independent", "include_backlog", "write_back")},
+        **chosen | _parse_filter(kanban_filter or "", chosen["tags"]),
+    )
+
+
+def _pop_items(options: dict[str, Any], format_name: str | None, *, answers: bool) -> items.Items | None:
+    given, file = options.pop("item_words"), options.pop("items_file")
+    shape = {name: options.pop(name) for name in ("no_header", "chunk_size", "start", "end", "item_kind")}
+    if not given and not file:
+        if any(shape.values()):
+            raise UsageError(
+                "--no-header, --chunk-size, --start, --end and --kind need --items or --items-file."
+            )
+        return None
+    if given and file:
+        raise UsageError("Give --items or --items-file, not both.")
+    if format_name not in (None, *items.FORMATS):
+        raise UsageError(f"An items file is one of {', '.join(items.FORMATS)}, not {format_name}.")
+    return items.Items(
+        words=tuple(" ".join(given).replace(",", " ").split()),
+        file=file,
+        format=format_name,
+        header=not shape["no_header"],
+        chunk_size=shape["chunk_size"] or 1,
+        start=shape["start"] or 1,
+        end=shape["end"],
+        kind=Kind(shape["item_kind"] or ("response" if answers else "change")),
+    )
+
+
+def _pop_template(options: dict[str, Any]) -> str | None:
+    text: str | None = options.pop("prompt_text")
+    file = options.pop("prompt_file")
+    if text is not None and file:
+        raise UsageError("Give --prompt or --prompt-file, not both.")
+    if text == "-" or file == Path("-"):
+        return decode(read_bytes(None), "Standard input")
+    return decode(read_bytes(file), str(file)).replace("\r\n", "\n") if file else text
+
+
+def _parse_filter(text: str, tags: tuple[str, ...]) -> dict[str, Any]:
+    """The arguments of the `list` command of YYLO's ledger."""
+    found: dict[str, Any] = {"tags": tags, "statuses": ()}
+    flag = None
+    try:
+        for word in shlex.split(re.sub(r"(--\w+)=", r"\1 ", text).replace(",", " ")):
+            if word in ("--status", "--tag", "--tags", "--limit"):
+                flag = word
+            elif word in ("ready", "--ready") and (flag is None or word == "--ready"):
+                found["ready"] = True
+            elif word.startswith("-"):
+                raise ValueError(word)
+            elif flag == "--limit":
+                found["limit"] = _COUNT(word)
+            elif flag in ("--tag", "--tags"):
+                found["tags"] += (word,)
+            elif status := words.status(word):
+                found["statuses"] += (status, Status.IN_PROGRESS) if status is Status.TODO else (status,)
+            else:
+                raise ValueError(word)
+    except ValueError as error:
+        raise UsageError(
+            f"--kanban-filter takes `ready`, --status, --tag and --limit, and not: {error}"
+        ) from None
+    return found

@@ -33,9 +33,8 @@ def print_task(task: Task) -> None:
     for name, value in shown.items():
         if name not in ("id", "title", "body", "response"):
             text = msgspec.json.encode(value).decode() if isinstance(value, dict) else value
-            say(
-                f"  {name + ':':<12} {one_line(', '.join(text) if isinstance(text, tuple) else str(text), 500)}"
-            )
+            text = ", ".join(text) if isinstance(text, tuple) else str(text)
+            say(f"  {name + ':':<12} {one_line(text, 500)}")
     if task.body:
         say(f"\n{task.body}")
     if task.response:

@@ -1,12 +1,134 @@
 """The formats by name, and which of them a file is in."""
 
+import re
 from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
-from lanes.board.formats import native
+from lanes.board.formats import (
+    beads,
+    github,
+    jira,
+    jsonlist,
+    jsontext,
+    linear,
+    native,
+    ralph,
+    references,
+    spreadsheet,
+    taskmaster,
+)
+from lanes.board.formats.fields import COMMON
 from lanes.board.formats.reading import Document, Reading
+from lanes.model.errors import LanesError
 
-FORMATS: dict[str, Callable[[Document], Reading]] = {"native": native.read}
+# Name: its module. The parsers of YAML and Markdown are slow to import, so each waits until it is needed.
+FORMATS = {
+    "native": "native",
+    "checklist": "checklist",
+    "speckit": "speckit",
+    "ralph": "ralph",
+    "ralphy": "ralphy",
+    "taskmaster": "taskmaster",
+    "beads": "beads",
+    "backlog-md": "backlog",
+    "yylo": "yylo",
+    "gh-issues": "github",
+    "jira-csv": "jira",
+    "linear-csv": "linear",
+    "csv": "spreadsheet",
+    "json": "jsonlist",
+    "lines": "lines",
+}
+ALIASES = {"jsonl": "native", "tsv": "csv"}
 
 
 def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
-    return "native", FORMATS[name or "native"](document)
+    name = ALIASES.get(name or "", name) or _recognise(document)
+    if name not in FORMATS:
+        raise LanesError(f"{name} is not a format of boards. They are: {', '.join(FORMATS)}.")
+    if document.is_folder and name not in ("backlog-md", "yylo"):
+        raise document.error("", f"it is a folder, and a {name} board is a file")
+    reader: Callable[[Document], Reading] = import_module(f"{__package__}.{FORMATS[name]}").read
+    reading = reader(document)
+    if not reading.strict:
+        references.resolve(reading)
+    for field in document.mapping.keys() & COMMON.keys() - reading.mapped:
+        if reading.entries:
+            raise document.error(
+                "", f"--map {field}={document.mapping[field]}: read as {name}, no task has such a field"
+            )
+    if (
+        not reading.entries
+        and reading.remarks
+        and name not in ("beads", "gh-issues", "taskmaster", "backlog-md")
+    ):
+        raise document.error(
+            "", f"read as {name}, nothing in it has a title. `--map title=NAME` says which field is one"
+        )
+    return name, reading
+
+
+def _recognise(document: Document) -> str:
+    text, suffix = document.text, document.suffix
+    if document.path and document.is_folder:
+        return _folder_format(document)
+    if not text.strip():
+        return "native"
+    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*["}]|\[\s*(\{|"|\]\s*$))', text):
+        return _json_format(document)
+    is_table = suffix in (".csv", ".tsv")
+    is_markdown = suffix in (".md", ".markdown")
+    if suffix in (".yaml", ".yml") or (
+        not is_table and not is_markdown and re.search(r"^tasks:\s*(#.*\s*)*- +\w+:", text, re.M)
+    ):
+        return "ralphy"
+    header = None if is_markdown else spreadsheet.find_header(document)
+    if is_table or (header and len(header.row.cells) > 1 and (header.known > 1 or header.row.line == 1)):
+        if header and jira.recognises(header):
+            return "jira-csv"
+        return "linear-csv" if header and linear.recognises(header) else "csv"
+    from lanes.board.formats import markdown, speckit
+
+    if is_markdown or any(markdown.scan(document)):
+        return "speckit" if speckit.recognises(document) else "checklist"
+    if suffix not in ("", ".txt", ".text", ".list", ".lst", ".todo"):
+        raise document.error("", "its format is not known. `--format lines` takes each line as a task")
+    return "lines"
+
+
+def _folder_format(document: Document) -> str:
+    from lanes.board.formats import backlog, yylo
+
+    assert document.path
+    if yylo.find_root(document.path):
+        return "yylo"
+    if (root := backlog.find_root(document.path)) and (
+        any(root.glob("tasks/*.md")) or (root / "config.yml").exists()
+    ):
+        return "backlog-md"
+    raise document.error(
+        "", "this folder is not a board of Backlog.md or YYLO. Name the file that holds the tasks"
+    )
+
+
+def _json_format(document: Document) -> str:
+    is_lines = jsontext.is_lines(document)
+    top = None if is_lines else jsontext.whole(document)
+    if ralph.stories_name(top):
+        return "ralph"
+    if isinstance(top, dict) and taskmaster.recognises(top):
+        return "taskmaster"
+    sample = [record for *_, record in jsonlist.records(document)[:200] if isinstance(record, dict)]
+    for name, recognises in (
+        ("beads", beads.recognises),
+        ("yylo", _is_yylo),
+        ("gh-issues", github.recognises),
+    ):
+        if any(map(recognises, sample)):
+            return name
+    return "native" if is_lines and not document.mapping and native.recognises(sample) else "json"
+
+
+def _is_yylo(record: dict[str, Any]) -> bool:
+    return "body" in record and bool(record.keys() & {"agent_response", "feature_tags", "last_modified"})

@@ -4,12 +4,16 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from lanes.board import limits
+from lanes.board.formats import words
 from lanes.board.formats.reading import Document, Patch
+
+Path = tuple[str | int, ...]
 
 _GAP = re.compile(r"[\s,:]*")
 _LINE = re.compile(r"[^\r\n]+")
@@ -34,6 +38,20 @@ def parse(document: Document, text: str, line: int = 1) -> Any:
         cause = str(error).removeprefix("JSON is malformed: ").replace(found[0] if found else "\0", "")
         line += before.count(b"\n")
         raise document.error(f"line {line}", f"not valid JSON ({cause})") from None
+
+
+def is_lines(document: Document) -> bool:
+    """Whether it is JSON Lines, and not one value that holds all of the tasks."""
+    head = [line.strip() for _, _, line in islice(lines(document.text), 2)]
+    if not head or head[0].startswith("["):
+        return not head
+    if document.suffix in (".jsonl", ".ndjson"):
+        return True
+    if len(head) > 1:
+        return head[0].endswith("}") and head[1].startswith("{")
+    only = whole(document)
+    names = set(map(words.fold, only)) if isinstance(only, dict) else set()
+    return bool(names & {"id", "title", "body"}) and not names & {"tasks", "userstories"}
 
 
 @lru_cache(maxsize=1)
@@ -63,9 +81,15 @@ def lines(text: str) -> Iterator[tuple[int, int, str]]:
             yield number, found.start(), found[0]
 
 
-def set_member(
-    document: Document, start: int, path: tuple[str | int, ...], name: str, value: object
-) -> Patch:
+def done_like(old: object, name: str) -> object:
+    if isinstance(old, str):
+        return words.done_like(old)
+    if old is None:
+        return "done" if words.fold(name) in ("status", "state") else True
+    return True if isinstance(old, bool) else 1
+
+
+def set_member(document: Document, start: int, path: Path, name: str, value: object) -> Patch:
     """Sets a member, in any letter case, of the object at `path` under the value at offset `start`."""
     start = _skip(document.text, start)
     for step in path:

@@ -15,6 +15,12 @@ _FIELDS = {words.fold(name): name for name in (*Task.__struct_fields__, "schema_
 _LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
 
 
+def recognises(sample: list[dict[str, Any]]) -> bool:
+    """JSON Lines are native, unless they have only another tool's names for a task's text."""
+    names = {words.fold(name) for record in sample for name in record}
+    return bool(names & {"body", "checks"}) or not names & {"description", "name", "summary", "task"}
+
+
 def read(document: Document) -> Reading:
     reading = Reading(document, strict=True)
     for place, start, record in jsontext.objects(document):
@@ -79,7 +85,8 @@ def _loosened(field: str, value: Any) -> Any:
             return value.strip().lower()
         case "size":
             return value.strip().upper() or None
-    return value
+        case _:
+            return value
 
 
 @lru_cache(maxsize=256)

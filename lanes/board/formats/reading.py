@@ -30,6 +30,11 @@ class Document:
     def is_folder(self) -> bool:
         return self.path is not None and self.path.is_dir()
 
+    @property
+    def is_lasting(self) -> bool:
+        """Not so for a pipe, whose path (/dev/fd/63, say) means something else next time."""
+        return self.path is not None and (self.path.is_file() or self.path.is_dir())
+
     def error(self, place: str, what: str) -> LanesError:
         return LanesError(f"{self.name}, {place}: {what}." if place else f"{self.name}: {what}.")
 
@@ -51,7 +56,7 @@ def read_bytes(path: Path | None) -> bytes:
 def open_document(path: Path | None, mapping: Mapping[str, str] | None = None) -> Document:
     name = str(path or "standard input")
     if path and path.is_dir():
-        return Document(name, path)
+        return Document(name, path, mapping=mapping or {})
     return Document(name, path, *recognise(read_bytes(path), name), mapping or {})
 
 
@@ -72,16 +77,21 @@ class Entry(Struct, kw_only=True):
     key: str = ""  # what the file knows it by; `Reading.add` fills it in
     context: str = ""  # tells apart tasks that have the same title and no ID
     parent: str | None = None
+    blocks: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # other names by which the file refers to it
     step: int | None = None  # where only order is implied: it follows the tasks of earlier steps
     exported: bool = False  # a full record from `lanes export`, whose ID is the board's
     tick: Callable[[], Patch] | None = None
 
 
 class Reading:
-    def __init__(self, document: Document, *, strict: bool = False) -> None:
+    def __init__(self, document: Document, *, strict: bool = False, keeper: str | None = None) -> None:
         """A strict file is refused whole for a fault that only holds back some tasks of another."""
         self.document = document
         self.strict = strict
+        self.keeper = keeper  # the tracker that owns the file, which is then never written to
+        self.files = [document.path] if document.path else []
+        self.mapped: set[str] = set()  # the fields for which `--map` found something
         self.entries: dict[str, Entry] = {}
         self.order: str | None = None  # how the steps were inferred, for the user
         self._remarks: dict[str, list[str]] = {}

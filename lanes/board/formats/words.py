@@ -37,7 +37,9 @@ def status(word: str) -> Status | None:
 
 
 def priority(word: str) -> int | None:
-    return _PRIORITIES.get(re.sub(r"^priority[:/]?|priority$|[.,]0+$", "", fold(word)))
+    """Numbers past the last priority are the last."""
+    plain = re.sub(r"^prio(rity)?[:/]*|priority$|[.,]0+$", "", fold(word))
+    return _PRIORITIES.get(plain, 4 if re.fullmatch(r"p?[1-9]\d*", plain) else None)
 
 
 def done_like(word: str) -> str:

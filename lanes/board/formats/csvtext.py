@@ -1,0 +1,49 @@
+"""Delimited text as spreadsheets save it: its rows, and where each cell is."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from msgspec import Struct
+
+from lanes.board import limits
+from lanes.board.formats.reading import Document, Patch
+
+DELIMITERS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+class Row(Struct, frozen=True):
+    line: int
+    start: int
+    cells: list[str]
+
+
+def rows(document: Document, delimiter: str, *, head: bool = False) -> Iterator[Row]:
+    """Those that are not blank. `head` only looks at the start, and forgives bad quoting."""
+    csv.field_size_limit(limits.FILE_BYTES)
+    lines = _LINE.findall(document.text[:100_000] if head else document.text)
+    starts = [0, *accumulate(map(len, lines))]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=not head)
+    before = 0
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)) and not (before == 0 and re.fullmatch(r"sep=.?", cells[0])):
+                yield Row(before + 1, starts[before], cells)
+            before = reader.line_num
+    except csv.Error as error:
+        what = f"not valid CSV ({error}). Look for a quote that is not closed, or not doubled"
+        raise document.error(f"line {before + 1}", what) from None
+
+
+def set_cell(document: Document, delimiter: str, row: Row, column: int, text: str) -> Patch:
+    cell = re.compile(rf' *(?:"((?:[^"]|"")*+)"|([^{re.escape(delimiter)}\r\n]*))')
+    at = row.start
+    for index in range(min(column + 1, len(row.cells))):
+        found = cell.match(document.text, at + bool(index))
+        assert found
+        at = found.end()
+        if index == column:
+            return Patch(document, *found.span(1 if found[1] is not None else 2), text)
+    return Patch(document, at, at, delimiter * (column + 1 - len(row.cells)) + text)

@@ -1,0 +1,211 @@
+"""Makes a task of a record with named fields: a JSON object, a YAML table or a row of CSV."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from lanes.board import limits, validity
+from lanes.board.formats import words
+from lanes.board.formats.reading import Entry, Reading
+from lanes.model.tasks import Kind, Size, Status, Task
+
+# A task's field: what records call it, the likeliest first. Every name for `body` adds a section to it.
+Names = Mapping[str, tuple[str, ...]]
+
+COMMON: Names = {
+    "id": ("id", "issue key", "key", "task id", "number", "ticket", "#", "no", "no."),
+    "title": ("title", "summary", "task", "name", "task name", "subject", "todo", "item", "text", "content"),
+    "body": (
+        "body",
+        "description",
+        "details",
+        "prompt",
+        "design",
+        "acceptance criteria",
+        "test strategy",
+        "notes",
+    ),
+    "status": ("status", "state", "done", "completed", "complete", "passes"),
+    "priority": ("priority", "prio"),
+    "blocked_by": ("blocked by", "depends on", "dependencies", "deps", "blockers", "predecessors"),
+    "blocks": ("blocks", "blocking"),
+    "parent": ("parent", "parent id", "parent key"),
+    "tags": ("tags", "labels", "tag", "label"),
+    "kind": ("kind", "issue type", "type"),
+    "size": ("size",),
+    "scope": ("scope",),
+    "locks": ("locks",),
+    "agent": ("agent",),
+    "model": ("model",),
+    "checks": (),  # text never becomes a command unless the user maps it
+}
+
+
+def only(*fields: str, **more: tuple[str, ...]) -> Names:
+    """The usual names for some fields, and a format's own for others."""
+    return {field: COMMON[field] for field in fields} | more
+
+
+_KINDS = {"epic": Kind.CONTAINER, "container": Kind.CONTAINER, "response": Kind.RESPONSE}
+_SIZES: dict[str, Size] = {"s": "S", "small": "S", "m": "M", "medium": "M", "l": "L", "large": "L"}
+_EMPTY: tuple[object, ...] = (None, "", [], {})
+
+
+class Record:
+    def __init__(self, reading: Reading, place: str, pairs: Iterable[tuple[str, Any]], names: Names) -> None:
+        """A name may repeat, as the columns of Jira do."""
+        self._reading, self._place, self._names = reading, place, names
+        self._values: dict[str, list[Any]] = {}
+        self._spelling: dict[str, str] = {}
+        self._used: set[str] = set()
+        for name, value in pairs:
+            if isinstance(value, dict | list) and validity.too_deep(value):
+                raise reading.document.error(
+                    place, f"nested deeper than the limit of {limits.NESTING} levels"
+                )
+            self._spelling.setdefault(words.fold(name), name)
+            self._values.setdefault(words.fold(name), []).extend([] if value in _EMPTY else [value])
+
+    @classmethod
+    def of(cls, reading: Reading, place: str, value: object, names: Names) -> "Record":
+        """Plain text is a task with only a title."""
+        if not isinstance(value, dict | str):
+            raise reading.document.error(place, "expected a task with named fields, such as a title")
+        return cls(reading, place, value.items() if isinstance(value, dict) else [("title", value)], names)
+
+    def take(self, name: str) -> list[Any]:
+        """A field's values, flat. `criteria.command` looks inside each of them."""
+        first, *path = [name] if words.fold(name) in self._values else name.split(".")
+        self._used.add(words.fold(first))
+        values = _flat(self._values.get(words.fold(first), []))
+        for step in path:
+            values = _flat([each.get(step) for each in values if isinstance(each, dict)])
+        return values
+
+    def name_of(self, field: str) -> str | None:
+        """What this record calls a task's field: the first name that has a value, or else that is there."""
+        present = [words.fold(name) for name in self._candidates(field) if words.fold(name) in self._values]
+        filled = [name for name in present if self._values[name]]
+        return self._spelling[(filled or present)[0]] if present else None
+
+    def text(self, field: str) -> str:
+        for name in self._candidates(field):
+            if values := self.take(name):
+                return _text(values[0])
+        return ""
+
+    def texts(self, field: str, separators: str = r"[,;\n]") -> tuple[str, ...]:
+        """A list's values, or the parts of one text."""
+        found: list[str] = []
+        for name in self._candidates(field):
+            values = self.take(name)
+            is_list = any(isinstance(each, list) for each in self._values.get(words.fold(name), ()))
+            for text in map(_text, values):
+                found += [text] if is_list or "." in name else re.split(separators, text)
+        return tuple(dict.fromkeys(filter(None, map(str.strip, found))))
+
+    def entry(self, **given: Any) -> Entry | None:
+        """The task, with `given` in place of what would be read for those fields, unless they are mapped."""
+        readers: dict[str, Callable[[], object]] = {
+            "id": lambda: self.text("id"),
+            "title": lambda: " ".join(self.text("title").split()),
+            "body": self._body,
+            "status": self._status,
+            "priority": self._priority,
+            "blocked_by": lambda: tuple(
+                name for name in self.texts("blocked_by") if name not in ("-", "none", "None")
+            ),
+            "checks": lambda: self.texts("checks", "\n"),
+            "scope": lambda: self.texts("scope", r"[;\n]|,(?![^{]*})"),
+            "locks": lambda: self.texts("locks"),
+            "tags": lambda: self.texts("tags"),
+            "size": lambda: _SIZES.get(self.text("size").lower()),
+            "agent": lambda: self.text("agent") or None,
+            "model": lambda: self.text("model") or None,
+            "kind": lambda: _KINDS.get(self.text("kind").lower(), Kind.CHANGE),
+        }
+        mapping = self._reading.document.mapping
+        read = [name for name in readers if name in mapping or (name in self._names and name not in given)]
+        fields: dict[str, Any] = {"id": ""} | given | {name: readers[name]() for name in read}
+        parent, blocks = self.text("parent") or None, self.texts("blocks")
+        if fields.get("kind") is Kind.CHANGE:  # such as "bug", which is worth keeping
+            self._used -= set(map(words.fold, self._candidates("kind")))
+        task = Task(**fields, extra=self._rest())
+        if not task.label:
+            self._reading.remark("These have no title or text, and were left out", self._place)
+            return None
+        return Entry(task=task, place=self._place, context=task.body, parent=parent, blocks=blocks)
+
+    def _candidates(self, field: str) -> tuple[str, ...]:
+        name = self._reading.document.mapping.get(field)
+        if name is None:
+            return self._names.get(field, ())
+        if {words.fold(name), words.fold(name.partition(".")[0])} & self._values.keys():
+            self._reading.mapped.add(field)
+        return (name,)
+
+    def _body(self) -> str:
+        sections: list[str] = []
+        for name in self._candidates("body"):
+            texts = [text for text in map(_text, self.take(name)) if text]
+            is_list = any(isinstance(each, list) for each in self._values.get(words.fold(name), ()))
+            text = "\n".join(f"- {each}" if is_list else each for each in texts)
+            plain = not sections and "criteria" not in name
+            sections += [text if plain else f"## {name.capitalize()}\n\n{text}"] if text else []
+        return "\n\n".join(sections)
+
+    def _status(self) -> Status:
+        word = self.text("status")
+        for status in Status:
+            if word and words.fold(word) in words.fold(self._reading.document.mapping.get(status, "")).split(
+                ","
+            ):
+                return status
+        if (known := words.status(word or "todo")) is None:
+            what = "These statuses are unknown, and count as backlog until `--map todo=WORD` or `done=WORD`"
+            self._reading.remark(what, word)
+        return known or Status.BACKLOG
+
+    def _priority(self) -> int:
+        word = self.text("priority")
+        if (rank := words.priority(word or "none")) is None:
+            self._reading.remark("These priorities are unknown, and count as 2", word)
+        return 2 if rank is None else rank
+
+    def _rest(self) -> dict[str, Any]:
+        unused = {name: values for name, values in self._values.items() if values and name not in self._used}
+        for name in unused.keys() & {"check", "checks"}:
+            self._reading.remark(
+                "Commands are only taken from a field with `--map checks=NAME`", self._spelling[name]
+            )
+        rest = {
+            self._spelling[name]: values[0] if len(values) == 1 else values for name, values in unused.items()
+        }
+        return {"fields": rest} if rest else {}
+
+
+def _flat(values: list[Any]) -> list[Any]:
+    return [
+        each
+        for value in values
+        for each in (value if isinstance(value, list) else [value])
+        if each not in _EMPTY
+    ]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        names = ("text", "criterion", "name", "key", "number", "id", "description", "title")
+        if "description" in value and "name" not in value and "text" not in value:
+            return _text(value["description"])
+        named = next((value[name] for name in names if value.get(name) not in _EMPTY), None)
+        return (
+            "; ".join(f"{key}: {_text(each)}" for key, each in value.items())
+            if named is None
+            else _text(named)
+        )
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").replace("\r", "\n").strip()
+    return "" if value is None else str(value).lower().removesuffix(".0")

@@ -1,0 +1,133 @@
+"""The checkboxes of a Markdown file, each with its text, its headings and the box that it is under."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+
+from lanes.board import limits
+from lanes.board.formats import frontmatter
+from lanes.board.formats.reading import Document, Patch, Reading
+from lanes.model.tasks import Status
+
+_BULLET = r"(?:[-*+\u2022]|\d{1,9}[.)])"
+BOX = re.compile(rf"([\s>]*?){_BULLET}[^\S\n]*\[( ?[xX\u2713\u2714] ?|\s{{0,2}}|[-~/>!?])\](?![(\[:])\s*(.*)")
+_NEW_BLOCK = re.compile(rf"\s*(?:{_BULLET}\s|[>|<#]|```|~~~|---|\*\*[^*]+(?::\*\*|\*\*:))")
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|$)")
+
+
+@dataclass(eq=False)
+class Box:
+    document: Document
+    line: int
+    indent: int
+    mark: str
+    mark_at: int
+    headings: tuple[str, ...]  # below the document's title, the outermost first
+    parent: "Box | None"
+    first: list[str]  # the lines of its first paragraph
+    rest: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return " ".join(" ".join(self.first).split())
+
+    @property
+    def details(self) -> str:
+        return textwrap.dedent("\n".join(self.rest)).strip()
+
+    @property
+    def status(self) -> Status:
+        if self.mark in ("-", "~"):
+            return Status.CANCELLED
+        return Status.TODO if self.mark.strip() in ("", "/", ">", "!", "?") else Status.DONE
+
+    def tick(self, mark: str = "x") -> Patch:
+        return Patch(self.document, self.mark_at, self.mark_at + len(self.mark), mark)
+
+
+def boxes(reading: Reading) -> list[Box]:
+    found, quoted = scan(reading.document)
+    for line in quoted:
+        reading.remark("These checkboxes are in code or comments, and are not tasks", f"line {line}")
+    for box in found:
+        if box.status is Status.CANCELLED:
+            reading.remark(f"These are marked [{box.mark}], which counts as cancelled", f"line {box.line}")
+    return found
+
+
+@lru_cache(maxsize=1)
+def scan(document: Document) -> tuple[list[Box], list[int]]:
+    """The boxes, nested by their indentation, and the lines of those that are only quoted."""
+    literal, headings = _structure(document)
+    found: list[Box] = []
+    quoted: list[int] = []
+    above: list[Box] = []
+    sections: dict[int, str] = {}
+    for index, whole in enumerate(_LINE.finditer(document.text)):
+        line = whole[1].expandtabs(4)
+        match = BOX.match(whole[1])
+        indent = len(match[1].expandtabs(4)) if match else len(line) - len(line.lstrip())
+        if match and index in literal:
+            quoted.append(index + 1)
+        if index in headings and not match and not (above and indent > above[-1].indent):
+            level, title = headings[index]
+            sections = {outer: text for outer, text in sections.items() if outer < level} | {level: title}
+            above = []
+        elif match and index not in literal:
+            # One space is a slip of the hand, not a level.
+            above = [box for box in above if box.indent + 1 < indent]
+            if len(above) >= limits.NESTING:
+                raise document.error(
+                    f"line {index + 1}", f"nested deeper than the limit of {limits.NESTING} levels"
+                )
+            titles = tuple(text for level, text in sections.items() if level > 1)
+            at = whole.start() + match.start(2)
+            found.append(
+                Box(
+                    document,
+                    index + 1,
+                    indent,
+                    match[2],
+                    at,
+                    titles,
+                    above[-1] if above else None,
+                    [match[3]],
+                )
+            )
+            above.append(found[-1])
+        elif (
+            above
+            and line.strip()
+            and not above[-1].rest
+            and above[-1] is found[-1]
+            and not _NEW_BLOCK.match(line)
+        ):
+            above[-1].first.append(line)
+        else:
+            above = [box for box in above if box.indent < indent] if line.strip() else above
+            if above:
+                above[-1].rest.append(line)
+    return found, quoted
+
+
+def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]]]:
+    """The lines in fences and comments, and the level and text of each heading, by line from 0."""
+    # Without the rule for indented code, a list that is indented too far is still a list.
+    parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 4}).disable(
+        ["inline", "code", "text_join"]
+    )
+    tokens = parser.parse(document.text)
+    literal: set[int] = set()
+    headings = {}
+    front = frontmatter.find(document)  # whose closing line would underline it as a heading
+    front_lines = front[0].count("\n") if front else 0
+    for index, token in enumerate(tokens):
+        comment = token.type == "html_block" and token.content.lstrip().startswith(("<!--", "<pre"))
+        if token.map and (token.type == "fence" or comment):
+            literal.update(range(*token.map))
+        elif token.map and token.type == "heading_open" and token.map[0] >= front_lines:
+            headings[token.map[0]] = (int(token.tag[1]), tokens[index + 1].content)
+    return literal, headings

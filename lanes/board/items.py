@@ -1,0 +1,161 @@
+"""Fan-out: one prompt over a list of items or the rows of a file, a task for each."""
+
+import json
+import re
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from lanes.board import limits, naming
+from lanes.board.formats import csvtext, jsonlist, jsontext
+from lanes.board.formats.reading import Document, Entry, Reading, open_document
+from lanes.board.importing import Imported, import_reading
+from lanes.board.store import Board
+from lanes.model.errors import LanesError
+from lanes.model.tasks import Kind, Task
+from lanes.model.text import one_line
+
+FORMATS = ("csv", "tsv", "xlsx", "jsonl", "json", "lines")
+_PLACEHOLDER = re.compile(r"\{\{([^{}\n]+)\}\}")
+
+
+class Items(Struct, frozen=True, kw_only=True):
+    words: tuple[str, ...] = ()
+    file: Path | None = None  # "-" is standard input
+    format: str | None = None
+    header: bool = True
+    chunk_size: int = 1
+    start: int = 1  # from 1, as is `end`, which is included
+    end: int | None = None
+    kind: Kind = Kind.CHANGE
+
+    @property
+    def file_format(self) -> str | None:
+        """The language in which answers are fenced, unless the user names another."""
+        name = self.format or (self.file.suffix[1:].lower() if self.file else None)
+        return {"xlsx": "csv", "ndjson": "jsonl", "lines": "txt"}.get(name or "", name) or None
+
+
+def fill(template: str, task: Task) -> str:
+    """Fills the placeholders in one pass, so that an item's own braces stay text."""
+    return _fill(template, task.id, task.extra, None)
+
+
+def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -> Imported:
+    """A task is known by its prompt and its item, so the same command resumes, and another starts afresh."""
+    records = (
+        _read(items)[items.start - 1 : items.end]
+        if items.file
+        else list(items.words)[items.start - 1 : items.end]
+    )
+    if not records:
+        raise LanesError(
+            f"There are no items in {items.file or '--items'}, or none between --start and --end."
+        )
+    size = items.chunk_size
+    chunks = records if size == 1 else [records[at : at + size] for at in range(0, len(records), size)]
+    batch = naming.digest(json.dumps([template, items.kind, answer]))
+    source = f"items:{batch}"
+    if not any(_uses_item(name.strip(), chunks[0]) for name in _PLACEHOLDER.findall(template)):
+        template = f"{template}\n\n{{{{item}}}}".lstrip()
+    reading = Reading(Document(str(items.file or "--items")))
+    seen: Counter[str] = Counter()
+    with board.transaction():
+        known = {task.source_id: task.id for task in board.tasks(source=source)}
+        for number, chunk in enumerate(chunks, 1):
+            text = _text(chunk)
+            seen[text] += 1
+            key = f"{seen[text]}:{naming.fingerprint(text)}"
+            task_id = known.get(key) or naming.free_name(f"item-{number:03}", batch, board.get)
+            extra = answer | {"item": text}
+            body = _fill(template, task_id, extra, chunk)
+            task = Task(id=task_id, title=one_line(body, 72), body=body, kind=items.kind, extra=extra)
+            reading.add(Entry(task=task, place=f"item {number}", key=key))
+        return import_reading(board, reading, source, "items")
+
+
+def _fill(template: str, task_id: str, extra: dict[str, Any], record: object) -> str:
+    values = dict(record) if isinstance(record, dict) else {}
+    values |= {
+        "task_id": task_id,
+        "item": extra.get("item", task_id),
+        "file_format": extra.get("file_format", ""),
+    }
+    return _PLACEHOLDER.sub(lambda found: _text(values.get(found[1].strip(), found[0])), template)
+
+
+def _uses_item(placeholder: str, record: object) -> bool:
+    return placeholder == "item" or (isinstance(record, dict) and placeholder in record)
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _read(items: Items) -> list[Any]:
+    assert items.file
+    name = items.format or items.file.suffix[1:].lower()
+    if name == "xlsx":
+        return _table(Document(str(items.file)), _workbook(items.file), items.header)
+    document = open_document(None if items.file == Path("-") else items.file)
+    if name in ("csv", "tsv"):
+        delimiter = max(
+            "\t" if name == "tsv" else csvtext.DELIMITERS, key=lambda each: _columns(document, each)
+        )
+        return _table(document, list(csvtext.rows(document, delimiter)), items.header)
+    if name in ("jsonl", "ndjson"):
+        return [jsontext.parse(document, line, number) for number, _, line in jsontext.lines(document.text)]
+    if name == "json":
+        return [record for *_, record in jsonlist.records(document)]
+    return [line.strip() for _, _, line in jsontext.lines(document.text)]
+
+
+def _columns(document: Document, delimiter: str) -> int:
+    """How many rows it splits, and as evenly as it splits the widest of them."""
+    widths = [len(row.cells) for row in islice(csvtext.rows(document, delimiter, head=True), 20)]
+    widest = max(widths, default=1)
+    return (
+        widths.count(widest)
+        if widest > 1 and widths.count(widest) > 1
+        else int(widest == 1 or delimiter == ",")
+    )
+
+
+def _table(document: Document, rows: list[csvtext.Row], header: bool) -> list[Any]:
+    table = [[cell.replace("\r\n", "\n") for cell in row.cells] for row in rows]
+    if not header or not table:
+        return table
+    filled = [sum(map(bool, cells)) for cells in table[:20]]
+    first = next((index for index, count in enumerate(filled[:-1]) if count > 1), 0)  # after any caption
+    names: list[str] = []
+    for number, name in enumerate(map(str.strip, table[first]), 1):
+        names.append(name if name and name not in names else f"{name or 'column'}_{number}")
+    for row in rows[first + 1 :]:
+        if any(row.cells[len(names) :]):
+            raise document.error(f"line {row.line}", f"{len(row.cells)} cells, under {len(names)} columns")
+    return [dict(zip(names, cells + [""] * len(names), strict=False)) for cells in table[first + 1 :]]
+
+
+def _workbook(path: Path) -> list[csvtext.Row]:
+    import zipfile
+
+    try:
+        import openpyxl
+    except ImportError:
+        raise LanesError(f"Reading {path} needs openpyxl: pip install 'lanes-executor[xlsx]'") from None
+    try:
+        with zipfile.ZipFile(path) as packed:
+            if sum(member.file_size for member in packed.infolist()) > limits.FILE_BYTES:
+                raise ValueError(f"unpacked, it is past the limit of {limits.FILE_BYTES >> 20} MB")
+        with path.open("rb") as file:
+            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
+            table = [
+                ["" if cell is None else str(cell) for cell in row]
+                for row in sheet.iter_rows(values_only=True)
+            ]
+    except Exception as error:  # openpyxl has no error of its own for a damaged file
+        raise LanesError(f"Cannot read {path} as a workbook: {error}.") from error
+    return [csvtext.Row(number, 0, cells) for number, cells in enumerate(table, 1) if any(cells)]
