@@ -23,9 +23,22 @@ class _Flag(NamedTuple):
 
 
 _FLAGS = (
-    _Flag("lanes", "N", "Attempts that run at once.", "4, or the sum of the caps in -s", ("-j", "--lanes", "--parallel")),
-    _Flag("service", "MIX", "One agent, or a mix with optional caps: claude:4,codex:2,pi.", names=("-s", "--service")),
-    _Flag("model", "MODEL", "A model or shorthand; AGENT=MODEL in a mix.", "the agent's own", ("-m", "--model")),
+    _Flag(
+        "lanes",
+        "N",
+        "Attempts that run at once.",
+        "4, or the sum of the caps in -s",
+        ("-j", "--lanes", "--parallel"),
+    ),
+    _Flag(
+        "service",
+        "MIX",
+        "One agent, or a mix with optional caps: claude:4,codex:2,pi.",
+        names=("-s", "--service"),
+    ),
+    _Flag(
+        "model", "MODEL", "A model or shorthand; AGENT=MODEL in a mix.", "the agent's own", ("-m", "--model")
+    ),
     _Flag("subagent_args", "TEXT", "More arguments for the agent's program, split as by a shell."),
     _Flag("env", "KEY=VALUE|FILE", "A variable, or a file of them, for agents, checks and hooks."),
     _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
@@ -51,7 +64,9 @@ _FLAGS = (
     _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
     _Flag("resamples", "N", "Further attempts that start clean."),
     _Flag("conflicts", "N", "Further attempts after a merge conflict."),
-    _Flag("continue_sessions", "", "A repair resumes the failed attempt's conversation.", names=("--continue",)),
+    _Flag(
+        "continue_sessions", "", "A repair resumes the failed attempt's conversation.", names=("--continue",)
+    ),
     _Flag("live", "", "Run one pi lane in pi's own interface."),
     _Flag("timeout", "TIME", "The deadline of one agent pass: seconds, or 90s, 5m, 2h."),
     _Flag("idle_timeout", "TIME", "End an agent that prints nothing for this long."),
@@ -69,7 +84,7 @@ _FLAGS = (
     _Flag("min_free_mb", "MB", "Free disk space that the run needs."),
     _Flag("output_dir", "DIR", "Where the run's folder of records goes.", ".lanes/runs"),
     _Flag("ray", "ADDRESS", "Run the lanes on this Ray cluster.", "local processes"),
-)  # fmt: skip
+)
 _FOLDERS = ("held_out_dir", "output_dir")
 
 

@@ -27,13 +27,15 @@ _ABOUT_A_SECRET = (
     r"|cmd|header|prefix|algorithm|scopes?|issuer|audience|backend|store|arn|endpoint)$"
 )
 _NOT_A_VALUE = (
-    r"[\d.,:_ -]{1,15}$|~?\.{0,2}/[\w.@ /-]*\.\w+$|(~|\.\.?)/|[\w./-]+\.(json|pem|key|p12|txt|ya?ml)$"  # number, path
-    r"|\$\{|\$\(|\$[A-Z_]+$|\{\{|<.*>$|process\.env|os\.environ|[\w.]+\(.*\);?$"  # it refers to a value elsewhere
+    r"[\d.,:_ -]{1,15}$"  # a number
+    r"|/[\w.@ /-]*\.\w+$|(~|\.\.?)/|[\w./-]+\.(json|pem|key|p12|txt|ya?ml)$"  # a path
+    r"|\$\{|\$\(|\$[A-Z_]+$|\{\{|<.*>$|process\.env|os\.environ|[\w.]+\(.*\);?$"  # a reference
     r"|(?i:your[-_ ]|change[-_ ]?me|replace[-_ ]?me|placeholder)|(?P<filler>.)(?P=filler)*$"
 )
 _ASSIGNMENT = (
     r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*(?:=>?|:)[ \t]*"""
-    r"""(?=("(?:\\.|[^"\\\n]){0,8192}"|'[^'\n]{0,8192}'|[|>][+-]?\n[ \t]+[^\n]{1,8192}|[^\s"'{\[][^\n]{0,8192}))"""
+    r"""(?=("(?:\\.|[^"\\\n]){0,8192}"|'[^'\n]{0,8192}'"""
+    r"""|[|>][+-]?\n[ \t]+[^\n]{1,8192}|[^\s"'{\[][^\n]{0,8192}))"""
 )
 _URL_PASSWORD = r"://[^\s/:@]*:([^\s/\"']{1,1000})@"
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|$)"

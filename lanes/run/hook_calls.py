@@ -44,6 +44,7 @@ class HookCalls:
         return self._call("PRE_RUN", {})
 
     def during_run(self, event: Event) -> HookCall | None:
+        variables: dict[str, object]
         match event:
             case RunStarted():
                 self._started_at, self._target = event.at, event.target

@@ -51,7 +51,7 @@ def read_value(kind: inspect.Type, value: object) -> Any:
         case inspect.UnionType(types=options):
             return None if value is None else read_value(options[0], value)
         case inspect.Metadata(type=inner):  # only a duration carries a description
-            return read_value(inner, _seconds(value))
+            return read_value(inner, read_seconds(value))
         case inspect.BoolType():
             return _truth(value)
         case inspect.IntType() | inspect.FloatType():
@@ -125,7 +125,7 @@ def _truth(value: object) -> bool:
     return truth
 
 
-def _seconds(value: object) -> float:
+def read_seconds(value: object) -> float:
     text = str(value).strip().lower()
     if re.fullmatch(f"(?:{_DURATION_PART})+", text):
         parts = re.findall(_DURATION_PART, text)

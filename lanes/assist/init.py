@@ -1,0 +1,107 @@
+"""Writes a first lanes.toml from what the project and the machine have."""
+
+import json
+import shutil
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from lanes.agents.catalog import BUILT_IN
+from lanes.assist.projects import Recipe, recognise
+from lanes.git.command import Git, split_paths
+from lanes.model.layout import Layout
+from lanes.model.settings import SETTINGS_FILE
+from lanes.run.settings import DEFAULT_LANES, FILE_VERSION, parse_mix
+
+_LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local", ".npmrc")
+
+
+class Findings(Struct, frozen=True):
+    recipes: list[Recipe]
+    installed: list[str]  # agents
+    service: str
+    copy: list[str]
+
+    def warnings(self) -> list[str]:
+        found = [
+            f"{recipe.program} is not on PATH, and the set-up and checks for {recipe.kind} need it."
+            for recipe in self.recipes
+            if not shutil.which(recipe.program)
+        ]
+        found += [
+            f"{name} is not on PATH. Install it, or change `service` in {SETTINGS_FILE}."
+            for name in parse_mix(self.service)
+            if name in BUILT_IN and name not in self.installed
+        ]
+        found += [
+            f"{name} is not a built-in agent. Give its `command` under [agents.{name}] in {SETTINGS_FILE}."
+            for name in parse_mix(self.service)
+            if name not in BUILT_IN
+        ]
+        if not any(recipe.check for recipe in self.recipes):
+            found.append(f"No tests were found. Set `check` in {SETTINGS_FILE}, or work will land unchecked.")
+        return found
+
+
+def survey(layout: Layout, service: str | None = None) -> Findings:
+    git = Git(layout.checkout)
+    tracked = split_paths(git.raw("ls-files", "-z"))
+    untracked = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
+    installed = [name for name in BUILT_IN if shutil.which(name)]
+    return Findings(
+        recipes=recognise(layout.checkout, tracked + untracked),
+        installed=installed,
+        service=service or (installed or BUILT_IN)[0],
+        copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
+    )
+
+
+def write_settings(layout: Layout, findings: Findings) -> bool:
+    """False if there is a file already, which then stays as it is."""
+    try:
+        with (layout.checkout / SETTINGS_FILE).open("x", encoding="utf-8") as file:
+            file.write(_render(findings))
+    except FileExistsError:
+        return False
+    return True
+
+
+def _render(findings: Findings) -> str:
+    recipes = findings.recipes
+    mix = (
+        ",".join(f"{name}:2" for name in findings.installed) if findings.installed[1:] else "claude:4,codex:2"
+    )
+    lines = [
+        "# Settings for lanes. Any flag of `lanes run` can go under [run], with underscores.",
+        f"version = {FILE_VERSION}",
+        "",
+        "[run]",
+        f'# One agent, or a mix with caps such as "{mix}".',
+        f"service = {_quoted(findings.service)}",
+        f"# lanes = {DEFAULT_LANES}",
+        "# max_cost = 20",
+        "",
+        "# Prepares each lane's worktree, once, and again when a manifest or lock file changes.",
+        _entry("setup", (step for recipe in recipes for step in recipe.setup), "./install-dependencies"),
+        "# Must pass on the target first, then on each task, then on the merged tree.",
+        _entry("check", (step for recipe in recipes for step in recipe.check), "make test"),
+        "# Untracked files that each lane needs. They are never committed.",
+        _entry("copy", findings.copy, ".env"),
+    ]
+    if keep := [path for recipe in recipes for path in recipe.keep]:
+        lines += ["# Stays warm in a lane between tasks.", _entry("keep", keep, "")]
+    lines += ["# Paths that no task may change.", _entry("protect", (), "tests/acceptance/**")]
+    return "\n".join(lines) + "\n"
+
+
+def _entry(key: str, values: Iterable[str], example: str) -> str:
+    items = [_quoted(value) for value in values]
+    if not items:
+        return f"# {key} = [{_quoted(example)}]"
+    if len(line := f"{key} = [{', '.join(items)}]") <= 100:
+        return line
+    return f"{key} = [\n" + "".join(f"    {item},\n" for item in items) + "]"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # a JSON string is a TOML string

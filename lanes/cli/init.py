@@ -1,0 +1,72 @@
+"""`lanes init`."""
+
+import sys
+
+import click
+
+from lanes.assist.init import survey, write_settings
+from lanes.assist.skills import SKILL_FOLDERS, install_skills, missing_skills
+from lanes.board import edits
+from lanes.cli.board_access import board_to_change
+from lanes.cli.output import say, warn
+from lanes.git.discover import find_layout
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.settings import SETTINGS_FILE
+from lanes.model.tasks import Status, Task
+from lanes.run.settings import parse_mix
+
+_FOLDERS = ", ".join(SKILL_FOLDERS)
+
+
+@click.command("init")
+@click.option("--task", metavar="TEXT", help="Put a first task on the board.")
+@click.option("-s", "--subagent", metavar="NAME", help="The agent to use. [default: the first one installed]")
+@click.option(
+    "--skills/--no-skills",
+    default=None,
+    help=f"Install two skills into {_FOLDERS}. [default: ask, on a terminal]",
+)
+def init_command(task: str | None, subagent: str | None, skills: bool | None) -> None:
+    """Write a lanes.toml that fits this project. Nothing is ever overwritten."""
+    _check_flags(task, subagent)
+    layout = find_layout()
+    findings = survey(layout, subagent)
+    if write_settings(layout, findings):
+        kinds = " and ".join(recipe.kind for recipe in findings.recipes) or "a project of no known kind"
+        say(f"Wrote {SETTINGS_FILE} for {kinds}, with {findings.service} as the agent.")
+        for warning in findings.warnings():
+            warn(warning)
+    else:
+        say(f"{SETTINGS_FILE} is there already, and stays as it is.")
+        if subagent:
+            warn(f"--subagent changed nothing. Set `service` in {SETTINGS_FILE}.")
+    if task:
+        say(f"Task {_file(task).id} is on the board.")
+    if skills is None and sys.stdin.isatty() and sys.stdout.isatty() and missing_skills(layout.checkout):
+        skills = click.confirm(f"Install two short skills for agents into {_FOLDERS}?")
+    if skills and install_skills(layout.checkout):
+        say(f"Installed skills into {_FOLDERS}. Commit them, so that the lanes have them too.")
+    adding = "" if task else ' add work with `lanes task create "TITLE"`,'
+    say(f"Next: prove the set-up with `lanes doctor`,{adding} then `lanes run`.")
+
+
+def _check_flags(task: str | None, subagent: str | None) -> None:
+    if task is not None and not task.strip():
+        raise UsageError("--task is empty. Say in it what is to be done.")
+    if subagent is None:
+        return
+    if not subagent.isprintable():
+        raise UsageError("--subagent must be an agent's name, such as claude.")
+    try:
+        parse_mix(subagent)
+    except LanesError as error:
+        raise UsageError(f"--subagent {error}") from None
+
+
+def _file(text: str) -> Task:
+    title, _, body = (part.strip() for part in text.strip().partition("\n"))
+    with board_to_change() as board, board.transaction():
+        for task in board.tasks(status=Status.TODO):
+            if (task.title, task.body) == (title, body):
+                return task
+        return edits.create(board, Task(id="", title=title, body=body))
