@@ -19,6 +19,7 @@ from lanes.process.cancel import Cancel
 from lanes.process.child import Exit, Reading, supervise
 from lanes.process.log import CappedLog
 
+_COMPLAINT = re.compile(r"^(\w*error\b|no api key|unknown argument).*", re.IGNORECASE | re.MULTILINE)
 _SESSION_GONE = re.compile(
     r"no conversation found|no rollout found|no saved session|error resuming session", re.IGNORECASE
 )
@@ -69,6 +70,8 @@ def run(
     if request.terminal:
         session_id = launch.session_id or program.find_session(request, started_at)
     journal = program.journal(request, session_id) if session_id else None
+    if request.terminal and not (journal or exit.code == 0):
+        session_id = None  # it was left before any conversation began
     spent = _spent(program, reader, journal, earlier)
     total = earlier + (spent or Usage())
     ending, detail = _ending(program, request, exit, watch)
@@ -151,7 +154,9 @@ def _ending(program: Program, request: Pass, exit: Exit, watch: _Watch) -> tuple
     if exit.code > 0 and not reader.turns and not reader.complete:
         cause = classify(exit.stderr[-2000:])
         if not reader.session_id or not cause.charged:
-            return Ending.UNUSABLE if cause.charged else cause, last_words(exit)
+            complaint = _COMPLAINT.search(exit.stderr)  # usage text or a stack trace follows it
+            detail = one_line(complaint.group(), 400) if complaint else last_words(exit)
+            return Ending.UNUSABLE if cause.charged else cause, detail
     return Ending.FAILED, last_words(exit) if exit.code else "it exited without a result"
 
 

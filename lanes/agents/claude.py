@@ -15,7 +15,7 @@ from msgspec import Raw, Struct, field
 
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
-from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, tool_step
+from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, text_of, tool_step
 from lanes.agents.request import Pass
 from lanes.agents.sandbox import bubblewrap_failure
 from lanes.agents.trouble import classify
@@ -37,12 +37,9 @@ _CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY":
 _TRIAL = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
 
 
-class _Text(Struct):
+class _Block(Struct):
     type: str
     text: str = ""
-
-
-class _Block(_Text):
     name: str = ""
     input: Raw = Raw(b"{}")
     content: Raw = Raw(b'""')
@@ -121,7 +118,7 @@ class _Reader(Reader):
             case _Event(type="user", message=_Message() as message):
                 for block in message.blocks:
                     if block.type == "tool_result":
-                        output = _output(block)
+                        output = text_of(block.content)
                         self.denial = self.denial or permissions.denied_by_sandbox(output)
                         yield Step(StepKind.OUTPUT, output)
             case _Event(type="result"):
@@ -159,11 +156,6 @@ class _Reader(Reader):
         elif message != self.detail:
             cause = classify(message, event.api_error_status)
             yield self.fail(message, cause if self.session_id or not cause.charged else Ending.UNUSABLE)
-
-
-def _output(block: _Block) -> str:
-    parts = decode(block.content, list[_Text])
-    return "\n".join(part.text for part in parts) if parts else decode(block.content, str) or ""
 
 
 def _denial(denied: _Denied) -> permissions.Denial:

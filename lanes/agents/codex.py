@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
-from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, tool_step
+from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, text_of, tool_step
 from lanes.agents.request import Pass
 from lanes.agents.sandbox import bubblewrap_failure
 from lanes.agents.usage import Usage
@@ -180,9 +180,9 @@ class Codex(Program):
                         journal.denial = None
                     case _Payload(type="token_count", info=_Totals() as totals):
                         journal.usage = totals.total_token_usage.usage()
-                    case _Payload(type="function_call_output"):
+                    case _Payload(type="function_call_output" | "custom_tool_call_output"):
                         # A command that the sandbox stopped is left out of the events.
-                        output = decode(payload.output, str) or ""
+                        output = text_of(payload.output)
                         journal.denial = journal.denial or permissions.denied_by_sandbox(output)
                     case _Payload(type="task_complete"):
                         journal.response = payload.last_agent_message or ""

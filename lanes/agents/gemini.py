@@ -197,7 +197,7 @@ def _home(env: dict[str, str]) -> Path:
 def _policy(request: Pass, allowed: permissions.Allowance) -> str:
     """The lowest priorities, so that the user's own rules win."""
 
-    def rule(decision: str, priority: int, tools: list[str], **more: object) -> str:
+    def rule(decision: str, priority: int, tools: str | list[str], **more: object) -> str:
         fields = {"toolName": tools, "decision": decision, "priority": priority, **more}
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
         return "[[rule]]\n" + "".join(lines)
@@ -205,12 +205,12 @@ def _policy(request: Pass, allowed: permissions.Allowance) -> str:
     rules = [rule("allow", 1, ["activate_skill", *allowed.tools])]
     rules.append(rule("allow" if request.spec.network else "deny", 1, list(_WEB_TOOLS)))
     if not request.read_only:
-        rules.append(rule("allow", 1, [_SHELL], commandPrefix=_HARMLESS))
+        rules.append(rule("allow", 1, _SHELL, commandPrefix=_HARMLESS))
     trusted = {"allowRedirection": True, "allowCommandSubstitution": True}
     if permissions.EVERY_COMMAND in allowed.commands:
-        rules.append(rule("allow", 2, [_SHELL], **trusted))
+        rules.append(rule("allow", 2, _SHELL, **trusted))
     elif allowed.commands:
-        rules.append(rule("allow", 2, [_SHELL], commandPrefix=allowed.commands, **trusted))
+        rules.append(rule("allow", 2, _SHELL, commandPrefix=allowed.commands, **trusted))
     return "\n".join(rules)
 
 

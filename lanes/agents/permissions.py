@@ -14,7 +14,8 @@ from lanes.model.text import one_line
 
 EVERY_COMMAND = "*"
 _TOOL = re.compile(r"[A-Z][A-Za-z]+(\(.*\))?|mcp_\S+")
-_SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^;&|\n])+""")
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+_SIMPLE_COMMAND = re.compile(rf"((?:{_QUOTED}|(?! \d>)[^;&|\n<>])*)(?:{_QUOTED}|[<>]&|[^;&|\n])*")
 _READ_ONLY = re.compile(
     r"""(/[^\s'"\u2019:]+)['"\u2019]?: Read-only file system|Read-only file system[:,] \w* ?'(/[^']+)'"""
 )
@@ -42,10 +43,13 @@ def allowance(request: Pass) -> Allowance:
             allowed.tools.append(entry)
         else:
             lines.append(entry)
-    # Programs judge each part of `a && b | c` on its own.
-    parts = (part.strip() for line in lines for part in _SIMPLE_COMMAND.findall(line))
-    allowed.commands.extend(dict.fromkeys(filter(None, parts)))
+    allowed.commands.extend(dict.fromkeys(part for line in lines for part in _simple_commands(line)))
     return allowed
+
+
+def _simple_commands(line: str) -> list[str]:
+    """Programs judge each part of `a && b | c` on its own, and without its redirections."""
+    return [part.strip() for part in _SIMPLE_COMMAND.findall(line) if part.strip()]
 
 
 def home(env: dict[str, str]) -> Path:
@@ -69,9 +73,7 @@ def _allow(*entries: str) -> str:
 
 
 def denied_command(command: str) -> Denial:
-    programs = dict.fromkeys(
-        part.split()[0] for part in _SIMPLE_COMMAND.findall(command[:2000]) if part.strip()
-    )
+    programs = dict.fromkeys(part.split()[0] for part in _simple_commands(command[:2000]))
     return Denial(f"run `{one_line(command, 80)}`", _allow(*programs))
 
 

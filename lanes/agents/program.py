@@ -48,6 +48,17 @@ def subject(tool_input: msgspec.Raw) -> str:
     return next(filter(None, msgspec.structs.astuple(fields)), "")
 
 
+class _Part(Struct):
+    type: str
+    text: str = ""
+
+
+def text_of(output: msgspec.Raw) -> str:
+    """A tool's output, which is a string or a list of parts."""
+    parts = decode(output, list[_Part])
+    return "\n".join(part.text for part in parts) if parts else decode(output, str) or ""
+
+
 def tool_step(name: str, target: str) -> Step:
     return Step(StepKind.TOOL, f"{name} {target}".strip())
 
