@@ -1,4 +1,4 @@
-"""Single passes of the real programs against the mock API: their tools, permissions, sandboxes and sessions."""
+"""Single passes of the real programs against the mock API: tools, permissions, sandboxes and sessions."""
 
 import tempfile
 from pathlib import Path
