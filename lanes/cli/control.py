@@ -5,6 +5,7 @@ import time
 import click
 
 from lanes.board.control import Request, send
+from lanes.cli.board_access import in_lane
 from lanes.cli.output import say
 from lanes.cli.status import show_status
 from lanes.git.discover import find_layout
@@ -21,6 +22,8 @@ _PATIENCE = 30.0
 
 def _deliver(layout: Layout, request: Request) -> bool:
     """False if there is no run. One that is starting or ending holds its lock but does not listen."""
+    if in_lane(layout):
+        raise LanesError("The run cannot be steered from inside one of its lanes.")
     deadline = Deadline(_PATIENCE)
     while not send(layout, request):
         if not is_locked(layout.run_lock):

@@ -32,12 +32,23 @@ def create_run_folder(layout: Layout, output_dir: Path | None) -> Path:
         _ignore_itself(folder)  # `output_dir` may be inside the checkout
         private_dir(folder / "logs")
         private_dir(folder / "gates")
-        link = layout.records / f".latest-{folder.name}"
-        link.symlink_to(folder if output_dir else Path("runs", folder.name))
-        os.replace(link, layout.latest_run)
+        for link in (layout.latest_run, board_latest(layout)):
+            _point(link, folder, relative=output_dir is None)
     except OSError as error:
         raise LanesError(f"Cannot make the run's folder in {runs}: {error}") from error
     return folder
+
+
+def board_latest(layout: Layout) -> Path:
+    """A link to the newest run of the board, whichever worktree it was started in."""
+    return layout.state / "latest"
+
+
+def _point(link: Path, folder: Path, *, relative: bool) -> None:
+    parent = private_dir(link.parent).resolve()
+    draft = parent / f".latest-{folder.name}"
+    draft.symlink_to(os.path.relpath(folder, parent) if relative else folder)
+    os.replace(draft, link)
 
 
 def _ignore_itself(folder: Path) -> None:

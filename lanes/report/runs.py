@@ -8,7 +8,7 @@ from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import one_line
 from lanes.process.files import FileLock, is_locked
-from lanes.report.folder import SCHEMA_VERSION, STATUS_FILE
+from lanes.report.folder import SCHEMA_VERSION, STATUS_FILE, board_latest
 from lanes.report.status import RunStatus, died
 
 NO_RUN = "There has been no run here yet. `lanes run` starts one."
@@ -19,7 +19,7 @@ class _Versioned(msgspec.Struct):
 
 
 def newest_folder(layout: Layout) -> Path | None:
-    folder = layout.latest_run.resolve()
+    folder = board_latest(layout).resolve()
     return folder if (folder / STATUS_FILE).exists() else None
 
 
@@ -29,7 +29,7 @@ def find_folder(layout: Layout, run: str | None) -> Path:
         if folder := newest_folder(layout):
             return folder
         raise LanesError(NO_RUN)
-    for folder in (layout.records / "runs" / run, layout.latest_run.resolve().parent / run, Path(run)):
+    for folder in (layout.records / "runs" / run, board_latest(layout).resolve().parent / run, Path(run)):
         if (folder / STATUS_FILE).exists():
             return folder.resolve()
     raise LanesError(
@@ -38,7 +38,7 @@ def find_folder(layout: Layout, run: str | None) -> Path:
 
 
 def is_alive(layout: Layout, folder: Path) -> bool:
-    return is_locked(layout.run_lock) and layout.latest_run.resolve() == folder
+    return is_locked(layout.run_lock) and board_latest(layout).resolve() == folder
 
 
 def read_status(layout: Layout, folder: Path) -> RunStatus:

@@ -7,6 +7,5 @@ from tests.report.terminal import Terminal
 def terminal(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
-    made = Terminal()
-    yield made
-    made.close()
+    with Terminal() as made:
+        yield made

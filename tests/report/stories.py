@@ -41,10 +41,11 @@ class Story:
     def publish(self, kind, **fields):
         for listener in self.listeners:
             listener.handle(kind(at=self.now, **fields))
-        return self.wait(0)
 
     def wait(self, seconds):
-        """Returns when each listener wants its next flush."""
+        """Ends a burst of events. Returns when each listener wants its next flush."""
+        for listener in self.listeners:
+            listener.flush(self.now)
         self.now += seconds
         return [listener.flush(self.now) for listener in self.listeners]
 
@@ -83,7 +84,7 @@ class Story:
         report = AgentReport(
             ending=Ending.FINISHED, response=response, session=session, cost_usd=cost, tokens=Tokens(10, 2)
         )
-        sha = commit or self.tip
+        sha = attempt.id
         verdict = Verdict(gate="check", sha=sha, passed=not fails, command="make test", detail=fails or "")
         answers = self.board.task(attempt.task_id).kind is Kind.RESPONSE
         attempt = replace(

@@ -17,12 +17,17 @@ class Terminal:
         self.stream = open(slave, "w", encoding="utf-8")  # noqa: SIM115
         self.screen = pyte.HistoryScreen(columns, rows, history=10_000)
         self.received = b""
+        self._started = []
         self._emulator = pyte.ByteStream(self.screen)
 
     def start(self, project, *args, env=None):
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.stream)
         env = project.env | {"TERM": "xterm"} | (env or {})
-        return subprocess.Popen([*LANES, *args], cwd=project.path, env=env, start_new_session=True, **streams)
+        process = subprocess.Popen(
+            [*LANES, *args], cwd=project.path, env=env, start_new_session=True, **streams
+        )
+        self._started.append(process)
+        return process
 
     @property
     def rows(self):
@@ -52,7 +57,13 @@ class Terminal:
         os.close(self.master)
         self.master = None
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.terminate()
+            process.wait()
         self.stream.close()
         if self.master is not None:
             self.hang_up()

@@ -130,7 +130,9 @@ def test_two_checks_of_one_commit_keep_both_verdicts(project):
 def test_the_status_file_is_throttled_and_nothing_ticks_at_rest(project):
     story = Story(project, "a")
     story.start("a", lane=2)
-    (due,) = story.publish(events.AgentActed, lane=2, action="Edit a.py")
+    story.wait(0)
+    story.publish(events.AgentActed, lane=2, action="Edit a.py")
+    (due,) = story.wait(0)
     assert project.record("parallel_runner_status")["lanes"][1]["action"] is None
     assert story.wait(due - story.now) == [None]
     status = project.record("parallel_runner_status")
@@ -193,6 +195,7 @@ def test_an_answer_overwrites_no_record(project, task_id, language):
 def test_a_file_name_that_is_not_utf8_is_recorded(project):
     story = Story(project)
     story.publish(events.Notice, level="info", text="caf\udce9.txt")
+    story.wait(0)
     assert project.events("notice")[0]["text"] == "caf?.txt"
 
 

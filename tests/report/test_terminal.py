@@ -107,6 +107,7 @@ def flood(project, stream):
         story.listeners = [view]
         for _ in range(15_000):
             story.publish(events.Notice, level="info", text="x" * 500)
+            story.wait(0)
         story.finish()
     return view
 

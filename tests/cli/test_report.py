@@ -1,0 +1,74 @@
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from lanes.model.tasks import Status, Task
+from lanes.model.text import one_line
+from tests.report.stories import HOSTILE, Story, large_run, stuck_run
+
+
+def test_the_report_finds_the_critical_path_and_the_diffs(project):
+    stuck_run(project)
+    report = project.json("report")
+    assert (report["critical_path"], report["critical_seconds"]) == (["schema", "api", "hostile"], 90)
+    assert (report["phase_seconds"], report["lane_seconds"]) == ({"agent": 101}, 182)
+    assert list(report["needs_person"]) == ["broken", "later"]
+    tasks = {task["id"]: task for task in report["tasks"]}
+    assert "+def things(): ..." in tasks["api"]["diff"]
+    assert [tasks[name]["depth"] for name in ("docs", "api", "hostile", "later")] == [0, 1, 2, 1]
+
+
+def test_the_page_holds_no_markup_of_a_users_and_no_path(project):
+    story = stuck_run(project)
+    path = Path(project.lanes("report").stdout.strip())
+    assert path == story.folder / "report.html"
+    page = path.read_text()
+    assert page.count("</script>") == 2
+    assert "<img" not in page
+    assert str(project.root) not in page
+
+
+def test_markdown_shows_users_text_as_text(project):
+    titles = [HOSTILE, "a | b `c` **d** [e](f) &amp; \\", "fixes #1 for @someone"]
+    story = Story(project, *(Task(id=str(number), title=title) for number, title in enumerate(titles)))
+    for number in range(len(titles)):
+        story.work(str(number))
+    story.finish()
+    project.lanes("report", "-o", "pr.md")
+    markdown = (project.path / "pr.md").read_text()
+    parts = [part for block in MarkdownIt().enable("table").parse(markdown) for part in block.children or ()]
+    assert {part.type for part in parts} == {"text"}
+    assert {one_line(title, 200) for title in titles} < {part.content.replace("\u2060", "") for part in parts}
+    assert "#1" not in markdown
+    assert "@someone" not in markdown
+
+
+def test_markdown_fits_a_pull_request(project):
+    large_run(project, 400, lanes=8)
+    assert "more." in project.lanes("report", "--markdown").stdout
+
+
+def test_an_older_run_is_reported_as_it_ended(project):
+    old = stuck_run(project)
+    new = Story(project, now=old.now + 100)
+    new.work("broken")
+    new.finish()
+    tasks = {task["id"]: task for task in project.json("report", old.folder.name)["tasks"]}
+    assert (tasks["broken"]["status"], len(tasks["broken"]["attempts"])) == (Status.PARKED, 1)
+
+
+def test_a_torn_event_a_lost_commit_and_a_cycle_still_give_a_report(project):
+    story = Story(project, Task(id="a", blocked_by=("b",)), Task(id="b", blocked_by=("a",)), "c")
+    story.work("c", commit="0123" * 10)
+    story.finish(needs_person={"a": "a cycle", "b": "a cycle"})
+    with (story.folder / "events.jsonl").open("a") as events:
+        events.write('{"event": "noti')
+    assert project.json("report")["critical_path"] == ["c"]
+    assert "no longer in this repository" in project.lanes("diff", "c", code=1).stderr
+
+
+def test_mistakes_are_named(project):
+    assert "no run here yet" in project.lanes("report", code=1).stderr
+    stuck_run(project)
+    assert "There is no run nope" in project.lanes("report", "nope", code=1).stderr
+    assert "Cannot write the report" in project.lanes("report", "-o", "missing/x.html", code=1).stderr
