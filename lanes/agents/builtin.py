@@ -70,7 +70,7 @@ def run(
     if request.terminal:
         session_id = launch.session_id or program.find_session(request, started_at)
     journal = program.journal(request, session_id) if session_id else None
-    if request.terminal and not (journal or exit.code == 0):
+    if request.terminal and not (request.resume or journal or exit.code == 0):
         session_id = None  # it was left before any conversation began
     spent = _spent(program, reader, journal, earlier)
     total = earlier + (spent or Usage())

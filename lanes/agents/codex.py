@@ -137,10 +137,10 @@ class Codex(Program):
         launch = Launch(
             argv=list(spec.command), env=request.environment, session_id=resume.id if resume else None
         )
+        launch.env.setdefault("TMPDIR", str(request.scratch))
         if request.terminal:
-            launch.argv += (
-                ["resume", "--no-daemon"] if resume else ["--no-daemon"]
-            )  # a daemon would outlive it
+            launch.argv += ["resume"] if resume else []
+            launch.argv += ["--no-daemon"]  # a daemon would outlive the pass
         else:
             launch.argv += ["exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
             # Without this it waits for an unreachable API for ever.
@@ -199,6 +199,13 @@ class Codex(Program):
                     return first.id
         return None
 
+    def tidy(self, request: Pass) -> None:
+        """The sandbox guards these names with empty folders, and a kill leaves them."""
+        for folder in (request.directory, request.scratch):
+            for name in (".agents", ".aws", ".codex", ".git"):
+                with suppress(OSError):
+                    (folder / name).rmdir()
+
 
 def _home(env: dict[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or permissions.home(env) / ".codex")
@@ -233,7 +240,9 @@ def _permission_flags(request: Pass) -> list[str]:
         return ["--sandbox", "read-only"]
     network = f"sandbox_workspace_write.network_access={str(request.spec.network).lower()}"
     folders = (f"--add-dir={folder}" for folder in permissions.allowance(request).folders)
-    return ["--sandbox", "workspace-write", "-c", network, *folders]
+    # With /tmp writable, a killed pass would leave a /tmp/.git, and other tools take that for a repository.
+    private_tmp = "sandbox_workspace_write.exclude_slash_tmp=true"
+    return ["--sandbox", "workspace-write", "-c", network, "-c", private_tmp, *folders]
 
 
 PROGRAM = Codex()

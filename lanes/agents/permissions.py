@@ -34,7 +34,8 @@ class Allowance(Struct, frozen=True):
 
 
 def allowance(request: Pass) -> Allowance:
-    allowed = Allowance([], [str(request.scratch)], [])
+    # An interactive interface would open by asking whether to trust the scratch folder.
+    allowed = Allowance([], [] if request.terminal else [str(request.scratch)], [])
     lines = list(request.checks)
     for entry in () if request.read_only else request.spec.allow:
         if entry.startswith(("/", "~")) and entry.endswith("/"):

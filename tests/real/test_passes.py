@@ -1,8 +1,5 @@
 """Single passes of the real programs against the mock API: tools, permissions, sandboxes and sessions."""
 
-import tempfile
-from pathlib import Path
-
 import psutil
 import pytest
 
@@ -23,10 +20,8 @@ def replies(count):
 
 
 @pytest.fixture
-def outside():
-    """A folder that is neither in the lane nor in the system's temporary folder, which codex leaves open."""
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        yield Path(folder)
+def outside(project):
+    return project.scratch
 
 
 @pytest.fixture
@@ -148,6 +143,7 @@ def test_a_cancelled_pass_keeps_its_session_and_what_it_spent(project, lane, pro
     assert report.tokens in (replies(1), replies(2))  # the last may not have been counted yet
     assert bool(report.cost_usd) == (program != "codex")
     assert lane.changes() == ["?? a.txt"]
+    assert not any((folder / ".codex").exists() for folder in (lane.path, lane.scratch))
 
     resumed = lane.run(program, {"say": "{prompts}"}, resume=report.session)
     assert (resumed.response, resumed.tokens) == ("2", replies(1))

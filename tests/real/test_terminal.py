@@ -1,36 +1,47 @@
 """The real programs' own interactive interfaces, on a pseudo-terminal, against the mock API."""
 
-import fcntl
 import json
 import os
 import select
-import struct
 import termios
+import time
 
 import pyte
 import pytest
 
 from lanes.model.agents import Ending
+from tests.real.script import script
 from tests.real.sealed import PROGRAMS, VARIABLES
 
 pytestmark = pytest.mark.real_agents
 
 
+class Screen(pyte.Screen):
+    def select_graphic_rendition(self, *_, private=False):
+        """Colours do not matter here, and pyte's own fails on a query of gemini's."""
+
+
 class Terminal:
     def __init__(self):
         self.keyboard, self.device = os.openpty()
-        fcntl.ioctl(self.device, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
+        termios.tcsetwinsize(self.device, (50, 160))
         self.path = os.ttyname(self.device)
-        self.screen = pyte.Screen(160, 50)
+        self.screen = Screen(160, 50)
         self.stream = pyte.ByteStream(self.screen)
 
     def wait_for(self, text):
         while text not in "\n".join(self.screen.display):
-            assert select.select([self.keyboard], [], [], 40)[0], "\n".join(self.screen.display)
+            assert select.select([self.keyboard], [], [], 30)[0], "\n".join(self.screen.display)
             self.stream.feed(os.read(self.keyboard, 65536))
 
     def type(self, keys):
         os.write(self.keyboard, keys.encode())
+
+    def submit(self, text):
+        self.type(f"\x1b[200~{text}\x1b[201~")
+        self.wait_for(text[-12:])
+        time.sleep(0.3)  # gemini takes an Enter that comes right after a paste for a part of it
+        self.type("\r")
 
 
 @pytest.fixture
@@ -56,7 +67,9 @@ def terminal(project, real):
 def test_a_conversation_goes_on_in_the_programs_own_interface(lane, terminal, program):
     first = lane.run(program, {"say": "Hello."})
     steps = [{"write": "a.txt", "text": "a\n"}, {"say": "This is prompt {prompts}."}]
-    lane.start(program, *steps, resume=first.session, terminal=terminal.path)
+    lane.start(program, prompt="", resume=first.session, terminal=terminal.path)
+    terminal.wait_for("Hello.")
+    terminal.submit(script(*steps))
     terminal.wait_for("This is prompt 2.")
     lane.process.terminate()
     assert lane.report().session.id == first.session.id
