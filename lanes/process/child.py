@@ -97,7 +97,8 @@ def supervise(
         finally:
             end_tree(tag, process.pid, TERM_GRACE, cancel)
         pipes.drain()
-    output, stderr = (log.mask.data(bytes(tail)).decode(errors="replace") for tail in pipes.tails)
+    masked = ((log.mask.data if len(tail) < _TAIL else log.mask.tail)(bytes(tail)) for tail in pipes.tails)
+    output, stderr = (tail.decode(errors="replace") for tail in masked)
     return Exit(process.returncode, stopped, output, stderr)
 
 

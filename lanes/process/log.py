@@ -22,16 +22,24 @@ class Mask:
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="replace")).decode(errors="replace")
 
-    def undecided(self, data: bytes) -> int:
-        """How many of the last bytes may be the start of a secret that the next chunk completes."""
-        longest = 0
+    def tail(self, data: bytes) -> bytes:
+        """For data whose start was cut off, perhaps in the middle of a secret."""
+        return self.data(data)[len(self.secrets[0]) :] if self.secrets else data
+
+    def decided(self, data: bytes) -> int:
+        """How many of the first bytes can be masked now. The next chunk may complete a secret in the rest."""
+        cut = len(data)
         for secret in self.secrets:
             start = data.find(secret[:1], max(0, len(data) - len(secret) + 1))
             while start >= 0 and not secret.startswith(data[start:]):
                 start = data.find(secret[:1], start + 1)
             if start >= 0:
-                longest = max(longest, len(data) - start)
-        return longest
+                cut = min(cut, start)
+        if self._pattern and cut < len(data):
+            for found in self._pattern.finditer(data):
+                if found.start() < cut < found.end():
+                    return found.start()
+        return cut
 
 
 class CappedLog:
@@ -48,10 +56,10 @@ class CappedLog:
         self._file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")  # noqa: SIM115
 
     def write(self, data: bytes) -> None:
-        data = self.mask.data(self._held + data)
-        cut = len(data) - self.mask.undecided(data)
+        data = self._held + data
+        cut = self.mask.decided(data)
         self._held = data[cut:]
-        self._keep(data[:cut])
+        self._keep(self.mask.data(data[:cut]))
 
     def _keep(self, data: bytes) -> None:
         head = data[: self._room]
@@ -70,7 +78,7 @@ class CappedLog:
 
     def __exit__(self, *_: object) -> None:
         with self._file:
-            self._keep(self._held)
+            self._keep(self.mask.data(self._held))
             if self._dropped:
                 self._file.write(b"\n[lanes: %d bytes of output left out]\n" % self._dropped)
             self._file.write(self._tail)

@@ -61,7 +61,8 @@ def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Canc
 def _send(processes: "set[psutil.Process]", number: signal.Signals) -> None:
     import psutil  # slow to load, and most children leave nothing behind
 
-    for process in processes:
+    # Parents first: a shell that outlives its child by a moment starts its next command.
+    for process in sorted(processes, key=lambda process: process.pid):
         with suppress(psutil.Error):
             process.send_signal(number)
 
