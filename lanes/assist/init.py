@@ -72,7 +72,7 @@ def _render(findings: Findings) -> str:
         ",".join(f"{name}:2" for name in findings.installed) if findings.installed[1:] else "claude:4,codex:2"
     )
     lines = [
-        "# Settings for lanes. Any flag of `lanes run` can go under [run], with underscores.",
+        "# Settings for lanes. The flags of `lanes run` go under [run], with underscores.",
         f"version = {FILE_VERSION}",
         "",
         "[run]",

@@ -12,6 +12,7 @@ from lanes.cli.output import json_option, print_json
 from lanes.model.errors import UsageError
 from lanes.model.text import printable
 from lanes.process.signals import cancel_on_signals
+from lanes.report.wording import counted
 from lanes.run.settings_values import BadValue, read_seconds
 
 _EACH = "Give it once, or once for each step."
@@ -97,7 +98,7 @@ def _tell(line: str) -> None:
 
 def _per_step(flag: str, values: tuple[str, ...], steps: int) -> tuple[str, ...]:
     if len(values) not in (1, steps):
-        raise UsageError(f"{flag} is given {len(values)} times for {steps} steps. {_EACH}")
+        raise UsageError(f"{flag} is given {len(values)} times for {counted(steps, 'step')}. {_EACH}")
     return values * (steps // len(values))
 
 

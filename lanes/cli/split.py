@@ -53,7 +53,9 @@ def split_command(spec: BinaryIO, as_json: bool, **flags: str | None) -> None:
     say(f"\nFiled {len(tasks)} to the backlog, where nothing runs.")
     if any(task.checks for task in tasks):
         say("The agent wrote the checks above, and they will run as your shell commands: read them first.")
-    say(f"To queue a task: lanes task retry {shlex.quote(tasks[0].id)}")
+    ids = [task.id for task in tasks]
+    dashes = ["--"] * any(task_id.startswith("-") for task_id in ids)
+    say(f"To queue them: {shlex.join(['lanes', 'task', 'retry', *dashes, *ids])}")
 
 
 def _show(task: Task) -> None:

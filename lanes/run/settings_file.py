@@ -59,6 +59,10 @@ def _advice(text: str, error: str) -> str:
     line = text.split("\n")[int(place.group(1)) - 1] if place else text.rstrip().rpartition("\n")[2]
     if any(quote in line for quote in _CURLY_QUOTES):
         cause = 'Replace the curly quotes with straight ones (").'
+    elif line.startswith("```"):
+        cause = "Remove the ``` lines that were pasted with it."
+    elif "twice" in error:
+        cause = "A table's heading may stand only once: move these keys under the first."
     elif "\xa0" in line:
         cause = "Replace the no-break space with a plain one."
     elif "\\" in line:

@@ -11,6 +11,7 @@ from msgspec import inspect
 
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import Check
+from lanes.model.settings import Settings
 from lanes.model.text import one_line
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
@@ -41,9 +42,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     spelt = {plain_key(name): name for name in known}
+    if plain_key(word) in Settings.__struct_fields__:
+        return f"`{plain_key(word)}` belongs under [run]."
     if close := get_close_matches(plain_key(word), spelt, n=1):
         return f"Did you mean `{spelt[close[0]]}`?"
-    return f"Use one of: {', '.join(spelt.values())}." if len(spelt) < 15 else "See `lanes run --help`."
+    if len(spelt) < 15:
+        return f"Use one of: {', '.join(spelt.values())}."
+    return "See `lanes run --help`. Flags that choose or import tasks are given on the command line only."
 
 
 def read_value(kind: inspect.Type, value: object) -> Any:

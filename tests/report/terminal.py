@@ -53,6 +53,9 @@ class Terminal:
             assert self.read(90), f"{texts} never came:\n{self.text}"
         return self.text
 
+    def type(self, text):
+        os.write(self.master, text.encode())
+
     def hang_up(self):
         os.close(self.master)
         self.master = None
