@@ -1,6 +1,8 @@
 """Puts a file's tasks on the board: all of them or none, and each only once however often it is read."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -33,6 +35,17 @@ class Imported(Struct, frozen=True, kw_only=True):
     warnings: list[str]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """An import makes many objects and little garbage, so each search for cycles is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collection()
 def import_file(
     board: Board,
     path: Path | None,
@@ -43,6 +56,8 @@ def import_file(
     include_backlog: bool = False,
 ) -> Imported:
     """No path is standard input."""
+    if path and format_name not in catalog.FOLDERS:
+        path = catalog.board_in(path)
     format_name, reading = catalog.read(open_document(path, mapping), format_name)
     path = reading.document.path
     lasting = reading.document.is_lasting
@@ -62,7 +77,6 @@ def import_reading(
     *,
     independent: bool = False,
 ) -> Imported:
-
     for entry in reading.entries.values():
         if fault := validity.fault(entry.task):
             raise reading.document.error(entry.place, fault)
@@ -78,6 +92,7 @@ def import_reading(
         remembered = sources.remember(board.layout, reading, format_name, merge.said_before | said)
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
+    warnings = [f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()]
     return Imported(
         source=source,
         format=format_name,
@@ -86,7 +101,7 @@ def import_reading(
         updated=merge.updated,
         dependencies=stated,
         order=None if independent else reading.order,
-        warnings=[f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()],
+        warnings=warnings if tasks else [*warnings, f"{name} holds no tasks."],
     )
 
 
@@ -150,7 +165,7 @@ class _Merge:
             others = (task for task in self.tasks.values() if task.source != self.source)
             taken.update(blocker for task in others for blocker in task.blocked_by)
         for entry in sorted(entries.values(), key=lambda entry: not entry.task.id):
-            if entry.key not in self.known:
+            if entry.key not in self.ids:
                 self.ids[entry.key] = self._new_id(entry, taken)
                 taken.add(self.ids[entry.key])
         said = {}

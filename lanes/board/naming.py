@@ -21,9 +21,9 @@ def slug(text: str) -> str:
 
 
 def free_name(wanted: str, salt: str, taken: Callable[[str], object]) -> str:
-    """`wanted`, or that with a short ending."""
-    name = wanted
+    """`wanted`, or that with a short ending, which grows so that it cannot run out."""
+    name, length = wanted, 4
     while taken(name):
-        salt = digest(salt + name)
-        name = f"{wanted}-{salt[:4]}"
+        salt = fingerprint(salt + name)
+        name, length = f"{wanted}-{salt[:length]}", length + 2
     return name

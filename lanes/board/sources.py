@@ -1,6 +1,7 @@
 """What the board remembers of an imported file, and which task each of its entries is."""
 
 import os
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,9 @@ from msgspec import Struct
 from lanes.board.formats.reading import Reading
 from lanes.model.layout import Layout
 from lanes.model.tasks import Task
+
+# `1.2 `, `3) ` or `**#7** `, which changes when a list is reordered.
+_NUMBERING = re.compile(r"^\**(?:#\d+|\d+(?:\.\d+)+|\d+[.):])[.:]?\** ")
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -63,4 +67,4 @@ def match(reading: Reading, tasks: Iterable[Task]) -> dict[str, Task]:
 
 
 def _title(task: Task) -> str:
-    return " ".join(task.label.split())
+    return _NUMBERING.sub("", " ".join(task.label.split()))

@@ -18,10 +18,17 @@ from lanes.process.files import FileLock
 
 T = TypeVar("T")
 _encode = msgspec.json.encode
-_task = msgspec.json.Decoder(Task).decode
+_decode_task = msgspec.json.Decoder(Task).decode
 _progress = msgspec.json.Decoder(Progress).decode
 _attempt = msgspec.json.Decoder(Attempt).decode
 _NO_PROGRESS = Progress()
+
+
+def _task(stored: bytes) -> Task:
+    try:
+        return _decode_task(stored)
+    except msgspec.DecodeError as error:
+        raise LanesError(f"The board is damaged ({error}). `lanes task verify` says where.") from error
 
 
 class Landing(msgspec.Struct, frozen=True):
@@ -55,6 +62,7 @@ class Board:
                 schema.migrate(db)
         # A commit survives any kill. A power cut may lose the last ones, and git's trailers restore those.
         db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA cache_size = -65536")  # in KiB, and only as needed: a large import stays in memory
         return db
 
     def close(self) -> None:
@@ -63,8 +71,10 @@ class Board:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self.close()
+        if isinstance(error, sqlite3.DatabaseError):
+            raise LanesError(f"Cannot use the board at {self.layout.board}: {error}") from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -97,7 +107,10 @@ class Board:
                 self._changed = changed
 
     def get(self, task_id: str) -> Task | None:
-        row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task_id,)).fetchone()
+        try:
+            row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task_id,)).fetchone()
+        except UnicodeEncodeError:  # bytes from the command line that are not text
+            return None
         return _task(row[0]) if row else None
 
     def task(self, task_id: str) -> Task:

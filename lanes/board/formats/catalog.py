@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from lanes.board.formats import (
@@ -41,13 +42,20 @@ FORMATS = {
     "lines": "lines",
 }
 ALIASES = {"jsonl": "native", "tsv": "csv"}
+FOLDERS = ("backlog-md", "yylo")
+
+
+def board_in(path: Path) -> Path:
+    """A tool's folder stands for the file in which it keeps its tasks."""
+    inside = (path / name for name in ("issues.jsonl", "tasks/tasks.json", "tasks.md", "tasks.yaml"))
+    return next((each for each in inside if each.is_file()), path)
 
 
 def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
     name = ALIASES.get(name or "", name) or _recognise(document)
     if name not in FORMATS:
         raise LanesError(f"{name} is not a format of boards. They are: {', '.join(FORMATS)}.")
-    if document.is_folder and name not in ("backlog-md", "yylo"):
+    if document.is_folder and name not in FOLDERS:
         raise document.error("", f"it is a folder, and a {name} board is a file")
     reader: Callable[[Document], Reading] = import_module(f"{__package__}.{FORMATS[name]}").read
     reading = reader(document)
@@ -83,14 +91,14 @@ def _recognise(document: Document) -> str:
         not is_table and not is_markdown and re.search(r"^tasks:\s*(#.*\s*)*- +\w+:", text, re.M)
     ):
         return "ralphy"
+    if not is_markdown and jira.recognises(document):
+        return "jira-csv"
     header = None if is_markdown else spreadsheet.find_header(document)
     if is_table or (header and len(header.row.cells) > 1 and (header.known > 1 or header.row.line == 1)):
-        if header and jira.recognises(header):
-            return "jira-csv"
         return "linear-csv" if header and linear.recognises(header) else "csv"
     from lanes.board.formats import markdown, speckit
 
-    if is_markdown or any(markdown.scan(document)):
+    if is_markdown or (markdown.may_have_boxes(document) and any(markdown.scan(document))):
         return "speckit" if speckit.recognises(document) else "checklist"
     if suffix not in ("", ".txt", ".text", ".list", ".lst", ".todo"):
         raise document.error("", "its format is not known. `--format lines` takes each line as a task")
@@ -127,7 +135,8 @@ def _json_format(document: Document) -> str:
     ):
         if any(map(recognises, sample)):
             return name
-    return "native" if is_lines and not document.mapping and native.recognises(sample) else "json"
+    is_native = native.recognises(sample) if is_lines else native.is_export(sample)
+    return "native" if is_native and not document.mapping else "json"
 
 
 def _is_yylo(record: dict[str, Any]) -> bool:

@@ -13,7 +13,7 @@ from lanes.model.tasks import Kind, Size, Status, Task
 Names = Mapping[str, tuple[str, ...]]
 
 COMMON: Names = {
-    "id": ("id", "issue key", "key", "task id", "number", "ticket", "#", "no", "no."),
+    "id": ("id", "issue key", "key", "task id", "number", "ticket", "#", "no"),
     "title": ("title", "summary", "task", "name", "task name", "subject", "todo", "item", "text", "content"),
     "body": (
         "body",
@@ -116,7 +116,7 @@ class Record:
                 name for name in self.texts("blocked_by") if name not in ("-", "none", "None")
             ),
             "checks": lambda: self.texts("checks", "\n"),
-            "scope": lambda: self.texts("scope", r"[;\n]|,(?![^{]*})"),
+            "scope": lambda: self.texts("scope", r"[;\n]|,(?![^{]{0,200}})"),
             "locks": lambda: self.texts("locks"),
             "tags": lambda: self.texts("tags"),
             "size": lambda: _SIZES.get(self.text("size").lower()),

@@ -37,6 +37,7 @@ def records(document: Document) -> list[tuple[str, int, jsontext.Path, Any]]:
         path, top = (name,), top[name]
     if not isinstance(top, list):
         raise document.error("", "expected a list of tasks")
+    document.limit_tasks(len(top))
     return [(f"item {index + 1}", 0, (*path, index), value) for index, value in enumerate(top)]
 
 

@@ -17,6 +17,12 @@ Path = tuple[str | int, ...]
 
 _GAP = re.compile(r"[\s,:]*")
 _LINE = re.compile(r"[^\r\n]+")
+_NOT_JSON = {
+    ("//", "/*", "#"): "it cannot hold comments",
+    ("```",): "remove the Markdown fence around it",
+    ("'", "\u201c", "\u201d"): 'text goes in plain double quotes, "so"',
+    ("<<<<<<<", "=======", ">>>>>>>"): "a merge conflict is not resolved",
+}
 _raw_decode = json.JSONDecoder().raw_decode
 
 
@@ -37,7 +43,9 @@ def parse(document: Document, text: str, line: int = 1) -> Any:
         )
         cause = str(error).removeprefix("JSON is malformed: ").replace(found[0] if found else "\0", "")
         line += before.count(b"\n")
-        raise document.error(f"line {line}", f"not valid JSON ({cause})") from None
+        rest = text[len(before.decode(errors="ignore")) :][:30].strip().partition("\n")[0].strip()
+        cause = next((what for start, what in _NOT_JSON.items() if rest.startswith(start)), cause)
+        raise document.error(f"line {line}", f"not valid JSON ({cause}){rest and f', at: {rest}'}") from None
 
 
 def is_lines(document: Document) -> bool:
@@ -62,6 +70,7 @@ def whole(document: Document) -> Any:
 @lru_cache(maxsize=1)
 def objects(document: Document) -> list[tuple[str, int, dict[str, Any]]]:
     """Each line of JSON Lines: its place, its offset and its object."""
+    document.limit_lines()
     found = []
     for number, start, line in lines(document.text):
         value = parse(document, line, number)

@@ -10,6 +10,7 @@ _LINE = re.compile(r"\s*(?:(?:[-*+\u2022]|\d+[.)])\s+)?(?:\[([ xX]?)\]\s+)?(.*)"
 
 
 def read(document: Document) -> Reading:
+    document.limit_lines()
     reading = Reading(document)
     reading.order = "A list names no blockers, so its tasks run one at a time, in file order."
     for number, _, line in jsontext.lines(document.text):
@@ -17,6 +18,10 @@ def read(document: Document) -> Reading:
         if not found or re.match(r"\s*(#+\s|[-=*_#]+\s*$)", line):
             reading.remark("These are headings or comments, and were left out", f"line {number}")
             continue
-        task = Task(id="", title=found[2], status=Status.DONE if found[1] in ("x", "X") else Status.TODO)
+        task = Task(
+            id="",
+            title=" ".join(found[2].split()),
+            status=Status.DONE if found[1] in ("x", "X") else Status.TODO,
+        )
         reading.add(Entry(task=task, place=f"line {number}", step=number))
     return reading

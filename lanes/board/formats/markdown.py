@@ -48,6 +48,10 @@ class Box:
         return Patch(self.document, self.mark_at, self.mark_at + len(self.mark), mark)
 
 
+def may_have_boxes(document: Document) -> bool:
+    return re.search(r"\[.{0,3}\]", document.text) is not None
+
+
 def boxes(reading: Reading) -> list[Box]:
     found, quoted = scan(reading.document)
     for line in quoted:
@@ -61,6 +65,7 @@ def boxes(reading: Reading) -> list[Box]:
 @lru_cache(maxsize=1)
 def scan(document: Document) -> tuple[list[Box], list[int]]:
     """The boxes, nested by their indentation, and the lines of those that are only quoted."""
+    document.limit_lines(rf"{_BULLET} \[")
     literal, headings = _structure(document)
     found: list[Box] = []
     quoted: list[int] = []

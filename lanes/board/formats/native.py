@@ -6,13 +6,20 @@ from typing import Any
 
 import msgspec
 
-from lanes.board.formats import jsontext, words
+from lanes.board.formats import jsonlist, jsontext, words
 from lanes.board.formats.reading import Document, Entry, Reading
-from lanes.model.tasks import Task
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import one_line
 
 SCHEMA_VERSION = 1
 _FIELDS = {words.fold(name): name for name in (*Task.__struct_fields__, "schema_version")}
 _LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
+_VALUES = {
+    "status": f"one of {', '.join(Status)}",
+    "kind": f"one of {', '.join(Kind)}",
+    "priority": "0 (first) to 4",
+    "size": "S, M or L",
+}
 
 
 def recognises(sample: list[dict[str, Any]]) -> bool:
@@ -21,12 +28,19 @@ def recognises(sample: list[dict[str, Any]]) -> bool:
     return bool(names & {"body", "checks"}) or not names & {"description", "name", "summary", "task"}
 
 
+def is_export(sample: list[dict[str, Any]]) -> bool:
+    """Whether a JSON array is what `lanes export --json` prints."""
+    return bool(sample) and all({"source", "source_id", "done_how"} <= record.keys() for record in sample)
+
+
 def read(document: Document) -> Reading:
     reading = Reading(document, strict=True)
-    for place, start, record in jsontext.objects(document):
+    for place, start, path, record in jsonlist.records(document):
+        if not isinstance(record, dict):
+            raise document.error(place, 'expected a JSON object, such as {"title": "..."}')
         task = _task(reading, place, record)
         exported = bool(task.id) and "source" in record and "source_id" in record
-        tick = partial(jsontext.set_member, document, start, (), "status", "done")
+        tick = partial(jsontext.set_member, document, start, path, "status", "done")
         reading.add(Entry(task=task, place=place, context=task.body, exported=exported, tick=tick))
     return reading
 
@@ -63,7 +77,9 @@ def _task(reading: Reading, place: str, record: dict[str, Any]) -> Task:
     try:
         task = msgspec.convert(fields, Task, strict=False)
     except msgspec.ValidationError as error:
-        raise reading.document.error(place, str(error).replace("`$.", "`")) from None
+        field = str(error).partition("`$.")[2].rstrip("`")
+        what = f"{field} is {fields[field]}, but must be {_VALUES[field]}" if field in _VALUES else str(error)
+        raise reading.document.error(place, one_line(what.replace("`$.", "`"), 300)) from None
     return msgspec.structs.replace(task, extra=task.extra | unknown) if unknown else task
 
 

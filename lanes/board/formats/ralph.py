@@ -20,6 +20,7 @@ def read(document: Document) -> Reading:
     top = jsontext.whole(document)
     if (name := stories_name(top)) is None:
         raise document.error("", "a Ralph file has a list named userStories")
+    document.limit_tasks(len(top[name]))
     reading = Reading(document)
     ranked, states_blockers = [], False
     for index, story in enumerate(top[name]):

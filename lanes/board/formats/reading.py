@@ -1,9 +1,11 @@
 """What a format's reader is given, and what it gives back."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,6 +39,16 @@ class Document:
 
     def error(self, place: str, what: str) -> LanesError:
         return LanesError(f"{self.name}, {place}: {what}." if place else f"{self.name}: {what}.")
+
+    def limit_tasks(self, count: int) -> None:
+        if count > limits.TASKS:
+            raise self.error("", f"it has more than the limit of {limits.TASKS:,} tasks. Split it")
+
+    def limit_lines(self, start: str = r"\S") -> None:
+        """Counts the lines that start as a task does, which is far quicker than reading them."""
+        if self.text.count("\n") >= limits.TASKS:
+            found = re.finditer(rf"^[ \t]*{start}", self.text, re.M)
+            self.limit_tasks(sum(1 for _ in islice(found, limits.TASKS + 1)))
 
 
 def read_bytes(path: Path | None) -> bytes:
@@ -98,8 +110,7 @@ class Reading:
         self._repeats: Counter[str] = Counter()
 
     def add(self, entry: Entry) -> Entry:
-        if len(self.entries) >= limits.TASKS:
-            raise self.document.error("", f"it has more than the limit of {limits.TASKS:,} tasks. Split it")
+        self.document.limit_tasks(len(self.entries) + 1)
         key = entry.key or entry.task.id or " ".join(entry.task.label.split())[:500]
         if entry.context and not entry.task.id:
             key += f" #{naming.digest(entry.context)}"

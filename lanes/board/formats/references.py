@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from lanes.board.formats.reading import Reading
+from lanes.model.tasks import Status
 
 
 def resolve(reading: Reading) -> None:
@@ -29,6 +30,8 @@ def resolve(reading: Reading) -> None:
     }
     for key, entry in entries.items():
         entry.parent = entry.parent and find(entry.parent)[0]
+        if entry.parent and entry.parent not in entries and entry.task.status is Status.TODO:
+            reading.remark("These have a parent that is not in the file, and stand alone", key)
         for waiting in (found for name in entry.blocks for found in find(name)):
             if waiting in blockers:
                 blockers[waiting].append(key)

@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from lanes.board import limits
 from lanes.board.formats import csvtext, words
 from lanes.board.formats.fields import COMMON, Names, Record
 from lanes.board.formats.reading import Document, Entry, Reading
@@ -26,12 +27,15 @@ def find_header(document: Document, names: Names = COMMON) -> Header | None:
     names = {**names, **{field: (name,) for field, name in document.mapping.items()}}
     known = {words.fold(name) for each in names.values() for name in each}
     needed = set(map(words.fold, (*names["title"], *names["body"])))
-    headers = [
-        Header(delimiter, row, len(cells & known))
-        for delimiter in csvtext.DELIMITERS
-        for row in islice(csvtext.rows(document, delimiter, head=True), 20)
-        if (cells := set(map(words.fold, row.cells))) & needed
-    ]
+    headers = []
+    for delimiter in csvtext.DELIMITERS:
+        widest_above = 1
+        for row in islice(csvtext.rows(document, delimiter, head=True), 20):
+            cells = set(map(words.fold, filter(str.strip, row.cells)))
+            # Under a row that is as full, one known name is only a value, such as the type `Task`.
+            if cells & needed and (len(cells & known) > 1 or widest_above < max(len(cells), 2)):
+                headers.append(Header(delimiter, row, len(cells & known)))
+            widest_above = max(widest_above, len(cells))
     return max(headers, key=lambda each: (each.known, -each.row.line, len(each.row.cells)), default=None)
 
 
@@ -48,7 +52,9 @@ def entries(reading: Reading, names: Names) -> Iterator[tuple[Record, Entry]]:
         what = "no row names a title column. Add a header such as `id,title`, or give `--map title=COLUMN`"
         raise document.error("", what)
     columns = [name.strip() for name in header.row.cells]
-    for row in csvtext.rows(document, header.delimiter):
+    rows = list(islice(csvtext.rows(document, header.delimiter), header.row.line + limits.TASKS + 1))
+    document.limit_tasks(len(rows) - header.row.line)
+    for row in rows:
         place = f"line {row.line}"
         if row.line < header.row.line:
             reading.remark("These rows are above the header, and were left out", place)

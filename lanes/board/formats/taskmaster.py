@@ -59,7 +59,8 @@ def _add(reading: Reading, tasks: list[Any], path: jsontext.Path, prefix: str, p
     """IDs start again under each tag, so its name is the `prefix` of their keys."""
     if len(path) > limits.NESTING:
         raise reading.document.error("", f"nested deeper than the limit of {limits.NESTING} levels")
-    siblings = {str(task.get("id")) for task in tasks if isinstance(task, dict)}
+    reading.document.limit_tasks(len(tasks))
+    siblings = {str(task.get("id")).removesuffix(".0") for task in tasks if isinstance(task, dict)}
     for index, task in enumerate(tasks):
         place = f"{parent.place}, subtask {index + 1}" if parent else f"task {index + 1}"
         record = fields.Record.of(reading, place, task, _NAMES)

@@ -1,0 +1,34 @@
+"""Public files import with the counts that their index gives."""
+
+import shutil
+
+from lanes.board.importing import import_file
+from tests.board.samples import FOLDER, each_sample
+
+# The index misses T044, whose "Depends on T043" is wrapped between the two words.
+UNCOUNTED_EDGES = {"speckit/finratioanalysis/specs/001-mcp-server/tasks.md": 1}
+
+
+@each_sample
+def test_counts(desk, sample):
+    imported = import_file(desk.board, FOLDER / sample["file"])
+    finished = sum(task.status in ("done", "cancelled") for task in imported.tasks)
+    edges = (sample["dependencies"] or 0) + UNCOUNTED_EDGES.get(sample["file"], 0)
+    assert (imported.format, len(imported.tasks)) == (sample["format"], sample["tasks"])
+    assert (finished, len(imported.tasks) - finished) == (sample["done"], sample["open"])
+    assert imported.dependencies == edges
+
+
+@each_sample
+def test_write_back_finishes_every_task_or_touches_nothing(desk, sample):
+    top = "/".join(sample["file"].split("/")[:2])
+    shutil.copytree(FOLDER / top, desk.path / top)
+    tasks = desk.load(sample["file"]).tasks
+    with desk.board.rehearsal():
+        assert desk.finish(*(task.id for task in tasks if task.status in ("todo", "backlog"))) == []
+    again = desk.load(sample["file"])
+    assert again.created == 0
+    if sample["format"] in ("beads", "gh-issues"):
+        assert again.updated == 0
+    else:
+        assert {task.status for task in again.tasks} <= {"done", "cancelled"}

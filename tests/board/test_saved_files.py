@@ -1,0 +1,95 @@
+"""A file as an editor or a spreadsheet saves it gives the clean file's board, or a message with the cause."""
+
+import pytest
+
+from lanes.model.errors import LanesError
+from tests.board.writers import ROWS, SAVED_AS, WRITERS, each_file
+
+SAVED = SAVED_AS | {
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "blank-lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+}
+TABLE = "id,title,status,blocked_by\n1,Café,done,\n2,Two,todo,1\n"
+LIST = "- [x] Café\n- [ ] Two\n"
+
+
+def read(desk, name, content):
+    with desk.board.rehearsal():
+        imported = desk.load(name, content)
+    return [(task.id, task.label, task.status, task.blocked_by, task.priority) for task in imported.tasks]
+
+
+@pytest.mark.parametrize("format_name", WRITERS)
+def test_encodings_and_line_endings(desk, format_name):
+    name, write = WRITERS[format_name]
+    clean = read(desk, name, write(ROWS))
+    assert len(clean) == len(ROWS)
+    for how, save in SAVED.items():
+        assert read(desk, name, each_file(write(ROWS), save)) == clean, how
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE.replace(",", ";"),
+        TABLE.replace(",", "\t"),
+        TABLE.replace(",", " , "),
+        TABLE.replace("\n", "\r"),
+        TABLE.replace("\n", ",,\n"),
+        "sep=;\n" + TABLE.replace(",", ";"),
+        "Tasks\n\n" + TABLE,
+        "Sprint 4,,,\nExported by,Ada,,\n,,,\n" + TABLE + ",,,\n",
+        "ID,Title:,STATUS,Blocked By\n1,Café,DONE,\n2,Two,To Do,#1\n",
+        "id,title,status,blocked_by\n1,Café,✅ Done.,\n2,Two,[ ],café\n",
+        "id,title,done,blocked_by\n1,Café,TRUE,-\n2,Two,FALSE,1\n",
+        TABLE + "id,title,status,blocked_by\n",
+    ],
+)
+def test_tables(desk, text):
+    assert read(desk, "a.csv", text) == read(desk, "a.csv", TABLE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "* [X] Café\n+ [ ] Two\n",
+        "1. [x] Café\n2) [ ] Two\n",
+        "-[x] Café\n-\u00a0[] Two\n",
+        "    - [x] Café\n    - [ ] Two\n",
+        "- [x]   Café  \n - [ ]\tTwo\n",
+        "---\ntitle: Plan\n---\n" + LIST,
+        "~~~\n- [ ] An example\n~~~\n" + LIST,
+    ],
+)
+def test_checklists(desk, text):
+    assert read(desk, "a.md", text) == read(desk, "a.md", LIST)
+
+
+def test_numeric_ids_and_any_letter_case_in_the_native_format(desk):
+    text = '{"ID": 1, "Title": "Café", "Status": "DONE"}\n{"id": 2.0, "title": "Two", "blockedBy": 1}\n'
+    assert read(desk, "a.jsonl", text) == read(desk, "a.csv", TABLE)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'title,body\nOne,"open\nTwo,x\n', "line 2: not valid CSV"),
+        ("a.csv", "id,title\n1,One, and more\n", "line 2: more cells than the 2 columns"),
+        ("a.csv", "Clef,Genre\nA-1,Task\nA-2,Bug\n", "no row names a title column"),
+        ("a.json", '[\n// soon\n{"title": "One"}]', "line 2: .*cannot hold comments"),
+        ("a.json", '```json\n[{"title": "One"}]\n```', "line 1: .*Markdown fence"),
+        ("a.json", '[{"title": "One"},\n]', "line 2: .*trailing comma"),
+        ("a.json", '{"version": 2}', "expected a list of tasks"),
+        ("a.yaml", "tasks:\n\t- title: One\n", "line 2: not valid YAML"),
+        ("a.yaml", "- title: One\n---\n- title: Two\n", "several YAML documents"),
+        ("a.md", "# Plan\n- One\n", "no checkboxes"),
+        ("a.md", "- [ ] é\n- [ ] è\n".encode() + b"- [ ] \xe9\n", "line 3: UTF-8 is mixed"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + b"x" * 99, "is not text"),
+        ("a.py", "print(1)\n", "format is not known"),
+        ("folder", {"a.txt": "One"}, "Name the file"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_its_cause(desk, name, content, message):
+    with pytest.raises(LanesError, match=message):
+        desk.load(name, content)
+    assert desk.board.tasks() == []
