@@ -58,6 +58,10 @@ def import_file(
     """No path is standard input."""
     if path and format_name not in catalog.FOLDERS:
         path = catalog.board_in(path)
+    # A mapping stays with its file: were it forgotten, the next import would drop the tasks' checks.
+    before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Mapped)
+    mapping = {**(before.mapping if before else {}), **(mapping or {})}
+    mapping = {field: name for field, name in mapping.items() if name}
     format_name, reading = catalog.read(open_document(path, mapping), format_name)
     path = reading.document.path
     lasting = reading.document.is_lasting

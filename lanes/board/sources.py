@@ -26,6 +26,12 @@ class Source(Struct, frozen=True, kw_only=True):
     said: dict[str, Task] = {}  # by the board's ID
 
 
+class Mapped(Struct, frozen=True):
+    """The part of a `Source` that is needed before its file is read."""
+
+    mapping: dict[str, str] = {}
+
+
 def note_key(source: str) -> str:
     return f"source:{source}"
 

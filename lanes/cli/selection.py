@@ -26,8 +26,8 @@ _MAPPABLE = (*COMMON, Status.TODO, Status.BACKLOG, Status.DONE, Status.CANCELLED
 def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     for pair in pairs:
-        field, _, name = pair.partition("=")
-        if field not in _MAPPABLE or not name.strip():
+        field, equals, name = pair.partition("=")
+        if field not in _MAPPABLE or not equals:
             raise click.BadParameter(f"expected FIELD=NAME, where FIELD is one of: {', '.join(_MAPPABLE)}.")
         mapping[field] = f"{mapping[field]},{name}" if field in mapping and field not in COMMON else name
     return mapping
@@ -48,7 +48,7 @@ _IMPORT_OPTIONS = (
         metavar="FIELD=NAME",
         multiple=True,
         callback=_mapping,
-        help="The file's name for a task's field, or its word for a status. Repeats.",
+        help="The file's name for a task's field, or its word for a status. It is remembered. Repeats.",
     ),
     click.option("--independent", is_flag=True, help="Drop the order that the file only implies."),
     click.option("--include-backlog", is_flag=True, help="Queue backlog tasks too."),

@@ -34,7 +34,8 @@ def test_a_format_is_recognised_from_its_content(desk, format_name, named):
 def test_a_checklist_runs_in_file_order_and_a_parent_is_a_container(desk):
     imported = desk.load(
         "plan.md",
-        "# Plan\n## High priority\n- [ ] One\n  wrapped\n\n  More on it.\n- [ ] Two\n  - [x] Left\n  - [ ] Right\n"
+        "# Plan\n## High priority\n- [ ] One\n  wrapped\n\n  More on it.\n"
+        "- [ ] Two\n  - [x] Left\n  - [ ] Right\n"
         "## Low priority\n- [~] Skipped\n- [ ] Last\n- A note\n",
     )
     assert desk.outline() == {
@@ -60,7 +61,8 @@ def test_independent_drops_only_the_implied_order(desk):
 
 
 def test_a_checkbox_in_code_or_a_comment_is_no_task(desk):
-    text = "- [ ] Real\n\n```\n# Not a heading\n- [ ] Fenced\n```\n\n<!--\n- [ ] Hidden\n-->\n\nType `- [ ] x`.\n"
+    text = "- [ ] Real\n\n```\n# Not a heading\n- [ ] Fenced\n```\n\n<!--\n- [ ] Hidden\n-->\n"
+    text += "\nType `- [ ] x`.\n"
     imported = desk.load("plan.md", text + "- [x](https://example.invalid) is a link\n")
     assert [task.title for task in imported.tasks] == ["Real"]
     assert "line 5, line 9" in imported.warnings[0]
@@ -302,6 +304,8 @@ def test_a_foreign_file_gives_a_command_only_when_it_is_mapped(desk, name, text)
     assert imported.tasks[0].checks == ()
     assert "--map checks=NAME" in imported.warnings[0]
     assert desk.load(name, mapping={"checks": "checks"}).tasks[0].checks == ("make test",)
+    assert desk.load(name).tasks[0].checks == ("make test",)
+    assert desk.load(name, mapping={"checks": ""}).tasks[0].checks == ()
 
 
 def test_a_mapping_that_finds_nothing_is_refused(desk):

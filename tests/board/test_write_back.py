@@ -15,12 +15,20 @@ from tests.board.writers import ROWS, WRITERS
         ("a.csv", "title,note,done\nOne\n", "title,note,done\nOne,,done\n"),
         ("a.csv", "title,done\nOne,FALSE\n", "title,done\nOne,TRUE\n"),
         ("a.jsonl", '{"title":"\\u00e9"}\n', '{"title":"\\u00e9", "status": "done"}\n'),
-        ("a.json", '[{"title": "One", "state": "OPEN", "n": 1.50}]', '[{"title": "One", "state": "CLOSED", "n": 1.50}]'),
-        ("a.json", '{"userStories":[{\n  "id":"a","title":"A"\n}]}', '{"userStories":[{\n  "id":"a","title":"A",\n  "passes": true\n}]}'),
+        (
+            "a.json",
+            '[{"title": "One", "state": "OPEN", "n": 1.50}]',
+            '[{"title": "One", "state": "CLOSED", "n": 1.50}]',
+        ),
+        (
+            "a.json",
+            '{"userStories":[{\n  "id":"a","title":"A"\n}]}',
+            '{"userStories":[{\n  "id":"a","title":"A",\n  "passes": true\n}]}',
+        ),
         ("a.yaml", "tasks:\n  - title: One # why\n", "tasks:\n  - completed: true\n    title: One # why\n"),
         ("a.yaml", "tasks: [{title: 🙂, completed: no}]", "tasks: [{title: 🙂, completed: yes}]"),
     ],
-)  # fmt: skip
+)
 def test_it_speaks_the_files_own_dialect(desk, name, before, after):
     (task,) = desk.load(name, before).tasks
     assert desk.finish(task.id) == []

@@ -106,7 +106,8 @@ def beads(rows):
 def backlog_md(rows):
     return {
         f"tasks/task-{r.number} - Name.md": f"---\nid: task-{r.number}\ntitle: {_json(r.title)}\n"
-        f"status: {_word(r, 'Done', 'To Do')}\ndependencies: {_json(_after(r, 'task-'))}\n---\n\n- [ ] It works\n"
+        f"status: {_word(r, 'Done', 'To Do')}\n"
+        f"dependencies: {_json(_after(r, 'task-'))}\n---\n\n- [ ] It works\n"
         for r in rows
     }
 

@@ -64,7 +64,9 @@ def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
     for field in document.mapping.keys() & COMMON.keys() - reading.mapped:
         if reading.entries:
             raise document.error(
-                "", f"--map {field}={document.mapping[field]}: read as {name}, no task has such a field"
+                "",
+                f"--map {field}={document.mapping[field]}: read as {name}, no task has such a field. "
+                f"`--map {field}=` forgets it",
             )
     if (
         not reading.entries
