@@ -7,6 +7,7 @@ from msgspec import Struct
 from lanes.model.agents import AgentReport, Session
 
 ATTEMPT_REFS = "refs/lanes/attempts/"
+HEAD_REFS = "refs/lanes/heads/"  # the commits that an agent made itself
 
 
 class Purpose(StrEnum):
@@ -55,6 +56,10 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     paths: tuple[str, ...] = ()  # it runs only when one of these changed
     task_id: str | None = None  # None for a check of the run's
 
+    @property
+    def gate(self) -> str:
+        return "check" if self.task_id is None else "task-check"
+
 
 class Verdict(Struct, frozen=True, kw_only=True):
     gate: str
@@ -81,13 +86,14 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Work(Struct, frozen=True, kw_only=True):
-    """The change from `base` to `commit`, which is its only child."""
+    """The change from `base` to `commit`, which is its child, or is `base` itself if nothing changed."""
 
     attempt_id: str
     base: str
     commit: str
     paths: tuple[str, ...]
     agent: str
+    message: str = ""  # of the commit that will land
     response: str = ""
     session_id: str | None = None
 

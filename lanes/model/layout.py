@@ -23,6 +23,16 @@ class Layout(Struct, frozen=True):
         return self.state / "run.lock"
 
     @property
+    def worktrees_lock(self) -> Path:
+        """Held to change git's list of worktrees, which git does not guard."""
+        return self.state / "worktrees.lock"
+
+    @property
+    def slots(self) -> Path:
+        """Each worker's lock and journal."""
+        return self.state / "slots"
+
+    @property
     def records(self) -> Path:
         return self.checkout / ".lanes"
 

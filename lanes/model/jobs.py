@@ -1,0 +1,120 @@
+"""What a worker is asked to do, and what it answers. Each job gets exactly one result."""
+
+from msgspec import Struct
+
+from lanes.model.agents import AgentReport, AgentSpec, Session
+from lanes.model.attempts import Check, Failure, Phase, Progress, Span, Verdict, Work
+from lanes.model.settings import Settings
+from lanes.model.tasks import Task
+
+
+class LaneConfig(Struct, frozen=True, kw_only=True):
+    """What all of a run's workers have in common, wherever they are."""
+
+    run_id: str
+    settings: Settings
+    logs: str  # the folder in which the user finds them
+    author: str  # "Name <address>"
+    protected: tuple[str, ...] = ()  # patterns
+    copied: tuple[str, ...] = ()  # the files that `copy` names
+    own_files: tuple[str, ...] = ()  # write-back edits these, so a task's change to them is dropped
+
+
+class Site(Struct, frozen=True, kw_only=True):
+    """Where the workers of one machine keep their things."""
+
+    git_dir: str
+    checkout: str  # where copied files come from
+    worktrees: str
+    logs: str
+    secrets: tuple[tuple[bytes, str], ...] = ()  # each with a name that is safe to show
+    held_out: str | None = None
+    node: str | None = None
+
+
+class Performer(Struct, frozen=True):
+    spec: AgentSpec
+    model: str | None
+
+
+class AttemptJob(Struct, frozen=True, kw_only=True, tag=True):
+    """Puts the saved work on `base`, runs the agent if there is one, commits, and applies the quick gates."""
+
+    id: str
+    attempt_id: str
+    number: int
+    task: Task
+    progress: Progress
+    base: str
+    performer: Performer | None = None
+    instructions: str = ""
+    blockers: tuple[Task, ...] = ()
+    resume: Session | None = None
+    terminal: str | None = None
+
+
+class RecoverJob(Struct, frozen=True, tag=True):
+    """Asks what became of the AttemptJob with this ID. The answer is that job's result."""
+
+    id: str
+
+
+class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
+    """Runs the slow gates on `commit`, in order, until one fails."""
+
+    id: str
+    base: str
+    commit: str
+    paths: tuple[str, ...]
+    checks: tuple[Check, ...]
+    retries: int
+    held_out_for: tuple[str, ...] = ()  # task IDs
+    task: Task | None = None  # these three are set when one task's work is on trial
+    work: Work | None = None
+    number: int | None = None
+    judges: tuple[Performer, ...] = ()
+
+
+class AttemptResult(Struct, frozen=True, kw_only=True, tag=True):
+    job_id: str
+    report: AgentReport | None = None  # None if no agent started
+    work: Work | None = None  # None leaves the saved work as it was
+    unchanged: bool = False  # the agent left the files as it found them
+    failure: Failure | None = None
+    verdicts: tuple[Verdict, ...] = ()
+    spans: tuple[Span, ...] = ()
+    follow_ups: str = ""
+    directory: str | None = None
+    node: str | None = None
+    cancelled: bool = False
+    broken: str | None = None  # the lane cannot work, through no fault of the task
+    unsaved: bool = False  # the work is still only in the lane, for a later RecoverJob
+
+
+class CheckResult(Struct, frozen=True, kw_only=True, tag=True):
+    job_id: str
+    failure: Failure | None = None
+    verdicts: tuple[Verdict, ...] = ()
+    spans: tuple[Span, ...] = ()
+    judge_costs: tuple[tuple[str, float | None], ...] = ()  # by agent
+    unjudged: str | None = None  # why no judge gave a verdict
+    cancelled: bool = False
+    broken: str | None = None
+
+
+class Activity(Struct, frozen=True, tag=True):
+    """A sign of life from a job: a new phase, or something that its agent did."""
+
+    job_id: str
+    phase: Phase | None = None
+    action: str | None = None
+
+
+class CancelJob(Struct, frozen=True, tag=True):
+    lane: int
+    job_id: str
+    at_once: bool = False
+
+
+Job = AttemptJob | RecoverJob | CheckJob
+Answer = AttemptResult | CheckResult | Activity

@@ -1,0 +1,106 @@
+"""The tasks of a run as a graph: who waits for whom, and who matters most."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from lanes.model.attempts import Failure, Progress
+from lanes.model.tasks import Status, Task
+from lanes.schedule.estimates import Estimates
+
+
+class Place(Enum):
+    ATTEMPT = auto()
+    TRIAL = auto()
+    TRAIN = auto()
+    DEFERRED = auto()  # its trial failed a check that the target fails too
+    HELD = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    task: Task
+    progress: Progress
+    age: int
+    unmet: set[str] = field(default_factory=set)  # blockers that are not done
+    priority: int = 2  # the highest among it and all that wait for it
+    chain: float = 0.0  # seconds, from its start to the end of its last dependent
+    place: Place | None = None
+    ticket: int = 0  # tells its current entry in the ready queue from older ones
+    behind: frozenset[str] = frozenset()  # tasks that must leave the merge queue first
+    cautious: bool = False  # it may not build on work that has not landed
+    suspicion: Failure | None = None  # what failed in the merge queue with it on top
+    ejections: int = 0
+    losses: int = 0
+    checked: bool = False
+    open_attempt: str | None = None  # the one that still needs an outcome
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def is_open(self) -> bool:
+        return self.task.status in (Status.TODO, Status.IN_PROGRESS)
+
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        return self.priority, -self.chain, self.age
+
+
+class Graph:
+    def __init__(self, estimates: Estimates) -> None:
+        self.nodes: dict[str, Node] = {}
+        self._estimates = estimates
+        self._dependents: dict[str, list[Node]] = {}
+
+    def add(self, task: Task, progress: Progress) -> Node:
+        node = self.nodes[task.id] = Node(task, progress, len(self.nodes))
+        return node
+
+    def dependents(self, node: Node) -> list[Node]:
+        return self._dependents.get(node.id, [])
+
+    def relink(self) -> None:
+        """Derives the edges and the ranks afresh, in linear time."""
+        nodes, dependents = self.nodes, defaultdict(list)
+        unfinished = [node for node in nodes.values() if node.task.status is not Status.DONE]
+        for node in unfinished:
+            node.unmet = {
+                blocker
+                for blocker in node.task.blocked_by
+                if blocker not in nodes or nodes[blocker].task.status is not Status.DONE
+            }
+            node.priority, node.chain = node.task.priority, 0.0
+            if node.is_open:
+                for blocker in node.unmet:
+                    dependents[blocker].append(node)
+        self._dependents = dict(dependents)
+        unranked = {task_id: len(waiting) for task_id, waiting in dependents.items()}
+        rankable = [node for node in unfinished if node.is_open and node.id not in unranked]
+        while rankable:
+            node = rankable.pop()
+            node.chain += self._estimates.seconds(node.task)
+            for before in filter(None, map(nodes.get, node.unmet)):
+                before.priority = min(before.priority, node.priority)
+                before.chain = max(before.chain, node.chain)
+                unranked[before.id] -= 1
+                if not unranked[before.id] and before.is_open:
+                    rankable.append(before)
+
+    def stranded(self) -> dict[str, str]:
+        """Each open task that waits for one which no run will do, and why."""
+        found: dict[str, str] = {}
+        for task_id in self._dependents:
+            blocker = self.nodes.get(task_id)
+            if blocker and (blocker.is_open or blocker.task.status is Status.DONE):
+                continue
+            state = blocker.task.status.value if blocker else "not on the board"
+            why = f"waits for {task_id}, which is {'in the backlog' if state == 'backlog' else state}"
+            reached = [task_id]
+            while reached:
+                for node in self._dependents.get(reached.pop(), ()):
+                    if node.is_open and node.id not in found:
+                        found[node.id] = why
+                        reached.append(node.id)
+        return found

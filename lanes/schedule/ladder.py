@@ -1,0 +1,40 @@
+"""What follows a failure: repair, then resample, then park."""
+
+from msgspec.structs import replace
+
+from lanes.model.attempts import Failure, Progress, Purpose, Stage
+from lanes.model.settings import Settings
+from lanes.model.text import listed
+
+# These say nothing against the files that were saved, so the next pass may leave them as they are.
+_NOT_OF_THE_FILES = ("agent", "conflict", "files", "no-change", "response")
+
+
+def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futile: bool) -> Progress | None:
+    """None parks the task. `futile` says that the last repair changed nothing."""
+    rejected = failure.gate not in _NOT_OF_THE_FILES
+    again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=rejected)
+    if failure.final:
+        return None
+    if failure.gate == "conflict":
+        if progress.conflicts < settings.conflicts:
+            return replace(again, purpose=Purpose.CONFLICT, conflicts=progress.conflicts + 1)
+    elif progress.repairs < settings.repairs and not futile:
+        return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
+    if progress.resamples < settings.resamples:
+        return Progress(
+            purpose=Purpose.RESAMPLE,
+            repairs=settings.repairs,
+            resamples=progress.resamples + 1,
+            tried=progress.tried,
+        )
+    return None
+
+
+def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:
+    parts = [failure.summary.rstrip(".")]
+    if failure.clashed_with:
+        parts.append(f"It was merged with {listed(failure.clashed_with)}")
+    if attempts > 1:
+        parts.append(f"{attempts} attempts by {listed(list(dict.fromkeys(progress.tried)))}")
+    return ". ".join(parts) + (f". Log: {failure.log}" if failure.log else "")

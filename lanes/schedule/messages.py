@@ -1,0 +1,166 @@
+"""What the scheduler is told, and what it commands."""
+
+from msgspec import Struct
+
+from lanes.model.attempts import Check, Failure, Flight, Outcome, Progress, Work
+from lanes.model.events import Event, StopReason
+from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
+from lanes.model.tasks import Task
+
+
+class TaskUpdated(Struct, frozen=True):
+    """Somebody else created or changed it."""
+
+    task: Task
+    progress: Progress
+
+
+class LaneOpened(Struct, frozen=True):
+    lane: int
+    agents: frozenset[str] | None = None  # those that it can run; None is all
+
+
+class LaneClosed(Struct, frozen=True):
+    lane: int
+
+
+class WorkerLost(Struct, frozen=True):
+    """The worker died with a job in hand. The next job for its lane gets a new one."""
+
+    job_id: str
+
+
+class Built(Struct, frozen=True):
+    id: str
+    results: tuple[str | Failure, ...]  # for each work, its commit or its conflict
+
+
+class Landed(Struct, frozen=True):
+    seconds: float = 0.0
+
+
+class TargetMoved(Struct, frozen=True):
+    """Nothing landed, because somebody else had moved the target."""
+
+    tip: str
+
+
+class LandingBlocked(Struct, frozen=True):
+    reason: str
+    paths: tuple[str, ...] = ()  # none if nothing at all can land
+
+
+class Branched(Struct, frozen=True, kw_only=True):
+    task_id: str
+    branch: str
+    commit: str
+
+
+class Stop(Struct, frozen=True):
+    reason: StopReason
+    detail: str = ""
+    at_once: bool = False
+
+
+class Adjust(Struct, frozen=True, kw_only=True):
+    paused: bool | None = None
+    lanes: int | None = None
+
+
+Message = (
+    TaskUpdated
+    | LaneOpened
+    | LaneClosed
+    | WorkerLost
+    | AttemptResult
+    | CheckResult
+    | Built
+    | Landed
+    | TargetMoved
+    | LandingBlocked
+    | Branched
+    | Stop
+    | Adjust
+)
+
+
+class Store(Struct, frozen=True):
+    task: Task
+    progress: Progress
+
+
+class StartAttempt(Struct, frozen=True, kw_only=True):
+    flight: Flight
+    task: Task
+    progress: Progress
+    base: str
+    agent: str | None  # None only gates the saved work
+
+
+class Recover(Struct, frozen=True):
+    flight: Flight
+    task_id: str
+
+
+class StartCheck(Struct, frozen=True, kw_only=True):
+    job_id: str
+    lane: int
+    base: str
+    commit: str
+    checks: tuple[Check, ...]
+    retries: int
+    works: dict[str, Work] = {}  # by task ID: what `commit` adds to `base`
+    held_out: bool = False
+    on_trial: Task | None = None
+    judged: bool = False
+
+
+class Build(Struct, frozen=True):
+    """Commits each work on top of the last that merged."""
+
+    id: str
+    onto: str
+    works: tuple[Work, ...]
+    to_land: bool
+
+
+class Land(Struct, frozen=True):
+    old: str
+    new: str
+    task_ids: tuple[str, ...]
+
+
+class Branch(Struct, frozen=True):
+    task_id: str
+    work: Work
+
+
+class Conclude(Struct, frozen=True):
+    attempt_id: str
+    outcome: Outcome
+    failure: Failure | None = None
+    landed_commit: str | None = None
+
+
+Command = Store | StartAttempt | Recover | StartCheck | CancelJob | Build | Land | Branch | Conclude | Event
+
+
+class Outbox:
+    """The commands of one step, and its time."""
+
+    def __init__(self, token: str, now: float) -> None:
+        self.now = now
+        self._token = token
+        self._serial = 0
+        self._commands: list[Command] = []
+
+    def send(self, command: Command) -> None:
+        self._commands.append(command)
+
+    def take(self) -> list[Command]:
+        commands, self._commands = self._commands, []
+        return commands
+
+    def new_id(self) -> str:
+        self._serial += 1
+        return f"{self._token}{self._serial}"

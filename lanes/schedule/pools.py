@@ -1,0 +1,169 @@
+"""Which agents may start a pass now, given their caps and their providers' trouble."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import inf
+
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.attempts import Purpose
+from lanes.model.events import AgentChanged, AgentState
+from lanes.schedule.graph import Node
+from lanes.schedule.messages import Outbox
+
+HOUR = 3600.0
+_FIRST_BACKOFF = {Ending.LIMITED: 60.0, Ending.OVERLOADED: 5.0}
+_LONGEST_BACKOFF = 1800.0
+_SHORTEST_PAUSE = 1.0
+_MOST_OVERLOADS = 12  # in a row, which the backoff spreads over about two hours
+
+
+@dataclass(slots=True)
+class Pool:
+    name: str
+    cap: int | None = None
+    in_mix: bool = True  # if not, it only runs the tasks that name it
+    stagger: float = 0.0  # between its first starts, which race on the program's own files
+    calls_per_hour: int | None = None
+    calls: deque[float] = field(default_factory=deque)
+    dropped: str | None = None
+    running: int = 0
+    started: int = 0
+    window: int | None = None  # a lower cap, after an overload
+    paused_until: float = 0.0
+    troubled_at: float = -inf
+    troubles: int = 0  # in a row
+    shown: tuple[AgentState, int | None, float | None] = (AgentState.ACTIVE, None, None)
+
+
+class Pools:
+    def __init__(self, out: Outbox, lanes: int, calls_per_hour: int | None) -> None:
+        self.lanes = lanes
+        self._out = out
+        self._pools: dict[str, Pool] = {}
+        self._calls_per_hour = calls_per_hour
+        self._calls: deque[float] = deque()
+        self._reasons: dict[str, str] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._pools
+
+    def add(self, pool: Pool) -> None:
+        self._pools[pool.name] = pool
+        self._calls = deque(sorted((*self._calls, *pool.calls)))
+
+    def dropped(self, names: Iterable[str] | None = None) -> dict[str, str]:
+        pools = self._pools.values() if names is None else map(self._pools.__getitem__, names)
+        return {pool.name: pool.dropped for pool in pools if pool.dropped}
+
+    def any_left(self) -> bool:
+        return any(pool.in_mix and not pool.dropped for pool in self._pools.values())
+
+    def allowed(self, node: Node) -> tuple[str, ...]:
+        if node.task.agent:
+            return (node.task.agent,)
+        mix = tuple(name for name, pool in self._pools.items() if pool.in_mix)
+        if node.progress.purpose is not Purpose.RESAMPLE:
+            return mix
+        living = [name for name in mix if not self._pools[name].dropped]
+        for shunned in (node.progress.tried, node.progress.tried[-1:]):
+            if others := tuple(name for name in living if name not in shunned):
+                return others
+        return mix
+
+    def available(self, names: Iterable[str]) -> list[str]:
+        """The least busy first."""
+        pools = [
+            pool
+            for pool in map(self._pools.__getitem__, names)
+            if not pool.dropped and pool.running < self._cap(pool) and self._opens_at(pool) <= self._out.now
+        ]
+        pools.sort(key=lambda pool: (pool.running / self._cap(pool), pool.started))
+        return [pool.name for pool in pools]
+
+    def next_opening(self, names: Iterable[str]) -> float | None:
+        times = (self._opens_at(self._pools[name]) for name in names if not self._pools[name].dropped)
+        return min((time for time in times if time > self._out.now), default=None)
+
+    def start(self, name: str) -> None:
+        pool = self._pools[name]
+        pool.running += 1
+        pool.started += 1
+        for calls in (pool.calls, self._calls):
+            calls.append(self._out.now)
+            while calls[0] <= self._out.now - HOUR:
+                calls.popleft()
+
+    def adopt(self, name: str) -> None:
+        self._pools.setdefault(name, Pool(name, in_mix=False)).running += 1
+
+    def finish(self, name: str, report: AgentReport | None, started_at: float) -> None:
+        pool = self._pools[name]
+        pool.running -= 1
+        if report is None or report.ending is Ending.INTERRUPTED:
+            return
+        if report.ending is Ending.UNUSABLE:
+            pool.dropped = pool.dropped or report.detail or "it cannot be used"
+        elif not report.ending.charged:
+            self._back_off(pool, report, started_at)
+        elif started_at > pool.troubled_at:
+            pool.troubles = 0
+            if pool.window is not None:
+                pool.window = None if pool.window + 1 >= (pool.cap or self.lanes) else pool.window + 1
+
+    def _back_off(self, pool: Pool, report: AgentReport, started_at: float) -> None:
+        now = self._out.now
+        self._reasons[pool.name] = report.detail or report.ending.value
+        # Passes that were already running meet the same trouble, and say nothing new of it.
+        if started_at > pool.troubled_at:
+            pool.troubles += 1
+            pool.troubled_at = now
+            if report.ending is Ending.OVERLOADED:
+                pool.window = max(1, self._cap(pool) // 2)
+                if pool.troubles >= _MOST_OVERLOADS:
+                    pool.dropped = f"it failed {pool.troubles} times in a row: {report.detail}"
+        doubling = 2 ** min(max(pool.troubles - 1, 0), 20)
+        if report.retry_at is None:
+            until = pool.troubled_at + min(_LONGEST_BACKOFF, _FIRST_BACKOFF[report.ending] * doubling)
+        elif report.retry_at > now:
+            until = report.retry_at
+        else:  # a reset that has passed, or a wrong clock, must not make a busy loop
+            until = now + min(_LONGEST_BACKOFF, _SHORTEST_PAUSE * doubling)
+        pool.paused_until = max(pool.paused_until, until)
+
+    def announce(self) -> float | None:
+        """Tells what changed, and returns when the next pause ends."""
+        now, ends = self._out.now, []
+        for pool in self._pools.values():
+            until = max(pool.paused_until, self._rate_allows_at(pool))
+            if pool.dropped:
+                shown, reason = (AgentState.DROPPED, None, None), pool.dropped
+                self._show(pool, shown, reason)
+            elif until > now:
+                ends.append(until)
+                reason = self._reasons[pool.name] if until == pool.paused_until else "its calls for this hour"
+                self._show(pool, (AgentState.PAUSED, pool.window, until), reason)
+            else:
+                self._show(pool, (AgentState.ACTIVE, pool.window, None), "")
+        return min(ends, default=None)
+
+    def _show(self, pool: Pool, shown: tuple[AgentState, int | None, float | None], reason: str) -> None:
+        if shown != pool.shown:
+            pool.shown = state, _, until = shown
+            cap, now = self._cap(pool), self._out.now
+            self._out.send(
+                AgentChanged(at=now, agent=pool.name, state=state, cap=cap, until=until, reason=reason)
+            )
+
+    def _cap(self, pool: Pool) -> int:
+        return pool.window or pool.cap or self.lanes
+
+    def _opens_at(self, pool: Pool) -> float:
+        staggered = pool.calls[-1] + pool.stagger if 0 < pool.started < self._cap(pool) else 0.0
+        return max(pool.paused_until, staggered, self._rate_allows_at(pool))
+
+    def _rate_allows_at(self, pool: Pool) -> float:
+        limits = ((pool.calls, pool.calls_per_hour), (self._calls, self._calls_per_hour))
+        return max(
+            (calls[-most] + HOUR for calls, most in limits if most and len(calls) >= most), default=0.0
+        )
