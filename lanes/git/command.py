@@ -30,7 +30,14 @@ _INHERITED = (
     "GIT_SSL_",
 )
 # No hook and no background work: lanes runs the user's commit hooks itself, as a gate.
-_QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_QUIET = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
 _QUIET_FLAGS = tuple(word for setting in _QUIET for word in ("-c", setting))
 TIMEOUT = 1800.0
 
@@ -168,8 +175,8 @@ class Coprocess:
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
 
-    def request(self, text: bytes, lines: int = 1) -> str:
-        """Returns the last of the answer's lines."""
+    def request(self, text: bytes, lines: int = 1) -> bytes:
+        """Returns the last of the answer's lines or, if that announces an object, the object."""
         with self._turn:
             if self._process is None or self._process.poll() is not None:
                 self._process = self._git.spawn(*self._args)
@@ -184,7 +191,8 @@ class Coprocess:
                 stderr = process.stderr.read().decode(errors="replace")
                 self.close()
                 raise GitError(self._args, stderr)
-            return os.fsdecode(answer).rstrip("\n")
+            size = answer.rpartition(b" ")[2].strip()
+            return process.stdout.read(int(size) + 1)[:-1] if size.isdigit() else answer
 
     def close(self) -> None:
         if self._process:

@@ -1,0 +1,76 @@
+"""One worker process. If the run dies, it finishes the attempt in hand, stores the result, and leaves."""
+
+import select
+import signal
+import socket
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+
+import msgspec
+
+from lanes.lane.lane import Lane
+from lanes.lane.slot import Slot
+from lanes.model.jobs import Answer, CancelJob, CheckJob, Job, LaneConfig, Site
+from lanes.process.cancel import Cancel
+from lanes.process.tree import adopt_orphans
+
+_decode = msgspec.json.Decoder(Job | CancelJob).decode
+
+
+class Worker:
+    def __init__(self, channel: socket.socket, config: LaneConfig, site: Site, number: int) -> None:
+        self._channel = channel
+        self._config = config
+        self._site = site
+        self._number = number
+        self._slot = Slot(site, number)
+        self._claimed = False
+        self._jobs: SimpleQueue[tuple[Job, Cancel] | None] = SimpleQueue()
+        self._current: tuple[Job, Cancel] | None = None
+
+    def serve(self) -> None:
+        adopt_orphans()
+        signal.signal(signal.SIGTERM, lambda *_: self._terminate())
+        threading.Thread(target=self._listen, daemon=True).start()
+        self._slot.claim()
+        self._claimed = True
+        # If the run died while this waited, the next run may have given its job to somebody else.
+        if not self._run_is_gone():
+            lane = Lane(self._config, self._site, self._number, self._slot)
+            while taken := self._jobs.get():
+                self._answer(lane.run(*taken, self._answer))
+            lane.close()
+        self._slot.leave()
+
+    def _listen(self) -> None:
+        with suppress(ConnectionError), self._channel.makefile("rb") as lines:
+            for line in lines:
+                if not line.endswith(b"\n"):
+                    break
+                message = _decode(line)
+                if not isinstance(message, CancelJob):
+                    self._current = message, Cancel()
+                    self._jobs.put(self._current)
+                elif self._current and self._current[0].id == message.job_id:
+                    self._current[1].request(at_once=message.at_once)
+                    if not self._claimed:
+                        self._slot.interrupt_holder()
+        if self._current and isinstance(self._current[0], CheckJob):
+            self._current[1].request()  # nobody is left to want the verdict
+        self._jobs.put(None)
+
+    def _terminate(self) -> None:
+        if self._current:
+            cancel = self._current[1]
+            cancel.request(at_once=cancel.requested)
+        self._jobs.put(None)
+
+    def _run_is_gone(self) -> bool:
+        poller = select.poll()
+        poller.register(self._channel, select.POLLHUP)
+        return bool(poller.poll(0))
+
+    def _answer(self, answer: Answer) -> None:
+        with suppress(ConnectionError):
+            self._channel.sendall(msgspec.json.encode(answer) + b"\n")

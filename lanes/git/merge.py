@@ -1,0 +1,60 @@
+"""Applies the change between two trees to a third, without a worktree."""
+
+from bisect import insort
+from typing import NamedTuple
+
+from lanes.git.command import Git, GitError
+from lanes.git.objects import Entry, Objects
+
+_NOBODY = "lanes <lanes@localhost>"
+
+
+class Merged(NamedTuple):
+    tree: str  # with markers in the files that conflict
+    conflicts: tuple[str, ...] = ()
+
+
+class _Overlap(Exception):
+    """Both sides changed one file."""
+
+
+def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -> Merged:
+    """`git` runs in the worktree whose merge attributes apply."""
+    if ours == base or theirs in (base, ours):
+        return Merged(theirs if ours == base else ours)
+    try:
+        return Merged(_graft(objects, base, ours, theirs) or objects.write(b"tree", b"", like=base))
+    except _Overlap:
+        pass
+    # merge-tree takes no explicit base before git 2.40, so it gets a history that has only this one.
+    root = objects.commit(base, (), "base\n", _NOBODY)
+    sides = [objects.commit(tree, (root,), "side\n", _NOBODY) for tree in (ours, theirs)]
+    args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
+    done = git.run(*args)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise GitError(args, done.stderr.decode(errors="replace"))
+    tree, *paths = filter(None, done.stdout.decode(errors="replace").split("\0"))
+    return Merged(tree, tuple(dict.fromkeys(paths)) or (("a renamed folder",) if done.returncode else ()))
+
+
+def _graft(objects: Objects, base: str | None, ours: str, theirs: str) -> str | None:
+    """The merge of changes to different files, which needs no look at content. None is the empty tree."""
+    our_changes = objects.differing(base, ours)
+    entries = list(objects.entries(ours))
+    for name, (old, new) in objects.differing(base, theirs).items():
+        if name in our_changes:
+            own = our_changes[name][1]
+            if not (own and new and own.is_tree and new.is_tree and (old is None or old.is_tree)):
+                raise _Overlap
+            inner = _graft(objects, old.oid if old else None, own.oid, new.oid)
+            old, new = own, new._replace(oid=inner) if inner else None
+        if old:
+            entries.remove(old.raw)
+        if new:
+            insort(entries, new.raw, key=_order)
+    return objects.write(b"tree", b"".join(entries), like=ours) if entries else None
+
+
+def _order(raw: bytes) -> bytes:
+    entry = Entry.parse(raw)
+    return entry.name + b"/" * entry.is_tree

@@ -1,0 +1,119 @@
+"""Reads and writes trees and commits with no process spawned for each, since a task needs dozens."""
+
+import hashlib
+import os
+import re
+import stat
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from lanes.git.command import Coprocess, Git, GitError
+
+TREE_MODE = b"40000"
+GITLINK_MODE = b"160000"
+_ENTRY = {size: re.compile(rb"[0-7]+ [^\0]+\0.{%d}" % (size // 2), re.DOTALL) for size in (40, 64)}
+
+
+class Entry(NamedTuple):
+    mode: bytes
+    name: bytes
+    oid: str
+
+    @classmethod
+    def parse(cls, raw: bytes) -> "Entry":
+        mode, _, rest = raw.partition(b" ")
+        name, _, oid = rest.partition(b"\0")
+        return cls(mode, name, oid.hex())
+
+    @property
+    def raw(self) -> bytes:
+        return b"%s %s\0%s" % (self.mode, self.name, bytes.fromhex(self.oid))
+
+    @property
+    def is_tree(self) -> bool:
+        return self.mode.lstrip(b"0") == TREE_MODE
+
+
+class Change(NamedTuple):
+    raw_path: bytes
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def path(self) -> str:
+        """For matching and showing: a name that is not UTF-8 does not survive it."""
+        return self.raw_path.decode(errors="replace")
+
+
+class Objects:
+    def __init__(self, git_dir: Path) -> None:
+        self._folder = git_dir / "objects"
+        self._reader = Coprocess(Git(git_dir), "--git-dir=.", "cat-file", "--batch")
+        self.tree_of = lru_cache(256)(self._tree_of)
+        self.entries = lru_cache(16)(self._entries)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def read(self, name: str) -> bytes:
+        data = self._reader.request(name.encode() + b"\n")
+        if data == f"{name} missing\n".encode():
+            raise GitError(["cat-file"], f"object {name} is missing")
+        return data
+
+    def _tree_of(self, commit: str) -> str:
+        return self.read(commit)[5 : 5 + len(commit)].decode()
+
+    def _entries(self, tree: str | None) -> list[bytes]:
+        """Unparsed, since few of them ever differ."""
+        return _ENTRY[len(tree)].findall(self.read(tree)) if tree else []
+
+    def differing(self, old: str | None, new: str | None) -> dict[bytes, tuple[Entry | None, Entry | None]]:
+        """By name, the entries in which two trees differ at their top level."""
+        before, after = set(self.entries(old)), set(self.entries(new))
+        gone = {entry.name: entry for entry in map(Entry.parse, before - after)}
+        come = {entry.name: entry for entry in map(Entry.parse, after - before)}
+        return {name: (gone.get(name), come.get(name)) for name in sorted(gone.keys() | come.keys())}
+
+    def changes(self, old: str | None, new: str | None, folder: bytes = b"") -> Iterator[Change]:
+        """Every file in which two trees differ. A rename is a deletion and an addition."""
+        for name, pair in self.differing(old, new).items():
+            old_file, new_file = (entry if entry and not entry.is_tree else None for entry in pair)
+            old_tree, new_tree = (entry.oid if entry and entry.is_tree else None for entry in pair)
+            if old_file or new_file:
+                yield Change(folder + name, old_file, new_file)
+            if old_tree or new_tree:
+                yield from self.changes(old_tree, new_tree, folder + name + b"/")
+
+    def commit(
+        self, tree: str, parents: tuple[str, ...], message: str, author: str, committer: str = ""
+    ) -> str:
+        moment = f"{int(time.time())} {time.strftime('%z')}"
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+        lines += [f"author {author} {moment}", f"committer {committer or author} {moment}", "", message]
+        return self.write(b"commit", "\n".join(lines).encode(errors="replace"), like=tree)
+
+    def write(self, kind: bytes, content: bytes, *, like: str) -> str:
+        """Stores a loose object, hashed as the ID `like` was."""
+        data = b"%s %d\0%s" % (kind, len(content), content)
+        oid = hashlib.new("sha1" if len(like) == 40 else "sha256", data).hexdigest()
+        folder = f"{self._folder}/{oid[:2]}"
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+            os.chmod(folder, stat.S_IMODE(self._folder.stat().st_mode))  # as a shared repository needs
+        draft = f"{folder}/tmp_obj_{os.getpid()}_{threading.get_ident()}_{oid[2:12]}"
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o444), "wb") as file:
+                file.write(zlib.compress(data, 1))
+            os.replace(draft, f"{folder}/{oid[2:]}")
+        except OSError:
+            with suppress(OSError):
+                os.unlink(draft)
+            raise
+        return oid

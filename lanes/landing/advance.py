@@ -1,0 +1,134 @@
+"""Moves the target forward, and with it the user's checkout if the target is checked out there."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from lanes.git.command import Git, GitError
+from lanes.git.objects import Objects
+from lanes.landing.mend import mend
+from lanes.model.errors import LanesError
+from lanes.model.layout import Layout
+from lanes.model.text import listed, one_line
+from lanes.process.files import FileLock
+from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
+
+_FAST_FORWARD = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
+# An editor holds git's locks for moments, and git offers no way to wait for one.
+_PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+class Advancer:
+    def __init__(self, layout: Layout, objects: Objects, target: str) -> None:
+        self._layout = layout
+        self._objects = objects
+        self._target = target
+        self._ref = f"refs/heads/{target}"
+        self._git = Git(layout.git_dir)
+        # git inherits this lock, so that the next run waits for a git that outlived this one.
+        self._lock_path = layout.state / "landing.lock"
+
+    def land(self, land: Land) -> Landed | TargetMoved | LandingBlocked:
+        started = time.monotonic()
+        for pause in (*_PAUSES, None):
+            tip, checkout = self._locate()
+            if tip == land.new:
+                break
+            if tip != land.old:
+                return TargetMoved(tip)
+            if not checkout and self._is_being_rebased():
+                return LandingBlocked(f"{self._target} is being rebased. Finish that, and run again")
+            if (said := self._move(land, checkout)) is None:
+                break
+            if "No space left" in said:
+                raise GitError(["merge"], said)
+            if paths := self._in_the_way(land, said):
+                fix = "Commit or move that, and run again: no agent will be paid for it"
+                return LandingBlocked(
+                    f"your uncommitted {listed(paths)} in {checkout} is in the way. {fix}", paths
+                )
+            if pause is None or (said and ".lock" not in said and self._locate()[0] == tip):
+                return LandingBlocked(f"git cannot advance {self._target}: {one_line(said, 300)}")
+            time.sleep(pause)
+        return Landed(time.monotonic() - started)
+
+    def recover(self, old: str, new: str) -> None:
+        """Mends what a move left behind, if it was cut short."""
+        with FileLock(self._lock_path) as lock:
+            self._mend(lock, old, new)
+
+    def _locate(self) -> tuple[str, Path | None]:
+        lock = FileLock(self._layout.worktrees_lock)
+        try:
+            lock.acquire(shared=True)
+            listing = self._git(
+                "--git-dir=.", "for-each-ref", "--format=%(objectname) %(worktreepath)", self._ref
+            )
+        finally:
+            lock.close()
+        tip, _, checkout = listing.partition(" ")
+        if not tip:
+            raise LanesError(
+                f"The branch {self._target} is gone. Restore it, or choose another with --target."
+            )
+        # Seen from its git dir, the main worktree may have that dir's name.
+        if checkout and Path(checkout) == self._layout.git_dir:
+            checkout = self._git.ask("--git-dir=.", "config", "core.worktree") or ""
+            return tip, self._layout.git_dir / checkout if checkout else self._own_checkout()
+        return tip, Path(checkout) if checkout and os.path.isdir(checkout) else None
+
+    def _own_checkout(self) -> Path | None:
+        on_target = Git(self._layout.checkout).ask("symbolic-ref", "-q", "HEAD") == self._ref
+        return self._layout.checkout if on_target else None
+
+    def _is_being_rebased(self) -> bool:
+        git_dir = self._layout.git_dir
+        for folder in (git_dir, *git_dir.glob("worktrees/*")):
+            for name in ("rebase-merge", "rebase-apply"):
+                with suppress(OSError):
+                    if (folder / name / "head-name").read_text(errors="replace").strip() == self._ref:
+                        return True
+        return False
+
+    def _move(self, land: Land, checkout: Path | None) -> str | None:
+        """What git said, if it failed."""
+        if checkout:
+            git, no_options = Git(checkout), ("-c", f"branch.{self._target}.mergeOptions=")
+            args = (*(no_options if "=" not in self._target else ()), "merge", *_FAST_FORWARD, land.new)
+        else:
+            git, args = self._git, ("--git-dir=.", "update-ref", "-m", "lanes", self._ref, land.new, land.old)
+        with FileLock(self._lock_path) as lock:
+            os.pwrite(lock.fd, b"%-20f" % time.time(), 0)
+            done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
+            said = done.stderr.decode(errors="replace")
+            if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
+                self._mend(lock, land.old, land.new, killed=done.returncode < 0)
+            os.pwrite(lock.fd, b" " * 20, 0)
+        return said if done.returncode else None
+
+    def _mend(self, lock: FileLock, old: str, new: str, *, killed: bool = True) -> None:
+        if began := os.pread(lock.fd, 20, 0).strip():
+            tip, checkout = self._locate()
+            undo = (old, new) if tip == old else None
+            mend(self._layout, self._objects, self._ref, checkout, float(began), undo, killed=killed)
+            os.pwrite(lock.fd, b" " * 20, 0)
+
+    def _in_the_way(self, land: Land, said: str) -> tuple[str, ...]:
+        if "would be" not in said and "would lose" not in said:
+            return ()
+        named = [
+            line.strip().strip('"').rstrip("/") + "/" for line in said.splitlines() if line.startswith("\t")
+        ]
+        changes = self._objects.changes(self._objects.tree_of(land.old), self._objects.tree_of(land.new))
+        paths = (f"{change.path}/" for change in changes)
+        return tuple(
+            path[:-1] for path in paths if any(path.startswith(x) or x.startswith(path) for x in named)
+        )
+
+
+def _is_refusal(said: str) -> bool:
+    """git gave up before it touched a file."""
+    return any(
+        words in said for words in ("would be", "would lose", "index.lock", "fast-forward", "unmerged")
+    )

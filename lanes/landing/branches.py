@@ -1,0 +1,49 @@
+"""Puts each task on a branch of its own, stacked on its blockers' work, and leaves the target alone."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from lanes.git.command import Git
+from lanes.landing.builder import Builder
+from lanes.landing.trailers import landed_attempts
+from lanes.model.errors import LanesError
+from lanes.model.text import listed, safe_name
+from lanes.schedule.messages import Branch, Branched
+
+
+class Branches:
+    def __init__(self, git: Git, builder: Builder) -> None:
+        self._git = git
+        self._builder = builder
+
+    def stack(self, tip: str, blockers: Sequence[str]) -> str:
+        """A commit that holds the target and these commits."""
+        if not blockers:
+            return tip
+        base, *others = self._git("merge-base", "--independent", tip, *blockers).split()
+        for other in others:
+            merge = self._git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", base, other)
+            tree, *conflicts = merge.stdout.decode(errors="replace").split("\n")
+            if merge.returncode:
+                raise LanesError(
+                    f"its blockers' branches conflict in {listed(list(filter(None, conflicts)))}"
+                )
+            base = self._builder.commit(
+                tree, (base, other), "Merge the work that a task builds on\n", to_land=True
+            )
+        return base
+
+    def publish(self, branch: Branch) -> Branched:
+        """Never moves a branch that exists: somebody may be reviewing it."""
+        work, stem = branch.work, f"lanes/{safe_name(branch.task_id)}"
+        for number in count(1):
+            name = stem if number == 1 else f"{stem}-{number}"
+            ref = f"refs/heads/{name}"
+            if not self._git.ask("rev-parse", "-q", "--verify", ref):
+                tree = self._git("rev-parse", f"{work.commit}^{{tree}}")
+                commit = self._builder.commit(tree, (work.base,), work.message, to_land=True)
+                self._git("update-ref", "-m", "lanes", ref, commit, "")
+                break
+            if commit := landed_attempts(self._git, "-n1", ref).get(work.attempt_id, ""):
+                break
+        return Branched(task_id=branch.task_id, branch=name, commit=commit)

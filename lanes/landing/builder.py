@@ -1,0 +1,44 @@
+"""Makes the commits that land: each task's work on top of the one before."""
+
+from lanes.git.command import Git, GitError
+from lanes.git.identity import Identity
+from lanes.git.merge import merge_trees
+from lanes.git.objects import Objects
+from lanes.model.attempts import Failure, Work
+from lanes.model.text import listed
+from lanes.schedule.messages import Build, Built
+
+_SIGNING_TIMEOUT = 120.0
+
+
+class Builder:
+    def __init__(self, git: Git, objects: Objects, identity: Identity) -> None:
+        self._git = git
+        self._objects = objects
+        self._identity = identity
+
+    def build(self, build: Build) -> Built:
+        results: list[str | Failure] = []
+        onto = build.onto
+        for work in build.works:
+            results.append(result := self._apply(work, onto, to_land=build.to_land))
+            onto = result if isinstance(result, str) else onto
+        return Built(build.id, tuple(results))
+
+    def _apply(self, work: Work, onto: str, *, to_land: bool) -> str | Failure:
+        trees = map(self._objects.tree_of, (work.base, onto, work.commit))
+        tree, conflicts = merge_trees(self._git, self._objects, *trees)
+        if conflicts:
+            return Failure(gate="conflict", summary=f"It conflicts in {listed(conflicts)}", paths=conflicts)
+        return self.commit(tree, (onto,), work.message, to_land=to_land)
+
+    def commit(self, tree: str, parents: tuple[str, ...], message: str, *, to_land: bool) -> str:
+        identity = self._identity
+        if not (to_land and identity.signs):
+            return self._objects.commit(tree, parents, message, identity.author, identity.committer)
+        args = ("commit-tree", "-S", tree, *(word for parent in parents for word in ("-p", parent)))
+        done = self._git.run(*args, stdin=message.encode(errors="replace"), timeout=_SIGNING_TIMEOUT)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()
+            raise GitError(args, f"{said}. commit.gpgsign is set: unlock the key, so that git need not ask.")
+        return done.stdout.decode().strip()

@@ -1,0 +1,273 @@
+"""One attempt in one worktree: reset, carry saved work over, run the agent, commit, and gate."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.agents.catalog import can_resume
+from lanes.agents.passes import Pass, run_pass
+from lanes.git.merge import Merged, merge_trees
+from lanes.lane.commit_hooks import CommitHooks
+from lanes.lane.environment import task_variables
+from lanes.lane.gates import Gates
+from lanes.lane.message import commit_message
+from lanes.lane.prompt import build_prompt, describe_conflict, visible_checks
+from lanes.lane.setup import Setup
+from lanes.lane.slot import Begun, Journal, Slot
+from lanes.lane.workshop import Cancelled, Shift, Workshop
+from lanes.lane.worktree import Snapshot
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Phase, Verdict, Work
+from lanes.model.errors import LanesError
+from lanes.model.fences import last_fence
+from lanes.model.globs import matcher
+from lanes.model.jobs import AttemptJob, AttemptResult
+from lanes.model.tasks import Kind
+from lanes.model.text import listed, one_line
+from lanes.process.child import shell
+
+_FOLLOW_UPS = "follow-ups.jsonl"
+_LONGEST_FOLLOW_UPS = 1 << 20
+_OTHER_SIDE = ("-n20", "--format=%h %s [%(trailers:key=Lanes-Task,valueonly,separator=%x20)]")
+
+
+class Attempter:
+    def __init__(self, shop: Workshop, setup: Setup, slot: Slot) -> None:
+        self._shop = shop
+        self._setup = setup
+        self._slot = slot
+        self._hooks = CommitHooks(shop)
+
+    def begin(self, shift: Shift, job: AttemptJob) -> Journal:
+        """Runs up to the end of the agent's pass. From the journal, `conclude` can finish in any process."""
+        shop = self._shop
+        if failure := self._setup.prepare(shift, job.base):
+            raise LanesError(f"Set-up failed, so no task was charged: {failure.summary}. Log: {failure.log}")
+        merged = self._carry(job)
+        stale = tuple(filter(matcher(tuple(shop.settings.regenerate)), merged.conflicts))
+        conflicts = tuple(path for path in merged.conflicts if path not in stale)
+        if conflicts and not job.performer:
+            summary = f"It conflicts with newer work in {listed(conflicts)}"
+            failure = Failure(gate="conflict", summary=summary, paths=conflicts)
+            return Journal(result=AttemptResult(job_id=job.id, failure=failure))
+        shop.worktree.show(job.base, merged.tree)
+        shop.worktree.lend()
+        for path in stale:
+            shop.worktree.git.run("checkout", job.base, "--", path)
+        if shift.cancel.requested:
+            raise Cancelled
+        journal = Journal(begun=Begun(job, merged.tree, stale, time.time()))
+        self._slot.note(journal)
+        if job.performer:
+            with shift.phase(Phase.AGENT):
+                journal.report = self._run_agent(shift, job, conflicts)
+            self._slot.note(Journal(report=journal.report))
+        return journal
+
+    def _carry(self, job: AttemptJob) -> Merged:
+        shop, work = self._shop, job.progress.work
+        if not work or job.task.kind is not Kind.CHANGE:
+            return Merged(shop.objects.tree_of(job.base))
+        trees = map(shop.objects.tree_of, (work.base, job.base, work.commit))
+        return merge_trees(shop.worktree.git, shop.objects, *trees)
+
+    def _run_agent(self, shift: Shift, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
+        shop, settings, work = self._shop, self._shop.settings, job.progress.work
+        assert job.performer
+        conflict = ""
+        if conflicts and work:
+            log = (
+                "log",
+                "--no-show-signature",
+                *_OTHER_SIDE,
+                f"{work.base}..{job.base}",
+                "--",
+                *conflicts[:50],
+            )
+            conflict = describe_conflict(conflicts, shop.worktree.git.ask(*log) or "")
+        prompt = build_prompt(job, settings, conflict)
+        with shop.log(f"{job.attempt_id}.prompt.md") as copy:
+            copy.write(prompt.encode(errors="replace"))
+        spec, directory = job.performer.spec, shop.worktree.path
+        env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(shop.temp / _FOLLOW_UPS)}
+        request = Pass(
+            spec=spec,
+            model=job.performer.model,
+            prompt=prompt,
+            directory=directory,
+            scratch=shop.temp,
+            env=shop.env | env,
+            timeout=settings.timeout,
+            idle_timeout=settings.idle_timeout,
+            max_turns=settings.max_turns,
+            max_cost=settings.max_attempt_cost,
+            checks=visible_checks(job.task, settings),
+            read_only=job.task.kind is not Kind.CHANGE,
+            resume=job.resume if job.resume and can_resume(spec, job.resume, directory) else None,
+            terminal=job.terminal,
+        )
+        with shop.log(f"{job.attempt_id}.log") as log_file:
+            report = run_pass(request, log_file, shift.cancel, shift.act)
+        if report.ending is Ending.FAILED:
+            shop.require_space()
+        return report
+
+    def conclude(self, shift: Shift, begun: Begun, report: AgentReport | None) -> AttemptResult:
+        job = begun.job
+        finished = report is None or report.ending is Ending.FINISHED
+        verdicts: list[Verdict] = []
+        failure, cancelled = None, False
+        try:
+            failure = self._regenerate(shift, begun.stale) if finished else None
+        except Cancelled:
+            cancelled = True
+        snapshot = self._snapshot(job, begun.tree)
+        work = self._commit(job, report, snapshot)
+        unchanged = snapshot.tree == begun.tree and not snapshot.refused
+        if job.task.kind is not Kind.CHANGE and job.progress.work:
+            unchanged = work.response == job.progress.work.response
+        if report and not finished:
+            failure = _of_the_agent(report, self._shop.shown(f"{job.attempt_id}.log"))
+        elif job.task.kind is not Kind.CHANGE:
+            failure = _of_the_response(job, work.response)
+        elif not (work.paths or snapshot.refused):
+            if not report and job.progress.work and job.progress.work.paths:
+                work = job.progress.work  # another task landed the very same change
+            else:
+                failure = _of_no_change(report)
+        elif report and unchanged and job.progress.rejected:
+            failure = job.progress.failure
+        elif not (failure or cancelled):
+            try:
+                work, verdicts, failure = self._gate(shift, job, report, snapshot, work)
+            except Cancelled:
+                cancelled = True
+        if failure and report and report.denied and report.denied not in failure.summary:
+            failure = replace(failure, summary=f"{failure.summary}. {report.denied}")
+        return AttemptResult(
+            job_id=job.id,
+            report=report,
+            work=work,
+            unchanged=unchanged,
+            failure=failure,
+            verdicts=tuple(verdicts),
+            follow_ups=self._follow_ups(),
+            cancelled=cancelled,
+        )
+
+    def _regenerate(self, shift: Shift, stale: tuple[str, ...]) -> Failure | None:
+        shop, log_name = self._shop, f"regenerate-{shift.job_id}.log"
+        rules = shop.settings.regenerate.items()
+        for command in dict.fromkeys(line for pattern, line in rules if any(map(matcher((pattern,)), stale))):
+            exit = shop.run(shift, shell(command), log_name, shop.settings.setup_timeout, {"CI": "1"})
+            if not exit.ok:
+                return shop.failure("regenerate", command, exit, log_name)
+        return None
+
+    def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
+        shop = self._shop
+        largest, own_files = shop.settings.max_file_mb << 20, shop.config.own_files
+        return shop.worktree.snapshot(
+            job.base, tree, largest=largest, leave_out=own_files, tracked_only=tracked_only
+        )
+
+    def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
+        shop, earlier = self._shop, job.progress.work
+        if report and job.performer:
+            agent, response = job.performer.spec.name, report.response
+            session_id = report.session.id if report.session else None
+        else:
+            assert earlier
+            agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
+        message = commit_message(shop.settings.commit_message, job.task, job.attempt_id, agent, session_id)
+        paths = tuple(
+            each.path for each in shop.objects.changes(shop.objects.tree_of(job.base), snapshot.tree)
+        )
+        commit = job.base
+        if paths:
+            commit = shop.objects.commit(snapshot.tree, (job.base,), message, shop.config.author)
+            shop.worktree.set_ref(ATTEMPT_REFS + job.attempt_id, commit)
+        if snapshot.own_head:
+            shop.worktree.set_ref(HEAD_REFS + job.attempt_id, snapshot.own_head)
+        return Work(
+            attempt_id=job.attempt_id,
+            base=job.base,
+            commit=commit,
+            paths=paths,
+            agent=agent,
+            message=message,
+            response=response,
+            session_id=session_id,
+        )
+
+    def _gate(
+        self, shift: Shift, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
+    ) -> tuple[Work, list[Verdict], Failure | None]:
+        verdicts, failure = self._quick_gates(job, snapshot, work)
+        if not failure and self._hooks.has("pre-commit"):
+            # A hook that formats fails once for having had something to do.
+            for _ in range(2):
+                self._shop.worktree.lend()
+                failure, before = self._hooks.run(shift, "pre-commit"), snapshot.tree
+                snapshot = self._snapshot(job, before, tracked_only=True)
+                if snapshot.tree == before:
+                    break
+                work = self._commit(job, report, snapshot)
+                verdicts, new_fault = self._quick_gates(job, snapshot, work)
+                if new_fault or not failure:
+                    failure = new_fault
+                    break
+            verdicts.append(_verdict("pre-commit", work, failure))
+        if not failure and self._hooks.has("commit-msg"):
+            self._shop.worktree.lend()
+            message, failure = self._hooks.vet_message(shift, work.message)
+            work = replace(work, message=message)
+            verdicts.append(_verdict("commit-msg", work, failure))
+        return work, verdicts, failure
+
+    def _quick_gates(
+        self, job: AttemptJob, snapshot: Snapshot, work: Work
+    ) -> tuple[list[Verdict], Failure | None]:
+        objects = self._shop.objects
+        changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
+        return Gates(self._shop, job.task, changes, snapshot.refused).apply(work.commit)
+
+    def _follow_ups(self) -> str:
+        path = Path(self._shop.temp, _FOLLOW_UPS)
+        with suppress(OSError):
+            if os.path.isfile(path):
+                with path.open("rb") as file:
+                    return self._shop.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
+        return ""
+
+
+def _verdict(hook: str, work: Work, failure: Failure | None) -> Verdict:
+    if failure and failure.gate == hook:
+        return Verdict(gate=hook, sha=work.commit, passed=False, detail=failure.summary, log=failure.log)
+    return Verdict(gate=hook, sha=work.commit, passed=True)
+
+
+def _of_the_agent(report: AgentReport, log: str) -> Failure | None:
+    if not report.ending.charged:
+        return None
+    summary = f"The agent did not finish: {one_line(report.detail, 300) or report.ending}"
+    return Failure(gate="agent", summary=summary, log=log)
+
+
+def _of_no_change(report: AgentReport | None) -> Failure:
+    said = one_line(report.response, 200) if report else ""
+    return Failure(
+        gate="no-change", summary="The agent changed nothing" + (f', and said "{said}"' if said else "")
+    )
+
+
+def _of_the_response(job: AttemptJob, response: str) -> Failure | None:
+    language = job.task.extra.get("file_format")
+    if not response.strip():
+        return Failure(gate="response", summary="The agent gave no answer")
+    if job.task.extra.get("strict") and last_fence(response, language) is None:
+        return Failure(gate="response", summary=f"The answer has no ```{language} block")
+    return None

@@ -1,0 +1,114 @@
+"""The slow gates: the checks, the held-out tests and the judge, on one commit."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.lane.environment import task_variables
+from lanes.lane.judge import judge
+from lanes.lane.setup import Setup
+from lanes.lane.workshop import Shift, Workshop
+from lanes.model.attempts import Check, Failure, Phase, Verdict
+from lanes.model.globs import matcher
+from lanes.model.jobs import CheckJob, CheckResult
+from lanes.model.text import safe_name
+from lanes.process.child import shell
+
+HELD_OUT = "held-out"
+
+
+class Checker:
+    def __init__(self, shop: Workshop, setup: Setup, shift: Shift, job: CheckJob) -> None:
+        self._shop = shop
+        self._setup = setup
+        self._shift = shift
+        self._job = job
+        self._verdicts: list[Verdict] = []
+
+    def run(self) -> CheckResult:
+        job = self._job
+        failure = self._setup.prepare(self._shift, job.commit)
+        if failure:
+            verdict = Verdict(
+                gate="setup", sha=job.commit, passed=False, detail=failure.summary, log=failure.log
+            )
+            self._verdicts.append(verdict)
+        else:
+            self._shop.worktree.lend()
+            with self._shift.phase(Phase.CHECK):
+                failure = next(filter(None, map(self._check, job.checks)), None) or self._held_out()
+        result = CheckResult(job_id=job.id, failure=failure, verdicts=tuple(self._verdicts))
+        if failure or not job.judges:
+            return result
+        with self._shift.phase(Phase.JUDGE):
+            judged = judge(self._shop, self._shift, job)
+        return replace(judged, verdicts=result.verdicts + judged.verdicts)
+
+    def _check(self, check: Check) -> Failure | None:
+        failure = self._command(check.gate, check, {})
+        return replace(failure, check=check) if failure else None
+
+    def _held_out(self) -> Failure | None:
+        shop, task_ids = self._shop, self._job.held_out_for
+        if not (task_ids and shop.settings.held_out_check):
+            return None
+        folder = shop.temp / HELD_OUT
+        if shop.site.held_out:
+            _copy_held_out(Path(shop.site.held_out), folder, task_ids)
+        check = Check(command=shop.settings.held_out_check)
+        failure = self._command(HELD_OUT, check, {"LANES_HELD_OUT_DIR": str(folder)})
+        shop.empty_temp()
+        return (
+            Failure(gate=HELD_OUT, summary="The held-out tests failed", log=failure.log) if failure else None
+        )
+
+    def _command(self, gate: str, check: Check, extra: dict[str, str]) -> Failure | None:
+        shop, job, started = self._shop, self._job, time.monotonic()
+        log_name = f"{gate}-{job.id}-{len(self._verdicts) + 1}.log"
+        env = self._variables(check) | extra
+        for tries in range(job.retries + 1):  # noqa: B007
+            exit = shop.run(self._shift, shell(check.command), log_name, shop.settings.check_timeout, env)
+            if exit.ok or exit.code in (126, 127):
+                break
+        failure = None if exit.ok else shop.failure(gate, check.command, exit, log_name)
+        self._verdicts.append(
+            Verdict(
+                gate=gate,
+                sha=job.commit,
+                passed=exit.ok,
+                detail=failure.summary if failure and gate != HELD_OUT else "",
+                command=check.command,
+                exit_code=exit.code,
+                seconds=round(time.monotonic() - started, 3),
+                log=shop.shown(log_name),
+                flaky=exit.ok and tries > 0,
+            )
+        )
+        return failure
+
+    def _variables(self, check: Check) -> dict[str, str]:
+        job, temp = self._job, self._shop.temp
+        paths = filter(matcher(check.paths), job.paths) if check.paths else job.paths
+        (temp / "changed-files").write_text("".join(f"{path}\n" for path in paths), encoding="utf-8")
+        env = {"CI": "1", "LANES_BASE_SHA": job.base, "LANES_CHANGED_FILES": str(temp / "changed-files")}
+        if task_id := check.task_id or (job.task and job.task.id):
+            env |= task_variables(task_id, job.number if job.task and job.task.id == task_id else None)
+        if job.work:
+            (temp / "response").write_text(job.work.response, encoding="utf-8", errors="replace")
+            env["LANES_RESPONSE_FILE"] = str(temp / "response")
+        return env
+
+
+def _copy_held_out(source: Path, copy: Path, task_ids: tuple[str, ...]) -> None:
+    """Tests under tasks/ID/ only apply to that task."""
+    wanted = {name for task_id in task_ids for name in (task_id, safe_name(task_id))}
+
+    def others(folder: str, names: list[str]) -> list[str]:
+        if Path(folder) != source / "tasks":
+            return []
+        return [name for name in names if name not in wanted and os.path.isdir(f"{folder}/{name}")]
+
+    shutil.copytree(source, copy, ignore=others)

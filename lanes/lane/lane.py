@@ -1,0 +1,120 @@
+"""A worker's whole trade: any job in, its one result out, and no work lost if the worker dies on the way."""
+
+import errno
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from lanes.git.command import GitError
+from lanes.lane.attempt import Attempter
+from lanes.lane.checks import Checker
+from lanes.lane.setup import Setup
+from lanes.lane.slot import Begun, Journal, Slot
+from lanes.lane.workshop import Cancelled, Shift, Workshop
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.attempts import Failure, Phase, Span
+from lanes.model.errors import LanesError
+from lanes.model.jobs import (
+    Activity,
+    AttemptJob,
+    AttemptResult,
+    CheckJob,
+    CheckResult,
+    Job,
+    LaneConfig,
+    Site,
+)
+from lanes.model.text import one_line
+from lanes.process.cancel import Cancel
+
+_DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
+
+
+class Lane:
+    """Hold the slot while using it."""
+
+    def __init__(self, config: LaneConfig, site: Site, number: int, slot: Slot) -> None:
+        self._shop = Workshop(config, site, number)
+        self._setup = Setup(self._shop)
+        self._slot = slot
+        self._attempter = Attempter(self._shop, self._setup, slot)
+        self._settled = False  # whether the worktree is known to hold no unsaved work
+
+    def close(self) -> None:
+        self._shop.close()
+
+    def run(
+        self, job: Job, cancel: Cancel, notify: Callable[[Activity], None]
+    ) -> AttemptResult | CheckResult:
+        shift, shop = Shift(job.id, cancel, notify), self._shop
+        result: AttemptResult | CheckResult
+        blank = CheckResult(job_id=job.id) if isinstance(job, CheckJob) else AttemptResult(job_id=job.id)
+        try:
+            earlier = self._salvage(shift) if not self._settled else None
+            if isinstance(job, CheckJob):
+                result = replace(Checker(shop, self._setup, shift, job).run(), spans=tuple(shift.spans))
+            elif isinstance(job, AttemptJob):
+                result = self._attempt(shift, job)
+            else:
+                earlier = earlier or self._slot.read().result
+                result = earlier if earlier and earlier.job_id == job.id else replace(blank, cancelled=True)
+        except Cancelled:
+            result = replace(blank, cancelled=True)
+        except (OSError, LanesError) as error:
+            why = shop.lack_of_space() or shop.mask.text(str(error))
+            result = replace(blank, broken=why.encode(errors="replace").decode())
+            if isinstance(result, AttemptResult):
+                result = replace(result, unsaved=not self._settled)
+        return result
+
+    def _attempt(self, shift: Shift, job: AttemptJob) -> AttemptResult:
+        try:
+            journal = self._attempter.begin(shift, job)
+        except (OSError, LanesError):
+            begun = self._slot.read().begun
+            self._settled = not (begun and begun.job.id == job.id)
+            raise
+        if journal.result:
+            return journal.result
+        assert journal.begun
+        return self._conclude(shift, journal.begun, journal.report)
+
+    def _salvage(self, shift: Shift) -> AttemptResult | None:
+        """Finishes the attempt that an earlier worker left, before anything resets its files."""
+        journal = self._slot.read()
+        if journal.begun and not journal.result and self._shop.worktree.attach():
+            job = journal.begun.job
+            shift.spans.append(Span(Phase.AGENT, journal.begun.at, time.time()))
+            report = journal.report or (_DIED if job.performer else None)
+            if report:  # gates alone can simply run again
+                journal.result = self._conclude(shift, journal.begun, report)
+            shift.spans.clear()
+        self._settled = True
+        return journal.result
+
+    def _conclude(self, shift: Shift, begun: Begun, report: AgentReport | None) -> AttemptResult:
+        shop = self._shop
+        self._settled = False
+        try:
+            with shift.phase(Phase.COMMIT, announce=False):
+                result = self._attempter.conclude(shift, begun, report)
+        except (OSError, GitError) as error:
+            if _is_lack_of_space(error) or shop.lack_of_space():
+                raise
+            kept = shop.worktree.set_aside(begun.job.attempt_id)
+            summary = f"Its files cannot be committed, and are kept in {kept}: {one_line(str(error), 200)}"
+            failure = Failure(gate="files", summary=summary.encode(errors="replace").decode())
+            result = AttemptResult(job_id=begun.job.id, report=report, failure=failure)
+        result = replace(
+            result, spans=tuple(shift.spans), directory=str(shop.worktree.path), node=shop.site.node
+        )
+        self._slot.note(Journal(result=result))
+        self._settled = True
+        return result
+
+
+def _is_lack_of_space(error: OSError | GitError) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return any(words in error.stderr for words in ("No space left", "Disk quota", "Out of diskspace"))

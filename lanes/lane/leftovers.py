@@ -1,0 +1,66 @@
+"""Which untracked files in a lane are a task's work, which stay warm, and which go."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from lanes.model.globs import matcher
+
+_DEPENDENCIES = frozenset({"node_modules", ".venv", ".tox", ".nox", ".mypy_cache", ".ruff_cache"})
+# Python trusts a .pyc whose source has the same size and second, so one task's could stand in for another's.
+_JUNK = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
+_CACHES = frozenset({"venv", "target", ".cache", ".gradle", ".turbo", ".next", ".build", "_build"})
+
+
+class Leftovers:
+    """Paths are as `git status` gives them: a folder ends with a slash."""
+
+    def __init__(self, keep: tuple[str, ...]) -> None:
+        self._kept = matcher(keep)
+        self.made: frozenset[str] = frozenset()  # by `copy` and `setup`
+
+    def remember(self, paths: Iterable[str]) -> None:
+        self.made = frozenset(path for path in paths if not _within(path, _DEPENDENCIES | _JUNK))
+
+    def stays(self, path: str, *, ignored: bool) -> bool:
+        if _within(path, _DEPENDENCIES) or self._was_made(path) or self._kept(path):
+            return True
+        return ignored and (_within(path, _CACHES) or path.endswith(".o"))
+
+    def is_junk(self, path: str) -> bool:
+        return _within(path, _JUNK)
+
+    def _was_made(self, path: str) -> bool:
+        if not self.made:
+            return False
+        folders = (path[: at + 1] for at, letter in enumerate(path) if letter == "/")
+        return path in self.made or any(folder in self.made for folder in folders)
+
+
+def _within(path: str, names: frozenset[str]) -> bool:
+    return not names.isdisjoint(path.split("/"))
+
+
+def remove(path: Path) -> None:
+    """Whatever it is, and whatever its permissions."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for folder, names, _ in os.walk(path):
+            for inner in (Path(folder, name) for name in names):
+                if not inner.is_symlink():
+                    inner.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def remove_with_empty_parents(top: Path, path: str) -> None:
+    remove(top / path)
+    with suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            (top / parent).rmdir()

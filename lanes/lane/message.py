@@ -1,0 +1,33 @@
+"""The message of a task's commit."""
+
+import re
+
+from lanes.model.errors import LanesError
+from lanes.model.tasks import Task
+from lanes.model.text import one_line
+
+_FIELD = re.compile(r"\{(\w+)\}")
+FIELDS = ("title", "title_lower", "id", "agent", "tag")
+
+
+def check_template(template: str) -> None:
+    unknown = [name for name in _FIELD.findall(template) if name not in FIELDS]
+    if unknown or not template.strip():
+        problem = f"has {{{unknown[0]}}}" if unknown else "is empty"
+        raise LanesError(
+            f"commit_message {problem}. It can use: {', '.join(f'{{{name}}}' for name in FIELDS)}."
+        )
+
+
+def commit_message(template: str, task: Task, attempt_id: str, agent: str, session_id: str | None) -> str:
+    title = one_line(task.label or task.id, 200)
+    fields = {
+        "title": title,
+        "title_lower": title[:1].lower() + title[1:],
+        "id": one_line(task.id),
+        "agent": agent,
+        "tag": one_line(task.tags[0]) if task.tags else "task",
+    }
+    trailers = {"Task": task.id, "Attempt": attempt_id, "Agent": agent, "Session": session_id}
+    lines = [f"Lanes-{name}: {one_line(value, 1000)}" for name, value in trailers.items() if value]
+    return _FIELD.sub(lambda found: fields[found[1]], template).strip() + "\n\n" + "\n".join(lines) + "\n"

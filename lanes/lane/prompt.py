@@ -1,0 +1,103 @@
+"""What an agent is told."""
+
+from collections.abc import Iterator
+
+from lanes.model.attempts import Failure, Purpose
+from lanes.model.jobs import AttemptJob
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Task
+from lanes.model.text import one_line
+
+_BLOCKERS_BUDGET = 24_000  # characters, shared by their responses
+_MOST_BLOCKERS = 40
+
+_CONTRACT = """\
+You have exactly one task, below. Other agents are working on other tasks at the same time.
+
+- Work only in the current directory, which is a git worktree of your own.
+- Do this task and no other. If you notice other work, file it: `lanes task create "TITLE"`.
+- Nobody can answer a question. Decide, and say what you decided.
+"""
+_FOR_A_CHANGE = """\
+- Leave your changes in the files. Do not commit, stash, push or switch branch: lanes makes the commit.
+- The task is done when its checks pass on your files. Never delete, skip or weaken a test to get there.
+- End with a short account of what you did. Tasks that build on this one will read it.
+"""
+_FOR_A_RESPONSE = """\
+- Your final message is the result. Change no file: changes are thrown away.
+"""
+
+
+def build_prompt(job: AttemptJob, settings: Settings, conflict: str = "") -> str:
+    """`conflict` describes what is left to merge by hand."""
+    return "\n\n".join(section.strip("\n") for section in _sections(job, settings, conflict)) + "\n"
+
+
+def visible_checks(task: Task, settings: Settings) -> tuple[str, ...]:
+    of_the_run = [check.command for check in settings.check if task.kind is Kind.CHANGE]
+    return tuple(dict.fromkeys((*task.checks, *of_the_run)))
+
+
+def describe_task(task: Task) -> str:
+    return f"# Task {one_line(task.id)}: {task.title}".rstrip(": ") + f"\n\n{task.body}".rstrip()
+
+
+def _sections(job: AttemptJob, settings: Settings, conflict: str) -> Iterator[str]:
+    task, progress = job.task, job.progress
+    yield _CONTRACT + (_FOR_A_CHANGE if task.kind is Kind.CHANGE else _FOR_A_RESPONSE)
+    if job.instructions.strip():
+        yield f"# Standing instructions\n\n{job.instructions}"
+    yield describe_task(task)
+    if language := task.extra.get("file_format"):
+        yield f"Put the answer in one fenced ```{language} block in your final message."
+    if task.note:
+        yield f"## A note from the user\n\n{task.note}"
+    if checks := visible_checks(task, settings):
+        yield "## Checks\n\nEach of these must exit 0:\n\n" + "\n".join(f"    {check}" for check in checks)
+    if task.scope:
+        yield f"## Scope\n\nChange only: {', '.join(task.scope)}"
+    if settings.protect and task.kind is Kind.CHANGE:
+        yield f"## Protected\n\nNever change: {', '.join(settings.protect)}"
+    if job.blockers:
+        yield "## Tasks that this one builds on\n\nTheir work is in your files."
+        yield from _blockers(job.blockers)
+    saved = progress.work and progress.work.paths
+    if conflict:
+        yield f"## Resolve a merge conflict first\n\n{conflict}"
+    elif progress.failure and progress.failure.gate != "conflict":
+        yield _failure(progress.failure, saved=bool(saved))
+    if saved and progress.purpose is Purpose.RESUME:
+        yield "## Carry on\n\nAn earlier pass was cut short. `git diff HEAD` shows its work: finish the task."
+
+
+def _blockers(blockers: tuple[Task, ...]) -> Iterator[str]:
+    shown = blockers[-_MOST_BLOCKERS:]
+    share = _BLOCKERS_BUDGET // len(shown)
+    for blocker in shown:
+        response = (blocker.response or "").strip()
+        cut = response if len(response) <= share else f"{response[:share]}\n[cut short]"
+        yield f"### {one_line(blocker.id)}: {one_line(blocker.label, 200)}\n\n{cut}"
+    if len(blockers) > len(shown):
+        yield f"There are {len(blockers) - len(shown)} more."
+
+
+def _failure(failure: Failure, *, saved: bool) -> str:
+    parts = ["## The last attempt failed", failure.summary]
+    if failure.output.strip():
+        parts.append("\n".join(f"    {line}" for line in failure.output.strip().splitlines()))
+    if failure.clashed_with:
+        names = ", ".join(one_line(name) for name in failure.clashed_with)
+        parts.append(f"It failed once merged with these tasks, whose work must keep working: {names}.")
+    if saved:
+        parts.append("Its changes are in your files (`git diff HEAD`), on the newest base. Mend them.")
+    return "\n\n".join(parts)
+
+
+def describe_conflict(paths: tuple[str, ...], other_side: str) -> str:
+    return (
+        "An earlier pass did this task, and other tasks landed meanwhile. Both changed:\n\n"
+        + "\n".join(f"    {path}" for path in paths[:200])
+        + "\n\nThe merge is in your files. Between conflict markers, the first side is what landed and the "
+        "second is this task's. Keep the intent of both, and remove every marker. What landed:\n\n"
+        + "\n".join(f"    {line}" for line in other_side.splitlines())
+    )

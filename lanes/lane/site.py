@@ -1,0 +1,54 @@
+"""Lays out where one machine's workers keep their things."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+from lanes.git.command import Git
+from lanes.lane.secrets import find_secrets
+from lanes.model.events import FIRST_CHECKER
+from lanes.model.jobs import LaneConfig, Site
+from lanes.model.layout import Layout
+from lanes.model.text import safe_name
+from lanes.process.files import private_dir
+
+
+def worktrees_folder(layout: Layout) -> Path:
+    """Outside the repository, so that no agent wanders up into it, and no tool scans the lanes."""
+    state = Path(os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+    project = layout.git_dir.parent if layout.git_dir.name == ".git" else layout.git_dir
+    digest = hashlib.sha256(os.fsencode(layout.git_dir)).hexdigest()[:10]
+    return state.resolve() / "lanes" / f"{safe_name(project.name)[:30]}-{digest}"
+
+
+def worker_name(number: int) -> str:
+    return f"lane-{number}" if number < FIRST_CHECKER else f"checker-{number - FIRST_CHECKER + 1}"
+
+
+def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
+    settings = config.settings
+    env = os.environ | settings.env
+    for spec in settings.agents.values():
+        env |= spec.env
+    copied = [layout.checkout / name for name in config.copied]
+    worktrees = worktrees_folder(layout)
+    private_dir(worktrees.parent)
+    return Site(
+        git_dir=str(layout.git_dir),
+        checkout=str(layout.checkout),
+        worktrees=str(private_dir(worktrees)),
+        logs=config.logs,
+        secrets=tuple(find_secrets(env, copied, Git(layout.checkout), tip).items()),
+        held_out=str(layout.checkout / settings.held_out_dir) if settings.held_out_dir else None,
+    )
+
+
+def lack_of_space(folders: tuple[str, ...], min_free_mb: int) -> str | None:
+    for folder in filter(os.path.isdir, folders):
+        if (free := shutil.disk_usage(folder).free >> 20) < min_free_mb:
+            return (
+                f"The disk of {folder} has {free} MB free, under the min_free_mb of {min_free_mb}. "
+                "Free some space (`lanes clean` helps), then run again: no work was lost."
+            )
+    return None

@@ -1,0 +1,99 @@
+"""A worker's claim on its lane, and the journal from which its successor learns what it had done."""
+
+import hashlib
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lanes.model.agents import AgentReport
+from lanes.model.jobs import AttemptJob, AttemptResult, Site
+from lanes.model.layout import Layout
+from lanes.process.files import FileLock
+from lanes.process.tree import TAG_VARIABLE, end_tree
+
+JOURNAL_VERSION = 1
+
+
+class Begun(msgspec.Struct, frozen=True):
+    """Written just before the agent starts."""
+
+    job: AttemptJob
+    tree: str  # what the agent found
+    stale: tuple[str, ...]  # generated files that conflicted
+    at: float
+
+
+class Journal(msgspec.Struct, omit_defaults=True):
+    """Each line of the file adds one part."""
+
+    version: int | None = None
+    begun: Begun | None = None
+    report: AgentReport | None = None
+    result: AttemptResult | None = None
+
+
+def _folder(site: Site) -> Path:
+    return Layout(Path(site.checkout), Path(site.git_dir)).slots
+
+
+def used_slots(site: Site) -> list[int]:
+    return [int(lock.stem) for lock in _folder(site).glob("[0-9]*.lock")]
+
+
+class Slot:
+    def __init__(self, site: Site, number: int) -> None:
+        stem = _folder(site) / str(number)
+        self.tag = hashlib.sha256(os.fsencode(stem)).hexdigest()[:24]
+        self._lock = FileLock(stem.with_suffix(".lock"))
+        self._journal = stem.with_suffix(".journal")
+
+    def claim(self) -> None:
+        """Waits for an earlier worker to finish, and ends whatever a dead one left running."""
+        self._lock.acquire()
+        self._end_orphans()
+        os.pwrite(self._lock.fd, b"%-12d" % os.getpid(), 0)
+        os.environ[TAG_VARIABLE] = f"{os.getenv(TAG_VARIABLE, '')} {self.tag}".lstrip()
+
+    def sweep(self) -> None:
+        """Ends what a dead worker left running, unless another has taken over."""
+        if self._lock.acquire(wait=False):
+            self._end_orphans()
+        self._lock.close()
+
+    def leave(self) -> None:
+        os.ftruncate(self._lock.fd, 0)
+        self._lock.close()
+
+    def interrupt_holder(self) -> None:
+        """For a worker that waits in `claim`. While the lock is held, the ID in it is that of its holder."""
+        with suppress(ValueError, ProcessLookupError):
+            if (holder := int(os.pread(self._lock.fd, 12, 0))) != os.getpid():
+                os.kill(holder, signal.SIGTERM)
+
+    def _end_orphans(self) -> None:
+        if os.fstat(self._lock.fd).st_size:
+            os.ftruncate(self._lock.fd, 0)
+            end_tree(self.tag)
+
+    def note(self, part: Journal) -> None:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        if part.begun:
+            part.version = JOURNAL_VERSION
+            # Truncation would make some file systems flush, which takes milliseconds.
+            self._journal.unlink(missing_ok=True)
+        with open(os.open(self._journal, flags, 0o600), "wb") as file:
+            file.write(b"\n" + msgspec.json.encode(part))
+
+    def read(self) -> Journal:
+        whole = Journal()
+        with suppress(FileNotFoundError):
+            for line in self._journal.read_bytes().splitlines():
+                with suppress(msgspec.DecodeError):  # a line that a kill cut short
+                    part = msgspec.json.decode(line, type=Journal)
+                    whole.begun = part.begun or whole.begun
+                    whole.report = part.report or whole.report
+                    whole.result = part.result or whole.result
+        return whole

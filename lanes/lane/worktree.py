@@ -1,0 +1,233 @@
+"""A warm worktree: moved between trees by their difference, and scanned once for each task."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lanes.git.command import Coprocess, Git, GitError, join_paths, split_paths
+from lanes.lane.leftovers import Leftovers, remove, remove_with_empty_parents
+from lanes.model.layout import Layout
+from lanes.process.files import FileLock, private_dir, write_whole
+
+_SAVED_INDEX = "index.lanes"
+# Anything else in a worktree's git dir is a lock, or the state of a merge or rebase left half done.
+_LASTING = {
+    "HEAD",
+    "commondir",
+    "gitdir",
+    "locked",
+    "index",
+    "config.worktree",
+    "info",
+    "modules",
+    "reftable",
+}
+_NO_REFLOG = ("-c", "core.logAllRefUpdates=false")
+
+
+class Scan(NamedTuple):
+    modified: list[str]
+    deleted: list[str]
+    untracked: list[str]
+    ignored: list[str]
+
+
+class Snapshot(NamedTuple):
+    tree: str
+    refused: list[str]  # what cannot be committed, each with the reason
+    own_head: str | None  # where the agent had moved HEAD
+
+
+class Worktree:
+    def __init__(self, layout: Layout, path: Path, leftovers: Leftovers) -> None:
+        self.path = path
+        self.notes = private_dir(path.parent / "notes" / path.name)  # what lanes keeps about this worktree
+        self.git = Git(path)
+        self.leftovers = leftovers
+        self._layout = layout
+        self._refs = Coprocess(self.git, *_NO_REFLOG, "update-ref", "--no-deref", "--stdin")
+        self._link = b""  # the content of its .git file
+        self._admin: Path | None = None
+        self._head: str | None = None
+        self._tree: str | None = None  # what the index holds, if that is known
+        self._lent = False  # somebody else may have touched the files
+
+    def close(self) -> None:
+        self._refs.close()
+
+    def attach(self) -> bool:
+        """Finds the worktree as an earlier worker left it. False if there is none."""
+        with suppress(OSError):
+            self._link = (self.notes / "link").read_bytes()
+            admin = self.path / os.fsdecode(self._link.removeprefix(b"gitdir: ").rstrip(b"\n"))
+            if (admin / "commondir").exists() and self.path.is_dir():
+                self._admin = admin
+                return True
+        self._admin = None
+        return False
+
+    def show(self, head: str, tree: str) -> None:
+        """Makes the files and the index equal `tree`, with HEAD at `head`."""
+        if not (self._admin and self._admin.is_dir() and self.path.is_dir()) and not self.attach():
+            self._create(head)
+            self._reset(tree)
+        elif self._tree is None:
+            self._reclaim(head)
+            self._reset(tree)
+            self._clear(self.scan())
+        elif self._lent:
+            self._reclaim(head)
+            scan = self.scan()
+            self._clear(scan)
+            if scan.modified or scan.deleted:
+                self._reset(tree)
+        if tree != self._tree and self.git.run("read-tree", "-m", "-u", str(self._tree), tree).returncode:
+            self._reset(tree)
+        if head != self._head:
+            self.set_ref("HEAD", head)
+        self._head, self._tree, self._lent = head, tree, False
+
+    def lend(self) -> None:
+        """Call before anything else runs in it. git replaces an index whole, so a link keeps this one."""
+        assert self._admin
+        self._lent = True
+        saved = self._admin / _SAVED_INDEX
+        saved.unlink(missing_ok=True)
+        try:
+            os.link(self._admin / "index", saved)
+        except OSError:
+            shutil.copy2(self._admin / "index", saved)
+
+    def snapshot(
+        self, head: str, tree: str, *, largest: int, leave_out: tuple[str, ...], tracked_only: bool = False
+    ) -> Snapshot:
+        """Takes the files as the result, whatever became of HEAD and the index since `lend`."""
+        self._tree = None
+        own_head, staged = self._reclaim(head, tree)
+        scan = self.scan()
+        new = [] if tracked_only else scan.untracked
+        new = [path for path in dict.fromkeys((*new, *staged)) if self._is_work(path)]
+        faults = {path: self._fault(path, largest) for path in (*scan.modified, *new)}
+        added = [path for path, fault in faults.items() if not fault and path not in leave_out]
+        deleted = [path for path in scan.deleted if path not in leave_out]
+        if deleted:
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(deleted))
+        if added:
+            self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(added))
+        if added or deleted or head != self._head:
+            tree = self.git("write-tree")
+        # Checks must not pass on the strength of a file that will not land.
+        self._clear(scan, sparing=set(added))
+        self._head, self._tree = head, tree
+        self._lent = len(added) < len(faults) or len(deleted) < len(scan.deleted)
+        return Snapshot(tree, [f"{path} {fault}" for path, fault in faults.items() if fault], own_head)
+
+    def scan(self) -> Scan:
+        options = (
+            "--porcelain",
+            "-z",
+            "-uall",
+            "--ignored=matching",
+            "--no-renames",
+            "--ignore-submodules=all",
+        )
+        scan = Scan([], [], [], [])
+        lists = {
+            "M": scan.modified,
+            "T": scan.modified,
+            "D": scan.deleted,
+            "?": scan.untracked,
+            "!": scan.ignored,
+        }
+        for line in split_paths(self.git.raw("status", *options)):
+            lists.get(line[1], []).append(line[3:])
+        return scan
+
+    def set_ref(self, name: str, commit: str) -> None:
+        request = f"start\nupdate {name} {commit}\ncommit\n".encode()
+        try:
+            self._refs.request(request, lines=2)
+        except GitError:
+            # Only this worker writes that ref, so a lock on it is a dead worker's.
+            folder = self._admin if name == "HEAD" else self._layout.git_dir
+            Path(f"{folder}/{name}.lock").unlink(missing_ok=True)
+            self._refs.request(request, lines=2)
+
+    def set_aside(self, suffix: str) -> Path:
+        """Keeps files that git cannot take. The lane gets a new worktree."""
+        self.close()
+        self._admin = self._tree = None
+        return self.path.rename(self.path.with_name(f"{self.path.name}-{suffix}"))
+
+    def _create(self, head: str) -> None:
+        self.close()
+        remove(self.notes)
+        remove(self.path)
+        options = ("--force", "--force", "--detach", "--no-checkout", "--lock", "--reason", "in use by lanes")
+        with FileLock(self._layout.worktrees_lock):
+            repository = Git(self._layout.git_dir)
+            repository(*_NO_REFLOG, "--git-dir=.", "worktree", "add", *options, str(self.path), head)
+        write_whole(private_dir(self.notes) / "link", (self.path / ".git").read_bytes())
+        self.leftovers.remember(())
+        self._head = head
+        self.attach()
+
+    def _reset(self, tree: str) -> None:
+        self._tree = None
+        self.git("read-tree", "--reset", "-u", tree)
+        self._tree = tree
+
+    def _reclaim(self, head: str, tree: str | None = None) -> tuple[str | None, list[str]]:
+        """Undoes what others did to git's state. Given `tree`, tells their HEAD and added files."""
+        admin, link = self._admin, self.path / ".git"
+        assert admin
+        if not link.is_file() or link.read_bytes() != self._link:
+            remove(link)
+            private_dir(self.path)
+            link.write_bytes(self._link)
+        for name in set(os.listdir(admin)) - _LASTING - {_SAVED_INDEX}:
+            if not name.startswith("sharedindex."):
+                remove(admin / name)
+        own_head, staged = None, []
+        saved, index = admin / _SAVED_INDEX, admin / "index"
+        if saved.exists() and not (index.exists() and saved.samefile(index)):
+            if tree:
+                listing = (
+                    "diff-index",
+                    "--cached",
+                    "--name-only",
+                    "--no-renames",
+                    "--diff-filter=A",
+                    "-z",
+                    tree,
+                )
+                staged = split_paths(self.git.run(*listing).stdout)
+            saved.replace(index)
+        saved.unlink(missing_ok=True)
+        if (admin / "HEAD").read_bytes() != f"{head}\n".encode():
+            own_head = self.git.ask("rev-parse", "-q", "--verify", "HEAD") if tree else None
+            self.set_ref("HEAD", head)
+        if not tree:
+            self._head = head
+        return own_head if own_head != head else None, staged
+
+    def _is_work(self, path: str) -> bool:
+        kept = self.leftovers.stays(path, ignored=False) or self.leftovers.is_junk(path)
+        return not kept and os.path.lexists(self.path / path)
+
+    def _fault(self, path: str, largest: int) -> str | None:
+        full = self.path / path
+        if full.is_dir() and not full.is_symlink():
+            return "is a git repository of its own"
+        if (size := full.lstat().st_size) > largest:
+            return f"has {size >> 20} MB, over the max_file_mb of {largest >> 20}"
+        return None
+
+    def _clear(self, scan: Scan, sparing: frozenset[str] | set[str] = frozenset()) -> None:
+        for ignored, paths in ((False, scan.untracked), (True, scan.ignored)):
+            for path in paths:
+                holds_work = path.endswith("/") and any(each.startswith(path) for each in sparing)
+                if not (path in sparing or holds_work or self.leftovers.stays(path, ignored=ignored)):
+                    remove_with_empty_parents(self.path, path)
