@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint test-agents test-browser test-cluster
+
+demo: .venv/installed
+	$(BIN)/lanes demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 3
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# The real claude, codex, pi and gemini, against a mock API, sealed off from the network. Needs npm.
+test-agents: .venv/dev
+	scripts/install-agents
+	$(BIN)/pytest -q -n 2 -m real_agents
+
+# Needs chromium on PATH.
+test-browser: .venv/dev
+	$(BIN)/pytest -q -m browser
+
+# A Ray cluster in network namespaces with no route out.
+test-cluster: .venv/dev
+	$(BIN)/pytest -q -m cluster
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@ .venv/installed

@@ -1,0 +1,297 @@
+"""One run, from its lock to its last record."""
+
+import os
+import resource
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from lanes.board.edits import file_once
+from lanes.board.selection import Chosen, Selection, choose
+from lanes.board.store import Board
+from lanes.executors.local import LocalExecutor
+from lanes.executors.protocol import Executor
+from lanes.git.command import Git
+from lanes.git.identity import find_identity
+from lanes.landing.desk import Desk
+from lanes.lane.site import lack_of_space, worktrees_folder
+from lanes.model.attempts import Stage
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import listed, one_line
+from lanes.process.deadline import Deadline
+from lanes.process.files import FileLock
+from lanes.report.folder import create_run_folder
+from lanes.report.records import Records
+from lanes.run import recovery, repository
+from lanes.run.crew import Crew
+from lanes.run.driver import Driver
+from lanes.run.history import RECENT_ATTEMPTS, recorded_estimates
+from lanes.run.hooks import Hooks
+from lanes.run.inbox import Inbox
+from lanes.run.ledger import Ledger
+from lanes.run.orders import Orders
+from lanes.run.passes import Passes
+from lanes.run.publisher import Publisher
+from lanes.run.roster import Roster, count
+from lanes.run.settings import lane_count
+from lanes.run.ticker import Ticker
+from lanes.run.tripwire import check_instruction_files
+from lanes.schedule.messages import Stop
+from lanes.schedule.scheduler import Scheduler
+
+_MOST_CALLS_AN_HOUR = 100_000
+
+
+def drain(
+    layout: Layout, settings: Settings, selection: Selection, listeners: Sequence[Listener] = ()
+) -> RunFinished:
+    """Raises LanesError if it cannot begin. Once it has, every ending is a RunFinished."""
+    if os.getenv("LANES_LANE_BOARD") == str(layout.state):
+        raise LanesError(
+            "A lane cannot start a run of its own board. To file a follow-up: lanes task create TITLE"
+        )
+    with ExitStack() as stack:
+        stack.enter_context(run_lock(layout))
+        return _Run(stack, layout, settings, selection, listeners).perform()
+
+
+@contextmanager
+def run_lock(layout: Layout) -> Iterator[None]:
+    with closing(FileLock(layout.run_lock)) as lock:
+        # Whoever asks whether a run is alive holds the lock, shared, for an instant.
+        while not lock.acquire(wait=False):
+            with closing(FileLock(layout.run_lock)) as probe:
+                if not probe.acquire(wait=False, shared=True):
+                    holder = os.pread(lock.fd, 12, 0).decode().strip()
+                    raise LanesError(
+                        f"Another run (process {holder}) is already draining this board. "
+                        "Watch it with `lanes status --watch`, or end it with `lanes stop`."
+                    )
+        os.pwrite(lock.fd, b"%-12d" % os.getpid(), 0)
+        yield
+
+
+class _Run:
+    def __init__(
+        self,
+        stack: ExitStack,
+        layout: Layout,
+        settings: Settings,
+        selection: Selection,
+        listeners: Sequence[Listener],
+    ) -> None:
+        self._stack = stack
+        self._layout = layout
+        self._settings = settings
+        self._selection = selection
+        self._time_left = Deadline(settings.max_time) if settings.max_time else None
+        self._inbox = Inbox()
+        self._lanes = 1 if settings.live else lane_count(settings)
+        _allow_open_files(self._lanes)
+        self._executor = stack.enter_context(closing(self._make_executor()))
+        self._git = git = Git(layout.checkout)
+        repository.require_git(git)
+        self._crew = Crew(layout, settings)
+        self._terminal = _terminal() if settings.live else None
+        self._target = repository.find_target(git, settings.target)
+        self._identity = find_identity(git)
+        self._board = stack.enter_context(Board(layout, by="run"))
+        stack.enter_context(self._inbox.listening(layout))
+        self._folder = create_run_folder(
+            layout, layout.checkout / settings.output_dir if settings.output_dir else None
+        )
+        self._hooks = Hooks(settings, layout, self._folder, os.environ, self._inbox.put)
+        self._records = Records(self._board, self._folder)
+        self._publisher = Publisher([self._records, self._hooks, *listeners])
+        self._ticker: Ticker | None = None
+
+    def _make_executor(self) -> Executor:
+        return LocalExecutor(self._layout, self._inbox.put)
+
+    def perform(self) -> RunFinished:
+        try:
+            driver = self._prepare()
+        except LanesError as error:
+            # The caller prints it. A script that waits for the status file gets it there.
+            self._publisher.listeners = [self._records]
+            self._publisher.publish(self._started("", {}))
+            self._publisher.publish(_failed(error))
+            self._publisher.flush()
+            raise
+        try:
+            finished = driver.drive()
+        except (LanesError, OSError) as error:
+            self._publisher.discard()
+            finished = _failed(error)
+        driver.desk.close()
+        self._executor.close()
+        self._wind_up(finished)
+        return finished
+
+    def _prepare(self) -> Driver:
+        layout, settings, board, git = self._layout, self._settings, self._board, self._git
+        desk = Desk(layout, self._target, self._identity, self._inbox.put)
+        self._stack.callback(desk.close)
+        recovery.finish_landing(board, desk.objects)
+        self._hooks.pre_run(self._inbox.cancel)
+        repository.check_settings(layout, settings, repository.find_tip(git, self._target, create=False))
+        chosen = choose(board, self._selection)
+        tip = repository.find_tip(git, self._target, create=True)
+        config = repository.lane_config(layout, settings, self._folder, self._identity, chosen.own_files)
+        for warning in (*chosen.warnings, *check_instruction_files(board, settings)):
+            self._publisher.warn(warning)
+        roster = Roster(board, chosen.task_ids)
+        entries = recovery.forget_lost_work(git, roster.read())
+        scheduler = self._load_scheduler(entries, tip)
+        self._executor.start(config, tip)
+        self._executor.resize(self._lanes)
+        self._listen_for_write_back(chosen)
+        self._publisher.publish(self._started(tip, count(entries)))
+        folders = (str(layout.git_dir), str(worktrees_folder(layout)), config.logs)
+        return Driver(
+            board=board,
+            target=self._target,
+            scheduler=scheduler,
+            executor=self._executor,
+            desk=desk,
+            inbox=self._inbox,
+            publisher=self._publisher,
+            roster=roster,
+            crew=self._crew,
+            orders=Orders(board, settings, self._crew, desk.branches, chosen.instructions, self._terminal),
+            passes=Passes(board, desk.objects, config),
+            ledger=Ledger(board, config, self._publisher.publish),
+            time_left=self._time_left,
+            lack_of_space=partial(lack_of_space, folders, settings.min_free_mb),
+        )
+
+    def _load_scheduler(self, entries: recovery.Entries, tip: str) -> Scheduler:
+        board, settings, crew, now = self._board, self._settings, self._crew, time.time()
+        limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
+        recent = board.attempts(last=_MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS)
+        scheduler = Scheduler(
+            settings,
+            lanes=self._lanes,
+            target=self._target,
+            tip=tip,
+            estimates=recorded_estimates(board, recent[-RECENT_ATTEMPTS:]),
+            token=os.urandom(4).hex(),
+            now=now,
+        )
+        recent = [attempt for attempt in recent if attempt.started_at > now - 3600]
+        for name in dict.fromkeys((*crew.mix, *(task.agent for task, _ in entries if task.agent))):
+            scheduler.add_agent(crew.pool(name, recent))
+        flights = (progress.flight for _, progress in entries if progress.flight)
+        flown = filter(None, (board.attempt(flight.attempt_id) for flight in flights))
+        pilots = {attempt.id: attempt.agent for attempt in flown if not attempt.report}
+        scheduler.load(entries, pilots, recovery.find_landed(board, self._git, tip, entries))
+        unworked = [
+            task
+            for task, progress in entries
+            if task.status in (Status.TODO, Status.IN_PROGRESS)
+            and task.kind is not Kind.CONTAINER
+            and progress.stage is Stage.AGENT
+            and not progress.flight
+        ]
+        if unworked:
+            self._vet(unworked)
+        if unworked and settings.land == "target":
+            for warning in recovery.absent_blockers(self._git, self._target, tip, entries):
+                self._publisher.warn(warning)
+        return scheduler
+
+    def _vet(self, tasks: list[Task]) -> None:
+        """Says what would go wrong, or be a surprise, before an agent is paid."""
+        settings, crew, publisher = self._settings, self._crew, self._publisher
+        choices = {(task.agent, task.model): task for task in tasks}
+        needed = {name for agent, _ in choices for name in ((agent,) if agent else crew.mix)}
+        if faults := [f"{name} cannot start: {why}" for name, why in crew.faults.items() if name in needed]:
+            self._inbox.put(Stop(StopReason.NO_AGENT, " ".join(faults)))
+            return
+        crew.check_judges()
+        for task in choices.values():
+            if fault := crew.fault_of(task):
+                raise LanesError(f"Task {one_line(task.id)}: {fault}")
+        for line in crew.who_pays():
+            publisher.inform(line)
+        if settings.max_cost and (blind := crew.without_cost()):
+            publisher.warn(
+                f"--max-cost only sees the cost that agents report, and {listed(blind)} may report none."
+            )
+        if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
+            publisher.warn("There is no --check, so a task without checks of its own lands untested.")
+
+    def _listen_for_write_back(self, chosen: Chosen) -> None:
+        if self._selection.write_back:
+            self._ticker = Ticker(self._board, chosen.task_ids, self._publisher.warn)
+            self._publisher.listeners.append(self._ticker)
+
+    def _started(self, tip: str, counts: dict[Status, int]) -> RunStarted:
+        return RunStarted(
+            at=time.time(),
+            run_id=self._folder.name,
+            pid=os.getpid(),
+            target=self._target,
+            base=tip,
+            lanes=self._lanes,
+            agents=tuple(self._crew.mix),
+            checks=tuple(check.command for check in self._settings.check),
+            executor=self._executor.name,
+            counts=counts,
+        )
+
+    def _wind_up(self, finished: RunFinished) -> None:
+        publisher = self._publisher
+        publisher.flush()
+        with suppress(LanesError):  # the disk may be full
+            if self._ticker:
+                self._ticker.write()
+            if finished.stop_reason in (StopReason.STALE, StopReason.STUCK):
+                file_once(self._board, "stalled", _warning_task(finished))
+            check_instruction_files(self._board, self._settings)
+        self._hooks.finish(finished, self._inbox.cancel)
+        for item in self._inbox.take(0):
+            if isinstance(item, Notice | HookFinished):
+                publisher.publish(item)
+        publisher.publish(replace(finished, at=time.time()))
+        publisher.flush()
+
+
+def _failed(error: Exception) -> RunFinished:
+    return RunFinished(at=time.time(), stop_reason=StopReason.ERROR, exit_code=1, detail=str(error))
+
+
+def _warning_task(finished: RunFinished) -> Task:
+    lines = [
+        f"- {one_line(name)}: {one_line(why, 300)}" for name, why in list(finished.needs_person.items())[:50]
+    ]
+    return Task(
+        id="needs-attention",
+        title=f"Warning: a run was {finished.stop_reason}, and needs a person",
+        body="\n".join(
+            [finished.detail, *lines, "", "`lanes status` has more. Cancel this task once seen."]
+        ).strip(),
+        status=Status.BACKLOG,
+        tags=("lanes-warning",),
+    )
+
+
+def _terminal() -> str:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("--live shows pi's own interface, so it needs a terminal.")
+    return os.ttyname(sys.stdin.fileno())
+
+
+def _allow_open_files(lanes: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < (needed := 3 * lanes + 128):
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard))

@@ -1,0 +1,73 @@
+"""Brings the board and git into agreement before a run, however the last one ended."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from lanes.board.store import Board
+from lanes.git.command import Git
+from lanes.git.objects import Objects
+from lanes.landing.advance import Advancer
+from lanes.landing.trailers import landed_attempts
+from lanes.model.attempts import Progress, Purpose, Stage
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.text import one_line
+
+Entries = list[tuple[Task, Progress]]
+_DAY = 86_400
+
+
+def finish_landing(board: Board, objects: Objects) -> None:
+    if landing := board.landing:
+        Advancer(board.layout, objects, landing.target).recover(landing.old, landing.new)
+        board.landing = None
+
+
+def find_landed(board: Board, git: Git, tip: str, entries: Entries) -> dict[str, str]:
+    """By task ID, the commits of unfinished tasks whose attempts are on the target after all."""
+    owners = {
+        attempt_id: task.id
+        for task, progress in entries
+        if task.status is not Status.DONE
+        for attempt_id in (
+            progress.work and progress.work.attempt_id,
+            progress.flight and progress.flight.attempt_id,
+        )
+        if attempt_id
+    }
+    if not owners:
+        return {}
+    starts = [attempt.started_at for attempt in map(board.attempt, owners) if attempt]
+    since = [f"--since=@{int(min(starts)) - _DAY}"] if len(starts) == len(owners) else []
+    landed = landed_attempts(git, *since, tip)
+    return {task_id: landed[attempt_id] for attempt_id, task_id in owners.items() if attempt_id in landed}
+
+
+def forget_lost_work(git: Git, entries: Entries) -> Entries:
+    """Saved work whose ref was deleted and collected cannot be carried on."""
+    commits = [progress.work.commit for _, progress in entries if progress.work]
+    if not commits:
+        return entries
+    answers = git("cat-file", "--batch-check", stdin="\n".join(commits).encode() + b"\n").splitlines()
+    lost = {line.split()[0] for line in answers if line.endswith(" missing")}
+    afresh = {"work": None, "stage": Stage.AGENT, "purpose": Purpose.FIRST, "rejected": False}
+    return [
+        (task, replace(progress, **afresh) if progress.work and progress.work.commit in lost else progress)
+        for task, progress in entries
+    ]
+
+
+def absent_blockers(git: Git, target: str, tip: str, entries: Entries) -> Iterator[str]:
+    """A warning for each blocker whose work is on some other branch."""
+    needed = {name for task, _ in entries if task.status is Status.TODO for name in task.blocked_by}
+    for task, _ in entries:
+        elsewhere = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.branch != target
+        if (
+            elsewhere
+            and task.id in needed
+            and git.ask("merge-base", "--is-ancestor", str(task.commit), tip) is None
+        ):
+            yield (
+                f"{one_line(task.id)} is done on {task.branch}, and {target} lacks its commit. "
+                "The tasks that wait for it will start without its work, unless you merge that first."
+            )
