@@ -8,7 +8,7 @@ import click
 
 from lanes.cli.flags import pop_flags, settings_options
 from lanes.cli.output import json_option
-from lanes.cli.selection import pop_selection, selection_options
+from lanes.cli.selection import ManyEnvCommand, pop_selection, selection_options
 from lanes.git.discover import find_layout
 from lanes.report.folder import STATUS_FILE, board_latest
 from lanes.report.terminal import open_view
@@ -16,7 +16,7 @@ from lanes.run.drain import drain
 from lanes.run.settings import load_settings
 
 
-@click.command("run")
+@click.command("run", cls=ManyEnvCommand)
 @settings_options
 @selection_options
 @json_option

@@ -93,6 +93,17 @@ _OPTIONS = (
 )
 
 
+class ManyEnvCommand(click.Command):
+    """As in YYLO, one `--env` takes several variables or env files. Any other word after it is the FILE."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for word in args:
+            more = spread[-2:-1] == ["--env"] and re.search(r"^\w+=|\.env(\.[\w-]+)?$", word)
+            spread += ["--env", word] if more and not word.startswith("-") else [word]
+        return super().parse_args(ctx, spread)
+
+
 def import_options(command: Command) -> Command:
     for option in reversed(_IMPORT_OPTIONS):
         command = option(command)
