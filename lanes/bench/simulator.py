@@ -1,0 +1,177 @@
+"""Plays the workers and git for the real scheduler, on a clock of its own. Nothing is paid for."""
+
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
+from itertools import count
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.attempts import Failure, Progress, Work
+from lanes.model.events import RunFinished
+from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
+from lanes.model.settings import Settings
+from lanes.model.tasks import Task
+from lanes.schedule import messages
+from lanes.schedule.estimates import Estimates
+from lanes.schedule.messages import Command, Message, StartAttempt, StartCheck
+from lanes.schedule.pools import Pool
+from lanes.schedule.scheduler import Scheduler
+
+ROOT = "root"
+
+
+class Start(NamedTuple):
+    at: float
+    task_id: str
+    lane: int
+    agent: str
+
+
+class Forecast(NamedTuple):
+    makespan: float
+    starts: list[Start]  # of agents, in order
+    finished: RunFinished
+
+
+class Simulator:
+    """Every attempt passes, and nothing conflicts. A subclass can play it otherwise."""
+
+    def __init__(
+        self,
+        entries: Sequence[tuple[Task, Progress]],
+        settings: Settings,
+        *,
+        lanes: int,
+        mix: dict[str, int | None],
+        estimates: Estimates,
+        seconds: Callable[[Task], float] | None = None,
+        check_seconds: float = 0.0,
+    ) -> None:
+        """An agent takes `seconds`, or else what the scheduler expects. A check job takes `check_seconds`."""
+        self.now = 0.0
+        self.settings = settings
+        self.lanes = lanes
+        self.tip = ROOT
+        self.parents: dict[str, tuple[str, Work]] = {}  # of each commit, with what it adds
+        self._entries = [(task, replace(progress, flight=None)) for task, progress in entries]
+        self._mix = mix
+        self._estimates = estimates
+        self._seconds = seconds or estimates.seconds
+        self._check_seconds = check_seconds
+        self._commits: dict[tuple[str, str], str] = {}
+        self._passed: set[tuple[str, str]] = set()
+        self._starts: list[Start] = []
+        self._due: list[tuple[float, int, Message]] = []
+        self._serial = count()
+
+    def run(self) -> Forecast:
+        scheduler = self.start(self._entries, {}, {})
+        inbox: list[Message] = []
+        while not (finished := self.turn(scheduler, inbox)):
+            inbox = self.wait(scheduler)
+        return Forecast(self.now, self._starts, finished)
+
+    def start(
+        self, entries: Sequence[tuple[Task, Progress]], agents: dict[str, str], landed: dict[str, str]
+    ) -> Scheduler:
+        token = f"s{next(self._serial)}-"
+        scheduler = Scheduler(
+            self.settings,
+            lanes=self.lanes,
+            target="target",
+            tip=self.tip,
+            estimates=self._estimates,
+            token=token,
+            now=self.now,
+        )
+        for name in dict.fromkeys((*self._mix, *(task.agent for task, _ in entries if task.agent))):
+            scheduler.add_agent(Pool(name, self._mix.get(name), in_mix=name in self._mix))
+        scheduler.load(entries, agents, landed)
+        self._due = []
+        for lane in range(1, self.lanes + 1):
+            self.post(0, messages.LaneOpened(lane))
+        return scheduler
+
+    def turn(self, scheduler: Scheduler, inbox: Iterable[Message]) -> RunFinished | None:
+        for command in scheduler.step(self.now, inbox):
+            if isinstance(command, RunFinished):
+                return command
+            self.carry_out(command)
+        return None
+
+    def wait(self, scheduler: Scheduler) -> list[Message]:
+        times = [
+            time for time in (self._due[0][0] if self._due else None, scheduler.wake_at) if time is not None
+        ]
+        assert times, "the scheduler waits for nothing"
+        self.now, inbox = max(self.now, min(times)), []
+        while self._due and self._due[0][0] <= self.now:
+            inbox.append(heappop(self._due)[2])
+        return inbox
+
+    def post(self, delay: float, message: Message) -> None:
+        heappush(self._due, (self.now + delay, next(self._serial), message))
+
+    def carry_out(self, command: Command) -> None:
+        match command:
+            case StartAttempt():
+                if command.agent:
+                    self._starts.append(Start(self.now, command.task.id, command.flight.lane, command.agent))
+                self.post(*self.attempt(command))
+            case StartCheck():
+                self.post(*self.check(command))
+            case CancelJob():
+                self.cancel(command.job_id)
+            case messages.Build():
+                results, onto = [], command.onto
+                for work in command.works:
+                    results.append(merged := self.merge(work, onto))
+                    onto = merged if isinstance(merged, str) else onto
+                self.post(0, messages.Built(command.id, tuple(results)))
+            case messages.Land():
+                self.post(*self.land(command))
+            case messages.Branch():
+                self.post(
+                    0, messages.Branched(task_id=command.task_id, branch="", commit=command.work.commit)
+                )
+            case _:
+                pass
+
+    def attempt(self, start: StartAttempt) -> tuple[float, AttemptResult]:
+        work = self.work(start, (start.task.id,))
+        report = AgentReport(ending=Ending.FINISHED) if start.agent else None
+        seconds = self._seconds(start.task) if start.agent else 0.0
+        return seconds, AttemptResult(job_id=start.flight.job_id, report=report, work=work)
+
+    def work(self, start: StartAttempt, paths: tuple[str, ...]) -> Work:
+        work = Work(
+            attempt_id=start.flight.attempt_id,
+            base=start.base,
+            commit="",
+            paths=paths,
+            agent=start.agent or "",
+        )
+        return replace(work, commit=self.commit(work, start.base))
+
+    def check(self, start: StartCheck) -> tuple[float, CheckResult]:
+        new = {(start.commit, check.command) for check in start.checks} - self._passed
+        self._passed |= new
+        return self._check_seconds if new else 0.0, CheckResult(job_id=start.job_id)
+
+    def cancel(self, job_id: str) -> None:
+        """The job simply runs to its end."""
+
+    def merge(self, work: Work, onto: str) -> str | Failure:
+        return self.commit(work, onto)
+
+    def commit(self, work: Work, onto: str) -> str:
+        """The same content gets the same name, as a tree does."""
+        commit = self._commits.setdefault((onto, work.attempt_id), f"c{len(self._commits)}")
+        self.parents[commit] = onto, work
+        return commit
+
+    def land(self, land: messages.Land) -> tuple[float, Message]:
+        self.tip = land.new
+        return 0.0, messages.Landed()
