@@ -28,10 +28,11 @@ def worker_name(number: int) -> str:
 
 def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
     settings = config.settings
-    env = os.environ | settings.env
-    for spec in settings.agents.values():
-        env |= spec.env
-    copied = [layout.checkout / name for name in config.copied]
+    git = Git(layout.checkout)
+    secrets = find_secrets(os.environ, [layout.checkout / name for name in config.copied], git, tip)
+    # One at a time: two agents may have different keys under one name.
+    for env in (settings.env, *(spec.env for spec in settings.agents.values())):
+        secrets |= find_secrets(env, (), git, tip)
     worktrees = worktrees_folder(layout)
     private_dir(worktrees.parent)
     return Site(
@@ -39,7 +40,7 @@ def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
         checkout=str(layout.checkout),
         worktrees=str(private_dir(worktrees)),
         logs=config.logs,
-        secrets=tuple(find_secrets(env, copied, Git(layout.checkout), tip).items()),
+        secrets=tuple(secrets.items()),
         held_out=str(layout.checkout / settings.held_out_dir) if settings.held_out_dir else None,
     )
 

@@ -112,6 +112,7 @@ class _Run:
         self._records = Records(self._board, self._folder)
         self._publisher = Publisher([self._records, self._hooks, *listeners])
         self._ticker: Ticker | None = None
+        self._oversize: set[str] = set()
 
     def _make_executor(self) -> Executor:
         return LocalExecutor(self._layout, self._inbox.put)
@@ -120,6 +121,9 @@ class _Run:
         try:
             driver = self._prepare()
         except LanesError as error:
+            for item in self._inbox.take(0):
+                if isinstance(item, HookFinished) and not item.ok:  # it may be the cause
+                    error.args = (f"{error}\nBefore that, a PRE_RUN hook {item.detail} ({item.log}).",)
             # The caller prints it. A script that waits for the status file gets it there.
             self._publisher.listeners = [self._records]
             self._publisher.publish(self._started("", {}))
@@ -146,8 +150,9 @@ class _Run:
         chosen = choose(board, self._selection)
         tip = repository.find_tip(git, self._target, create=True)
         config = repository.lane_config(layout, settings, self._folder, self._identity, chosen.own_files)
-        for warning in (*chosen.warnings, *check_instruction_files(board, settings)):
+        for warning in chosen.warnings:
             self._publisher.warn(warning)
+        self._check_instruction_files()
         roster = Roster(board, chosen.task_ids)
         entries = recovery.forget_lost_work(git, roster.read())
         scheduler = self._load_scheduler(entries, tip)
@@ -229,6 +234,12 @@ class _Run:
         if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
             publisher.warn("There is no --check, so a task without checks of its own lands untested.")
 
+    def _check_instruction_files(self) -> None:
+        for name, warning in check_instruction_files(self._board, self._settings).items():
+            if name not in self._oversize:
+                self._oversize.add(name)
+                self._publisher.warn(warning)
+
     def _listen_for_write_back(self, chosen: Chosen) -> None:
         if self._selection.write_back:
             self._ticker = Ticker(self._board, chosen.task_ids, self._publisher.warn)
@@ -256,7 +267,7 @@ class _Run:
                 self._ticker.write()
             if finished.stop_reason in (StopReason.STALE, StopReason.STUCK):
                 file_once(self._board, "stalled", _warning_task(finished))
-            check_instruction_files(self._board, self._settings)
+            self._check_instruction_files()
         self._hooks.finish(finished, self._inbox.cancel)
         for item in self._inbox.take(0):
             if isinstance(item, Notice | HookFinished):

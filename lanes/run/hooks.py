@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from glob import glob
 from pathlib import Path
 from queue import SimpleQueue
 
 from lanes.board.store import Board
 from lanes.git.command import Git, without_git_variables
+from lanes.lane.secrets import find_secrets
 from lanes.model.errors import LanesError
 from lanes.model.events import Event, HookFinished, Notice, RunFinished
 from lanes.model.layout import Layout
@@ -22,6 +22,7 @@ from lanes.process.deadline import Deadline
 from lanes.process.files import private_dir, write_whole
 from lanes.process.log import CappedLog, Mask
 from lanes.run.hook_calls import HookCall, HookCalls, as_variable
+from lanes.run.repository import files_to_copy
 
 _CLOSING = ("ON_STALE", "END_RUN")
 # Inherited from a run that this one runs inside, they would describe the wrong task.
@@ -60,6 +61,7 @@ class Hooks:
 
     def finish(self, event: RunFinished, cancel: Cancel) -> None:
         """Queued hooks get one `hook_timeout` in all to start. ON_STALE and END_RUN then run regardless."""
+        interrupted = cancel.requested  # that Ctrl-C was meant for the agents; it takes another to end hooks
         for call in self._calls.after_run(event):
             self._enqueue(call)
         if self._signals is None:
@@ -72,7 +74,7 @@ class Hooks:
         poller.register(ended, select.POLLIN)
         while not ended.requested:
             cancel.drain()
-            if cancel.requested:
+            if cancel.at_once or (cancel.requested and not interrupted):
                 stop.request(at_once=cancel.at_once)
             wait = backlog.next_wait()
             self._out_of_time = not wait
@@ -179,12 +181,8 @@ class Hooks:
 
     @cached_property
     def _mask(self) -> Mask:
-        from lanes.lane.secrets import find_secrets
-
         top = self._layout.checkout
-        copied = [
-            top / name for pattern in self._settings.copy for name in glob(pattern.lstrip("/"), root_dir=top)
-        ]
+        copied = [top / name for name in files_to_copy(self._layout, self._settings)]
         return Mask(find_secrets(self._env, copied, Git(top), "HEAD"))
 
 

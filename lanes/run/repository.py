@@ -87,12 +87,12 @@ def lane_config(
         logs=str(folder / "logs"),
         author=identity.author,
         protected=(*settings.protect, *(literal(name) for name in always if name)),
-        copied=_files_to_copy(layout, settings),
+        copied=files_to_copy(layout, settings),
         own_files=own_files,
     )
 
 
-def _files_to_copy(layout: Layout, settings: Settings) -> tuple[str, ...]:
+def files_to_copy(layout: Layout, settings: Settings) -> tuple[str, ...]:
     rules = [f"--exclude={pattern.removeprefix('./')}" for pattern in settings.copy]
     if (layout.checkout / ".worktreeinclude").is_file():
         rules.append("--exclude-from=.worktreeinclude")

@@ -9,14 +9,14 @@ from lanes.model.text import safe_name
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", "GEMINI.md")
 
 
-def check_instruction_files(board: Board, settings: Settings) -> list[str]:
-    """Returns a warning for each file that is too large. It has at most one open task."""
+def check_instruction_files(board: Board, settings: Settings) -> dict[str, str]:
+    """Returns each file that is too large, with a warning. It has at most one open task."""
     budget = settings.prompt_budget
     if not budget:
-        return []
+        return {}
     checkout = board.layout.checkout.resolve()
     names = (*INSTRUCTION_FILES, settings.prompt) if settings.prompt else INSTRUCTION_FILES
-    warnings = []
+    warnings = {}
     # CLAUDE.md is often a link to AGENTS.md.
     for path in dict.fromkeys((checkout / name).resolve() for name in names if (checkout / name).is_file()):
         size = path.stat().st_size
@@ -33,5 +33,5 @@ def check_instruction_files(board: Board, settings: Settings) -> list[str]:
         )
         if filed := file_once(board, f"oversize:{name}", task):
             warning += f" Task {filed.id} on the backlog asks to shorten it."
-        warnings.append(warning)
+        warnings[name] = warning
     return warnings
