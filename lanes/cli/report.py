@@ -10,7 +10,7 @@ from lanes.board.store import Board
 from lanes.cli.output import json_option, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
-from lanes.report.digest import digest
+from lanes.report.digest import digest, for_passing_on
 from lanes.report.folder import REPORT_FILE, encode
 from lanes.report.html import render_html
 from lanes.report.markdown import render_markdown
@@ -41,12 +41,13 @@ def report_command(
     folder = find_folder(layout, run)
     with Board(layout) as board:
         found = digest(board, folder)
+    shown = for_passing_on(found, folder, layout.checkout)
     if as_json:
         report = msgspec.json.format(encode(found)) + b"\n"
     elif markdown or (output and output.suffix.lower() in (".md", ".markdown")):
-        report = render_markdown(found).encode(errors="replace")
+        report = render_markdown(shown).encode(errors="replace")
     else:
-        report = render_html(found).encode(errors="replace")
+        report = render_html(shown).encode(errors="replace")
         output = output or folder / REPORT_FILE
     if output is None or str(output) == "-":
         click.echo(report, nl=False)

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from lanes.board.store import Board
@@ -37,7 +37,7 @@ class TaskDigest(Struct, frozen=True, kw_only=True):
     commit: str | None
     blocked_by: tuple[str, ...]  # those of its blockers that are in the report
     depth: int = 0
-    seconds: float | None  # from its first attempt in this run to the end of its last
+    seconds: float | None = None  # from its first attempt in this run to the end of its last
     cost_usd: float | None
     unknown_cost_passes: int
     response: str
@@ -105,16 +105,20 @@ def digest(board: Board, folder: Path) -> Digest:
     depth: dict[str, int] = {}
     for task_id in blockers_first(blockers):
         depth[task_id] = max((depth[blocker] + 1 for blocker in blockers[task_id]), default=0)
+    times: dict[str, tuple[float, float]] = {}
+    for attempt in replay.attempts.values():
+        began = times[attempt.task_id][0] if attempt.task_id in times else max(attempt.started_at, start)
+        times[attempt.task_id] = began, max(began, attempt.finished_at or end)
     digests = [
         replace(
-            _task_digest(task, board.attempts(task.id), replay, start, end),
+            _task_digest(task, board.attempts(task.id), replay, end),
+            seconds=round(times[task.id][1] - times[task.id][0], 3) if task.id in times else None,
             blocked_by=blockers[task.id],
             depth=depth.get(task.id, 0),
         )
         for task in tasks.values()
     ]
-    seconds = {task.id: task.seconds for task in digests if task.seconds is not None}
-    path = critical_path(blockers, seconds)
+    path, path_seconds = critical_path(blockers, times)
     timeline = jobs(replay.lanes, start, end)
     return Digest(
         project=board.layout.checkout.name,
@@ -124,22 +128,39 @@ def digest(board: Board, folder: Path) -> Digest:
         warnings=tuple(replay.warnings),
         lane_seconds=round(replay.tally.capacity(), 3),
         phase_seconds=_phase_seconds(timeline),
-        critical_path=tuple(path),
-        critical_seconds=round(sum(seconds[task_id] for task_id in path), 3),
+        critical_path=path,
+        critical_seconds=round(path_seconds, 3),
         agents=totals_by_agent(replay.tally, replay.attempts.values()),
         timeline=tuple(timeline),
         tasks=_with_diffs(Git(board.layout.checkout), digests),
     )
 
 
-def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, start: float, end: float) -> TaskDigest:
+def for_passing_on(found: Digest, *folders: Path) -> Digest:
+    """Reasons and warnings name logs and files. Paths in these folders lose what tells of this machine."""
+
+    def short(text: str) -> str:
+        for folder in folders:
+            text = text.replace(f"{folder}/", "")
+        return text
+
+    needs_person = {task_id: short(why) for task_id, why in found.needs_person.items()}
+    detail = short(found.status.detail)
+    return replace(
+        found,
+        status=replace(found.status, detail=detail, error=UNSET, needs_person={}),
+        needs_person=needs_person,
+        warnings=tuple(map(short, found.warnings)),
+        tasks=tuple(replace(task, reason=task.reason and short(task.reason)) for task in found.tasks),
+    )
+
+
+def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, end: float) -> TaskDigest:
     """The board may have moved on since, so the run's own events win."""
     attempts = [replay.attempts.get(each.id, each) for each in stored if each.started_at <= end + 0.001]
-    own = [each for each in attempts if each.id in replay.attempts]
     records = tuple(map(attempt_record, attempts))
     outcome = replay.changes.get(task.id, task)
     spend = spend_of(attempts)
-    took = (own[-1].finished_at or end) - max(own[0].started_at, start) if own else None
     return TaskDigest(
         id=task.id,
         title=task.label,
@@ -149,7 +170,6 @@ def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, start: floa
         checked=task.checked,
         commit=diffs.task_commit(replace(task, commit=outcome.commit), attempts),
         blocked_by=(),
-        seconds=None if took is None else round(max(took, 0.0), 3),
         cost_usd=spend.total_cost_usd,
         unknown_cost_passes=spend.unknown_cost_passes,
         response=(records[-1].response if records else None) or task.response or "",
@@ -168,5 +188,8 @@ def _with_diffs(git: Git, tasks: list[TaskDigest]) -> tuple[TaskDigest, ...]:
     commits = list({task.commit for task in tasks if task.commit})
     most = max(_DIFF_LEAST, min(_DIFF_MOST, _DIFF_BUDGET // max(len(commits), 1)))
     patches = {commit: text[: most + 1] for commit, text in diffs.readable_patches(git, commits)}
+    for gate in (gate for task in tasks for attempt in task.attempts for gate in attempt.gates):
+        if gate.gate == "secrets" and not gate.passed:
+            patches[gate.sha] = "Left out, since it holds a secret. `lanes diff` shows it.\n"
     found = ((task, patches.get(task.commit or "", "")) for task in tasks)
     return tuple(replace(task, diff=text[:most], diff_cut=len(text) > most) for task, text in found)

@@ -1,8 +1,9 @@
 """Where a run's time went: each lane's phases, and the critical path."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -47,16 +48,37 @@ def blockers_first(blockers: Mapping[str, Sequence[str]]) -> list[str]:
     return order
 
 
-def critical_path(blockers: Mapping[str, Sequence[str]], seconds: Mapping[str, float]) -> list[str]:
-    """The chain of dependent tasks that took longest, first task first."""
-    total: dict[str, float] = {}
+class _Chain(NamedTuple):
+    seconds: float = 0.0
+    ended_at: float = 0.0
+    last: str | None = None
+
+
+def critical_path(
+    blockers: Mapping[str, Sequence[str]], times: Mapping[str, tuple[float, float]]
+) -> tuple[tuple[str, ...], float]:
+    """The chain of dependent tasks that took longest, first task first, and its seconds."""
+    chains: dict[str, _Chain] = {}
     before: dict[str, str | None] = {}
+
+    def longest(options: Iterable[_Chain]) -> _Chain:
+        return max(options, key=lambda chain: (chain.seconds, chain.ended_at), default=_Chain())
+
     for task_id in blockers_first(blockers):
-        slowest = before[task_id] = max(blockers[task_id], key=total.__getitem__, default=None)
-        total[task_id] = seconds.get(task_id, 0.0) + (0.0 if slowest is None else total[slowest])
+        options = [chains[blocker] for blocker in blockers[task_id]] or [_Chain()]
+        if task_id not in times:
+            chains[task_id] = longest(options)
+            continue
+        start, end = times[task_id]
+        # A task may start while its blocker is still landing, and that time counts once.
+        seconds, _, before[task_id] = longest(
+            chain._replace(seconds=chain.seconds + max(0.0, end - max(start, chain.ended_at)))
+            for chain in options
+        )
+        chains[task_id] = _Chain(seconds, end, task_id)
+    seconds, _, last = longest(chains.values())
     path = []
-    last = max(total, key=total.__getitem__, default=None)
     while last is not None:
         path.append(last)
         last = before[last]
-    return [task_id for task_id in reversed(path) if task_id in seconds]
+    return tuple(reversed(path)), seconds

@@ -18,6 +18,20 @@ def test_the_report_finds_the_critical_path_and_the_diffs(project):
     assert [tasks[name]["depth"] for name in ("docs", "api", "hostile", "later")] == [0, 1, 2, 1]
 
 
+def test_time_that_a_task_shares_with_its_blocker_counts_once(project):
+    story = Story(project, "a", Task(id="b", blocked_by=("a",)))
+    landing = story.start("a")
+    story.wait(8)
+    early = story.start("b", lane=2)
+    story.wait(2)
+    story.end(landing)
+    story.wait(5)
+    story.end(early)
+    story.finish()
+    report = project.json("report")
+    assert (report["critical_path"], report["critical_seconds"], report["seconds"]) == (["a", "b"], 15, 15)
+
+
 def test_the_page_holds_no_markup_of_a_users_and_no_path(project):
     story = stuck_run(project)
     path = Path(project.lanes("report").stdout.strip())

@@ -54,7 +54,7 @@ echo '{"session_id": "talk-1", "total_cost_usd": 0.5}' > $LANES_RESULT_FILE""")
     assert (info["session_id"], info["total_cost_usd"], info["status"]) == ("talk-1", 0.5, "failed")
     patch = project.start("diff", "a").stdout.buffer.read()
     (project.scratch / "patch").write_bytes(patch)
-    project.git("apply", str(project.scratch / "patch"))
+    project.git("apply", "--whitespace=nowarn", str(project.scratch / "patch"))
     assert [(project.path / name).read_bytes() for name in ("text", "blob")] == [b"caf\xe9\r\n", b"\0\1"]
 
 

@@ -67,3 +67,25 @@ def test_each_line_of_a_private_key_is_a_secret_under_any_name(find):
     lines = ["A1" * 32, "B2" * 32]
     key = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *lines, "-----END PRIVATE KEY-----"])
     assert list(find({"DEPLOY": key})) == list(find(files={"id": key})) == lines
+
+
+def test_a_run_masks_every_agents_key_and_refuses_a_commit_that_adds_one(project):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": f"PORT=3000\nTOKEN={VALUE}-file\n"})
+    settings = f"""copy = [".env"]
+        repairs = 0
+        [agents.script.env]
+        API_KEY = "{VALUE}-own"
+        [agents.other.env]
+        API_KEY = "{VALUE}-other"
+        [hooks]
+        END_RUN = "cat .env"
+    """
+    project.agent("cat .env; echo $API_KEY | tee leak", settings)
+    project.board({"id": "a"})
+    said = project.lanes("run", code=2).stdout
+    assert project.record("a")["response"].split() == ["PORT=3000", "TOKEN=[masked]", "[masked]"]
+    assert "API_KEY" in project.tasks()["a"]["reason"]
+    records = "".join(path.read_text() for path in (project.path / ".lanes").rglob("*") if path.is_file())
+    reports = [project.lanes("report", *form).stdout for form in (["--json"], ["-o", "-"])]
+    assert [VALUE in text for text in (said, records, *reports)] == [False] * 4

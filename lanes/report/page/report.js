@@ -11,7 +11,7 @@ function header() {
     html("h1", {}, run.headline),
     html("div", { class: "figures" },
       figure(number(done), "done"),
-      figure(number(run.needs_person.length), "need a person"),
+      figure(number(run.needs_person.length), run.needs_person.length === 1 ? "needs a person" : "need a person"),
       figure(number(status.counts.todo + status.counts.in_progress), "left to do"),
       figure(number(status.attempts), "passes"),
       figure(duration(run.seconds), `on ${status.parallelism} ${status.parallelism === 1 ? "lane" : "lanes"}`),
