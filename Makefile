@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-agents test-browser test-cluster
+.PHONY: demo test lint test-agents test-browser test-samples test-cluster
 
 demo: .venv/installed
 	$(BIN)/lanes demo
@@ -19,6 +19,10 @@ lint: .venv/dev
 test-agents: .venv/dev
 	scripts/install-agents
 	$(BIN)/pytest -q -n 2 -m real_agents
+
+# Drains the public board files in $LANES_SAMPLE_BOARDS; skips without them.
+test-samples: .venv/dev
+	$(BIN)/pytest -q -n 2 -m samples
 
 # Needs chromium on PATH.
 test-browser: .venv/dev
