@@ -48,6 +48,9 @@ def _sections(job: AttemptJob, settings: Settings, conflict: str) -> Iterator[st
     if job.instructions.strip():
         yield f"# Standing instructions\n\n{job.instructions}"
     yield describe_task(task)
+    source = task.source or ""
+    if source.endswith((".md", "prd.json")) and not source.startswith("/"):  # prose surrounds their tasks
+        yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."
     if language := task.extra.get("file_format"):
         yield f"Put the answer in one fenced ```{language} block in your final message."
     if task.note:

@@ -56,6 +56,7 @@ def write_aggregation(
     task_ids: Iterable[str],
     attempt_ids: Iterable[str],
     names: FileNames,
+    chosen: Iterable[str],
 ) -> None:
     status = tally.status()
     stamp = f"{status.updated_at:%Y%m%d_%H%M%S}"
@@ -68,7 +69,7 @@ def write_aggregation(
         fields = ("task_id", "session_id", "total_cost_usd", "exit_code")
         sessions.append({field: getattr(record, field) for field in fields})
     succeeded = sum(task.status is Status.DONE for task in tasks)
-    answering = answering_tasks(board, tasks)
+    answering = answering_tasks(board, [*tasks, *filter(None, map(board.get, chosen))])
     write_answers(folder, stamp, answering, names)
     meta = {
         "created_at": status.updated_at,

@@ -28,6 +28,7 @@ class Records:
     _tally: Tally
 
     def __init__(self, board: Board, folder: Path) -> None:
+        self.chosen: frozenset[str] = frozenset()  # their answers are written, whichever run got them
         self._board = board
         self._folder = folder
         self._names = FileNames()
@@ -90,7 +91,13 @@ class Records:
         self._history_file.flush(event.at)
         self._try(
             lambda: write_aggregation(
-                self._board, self._folder, self._tally, self._task_ids, self._attempt_ids, self._names
+                self._board,
+                self._folder,
+                self._tally,
+                self._task_ids,
+                self._attempt_ids,
+                self._names,
+                self.chosen,
             )
         )
         # Last, so that whoever sees `completed` finds the other files.

@@ -148,6 +148,7 @@ class _Run:
         self._hooks.pre_run(self._inbox.cancel)
         repository.check_settings(layout, settings, repository.find_tip(git, self._target, create=False))
         chosen = choose(board, self._selection)
+        self._records.chosen = chosen.task_ids or frozenset()
         tip = repository.find_tip(git, self._target, create=True)
         config = repository.lane_config(layout, settings, self._folder, self._identity, chosen.own_files)
         for warning in chosen.warnings:
