@@ -1,0 +1,1 @@
+"""Rehearsals with scripted agents, in a throwaway repository."""

@@ -1,0 +1,32 @@
+"""`lanes demo`."""
+
+import shlex
+import signal
+from pathlib import Path
+
+import click
+
+from lanes.assist.demo.calculator import build_calculator
+from lanes.assist.demo.stage import throwaway_stage
+from lanes.assist.demo.stops import rehearse_stops
+from lanes.cli.output import say
+
+
+@click.command()
+@click.option("--stops", is_flag=True, help="Rehearse three stops instead: empty board, ceiling and stale.")
+@click.option(
+    "--keep", metavar="DIR", type=click.Path(path_type=Path), help="Work in this new folder, and leave it."
+)
+def demo_command(stops: bool, keep: Path | None) -> None:
+    """Watch scripted agents drain a throwaway board.
+
+    It needs no key, no repository and no git identity, and leaves nothing behind without --keep.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up then too
+    with throwaway_stage(keep) as stage:
+        (rehearse_stops if stops else build_calculator)(stage)
+    if keep:
+        say(f"\nTo look around: cd {shlex.quote(str(keep))} && lanes report --open")
+    else:
+        say("\nThe repository is gone again. `lanes demo --keep DIR` leaves one to look around in.")
+        say("In a project of your own, start with `lanes init`.")
