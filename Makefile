@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-agents test-browser test-samples test-cluster
+.PHONY: demo reference test lint test-agents test-browser test-samples test-cluster
 
 demo: .venv/installed
 	$(BIN)/lanes demo
+
+reference: .venv/installed
+	$(BIN)/python scripts/make_reference.py
 
 test: .venv/dev
 	$(BIN)/pytest -q -n 3

@@ -16,8 +16,8 @@ def board_to_read() -> Board:
     return Board(find_layout())
 
 
-def board_to_change() -> Board:
-    layout = find_layout()
+def board_to_change(layout: Layout | None = None) -> Board:
+    layout = layout or find_layout()
     if in_lane(layout):
         raise LanesError(
             "The board is read-only inside a lane: a task is done when its checks pass and it lands. "

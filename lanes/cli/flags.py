@@ -61,6 +61,7 @@ _FLAGS = (
     _Flag("max_batch", "N", "Tasks that may land on one run of the checks."),
     _Flag("queue_depth", "N", "Batches that may be checked at once."),
     _Flag("commit_message", "TEMPLATE", "The message of a task's commit."),
+    _Flag("commit_hooks", "", "Run the repository's pre-commit and commit-msg hooks as gates."),
     _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
     _Flag("resamples", "N", "Further attempts that start clean."),
     _Flag("conflicts", "N", "Further attempts after a merge conflict."),
@@ -107,6 +108,18 @@ def settings_options(command: F) -> F:
     return command
 
 
+def some_settings_options(*keys: str) -> Callable[[F], F]:
+    """As `settings_options`, for only these settings."""
+    defaults = msgspec.structs.asdict(Settings())
+
+    def decorate(command: F) -> F:
+        for flag in reversed(_FLAGS):
+            command = _option(flag, defaults[flag.key])(command) if flag.key in keys else command
+        return command
+
+    return decorate
+
+
 def pop_flags(options: dict[str, Any]) -> dict[str, object]:
     """Removes the settings' flags from a command's keyword arguments, and returns those that were given."""
     flags = {flag.key: options.pop(flag.key, None) for flag in _FLAGS}
@@ -127,8 +140,8 @@ def pop_flags(options: dict[str, Any]) -> dict[str, object]:
 def _option(flag: _Flag, default: object) -> Callable[[F], F]:
     names = flag.names or ("--" + flag.key.replace("_", "-"),)
     if not flag.metavar:
-        switch = f"{names[0]}/--no-{names[0][2:]}"
-        return click.option(switch, flag.key, default=None, help=f"{flag.help} [default: off]")
+        switch, state = f"{names[0]}/--no-{names[0][2:]}", "on" if default else "off"
+        return click.option(switch, flag.key, default=None, help=f"{flag.help} [default: {state}]")
     repeats = isinstance(default, tuple | dict)
     if default is None or repeats:
         shown = flag.unset

@@ -3,10 +3,14 @@
 import os
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from lanes.model.errors import LanesError, UsageError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Name: its module under lanes.cli, and its line in `lanes --help`, which therefore imports none of them.
 COMMANDS = {
@@ -33,6 +37,7 @@ COMMANDS = {
     "bench": ("bench", "Measure throughput."),
     "loop": ("loop", "Repeat a list of shell steps."),
     "clean": ("clean", "Remove lanes, old runs and the refs of landed work."),
+    "completion": ("completion", "Print a shell's completion script."),
 }
 
 
@@ -46,7 +51,16 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(
             import_module(f"lanes.cli.{COMMANDS[cmd_name][0]}"), f"{cmd_name}_command"
         )
+        if ctx.resilient_parsing:  # a shell asks for completions
+            import_module("lanes.cli.completion").offer_task_ids(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        names = (name for name in COMMANDS if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
