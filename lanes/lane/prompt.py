@@ -30,7 +30,14 @@ _FOR_A_RESPONSE = """\
 
 def build_prompt(job: AttemptJob, settings: Settings, conflict: str = "") -> str:
     """`conflict` describes what is left to merge by hand."""
-    return "\n\n".join(section.strip("\n") for section in _sections(job, settings, conflict)) + "\n"
+    errand = job.progress.errand
+    if errand and job.resume and job.terminal and not errand.message:
+        return ""  # the person speaks first
+    if errand and job.resume and errand.message:
+        sections = [errand.message, *_state_of_the_work(job, conflict)]
+    else:
+        sections = [*_sections(job, settings), *_state_of_the_work(job, conflict)]
+    return "\n\n".join(section.strip("\n") for section in sections) + "\n"
 
 
 def visible_checks(task: Task, settings: Settings) -> tuple[str, ...]:
@@ -42,7 +49,7 @@ def describe_task(task: Task) -> str:
     return f"# Task {one_line(task.id)}: {task.title}".rstrip(": ") + f"\n\n{task.body}".rstrip()
 
 
-def _sections(job: AttemptJob, settings: Settings, conflict: str) -> Iterator[str]:
+def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     task, progress = job.task, job.progress
     yield _CONTRACT + (_FOR_A_CHANGE if task.kind is Kind.CHANGE else _FOR_A_RESPONSE)
     if job.instructions.strip():
@@ -53,8 +60,8 @@ def _sections(job: AttemptJob, settings: Settings, conflict: str) -> Iterator[st
         yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."
     if language := task.extra.get("file_format"):
         yield f"Put the answer in one fenced ```{language} block in your final message."
-    if task.note:
-        yield f"## A note from the user\n\n{task.note}"
+    for note in filter(None, (task.note, progress.errand and progress.errand.message)):
+        yield f"## A note from the user\n\n{note}"
     if checks := visible_checks(task, settings):
         yield "## Checks\n\nEach of these must exit 0:\n\n" + "\n".join(f"    {check}" for check in checks)
     if task.scope:
@@ -64,6 +71,10 @@ def _sections(job: AttemptJob, settings: Settings, conflict: str) -> Iterator[st
     if job.blockers:
         yield "## Tasks that this one builds on\n\nTheir work is in your files."
         yield from _blockers(job.blockers)
+
+
+def _state_of_the_work(job: AttemptJob, conflict: str) -> Iterator[str]:
+    progress = job.progress
     saved = progress.work and progress.work.paths
     if conflict:
         yield f"## Resolve a merge conflict first\n\n{conflict}"

@@ -16,6 +16,7 @@ class Purpose(StrEnum):
     CONFLICT = "conflict"
     RESAMPLE = "resample"
     RESUME = "resume"  # carries on from saved files after an interruption
+    CONTINUE = "continue"  # a person takes up an earlier conversation
 
 
 class Outcome(StrEnum):
@@ -72,6 +73,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     log: str | None = None
     flaky: bool = False
     remembered: bool = False  # this tree had passed before, so nothing ran
+    node: str | None = None  # of the cluster
 
 
 class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -114,6 +116,13 @@ class Flight(Struct, frozen=True):
     attempt_id: str
 
 
+class Errand(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A person asked for exactly this, so any run takes it up, and its first failure parks it."""
+
+    message: str = ""  # for the agent
+    may_only_answer: bool = False  # changing no file is no failure
+
+
 class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """All that the scheduler must remember of a task across a restart."""
 
@@ -129,6 +138,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lane: int | None = None  # where it last ran
     session: Session | None = None
     flight: Flight | None = None
+    errand: Errand | None = None
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -86,11 +86,13 @@ class Ledger:
         if not (attempt := self._board.attempt(job.attempts[job.task_id])):
             return
         attempt = replace(attempt, gates=attempt.gates + result.verdicts, spans=attempt.spans + result.spans)
+        attempt = replace(
+            attempt, node=attempt.node or result.node, directory=attempt.directory or result.directory
+        )
         if (work := result.work) and work.paths:
             attempt = replace(attempt, base=work.base, commit=work.commit)
         if report := result.report:
-            place = {"directory": result.directory, "node": result.node}
-            attempt = replace(attempt, report=report, charged=report.ending.charged, **place)
+            attempt = replace(attempt, report=report, charged=report.ending.charged)
             now = time.time()
             self._publish(
                 events.Spent(at=now, agent=attempt.agent, task_id=job.task_id, cost_usd=report.cost_usd)

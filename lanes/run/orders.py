@@ -9,6 +9,7 @@ from lanes.board.encoding import decode
 from lanes.board.selection import fill
 from lanes.board.store import Board
 from lanes.landing.branches import Branches
+from lanes.model.attempts import Purpose
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, CheckJob
@@ -54,12 +55,13 @@ class Orders:
             return job
         self._crew.judges(start.agent, task.model)
         templates = (self._read_prompt_file(), self._instructions)
+        resumes = self._settings.continue_sessions or start.progress.purpose is Purpose.CONTINUE
         return replace(
             job,
             performer=self._crew.performer(start.agent, task.model),
             instructions="\n\n".join(fill(template, task) for template in templates if template),
             blockers=tuple(self._blockers(task)),
-            resume=start.progress.session if self._settings.continue_sessions else None,
+            resume=start.progress.session if resumes else None,
             terminal=self._terminal,
         )
 

@@ -33,6 +33,7 @@ class Roster:
         entries = board.entries(since=self._revision)
         if self._chosen is None:
             return entries
+        self._chosen.update(task.id for task, progress in entries if progress.errand)
         entries = [entry for entry in entries if entry[0].id in self._chosen]
         blockers = (name for task, _ in entries for name in task.blocked_by if name not in self._chosen)
         joined = [name for name in graph.with_blockers(blockers, board.get) if name not in self._chosen]

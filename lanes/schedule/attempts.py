@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Flight, Outcome, Purpose, Stage
 from lanes.model.jobs import AttemptResult, CancelJob
-from lanes.model.tasks import Status
+from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import safe_name
 from lanes.schedule.claims import Claim
 from lanes.schedule.graph import Node, Place
@@ -171,7 +171,7 @@ class Attempts:
             return  # late, from a worker that was given up for lost
         node, lane, report, failure = running.node, running.flight.lane, result.report, result.failure
         charged = report is not None and report.ending.charged and not running.withdrawn
-        self._account(running, report, charged=charged)
+        self._account(running, report)
         if result.unsaved:
             self._slots.vacate(lane)
             self._tasks.release(node)
@@ -183,6 +183,9 @@ class Attempts:
             self._set_aside(running, result)
         elif failure is None:
             self._trials.begin(node, lane)
+        elif failure.gate == "no-change" and (errand := node.progress.errand) and errand.may_only_answer:
+            self._slots.vacate(lane)
+            self._tasks.finish(node, DoneHow.ANSWERED)
         elif failure.gate == "no-change" and not (
             node.progress.purpose is Purpose.REPAIR and result.unchanged
         ):
@@ -196,13 +199,13 @@ class Attempts:
             futile = result.unchanged and node.progress.purpose is Purpose.REPAIR
             self._tasks.fail(node, failure, futile=futile)
 
-    def _account(self, running: _Running, report: AgentReport | None, *, charged: bool) -> None:
+    def _account(self, running: _Running, report: AgentReport | None) -> None:
         if running.agent:
             self._pools.finish(running.agent, report, running.started_at)
             if report and report.ending is Ending.UNUSABLE:
                 self._tasks.offer_all()  # a resample may have waited for just this agent
         self._stops.cost += (report and report.cost_usd) or 0.0
-        self._stops.iterations -= running.counted and not charged
+        self._stops.iterations -= running.counted and (report is None or report.ending in _UNCHARGED)
 
     def _save(self, running: _Running, result: AttemptResult, *, charged: bool) -> None:
         node, report, work = running.node, result.report, result.work

@@ -14,7 +14,7 @@ def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futil
     """None parks the task. `futile` says that the last repair changed nothing."""
     rejected = failure.gate not in _NOT_OF_THE_FILES
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=rejected)
-    if failure.final:
+    if failure.final or progress.errand:
         return None
     if failure.gate == "conflict":
         if progress.conflicts < settings.conflicts:

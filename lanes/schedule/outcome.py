@@ -34,6 +34,9 @@ def outcome(tasks: Tasks, pools: Pools, stops: Stops, now: float) -> RunFinished
         detail = " ".join(f"{name}: {why.rstrip('.')}." for name, why in pools.dropped().items())
     elif unstarted and stops.cap:
         reason = stops.cap
+    elif unstarted and not agentless:
+        wanted = dict.fromkeys(name for node in unstarted for name in pools.allowed(node))
+        reason, detail = StopReason.NO_AGENT, f"No node has {listed(list(wanted))}. Install it on one."
     else:
         for node in left:
             if dropped := agentless.get(node.id, {}):
