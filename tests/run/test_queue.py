@@ -1,0 +1,231 @@
+import subprocess
+
+import pytest
+
+WRITE = 'echo "$LANES_TASK_ID" >> "$SCRATCH/ran"; echo "$LANES_TASK_ID" > "$LANES_TASK_ID.txt"'
+KEEP_PROMPT = 'cat > "$SCRATCH/$LANES_TASK_ID-$LANES_ATTEMPT.prompt"'
+NOT_BOTH = "! { test -f a.txt && test -f b.txt && echo a and b clash; }"
+
+
+def together(project, count):
+    """Holds each first attempt until `count` of them have started."""
+    arrived, go = project.signal("arrived"), project.signal("go")
+
+    def release():
+        for _ in range(count):
+            arrived.wait()
+        go.send(1000)
+
+    return '[ $LANES_ATTEMPT = 1 ] && { echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go"; }', release
+
+
+def positions(project):
+    return project.git("reflog", "--format=%H", "main").split()
+
+
+def passes(project, commit, check):
+    project.git("worktree", "add", "-q", "--force", "--detach", folder := project.root / commit, commit)
+    return subprocess.run(check, shell=True, cwd=folder, capture_output=True).returncode == 0
+
+
+def test_of_two_tasks_that_pass_alone_and_fail_together_only_one_lands(project):
+    wait, release = together(project, 2)
+    project.agent(f"{KEEP_PROMPT}; {wait}; {WRITE}")
+    project.board({"id": "a"}, {"id": "b"})
+    run = project.start("run", "--check", NOT_BOTH)
+    release()
+    assert run.wait() == 2
+    (winner,) = project.landed()
+    loser = "b" if winner == "a" else "a"
+    repair = (project.scratch / f"{loser}-2.prompt").read_text()
+    assert "    a and b clash" in repair and f"keep working: {winner}" in repair
+    assert project.statuses()[loser] == "parked"
+
+
+def test_a_red_batch_is_bisected_the_innocent_land_and_the_target_stays_green(project):
+    # No lane's check ends before all have begun, so each passes alone and they meet in the queue.
+    arrived, go = project.signal("arrived"), project.signal("go")
+    gate = 'case $LANES_ATTEMPT in 1) echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go";; esac'
+    names = ["t1", "a", "t2", "t3", "t4", "b", "t5", "t6"]
+    project.agent(WRITE)
+    project.board(*({"id": name} for name in names))
+    run = project.start("run", "-j", 8, "--repairs", 0, "--check", f"{gate}; {NOT_BOTH}")
+    for _ in names:
+        arrived.wait()
+    go.send(1000)
+    assert run.wait() == 2
+    assert set(names) - set(project.landed()) in ({"a"}, {"b"})
+    assert sorted(project.lines("ran")) == sorted(names)
+    assert all(passes(project, commit, NOT_BOTH) for commit in positions(project))
+    assert any(
+        event["lane"] > 1000 and not event["verdict"]["passed"] for event in project.events("gate_finished")
+    )
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_each_position_of_the_target_was_checked_and_in_strict_mode_each_commit(project, strict):
+    arrived, go = project.signal("arrived"), project.signal("go")
+    in_lane = '[ -z "$LANES_TASK_ID" ] || { echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go"; }'
+    check = project.script("check.sh", f'git rev-parse HEAD^{{tree}} >> "$SCRATCH/trees"; {in_lane}')
+    project.agent(WRITE)
+    project.board(*({"id": f"t{number}"} for number in range(6)))
+    run = project.start("run", "-j", 6, "--check", check, *["--check-every-commit"] * strict)
+    for _ in range(6):
+        arrived.wait()
+    go.send(6)
+    assert run.wait() == 0
+    trees, checked = project.git("log", "--format=%T", "main").split(), set(project.lines("trees"))
+    assert {project.git("rev-parse", f"{commit}^{{tree}}") for commit in positions(project)} <= checked
+    if strict:
+        assert set(trees) <= checked
+    assert len(project.landed()) == 6
+
+
+def test_the_merged_tree_must_pass_the_checks_of_every_task_in_the_batch(project):
+    arrived, go = project.signal("arrived"), project.signal("go")
+    gate = '[ $LANES_LANE -gt 1000 ] || { echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go"; }'
+    project.agent(WRITE)
+    tasks = [{"id": name, "checks": [f"{gate}; {NOT_BOTH}"]} for name in "ab"]
+    project.board(*tasks)
+    run = project.start("run", "--repairs", 0)
+    arrived.wait(), arrived.wait()
+    go.send(100)
+    assert run.wait() == 2
+    assert len(project.landed()) == 1
+
+
+def test_a_pass_is_remembered_so_a_chain_pays_for_each_check_once(project):
+    project.agent(WRITE)
+    project.board(*({"id": f"t{n}", "blocked_by": [f"t{n - 1}"] * bool(n)} for n in range(5)))
+    project.lanes("run", "--check", 'echo x >> "$SCRATCH/checks"')
+    assert len(project.lines("checks")) == 1 + 5
+    assert project.landed() == [f"t{n}" for n in range(5)]
+
+
+def test_a_dependent_starts_on_its_blockers_candidate_and_lands_only_after_it(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent(f'{WRITE}; [ $LANES_TASK_ID = a ] || ls a.txt > "$SCRATCH/started"')
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    # Its mention of the task keeps the queue from reusing the lane's pass.
+    check = '[ -n "$LANES_TASK_ID" ] || [ ! -f a.txt ] || head -c1 "$SCRATCH/go"'
+    run = project.start("run", "--check", check)
+    assert started.wait() == "a.txt"
+    assert project.landed() == []
+    go.send(10)
+    assert run.wait() == 0
+    assert project.landed() == ["a", "b"]
+
+
+@pytest.mark.parametrize("where", ["-lt", "-gt"], ids=["in the lane", "in the queue"])
+def test_a_flaky_check_is_rerun_and_reported_and_parks_nobody(project, where):
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    check = (
+        f': $LANES_TASK_ID; ! {{ [ -f a.txt ] && [ $LANES_LANE {where} 1000 ] && mkdir "$SCRATCH/once"; }}'
+    )
+    status = project.json("run", "--check", check, "--repairs", 0)
+    assert (project.landed(), project.lines("ran")) == (["a"], ["a"])
+    assert status["flaky_checks"] == [check]
+
+
+def test_a_commit_that_a_person_makes_mid_run_is_merged_with_and_checked(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent(f'echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"; {WRITE}')
+    project.board({"id": "a"})
+    run = project.start("run", "--check", 'echo *.txt >> "$SCRATCH/seen"')
+    started.wait()
+    project.commit({"mine.txt": "mine\n"}, "Mine")
+    go.send()
+    assert run.wait() == 0
+    assert project.git("log", "--format=%s").splitlines() == ["a", "Mine", "Start"]
+    assert "a.txt mine.txt" in project.lines("seen")
+
+
+def test_a_person_who_breaks_the_target_gets_no_task_blamed(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent(f'echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"; {WRITE}')
+    project.board({"id": "a"})
+    run = project.start("run", "--check", "test ! -f broken")
+    started.wait()
+    project.commit({"broken": ""})
+    go.send()
+    assert run.wait() == 1
+    project.git("revert", "--no-edit", "HEAD")
+    project.lanes("run", "--check", "test ! -f broken")
+    assert (project.landed(), project.lines("ran")) == (["a"], ["a"])
+
+
+def test_a_conflict_is_a_repair_that_sees_both_sides_and_markers_fail(project):
+    wait, release = together(project, 2)
+    steps = "1) echo $LANES_TASK_ID > README;; 2) cp README $SCRATCH/merged; touch x;; "
+    steps += "3) sed -i '/^[<=>]/d' README;;"
+    project.agent(f"{KEEP_PROMPT}; {wait}; case $LANES_ATTEMPT in {steps} esac")
+    project.board({"id": "a", "title": "Title of a"}, {"id": "b", "title": "Title of b"})
+    run = project.start("run")
+    release()
+    assert run.wait() == 0
+    first, second = project.landed()
+    assert [line[:7] for line in project.lines("merged")] == ["<<<<<<<", first, "=======", second, ">>>>>>>"]
+    assert f"Title of {first}" in (project.scratch / f"{second}-2.prompt").read_text()
+    failures = [attempt["failure"] for attempt in project.record(second)["attempts"]]
+    assert [each and each["gate"] for each in failures] == ["conflict", "markers", None]
+    assert failures[0]["clashed_with"] == [first]
+    assert (project.path / "README").read_text() == f"{first}\n{second}\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "edit"),
+    [
+        ({".gitattributes": "list merge=union\n"}, "", "echo $LANES_TASK_ID.txt >> list"),
+        ({}, '[regenerate]\nlist = "ls *.txt > list"', "ls *.txt > list"),
+    ],
+    ids=["merge attributes", "regenerated files"],
+)
+def test_some_conflicts_need_no_agent(project, files, settings, edit):
+    wait, release = together(project, 4)
+    project.commit({"list": "", **files})
+    project.agent(f"{wait}; {WRITE}; {edit}", settings)
+    project.board(*({"id": name} for name in "abcd"))
+    run = project.start("run")
+    release()
+    assert run.wait() == 0
+    assert sorted((project.path / "list").read_text().split()) == [f"{name}.txt" for name in "abcd"]
+    assert sorted(project.lines("ran")) == list("abcd")
+
+
+def test_30_tasks_that_append_to_one_file_all_land_with_few_wasted_attempts(project):
+    append = "sed -i '/^[<=>]/d' README; grep -qx $LANES_TASK_ID README || echo $LANES_TASK_ID >> README"
+    project.agent(f'echo x >> "$SCRATCH/ran"; {append}')
+    names = [f"t{number}" for number in range(30)]
+    project.board(*({"id": name} for name in names))
+    project.lanes("run", "-j", 8)
+    assert sorted((project.path / "README").read_text().split()) == sorted(["start", *names])
+    assert len(project.lines("ran")) <= 45
+
+
+def test_tasks_that_share_a_lock_never_run_together(project):
+    project.agent(f'mkdir "$SCRATCH/db" || exit 1; {WRITE}; sleep 0.1; rmdir "$SCRATCH/db"')
+    project.board(*({"id": name, "locks": ["db"]} for name in "abcd"))
+    project.lanes("run", "--repairs", 0)
+    assert project.landed() == list("abcd")
+
+
+def test_land_branch_stacks_each_task_on_its_blockers_and_leaves_the_target(project):
+    project.agent(WRITE)
+    project.board(
+        {"id": "a"}, {"id": "b"}, {"id": "c", "blocked_by": ["a", "b"]}, {"id": "d", "blocked_by": ["a"]}
+    )
+    project.git("branch", "lanes/b")
+    project.lanes("run", "--land", "branch", "--check", "true")
+    assert project.landed() == project.landed("lanes/b") == []
+    assert (project.landed("lanes/b-2"), project.landed("lanes/d")) == (["b"], ["a", "d"])
+    assert project.git("ls-tree", "--name-only", "lanes/c").split() == ["README", "a.txt", "b.txt", "c.txt"]
+    assert project.record("c")["branch"] == "lanes/c"
+
+
+def test_a_check_with_paths_runs_only_for_them_and_is_told_which_changed(project):
+    check = '{ command = "cat $LANES_CHANGED_FILES >> $SCRATCH/told", paths = ["a.*"] }'
+    project.agent(f"{WRITE}; touch other-$LANES_TASK_ID", f"check = [{check}]")
+    project.board({"id": "a"}, {"id": "b"})
+    project.lanes("run", "-j", 1)
+    assert set(project.lines("told")) == {"a.txt"}
