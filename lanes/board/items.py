@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from lanes.board.formats import csvtext, jsonlist, jsontext
 from lanes.board.formats.reading import Document, Entry, Reading, open_document
 from lanes.board.importing import Imported, import_reading
 from lanes.board.store import Board
-from lanes.model.errors import LanesError
+from lanes.model.errors import LanesError, UsageError
 from lanes.model.tasks import Kind, Task
 from lanes.model.text import one_line
 
@@ -59,20 +60,22 @@ def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -
     chunks = records if size == 1 else [records[at : at + size] for at in range(0, len(records), size)]
     batch = naming.digest(json.dumps([template, items.kind, answer]))
     source = f"items:{batch}"
-    if not any(_uses_item(name.strip(), chunks[0]) for name in _PLACEHOLDER.findall(template)):
-        template = f"{template}\n\n{{{{item}}}}".lstrip()
+    template = _with_item(template, records[0], chunked=size > 1)
     reading = Reading(Document(str(items.file or "--items")))
     seen: Counter[str] = Counter()
     with board.transaction():
         known = {task.source_id: task.id for task in board.tasks(source=source)}
+        first = board.get("item-001")
+        ending = f"-{batch[:4]}" if first and first.source != source else ""
         for number, chunk in enumerate(chunks, 1):
             text = _text(chunk)
             seen[text] += 1
             key = f"{seen[text]}:{naming.fingerprint(text)}"
-            task_id = known.get(key) or naming.free_name(f"item-{number:03}", batch, board.get)
+            task_id = known.get(key) or naming.free_name(f"item-{number:03}{ending}", batch, board.get)
             extra = answer | {"item": text}
             body = _fill(template, task_id, extra, chunk)
-            task = Task(id=task_id, title=one_line(body, 72), body=body, kind=items.kind, extra=extra)
+            title = one_line(body if len(body) <= 72 else f"{one_line(text, 32)}: {body}", 72)
+            task = Task(id=task_id, title=title, body=body, kind=items.kind, extra=extra)
             reading.add(Entry(task=task, place=f"item {number}", key=key))
         return import_reading(board, reading, source, "items")
 
@@ -87,8 +90,19 @@ def _fill(template: str, task_id: str, extra: dict[str, Any], record: object) ->
     return _PLACEHOLDER.sub(lambda found: _text(values.get(found[1].strip(), found[0])), template)
 
 
-def _uses_item(placeholder: str, record: object) -> bool:
-    return placeholder == "item" or (isinstance(record, dict) and placeholder in record)
+def _with_item(template: str, record: object, *, chunked: bool) -> str:
+    """A placeholder that cannot be filled is refused before it is paid for. Other braces are text."""
+    names = {name.strip() for name in _PLACEHOLDER.findall(template)} - {"task_id", "file_format"}
+    columns = set(record) - {"item"} if isinstance(record, dict) else set()
+    if chunked and (named := sorted(names & columns)):
+        raise UsageError(
+            f"With --chunk-size a task has several rows. Write {{{{item}}}}, not {{{{{named[0]}}}}}."
+        )
+    folded = {name.casefold(): name for name in columns}
+    for name in sorted(names - columns - {"item"}):
+        if close := get_close_matches(name.casefold(), folded, 1, 0.8):
+            raise UsageError(f"The items have no {{{{{name}}}}}. Did you mean {{{{{folded[close[0]]}}}}}?")
+    return template if names & {"item", *columns} else f"{template}\n\n{{{{item}}}}".lstrip()
 
 
 def _text(value: object) -> str:

@@ -66,8 +66,12 @@ def choose(board: Board, selection: Selection) -> Chosen:
         if narrows:
             tasks = _narrow(board, tasks, selection)
         for task in tasks:
-            _prepare(board, task, selection)
+            _set_answer_rules(board, task, selection)
         task_ids = graph.with_blockers((task.id for task in tasks), board.get)
+        if selection.kanban or selection.include_backlog:
+            for task in board.tasks(status=Status.BACKLOG):
+                if task.id in task_ids:
+                    edits.revise(board, task, replace(task, status=Status.TODO))
         warnings = _import_warnings(imported, selection) if imported else []
         own_files: list[str] = []
         if selection.write_back:
@@ -128,13 +132,9 @@ def _narrow(board: Board, tasks: list[Task], selection: Selection) -> list[Task]
     return tasks[: selection.limit]
 
 
-def _prepare(board: Board, task: Task, selection: Selection) -> None:
-    new = task
-    if task.status is Status.BACKLOG and (selection.kanban or selection.include_backlog):
-        new = replace(new, status=Status.TODO)
-    if task.status is not Status.DONE and task.kind is not Kind.CONTAINER:
-        new = replace(new, extra=task.extra | _answer_rules(selection))
-    if new != task:
+def _set_answer_rules(board: Board, task: Task, selection: Selection) -> None:
+    new = replace(task, extra=task.extra | _answer_rules(selection))
+    if new != task and task.status is not Status.DONE and task.kind is not Kind.CONTAINER:
         edits.revise(board, task, new)
 
 

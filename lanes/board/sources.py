@@ -51,7 +51,7 @@ def remember(layout: Layout, reading: Reading, format_name: str, said: dict[str,
         )
     elif not reading.document.is_lasting:
         unwritable = "it is not a file"
-    elif reading.entries and not any(entry.tick for entry in reading.entries.values()):
+    elif reading.entries and not any(entry.ticks for entry in reading.entries.values()):
         unwritable = "it has no checkbox or status to set"
     files = () if unwritable else tuple(source_name(layout, path) for path in reading.files)
     mapping = dict(reading.document.mapping)

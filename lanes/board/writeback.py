@@ -59,9 +59,9 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
     patches: dict[Document, list[Patch]] = defaultdict(list)
     for key, task in sources.match(reading, source.said.values()).items():
         entry = reading.entries[key]
-        if task.id in task_ids and entry.tick and entry.task.status not in (Status.DONE, Status.CANCELLED):
-            patch = entry.tick()
-            patches[patch.document].append(patch)
+        if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
+            for patch in (tick() for tick in entry.ticks):
+                patches[patch.document].append(patch)
     return all(_save(document, _patched(document.text, each)) for document, each in patches.items())
 
 

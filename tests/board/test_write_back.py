@@ -36,6 +36,20 @@ def test_it_speaks_the_files_own_dialect(desk, name, before, after):
     assert desk.load(name).created == 0
 
 
+def test_it_writes_the_word_that_the_user_mapped(desk):
+    mapping = {"title": "Ticket", "status": "Stage", "done": "Live", "todo": "Queued"}
+    desk.load("a.csv", "Ticket,Stage\nOne thing,Queued\n", mapping=mapping)
+    desk.finish("one-thing")
+    assert desk.text("a.csv") == "Ticket,Stage\nOne thing,Live\n"
+
+
+def test_jira_gets_its_status_and_its_category(desk):
+    header = "Summary,Issue key,Status,Status Category\n"
+    desk.load("a.csv", header + "One,J-1,Cooking,In Progress\n")
+    desk.finish("J-1")
+    assert desk.text("a.csv") == header + "One,J-1,Done,Done\n"
+
+
 def test_an_edit_made_since_the_import_is_kept(desk):
     desk.load("plan.md", "- [ ] One\n- [ ] Two\n- [ ] Gone\n")
     desk.save("plan.md", "# Mine\n- [ ] New\n- [ ] Two\n- [ ] One\n")

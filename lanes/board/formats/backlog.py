@@ -72,7 +72,7 @@ def _entry(reading: Reading, file: Document, statuses: list[str], root: Path) ->
         done = next(
             (name for name in reversed(statuses) if words.status(name) is not Status.CANCELLED), "Done"
         )
-        entry.tick = partial(_tick, file, front, done)
+        entry.ticks.append(partial(_tick, file, front, done))
     return entry if entry and entry.task.id else None
 
 

@@ -34,7 +34,7 @@ def read(document: Document) -> Reading:
             context=section + (parent or ""),
             parent=parent,
             step=box.line,
-            tick=box.tick,
+            ticks=[box.tick],
         )
         keys[box] = reading.add(entry).key
     if not reading.entries:

@@ -83,10 +83,13 @@ class Record:
         return values
 
     def name_of(self, field: str) -> str | None:
-        """What this record calls a task's field: the first name that has a value, or else that is there."""
+        return next(iter(self.names_of(field)), None)
+
+    def names_of(self, field: str) -> list[str]:
+        """What this record calls a task's field: the names that have a value, or else one that is there."""
         present = [words.fold(name) for name in self._candidates(field) if words.fold(name) in self._values]
         filled = [name for name in present if self._values[name]]
-        return self._spelling[(filled or present)[0]] if present else None
+        return [self._spelling[name] for name in dict.fromkeys(filled or present[:1])]
 
     def text(self, field: str) -> str:
         for name in self._candidates(field):
@@ -137,9 +140,12 @@ class Record:
         return Entry(task=task, place=self._place, context=task.body, parent=parent, blocks=blocks)
 
     def _candidates(self, field: str) -> tuple[str, ...]:
-        name = self._reading.document.mapping.get(field)
-        if name is None:
-            return self._names.get(field, ())
+        mapping = self._reading.document.mapping
+        if (name := mapping.get(field)) is None:
+            usual = self._names.get(field, ())
+            if field == "id" and (title := mapping.get("title")):  # such as `Ticket`
+                return tuple(each for each in usual if words.fold(each) != words.fold(title))
+            return usual
         if {words.fold(name), words.fold(name.partition(".")[0])} & self._values.keys():
             self._reading.mapped.add(field)
         return (name,)

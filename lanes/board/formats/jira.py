@@ -62,7 +62,7 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Reading:
     reading = Reading(document)
-    for record, entry in spreadsheet.entries(reading, _NAMES):
+    for record, entry in spreadsheet.entries(reading, _NAMES, status_columns=2):  # and its category
         if not any(map(record.text, ("id", "status", "kind"))):
             reading.remark("These rows are not issues, and were left out", entry.place)
             continue

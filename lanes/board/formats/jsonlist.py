@@ -15,8 +15,8 @@ def read(document: Document) -> Reading:
         if entry := record.entry():
             if isinstance(value, dict):
                 name = record.name_of("status") or "status"
-                done = jsontext.done_like(value.get(name), name)
-                entry.tick = partial(jsontext.set_member, document, start, path, name, done)
+                done = jsontext.done_like(document, value.get(name), name)
+                entry.ticks.append(partial(jsontext.set_member, document, start, path, name, done))
             reading.add(entry)
     return reading
 

@@ -90,9 +90,9 @@ def lines(text: str) -> Iterator[tuple[int, int, str]]:
             yield number, found.start(), found[0]
 
 
-def done_like(old: object, name: str) -> object:
+def done_like(document: Document, old: object, name: str) -> object:
     if isinstance(old, str):
-        return words.done_like(old)
+        return words.done_like(old, document.mapping)
     if old is None:
         return "done" if words.fold(name) in ("status", "state") else True
     return True if isinstance(old, bool) else 1

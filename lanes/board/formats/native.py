@@ -41,7 +41,7 @@ def read(document: Document) -> Reading:
         task = _task(reading, place, record)
         exported = bool(task.id) and "source" in record and "source_id" in record
         tick = partial(jsontext.set_member, document, start, path, "status", "done")
-        reading.add(Entry(task=task, place=place, context=task.body, exported=exported, tick=tick))
+        reading.add(Entry(task=task, place=place, context=task.body, exported=exported, ticks=[tick]))
     return reading
 
 

@@ -30,8 +30,8 @@ def read(document: Document) -> Reading:
         if entry := record.entry(priority=2 if priority is None else priority):
             if isinstance(story, dict):
                 status = record.name_of("status") or "passes"
-                done = jsontext.done_like(story.get(status), status)
-                entry.tick = partial(jsontext.set_member, document, 0, (name, index), status, done)
+                done = jsontext.done_like(document, story.get(status), status)
+                entry.ticks.append(partial(jsontext.set_member, document, 0, (name, index), status, done))
             ranked.append((_rank(word, priority), index, reading.add(entry)))
             states_blockers |= record.name_of("blocked_by") is not None
     if not states_blockers:

@@ -38,9 +38,10 @@ def read(document: Document) -> Reading:
         if table:
             name = record.name_of("status") or "completed"
             done = words.done_like(
-                str(table.get(name) or ("todo" if words.fold(name) == "status" else "false"))
+                str(table.get(name) or ("todo" if words.fold(name) == "status" else "false")),
+                document.mapping,
             )
-            entry.tick = partial(table.set_value, document, name, done)
+            entry.ticks.append(partial(table.set_value, document, name, done))
         states_blockers |= bool(entry.task.blocked_by)
         reading.add(entry)
     if group_steps or not states_blockers:

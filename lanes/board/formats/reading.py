@@ -93,7 +93,7 @@ class Entry(Struct, kw_only=True):
     aliases: tuple[str, ...] = ()  # other names by which the file refers to it
     step: int | None = None  # where only order is implied: it follows the tasks of earlier steps
     exported: bool = False  # a full record from `lanes export`, whose ID is the board's
-    tick: Callable[[], Patch] | None = None
+    ticks: list[Callable[[], Patch]] = []  # one for each place that holds its status
 
 
 class Reading:

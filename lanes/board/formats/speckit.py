@@ -64,7 +64,11 @@ def read(document: Document) -> Reading:
         )
         tick = partial(box.tick, "X")
         entry = Entry(
-            task=task, place=f"line {box.line}", parent=parent.key if parent else None, step=step, tick=tick
+            task=task,
+            place=f"line {box.line}",
+            parent=parent.key if parent else None,
+            step=step,
+            ticks=[tick],
         )
         entries[box] = reading.add(entry)
     if not reading.entries:

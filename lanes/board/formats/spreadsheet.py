@@ -46,7 +46,7 @@ def read(document: Document) -> Reading:
     return reading
 
 
-def entries(reading: Reading, names: Names) -> Iterator[tuple[Record, Entry]]:
+def entries(reading: Reading, names: Names, status_columns: int = 1) -> Iterator[tuple[Record, Entry]]:
     document = reading.document
     if not (header := find_header(document, names)):
         what = "no row names a title column. Add a header such as `id,title`, or give `--map title=COLUMN`"
@@ -66,10 +66,9 @@ def entries(reading: Reading, names: Names) -> Iterator[tuple[Record, Entry]]:
         cells = [_unescaped(cell.strip()) for cell in row.cells] + [""] * (len(columns) - len(row.cells))
         record = Record(reading, place, zip(columns, cells, strict=False), names)
         if entry := record.entry():
-            if status := record.name_of("status"):
-                column = columns.index(status)
-                done = words.done_like(cells[column])
-                entry.tick = partial(csvtext.set_cell, document, header.delimiter, row, column, done)
+            for column in map(columns.index, record.names_of("status")[:status_columns]):
+                done = words.done_like(cells[column], document.mapping)
+                entry.ticks.append(partial(csvtext.set_cell, document, header.delimiter, row, column, done))
             yield record, entry
 
 

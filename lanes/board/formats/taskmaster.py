@@ -72,7 +72,9 @@ def _add(reading: Reading, tasks: list[Any], path: jsontext.Path, prefix: str, p
             _adopt(entry, parent, siblings)
         entry.key = entry.task.id and prefix + entry.task.id
         if isinstance(task, dict):
-            entry.tick = partial(jsontext.set_member, reading.document, 0, (*path, index), "status", "done")
+            entry.ticks.append(
+                partial(jsontext.set_member, reading.document, 0, (*path, index), "status", "done")
+            )
         reading.add(entry)
         if subtasks and isinstance(task.get("subtasks"), list):
             _add(reading, task["subtasks"], (*path, index, "subtasks"), prefix, entry)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 
 from lanes.model.tasks import Status
@@ -55,8 +56,10 @@ def priority(word: str) -> int | None:
     return _PRIORITIES.get(plain, 4 if re.fullmatch(r"p?[1-9]\d*", plain) else None)
 
 
-def done_like(word: str) -> str:
-    """The word for done, in the vocabulary and letter case of a word for open."""
+def done_like(word: str, mapping: Mapping[str, str]) -> str:
+    """The word for done: the user's, or one in the vocabulary and letter case of a word for open."""
+    if mapped := mapping.get(Status.DONE):
+        return mapped.partition(",")[0].strip()
     pairs = {"false": "true", "no": "yes", "0": "1", "open": "closed", "[]": "[x]", "☐": "☑"}
     done = pairs.get(fold(word), "done")
     return done.upper() if word.isupper() else done.capitalize() if word.strip()[:1].isupper() else done
