@@ -85,6 +85,9 @@ _FLAGS = (
     _Flag("min_free_mb", "MB", "Free disk space that the run needs."),
     _Flag("output_dir", "DIR", "Where the run's folder of records goes.", ".lanes/runs"),
     _Flag("ray", "ADDRESS", "Run the lanes on this Ray cluster.", "local processes"),
+    _Flag("ray_resources", "NAME=AMOUNT", "What each lane reserves on its node.", "CPU=1"),
+    _Flag("ray_copy", "", "Let the files that --copy names go to the cluster's nodes."),
+    _Flag("ray_wait", "TIME", "How long to wait for a cluster that has room for no lane."),
 )
 _FOLDERS = ("held_out_dir", "output_dir")
 

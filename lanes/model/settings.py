@@ -53,6 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_batch: Positive = 256
     queue_depth: Positive = 4
     commit_message: str = "{title}"
+    commit_hooks: bool = True
 
     repairs: Count = 2
     resamples: Count = 0
@@ -77,6 +78,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     output_dir: str | None = None
     ray: str | None = None
+    ray_resources: tuple[str, ...] = ()  # "NAME=AMOUNT", for each lane
+    ray_copy: bool = False
+    ray_wait: Seconds = 300
 
     agents: dict[str, AgentSpec] = {}
     hooks: dict[HookName, tuple[str, ...]] = {}
