@@ -160,6 +160,7 @@ class _Run:
         self._executor.start(config, tip)
         self._executor.resize(self._lanes)
         self._listen_for_write_back(chosen)
+        repository.warn_of_unseen_edits(layout, config, self._inbox.put)
         self._publisher.publish(self._started(tip, count(entries)))
         folders = (str(layout.git_dir), str(worktrees_folder(layout)), config.logs)
         return Driver(
@@ -208,6 +209,7 @@ class _Run:
             and not progress.flight
         ]
         if unworked:
+            repository.check_signing(self._git, self._identity, tip)
             self._vet(unworked)
         if unworked and settings.land == "target":
             for warning in recovery.absent_blockers(self._git, self._target, tip, entries):

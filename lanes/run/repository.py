@@ -2,19 +2,26 @@
 
 import os
 import re
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from lanes.git.command import Git, split_paths
+from lanes.git.command import Git, GitError, split_paths
 from lanes.git.identity import Identity
+from lanes.lane.copies import find_copies
 from lanes.lane.message import check_template
 from lanes.model.errors import LanesError
+from lanes.model.events import Notice
 from lanes.model.globs import literal, matcher
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE, Settings
-from lanes.model.text import one_line
+from lanes.model.text import listed, one_line
 
 _OLDEST_GIT = (2, 38)
+_SIGNING_TIMEOUT = 60
 
 
 def require_git(git: Git) -> None:
@@ -58,6 +65,7 @@ def find_tip(git: Git, target: str, *, create: bool) -> str:
 
 def check_settings(layout: Layout, settings: Settings, tip: str) -> None:
     check_template(settings.commit_message)
+    _check_commands(layout, settings)
     for patterns in (settings.protect, settings.keep, settings.setup_inputs, tuple(settings.regenerate)):
         matcher(patterns)
     if settings.prompt and not (layout.checkout / settings.prompt).is_file():
@@ -93,17 +101,67 @@ def lane_config(
 
 
 def files_to_copy(layout: Layout, settings: Settings) -> tuple[str, ...]:
-    rules = [f"--exclude={pattern.removeprefix('./')}" for pattern in settings.copy]
-    if (layout.checkout / ".worktreeinclude").is_file():
-        rules.append("--exclude-from=.worktreeinclude")
-    if not rules:
-        return ()
-    names = split_paths(Git(layout.checkout).raw("ls-files", "-z", "--others", "--ignored", *rules))
-    held_out = settings.held_out_dir and _inside(layout, layout.checkout / settings.held_out_dir)
-    never = (".lanes/", f"{held_out}/") if held_out else (".lanes/",)
-    return tuple(
-        name for name in names if not name.startswith(never) and name[-1] != "/" and name.isprintable()
+    folders = (".lanes", settings.held_out_dir, settings.output_dir)
+    inside = (_inside(layout, layout.checkout / folder) for folder in folders if folder)
+    return find_copies(layout.checkout, settings.copy, tuple(f"{name}/" for name in inside if name))
+
+
+def check_signing(git: Git, identity: Identity, tip: str) -> None:
+    """Signs a commit that nothing refers to."""
+    if not identity.signs:
+        return
+    args = ("commit-tree", "-S", "-m", "lanes: a trial of the signing key", f"{tip}^{{tree}}")
+    try:
+        said = (done := git.run(*args, timeout=_SIGNING_TIMEOUT)).stderr.decode(errors="replace")
+        if not done.returncode:
+            return
+    except GitError as error:
+        said = error.stderr
+    raise LanesError(
+        f"commit.gpgsign is set, and git cannot sign without asking: {one_line(said, 300).rstrip('.')}. "
+        "Unlock the key in gpg-agent or ssh-agent, or turn it off here: git config commit.gpgsign false"
     )
+
+
+def unseen_edits(layout: Layout, config: LaneConfig) -> str | None:
+    """Tracked files only: finding the others takes a walk of the whole checkout."""
+    options = ("--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
+    changed = (line[3:] for line in split_paths(Git(layout.checkout).run("status", *options).stdout))
+    read_here = (SETTINGS_FILE, config.settings.prompt, *config.own_files)
+    if paths := [path for path in changed if path not in read_here]:
+        return f"Lanes start from the last commit, so they will not see your edits to {listed(paths)}."
+    return None
+
+
+def warn_of_unseen_edits(layout: Layout, config: LaneConfig, deliver: Callable[[Notice], None]) -> None:
+    """Beside the run, whose start does not wait for a large checkout's status."""
+
+    def look() -> None:
+        with suppress(GitError):
+            if text := unseen_edits(layout, config):
+                deliver(Notice(at=time.time(), level="warning", text=text))
+
+    threading.Thread(target=look, name="status", daemon=True).start()
+
+
+def _check_commands(layout: Layout, settings: Settings) -> None:
+    top = re.escape(str(layout.checkout))
+    for command in (*settings.setup, *(check.command for check in settings.check)):
+        if re.search(
+            rf"""(\bcd|\s-C|--prefix|--directory|--manifest-path)[ =]+["']?{top}(?![^/"'\s;&])""", command
+        ):
+            raise LanesError(
+                f"`{one_line(command)}` works in your checkout, and not in the lane that holds a task's "
+                "work. It starts at the top of the lane: make its paths relative."
+            )
+    for command in settings.setup:
+        if re.search(
+            rf"""({top}|~)/[^;&|]*bin/(activate|pip[\d.]*["']? install|python[\d.]*["']? -m pip)""", command
+        ):
+            raise LanesError(
+                f"The set-up `{one_line(command)}` would install a lane into your own environment. "
+                "Use plain `pip`, which installs into the lane."
+            )
 
 
 def _inside(layout: Layout, path: Path) -> str | None:
