@@ -46,6 +46,10 @@ class Attempter:
         shop = self._shop
         if failure := self._setup.prepare(shift, job.base):
             raise LanesError(f"Set-up failed, so no task was charged: {failure.summary}. Log: {failure.log}")
+        if job.performer and job.task.kind is Kind.CHANGE:
+            agent = job.performer.spec.name
+            if failure := self._hooks.rehearse(shift, job.task, job.attempt_id, agent):
+                return Journal(result=AttemptResult(job_id=job.id, failure=failure))
         merged = self._carry(job)
         stale = tuple(filter(matcher(tuple(shop.settings.regenerate)), merged.conflicts))
         conflicts = tuple(path for path in merged.conflicts if path not in stale)
@@ -53,7 +57,7 @@ class Attempter:
             summary = f"It conflicts with newer work in {listed(conflicts)}"
             failure = Failure(gate="conflict", summary=summary, paths=conflicts)
             return Journal(result=AttemptResult(job_id=job.id, failure=failure))
-        shop.worktree.show(job.base, merged.tree)
+        self._setup.show(job.base, merged.tree)
         shop.worktree.lend()
         for path in stale:
             shop.worktree.git.run("checkout", job.base, "--", path)
@@ -62,7 +66,7 @@ class Attempter:
         journal = Journal(begun=Begun(job, merged.tree, stale, time.time()))
         self._slot.note(journal)
         if job.performer:
-            with shift.phase(Phase.AGENT):
+            with shift.phase(Phase.AGENT), self._setup.watching_installs():
                 journal.report = self._run_agent(shift, job, conflicts)
             self._slot.note(Journal(report=journal.report))
         return journal
@@ -88,10 +92,11 @@ class Attempter:
                 *conflicts[:50],
             )
             conflict = describe_conflict(conflicts, shop.worktree.git.ask(*log) or "")
-        prompt = build_prompt(job, settings, conflict)
+        spec, directory = job.performer.spec, shop.worktree.path
+        resume = job.resume if job.resume and can_resume(spec, job.resume, directory) else None
+        prompt = build_prompt(replace(job, resume=resume), settings, conflict)
         with shop.log(f"{job.attempt_id}.prompt.md") as copy:
             copy.write(prompt.encode(errors="replace"))
-        spec, directory = job.performer.spec, shop.worktree.path
         env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(shop.temp / _FOLLOW_UPS)}
         request = Pass(
             spec=spec,
@@ -106,7 +111,7 @@ class Attempter:
             max_cost=settings.max_attempt_cost,
             checks=visible_checks(job.task, settings),
             read_only=job.task.kind is not Kind.CHANGE,
-            resume=job.resume if job.resume and can_resume(spec, job.resume, directory) else None,
+            resume=resume,
             terminal=job.terminal,
         )
         with shop.log(f"{job.attempt_id}.log") as log_file:
@@ -171,7 +176,12 @@ class Attempter:
         shop = self._shop
         largest, own_files = shop.settings.max_file_mb << 20, shop.config.own_files
         return shop.worktree.snapshot(
-            job.base, tree, largest=largest, leave_out=own_files, tracked_only=tracked_only
+            job.base,
+            tree,
+            largest=largest,
+            leave_out=own_files,
+            aside=job.attempt_id,
+            tracked_only=tracked_only,
         )
 
     def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:

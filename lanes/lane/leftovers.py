@@ -3,23 +3,30 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from lanes.git.command import join_paths, split_paths
 from lanes.model.globs import matcher
+from lanes.process.files import write_whole
 
 _DEPENDENCIES = frozenset({"node_modules", ".venv", ".tox", ".nox", ".mypy_cache", ".ruff_cache"})
 # Python trusts a .pyc whose source has the same size and second, so one task's could stand in for another's.
 _JUNK = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
 _CACHES = frozenset({"venv", "target", ".cache", ".gradle", ".turbo", ".next", ".build", "_build"})
+HEAVY_FOLDERS = _DEPENDENCIES | _JUNK | _CACHES
 
 
 class Leftovers:
     """Paths are as `git status` gives them: a folder ends with a slash."""
 
-    def __init__(self, keep: tuple[str, ...]) -> None:
+    def __init__(self, keep: tuple[str, ...], shared: Path) -> None:
         self._kept = matcher(keep)
+        self._keep = [
+            pattern.removeprefix(".").lstrip("/") if "/" in pattern[:2] else pattern for pattern in keep
+        ]
+        self._check_output = shared / "check-output"
         self.made: frozenset[str] = frozenset()  # by `copy` and `setup`
 
     def remember(self, paths: Iterable[str]) -> None:
@@ -30,8 +37,32 @@ class Leftovers:
             return True
         return ignored and (_within(path, _CACHES) or path.endswith(".o"))
 
-    def is_junk(self, path: str) -> bool:
-        return _within(path, _JUNK)
+    def may_hold_kept(self, path: str) -> bool:
+        return path.endswith("/") and any(pattern.startswith(path) for pattern in self._keep)
+
+    def note_check_output(self, paths: list[str]) -> None:
+        """What the checks make of the untouched target is no work, even when an agent runs them."""
+        write_whole(
+            self._check_output, join_paths([path for path in paths if not _within(path, _DEPENDENCIES)])
+        )
+
+    def work_among(self, paths: Iterable[str], is_tracked: Callable[[str], bool]) -> list[str]:
+        """`is_tracked` tells a fixture that is named node_modules from the real thing."""
+
+        def is_dependency(path: str) -> bool:
+            parts = path.split("/")
+            at = next((at for at, part in enumerate(parts) if part in _DEPENDENCIES), None)
+            return at is not None and not is_tracked("/".join(parts[: at + 1]))
+
+        work = [
+            path
+            for path in paths
+            if not (_within(path, _JUNK) or is_dependency(path) or self._was_made(path) or self._kept(path))
+        ]
+        if work and self._check_output.exists():
+            output = set(split_paths(self._check_output.read_bytes()))
+            return [path for path in work if path not in output]
+        return work
 
     def _was_made(self, path: str) -> bool:
         if not self.made:

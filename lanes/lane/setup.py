@@ -2,16 +2,21 @@
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from lanes.git.command import GitError
+from lanes.git.command import GitError, split_paths
+from lanes.lane.installed import installed
 from lanes.lane.leftovers import remove
+from lanes.lane.python import Python
+from lanes.lane.submodules import fill_submodules, ignore_what_was_made
 from lanes.lane.workshop import Shift, Workshop
 from lanes.model.attempts import Failure, Phase
-from lanes.model.globs import matcher
+from lanes.model.globs import literal, matcher
 from lanes.process.child import shell
 from lanes.process.files import write_whole
 
@@ -21,6 +26,8 @@ MANIFESTS = (
     *("Cargo.toml", "go.mod", "go.sum", "Gemfile", "composer.json", "pom.xml", "mix.exs", ".gitmodules"),
     *("*.lock", "*.lockb", ".python-version", ".nvmrc", ".tool-versions"),
 )
+# uv and poetry install into an active conda environment, which is the user's.
+_SETUP_VARIABLES = {"CI": "1", "CONDA_PREFIX": "", "POETRY_VIRTUALENVS_CREATE": "true"}
 
 
 class _Done(msgspec.Struct):
@@ -29,12 +36,15 @@ class _Done(msgspec.Struct):
     tree: str | None = None  # one whose manifests the commands have seen
     copies: dict[str, tuple[int, int]] = {}  # the size and time of each source
     made: list[bytes] = []
+    spoilt: list[bytes] = []  # folders of packages that an agent changed
 
 
 class Setup:
     def __init__(self, shop: Workshop) -> None:
         self._shop = shop
+        self._python = Python(shop)
         self._file = shop.worktree.notes / "setup.json"
+        self._submodules: list[str] = []
         self._done = _Done()
         with suppress(OSError, msgspec.DecodeError):
             self._done = msgspec.json.decode(self._file.read_bytes(), type=_Done)
@@ -45,53 +55,99 @@ class Setup:
         shop, tree = self._shop, self._shop.objects.tree_of(commit)
         with shift.phase(Phase.PREPARE, announce=False):
             shop.empty_temp()
-            shop.worktree.show(commit, tree)
-            if not (shop.settings.setup or shop.config.copied):
-                return None
-            if not self._file.exists():  # the worktree is new
-                self._done = _Done()
-            copies = self._copy()
-            if (shop.settings.setup, copies) == (self._done.commands, self._done.copies) and self._fits(tree):
-                self._done.tree = tree
+            self.show(commit, tree)
+            copies = self._bring_up_to_date(shift, tree)
+            if copies is None:
+                self._python.aim(shift)
                 return None
         with shift.phase(Phase.SETUP):
-            self._save(_Done(made=self._done.made))
+            self._save(_Done(made=self._done.made, copies=copies))
             shop.worktree.lend()
             failure = self._run(shift)
+            ignore_what_was_made(shop.worktree.path)
             scan = shop.worktree.scan()
             shop.worktree.leftovers.remember((*scan.untracked, *scan.ignored))
             made = list(map(os.fsencode, shop.worktree.leftovers.made))
             self._save(
                 _Done(commands=shop.settings.setup, tree=None if failure else tree, copies=copies, made=made)
             )
-            shop.worktree.show(commit, tree)  # what it did to tracked files is no task's work
+            self.show(commit, tree)  # what it did to tracked files is no task's work
+            self._python.aim(shift, again=True)
         return failure
+
+    def show(self, commit: str, tree: str) -> None:
+        worktree = self._shop.worktree
+        worktree.show(commit, tree)
+        before, self._submodules = (
+            self._submodules,
+            fill_submodules(worktree.path, self._shop.layout.checkout),
+        )
+        for path in set(before) - set(self._submodules):
+            remove(worktree.path / path / ".git")
+            worktree.git.run("clean", "-ffdxq", "--", path)
+
+    @contextmanager
+    def watching_installs(self) -> Iterator[None]:
+        """If an agent adds or removes a package, the next `prepare` installs afresh."""
+        if not self._shop.settings.setup:
+            yield
+            return
+        before = installed(self._shop.worktree)
+        yield
+        after = installed(self._shop.worktree)
+        if changed := [path for path, names in before.items() if after.get(path) != names]:
+            self._save(replace(self._done, tree=None, spoilt=list(map(os.fsencode, changed))))
+
+    def _bring_up_to_date(self, shift: Shift, tree: str) -> dict[str, tuple[int, int]] | None:
+        """Returns the copies if `setup` has to run."""
+        shop = self._shop
+        wanted = shop.settings.setup or shop.config.copied or self._done.copies
+        if wanted and not self._file.exists():  # the worktree is new
+            self._done = _Done()
+        for path in self._done.spoilt:
+            remove(Path(os.fsdecode(path)))
+        emptied = self._python.isolate(shift)
+        if not wanted:
+            return None
+        copies = self._copy()
+        same = (shop.settings.setup, copies) == (self._done.commands, self._done.copies)
+        if emptied or not (same and self._fits(tree)):
+            return copies
+        self._done.tree = tree
+        return None
 
     def _fits(self, tree: str) -> bool:
         if self._done.tree is None:
             return False
-        is_input = matcher((*MANIFESTS, *self._shop.settings.setup_inputs))
+        settings = self._shop.settings
+        # A script that `setup` names is one of its inputs.
+        named = (literal(word.removeprefix("./")) for line in settings.setup for word in line.split())
+        scripts = (pattern for pattern in named if "." in pattern[2:] or "/" in pattern[1:-1])
+        is_input = matcher((*MANIFESTS, *scripts, *map(literal, self._submodules), *settings.setup_inputs))
         with suppress(GitError):  # git may have collected the old tree
             return not any(is_input(each.path) for each in self._shop.objects.changes(self._done.tree, tree))
         return False
 
     def _copy(self) -> dict[str, tuple[int, int]]:
-        """Also undoes what a task did to a copy."""
-        copies = {}
-        for name in self._shop.config.copied:
-            source, copy = Path(self._shop.site.checkout, name), self._shop.worktree.path / name
-            if stamp := _stamp(source):
-                copies[name] = stamp
-                if _stamp(copy) != stamp:
-                    remove(copy)
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(source, copy, follow_symlinks=source.is_file())
+        """Also undoes what a task did to a copy, and takes back those that are no longer wanted."""
+        top, checkout = self._shop.worktree.path, self._shop.layout.checkout
+        copies = {name: stamp for name in self._shop.config.copied if (stamp := _stamp(checkout / name))}
+        stale = [name for name in (*copies, *self._done.copies) if _stamp(top / name) != copies.get(name)]
+        if not stale:
+            return copies
+        # The target may track what the user's own branch does not.
+        for name in set(stale).difference(split_paths(self._shop.worktree.git.raw("ls-files", "-z"))):
+            source, copy = checkout / name, top / name
+            remove(copy)
+            if name in copies:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, copy, follow_symlinks=source.is_file())
         return copies
 
     def _run(self, shift: Shift) -> Failure | None:
         shop, log_name = self._shop, f"setup-{shift.job_id}.log"
         for command in shop.settings.setup:
-            exit = shop.run(shift, shell(command), log_name, shop.settings.setup_timeout, {"CI": "1"})
+            exit = shop.run(shift, shell(command), log_name, shop.settings.setup_timeout, _SETUP_VARIABLES)
             if not exit.ok:
                 return shop.failure("setup", command, exit, log_name)
         return None

@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _LASTING = {
     "modules",
     "reftable",
 }
+LOCK_REASON = "in use by lanes"
 _NO_REFLOG = ("-c", "core.logAllRefUpdates=false")
 
 
@@ -62,7 +64,9 @@ class Worktree:
         with suppress(OSError):
             self._link = (self.notes / "link").read_bytes()
             admin = self.path / os.fsdecode(self._link.removeprefix(b"gitdir: ").rstrip(b"\n"))
-            if (admin / "commondir").exists() and self.path.is_dir():
+            # git gives a pruned worktree's name to the next one.
+            owner = admin / os.fsdecode((admin / "gitdir").read_bytes().rstrip(b"\n"))
+            if (admin / "commondir").exists() and self.path.samefile(os.path.normpath(owner.parent)):
                 self._admin = admin
                 return True
         self._admin = None
@@ -101,14 +105,26 @@ class Worktree:
             shutil.copy2(self._admin / "index", saved)
 
     def snapshot(
-        self, head: str, tree: str, *, largest: int, leave_out: tuple[str, ...], tracked_only: bool = False
+        self,
+        head: str,
+        tree: str,
+        *,
+        largest: int,
+        leave_out: tuple[str, ...],
+        aside: str,
+        tracked_only: bool = False,
     ) -> Snapshot:
-        """Takes the files as the result, whatever became of HEAD and the index since `lend`."""
+        """Takes the files as the result, whatever became of HEAD and the index since `lend`.
+
+        What cannot be committed is kept in a folder whose name ends with `aside`.
+        """
         self._tree = None
         own_head, staged = self._reclaim(head, tree)
         scan = self.scan()
         new = [] if tracked_only else scan.untracked
-        new = [path for path in dict.fromkeys((*new, *staged)) if self._is_work(path)]
+        is_tracked = cache(lambda folder: bool(self.git("ls-tree", tree, "--", folder)))
+        new = self.leftovers.work_among(dict.fromkeys((*new, *staged)), is_tracked)
+        new = [path for path in new if os.path.lexists(self.path / path)]
         faults = {path: self._fault(path, largest) for path in (*scan.modified, *new)}
         added = [path for path, fault in faults.items() if not fault and path not in leave_out]
         deleted = [path for path in scan.deleted if path not in leave_out]
@@ -118,11 +134,16 @@ class Worktree:
             self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(added))
         if added or deleted or head != self._head:
             tree = self.git("write-tree")
+        refused = [f"{path} {fault} ({self._keep(path, aside)})" for path, fault in faults.items() if fault]
         # Checks must not pass on the strength of a file that will not land.
         self._clear(scan, sparing=set(added))
         self._head, self._tree = head, tree
         self._lent = len(added) < len(faults) or len(deleted) < len(scan.deleted)
-        return Snapshot(tree, [f"{path} {fault}" for path, fault in faults.items() if fault], own_head)
+        return Snapshot(tree, refused, own_head)
+
+    def note_check_output(self) -> None:
+        """Call after checks on the untouched target."""
+        self.leftovers.note_check_output(self.scan().untracked)
 
     def scan(self) -> Scan:
         options = (
@@ -131,7 +152,7 @@ class Worktree:
             "-uall",
             "--ignored=matching",
             "--no-renames",
-            "--ignore-submodules=all",
+            "--ignore-submodules=none",
         )
         scan = Scan([], [], [], [])
         lists = {
@@ -159,13 +180,25 @@ class Worktree:
         """Keeps files that git cannot take. The lane gets a new worktree."""
         self.close()
         self._admin = self._tree = None
-        return self.path.rename(self.path.with_name(f"{self.path.name}-{suffix}"))
+        aside = self._aside(suffix)
+        return self.path.rename(aside / "rest" if aside.exists() else aside)
+
+    def _aside(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.name}-{suffix}")
+
+    def _keep(self, path: str, suffix: str) -> str:
+        kept = self._aside(suffix) / path
+        if os.path.lexists(self.path / path):  # git may list a repository twice: staged, and untracked
+            remove(kept)
+            private_dir(kept.parent)
+            (self.path / path).rename(kept)
+        return f"kept in {self._aside(suffix)}"
 
     def _create(self, head: str) -> None:
         self.close()
         remove(self.notes)
         remove(self.path)
-        options = ("--force", "--force", "--detach", "--no-checkout", "--lock", "--reason", "in use by lanes")
+        options = ("--force", "--force", "--detach", "--no-checkout", "--lock", "--reason", LOCK_REASON)
         with FileLock(self._layout.worktrees_lock):
             repository = Git(self._layout.git_dir)
             repository(*_NO_REFLOG, "--git-dir=.", "worktree", "add", *options, str(self.path), head)
@@ -213,21 +246,25 @@ class Worktree:
             self._head = head
         return own_head if own_head != head else None, staged
 
-    def _is_work(self, path: str) -> bool:
-        kept = self.leftovers.stays(path, ignored=False) or self.leftovers.is_junk(path)
-        return not kept and os.path.lexists(self.path / path)
-
     def _fault(self, path: str, largest: int) -> str | None:
         full = self.path / path
         if full.is_dir() and not full.is_symlink():
-            return "is a git repository of its own"
-        if (size := full.lstat().st_size) > largest:
+            return "is a submodule, or a git repository of its own"
+        size = full.lstat().st_size
+        if size > largest and not self.git("check-attr", "filter", "--", path).endswith(": lfs"):
             return f"has {size >> 20} MB, over the max_file_mb of {largest >> 20}"
         return None
 
     def _clear(self, scan: Scan, sparing: frozenset[str] | set[str] = frozenset()) -> None:
-        for ignored, paths in ((False, scan.untracked), (True, scan.ignored)):
+        for ignored, paths in ((False, list(scan.untracked)), (True, list(scan.ignored))):
             for path in paths:
+                if path in sparing or self.leftovers.stays(path, ignored=ignored):
+                    continue
                 holds_work = path.endswith("/") and any(each.startswith(path) for each in sparing)
-                if not (path in sparing or holds_work or self.leftovers.stays(path, ignored=ignored)):
+                if holds_work or self.leftovers.may_hold_kept(path):
+                    with suppress(FileNotFoundError), os.scandir(self.path / path) as entries:
+                        paths += (
+                            path + each.name + "/" * each.is_dir(follow_symlinks=False) for each in entries
+                        )
+                else:
                     remove_with_empty_parents(self.path, path)
