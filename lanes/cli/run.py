@@ -7,11 +7,14 @@ from typing import Any
 import click
 
 from lanes.cli.flags import pop_flags, settings_options
-from lanes.cli.output import json_option
+from lanes.cli.output import json_option, say
 from lanes.cli.selection import ManyEnvCommand, pop_selection, selection_options
 from lanes.git.discover import find_layout
+from lanes.model.errors import UsageError
+from lanes.model.events import Listener
 from lanes.report.folder import STATUS_FILE, board_latest
 from lanes.report.terminal import open_view
+from lanes.run.detach import OUTPUT_FILE, Outset, detach
 from lanes.run.drain import drain
 from lanes.run.settings import load_settings
 
@@ -19,8 +22,11 @@ from lanes.run.settings import load_settings
 @click.command("run", cls=ManyEnvCommand)
 @settings_options
 @selection_options
+@click.option(
+    "--detach", "detached", is_flag=True, help="Go on in the background, once an agent has started."
+)
 @json_option
-def run_command(as_json: bool, **options: Any) -> int:
+def run_command(as_json: bool, detached: bool, **options: Any) -> int:
     """Drain the board, or import FILE and run its tasks.
 
     Repeating the command carries on where it stopped. It exits 0 when drained or at a cap that you set, 1 if
@@ -28,8 +34,25 @@ def run_command(as_json: bool, **options: Any) -> int:
     """
     selection, layout = pop_selection(options), find_layout()
     settings = load_settings(layout, pop_flags(options), os.environ)
+    listeners: list[Listener] = []
+    if detached:
+        if settings.live:
+            raise UsageError("--live needs the terminal, and --detach leaves it. Choose one.")
+        if isinstance(side := detach(layout), Outset):
+            return _tell_outset(side, as_json)
+        listeners, as_json = [side], False
     with open_view(sys.stderr if as_json else sys.stdout, live=not settings.live) as view:
-        finished = drain(layout, settings, selection, [view])
+        finished = drain(layout, settings, selection, [view, *listeners])
     if as_json:
         click.echo((board_latest(layout) / STATUS_FILE).read_bytes(), nl=False)
     return finished.exit_code
+
+
+def _tell_outset(outset: Outset, as_json: bool) -> int:
+    click.echo(outset.said, nl=False, err=as_json or bool(outset.exit_code))
+    if as_json and outset.folder:
+        click.echo((outset.folder / STATUS_FILE).read_bytes(), nl=False)
+    elif outset.folder and outset.exit_code is None:
+        say(f"The run goes on as process {outset.pid}, and writes to {outset.folder / OUTPUT_FILE}")
+        say("Watch it with `lanes status --watch`, or end it with `lanes stop`.")
+    return outset.exit_code or 0
