@@ -1,0 +1,95 @@
+"""What the merge queue gains, and that it stays right meanwhile, with scripted agents.
+
+Run it from the top of the checkout: python -m benchmarks.merge_queue [ROW]...
+"""
+
+import subprocess
+from collections.abc import Iterator
+
+from benchmarks.rows import Benchmark, Figure, main, scaled
+from lanes.bench.arena import TARGET, Arena, open_arena
+from lanes.bench.drains import Drain, drain_chores
+from lanes.bench.workloads import OUTPUT_FOLDER, SHARED_FILE, Chore
+
+ONE_AT_A_TIME = ("--max-batch=1", "--queue-depth=1")
+# The task `tN-rival` passes alone, and so does `tN`. A tree with both is red.
+NO_RIVALS = f'for file in {OUTPUT_FOLDER}/*-rival; do [ ! -e "${{file%-rival}}" ] || exit 1; done'
+
+
+def batching(scale: float) -> Iterator[Figure]:
+    """96 instant tasks, 16 lanes, a check that sleeps 1 s."""
+    chores = [Chore(f"t{number}") for number in range(scaled(96, scale))]
+    (batched, _), (single, _) = _checked_drain(chores), _checked_drain(chores, *ONE_AT_A_TIME)
+    yield Figure("Tasks landed", len(batched.landings), "", "=", len(chores))
+    yield from _speed(batched, single, 8)
+
+
+def culprits(scale: float) -> Iterator[Figure]:
+    """The same, with one task in 20 red only when merged with the task before it."""
+    names = [f"t{n - 1}-rival" if n % 20 == 10 else f"t{n}" for n in range(max(12, scaled(96, scale)))]
+    chores = [Chore(name) for name in names]
+    batched, red_positions = _checked_drain(chores)
+    held = {chore.name for chore in chores if chore.id not in batched.landings}
+    # Of two rivals, the culprit is whichever comes second.
+    pairs = [{name, name.removesuffix("-rival")} for name in names if name.endswith("-rival")]
+    yield Figure("Culprits held back", sum(len(pair & held) == 1 for pair in pairs), "", "=", len(pairs))
+    yield Figure("Other tasks held back", len(held) - sum(bool(pair & held) for pair in pairs), "", "=", 0)
+    yield Figure("Red positions in the target's reflog", red_positions, "", "=", 0)
+    yield from _speed(batched, _checked_drain(chores, *ONE_AT_A_TIME)[0], 4)
+
+
+def _checked_drain(chores: list[Chore], *flags: str) -> tuple[Drain, int]:
+    with open_arena() as arena:
+        arena.fill(100)
+        drain = drain_chores(arena, chores, 16, f"--check=sleep 1; {NO_RIVALS}", *flags)
+        return drain, 0 if flags else _red_positions(arena)
+
+
+def _red_positions(arena: Arena) -> int:
+    positions, red = arena.git("rev-list", "--walk-reflogs", TARGET, "--").split(), 0
+    assert len(positions) > 1, "the target has no reflog"
+    for commit in positions:
+        arena.git("checkout", "-q", "--detach", commit)
+        red += subprocess.run(["/bin/sh", "-c", NO_RIVALS], cwd=arena.layout.checkout).returncode != 0
+    return red
+
+
+def _speed(batched: Drain, single: Drain, target: float) -> Iterator[Figure]:
+    seconds = batched.process.seconds
+    yield Figure("Makespan", seconds, " s")
+    yield Figure("Makespan, one landing at a time", single.process.seconds, " s")
+    yield Figure("Faster than one landing at a time", single.process.seconds / seconds, "x", "≥", target)
+
+
+def checked_chain(scale: float) -> Iterator[Figure]:
+    """A chain of 10 amid 100 other tasks; 2 s agents, a 2 s check; 8 lanes."""
+    links, seconds = scaled(10, scale), 2
+    chain = [Chore(f"c{number}", seconds, (f"c{number - 1}",) if number else ()) for number in range(links)]
+    others = [Chore(f"t{number}", seconds) for number in range(10 * links)]
+    with open_arena() as arena:
+        arena.fill(100)
+        drain = drain_chores(arena, others + chain, 8, f"--check=sleep {seconds}")
+    landings = drain.landings
+    yield Figure("Tasks landed", len(landings), "", "=", len(others) + links)
+    end = landings[chain[-1].id]
+    yield Figure("Others landed before the chain's end", sum(landings[each.id] < end for each in others))
+    target = round(1.3 * links * 2 * seconds, 1)
+    yield Figure("Time to the chain's last landing", end - drain.process.started_at, " s", "≤", target)
+
+
+def hot_file(scale: float) -> Iterator[Figure]:
+    """30 tasks that all append to one file; 0.2 s agents; 8 lanes."""
+    chores = [Chore(f"t{number}", 0.2, shares=True) for number in range(scaled(30, scale))]
+    with open_arena() as arena:
+        arena.fill(100)
+        drain = drain_chores(arena, chores, 8)
+        lines = arena.git("cat-file", "blob", f"{TARGET}:{SHARED_FILE}").split()
+    yield Figure("Tasks landed", len(drain.landings), "", "=", len(chores))
+    yield Figure("Lines lost", sum(chore.name not in lines for chore in chores), "", "=", 0)
+    yield Figure("Agent passes", len(drain.passes), "", "≤", 1.5 * len(chores))
+
+
+ROWS: tuple[Benchmark, ...] = (batching, culprits, checked_chain, hot_file)
+
+if __name__ == "__main__":
+    main(*ROWS)

@@ -1,0 +1,180 @@
+"""The throughput targets, as whole-process wall time, with scripted agents.
+
+Run it from the top of the checkout: python -m benchmarks.targets [ROW]...
+"""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from statistics import median
+
+import msgspec
+
+from benchmarks.rows import Benchmark, Figure, main, scaled
+from lanes.bench.arena import open_arena
+from lanes.bench.drains import drain_board, drain_chores
+from lanes.bench.results import Comparison, Result, result_of
+from lanes.bench.simulator import Simulator
+from lanes.bench.sweep import compare_runners, measure
+from lanes.bench.workloads import Chore, Shape, Workload, board_of, bound
+from lanes.model.attempts import Progress
+from lanes.model.settings import Settings
+from lanes.schedule.estimates import learn
+
+
+def chain(scale: float) -> Iterator[Figure]:
+    """70 independent tasks and an unrelated chain of 10, listed last; 2 s each; 8 lanes."""
+    chores = [Chore(f"t{number}", 2 * scale) for number in range(70)]
+    chores += [Chore(f"c{number}", 2 * scale, (f"c{number - 1}",) if number else ()) for number in range(10)]
+    with open_arena() as arena:
+        arena.fill(100)
+        drain = drain_chores(arena, chores, 8)
+    yield Figure("Tasks landed", len(drain.landings), "", "=", len(chores))
+    yield Figure("Makespan", drain.process.seconds, " s")
+    yield Figure("Efficiency against the bound", bound(chores, 8) / drain.process.seconds, "", "≥", 0.92)
+
+
+def graph(scale: float) -> Iterator[Figure | Comparison]:
+    """200 tasks in a sparse random graph; log-normal (median 5 s, sigma 1), stated on the board; 16 lanes."""
+    workload = Workload(shape=Shape.RANDOM, tasks=200, seconds=5 * scale, spread=1, estimates=True)
+    chores = workload.chores()
+    tasks = board_of(chores, estimates=True)
+    entries = [(task, Progress()) for task in tasks]
+    ideal = Simulator(entries, Settings(), lanes=16, mix={"scripted": None}, estimates=learn()).run().makespan
+    with open_arena() as arena:
+        arena.fill(workload.files)
+        arena.set_agent()
+        arena.import_tasks(tasks)
+        plan = msgspec.json.decode(arena.lanes("plan", "--lanes", "16", "--json").output)
+        drain = drain_board(arena, 16)
+        arena.verify(chores)
+    seconds = drain.process.seconds
+    yield Figure("Makespan", seconds, " s")
+    yield Figure("Efficiency against the bound", bound(chores, 16) / seconds)
+    yield Figure("Against the same scheduler with no overhead", ideal / seconds, "", "≥", 0.95)
+    yield Figure("Error of `lanes plan`", abs(plan["seconds"] / seconds - 1) * 100, "%", "≤", 5)
+    waves = measure(workload, "waves", 16)
+    yield Figure("Faster than waves", waves.makespan_seconds / seconds, "x", "≥", 1.5)
+    timing = drain.timing({chore.id: chore.seconds for chore in chores})
+    yield Comparison(workload, [result_of("lanes", 16, timing, chores), waves])
+
+
+def instant(scale: float) -> Iterator[Figure | Comparison]:
+    """300 instant tasks, 2,000 files, 4 lanes."""
+    comparison = _beside_bare_git(scaled(300, scale), scaled(2000, scale))
+    lanes, bare = comparison.results
+    yield Figure("Tasks a second", lanes.tasks_per_hour / 3600)
+    yield Figure("Against the bare-git loop", lanes.tasks_per_hour / bare.tasks_per_hour, "x", "≥", 1.5)
+    yield from _overhead(lanes)
+    yield comparison
+
+
+def large_tree(scale: float) -> Iterator[Figure | Comparison]:
+    """300 instant tasks, 20,000 files, 4 lanes."""
+    comparison = _beside_bare_git(scaled(300, scale), scaled(20_000, scale))
+    lanes, bare = comparison.results
+    steady = lanes.steady_tasks_per_hour or 0.0
+    yield Figure("Start-up", lanes.startup_seconds or 0.0, " s")
+    yield Figure("Tasks a second, after it", steady / 3600)
+    yield Figure("Against the bare-git loop, after it", steady / bare.tasks_per_hour, "x", "≥", 2)
+    yield from _overhead(lanes)
+    yield comparison
+
+
+def _beside_bare_git(tasks: int, files: int) -> Comparison:
+    workload = Workload(tasks=tasks, files=files)
+    return Comparison(workload, [measure(workload, "lanes", 4), measure(workload, "bare-git")])
+
+
+def _overhead(result: Result) -> Iterator[Figure]:
+    for phase, seconds in (result.overhead_seconds or {}).items():
+        yield Figure(f"Median overhead: {phase}", seconds.p50 * 1000, " ms")
+
+
+def large_board(scale: float) -> Iterator[Figure]:
+    """100,000 tasks against 10,000, in a sparse random graph; 500 instant ones finish on each, on 4 lanes."""
+    (small, _), (large, megabytes) = (_board_costs(scaled(size, scale), scale) for size in (10_000, 100_000))
+    for what, seconds in large.items():
+        finishing = what.startswith("A finished")
+        yield Figure(f"{what}, at 100,000", *((seconds * 1000, " ms") if finishing else (seconds, " s")))
+        # Two runs of one board differ by up to a tenth, so "no more" allows for that.
+        yield Figure(f"{what}, against 10,000", seconds / small[what], "x", "≤", 1.1 if finishing else 12)
+    yield Figure("The scheduler's peak memory (RSS)", megabytes, " MB", "≤", 400)
+
+
+def _board_costs(size: int, scale: float) -> tuple[dict[str, float], float]:
+    with open_arena() as arena:
+        arena.fill(100)
+        arena.set_agent()
+        imported = arena.import_tasks(board_of(Workload(shape=Shape.RANDOM, tasks=size).chores()))
+        ready = arena.lanes("task", "ready")
+        drain = drain_board(arena, 4, f"--max-iterations={scaled(500, scale)}")
+    run, first_agent = drain.process, min(span.start for span in drain.passes)
+    costs = {
+        "`lanes import`": imported.seconds,
+        "`lanes task ready`": ready.seconds,
+        "Time to the first agent": first_agent - run.started_at,
+        "A finished task, to the exit": (run.started_at + run.seconds - first_agent) / len(drain.landings),
+    }
+    return costs, run.largest_process_megabytes
+
+
+def many_lanes(scale: float) -> Iterator[Figure]:
+    """128 lanes, each with an agent that sleeps for 40 s."""
+    lanes = scaled(128, scale)
+    with open_arena() as arena:
+        arena.fill(100)
+        drain = drain_chores(arena, [Chore(f"t{n}", max(10, 40 * scale)) for n in range(lanes)], lanes)
+    # A sample takes a moment, and the status file is written a moment after a change.
+    begin, end = drain.warm_at + 2, min(span.end for span in drain.passes) - 2
+    quiet = [sample for sample in drain.process.samples if begin < sample.at < end]
+    if len(quiet) < 2:
+        sys.exit("The lanes were never all at work for long enough to be measured. Is the machine busy?")
+    cpu = (quiet[-1].cpu_seconds - quiet[0].cpu_seconds) / (quiet[-1].at - quiet[0].at)
+    yield Figure("Start-up", drain.warm_at - drain.process.started_at, " s")
+    megabytes = max(sample.megabytes for sample in quiet)
+    yield Figure("Memory (PSS) of the whole run, a lane", megabytes / lanes, " MB", "≤", 25)
+    yield Figure("Share of one core, while the agents work", cpu * 100, "%", "≤", 2)
+
+
+def start_up(scale: float) -> Iterator[Figure]:
+    """Commands against `python -c "import click, orjson"`; the medians of 21 rounds."""
+    commands = {
+        "python": ["-c", "import click, orjson"],
+        "`lanes status`": ["-m", "lanes", "status"],
+        "`lanes --help`": ["-m", "lanes", "--help"],
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    with open_arena() as arena:
+        arena.fill(100)
+        drain_chores(arena, Workload(tasks=8).chores(), 4)
+        for _ in range(scaled(21, scale)):
+            for name, args in commands.items():
+                began = time.perf_counter()
+                argv = [sys.executable, *args]
+                subprocess.run(
+                    argv, cwd=arena.layout.checkout, env=arena.env, check=True, capture_output=True
+                )
+                times[name].append(time.perf_counter() - began)
+    python = median(times.pop("python"))
+    for name, seconds in times.items():
+        yield Figure(name, median(seconds) / python, "x", "≤", 3)
+
+
+def scaling(scale: float) -> Iterator[Figure | Comparison]:
+    """64 tasks in a sparse random graph; log-normal (median 0.5 s, sigma 0.7); 2 to 16 lanes: the chart."""
+    workload = Workload(shape=Shape.RANDOM, tasks=scaled(64, scale), seconds=0.5, spread=0.7)
+    comparison = compare_runners(workload, (2, 4, 8, 16), ("serial", "waves"), None, lambda *_: None)
+    for result in comparison.results:
+        if result.lanes == 16:
+            yield Figure(
+                f"Speed-up over the serial loop, at 16: {result.runner}", result.speed_up or 0.0, "x"
+            )
+    yield comparison
+
+
+ROWS: tuple[Benchmark, ...] = (chain, graph, instant, large_tree, large_board, many_lanes, start_up, scaling)
+
+if __name__ == "__main__":
+    main(*ROWS)

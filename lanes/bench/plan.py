@@ -1,0 +1,195 @@
+"""Predicts a run: the real scheduler drains the board in the simulator, at what earlier attempts took."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from math import ceil
+from statistics import median
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.bench.simulator import Forecast, Simulator
+from lanes.board.store import Board
+from lanes.model.attempts import Attempt, Phase, Progress
+from lanes.model.events import FIRST_CHECKER
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Size, Status, Task
+from lanes.run.history import RECENT_ATTEMPTS, recorded_estimates
+from lanes.run.settings import lane_count, parse_mix
+from lanes.schedule.estimates import Estimates
+from lanes.schedule.graph import Graph
+
+KNEE_TOLERANCE = 0.05
+
+
+class Pace(Struct, frozen=True, kw_only=True):
+    """What this repository's recent attempts took."""
+
+    estimates: Estimates
+    overhead_seconds: float  # of a lane, around each pass
+    check_seconds: float | None
+    usd_per_second: dict[str, float]  # by agent
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    task_id: str
+    title: str
+    size: Size | None
+    lane: int
+    agent: str
+    start_seconds: float
+    seconds: float
+
+
+class Option(Struct, frozen=True, kw_only=True):
+    lanes: int
+    seconds: float
+    utilisation: float
+    cost_usd: float | None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    lanes: int  # that `seconds`, `cost_usd` and `order` are for
+    seconds: float
+    cost_usd: float | None
+    work_seconds: float
+    critical_path: list[str]
+    critical_path_seconds: float
+    knee: int  # the fewest lanes that come within the tolerance of any number
+    options: list[Option]
+    order: list[Step]
+    left_out: dict[str, str]  # each unfinished task that a run would not do, and why
+    pace: Pace
+
+
+def recorded_pace(board: Board) -> Pace:
+    recent = board.attempts(last=RECENT_ATTEMPTS)
+    paid: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for attempt in recent:
+        if attempt.report and attempt.report.cost_usd is not None and (spent := _spent(attempt, Phase.AGENT)):
+            paid[attempt.agent].append((attempt.report.cost_usd + (attempt.judge_cost_usd or 0), spent))
+    overheads = [_spent(attempt, Phase.PREPARE, Phase.COMMIT) for attempt in recent if attempt.spans]
+    checks = [seconds for attempt in recent if (seconds := _spent(attempt, Phase.CHECK))]
+    return Pace(
+        estimates=recorded_estimates(board, recent),
+        overhead_seconds=median(overheads) if overheads else 0.0,
+        check_seconds=median(checks) if checks else None,
+        usd_per_second={
+            agent: sum(cost for cost, _ in passes) / sum(seconds for _, seconds in passes)
+            for agent, passes in paid.items()
+        },
+    )
+
+
+def _spent(attempt: Attempt, *phases: Phase) -> float:
+    return sum(span.end - span.start for span in attempt.spans if span.phase in phases)
+
+
+class Planner:
+    def __init__(self, entries: Sequence[tuple[Task, Progress]], settings: Settings, pace: Pace) -> None:
+        self.tasks = {task.id: task for task, _ in entries}
+        self._entries = entries
+        self._settings = replace(settings, max_iterations=None)  # the plan is of the whole drain
+        self._pace = pace
+        self._forecast = cache(self._simulate)
+
+    def plan(self, lane_counts: Sequence[int] = ()) -> Plan:
+        """For the first of the counts, or else the run's own number of lanes."""
+        lanes = lane_counts[0] if lane_counts else lane_count(self._settings)
+        order, chosen = self.order(lanes), self._option(lanes)
+        work = sum(step.seconds for step in order)
+        knee = self._knee(len(order), work)
+        usual = {lanes, knee, *(2**power for power in range(knee.bit_length() + 1))}
+        counts = sorted(lane_counts or (count for count in usual if count < FIRST_CHECKER))
+        left_out = self._left_out()
+        path = self._critical_path(left_out)
+        return Plan(
+            lanes=lanes,
+            seconds=chosen.seconds,
+            cost_usd=chosen.cost_usd,
+            work_seconds=round(work, 3),
+            critical_path=[task.id for task in path],
+            critical_path_seconds=round(sum(map(self._pace.estimates.seconds, path)), 3),
+            knee=knee,
+            options=[self._option(count) for count in counts],
+            order=order,
+            left_out=left_out,
+            pace=self._pace,
+        )
+
+    def order(self, lanes: int) -> list[Step]:
+        return [
+            Step(
+                task_id=start.task_id,
+                title=(task := self.tasks[start.task_id]).label,
+                size=task.size,
+                lane=start.lane,
+                agent=start.agent,
+                start_seconds=round(start.at, 3),
+                seconds=round(self._pace.estimates.seconds(task), 3),
+            )
+            for start in self._forecast(lanes).starts
+        ]
+
+    def _simulate(self, lanes: int) -> Forecast:
+        pace = self._pace
+        return Simulator(
+            self._entries,
+            self._settings,
+            lanes=lanes,
+            mix=parse_mix(self._settings.service),
+            estimates=pace.estimates,
+            seconds=lambda task: pace.estimates.seconds(task) + pace.overhead_seconds,
+            check_seconds=pace.check_seconds or 0.0,
+        ).run()
+
+    def _option(self, lanes: int) -> Option:
+        forecast, rates = self._forecast(lanes), self._pace.usd_per_second
+        work: dict[str, float] = defaultdict(float)
+        for start in forecast.starts:
+            work[start.agent] += self._pace.estimates.seconds(self.tasks[start.task_id])
+        priced = work.keys() <= rates.keys()
+        return Option(
+            lanes=lanes,
+            seconds=round(forecast.makespan, 3),
+            utilisation=round(sum(work.values()) / lanes / forecast.makespan, 3) if work else 0.0,
+            cost_usd=round(sum(rates[agent] * work[agent] for agent in work), 4) if priced else None,
+        )
+
+    def _knee(self, tasks: int, work: float) -> int:
+        if not tasks:
+            return 1
+        most = min(tasks, FIRST_CHECKER - 1)
+        enough = self._forecast(most).makespan * (1 + KNEE_TOLERANCE)
+        # The knee is seldom far above the fewest lanes that could do the work in that time.
+        low, stride = min(most, max(1, ceil(work / enough - 1e-9))), 1
+        high = low
+        while self._forecast(high).makespan > enough:
+            low, high, stride = high + 1, min(most, high + stride), stride * 2
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self._forecast(middle).makespan > enough else (low, middle)
+        return high
+
+    def _graph(self, without: dict[str, str]) -> Graph:
+        graph = Graph(self._pace.estimates)
+        for task, progress in self._entries:
+            if task.id not in without:
+                graph.add(task, progress)
+        graph.relink()
+        return graph
+
+    def _left_out(self) -> dict[str, str]:
+        states = {Status.BACKLOG: "is in the backlog", Status.PARKED: "is parked"}
+        waiting = {task.id: states[task.status] for task in self.tasks.values() if task.status in states}
+        return waiting | self._graph({}).stranded()
+
+    def _critical_path(self, left_out: dict[str, str]) -> list[Task]:
+        graph, path = self._graph(left_out), []
+        candidates = [node for node in graph.nodes.values() if node.is_open]
+        while candidates:
+            node = max(candidates, key=lambda each: each.chain)
+            path.append(node.task)
+            candidates = graph.dependents(node)
+        return [task for task in path if task.kind is not Kind.CONTAINER]

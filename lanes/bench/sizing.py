@@ -1,0 +1,69 @@
+"""Has one bounded agent pass size tasks, from the code that they would touch."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+
+from lanes.model.agents import Ending
+from lanes.model.errors import LanesError
+from lanes.model.fences import last_fence
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Size, Status, Task
+from lanes.model.text import one_line
+from lanes.process.cancel import Cancel
+from lanes.run.ask import ask
+
+MAX_TASKS = 200
+_LONGEST_BODY = 1500
+_PROMPT = """\
+Size each task below, for a coding agent that will do it in this repository. Change no file.
+
+Look at the code that a task would touch, then choose:
+- S: a few lines, in one or two files.
+- M: one feature or fix with its tests, in one area.
+- L: many files, a design to work out, or code that is hard to change safely.
+
+End your answer with one ```json block that maps each task's id to its size, such as {{"api": "M"}}.
+
+The tasks, one a line:
+
+{tasks}
+"""
+
+
+class Sizing(Struct, frozen=True):
+    sizes: dict[str, Size]
+    unsized: list[str]  # those that the pass left out, or had no room for
+    cost_usd: float | None
+
+
+def needs_size(task: Task) -> bool:
+    unfinished = task.status not in (Status.DONE, Status.CANCELLED)
+    return unfinished and task.kind is not Kind.CONTAINER and not task.size
+
+
+def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel: Cancel) -> Sizing:
+    asked = tasks[:MAX_TASKS]
+    lines = msgspec.json.Encoder().encode_lines(
+        {"id": task.id, "title": task.title, "body": task.body[:_LONGEST_BODY], "scope": task.scope}
+        for task in asked
+    )
+    report = ask(layout, settings, _PROMPT.format(tasks=lines.decode()), cancel)
+    if report.ending is not Ending.FINISHED:
+        raise LanesError(f"The agent did not finish ({report.ending}), so no task was sized: {report.detail}")
+    block = last_fence(report.response, "json") or last_fence(report.response, None) or report.response
+    try:
+        answer = msgspec.json.decode(block, type=dict[str, Any])
+    except msgspec.DecodeError:
+        answer = {}
+    known: dict[str, Size] = {size: size for size in get_args(Size)}
+    said = {task.id: known.get(str(answer.get(task.id)).strip().upper()) for task in asked}
+    if not (sizes := {task_id: size for task_id, size in said.items() if size}):
+        raise LanesError(
+            f'The agent gave no sizes, but said: "{one_line(report.response, 300)}". '
+            "Try again, or set them: lanes task edit ID --size S"
+        )
+    return Sizing(sizes, [task.id for task in tasks if task.id not in sizes], report.cost_usd)

@@ -1,0 +1,116 @@
+"""Seeded boards of scripted tasks, and the least time in which any runner could drain one."""
+
+import random
+from enum import StrEnum
+from math import isqrt
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from lanes.model.tasks import Task
+
+OUTPUT_FOLDER = "out"
+SHARED_FILE = "shared.txt"
+
+# A task's ID is its whole script, so this needs no file, and runs on any machine of a cluster.
+AGENT = f"""\
+IFS=_; set -- $LANES_TASK_ID
+[ "$2" = 0 ] || sleep "$2"
+case $3 in *f*) [ "$LANES_ATTEMPT" -gt 1 ] || exit 1;; esac
+echo "$1" > "{OUTPUT_FOLDER}/$1"
+case $3 in *s*)
+    lines=$(grep -v -e '^[<=>|]' -e "^$1\\$" {SHARED_FILE})
+    printf '%s\\n' "$lines" "$1" > {SHARED_FILE};;
+esac
+"""
+
+
+class Shape(StrEnum):
+    INDEPENDENT = "independent"
+    CHAINS = "chains"
+    FAN_IN = "fan-in"
+    RANDOM = "random"
+
+
+class Chore(NamedTuple):
+    """A scripted task: it sleeps, then writes a file of its own name."""
+
+    name: str
+    seconds: float = 0.0
+    after: tuple[str, ...] = ()  # the names of earlier chores
+    fails: bool = False  # on its first attempt
+    shares: bool = False  # it also appends its name to the one shared file
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}_{self.seconds:g}_w{'f' * self.fails}{'s' * self.shares}"
+
+    @property
+    def work(self) -> float:
+        return self.seconds * (1 + self.fails)
+
+
+class Workload(Struct, frozen=True, kw_only=True):
+    shape: Shape = Shape.INDEPENDENT
+    tasks: int
+    seconds: float = 0.0  # the median
+    spread: float = 0.0  # the sigma of a log-normal
+    failure_rate: float = 0.0
+    conflict_rate: float = 0.0
+    files: int = 100
+    check_seconds: float | None = None
+    estimates: bool = False  # whether the board states each task's duration
+    seed: int = 1
+
+    @property
+    def check(self) -> str | None:
+        return None if self.check_seconds is None else f"sleep {self.check_seconds:g}"
+
+    def chores(self) -> list[Chore]:
+        # Each trait has a stream of its own, so that a sweep of one leaves the others as they were.
+        graph, times, failing, sharing = (random.Random(f"{self.seed} {trait}") for trait in "gtfs")
+        fails = set(failing.sample(range(self.tasks), round(self.tasks * self.failure_rate)))
+        shares = set(sharing.sample(range(self.tasks), round(self.tasks * self.conflict_rate)))
+        return [
+            Chore(
+                f"t{number}",
+                round(self.seconds * times.lognormvariate(0, self.spread), 3),
+                tuple(f"t{earlier}" for earlier in self._blockers(number, graph)),
+                number in fails,
+                number in shares,
+            )
+            for number in range(self.tasks)
+        ]
+
+    def _blockers(self, number: int, graph: random.Random) -> list[int]:
+        group = max(2, isqrt(self.tasks))
+        match self.shape:
+            case Shape.INDEPENDENT:
+                return []
+            case Shape.CHAINS:
+                return [number - 1] if number % group else []
+            case Shape.FAN_IN:
+                return list(range(number - group + 1, number)) if number % group == group - 1 else []
+            case Shape.RANDOM:
+                return sorted(graph.sample(range(number), min(number, graph.randint(0, 2))))
+
+
+def board_of(chores: list[Chore], *, estimates: bool = False) -> list[Task]:
+    ids = {chore.name: chore.id for chore in chores}
+    return [
+        Task(
+            id=chore.id,
+            title=chore.name,
+            blocked_by=tuple(ids[name] for name in chore.after),
+            extra={"estimate_seconds": chore.work} if estimates else {},
+        )
+        for chore in chores
+    ]
+
+
+def bound(chores: list[Chore], lanes: int) -> float:
+    """The greater of the work's share of a lane, and the critical path."""
+    ends: dict[str, float] = {}
+    for chore in chores:
+        ends[chore.name] = chore.work + max(map(ends.__getitem__, chore.after), default=0.0)
+    return max(sum(chore.work for chore in chores) / lanes, *ends.values())

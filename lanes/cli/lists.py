@@ -1,0 +1,25 @@
+"""A flag's value that is a list with commas."""
+
+from typing import Any
+
+import click
+
+from lanes.model.events import FIRST_CHECKER
+
+
+class Several(click.ParamType):  # type: ignore[type-arg]  # not generic in the oldest click that is supported
+    name = "list"
+
+    def __init__(self, kind: "click.ParamType[Any]") -> None:
+        self._kind = kind
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[Any, ...]:
+        values = tuple(dict.fromkeys(self._kind(word.strip(), param, ctx) for word in value.split(",")))
+        if any(each != each for each in values):  # NaN is inside every range
+            self.fail(f"{value} is not a list of numbers.", param, ctx)
+        return values
+
+
+LANE_COUNTS = Several(click.IntRange(1, FIRST_CHECKER - 1))

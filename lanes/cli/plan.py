@@ -1,0 +1,210 @@
+"""`lanes plan`."""
+
+import os
+from math import isfinite
+from typing import Any
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from lanes.bench import sprint
+from lanes.bench.plan import KNEE_TOLERANCE, Pace, Plan, Planner, recorded_pace
+from lanes.bench.results import SCHEMA_VERSION
+from lanes.bench.sizing import Sizing, needs_size, size_tasks
+from lanes.bench.tables import table
+from lanes.board import edits
+from lanes.board.selection import choose
+from lanes.board.store import Board
+from lanes.cli.board_access import board_to_change, board_to_read
+from lanes.cli.lists import LANE_COUNTS
+from lanes.cli.output import json_option, print_json, say, warn
+from lanes.cli.selection import pop_selection, selection_options
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.settings import Settings
+from lanes.model.tasks import Task
+from lanes.model.text import listed, one_line
+from lanes.process.signals import cancel_on_signals
+from lanes.report.wording import counted, dollars, duration
+from lanes.run.roster import Roster
+from lanes.run.settings import load_settings
+from lanes.run.settings_values import BadValue, read_seconds
+
+_SHOWN = 40
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else read_seconds(text)
+    except BadValue as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _capacity(_context: click.Context, _option: click.Parameter, text: str | None) -> sprint.Capacity | None:
+    if text is None:
+        return None
+    try:
+        if not text.strip()[-1:].isdigit():
+            return sprint.Capacity(read_seconds(text), "seconds")
+        if isfinite(points := float(text)) and points > 0:
+            return sprint.Capacity(points, "points")
+    except (BadValue, ValueError):
+        pass
+    raise click.BadParameter("give points above zero, such as 20, or a time with its unit, such as 8h.")
+
+
+@click.command("plan")
+@selection_options
+@click.option(
+    "-j",
+    "--lanes",
+    "--parallel",
+    "lane_counts",
+    type=LANE_COUNTS,
+    metavar="N,...",
+    help="Numbers of lanes; the order is for the first. [default: the run's, and some around the knee]",
+)
+@click.option("-s", "--service", metavar="MIX", help="The agents and their caps. [default: the run's]")
+@click.option("--check", metavar="CMD", multiple=True, help="As for a run. It is not run here. Repeats.")
+@click.option(
+    "--check-time", metavar="TIME", callback=_seconds, help="How long the checks take. [default: as recorded]"
+)
+@click.option(
+    "--capacity",
+    metavar="POINTS|TIME",
+    callback=_capacity,
+    help="Print a sprint plan in Markdown, cut at these points (S 1, M 3, L 6) or at a time such as 8h.",
+)
+@click.option("--estimate", is_flag=True, help="Pay for one agent pass, which sizes the tasks with no size.")
+@click.option("-m", "--model", metavar="MODEL", help="The model of that pass. [default: the run's]")
+@click.option("--timeout", metavar="TIME", help="Its deadline. [default: the run's]")
+@click.option("--max-turns", metavar="N", help="Its turns. [default: the run's]")
+@click.option("--max-attempt-cost", metavar="USD", help="Its estimated spend. [default: the run's]")
+@json_option
+def plan_command(
+    lane_counts: tuple[int, ...] | None,
+    check_time: float | None,
+    capacity: sprint.Capacity | None,
+    estimate: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Predict a run of the board, or of FILE: its order, critical path, time and cost.
+
+    The real scheduler runs in a simulator. Without --estimate, nothing is spent or changed.
+    """
+    selection = pop_selection(options)
+    if selection.write_back:
+        raise UsageError("--write-back is for `lanes run`: a plan changes no file.")
+    with board_to_change() if estimate else board_to_read() as board:
+        settings = load_settings(board.layout, {key: v for key, v in options.items() if v}, os.environ)
+        with board.rehearsal():
+            chosen = choose(board, selection)
+            entries = Roster(board, chosen.task_ids).read()
+        for warning in chosen.warnings:
+            warn(warning)
+        unsized, sizing = [task for task, _ in entries if estimate and needs_size(task)], None
+        if unsized:
+            sizing = _size(board, settings, unsized, keep=not (selection.file or selection.items))
+            entries = [(replace(task, size=sizing.sizes.get(task.id, task.size)), p) for task, p in entries]
+        pace = recorded_pace(board)
+    if not (settings.check or any(task.checks for task, _ in entries)):
+        if check_time:
+            warn("There is no check to take that --check-time. Give one with --check.")
+        pace = replace(pace, check_seconds=0.0)
+    elif check_time:
+        pace = replace(pace, check_seconds=check_time)
+    planner = Planner(entries, settings, pace)
+    plan = planner.plan(lane_counts or ())
+    cut = sprint.cut(planner, plan, capacity) if capacity else None
+    if as_json:
+        record = {"schema_version": SCHEMA_VERSION} | msgspec.to_builtins(plan)
+        print_json(record | msgspec.to_builtins({"sprint": cut, "sizing": sizing}))
+    elif cut:
+        say(sprint.as_markdown(cut, plan))
+    else:
+        _show(plan)
+
+
+def _size(board: Board, settings: Settings, tasks: list[Task], *, keep: bool) -> Sizing:
+    with cancel_on_signals() as cancel:
+        try:
+            sizing = size_tasks(board.layout, settings, tasks, cancel)
+        except LanesError:
+            if cancel.requested:
+                raise click.Abort from None
+            raise
+    with board.transaction():
+        for task_id, size in sizing.sizes.items():
+            if keep and (task := board.get(task_id)) and needs_size(task):
+                edits.edit(board, task_id, size=size)
+    cost = "cost unknown" if sizing.cost_usd is None else dollars(sizing.cost_usd)
+    fate = "The board keeps these." if keep else "They are not kept: to keep sizes, import the tasks first."
+    sizes = ", ".join(f"{one_line(task_id)} {size}" for task_id, size in sizing.sizes.items())
+    click.echo(f"An agent sized {counted(len(sizing.sizes), 'task')} ({cost}): {sizes}. {fate}", err=True)
+    if sizing.unsized:
+        warn(f"These still have no size: {listed(sizing.unsized)}.")
+    return sizing
+
+
+def _show(plan: Plan) -> None:
+    if plan.order:
+        say(f"{counted(len(plan.order), 'task')}, {duration(plan.work_seconds)} of agents' work. Simulated.")
+        say(f"\nOrder on {counted(plan.lanes, 'lane')}\n{_order_table(plan)}")
+        if len(plan.order) > _SHOWN:
+            say(f"... and {len(plan.order) - _SHOWN:,} more, which --json lists")
+        path = [one_line(task_id) for task_id in plan.critical_path]
+        path = path if len(path) <= 12 else [*path[:8], f"({len(path) - 10:,} more)", *path[-2:]]
+        say(f"\nCritical path, {duration(plan.critical_path_seconds)}: {' > '.join(path)}")
+        say(f"\n{_options_table(plan)}")
+        say(f"\nMore than {counted(plan.knee, 'lane')} would save under {KNEE_TOLERANCE:.0%}.")
+        say(_basis(plan.pace))
+    else:
+        say("There is no task that a run would start.")
+    if plan.left_out:
+        say("\nLeft out:")
+        for task_id, why in list(plan.left_out.items())[:_SHOWN]:
+            say(f"  {one_line(task_id)} {one_line(why, 200)}")
+        if len(plan.left_out) > _SHOWN:
+            say(f"  ... and {len(plan.left_out) - _SHOWN:,} more, which --json lists")
+
+
+def _order_table(plan: Plan) -> str:
+    rows = [
+        (
+            one_line(step.task_id, 30),
+            one_line(step.title, 44),
+            step.size or "-",
+            str(step.lane),
+            duration(step.start_seconds),
+            duration(step.seconds),
+        )
+        for step in plan.order[:_SHOWN]
+    ]
+    return table(("task", "title", "size", "lane", "starts", "takes"), rows, left=2)
+
+
+def _options_table(plan: Plan) -> str:
+    rows = [
+        (
+            str(option.lanes),
+            duration(option.seconds),
+            f"{option.utilisation:.0%}",
+            "unknown" if option.cost_usd is None else dollars(option.cost_usd),
+            "<- the knee" * (option.lanes == plan.knee),
+        )
+        for option in plan.options
+    ]
+    return table(("lanes", "time", "busy", "cost", ""), rows, left=0)
+
+
+def _basis(pace: Pace) -> str:
+    estimates = pace.estimates
+    sizes = ", ".join(f"{size} {duration(seconds)}" for size, seconds in estimates.by_size.items())
+    source = f"from {counted(estimates.samples, 'done task')}" if estimates.samples else "a guess until a run"
+    checks = ""
+    if pace.check_seconds is None:
+        checks = " Checks count as instant: none is recorded, and --check-time would say."
+    elif pace.check_seconds:
+        checks = f" Checks take {duration(pace.check_seconds)}."
+    return f"Unless a task states its time: {sizes} ({source}).{checks}"
