@@ -41,7 +41,7 @@ from lanes.run.orders import Orders
 from lanes.run.passes import Passes
 from lanes.run.publisher import Publisher
 from lanes.run.roster import Roster, count
-from lanes.run.settings import lane_count
+from lanes.run.settings import lane_count, parse_mix
 from lanes.run.ticker import Ticker
 from lanes.run.tripwire import check_instruction_files
 from lanes.schedule.messages import Stop
@@ -115,7 +115,15 @@ class _Run:
         self._oversize: set[str] = set()
 
     def _make_executor(self) -> Executor:
-        return LocalExecutor(self._layout, self._inbox.put)
+        layout, settings, inbox = self._layout, self._settings, self._inbox
+        if not settings.ray:
+            return LocalExecutor(layout, inbox.put)
+        from lanes.executors.ray.executor import RayExecutor
+
+        mix, judges = (tuple(parse_mix(text)) if text else () for text in (settings.service, settings.judge))
+        return RayExecutor(
+            layout, settings, inbox.put, inbox.cancel, lane_count=self._lanes, mix=mix, judges=judges
+        )
 
     def perform(self) -> RunFinished:
         try:

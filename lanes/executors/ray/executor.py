@@ -1,0 +1,167 @@
+"""The run's side of a cluster.
+
+Ray stays in a process of its own, the bridge: it takes over signals, and exits when it loses its head.
+"""
+
+import math
+import re
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from importlib.util import find_spec
+from multiprocessing import Pipe
+from pathlib import Path
+
+import lanes
+from lanes.executors.protocol import Deliver
+from lanes.executors.ray.kit import resolve_agents
+from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.jobs import CancelJob, Job, LaneConfig
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.model.text import one_line
+from lanes.process.cancel import Cancel
+
+_LONGEST_GOODBYE = 90.0
+
+
+class RayExecutor:
+    name = "ray"
+
+    def __init__(
+        self,
+        layout: Layout,
+        settings: Settings,
+        deliver: Deliver,
+        interrupt: Cancel,
+        *,
+        lane_count: int,
+        mix: tuple[str, ...],
+        judges: tuple[str, ...],
+    ) -> None:
+        self._address = _read_address(str(settings.ray))
+        self._needs = _read_needs(settings.ray_resources)
+        if settings.live:
+            raise UsageError("--live needs this terminal, which a node does not have. Leave out --ray.")
+        if not find_spec("ray"):
+            raise LanesError(
+                "--ray needs Ray, which is not installed. In the checkout of lanes, run: pip install '.[ray]'"
+            )
+        self._layout = layout
+        self._deliver = deliver
+        self._interrupt = interrupt
+        self._lane_count = lane_count
+        self._agents = resolve_agents(layout, settings, mix, judges)
+        self._ready = self._closing = False
+        self._failure: Exception | None = None
+        self._settled = threading.Event()  # it is ready, or never will be
+        self._bridge: subprocess.Popen[bytes] | None = None
+        self._reader = threading.Thread(target=self._read, name="bridge", daemon=True)
+
+    def start(self, config: LaneConfig, tip: str) -> None:
+        """Waits for the lanes that fit, so that the scheduler begins with all the agents that there are."""
+        self._log = Path(config.logs, "ray.log")
+        self._channel, theirs = Pipe()
+        with theirs, self._log.open("ab") as log:
+            self._bridge = subprocess.Popen(
+                [sys.executable, "-m", "lanes.executors.ray.bridge", str(theirs.fileno()), self._address],
+                cwd=Path(lanes.__file__).parent.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=(theirs.fileno(),),
+                start_new_session=True,
+            )
+        self._reader.start()
+        self._send(
+            Start(
+                layout=self._layout,
+                config=config,
+                tip=tip,
+                lanes=self._lane_count,
+                needs=self._needs,
+                agents=self._agents,
+            )
+        )
+        while not (self._settled.wait(0.1) or self._interrupt.requested):
+            pass
+        if self._failure:
+            raise self._failure
+
+    def resize(self, lanes: int) -> None:
+        self._send(Resize(lanes))
+
+    def submit(self, lane: int, job: Job) -> None:
+        self._send(Submit(lane, job))
+
+    def cancel(self, cancel: CancelJob) -> None:
+        self._send(cancel)
+
+    def close(self) -> None:
+        if self._closing or not self._bridge:
+            return
+        self._closing = True
+        self._send(Close())
+        with suppress(subprocess.TimeoutExpired):
+            self._bridge.wait(_LONGEST_GOODBYE if self._ready else 0)
+        self._bridge.kill()  # Ray ends the actors of a driver that is gone
+        self._bridge.wait()
+        self._reader.join()
+        self._channel.close()
+
+    def _send(self, message: Start | Resize | Submit | CancelJob | Close) -> None:
+        with suppress(OSError):  # the reader reports a dead bridge
+            self._channel.send(message)
+
+    def _read(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                message = self._channel.recv()
+                if isinstance(message, Ready):
+                    self._ready = True
+                    self._settled.set()
+                elif isinstance(message, Exception):
+                    self._fail(message)
+                else:
+                    self._deliver(message)
+        if not self._closing:
+            self._fail(
+                LanesError(
+                    f"The Ray cluster at {self._address} was lost: its head, or this machine's node, is gone. "
+                    f"{self._log} may say why. Run again once it is back: finished work is kept on its nodes."
+                )
+            )
+
+    def _fail(self, error: Exception) -> None:
+        if self._ready or self._interrupt.requested:
+            self._deliver(error)
+        self._failure = self._failure or error
+        self._settled.set()
+
+
+def _read_address(address: str) -> str:
+    found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", address, re.ASCII)
+    if not (found and 0 < int(found[2]) < 65536):
+        raise UsageError(
+            f"--ray takes the HOST:PORT of the cluster's head, such as 10.0.0.1:6379, not {one_line(address)!r}. "
+            "lanes neither starts a cluster nor looks for one."
+        )
+    return address
+
+
+def _read_needs(resources: tuple[str, ...]) -> dict[str, float]:
+    needs = {"CPU": 1.0}
+    for text in resources:
+        name, _, written = text.partition("=")
+        amount = math.nan
+        with suppress(ValueError):
+            amount = float(written)
+        if not (name.strip() and 0.001 <= amount < math.inf and (amount < 1 or amount.is_integer())):
+            raise UsageError(
+                "--ray-resources takes NAME=AMOUNT, with a whole amount or a fraction of one, "
+                f"such as CPU=0.5 or GPU=1, not {one_line(text)!r}."
+            )
+        needs[name.strip()] = amount
+    return needs

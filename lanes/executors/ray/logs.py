@@ -1,0 +1,58 @@
+"""Carries a lane's logs from its node into the run's folder as they grow."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+WORKERS_LOG = "workers.log"
+_MOST_AT_ONCE = 4 << 20
+
+
+class Piece(Struct, frozen=True):
+    """It names its place, so that one that comes twice does no harm."""
+
+    name: str
+    offset: int
+    data: bytes
+
+
+class Tail:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._offsets: dict[str, int] = {}
+
+    def clear(self) -> None:
+        for path in self._folder.iterdir():
+            if path.name != WORKERS_LOG:
+                path.unlink(missing_ok=True)
+        self._offsets.clear()
+
+    def read(self) -> list[Piece]:
+        """Empty once there is nothing new."""
+        pieces, room = [], _MOST_AT_ONCE
+        for path in self._folder.iterdir():
+            if path.name == WORKERS_LOG or not room:
+                continue
+            offset = self._offsets.get(path.name, 0)
+            with path.open("rb") as file:
+                data = os.pread(file.fileno(), room, offset)
+            if data or path.name not in self._offsets:
+                pieces.append(Piece(path.name, offset, data))
+                self._offsets[path.name] = offset + len(data)
+                room -= len(data)
+        return pieces
+
+    def last_words(self) -> bytes:
+        """What a worker that died had to say."""
+        with (self._folder / WORKERS_LOG).open("a+b") as file:
+            file.seek(0)
+            words = file.read(_MOST_AT_ONCE)
+            file.truncate(0)
+        return words
+
+
+def store(folder: Path, piece: Piece) -> None:
+    with open(os.open(folder / Path(piece.name).name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.seek(piece.offset)
+        file.write(piece.data)

@@ -1,0 +1,123 @@
+"""A node's one copy of a repository, which all of its lanes share, and which outlasts the run."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.agents import probe
+from lanes.executors.ray import packs
+from lanes.executors.ray.kit import File, Kit, own_script
+from lanes.git.command import Git, join_paths, split_paths
+from lanes.lane.site import local_site
+from lanes.model.agents import AgentSpec
+from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Work
+from lanes.model.jobs import Site
+from lanes.model.layout import Layout
+from lanes.process.files import FileLock, private_dir, write_whole
+
+_VERSION = 1
+_RECEIVED = "refs/lanes/received/"
+_MOST_TIPS = 64
+
+
+class Stock(Struct, frozen=True):
+    mirror_id: str  # stays when Ray restarts and gives the node a new ID
+    tips: list[str]
+
+
+class Survey(Struct, frozen=True):
+    site: Site
+    specs: dict[str, AgentSpec]  # the agents that can start here, as this node has to call them
+    obstacles: dict[str, str]  # why the others cannot
+    logins: dict[str, str]
+
+
+class Parcel(Struct, frozen=True):
+    pack: bytes
+    refs: dict[str, str]
+
+
+class Mirror:
+    def __init__(self, repository: str) -> None:
+        state = Path(os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")).resolve()
+        self.home = private_dir(private_dir(state / f"lanes/mirrors-v{_VERSION}") / repository)
+        self.layout = Layout(private_dir(self.home / "repo"), self.home / "repo/.git")
+        self._git = Git(self.layout.checkout)
+
+    def open(self, kit: Kit) -> Stock:
+        git, identity = self._git, self.home / "id"
+        with FileLock(self.home / "lock"):
+            if not identity.exists():
+                git("init", "-q", "--template=", f"--object-format={kit.object_format}")
+                git("config", "include.path", "from-the-user")
+                write_whole(identity, os.urandom(16).hex().encode())
+            draft = self.layout.git_dir / "from-the-user.new"
+            draft.write_bytes(b"")
+            for key, value in kit.git_config:
+                git("config", "--file", str(draft), key, value or "true")
+            draft.replace(draft.with_suffix(""))
+            self._install(kit.files)
+            git.run("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "-q")
+        newest = ("--sort=-committerdate", f"--count={_MOST_TIPS}", "--format=%(objectname)")
+        return Stock(identity.read_text(), git("for-each-ref", *newest, _RECEIVED).split())
+
+    def _install(self, files: dict[str, File]) -> None:
+        """What an earlier run sent and this one does not, goes."""
+        listing = self.home / "installed"
+        with suppress(FileNotFoundError):
+            for name in set(split_paths(listing.read_bytes())) - set(files):
+                (self.home / name).unlink(missing_ok=True)
+                with suppress(OSError):
+                    os.removedirs((self.home / name).parent)
+        write_whole(listing, join_paths(list(files)))
+        for name, file in files.items():
+            path = self.home / name
+            private_dir(path.parent)
+            write_whole(path, file.content)
+            path.chmod(0o700 if file.executable else 0o600)
+            os.utime(path, ns=(file.modified_ns, file.modified_ns))  # a newer copy runs the set-up again
+
+    def receive(self, transfer: str, chunk: bytes, *, first: bool) -> None:
+        with (self.home / f"{transfer}.pack").open("wb" if first else "ab") as file:
+            file.write(chunk)
+
+    def unpack(self, transfer: str, commits: list[str]) -> None:
+        path = self.home / f"{transfer}.pack"
+        with path.open("rb") as pack:
+            path.unlink()
+            refs = {f"{_RECEIVED}{transfer}-{at}": commit for at, commit in enumerate(commits)}
+            packs.take(self._git, pack, refs)
+
+    def survey(self, kit: Kit, node: str) -> Survey:
+        """Once the mirror has the run's tip."""
+        if any(own_script(spec, kit.checkout) for spec in kit.specs.values()):
+            with FileLock(self.home / "lock"):
+                self._git("read-tree", "--reset", "-u", kit.tip)  # a script may use the files around it
+                self._install(kit.files)
+        held_out = str(private_dir(self.home / "held-out")) if kit.config.settings.held_out_dir else None
+        site = replace(local_site(self.layout, kit.config, kit.tip), held_out=held_out, node=node)
+        survey, env = Survey(site, {}, {}, {}), os.environ | kit.config.settings.env
+        for name, spec in kit.specs.items():
+            spec = replace(spec, command=(self._program(spec, kit), *spec.command[1:]))
+            if obstacle := probe.cannot_start(spec, env):
+                survey.obstacles[name] = obstacle
+                continue
+            survey.specs[name] = spec
+            if login := probe.login(spec, env):
+                survey.logins[name] = login
+        return survey
+
+    def _program(self, spec: AgentSpec, kit: Kit) -> str:
+        if script := own_script(spec, kit.checkout):
+            return str(self.layout.checkout / script)
+        found_on_path = f"lanes-agent-{spec.name}"
+        return found_on_path if Path(spec.command[0]).name == found_on_path else spec.command[0]
+
+    def wrap(self, work: Work) -> Parcel | None:
+        refs = {ATTEMPT_REFS + work.attempt_id: work.commit} if work.paths else {}
+        if own_head := self._git.ask("rev-parse", "-q", "--verify", HEAD_REFS + work.attempt_id):
+            refs[HEAD_REFS + work.attempt_id] = own_head
+        return Parcel(b"".join(packs.make(self._git, refs.values(), [work.base])), refs) if refs else None

@@ -1,0 +1,114 @@
+"""The bridge's view of one node: its actors, its agents, and which commits its mirror has."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from lanes.executors.ray import packs
+from lanes.executors.ray.kit import Kit
+from lanes.executors.ray.mirror import Stock, Survey
+from lanes.executors.ray.release import release
+from lanes.executors.ray.station import Station
+from lanes.git.command import Git
+from lanes.model.errors import LanesError
+
+Actor = Any  # a handle on a Station
+
+ANSWER_TIMEOUT = 120.0  # longer than Ray takes to give a silent node up
+_MOST_KNOWN = 64
+# Ray repeats nothing by itself: an attempt that it ran twice would be paid for twice.
+_STATION: Any = ray.remote(max_restarts=0, max_task_retries=0, max_concurrency=1000)(Station)
+
+
+def living_nodes() -> dict[str, dict[str, Any]]:
+    return {each["NodeID"]: each for each in ray.nodes() if each["Alive"]}  # type: ignore[no-untyped-call]
+
+
+class Node:
+    stock: Stock
+    survey: Survey
+
+    def __init__(self, described: dict[str, Any], kit: Kit, git: Git) -> None:
+        self.id: str = described["NodeID"]
+        named = described["NodeName"] != described["NodeManagerAddress"]
+        self.name: str = described["NodeName" if named else "NodeManagerHostname"]
+        self.resources: dict[str, float] = described["Resources"]
+        self._kit = kit
+        self._git = git
+        self._known: deque[str] = deque(maxlen=_MOST_KNOWN)
+        self._supplying = threading.Lock()
+        self._reviving = threading.Lock()
+        self._abandoned = False
+        # Reserves nothing, so that there is always room for a check or a recovery.
+        self.porter: Actor = self.spawn({})
+
+    def spawn(self, needs: dict[str, float]) -> Actor:
+        others = dict(needs)
+        return _STATION.options(
+            num_cpus=others.pop("CPU", 0),
+            num_gpus=others.pop("GPU", 0),
+            memory=others.pop("memory", None),
+            resources=others,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(self.id, soft=False),
+        ).remote(self._kit.repository, self._kit.config)
+
+    def prepare(self) -> None:
+        """Brings its mirror up to the run's tip, and finds out which agents it has."""
+        theirs = ray.get(self.porter.release.remote(), timeout=ANSWER_TIMEOUT)
+        if theirs != release():
+            raise LanesError(f"it has lanes {theirs}, and this is {release()}. Install the same on both.")
+        self.stock = ray.get(self.porter.open.remote(self._kit))
+        self._known.extend(packs.present(self._git, self.stock.tips))
+        self.supply(self.porter, "tip", [self._kit.tip])
+        self.survey = ray.get(self.porter.survey.remote(self._kit, self.name))
+
+    def supply(self, actor: Actor, transfer: str, commits: Iterable[str]) -> None:
+        with self._supplying:
+            if not (wanted := [commit for commit in dict.fromkeys(commits) if commit not in self._known]):
+                return
+            chunks, size = packs.make(self._git, wanted, list(self._known)), 0
+            chunk: bytes | None = next(chunks)
+            while chunk:
+                following = next(chunks, None)
+                ray.get(actor.receive.remote(transfer, chunk, not size, None if following else wanted))
+                chunk, size = following, size + len(chunk)
+            self._known.extend(wanted)
+        self._account("sent", size)
+
+    def returned(self, commits: Iterable[str], size: int) -> None:
+        self._known.extend(commits)
+        self._account("received", size)
+
+    def _account(self, direction: str, size: int) -> None:
+        line = {"schema_version": 1, "at": time.time(), "node": self.name, "direction": direction}
+        with Path(self._kit.config.logs, "packs.jsonl").open("ab") as file:
+            file.write(msgspec.json.encode(line | {"bytes": size}) + b"\n")
+
+    def answers(self) -> bool:
+        """Tells a dead node from a dead actor, which takes as long as Ray needs to know."""
+        with self._reviving:
+            if self._pings():
+                return True
+            ray.kill(self.porter)
+            if self._abandoned or self.id not in living_nodes():
+                return False
+            self.porter = self.spawn({})
+            return self._pings()
+
+    def _pings(self) -> bool:
+        with suppress(RayError):
+            return bool(ray.get(self.porter.release.remote(), timeout=ANSWER_TIMEOUT))
+        return False
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        ray.kill(self.porter)

@@ -1,0 +1,197 @@
+"""One job's way to a node and back: its commits out, then its logs, its commit and its result home."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from queue import SimpleQueue
+
+import ray
+from msgspec.structs import replace
+from ray.exceptions import RayError, RayTaskError
+
+from lanes.executors.local import LocalExecutor
+from lanes.executors.protocol import Deliver
+from lanes.executors.ray import flights, logs, packs
+from lanes.executors.ray.fleet import Fleet, explain
+from lanes.executors.ray.node import Actor, Node
+from lanes.executors.ray.station import Ending, News
+from lanes.executors.ray.wire import Start
+from lanes.git.command import Git
+from lanes.model.errors import LanesError
+from lanes.model.events import FIRST_CHECKER
+from lanes.model.jobs import (
+    AttemptJob,
+    AttemptResult,
+    CancelJob,
+    CheckJob,
+    CheckResult,
+    Job,
+    Performer,
+    RecoverJob,
+)
+from lanes.process.files import private_dir
+from lanes.schedule.messages import WorkerLost
+
+
+class Trip:
+    def __init__(
+        self, start: Start, fleet: Fleet, deliver: Deliver, sessions: dict[str, str], lane: int, job: Job
+    ) -> None:
+        """`sessions` has, by session ID, the node on which this run's agents left each conversation."""
+        self.lane = lane
+        self.job = job
+        self._start = start
+        self._fleet = fleet
+        self._deliver = deliver
+        self._sessions = sessions
+        self._logs = Path(start.config.logs)
+        self._turn = threading.Lock()
+        self._unwanted = threading.Event()
+        self._cancel: CancelJob | None = None
+        self._actor: Actor | None = None  # once it has the job
+        self._local: LocalExecutor | None = None
+
+    def cancel(self, cancel: CancelJob) -> None:
+        with self._turn:
+            self._cancel = cancel
+            self._unwanted.set()
+            self._pass_cancel_on()
+
+    def call_off(self) -> None:
+        """Keeps it from starting, and leaves it alone if it has."""
+        self._unwanted.set()
+
+    def _pass_cancel_on(self) -> None:
+        if self._cancel and self._actor:
+            self._actor.cancel.remote(self._cancel)
+        if self._cancel and self._local:
+            self._local.cancel(self._cancel)
+
+    def make(self) -> Ending:
+        job, seat = self.job, self._fleet.seat(self.lane)
+        if isinstance(job, RecoverJob):
+            if not (departure := flights.find(self._start.layout, self.lane, job.id)):
+                return self._recover_here()
+            if not (node := self._fleet.node_with(departure.mirror_id)):
+                return AttemptResult(job_id=job.id, cancelled=True, node=departure.node)
+            self._logs = private_dir(Path(departure.logs))
+            seat = seat if seat and seat.node.stock.mirror_id == departure.mirror_id else None
+        node = seat.node if seat else node if isinstance(job, RecoverJob) else self._wait_for_node()
+        if not node:
+            return self._cancelled()
+        try:
+            return self._run(node, seat.actor if seat else node.porter, guest=not seat)
+        except (RayTaskError, LanesError, OSError) as error:
+            blank = CheckResult if isinstance(job, CheckJob) else AttemptResult
+            result = blank(job_id=job.id, broken=f"On node {node.name}: {explain(error)}")
+            # Whatever it did is in the node's journal, for the next run.
+            return replace(result, unsaved=True) if isinstance(result, AttemptResult) else result
+        except RayError:
+            if seat:
+                self._fleet.unseat(self.lane, seat)
+            if node.answers():
+                return WorkerLost(job.id)
+            self._fleet.drop(node)
+            return self._cancelled(node)
+
+    def _wait_for_node(self) -> Node | None:
+        """For a job whose lane has no actor. Only a check can run anywhere."""
+        while isinstance(self.job, CheckJob):
+            if (node := self._fleet.node_for_check(self.lane)) or self._unwanted.wait(0.2):
+                return node
+        return None
+
+    def _cancelled(self, node: Node | None = None) -> Ending:
+        if isinstance(self.job, CheckJob):
+            return CheckResult(job_id=self.job.id, cancelled=True)
+        return AttemptResult(job_id=self.job.id, cancelled=True, node=node.name if node else None)
+
+    def _run(self, node: Node, actor: Actor, *, guest: bool) -> Ending:
+        job, lane = self.job, self.lane
+        if isinstance(job, AttemptJob) and job.performer and job.performer.spec.name not in node.survey.specs:
+            return self._cancelled()  # the lane has just moved to another node
+        node.supply(actor, str(lane), _commits(job))
+        if isinstance(job, AttemptJob):
+            departure = flights.Departure(
+                job_id=job.id, mirror_id=node.stock.mirror_id, node=node.name, logs=str(self._logs)
+            )
+            flights.note(self._start.layout, lane, departure)
+        if self._unwanted.is_set() and not isinstance(job, RecoverJob):
+            return self._cancelled()
+        ray.get(actor.begin.remote(lane, node.survey.site, self._for(node)))
+        with self._turn:
+            self._actor = actor
+            self._pass_cancel_on()
+        ending = self._follow(node, actor)
+        if guest and lane < FIRST_CHECKER:
+            with suppress(RayError):
+                ray.get(actor.dismiss.remote(lane))
+        return ending
+
+    def _for(self, node: Node) -> Job:
+        def there(performer: Performer) -> Performer:
+            command = node.survey.specs[performer.spec.name].command
+            return Performer(replace(performer.spec, command=command), performer.model)
+
+        job = self.job
+        if isinstance(job, CheckJob):
+            return replace(job, judges=tuple(map(there, job.judges)))
+        if isinstance(job, AttemptJob) and job.performer:
+            at_home = job.resume and self._sessions.get(job.resume.id) == node.id
+            return replace(job, performer=there(job.performer), resume=job.resume if at_home else None)
+        return job
+
+    def _follow(self, node: Node, actor: Actor) -> Ending:
+        while True:
+            news: News = ray.get(actor.news.remote(self.lane))
+            for piece in news.logs:
+                logs.store(self._logs, piece)
+            for activity in news.activities:
+                self._deliver(activity)
+            if news.last_words:
+                with (self._logs / logs.WORKERS_LOG).open("ab") as file:
+                    file.write(f"On {node.name}:\n".encode() + news.last_words)
+            if parcel := news.parcel:
+                packs.take(Git(self._start.layout.git_dir), io.BytesIO(parcel.pack), parcel.refs)
+                node.returned(parcel.refs.values(), len(parcel.pack))
+            if news.ending:
+                return self._signed(news.ending, node)
+
+    def _signed(self, ending: Ending, node: Node) -> Ending:
+        if isinstance(ending, WorkerLost):
+            return ending
+        if isinstance(ending, AttemptResult):
+            ending = replace(ending, node=node.name)
+            if ending.report and ending.report.session:
+                self._sessions[ending.report.session.id] = node.id
+        return replace(
+            ending,
+            verdicts=tuple(replace(verdict, node=node.name) for verdict in ending.verdicts),
+            broken=ending.broken and f"On node {node.name}: {ending.broken}",
+        )
+
+    def _recover_here(self) -> Ending:
+        """The job never left this machine, so a run without --ray may have done it."""
+        heard: SimpleQueue[object] = SimpleQueue()
+        with closing(LocalExecutor(self._start.layout, heard.put)) as local:
+            local.start(self._start.config, self._start.tip)
+            local.submit(self.lane, self.job)
+            with self._turn:
+                self._local = local
+                self._pass_cancel_on()
+            while not isinstance(ending := heard.get(), Ending):
+                if isinstance(ending, Exception):
+                    raise ending
+            return ending
+
+
+def _commits(job: Job) -> Iterator[str]:
+    if isinstance(job, RecoverJob):
+        return
+    yield job.base
+    if isinstance(job, CheckJob):
+        yield job.commit
+    if work := job.work if isinstance(job, CheckJob) else job.progress.work:
+        yield from (work.base, work.commit)
