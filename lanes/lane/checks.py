@@ -40,6 +40,8 @@ class Checker:
             self._shop.worktree.lend()
             with self._shift.phase(Phase.CHECK):
                 failure = next(filter(None, map(self._check, job.checks)), None) or self._held_out()
+            if job.base == job.commit and not job.task:
+                self._shop.worktree.note_check_output()
         result = CheckResult(job_id=job.id, failure=failure, verdicts=tuple(self._verdicts))
         if failure or not job.judges:
             return result
