@@ -106,8 +106,12 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
         if as_json:
             print_json({"attempt_id": attempt.id, "task_id": attempt.task_id, "lines": list(lines)})
             return
+        silent = True
         for line in lines:
             say(line)
+            silent = False
+        if silent:
+            click.echo("The agent has printed nothing.", err=True)
         if not prompt and (failure := sessions.failure_lines(latest())):
             say("\n".join(["", *failure]))
 

@@ -18,7 +18,7 @@ from lanes.report.aggregation import AgentTotals, totals_by_agent
 from lanes.report.folder import EVENTS_FILE, SCHEMA_VERSION
 from lanes.report.follow import read_events
 from lanes.report.runs import read_status
-from lanes.report.status import RunStatus
+from lanes.report.status import RunStatus, died
 from lanes.report.tally import Tally
 from lanes.report.task_record import AttemptRecord, attempt_record, spend_of
 from lanes.report.timeline import Job, blockers_first, critical_path, jobs
@@ -93,7 +93,9 @@ class _Replay:
 def digest(board: Board, folder: Path) -> Digest:
     """Of the run in that folder, which may still be going on."""
     replay = _Replay(folder)
-    status = replace(replay.tally.status(), state=read_status(board.layout, folder).state)
+    status = replay.tally.status()
+    if read_status(board.layout, folder).state == "died":
+        status = died(status)
     start, end = status.started_at.timestamp(), status.updated_at.timestamp()
     finished = replay.tally.finished
     needs_person = status.needs_person | (finished.needs_person if finished else replay.tally.parked)
@@ -141,7 +143,7 @@ def for_passing_on(found: Digest, *folders: Path) -> Digest:
 
     def short(text: str) -> str:
         for folder in folders:
-            text = text.replace(f"{folder}/", "")
+            text = text.replace(f"{folder}/", "").replace(str(folder), folder.name)
         return text
 
     needs_person = {task_id: short(why) for task_id, why in found.needs_person.items()}

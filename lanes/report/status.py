@@ -90,4 +90,12 @@ class RunStatus(Struct, frozen=True, kw_only=True):
 
 def died(status: RunStatus) -> RunStatus:
     """How a run reads that lost its process before it could finish."""
-    return replace(status, state="died", exit_code=1, estimated_finish_at=None, lanes=())
+    unreported = sum(lane.phase in (Phase.PREPARE, Phase.AGENT, Phase.COMMIT) for lane in status.lanes)
+    return replace(
+        status,
+        state="died",
+        exit_code=1,
+        estimated_finish_at=None,
+        unknown_cost_passes=status.unknown_cost_passes + unreported,
+        lanes=(),
+    )

@@ -102,6 +102,8 @@ def _next_steps(status: RunStatus) -> list[Line]:
         steps.append(
             (f"lanes task retry {typed(status.parked[0])}", "queue it again; --note TEXT gives a hint")
         )
+        if status.parked[1:]:
+            steps.append(("lanes task retry --parked", "queue them all"))
     elif status.needs_person:
         steps.append((f"lanes task show {typed(next(iter(status.needs_person)))}", "see why it waits"))
     if status.stop_reason is not StopReason.DRAINED:
@@ -113,9 +115,11 @@ def _next_steps(status: RunStatus) -> list[Line]:
                 else "carry on, once that is put right",
             )
         )
+    if DoneHow.BRANCHED in status.done:
+        steps.append(("git branch --list 'lanes/*'", "see the tasks' branches"))
     if status.attempts or status.done:
         steps.append(("lanes report", "see each diff, the timeline and the cost"))
-    elif not any(status.counts.values()):
+    elif status.exit_code == 0 and not any(status.counts.values()):
         steps.append(("lanes task create TITLE", "put a task on the board"))
     width = max((len(command) for command, _ in steps), default=0)
     lines: list[Line] = [[(f"  {command:<{width}}  ", "plain"), (why, "faint")] for command, why in steps]

@@ -103,7 +103,9 @@ def test_a_killed_run_is_seen_to_have_died(project, gates):
     watcher = project.start("status", "--watch", "--wait")
     watcher.stdout.readline()
     run.kill()
-    assert "The run died" in watcher.stdout.read()
+    said = watcher.stdout.read()
+    assert "The run died" in said
+    assert "cost unknown" in said
     assert watcher.wait() == 1
     assert (project.json("status")["state"], project.json("status")["exit_code"]) == ("died", 1)
     assert "## The run died" in project.lanes("report", "--markdown").stdout
