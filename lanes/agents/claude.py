@@ -248,14 +248,9 @@ class Claude(Program):
 
     def tidy(self, request: Pass) -> None:
         """While a command runs, the sandbox stands an empty read-only file in for each missing file that it
-        guards. A kill leaves them: in the worktree they would be committed, and config.lock jams git."""
+        guards. A kill leaves them, and they would be committed."""
         top = request.directory
-        suspects = [*top.glob(".*"), *top.glob(".claude/*")]
-        with suppress(OSError):
-            git_dir = top / (top / ".git").read_text().removeprefix("gitdir:").strip()
-            common = git_dir / (git_dir / "commondir").read_text().strip()
-            suspects += [git_dir / "config.worktree.lock", common / "config.lock"]
-        for path in suspects:
+        for path in (*top.glob(".*"), *top.glob(".claude/*")):
             with suppress(OSError):
                 found = path.lstat()
                 if stat.S_ISREG(found.st_mode) and not found.st_size and not found.st_mode & 0o222:
@@ -277,6 +272,13 @@ def _no_sandbox(env: dict[str, str]) -> str | None:
     return bubblewrap_failure(_TRIAL, env)
 
 
+def _shared_git_dirs(worktree: Path) -> list[str]:
+    with suppress(OSError):
+        own = worktree / (worktree / ".git").read_text().removeprefix("gitdir:").strip()
+        return [str((own / (own / "commondir").read_text().strip()).resolve())]
+    return []
+
+
 def _permission_flags(request: Pass) -> list[str]:
     if request.spec.bypass and not request.read_only:
         return ["--permission-mode", "bypassPermissions"]
@@ -291,6 +293,9 @@ def _permission_flags(request: Pass) -> list[str]:
     sandbox: dict[str, object] = {"autoAllowBashIfSandboxed": sandboxed}
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+        # Left writable, it gets a stand-in config.lock for the length of each command. That jams the user's
+        # git, and a command in another lane fails to start if it goes at the wrong moment.
+        sandbox["filesystem"] = {"denyWrite": _shared_git_dirs(request.directory)}
         sandbox |= (
             {"network": {"allowedDomains": ["*"], "allowLocalBinding": True}} if request.spec.network else {}
         )

@@ -90,5 +90,6 @@ def denied_by_sandbox(output: str) -> Denial | None:
     """A sandbox refuses silently; all that shows is the error that the command got. Only ever a hint."""
     output = output[-4000:]
     if "Read-only file system" in output and (found := _READ_ONLY.search(output)):
-        return denied_path(found[1] or found[2])
+        path = found[1] or found[2]
+        return None if ".git/" in path else denied_path(path)  # git's files are meant to be read-only
     return NO_NETWORK if _OFFLINE.search(output) else None

@@ -72,6 +72,13 @@ def test_the_sandbox_keeps_writes_in_the_lane_until_a_folder_is_allowed(lane, ou
 
 
 @pytest.mark.parametrize("program", SANDBOXED)
+def test_the_sandbox_can_read_the_repository_but_not_move_its_branches(project, lane, program):
+    report = lane.run(program, {"run": "git log --format=%s > log; git branch stray; git add log"})
+    assert ((lane.path / "log").read_text(), lane.changes()) == ("Start\n", ["?? log"])
+    assert (project.git("branch", "--list", "stray"), report.denied) == ("", None)
+
+
+@pytest.mark.parametrize("program", SANDBOXED)
 def test_the_sandbox_has_no_network_until_it_is_asked_for(lane, program):
     refused = lane.run(program, {"run": REACH_THE_MOCK})
     assert (lane.path / "status").read_text() != "501"
@@ -155,9 +162,9 @@ def test_a_killed_claude_leaves_none_of_its_sandbox_placeholders(project, lane):
     lane.start("claude", {"run": command}, settings={"allow": (f"{project.scratch}/",)})
     running.wait()
     assert "?? .bashrc" in lane.changes()
+    project.git("config", "writable.meanwhile", "true")
     children = psutil.Process(lane.process.pid).children()
     (claude,) = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
     claude.kill()
     assert lane.report().ending is Ending.FAILED
     assert lane.changes() == []
-    project.git("config", "still.writable", "true")
