@@ -208,11 +208,11 @@ class Scheduler:
             if node.progress.stage is Stage.LANDING:
                 tasks.store(node, status=Status.IN_PROGRESS, reason=None)
                 self._trials.deliver(node, None)
-        times = [self._train.step(more_coming=self._attempts.busy or self._trials.busy)]
+        self._train.step(more_coming=self._attempts.busy or self._trials.busy)
         self._trials.step()
         if not stops.failed:
             self._attempts.dispatch()
-        times += [self._pools.next_opening(agents) for agents in self._awaited_agents()]
+        times = [self._train.land(), *map(self._pools.next_opening, self._awaited_agents())]
         self.wake_at = min(filter(None, times), default=None)
         if tasks.passed:
             self._decide()

@@ -108,11 +108,13 @@ class Train:
         for car in self._waiting:
             self._free_lane(car)
 
-    def step(self, *, more_coming: bool) -> float | None:
-        """Returns when to step again, if nothing else happens before."""
+    def step(self, *, more_coming: bool) -> None:
         self._settle()
         self._build()
         self._probe(more_coming)
+
+    def land(self) -> float | None:
+        """Call once the lanes are filled. Returns when to call again, if it is too soon."""
         if self._green < 0 or self._landing:
             return None
         if self._out.now < self._rested_at and not self._slots.any_free:
