@@ -124,7 +124,7 @@ class Board:
 
 def _as_text(value: object) -> str:
     if isinstance(value, os.PathLike):
-        return os.path.abspath(value)
+        return str(Path(value).absolute())
     raise LanesError(f"A setting cannot be a {type(value).__name__}.")
 
 

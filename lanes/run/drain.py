@@ -40,6 +40,8 @@ from lanes.run.ledger import Ledger
 from lanes.run.orders import Orders
 from lanes.run.passes import Passes
 from lanes.run.publisher import Publisher
+from lanes.run.revert import Reverts
+from lanes.run.rework_terms import remember_terms
 from lanes.run.roster import Roster, count
 from lanes.run.settings import lane_count, parse_mix
 from lanes.run.ticker import Ticker
@@ -51,7 +53,11 @@ _MOST_CALLS_AN_HOUR = 100_000
 
 
 def drain(
-    layout: Layout, settings: Settings, selection: Selection, listeners: Sequence[Listener] = ()
+    layout: Layout,
+    settings: Settings,
+    selection: Selection,
+    listeners: Sequence[Listener] = (),
+    terminal: str | None = None,  # a tty on which the agent shows its own interface
 ) -> RunFinished:
     """Raises LanesError if it cannot begin. Once it has, every ending is a RunFinished."""
     if os.getenv("LANES_LANE_BOARD") == str(layout.state):
@@ -60,7 +66,7 @@ def drain(
         )
     with ExitStack() as stack:
         stack.enter_context(run_lock(layout))
-        return _Run(stack, layout, settings, selection, listeners).perform()
+        return _Run(stack, layout, settings, selection, listeners, terminal).perform()
 
 
 @contextmanager
@@ -87,6 +93,7 @@ class _Run:
         settings: Settings,
         selection: Selection,
         listeners: Sequence[Listener],
+        terminal: str | None,
     ) -> None:
         self._stack = stack
         self._layout = layout
@@ -100,7 +107,7 @@ class _Run:
         self._git = git = Git(layout.checkout)
         repository.require_git(git)
         self._crew = Crew(layout, settings)
-        self._terminal = _terminal() if settings.live else None
+        self._terminal = _terminal() if settings.live else terminal
         self._target = repository.find_target(git, settings.target)
         self._identity = find_identity(git)
         self._board = stack.enter_context(Board(layout, by="run"))
@@ -155,6 +162,8 @@ class _Run:
         recovery.finish_landing(board, desk.objects)
         self._hooks.pre_run(self._inbox.cancel)
         repository.check_settings(layout, settings, repository.find_tip(git, self._target, create=False))
+        self._publisher.listeners.insert(0, Reverts(board))
+        remember_terms(board, self._folder.name, settings, self._target)
         chosen = choose(board, self._selection)
         self._records.chosen = chosen.task_ids or frozenset()
         tip = repository.find_tip(git, self._target, create=True)

@@ -1,0 +1,79 @@
+"""What surrounds the commands: the wheel, start-up, completion and the reference."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from scripts.make_reference import PAGE, reference
+
+TOP = Path(__file__).resolve().parents[1]
+
+
+def test_the_wheel_holds_every_file_of_the_package_and_runs_the_demo(project):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", project.root]
+    subprocess.run(build, cwd=TOP, check=True, capture_output=True)
+    (wheel,) = project.root.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(project.root / "site")
+        packed = {name for name in archive.namelist() if name.startswith("lanes/")}
+    files = (path for path in TOP.glob("lanes/**/*") if path.is_file() and "__pycache__" not in path.parts)
+    assert packed == {str(path.relative_to(TOP)) for path in files}
+
+    # With -S, no .pth file leads to the checkout.
+    env = project.env | {"PYTHONPATH": os.pathsep.join([str(project.root / "site"), *site.getsitepackages()])}
+    said = subprocess.check_output(
+        [sys.executable, "-S", "-m", "lanes", "demo"], cwd=project.scratch, env=env
+    )
+    assert b"\n42\n" in said
+
+
+def imported_by(code):
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+    return set(
+        subprocess.run([sys.executable, "-c", report + code], capture_output=True, text=True).stderr.split()
+    )
+
+
+def test_importing_the_package_or_asking_for_help_loads_next_to_nothing():
+    assert imported_by("import lanes") - imported_by("") == {"lanes"}
+    for_help = imported_by("sys.argv[1:] = ['--help']; from lanes.cli.main import main; main()")
+    assert {name for name in for_help if name.startswith(("lanes.", "msgspec", "rich", "sqlite3"))} == {
+        *("lanes.cli", "lanes.cli.main", "lanes.model", "lanes.model.errors")
+    }
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == reference(), "Run `make reference`."
+
+
+_ASK = {
+    "bash": 'eval "$(lanes completion bash)"; read -ra COMP_WORDS <<< "$LINE"; '
+    'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _lanes_completion lanes; printf "%s\\n" "${COMPREPLY[@]}"',
+    # The script runs as it is, but outside the line editor, so stand-ins print what it would offer.
+    "zsh": "compdef() { : }; _describe() { print -l ${completions_with_descriptions%%:*} }; "
+    'eval "$(lanes completion zsh)"; words=(${=LINE}); CURRENT=$#words; _lanes_completion; true',
+    "fish": "lanes completion fish | source; complete -C $LINE | cut -f1",
+}
+
+
+@pytest.mark.parametrize("shell", _ASK)
+def test_a_shell_completes_commands_flags_and_task_ids(project, shell):
+    if not (program := shutil.which(shell)):
+        pytest.skip(f"{shell} is not installed")
+    project.board({"id": "api"}, {"id": "app", "title": "Two\nlines"}, {"id": "a $(b)"}, {"id": "docs"})
+
+    def offers(line):
+        env = project.env | {"LINE": line}
+        return subprocess.check_output(
+            [program, "-c", _ASK[shell]], cwd=project.path, env=env, text=True
+        ).split()
+
+    assert offers("lanes rev") == ["revert"]
+    assert offers("lanes continue --prom") == ["--prompt"]
+    assert offers("lanes task retry a") == offers("lanes logs a") == ["api", "app"]
