@@ -112,12 +112,13 @@ def settings_options(command: F) -> F:
 
 
 def some_settings_options(*keys: str) -> Callable[[F], F]:
-    """As `settings_options`, for only these settings."""
+    """As `settings_options`, for only these settings, in a command that has defaults of its own."""
     defaults = msgspec.structs.asdict(Settings())
 
     def decorate(command: F) -> F:
         for flag in reversed(_FLAGS):
-            command = _option(flag, defaults[flag.key])(command) if flag.key in keys else command
+            if flag.key in keys:
+                command = _option(flag, defaults[flag.key], show_default=False)(command)
         return command
 
     return decorate
@@ -140,11 +141,12 @@ def pop_flags(options: dict[str, Any]) -> dict[str, object]:
     }
 
 
-def _option(flag: _Flag, default: object) -> Callable[[F], F]:
+def _option(flag: _Flag, default: object, *, show_default: bool = True) -> Callable[[F], F]:
     names = flag.names or ("--" + flag.key.replace("_", "-"),)
     if not flag.metavar:
         switch, state = f"{names[0]}/--no-{names[0][2:]}", "on" if default else "off"
-        return click.option(switch, flag.key, default=None, help=f"{flag.help} [default: {state}]")
+        text = flag.help + f" [default: {state}]" * show_default
+        return click.option(switch, flag.key, default=None, help=text)
     repeats = isinstance(default, tuple | dict)
     if default is None or repeats:
         shown = flag.unset
@@ -152,7 +154,7 @@ def _option(flag: _Flag, default: object) -> Callable[[F], F]:
         shown = f"{default / 60:g}m"
     else:
         shown = str(default)
-    text = f"{flag.help}{' Repeats.' * repeats} [default: {shown}]"
+    text = flag.help + " Repeats." * repeats + f" [default: {shown}]" * show_default
     return click.option(*names, flag.key, metavar=flag.metavar, multiple=repeats, help=text)
 
 
