@@ -102,7 +102,7 @@ class Planner:
         knee = self._knee(len(order), work)
         usual = {lanes, knee, *(2**power for power in range(knee.bit_length() + 1))}
         counts = sorted(lane_counts or (count for count in usual if count < FIRST_CHECKER))
-        left_out = self._left_out()
+        left_out = self.left_out()
         path = self._critical_path(left_out)
         return Plan(
             lanes=lanes,
@@ -180,7 +180,7 @@ class Planner:
         graph.relink()
         return graph
 
-    def _left_out(self) -> dict[str, str]:
+    def left_out(self) -> dict[str, str]:
         states = {Status.BACKLOG: "is in the backlog", Status.PARKED: "is parked"}
         waiting = {task.id: states[task.status] for task in self.tasks.values() if task.status in states}
         return waiting | self._graph({}).stranded()

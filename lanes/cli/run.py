@@ -25,8 +25,11 @@ from lanes.run.settings import load_settings
 @click.option(
     "--detach", "detached", is_flag=True, help="Go on in the background, once an agent has started."
 )
+@click.option(
+    "--dry-run", is_flag=True, help="Show the order, the command lines and the first prompt, and stop."
+)
 @json_option
-def run_command(as_json: bool, detached: bool, **options: Any) -> int:
+def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) -> int:
     """Drain the board, or import FILE and run its tasks.
 
     Repeating the command carries on where it stopped. It exits 0 when drained or at a cap that you set, 1 if
@@ -41,6 +44,12 @@ def run_command(as_json: bool, detached: bool, **options: Any) -> int:
         if isinstance(side := detach(layout), Outset):
             return _tell_outset(side, as_json)
         listeners, as_json = [side], False
+    if dry_run:
+        from lanes.bench.dry_run import rehearse
+        from lanes.cli.dry_run import show_dry_run
+
+        show_dry_run(rehearse(layout, settings, selection), as_json=as_json)
+        return 0
     with open_view(sys.stderr if as_json else sys.stdout, live=not settings.live) as view:
         finished = drain(layout, settings, selection, [view, *listeners])
     if as_json:

@@ -243,7 +243,11 @@ class Attempter:
     ) -> tuple[list[Verdict], Failure | None]:
         objects = self._shop.objects
         changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
-        return Gates(self._shop, job.task, changes, snapshot.refused).apply(work.commit)
+        verdicts, failure = Gates(self._shop, job.task, changes, snapshot.refused).apply(work.commit)
+        if failure and snapshot.refused:
+            kept = self._shop.worktree.aside(job.attempt_id)
+            failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")
+        return verdicts, failure
 
     def _follow_ups(self) -> str:
         path = Path(self._shop.temp, _FOLLOW_UPS)

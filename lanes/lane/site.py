@@ -26,21 +26,25 @@ def worker_name(number: int) -> str:
     return f"lane-{number}" if number < FIRST_CHECKER else f"checker-{number - FIRST_CHECKER + 1}"
 
 
-def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
+def run_secrets(layout: Layout, config: LaneConfig, tip: str) -> dict[bytes, str]:
     settings = config.settings
     git = Git(layout.checkout)
     secrets = find_secrets(os.environ, [layout.checkout / name for name in config.copied], git, tip)
     # One at a time: two agents may have different keys under one name.
     for env in (settings.env, *(spec.env for spec in settings.agents.values())):
         secrets |= find_secrets(env, (), git, tip)
-    worktrees = worktrees_folder(layout)
+    return secrets
+
+
+def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
+    settings, worktrees = config.settings, worktrees_folder(layout)
     private_dir(worktrees.parent)
     return Site(
         git_dir=str(layout.git_dir),
         checkout=str(layout.checkout),
         worktrees=str(private_dir(worktrees)),
         logs=config.logs,
-        secrets=tuple(secrets.items()),
+        secrets=tuple(run_secrets(layout, config, tip).items()),
         held_out=str(layout.checkout / settings.held_out_dir) if settings.held_out_dir else None,
     )
 

@@ -134,12 +134,14 @@ class Worktree:
             self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(added))
         if added or deleted or head != self._head:
             tree = self.git("write-tree")
-        refused = [f"{path} {fault} ({self._keep(path, aside)})" for path, fault in faults.items() if fault]
+        refused = {path: fault for path, fault in faults.items() if fault}
+        for path in refused:
+            self._keep(path, self.aside(aside), tracked=path in scan.modified)
         # Checks must not pass on the strength of a file that will not land.
         self._clear(scan, sparing=set(added))
         self._head, self._tree = head, tree
         self._lent = len(added) < len(faults) or len(deleted) < len(scan.deleted)
-        return Snapshot(tree, refused, own_head)
+        return Snapshot(tree, [f"{path} {fault}" for path, fault in refused.items()], own_head)
 
     def note_check_output(self) -> None:
         """Call after checks on the untouched target."""
@@ -180,19 +182,21 @@ class Worktree:
         """Keeps files that git cannot take. The lane gets a new worktree."""
         self.close()
         self._admin = self._tree = None
-        aside = self._aside(suffix)
+        aside = self.aside(suffix)
         return self.path.rename(aside / "rest" if aside.exists() else aside)
 
-    def _aside(self, suffix: str) -> Path:
+    def aside(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}-{suffix}")
 
-    def _keep(self, path: str, suffix: str) -> str:
-        kept = self._aside(suffix) / path
-        if os.path.lexists(self.path / path):  # git may list a repository twice: staged, and untracked
+    def _keep(self, path: str, folder: Path, *, tracked: bool) -> None:
+        source, kept = self.path / path, folder / path
+        if os.path.lexists(source):  # git may list a repository twice: staged, and untracked
             remove(kept)
             private_dir(kept.parent)
-            (self.path / path).rename(kept)
-        return f"kept in {self._aside(suffix)}"
+            if tracked and source.is_dir():  # a submodule, which the lane still needs
+                shutil.copytree(source, kept, symlinks=True)
+            else:
+                source.rename(kept)
 
     def _create(self, head: str) -> None:
         self.close()

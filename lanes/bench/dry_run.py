@@ -1,0 +1,123 @@
+"""What a run would do: its order, its command lines and its first prompt. It changes nothing."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.agents.passes import Pass, command_line
+from lanes.bench.plan import Planner, Step, recorded_pace
+from lanes.board.selection import Selection, choose
+from lanes.board.store import Board
+from lanes.git.command import Git
+from lanes.git.identity import find_identity
+from lanes.landing.desk import Desk
+from lanes.lane.prompt import build_prompt, visible_checks
+from lanes.lane.site import run_secrets, worker_name, worktrees_folder
+from lanes.model.attempts import Flight, Stage
+from lanes.model.errors import LanesError
+from lanes.model.jobs import AttemptJob
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Status
+from lanes.model.text import one_line
+from lanes.process.log import Mask
+from lanes.run import repository
+from lanes.run.crew import Crew
+from lanes.run.orders import Orders
+from lanes.run.roster import Roster
+from lanes.run.settings import lane_count
+from lanes.schedule.messages import StartAttempt
+
+
+class DryRun(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    target: str
+    base: str
+    lanes: int
+    order: list[Step]  # if every attempt passes, and takes as long as expected
+    saved: list[str]  # tasks whose saved work needs no agent
+    left_out: dict[str, str]
+    copy: tuple[str, ...]
+    setup: list[str]
+    checks: list[str]
+    commands: dict[str, list[str]]  # of each agent's first pass
+    first_prompt: str | None
+    warnings: list[str]
+
+
+def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
+    git, crew = Git(layout.checkout), Crew(layout, settings)
+    repository.require_git(git)
+    target, identity = repository.find_target(git, settings.target), find_identity(git)
+    tip = repository.find_tip(git, target, create=False)
+    repository.check_settings(layout, settings, tip)
+    lanes = 1 if settings.live else lane_count(settings)
+    with (
+        Board(layout) as board,
+        board.rehearsal(),
+        closing(Desk(layout, target, identity, lambda _: None)) as desk,
+    ):
+        chosen = choose(board, selection)
+        entries = Roster(board, chosen.task_ids).read()
+        planner = Planner(entries, settings, recorded_pace(board))
+        order = planner.order(lanes)[: settings.max_iterations]
+        # To stack branches would write commits, and no prompt shows its base.
+        orders = Orders(
+            board, replace(settings, land="target"), crew, desk.branches, chosen.instructions, None
+        )
+        firsts: dict[str, tuple[Step, AttemptJob]] = {}
+        for step in order:
+            if step.agent not in firsts:
+                task, progress = board.task(step.task_id), board.progress(step.task_id)
+                flight = Flight("dry-run", step.lane, "dry-run")
+                start = StartAttempt(flight=flight, task=task, progress=progress, base=tip, agent=step.agent)
+                firsts[step.agent] = step, orders.attempt(start)
+    config = repository.lane_config(layout, settings, layout.records, identity, chosen.own_files)
+    mask = Mask(run_secrets(layout, config, tip)).text
+    warnings = [*chosen.warnings, *filter(None, (repository.unseen_edits(layout, config),))]
+    commands = {}
+    for agent, (step, job) in firsts.items():
+        if fault := crew.pool(agent).dropped:
+            warnings.append(f"{agent} cannot start: {fault}")
+        try:
+            commands[agent] = list(map(mask, command_line(_pass(layout, settings, step.lane, job))))
+        except LanesError as error:
+            warnings.append(f"{agent} cannot do task {one_line(step.task_id)}: {error}")
+    return DryRun(
+        target=target,
+        base=tip,
+        lanes=lanes,
+        order=order,
+        saved=[
+            task.id
+            for task, progress in entries
+            if task.status is Status.IN_PROGRESS and progress.stage is not Stage.AGENT
+        ],
+        left_out=planner.left_out(),
+        copy=config.copied,
+        setup=list(map(mask, settings.setup)),
+        checks=[mask(check.command) for check in settings.check],
+        commands=commands,
+        first_prompt=next((mask(build_prompt(job, settings)) for _, job in firsts.values()), None),
+        warnings=warnings,
+    )
+
+
+def _pass(layout: Layout, settings: Settings, lane: int, job: AttemptJob) -> Pass:
+    assert job.performer
+    return Pass(
+        spec=job.performer.spec,
+        model=job.performer.model,
+        prompt=build_prompt(job, settings),
+        directory=worktrees_folder(layout) / worker_name(lane),
+        scratch=Path("$TMPDIR"),
+        env=os.environ | settings.env,
+        timeout=settings.timeout,
+        max_turns=settings.max_turns,
+        max_cost=settings.max_attempt_cost,
+        checks=visible_checks(job.task, settings),
+        read_only=job.task.kind is not Kind.CHANGE,
+    )

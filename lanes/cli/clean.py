@@ -1,0 +1,56 @@
+"""`lanes clean`."""
+
+import click
+import msgspec
+
+from lanes.assist.clean import Item, remove_items, survey
+from lanes.cli.board_access import board_to_change
+from lanes.cli.output import json_option, print_json, say
+from lanes.report.folder import SCHEMA_VERSION
+from lanes.run.drain import run_lock
+
+_MOST_LISTED = 20  # of each kind
+
+
+@click.command("clean")
+@click.option("-n", "--dry-run", is_flag=True, help="Only list what would be removed.")
+@click.option("--unlanded", is_flag=True, help="Also remove work that has not landed, and its logs.")
+@click.option(
+    "--keep-runs",
+    type=click.IntRange(min=0),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="The newest runs whose records stay.",
+)
+@json_option
+def clean_command(dry_run: bool, unlanded: bool, keep_runs: int, as_json: bool) -> None:
+    """Remove lanes, old runs and the refs of landed work.
+
+    The board stays, and so does all work that has not landed. The next run makes new lanes.
+    """
+    with board_to_change() as board, run_lock(board.layout):
+        items = survey(board, keep_runs)
+        going = [item for item in items if unlanded or not item.unlanded]
+        kept = [item for item in items if item.unlanded and not unlanded]
+        if not dry_run:
+            remove_items(board.layout, going)
+    if as_json:
+        lists = msgspec.to_builtins({"removed": going, "kept": kept})
+        print_json({"schema_version": SCHEMA_VERSION, "dry_run": dry_run, **lists})
+        return
+    if not going:
+        say("There is nothing to remove.")
+    _list("Would remove:" if dry_run else "Removed:", going)
+    _list("Kept, unless you pass --unlanded:", kept)
+
+
+def _list(heading: str, items: list[Item]) -> None:
+    if items:
+        say(heading)
+    for kind in dict.fromkeys(item.kind for item in items):
+        alike = [item for item in items if item.kind == kind]
+        for item in alike[:_MOST_LISTED]:
+            say(f"  {kind:<6}{item.name}" + (f"  ({item.unlanded})" if item.unlanded else ""))
+        if more := len(alike[_MOST_LISTED:]):
+            say(f"  {kind:<6}and {more:,} more, which --json lists")

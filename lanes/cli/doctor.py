@@ -1,0 +1,61 @@
+"""`lanes doctor`."""
+
+import os
+import signal
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import msgspec
+
+from lanes.assist.doctor import examine
+from lanes.assist.findings import Finding, refusal
+from lanes.cli.flags import pop_flags, settings_options
+from lanes.cli.output import json_option, print_json, say
+from lanes.git.discover import find_layout
+from lanes.model.errors import LanesError, UsageError
+from lanes.report.folder import SCHEMA_VERSION
+from lanes.report.wording import counted
+from lanes.run.settings import load_settings
+
+
+@click.command("doctor")
+@click.option("--quick", is_flag=True, help="Leave out the real lane, with its set-up and checks.")
+@settings_options
+@json_option
+def doctor_command(quick: bool, as_json: bool, **options: Any) -> int:
+    """Prove the set-up without paying for an agent.
+
+    It looks at git, the disk and each agent, runs the set-up, the commit hooks and the checks in a real lane,
+    and then breaks that lane's code to see the checks fail. It takes the settings of `lanes run`, and exits 1
+    if anything failed.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a running check ends with it
+    findings = []
+    for finding in _findings(pop_flags(options), quick=quick):
+        findings.append(finding)
+        if not as_json:
+            say(f"{finding.status:<8}{finding.topic:<10} {finding.detail}")
+            if finding.fix:
+                say(f"{'':<19}{finding.fix}")
+    failed = sum(finding.status == "failed" for finding in findings)
+    if as_json:
+        print_json(
+            {"schema_version": SCHEMA_VERSION, "ok": not failed, "findings": msgspec.to_builtins(findings)}
+        )
+    else:
+        say(f"\n{counted(failed, 'thing')} to mend." if failed else "\nReady for `lanes run`.")
+    return 1 if failed else 0
+
+
+def _findings(flags: dict[str, object], *, quick: bool) -> Iterator[Finding]:
+    topic = "git"
+    try:
+        layout, topic = find_layout(), "settings"
+        settings = load_settings(layout, flags, os.environ)
+    except UsageError:
+        raise
+    except LanesError as error:
+        yield refusal(topic, error)
+        return
+    yield from examine(layout, settings, quick=quick)

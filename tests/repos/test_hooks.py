@@ -1,0 +1,83 @@
+"""The user's commit hooks and signing key."""
+
+import shutil
+import subprocess
+
+import pytest
+
+AGENT = "echo $LANES_TASK_ID >> $SCRATCH/paid; echo text > $LANES_TASK_ID"
+CONVENTIONAL = "head -n1 $1 | grep -Eq '^[a-z]+: .{1,30}$' || { echo not conventional; exit 1; }"
+
+
+def hook(project, name, body, folder=".git/hooks"):
+    project.write({f"{folder}/{name}": f"#!/bin/sh\n{body}\n"})
+    (project.path / folder / name).chmod(0o755)
+
+
+def said(done):
+    return " ".join((done.stdout + done.stderr).split())
+
+
+def test_a_template_that_the_hook_refuses_is_found_before_paying(project):
+    hook(project, "commit-msg", f"{CONVENTIONAL}\necho 'Change-Id: I1' >> $1")
+    project.agent(AGENT)
+    project.board({"id": "a", "title": "Add a"}, {"id": "long", "title": "Very " * 10})
+    assert "commit_message" in said(project.lanes("run", code=1))
+    assert set(project.statuses().values()) == {"todo"}
+    project.lanes("run", "--commit-message", "feat: {title_lower}", code=2)
+    assert project.lines("paid") == ["a"]
+    assert "refuses its title" in project.tasks()["long"]["reason"]
+    assert project.git("log", "-n1", "--format=%s %(trailers:key=Change-Id)") == "feat: add a Change-Id: I1"
+
+
+def test_pre_commit_may_format_or_refuse_also_from_an_ignored_folder(project):
+    project.commit({".gitignore": ".husky/_\n"})
+    project.git("config", "core.hooksPath", ".husky/_")
+    body = "for f in $(git diff --cached --name-only); do test $f != bad || exit 1; echo TEXT > $f; done"
+    hook(project, "pre-commit", body, ".husky/_")
+    project.agent(AGENT, "repairs = 0")
+    project.board({"id": "good"}, {"id": "bad"})
+    project.lanes("run", code=2)
+    assert project.git("show", "main:good") == "TEXT"
+    assert "pre-commit" in project.tasks()["bad"]["reason"]
+
+
+@pytest.mark.parametrize("body", ["no-such-linter", "sleep 600"])
+def test_a_pre_commit_that_cannot_run_is_found_before_paying(project, body):
+    hook(project, "pre-commit", body)
+    project.agent(AGENT, "check_timeout = 1")
+    project.board({"id": "a"})
+    assert "cannot run in a lane" in said(project.lanes("run", code=1))
+    assert not project.lines("paid")
+    project.lanes("run", "--no-commit-hooks")
+    assert project.landed() == ["a"]
+
+
+def test_hooks_that_stash_take_turns_and_leave_the_users_stash(project):
+    project.write({"README": "mine\n"})
+    project.git("stash", "-q")
+    before = project.git("stash", "list", "--format=%H")
+    hook(
+        project,
+        "pre-commit",
+        "git diff --cached --quiet && exit\nmkdir $SCRATCH/turn || exit\n"
+        "git stash -q && sleep 0.1 && git stash pop -q --index && rmdir $SCRATCH/turn",
+    )
+    project.agent(AGENT, "repairs = 0")
+    project.board(*({"id": name} for name in "abcd"))
+    project.lanes("run")
+    assert project.git("stash", "list", "--format=%H") == before
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_commits_are_signed_and_a_key_that_cannot_sign_is_found_before_paying(project):
+    key = project.root / "key"
+    for name, value in (("commit.gpgsign", "true"), ("gpg.format", "ssh"), ("user.signingkey", str(key))):
+        project.git("config", name, value)
+    project.agent(AGENT)
+    project.board({"id": "a"})
+    assert "cannot sign" in project.lanes("run", code=1).stderr
+    assert not project.lines("paid")
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    project.lanes("run")
+    assert "BEGIN SSH SIGNATURE" in project.git("cat-file", "commit", "main")
