@@ -78,11 +78,13 @@ def revise(board: Board, old: Task, new: Task) -> Task:
         new = replace(new, status=Status.TODO)
     with board.transaction():
         progress = board.progress(old.id)
+        if (new.status is not old.status or asks_otherwise or judged_otherwise) and is_landing(board, old.id):
+            name = one_line(old.id)
+            raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
         if new.status is not old.status:
-            if is_landing(board, old.id):
-                name = one_line(old.id)
-                raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
             new, progress = _move(old, new, progress)
+        if progress.flight and asks_otherwise:
+            progress = replace(progress, flight=replace(progress.flight, outdated=True))
         if progress.work and asks_otherwise:
             progress = replace(progress, stage=Stage.AGENT, rejected=False)
         elif judged_otherwise and progress.stage is Stage.LANDING:

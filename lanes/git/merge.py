@@ -4,7 +4,7 @@ from bisect import insort
 from typing import NamedTuple
 
 from lanes.git.command import Git, GitError
-from lanes.git.objects import Entry, Objects
+from lanes.git.objects import Objects, tree_order
 
 _NOBODY = "lanes <lanes@localhost>"
 
@@ -51,10 +51,5 @@ def _graft(objects: Objects, base: str | None, ours: str, theirs: str) -> str | 
         if old:
             entries.remove(old.raw)
         if new:
-            insort(entries, new.raw, key=_order)
+            insort(entries, new.raw, key=tree_order)
     return objects.write(b"tree", b"".join(entries), like=ours) if entries else None
-
-
-def _order(raw: bytes) -> bytes:
-    entry = Entry.parse(raw)
-    return entry.name + b"/" * entry.is_tree

@@ -7,6 +7,7 @@ import stat
 import threading
 import time
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -17,6 +18,7 @@ from lanes.git.command import Coprocess, Git, GitError
 
 TREE_MODE = b"40000"
 GITLINK_MODE = b"160000"
+_MOST_RECENT = 32
 _ENTRY = {size: re.compile(rb"[0-7]+ [^\0]+\0.{%d}" % (size // 2), re.DOTALL) for size in (40, 64)}
 
 
@@ -40,6 +42,12 @@ class Entry(NamedTuple):
         return self.mode.lstrip(b"0") == TREE_MODE
 
 
+def tree_order(raw: bytes) -> bytes:
+    """What git sorts a tree's entries by."""
+    mode, _, rest = raw.partition(b" ")
+    return rest.partition(b"\0")[0] + b"/" * (mode.lstrip(b"0") == TREE_MODE)
+
+
 class Change(NamedTuple):
     raw_path: bytes
     old: Entry | None
@@ -55,13 +63,17 @@ class Objects:
     def __init__(self, git_dir: Path) -> None:
         self._folder = git_dir / "objects"
         self._reader = Coprocess(Git(git_dir), "--git-dir=.", "cat-file", "--batch")
+        self._recent: dict[str, bytes] = {}  # what was just written is usually read next
         self.tree_of = lru_cache(256)(self._tree_of)
         self.entries = lru_cache(16)(self._entries)
+        self.differing = lru_cache(16)(self._differing)
 
     def close(self) -> None:
         self._reader.close()
 
     def read(self, name: str) -> bytes:
+        if recent := self._recent.get(name):
+            return recent
         data = self._reader.request(name.encode() + b"\n")
         if data == f"{name} missing\n".encode():
             raise GitError(["cat-file"], f"object {name} is missing")
@@ -74,7 +86,21 @@ class Objects:
         """Unparsed, since few of them ever differ."""
         return _ENTRY[len(tree)].findall(self.read(tree)) if tree else []
 
-    def differing(self, old: str | None, new: str | None) -> dict[bytes, tuple[Entry | None, Entry | None]]:
+    def entry(self, tree: str | None, name: bytes) -> Entry | None:
+        entries = self.entries(tree)
+        for key in (name, name + b"/"):
+            at = bisect_left(entries, key, key=tree_order)
+            if at < len(entries) and tree_order(entries[at]) == key:
+                return Entry.parse(entries[at])
+        return None
+
+    def find(self, tree: str, path: str) -> Entry | None:
+        found: Entry | None = Entry(TREE_MODE, b"", tree)
+        for name in os.fsencode(path).split(b"/"):
+            found = self.entry(found.oid, name) if found and found.is_tree else None
+        return found
+
+    def _differing(self, old: str | None, new: str | None) -> dict[bytes, tuple[Entry | None, Entry | None]]:
         """By name, the entries in which two trees differ at their top level."""
         before, after = set(self.entries(old)), set(self.entries(new))
         gone = {entry.name: entry for entry in map(Entry.parse, before - after)}
@@ -116,4 +142,7 @@ class Objects:
             with suppress(OSError):
                 os.unlink(draft)
             raise
+        if len(self._recent) >= _MOST_RECENT:
+            self._recent = {}
+        self._recent[oid] = content
         return oid

@@ -5,15 +5,18 @@ from itertools import count
 
 from lanes.git.command import Git
 from lanes.landing.builder import Builder
+from lanes.landing.mend import remove_if_still
 from lanes.landing.trailers import landed_attempts
 from lanes.model.errors import LanesError
+from lanes.model.layout import Layout
 from lanes.model.text import listed, safe_name
 from lanes.schedule.messages import Branch, Branched
 
 
 class Branches:
-    def __init__(self, git: Git, builder: Builder) -> None:
-        self._git = git
+    def __init__(self, layout: Layout, builder: Builder) -> None:
+        self._git = Git(layout.checkout)
+        self._git_dir = layout.git_dir
         self._builder = builder
 
     def stack(self, tip: str, blockers: Sequence[str]) -> str:
@@ -39,6 +42,7 @@ class Branches:
         for number in count(1):
             name = stem if number == 1 else f"{stem}-{number}"
             ref = f"refs/heads/{name}"
+            remove_if_still(self._git_dir / f"{ref}.lock")  # of a git that was killed
             if not self._git.ask("rev-parse", "-q", "--verify", ref):
                 tree = self._git("rev-parse", f"{work.commit}^{{tree}}")
                 commit = self._builder.commit(tree, (work.base,), work.message, to_land=True)

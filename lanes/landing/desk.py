@@ -20,7 +20,7 @@ class Desk:
         git = Git(layout.checkout)
         self.objects = Objects(layout.git_dir)
         self.builder = Builder(git, self.objects, identity)
-        self.branches = Branches(git, self.builder)
+        self.branches = Branches(layout, self.builder)
         self.advancer = Advancer(layout, self.objects, target)
         self._deliver = deliver
         # Apart, so that a slow checkout holds up no merge.

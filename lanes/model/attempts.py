@@ -114,6 +114,7 @@ class Flight(Struct, frozen=True):
     job_id: str
     lane: int
     attempt_id: str
+    outdated: bool = False  # the task's text has changed since
 
 
 class Errand(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -53,7 +54,7 @@ class CappedLog:
         self._tail = bytearray()
         self._dropped = 0
         self._held = b""
-        self._file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")  # noqa: SIM115
+        self._file = open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab", buffering=0)  # noqa: SIM115
 
     def write(self, data: bytes) -> None:
         data = self._held + data
@@ -65,13 +66,16 @@ class CappedLog:
         head = data[: self._room]
         if head:
             self._room -= len(head)
-            self._file.write(head)
-            self._file.flush()
+            self._store(head)
         self._tail += data[len(head) :]
         excess = len(self._tail) - self._tail_limit
         if excess > 0:
             self._dropped += excess
             del self._tail[:excess]
+
+    def _store(self, data: bytes) -> None:
+        with suppress(OSError):  # a full disk must not end the agent that is being paid
+            self._file.write(data)
 
     def __enter__(self) -> Self:
         return self
@@ -80,5 +84,5 @@ class CappedLog:
         with self._file:
             self._keep(self.mask.data(self._held))
             if self._dropped:
-                self._file.write(b"\n[lanes: %d bytes of output left out]\n" % self._dropped)
-            self._file.write(self._tail)
+                self._store(b"\n[lanes: %d bytes of output left out]\n" % self._dropped)
+            self._store(bytes(self._tail))

@@ -142,7 +142,7 @@ class Attempts:
             self._pools.adopt(agent)
         self._occupy(_Running(node, flight, agent, -inf, counted=False))
         self._out.send(Recover(flight, node.id))
-        if node.task.status is not Status.IN_PROGRESS:
+        if flight.outdated or node.task.status is not Status.IN_PROGRESS:
             self.withdraw(node)
 
     def _occupy(self, running: _Running) -> None:
