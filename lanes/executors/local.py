@@ -29,6 +29,14 @@ class _Link:
         self.job_id: str | None = None
 
 
+def _see_off(channel: socket.socket) -> None:
+    """Waits for the process at the other end to exit, which need not be our child, and may be an orphan."""
+    with channel, suppress(OSError):
+        channel.settimeout(_LONGEST_GOODBYE)
+        while channel.recv(1 << 18):
+            pass
+
+
 class LocalExecutor:
     name = "local"
 
@@ -76,16 +84,18 @@ class LocalExecutor:
         for link in self._links.values():
             if link.job_id:
                 self._send(link, CancelJob(link.lane, link.job_id))
-            link.channel.close()
+            with suppress(OSError):
+                link.channel.shutdown(socket.SHUT_WR)
+        for link in self._links.values():
+            _see_off(link.channel)
         self._selector.close()
         self._waking.close()
         if not self._greeting:
             self._nursery.kill()
         # It holds its end open until its last worker is gone.
-        with self._control, suppress(OSError):
+        with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
-            self._control.settimeout(_LONGEST_GOODBYE)
-            self._control.recv(1)
+        _see_off(self._control)
         with suppress(subprocess.TimeoutExpired):
             self._nursery.communicate(timeout=1)
 

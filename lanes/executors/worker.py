@@ -9,9 +9,10 @@ from queue import SimpleQueue
 
 import msgspec
 
-from lanes.lane.lane import Lane
+from lanes.lane.lane import Lane, broken
 from lanes.lane.slot import Slot
-from lanes.model.jobs import Answer, CancelJob, CheckJob, Job, LaneConfig, Site
+from lanes.model.errors import LanesError
+from lanes.model.jobs import Answer, CancelJob, CheckJob, Job, LaneConfig, RecoverJob, Site
 from lanes.process.cancel import Cancel
 from lanes.process.tree import adopt_orphans
 
@@ -31,19 +32,30 @@ class Worker:
 
     def serve(self) -> None:
         adopt_orphans()
-        signal.signal(signal.SIGTERM, lambda *_: self._terminate())
+        signal.signal(signal.SIGTERM, lambda *_: self._terminate(at_once=False))
+        signal.signal(signal.SIGUSR1, lambda *_: self._terminate(at_once=True))
         threading.Thread(target=self._listen, daemon=True).start()
-        self._slot.claim()
-        self._claimed = True
+        try:
+            self._slot.claim()
+            self._claimed = True
+            lane = Lane(self._config, self._site, self._number, self._slot)
+        except (OSError, LanesError) as error:
+            self._refuse(f"A lane cannot be set up: {error}")
+            return
         # If the run died while this waited, the next run may have given its job to somebody else.
         if not self._run_is_gone():
-            lane = Lane(self._config, self._site, self._number, self._slot)
             while taken := self._jobs.get():
                 self._answer(lane.run(*taken, self._answer))
-            lane.close()
+        lane.close()
         self._slot.leave()
 
+    def _refuse(self, why: str) -> None:
+        while taken := self._jobs.get():
+            self._answer(broken(taken[0], why, unsaved=isinstance(taken[0], RecoverJob)))
+
     def _listen(self) -> None:
+        # Python runs handlers on the main thread, which a signal taken here would not wake.
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGUSR1))
         with suppress(ConnectionError), self._channel.makefile("rb") as lines:
             for line in lines:
                 if not line.endswith(b"\n"):
@@ -55,15 +67,15 @@ class Worker:
                 elif self._current and self._current[0].id == message.job_id:
                     self._current[1].request(at_once=message.at_once)
                     if not self._claimed:
-                        self._slot.interrupt_holder()
-        if self._current and isinstance(self._current[0], CheckJob):
-            self._current[1].request()  # nobody is left to want the verdict
+                        self._slot.interrupt_holder(at_once=message.at_once)
+        # Nobody is left to want a verdict. On a cluster's node, an agent ends with its actor.
+        if self._current and (isinstance(self._current[0], CheckJob) or self._site.node):
+            self._current[1].request()
         self._jobs.put(None)
 
-    def _terminate(self) -> None:
+    def _terminate(self, *, at_once: bool) -> None:
         if self._current:
-            cancel = self._current[1]
-            cancel.request(at_once=cancel.requested)
+            self._current[1].request(at_once=at_once)
         self._jobs.put(None)
 
     def _run_is_gone(self) -> bool:

@@ -1,22 +1,26 @@
 """Moves the target forward, and with it the user's checkout if the target is checked out there."""
 
+import fcntl
 import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from lanes.git.command import Git, GitError
 from lanes.git.objects import Objects
-from lanes.landing.mend import mend
+from lanes.landing.mend import clear_locks, roll_back
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import listed, one_line
+from lanes.process.deadline import Deadline
 from lanes.process.files import FileLock
 from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
 
 _FAST_FORWARD = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
 # An editor holds git's locks for moments, and git offers no way to wait for one.
 _PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
+_NOTE_SIZE = 40
+_PATIENCE = 60.0  # with a git that outlived its run
 
 
 class Advancer:
@@ -55,7 +59,15 @@ class Advancer:
 
     def recover(self, old: str, new: str) -> None:
         """Mends what a move left behind, if it was cut short."""
-        with FileLock(self._lock_path) as lock:
+        deadline = Deadline(_PATIENCE)
+        with closing(FileLock(self._lock_path)) as lock:
+            while not lock.acquire(wait=False):
+                if not deadline.left():
+                    raise LanesError(
+                        f"A git that the last run started is still moving {self._target}, and holds "
+                        f"{self._lock_path}. Let it finish, or end it, and run again."
+                    )
+                time.sleep(0.02)
             self._mend(lock, old, new)
 
     def _locate(self) -> tuple[str, Path | None]:
@@ -99,20 +111,25 @@ class Advancer:
         else:
             git, args = self._git, ("--git-dir=.", "update-ref", "-m", "lanes", self._ref, land.new, land.old)
         with FileLock(self._lock_path) as lock:
-            os.pwrite(lock.fd, b"%-20f" % time.time(), 0)
+            _note(lock, time.time())
             done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
             said = done.stderr.decode(errors="replace")
             if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
                 self._mend(lock, land.old, land.new, killed=done.returncode < 0)
-            os.pwrite(lock.fd, b" " * 20, 0)
+            _note(lock)
+            fcntl.flock(lock.fd, fcntl.LOCK_UN)  # a daemon that a filter started would hold it for ever
         return said if done.returncode else None
 
     def _mend(self, lock: FileLock, old: str, new: str, *, killed: bool = True) -> None:
-        if began := os.pread(lock.fd, 20, 0).strip():
-            tip, checkout = self._locate()
-            undo = (old, new) if tip == old else None
-            mend(self._layout, self._objects, self._ref, checkout, float(began), undo, killed=killed)
-            os.pwrite(lock.fd, b" " * 20, 0)
+        if not (starts := list(map(float, os.pread(lock.fd, _NOTE_SIZE, 0).split()))):
+            return
+        tip, checkout = self._locate()
+        if killed:
+            clear_locks(self._layout.git_dir, self._ref, checkout, starts[-1])
+        if checkout and self._git.ask("--git-dir=.", "merge-base", "--is-ancestor", new, tip) is None:
+            _note(lock, starts[0], time.time())
+            roll_back(Git(checkout), self._objects, old, new, tip, began=starts[0], keep_fd=lock.fd)
+        _note(lock)
 
     def _in_the_way(self, land: Land, said: str) -> tuple[str, ...]:
         if "would be" not in said and "would lose" not in said:
@@ -125,6 +142,11 @@ class Advancer:
         return tuple(
             path[:-1] for path in paths if any(path.startswith(x) or x.startswith(path) for x in named)
         )
+
+
+def _note(lock: FileLock, *starts: float) -> None:
+    """Keeps when the move began and, since that may be cut short too, when its mending did."""
+    os.pwrite(lock.fd, " ".join(f"{start:f}" for start in starts).encode().ljust(_NOTE_SIZE), 0)
 
 
 def _is_refusal(said: str) -> bool:

@@ -5,66 +5,101 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from lanes.git.command import Git, join_paths
-from lanes.git.objects import GITLINK_MODE, Change, Objects
-from lanes.model.layout import Layout
+from lanes.git.command import Git, GitError, join_paths
+from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
 
 _CLOCK_SLACK = 0.05  # file times come from a coarser clock
+_START_SLACK = 2.0  # and processes' start times from a coarser one still
 _LONGEST_MOVE = 120.0
 _SETTLE = 1.0
+_BLOCK = 1024  # a write that a kill or a full disk cuts short ends on one, and a person's edit rarely does
 
 
-def mend(
-    layout: Layout,
-    objects: Objects,
-    ref: str,
-    checkout: Path | None,
-    began: float,
-    undo: tuple[str, str] | None,
-    *,
-    killed: bool,
-) -> None:
-    """`undo` is the old and the new commit, if the target is still at the old one."""
-    locks = [layout.git_dir / f"{ref}.lock"]
+def clear_locks(git_dir: Path, ref: str, checkout: Path | None, began: float) -> None:
+    """Removes the locks of a git that was started at `began`, and is dead."""
+    locks = [git_dir / f"{ref}.lock"]
     if checkout:
         own_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
         locks += [own_dir / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD", "AUTO_MERGE")]
-    for lock in locks if killed else ():
-        _remove_if_ours(lock, began)
-    if checkout and undo:
-        _roll_back(Git(checkout), objects, began, *undo)
+    for lock in locks:
+        with suppress(FileNotFoundError):
+            made = lock.stat().st_mtime
+            if began - _CLOCK_SLACK <= made <= began + _LONGEST_MOVE and not _may_be_held(checkout, made):
+                remove_if_still(lock)
 
 
-def _remove_if_ours(lock: Path, began: float) -> None:
-    """A lock that was made during the move, and that nobody has touched since, is the dead git's."""
+def remove_if_still(lock: Path) -> None:
+    """Removes one of git's locks, unless it is released or touched within its first second."""
     with suppress(FileNotFoundError):
         made = lock.stat().st_mtime
-        if began - _CLOCK_SLACK <= made <= began + _LONGEST_MOVE:
-            time.sleep(max(0.0, min(_SETTLE, made + _SETTLE - time.time())))
-            if lock.stat().st_mtime == made:
-                lock.unlink()
+        time.sleep(max(0.0, min(_SETTLE, made + _SETTLE - time.time())))
+        if lock.stat().st_mtime == made:
+            lock.unlink()
 
 
-def _roll_back(git: Git, objects: Objects, began: float, old: str, new: str) -> None:
-    changes = objects.changes(objects.tree_of(old), objects.tree_of(new))
-    ours = [change for change in changes if _is_ours(git, change, began)]
-    for change in ours:
-        (git.directory / os.fsdecode(change.raw_path)).unlink(missing_ok=True)
-    if added := [os.fsdecode(change.raw_path) for change in ours if not change.old]:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(added))
-    if existed := [os.fsdecode(change.raw_path) for change in ours if change.old]:
-        git("checkout", old, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=join_paths(existed))
+def _may_be_held(checkout: Path | None, made: float) -> bool:
+    """`git commit -a` holds a lock, untouched and not even open, for as long as the user's editor is up."""
+    import psutil  # slow to load
+
+    for process in psutil.process_iter() if checkout else ():
+        with suppress(psutil.Error, OSError):
+            is_git_here = process.name() == "git" and checkout and checkout.samefile(process.cwd())
+            ours = process.ppid() == os.getpid()
+            if (
+                is_git_here
+                and not ours
+                and made - _LONGEST_MOVE < process.create_time() < made + _START_SLACK
+            ):
+                return True
+    return False
 
 
-def _is_ours(git: Git, change: Change, began: float) -> bool:
-    """Whether the file is gone, or was written during the move and holds the start of its new content."""
-    name = os.fsdecode(change.raw_path)
+def roll_back(
+    git: Git, objects: Objects, old: str, new: str, tip: str, *, began: float, keep_fd: int
+) -> None:
+    """Undoes what a move from `old` to `new` did to the checkout. The user may since have committed `tip`."""
+    old_tree = objects.tree_of(old)
+    committed = {change.raw_path for change in objects.changes(old_tree, objects.tree_of(tip))}
+    sparse = {line[2:] for line in git.raw("ls-files", "-t", "-z").split(b"\0") if line.startswith(b"S ")}
+    changes = {
+        os.fsdecode(change.raw_path): change
+        for change in objects.changes(old_tree, objects.tree_of(new))
+        if change.raw_path not in committed and change.raw_path not in sparse
+    }
+    for name, change in changes.items():
+        if _was_written(git, name, change, began):
+            (git.directory / name).unlink()
+            with suppress(OSError):
+                for parent in Path(name).parents[:-1]:
+                    (git.directory / parent).rmdir()
+    added = [name for name in changes if not changes[name].old and not os.path.lexists(git.directory / name)]
+    existed = [name for name in changes if changes[name].old and _is_vacant(git.directory, name)]
+    for names, *args in (
+        (added, "update-index", "--force-remove", "-z", "--stdin"),
+        (existed, "checkout", old, "--pathspec-from-file=-", "--pathspec-file-nul"),
+    ):
+        if names and (done := git.run(*args, stdin=join_paths(names), keep_fd=keep_fd)).returncode:
+            raise GitError(args, done.stderr.decode(errors="replace"))
+
+
+def _is_vacant(top: Path, name: str) -> bool:
+    parents = (top / parent for parent in Path(name).parents[:-1])
+    return not os.path.lexists(top / name) and not any(up.is_symlink() or up.is_file() for up in parents)
+
+
+def _was_written(git: Git, name: str, change: Change, began: float) -> bool:
+    """Whether the file dates from the move or its mending, and holds only what they were writing."""
     path = git.directory / name
-    if not os.path.lexists(path):
-        return not path.parent.is_file()
-    if not change.new or change.new.mode == GITLINK_MODE or path.lstat().st_mtime < began - _CLOCK_SLACK:
+    if not (path.is_symlink() or path.is_file()) or path.lstat().st_mtime < began - _CLOCK_SLACK:
         return False
-    content = git.raw("cat-file", "--filters", f"--path={name}", change.new.oid)
-    if path.is_symlink():
-        return content == os.fsencode(path.readlink())
-    return path.is_file() and content.startswith(path.read_bytes())
+    found = os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
+    contents = (_content(git, name, entry) for entry in (change.new, change.old) if entry)
+    return any(
+        content == found or (content.startswith(found) and len(found) % _BLOCK == 0) for content in contents
+    )
+
+
+def _content(git: Git, name: str, entry: Entry) -> bytes:
+    return (
+        b"" if entry.mode == GITLINK_MODE else git.raw("cat-file", "--filters", f"--path={name}", entry.oid)
+    )

@@ -1,6 +1,5 @@
 """A worker's whole trade: any job in, its one result out, and no work lost if the worker dies on the way."""
 
-import errno
 import time
 from collections.abc import Callable
 
@@ -10,7 +9,7 @@ from lanes.git.command import GitError
 from lanes.lane.attempt import Attempter
 from lanes.lane.checks import Checker
 from lanes.lane.setup import Setup
-from lanes.lane.slot import Begun, Journal, Slot
+from lanes.lane.slot import DISK_FULL, Begun, Journal, Slot
 from lanes.lane.workshop import Cancelled, Shift, Workshop
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Phase, Span
@@ -29,6 +28,13 @@ from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 
 _DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
+
+
+def broken(job: Job, why: str, *, unsaved: bool) -> AttemptResult | CheckResult:
+    why = why.encode(errors="replace").decode()
+    if isinstance(job, CheckJob):
+        return CheckResult(job_id=job.id, broken=why)
+    return AttemptResult(job_id=job.id, broken=why, unsaved=unsaved)
 
 
 class Lane:
@@ -63,9 +69,7 @@ class Lane:
             result = replace(blank, cancelled=True)
         except (OSError, LanesError) as error:
             why = shop.lack_of_space() or shop.mask.text(str(error))
-            result = replace(blank, broken=why.encode(errors="replace").decode())
-            if isinstance(result, AttemptResult):
-                result = replace(result, unsaved=not self._settled)
+            result = broken(job, why, unsaved=not self._settled)
         return result
 
     def _attempt(self, shift: Shift, job: AttemptJob) -> AttemptResult:
@@ -116,5 +120,5 @@ class Lane:
 
 def _is_lack_of_space(error: OSError | GitError) -> bool:
     if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return error.errno in DISK_FULL
     return any(words in error.stderr for words in ("No space left", "Disk quota", "Out of diskspace"))

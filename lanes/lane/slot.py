@@ -1,5 +1,6 @@
 """A worker's claim on its lane, and the journal from which its successor learns what it had done."""
 
+import errno
 import hashlib
 import os
 import signal
@@ -15,6 +16,9 @@ from lanes.process.files import FileLock
 from lanes.process.tree import TAG_VARIABLE, end_tree
 
 JOURNAL_VERSION = 1
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_RESERVE = 64 << 10
+_CLOCK_SLACK = 2.0  # a process's start is reckoned from the boot time, which is in whole seconds
 
 
 class Begun(msgspec.Struct, frozen=True):
@@ -49,6 +53,7 @@ class Slot:
         self.tag = hashlib.sha256(os.fsencode(stem)).hexdigest()[:24]
         self._lock = FileLock(stem.with_suffix(".lock"))
         self._journal = stem.with_suffix(".journal")
+        self._reserve = stem.with_suffix(".reserve")
 
     def claim(self) -> None:
         """Waits for an earlier worker to finish, and ends whatever a dead one left running."""
@@ -56,6 +61,9 @@ class Slot:
         self._end_orphans()
         os.pwrite(self._lock.fd, b"%-12d" % os.getpid(), 0)
         os.environ[TAG_VARIABLE] = f"{os.getenv(TAG_VARIABLE, '')} {self.tag}".lstrip()
+        with suppress(OSError):
+            if not (self._reserve.exists() and self._reserve.stat().st_size):
+                self._reserve.write_bytes(os.urandom(_RESERVE))  # zeros would be compressed away
 
     def sweep(self) -> None:
         """Ends what a dead worker left running, unless another has taken over."""
@@ -67,24 +75,38 @@ class Slot:
         os.ftruncate(self._lock.fd, 0)
         self._lock.close()
 
-    def interrupt_holder(self) -> None:
-        """For a worker that waits in `claim`. While the lock is held, the ID in it is that of its holder."""
-        with suppress(ValueError, ProcessLookupError):
-            if (holder := int(os.pread(self._lock.fd, 12, 0))) != os.getpid():
-                os.kill(holder, signal.SIGTERM)
+    def interrupt_holder(self, *, at_once: bool) -> None:
+        """For a worker that waits in `claim`."""
+        import psutil  # slow to load
+
+        with suppress(ValueError, OSError, psutil.Error):
+            claimed_at = os.fstat(self._lock.fd).st_mtime
+            holder = psutil.Process(int(os.pread(self._lock.fd, 12, 0)))
+            # A dead worker's ID may have gone to some younger process.
+            if holder.pid != os.getpid() and holder.create_time() <= claimed_at + _CLOCK_SLACK:
+                holder.send_signal(signal.SIGUSR1 if at_once else signal.SIGTERM)
 
     def _end_orphans(self) -> None:
         if os.fstat(self._lock.fd).st_size:
-            os.ftruncate(self._lock.fd, 0)
             end_tree(self.tag)
+            os.ftruncate(self._lock.fd, 0)  # last, since this process may be killed too
 
     def note(self, part: Journal) -> None:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         if part.begun:
             part.version = JOURNAL_VERSION
             # Truncation would make some file systems flush, which takes milliseconds.
             self._journal.unlink(missing_ok=True)
-        with open(os.open(self._journal, flags, 0o600), "wb") as file:
+        try:
+            self._append(part)
+        except OSError as error:
+            if part.begun or error.errno not in DISK_FULL:
+                raise
+            # The disk filled under an agent. Without its report, the next run would pay for the pass again.
+            self._reserve.unlink(missing_ok=True)
+            self._append(part)
+
+    def _append(self, part: Journal) -> None:
+        with open(os.open(self._journal, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
             file.write(b"\n" + msgspec.json.encode(part))
 
     def read(self) -> Journal:

@@ -1,9 +1,10 @@
 """The one queue through which workers, git, signals and other terminals reach the driver."""
 
 import signal
+import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 
 from lanes.board import control
@@ -42,21 +43,32 @@ class Inbox:
 
     @contextmanager
     def listening(self, layout: Layout) -> Iterator[None]:
-        numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        previous = {
-            number: signal.signal(number, lambda *_: self.interrupt())
-            for number in numbers
-            # nohup asks to outlive the terminal.
-            if on_main_thread and (number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN)
-        }
-        stop_listening = control.listen(layout, self._obey)
-        try:
+        with ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                self._catch_signals(stack)
+            stack.callback(control.listen(layout, self._obey))
             yield
-        finally:
-            stop_listening()
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+
+    def _catch_signals(self, stack: ExitStack) -> None:
+        # Any thread may take a signal, as after Ctrl-Z, but its handler waits until the main thread wakes.
+        bell, ringer = socket.socketpair()
+        stack.enter_context(ringer).setblocking(False)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(ringer.fileno(), warn_on_full_buffer=False))
+        threading.Thread(target=self._wake_on, args=(bell,), name="signals", daemon=True).start()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # nohup asks to outlive the terminal.
+            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+
+    def _wake_on(self, bell: socket.socket) -> None:
+        with bell:
+            while bell.recv(64):
+                self.put(None)
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        # A closing terminal hangs up twice, through its shell and through the kernel.
+        if number != signal.SIGHUP or not self.cancel.requested:
+            self.interrupt()
 
     def _obey(self, request: control.Request) -> None:
         match request.action:

@@ -1,0 +1,30 @@
+"""Pieces of scripted agents and boards, and ways to follow their run."""
+
+from tests.overnight.aftermath import until
+
+# Notes its start, and does the task as `assert_drained` expects.
+WORK = "echo $LANES_TASK_ID >> $SCRATCH/starts; echo $LANES_TASK_ID > $LANES_TASK_ID"
+# Sends on the signal `here`, and waits on `go`.
+WAIT = "echo $LANES_TASK_ID > $SCRATCH/here; read _ < $SCRATCH/go"
+
+
+def named(*names, **fields):
+    return [{"id": name, **fields} for name in names]
+
+
+def numbered(count):
+    return named(*(f"t{number}" for number in range(count)))
+
+
+def stop_reason(project):
+    return project.record("parallel_runner_status")["stop_reason"]
+
+
+def await_event(project, kind, **fields):
+    def seen():
+        try:
+            return [event for event in project.events(kind) if fields.items() <= event.items()]
+        except (FileNotFoundError, ValueError):  # not begun, or in the middle of a line
+            return []
+
+    return until(seen)[0]
