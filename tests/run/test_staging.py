@@ -11,7 +11,7 @@ def test_the_next_task_sees_nothing_of_work_that_did_not_land(project):
 
 def test_filters_apply_as_the_attributes_are_now(project):
     project.git("config", "filter.upper.clean", "tr a-z A-Z")
-    rule = "echo '*.txt filter=upper' > .gitattributes; git rm -q a.txt"
+    rule = "echo '*.txt filter=upper' > .gitattributes; rm a.txt"
     project.agent(f"if [ $LANES_TASK_ID = rule ]; then {rule}; else echo quiet > $LANES_TASK_ID.txt; fi")
     project.board({"id": "a"}, {"id": "rule", "blocked_by": ["a"]}, {"id": "b", "blocked_by": ["rule"]})
     project.lanes("run", "-j", 1)
