@@ -62,13 +62,13 @@ def _speed(batched: Drain, single: Drain, target: float) -> Iterator[Figure]:
 
 
 def checked_chain(scale: float) -> Iterator[Figure]:
-    """A chain of 10 amid 100 other tasks; 2 s agents, a 2 s check; 8 lanes."""
+    """A chain of 10, listed first, amid 100 other tasks; 2 s agents, a 2 s check; 8 lanes."""
     links, seconds = scaled(10, scale), 2
     chain = [Chore(f"c{number}", seconds, (f"c{number - 1}",) if number else ()) for number in range(links)]
     others = [Chore(f"t{number}", seconds) for number in range(10 * links)]
     with open_arena() as arena:
         arena.fill(100)
-        drain = drain_chores(arena, others + chain, 8, f"--check=sleep {seconds}")
+        drain = drain_chores(arena, chain + others, 8, f"--check=sleep {seconds}")
     landings = drain.landings
     yield Figure("Tasks landed", len(landings), "", "=", len(others) + links)
     end = landings[chain[-1].id]

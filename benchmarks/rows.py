@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from lanes.bench.results import SCHEMA_VERSION, Comparison, describe_machine
+from lanes.model.errors import LanesError
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -96,7 +97,12 @@ def main(*benchmarks: Benchmark) -> None:
     def command(names: tuple[str, ...], scale: float, results: Path | None) -> None:
         folder, met = results or (RESULTS if scale == 1 else None), True
         for name in dict.fromkeys(names or named):
-            row = run(named[name], scale)
+            try:
+                row = run(named[name], scale)
+            except LanesError as error:  # the other rows still run
+                print(f"  failed: {error}", flush=True)
+                met = False
+                continue
             met &= all(figure.met for figure in row.figures)
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)

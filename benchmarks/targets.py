@@ -19,6 +19,7 @@ from lanes.bench.simulator import Simulator
 from lanes.bench.sweep import compare_runners, measure
 from lanes.bench.workloads import Chore, Shape, Workload, board_of, bound
 from lanes.model.attempts import Progress
+from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
 from lanes.schedule.estimates import learn
 
@@ -130,7 +131,7 @@ def many_lanes(scale: float) -> Iterator[Figure]:
     begin, end = drain.warm_at + 2, min(span.end for span in drain.passes) - 2
     quiet = [sample for sample in drain.process.samples if begin < sample.at < end]
     if len(quiet) < 2:
-        sys.exit("The lanes were never all at work for long enough to be measured. Is the machine busy?")
+        raise LanesError("The lanes were never all at work for long enough. Is the machine busy?")
     cpu = (quiet[-1].cpu_seconds - quiet[0].cpu_seconds) / (quiet[-1].at - quiet[0].at)
     yield Figure("Start-up", drain.warm_at - drain.process.started_at, " s")
     megabytes = max(sample.megabytes for sample in quiet)

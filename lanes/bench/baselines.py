@@ -1,5 +1,6 @@
 """Three simpler ways to drain a board. They keep no records, and their clocks start with Python loaded."""
 
+import shutil
 import subprocess
 import threading
 import time
@@ -66,8 +67,7 @@ def waves(arena: Arena, chores: list[Chore], check: str | None, lanes: int) -> T
         own("reset", "-q", "--hard")
         agents.perform(chore, own)
         commit = own("rev-parse", "HEAD")
-        with listing:
-            git("worktree", "remove", "--force", str(own.directory))
+        shutil.rmtree(own.directory)
         return commit
 
     done: set[str] = set()
@@ -79,6 +79,7 @@ def waves(arena: Arena, chores: list[Chore], check: str | None, lanes: int) -> T
                 if landed := _land(git, tip, commit, chore):
                     tip = landed
                     done.add(chore.name)
+            git("worktree", "prune")
             git("reset", "-q", "--hard")
             agents.check(git.directory)
     finally:

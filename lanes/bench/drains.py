@@ -30,12 +30,10 @@ class Drain(NamedTuple):
 
     @property
     def warm_at(self) -> float:
-        """The end of the start-up: when the last lane to be used had a worktree, and started an agent."""
-        first: dict[int, float] = {}
-        for attempt in self.attempts:
-            for span in _passes(attempt):
-                first.setdefault(attempt.lane, span.start)
-        return max(first.values(), default=self.process.started_at)
+        """The end of the start-up: when each lane that had a task from the first had started its agent."""
+        first_end = min((span.end for span in self.passes), default=0.0)
+        early = (attempt for attempt in self.attempts if attempt.started_at < first_end)
+        return max((span.start for each in early for span in _passes(each)), default=self.process.started_at)
 
     def timing(self, sleeps: Mapping[str, float], check_seconds: float = 0.0) -> Timing:
         """`sleeps` has, by task ID, the part of each pass that is no overhead."""

@@ -1,0 +1,107 @@
+"""What 1,000 lanes would do, from the simulator, and the measured cost of the one process that drives them.
+
+Run it from the top of the checkout: python -m benchmarks.thousand [ROW]...
+"""
+
+import time
+from collections.abc import Iterator
+
+from benchmarks.rows import Benchmark, Figure, main, scaled
+from lanes.bench.arena import open_arena
+from lanes.bench.drains import drain_chores
+from lanes.bench.simulator import Simulator
+from lanes.bench.workloads import Shape, Workload, board_of, bound
+from lanes.model.attempts import Check, Failure, Progress, Work
+from lanes.model.errors import LanesError
+from lanes.model.jobs import AttemptResult, CheckResult
+from lanes.model.settings import Settings
+from lanes.model.tasks import Task
+from lanes.schedule.estimates import learn
+from lanes.schedule.messages import StartAttempt, StartCheck
+
+CHECK_SECONDS = 300
+
+
+class Clashing(Simulator):
+    """Every so often, a task's first work passes in its lane, and is red on any other base."""
+
+    def __init__(self, tasks: list[Task], lanes: int, check_seconds: float, one_in: int | None) -> None:
+        super().__init__(
+            [(task, Progress()) for task in tasks],
+            Settings(check=(Check(command="suite"),) if check_seconds else (), stale_threshold=0),
+            lanes=lanes,
+            mix={"simulated": None},
+            estimates=learn(),
+            check_seconds=check_seconds,
+        )
+        self._culprits = {task.id for task in tasks[::one_in]} if one_in else set()
+        self._green_at: dict[str, str | None] = {}  # by a culprit's attempt: the commit of its first trial
+        self._red: dict[str, frozenset[tuple[str, str]]] = {}  # by commit: each culprit in it, and where
+
+    def attempt(self, start: StartAttempt) -> tuple[float, AttemptResult]:
+        if start.task.id in self._culprits:
+            self._culprits.remove(start.task.id)
+            self._green_at[start.flight.attempt_id] = None
+        return super().attempt(start)
+
+    def commit(self, work: Work, onto: str) -> str:
+        commit, inherited = super().commit(work, onto), self._red.get(onto, frozenset())
+        own = work.attempt_id in self._green_at
+        self._red[commit] = inherited | {(work.attempt_id, commit)} if own else inherited
+        return commit
+
+    def check(self, start: StartCheck) -> tuple[float, CheckResult]:
+        for work in start.works.values():
+            if start.on_trial and self._green_at.get(work.attempt_id, "") is None:
+                self._green_at[work.attempt_id] = next(
+                    commit for attempt, commit in self._red[start.commit] if attempt == work.attempt_id
+                )
+        if all(self._green_at[attempt] == commit for attempt, commit in self._red.get(start.commit, ())):
+            return super().check(start)
+        failure = Failure(gate="check", summary="red as merged", check=start.checks[0])
+        return CHECK_SECONDS, CheckResult(job_id=start.job_id, failure=failure)
+
+
+def simulated(scale: float) -> Iterator[Figure]:
+    """Simulated: 20,000 tasks in a sparse random graph; log-normal (median 5 min, sigma 0.7); 1,000 lanes."""
+    lanes = scaled(1000, scale)
+    chores = Workload(shape=Shape.RANDOM, tasks=20 * lanes, seconds=300, spread=0.7).chores()
+    tasks = board_of(chores, estimates=True)
+    yield Figure("Tasks an hour at the bound", len(tasks) * 3600 / bound(chores, lanes))
+    for what, check_seconds, one_in in (
+        ("no check", 0, None),
+        ("a 5 min check", CHECK_SECONDS, None),
+        ("that check, 1 in 1,000 red as merged", CHECK_SECONDS, 1000),
+        ("that check, 1 in 100 red as merged", CHECK_SECONDS, 100),
+    ):
+        began = time.process_time()
+        forecast = Clashing(tasks, lanes, check_seconds, one_in).run()
+        cpu = time.process_time() - began
+        if forecast.finished.needs_person:
+            raise LanesError(f"The simulated run with {what} did not drain.")
+        yield Figure(f"Tasks an hour, {what}", len(tasks) * 3600 / forecast.makespan)
+        if check_seconds and not one_in:
+            yield Figure("CPU of the scheduler and the simulator, a task", cpu / len(tasks) * 1000, " ms")
+
+
+def driver(scale: float) -> Iterator[Figure]:
+    """Measured: the process that drives a real run of 1,000 instant tasks and checks; 16 lanes."""
+    with open_arena() as arena:
+        arena.fill(100)
+        drain = drain_chores(arena, Workload(tasks=scaled(1000, scale)).chores(), 16, "--check=true")
+    landings = sorted(drain.landings.values())
+    samples = [sample for sample in drain.process.samples if landings[0] < sample.at < landings[-1]]
+    if len(samples) < 2:
+        raise LanesError("The run was over before it was sampled twice. Use a larger --scale.")
+    first, last = samples[0], samples[-1]
+    seconds = (last.own_cpu_seconds - first.own_cpu_seconds) / sum(
+        first.at < at <= last.at for at in landings
+    )
+    yield Figure("Its CPU time a task, records and landing included", seconds * 1000, " ms")
+    yield Figure("Tasks an hour that would fill its one core", 3600 / seconds)
+
+
+ROWS: tuple[Benchmark, ...] = (simulated, driver)
+
+if __name__ == "__main__":
+    main(*ROWS)
