@@ -7,7 +7,7 @@ from lanes.assist.clean import Item, remove_items, survey
 from lanes.cli.board_access import board_to_change
 from lanes.cli.output import json_option, print_json, say
 from lanes.report.folder import SCHEMA_VERSION
-from lanes.run.drain import run_lock
+from lanes.run.lock import run_lock
 
 _MOST_LISTED = 20  # of each kind
 

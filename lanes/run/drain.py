@@ -4,13 +4,12 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 from msgspec.structs import replace
 
-from lanes.board.edits import file_once
 from lanes.board.selection import Chosen, Selection, choose
 from lanes.board.store import Board
 from lanes.executors.local import LocalExecutor
@@ -19,24 +18,22 @@ from lanes.git.command import Git
 from lanes.git.identity import find_identity
 from lanes.landing.desk import Desk
 from lanes.lane.site import lack_of_space, worktrees_folder
-from lanes.model.attempts import Stage
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind, Status, Task
-from lanes.model.text import listed, one_line
+from lanes.model.tasks import Status
 from lanes.process.deadline import Deadline
-from lanes.process.files import FileLock
 from lanes.report.folder import create_run_folder
 from lanes.report.records import Records
-from lanes.run import recovery, repository
+from lanes.run import preflight, recovery, repository
 from lanes.run.crew import Crew
 from lanes.run.driver import Driver
 from lanes.run.history import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.hooks import Hooks
 from lanes.run.inbox import Inbox
 from lanes.run.ledger import Ledger
+from lanes.run.lock import run_lock
 from lanes.run.orders import Orders
 from lanes.run.passes import Passes
 from lanes.run.publisher import Publisher
@@ -45,8 +42,7 @@ from lanes.run.rework_terms import remember_terms
 from lanes.run.roster import Roster, count
 from lanes.run.settings import lane_count, parse_mix
 from lanes.run.ticker import Ticker
-from lanes.run.tripwire import check_instruction_files
-from lanes.schedule.messages import Stop
+from lanes.run.tripwire import check_instruction_files, report_stall
 from lanes.schedule.scheduler import Scheduler
 
 _MOST_CALLS_AN_HOUR = 100_000
@@ -67,22 +63,6 @@ def drain(
     with ExitStack() as stack:
         stack.enter_context(run_lock(layout))
         return _Run(stack, layout, settings, selection, listeners, terminal).perform()
-
-
-@contextmanager
-def run_lock(layout: Layout) -> Iterator[None]:
-    with closing(FileLock(layout.run_lock)) as lock:
-        # Whoever asks whether a run is alive holds the lock, shared, for an instant.
-        while not lock.acquire(wait=False):
-            with closing(FileLock(layout.run_lock)) as probe:
-                if not probe.acquire(wait=False, shared=True):
-                    holder = os.pread(lock.fd, 12, 0).decode().strip()
-                    raise LanesError(
-                        f"Another run (process {holder}) is already draining this board. "
-                        "Watch it with `lanes status --watch`, or end it with `lanes stop`."
-                    )
-        os.pwrite(lock.fd, b"%-12d" % os.getpid(), 0)
-        yield
 
 
 class _Run:
@@ -217,42 +197,14 @@ class _Run:
         flown = filter(None, (board.attempt(flight.attempt_id) for flight in flights))
         pilots = {attempt.id: attempt.agent for attempt in flown if not attempt.report}
         scheduler.load(entries, pilots, recovery.find_landed(board, self._git, tip, entries))
-        unworked = [
-            task
-            for task, progress in entries
-            if task.status in (Status.TODO, Status.IN_PROGRESS)
-            and task.kind is not Kind.CONTAINER
-            and progress.stage is Stage.AGENT
-            and not progress.flight
-        ]
-        if unworked:
+        if unworked := preflight.needing_an_agent(entries):
             repository.check_signing(self._git, self._identity, tip)
-            self._vet(unworked)
+            if stop := preflight.vet(unworked, settings, crew, self._publisher):
+                self._inbox.put(stop)
         if unworked and settings.land == "target":
             for warning in recovery.absent_blockers(self._git, self._target, tip, entries):
                 self._publisher.warn(warning)
         return scheduler
-
-    def _vet(self, tasks: list[Task]) -> None:
-        """Says what would go wrong, or be a surprise, before an agent is paid."""
-        settings, crew, publisher = self._settings, self._crew, self._publisher
-        choices = {(task.agent, task.model): task for task in tasks}
-        needed = {name for agent, _ in choices for name in ((agent,) if agent else crew.mix)}
-        if faults := [f"{name} cannot start: {why}" for name, why in crew.faults.items() if name in needed]:
-            self._inbox.put(Stop(StopReason.NO_AGENT, " ".join(faults)))
-            return
-        crew.check_judges()
-        for task in choices.values():
-            if fault := crew.fault_of(task):
-                raise LanesError(f"Task {one_line(task.id)}: {fault}")
-        for line in crew.who_pays():
-            publisher.inform(line)
-        if settings.max_cost and (blind := crew.without_cost()):
-            publisher.warn(
-                f"--max-cost only sees the cost that agents report, and {listed(blind)} may report none."
-            )
-        if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
-            publisher.warn("There is no --check, so a task without checks of its own lands untested.")
 
     def _check_instruction_files(self) -> None:
         for name, warning in check_instruction_files(self._board, self._settings).items():
@@ -285,8 +237,7 @@ class _Run:
         with suppress(LanesError):  # the disk may be full
             if self._ticker:
                 self._ticker.write()
-            if finished.stop_reason in (StopReason.STALE, StopReason.STUCK):
-                file_once(self._board, "stalled", _warning_task(finished))
+            report_stall(self._board, finished)
             self._check_instruction_files()
         self._hooks.finish(finished, self._inbox.cancel)
         for item in self._inbox.take(0):
@@ -298,21 +249,6 @@ class _Run:
 
 def _failed(error: Exception) -> RunFinished:
     return RunFinished(at=time.time(), stop_reason=StopReason.ERROR, exit_code=1, detail=str(error))
-
-
-def _warning_task(finished: RunFinished) -> Task:
-    lines = [
-        f"- {one_line(name)}: {one_line(why, 300)}" for name, why in list(finished.needs_person.items())[:50]
-    ]
-    return Task(
-        id="needs-attention",
-        title=f"Warning: a run was {finished.stop_reason}, and needs a person",
-        body="\n".join(
-            [finished.detail, *lines, "", "`lanes status` has more. Cancel this task once seen."]
-        ).strip(),
-        status=Status.BACKLOG,
-        tags=("lanes-warning",),
-    )
 
 
 def _terminal() -> str:

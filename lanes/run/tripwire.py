@@ -1,10 +1,11 @@
-"""Opens a task when an instruction file, which every attempt pays to read, outgrows its budget."""
+"""Files a warning as a task, once: for a stalled run, or an instruction file over its budget."""
 
 from lanes.board.edits import file_once
 from lanes.board.store import Board
+from lanes.model.events import RunFinished, StopReason
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status, Task
-from lanes.model.text import safe_name
+from lanes.model.text import one_line, safe_name
 
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", "GEMINI.md")
 
@@ -35,3 +36,23 @@ def check_instruction_files(board: Board, settings: Settings) -> dict[str, str]:
             warning += f" Task {filed.id} on the backlog asks to shorten it."
         warnings[name] = warning
     return warnings
+
+
+def report_stall(board: Board, finished: RunFinished) -> None:
+    if finished.stop_reason in (StopReason.STALE, StopReason.STUCK):
+        file_once(board, "stalled", _stall_warning(finished))
+
+
+def _stall_warning(finished: RunFinished) -> Task:
+    lines = [
+        f"- {one_line(name)}: {one_line(why, 300)}" for name, why in list(finished.needs_person.items())[:50]
+    ]
+    return Task(
+        id="needs-attention",
+        title=f"Warning: a run was {finished.stop_reason}, and needs a person",
+        body="\n".join(
+            [finished.detail, *lines, "", "`lanes status` has more. Cancel this task once seen."]
+        ).strip(),
+        status=Status.BACKLOG,
+        tags=("lanes-warning",),
+    )

@@ -207,6 +207,7 @@ class Scheduler:
         for node in filter(tasks.is_ready, passed):
             if node.progress.stage is Stage.LANDING:
                 tasks.store(node, status=Status.IN_PROGRESS, reason=None)
+                tasks.claims.acquire(node)
                 self._trials.deliver(node, None)
         self._train.step(more_coming=self._attempts.busy or self._trials.busy)
         self._trials.step()

@@ -1,0 +1,40 @@
+"""Says what would go wrong with the agents, or be a surprise, before one is paid."""
+
+from lanes.model.attempts import Progress, Stage
+from lanes.model.errors import LanesError
+from lanes.model.events import StopReason
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import listed, one_line
+from lanes.run.crew import Crew
+from lanes.run.publisher import Publisher
+from lanes.schedule.messages import Stop
+
+
+def needing_an_agent(entries: list[tuple[Task, Progress]]) -> list[Task]:
+    return [
+        task
+        for task, progress in entries
+        if task.status in (Status.TODO, Status.IN_PROGRESS)
+        and task.kind is not Kind.CONTAINER
+        and progress.stage is Stage.AGENT
+        and not progress.flight
+    ]
+
+
+def vet(tasks: list[Task], settings: Settings, crew: Crew, publisher: Publisher) -> Stop | None:
+    choices = {(task.agent, task.model): task for task in tasks}
+    needed = {name for agent, _ in choices for name in ((agent,) if agent else crew.mix)}
+    if faults := [f"{name} cannot start: {why}" for name, why in crew.faults.items() if name in needed]:
+        return Stop(StopReason.NO_AGENT, " ".join(faults))
+    crew.check_judges()
+    for task in choices.values():
+        if fault := crew.fault_of(task):
+            raise LanesError(f"Task {one_line(task.id)}: {fault}")
+    for line in crew.who_pays():
+        publisher.inform(line)
+    if settings.max_cost and (blind := listed(crew.without_cost())):
+        publisher.warn(f"--max-cost only sees the cost that agents report, and {blind} may report none.")
+    if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
+        publisher.warn("There is no --check, so a task without checks of its own lands untested.")
+    return None
