@@ -56,7 +56,7 @@ _ASK = {
     "bash": 'eval "$(lanes completion bash)"; read -ra COMP_WORDS <<< "$LINE"; '
     'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _lanes_completion lanes; printf "%s\\n" "${COMPREPLY[@]}"',
     # The script runs as it is, but outside the line editor, so stand-ins print what it would offer.
-    "zsh": "compdef() { : }; _describe() { print -l ${completions_with_descriptions%%:*} }; "
+    "zsh": "compdef() { : }; _describe() { print -l -- ${completions_with_descriptions%%:*} }; "
     'eval "$(lanes completion zsh)"; words=(${=LINE}); CURRENT=$#words; _lanes_completion; true',
     "fish": "lanes completion fish | source; complete -C $LINE | cut -f1",
 }

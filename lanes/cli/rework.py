@@ -19,7 +19,7 @@ from lanes.cli.output import json_option, warn
 from lanes.cli.task_display import every_field, print_record
 from lanes.git.command import Git
 from lanes.model.errors import LanesError, UsageError
-from lanes.model.events import RunFinished, StopReason
+from lanes.model.events import AgentChanged, Event, Listener, RunFinished, StopReason
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed, one_line, printable
@@ -145,9 +145,24 @@ def _land(board: Board, task_id: str, settings: Settings, out: TextIO) -> RunFin
     if not is_queued():
         return None
     with open_view(out) as view:
-        finished = drain(board.layout, settings, Selection(ids=(task_id,)), [view])
-    _tell(out, "")
+        finished = drain(board.layout, settings, Selection(ids=(task_id,)), [_StepsOnly(view)])
+    if finished.detail:
+        _tell(out, finished.detail)
     return finished
+
+
+class _StepsOnly:
+    """A revert has no use for agents, and the run's summary would speak of one."""
+
+    def __init__(self, view: Listener) -> None:
+        self._view = view
+
+    def handle(self, event: Event) -> None:
+        if not isinstance(event, AgentChanged | RunFinished):
+            self._view.handle(event)
+
+    def flush(self, now: float) -> float | None:
+        return self._view.flush(now)
 
 
 def _about_dependents(task_id: str, dependents: list[Task]) -> list[str]:

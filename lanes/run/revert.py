@@ -28,15 +28,20 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
     work = _inverse(git, board, original, commit)
     with board.transaction():
         pending = board.note(_PENDING, list[str]) or []
-        earlier = next(
-            (task for task in map(board.task, pending) if task.extra.get("reverts") == task_id), None
-        )
+        wanted = _revert_task(board, original, commit)
+        earlier = next((task for task in map(board.task, pending) if task.extra == wanted.extra), None)
         if earlier and earlier.status in (Status.TODO, Status.IN_PROGRESS):
+            if board.progress(earlier.id).stage is Stage.AGENT:
+                name = one_line(earlier.id)
+                raise LanesError(
+                    f"{name} was given to an agent, which `lanes run` starts. "
+                    f"To try without one: lanes task cancel {name}, then repeat this."
+                )
             return edits.edit(board, earlier.id, reason=None)
         if earlier:
             task = edits.edit(board, earlier.id, status=Status.TODO)
         else:
-            task = edits.create(board, _revert_task(board, original, commit))
+            task = edits.create(board, wanted)
             board.set_note(_PENDING, [*pending, task.id])
         git("update-ref", ATTEMPT_REFS + work.attempt_id, work.commit)
         board.set_progress(task.id, Progress(stage=Stage.GATES, work=work, errand=Errand()))

@@ -28,7 +28,7 @@ def settings_for_rework(board: Board, task_id: str, flags: Mapping[str, object])
     """Today's settings, under the flags of the task's last run, under these flags."""
     settings = load_settings(board.layout, flags, os.environ)
     attempts = board.attempts(task_id, last=1) or board.attempts(last=1)
-    terms = attempts and board.note(f"terms:{attempts[0].run_id}", dict[str, Any])
+    terms = board.note(f"terms:{attempts[0].run_id}", dict[str, Any]) if attempts else None
     kept = {key: value for key, value in (terms or {}).items() if key not in flags}
     earlier = msgspec.convert(kept, Settings)
     return replace(settings, **{key: getattr(earlier, key) for key in kept}, live=False)

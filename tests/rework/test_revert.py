@@ -1,7 +1,5 @@
 """`lanes revert`."""
 
-import pytest
-
 
 def writes(name, text="x", file=None, **fields):
     return {"id": name, "body": f"do: echo {text} > {file or name}", **fields}
@@ -62,6 +60,7 @@ def test_a_revert_that_conflicts_is_parked_until_a_person_gives_it_to_an_agent(o
     assert len(project.lines("passes")) == 2
 
     project.lanes("task", "retry", "revert-a", "--note", "do: rm shared")
+    assert "was given to an agent" in project.lanes("revert", "a", code=1).stderr
     project.lanes("run")
     assert (files(project), project.statuses()["a"]) == (["README"], "cancelled")
 
@@ -74,6 +73,7 @@ def test_a_revert_meets_the_checks_that_the_run_was_given_and_can_be_asked_for_a
     said = project.lanes("revert", "lib", code=2).stdout
 
     assert "lib was not reverted, and stays done" in said
+    assert "lanes task retry revert-lib" in said and "lanes logs" not in said
     assert files(project) == ["README", "app", "lib"]
     project.lanes("revert", "app")
     project.lanes("revert", "lib")
@@ -112,16 +112,19 @@ def test_a_run_that_is_going_on_lands_the_revert_and_does_not_start_the_dependen
     assert project.landed() == ["a", "revert-a", "slow"]
 
 
-@pytest.mark.parametrize(
-    ("task", "complaint"),
-    [
-        ({}, "a is not done (todo)"),
-        ({"id": "b"}, "There is no task a"),
-        ({"status": "done"}, "a has no commit"),
-        ({"status": "done", "commit": "--all"}, "main does not have a's commit"),
-    ],
-)
-def test_what_has_not_landed_cannot_be_reverted(project, task, complaint):
-    project.board({"id": "a"} | task)
-    assert complaint in project.lanes("revert", "a", code=1).stderr
-    assert len(project.tasks()) == 1
+def test_what_has_not_landed_cannot_be_reverted(project):
+    project.board(
+        {"id": "a"}, {"id": "b", "status": "done"}, {"id": "c", "status": "done", "commit": "--all"}
+    )
+    for name, complaint in zip(
+        "abcd", ("a is not done (todo)", "b has no commit", "not have c's commit", "no task d"), strict=True
+    ):
+        assert complaint in project.lanes("revert", name, code=1).stderr
+    assert len(project.tasks()) == 3
+
+
+def test_a_commit_made_by_hand_is_reverted_where_no_agent_is_installed(project):
+    project.commit({"a": "x\n"})
+    project.board({"id": "a", "status": "done", "commit": project.git("rev-parse", "--short", "HEAD")})
+    assert "dropped" not in project.lanes("revert", "a").stdout
+    assert (files(project), project.statuses()["a"]) == (["README"], "cancelled")
