@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from tests.cluster.fixtures import cluster, remote  # noqa: F401
 from tests.project import Project
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ray
 from ray._private.services import find_node_ids
-from ray._raylet import GcsClient
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from lanes.model.errors import LanesError
@@ -40,7 +40,7 @@ def join(address: str) -> None:
             "Give the port of `ray start --head`, usually 6379."
         ) from error
     require_same_versions(address, theirs)
-    if nodes.isdisjoint(find_node_ids()):
+    if nodes.isdisjoint(find_node_ids()):  # type: ignore[no-untyped-call]
         raise LanesError(
             f"This machine is not a node of the Ray cluster at {address}, and Ray takes work only from one. "
             f"Join it, offering no lanes: ray start --address {address} --num-cpus 0"

@@ -129,7 +129,7 @@ class RayExecutor:
         if not self._closing:
             self._fail(
                 LanesError(
-                    f"The Ray cluster at {self._address} was lost: its head, or this machine's node, is gone. "
+                    f"The Ray cluster at {self._address} was lost: its head or this machine's node is gone. "
                     f"{self._log} may say why. Run again once it is back: finished work is kept on its nodes."
                 )
             )
@@ -145,7 +145,7 @@ def _read_address(address: str) -> str:
     found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", address, re.ASCII)
     if not (found and 0 < int(found[2]) < 65536):
         raise UsageError(
-            f"--ray takes the HOST:PORT of the cluster's head, such as 10.0.0.1:6379, not {one_line(address)!r}. "
+            f"--ray takes the HOST:PORT of a cluster's head, such as head:6379, not {one_line(address)!r}. "
             "lanes neither starts a cluster nor looks for one."
         )
     return address

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -164,7 +165,7 @@ class Fleet:
 
     def _refuse(self, node: Node, why: str) -> None:
         with self._turn:
-            self._refusals[node.id] = text = f"Node {node.name} gets no lane: {why}"
+            self._refusals[node.id] = text = f"Node {node.name} gets no lane: {why.rstrip('.')}."
         self.tell("warning", text)
 
     def _usable(self) -> list[Node]:
@@ -236,7 +237,8 @@ class Fleet:
 
 
 def explain(error: Exception) -> str:
-    """The last line of what Ray reports is the node's own error."""
+    """The last line of what Ray reports is the node's own error. The rest goes to the bridge's log."""
+    traceback.print_exception(error)
     if "No module named 'lanes" in str(error):
         return "lanes is not installed there. Install it beside Ray, and start that node again."
     return one_line(str(getattr(error, "cause", None) or error).strip().rpartition("\n")[2], 300)

@@ -25,8 +25,7 @@ Actor = Any  # a handle on a Station
 
 ANSWER_TIMEOUT = 120.0  # longer than Ray takes to give a silent node up
 _MOST_KNOWN = 64
-# Ray repeats nothing by itself: an attempt that it ran twice would be paid for twice.
-_STATION: Any = ray.remote(max_restarts=0, max_task_retries=0, max_concurrency=1000)(Station)
+_STATION: Any = ray.remote(Station)
 
 
 def living_nodes() -> dict[str, dict[str, Any]]:
@@ -58,6 +57,10 @@ class Node:
             num_gpus=others.pop("GPU", 0),
             memory=others.pop("memory", None),
             resources=others,
+            # Ray repeats nothing by itself: an attempt that it ran twice would be paid for twice.
+            max_restarts=0,
+            max_task_retries=0,
+            max_concurrency=1000,
             scheduling_strategy=NodeAffinitySchedulingStrategy(self.id, soft=False),
         ).remote(self._kit.repository, self._kit.config)
 
@@ -76,9 +79,9 @@ class Node:
             if not (wanted := [commit for commit in dict.fromkeys(commits) if commit not in self._known]):
                 return
             chunks, size = packs.make(self._git, wanted, list(self._known)), 0
-            chunk: bytes | None = next(chunks)
+            chunk = next(chunks)
             while chunk:
-                following = next(chunks, None)
+                following = next(chunks, b"")
                 ray.get(actor.receive.remote(transfer, chunk, not size, None if following else wanted))
                 chunk, size = following, size + len(chunk)
             self._known.extend(wanted)

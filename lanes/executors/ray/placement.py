@@ -16,7 +16,7 @@ def room_for(needs: Mapping[str, float], resources: Mapping[str, float]) -> int:
 
 
 def choose(offers: Sequence[Offer], mix: Collection[str]) -> int | None:
-    """First for an agent of the mix that has no lane yet, then evenly. The order of names keeps lanes warm."""
+    """First for an agent of the mix with no lane yet, then evenly. Names settle ties, so lanes stay warm."""
     served = {agent for offer in offers if offer.lanes for agent in offer.agents}
 
     def rank(at: int) -> tuple[int, bool, int, str]:

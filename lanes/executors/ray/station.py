@@ -54,7 +54,7 @@ class _Bay:
         self.executor.start_at(config, replace(site, logs=str(logs)))
 
     def listen(self) -> list[Activity]:
-        activities = []
+        activities: list[Activity] = []
         with suppress(Empty):
             while not self.ending:
                 heard = self.heard.get(timeout=0 if activities else _LOG_INTERVAL)
