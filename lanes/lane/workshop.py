@@ -60,7 +60,9 @@ class Workshop:
         self.layout = Layout(Path(site.checkout), Path(site.git_dir))
         self.objects = Objects(self.layout.git_dir)
         path = Path(site.worktrees, worker_name(number))
-        self.worktree = Worktree(self.layout, path, Leftovers(self.settings.keep, path.parent / "notes"))
+        self.worktree = Worktree(
+            self.layout, path, Leftovers(self.settings.keep, path.parent / "notes"), self.objects
+        )
         self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp")
         self.env = lane_environment(config, self.layout, number, path, self.worktree.notes, self.temp)
         self.mask = Mask(secret for secret, _ in site.secrets)

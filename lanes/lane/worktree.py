@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import Coprocess, Git, GitError, join_paths, split_paths
+from lanes.git.objects import Objects
 from lanes.lane.leftovers import Leftovers, remove, remove_with_empty_parents
+from lanes.lane.quick_tree import QuickTree
 from lanes.model.layout import Layout
 from lanes.process.files import FileLock, private_dir, write_whole
 
@@ -36,6 +38,13 @@ class Scan(NamedTuple):
     ignored: list[str]
 
 
+class _Staged(NamedTuple):
+    """What an agent did to the index that the files do not show."""
+
+    added: list[str]  # by force, perhaps
+    untracked: list[str]  # with `git rm --cached`, and now ignored
+
+
 class Snapshot(NamedTuple):
     tree: str
     refused: list[str]  # what cannot be committed, each with the reason
@@ -43,12 +52,15 @@ class Snapshot(NamedTuple):
 
 
 class Worktree:
-    def __init__(self, layout: Layout, path: Path, leftovers: Leftovers) -> None:
+    def __init__(self, layout: Layout, path: Path, leftovers: Leftovers, objects: Objects) -> None:
         self.path = path
         self.notes = private_dir(path.parent / "notes" / path.name)  # what lanes keeps about this worktree
         self.git = Git(path)
         self.leftovers = leftovers
         self._layout = layout
+        self._objects = objects
+        self._quick = QuickTree(self.git, objects)
+        self._unstaged: tuple[str, list[str]] | None = None  # a tree that the index lacks, and its files
         self._refs = Coprocess(self.git, *_NO_REFLOG, "update-ref", "--no-deref", "--stdin")
         self._link = b""  # the content of its .git file
         self._admin: Path | None = None
@@ -58,6 +70,8 @@ class Worktree:
 
     def close(self) -> None:
         self._refs.close()
+        self._quick.close()
+        self._unstaged = None
 
     def attach(self) -> bool:
         """Finds the worktree as an earlier worker left it. False if there is none."""
@@ -74,6 +88,7 @@ class Worktree:
 
     def show(self, head: str, tree: str) -> None:
         """Makes the files and the index equal `tree`, with HEAD at `head`."""
+        self._unstage(tree)
         if not (self._admin and self._admin.is_dir() and self.path.is_dir()) and not self.attach():
             self._create(head)
             self._reset(tree)
@@ -87,7 +102,7 @@ class Worktree:
             self._clear(scan)
             if scan.modified or scan.deleted:
                 self._reset(tree)
-        if tree != self._tree and self.git.run("read-tree", "-m", "-u", str(self._tree), tree).returncode:
+        if tree != self._tree and self.git.run("read-tree", "-m", "-u", tree).returncode:
             self._reset(tree)
         if head != self._head:
             self.set_ref("HEAD", head)
@@ -96,6 +111,7 @@ class Worktree:
     def lend(self) -> None:
         """Call before anything else runs in it. git replaces an index whole, so a link keeps this one."""
         assert self._admin
+        self._stage()
         self._lent = True
         saved = self._admin / _SAVED_INDEX
         saved.unlink(missing_ok=True)
@@ -120,14 +136,21 @@ class Worktree:
         """
         self._tree = None
         own_head, staged = self._reclaim(head, tree)
+        for path in staged.untracked:
+            remove_with_empty_parents(self.path, path)
         scan = self.scan()
         new = [] if tracked_only else scan.untracked
         is_tracked = cache(lambda folder: bool(self.git("ls-tree", tree, "--", folder)))
-        new = self.leftovers.work_among(dict.fromkeys((*new, *staged)), is_tracked)
+        new = self.leftovers.work_among(dict.fromkeys((*new, *staged.added)), is_tracked)
         new = [path for path in new if os.path.lexists(self.path / path)]
         faults = {path: self._fault(path, largest) for path in (*scan.modified, *new)}
         added = [path for path, fault in faults.items() if not fault and path not in leave_out]
         deleted = [path for path in scan.deleted if path not in leave_out]
+        simple = not scan.deleted and len(added) == len(faults) and head == self._head
+        if simple and (quick := self._quick.with_files(tree, added)):
+            self._clear(scan, sparing=set(added))
+            self._tree, self._unstaged, self._lent = tree, (quick, added), False
+            return Snapshot(quick, [], own_head)
         if deleted:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(deleted))
         if added:
@@ -211,13 +234,30 @@ class Worktree:
         self._head = head
         self.attach()
 
+    def _stage(self) -> None:
+        if self._unstaged:
+            (tree, paths), self._unstaged, self._tree = self._unstaged, None, None
+            self.git("update-index", "--add", "-z", "--stdin", stdin=join_paths(paths))
+            self._tree = tree
+
+    def _unstage(self, tree: str) -> None:
+        """Removes the files that the index lacks, if the move to `tree` will write each that it needs."""
+        if self._unstaged and self._tree and self.path.is_dir():
+            paths, find = self._unstaged[1], self._objects.find
+            if any((old := find(self._tree, path)) and old == find(tree, path) for path in paths):
+                self._stage()
+            else:
+                for path in paths:
+                    remove_with_empty_parents(self.path, path)
+        self._unstaged = None
+
     def _reset(self, tree: str) -> None:
         self._tree = None
         self.git("read-tree", "--reset", "-u", tree)
         self._tree = tree
 
-    def _reclaim(self, head: str, tree: str | None = None) -> tuple[str | None, list[str]]:
-        """Undoes what others did to git's state. Given `tree`, tells their HEAD and added files."""
+    def _reclaim(self, head: str, tree: str | None = None) -> tuple[str | None, _Staged]:
+        """Undoes what others did to git's state. Given `tree`, tells their HEAD and staging."""
         admin, link = self._admin, self.path / ".git"
         assert admin
         if not link.is_file() or link.read_bytes() != self._link:
@@ -227,20 +267,11 @@ class Worktree:
         for name in set(os.listdir(admin)) - _LASTING - {_SAVED_INDEX}:
             if not name.startswith("sharedindex."):
                 remove(admin / name)
-        own_head, staged = None, []
+        own_head, staged = None, _Staged([], [])
         saved, index = admin / _SAVED_INDEX, admin / "index"
         if saved.exists() and not (index.exists() and saved.samefile(index)):
             if tree:
-                listing = (
-                    "diff-index",
-                    "--cached",
-                    "--name-only",
-                    "--no-renames",
-                    "--diff-filter=A",
-                    "-z",
-                    tree,
-                )
-                staged = split_paths(self.git.run(*listing).stdout)
+                staged = self._staged(tree)
             saved.replace(index)
         saved.unlink(missing_ok=True)
         if (admin / "HEAD").read_bytes() != f"{head}\n".encode():
@@ -249,6 +280,18 @@ class Worktree:
         if not tree:
             self._head = head
         return own_head if own_head != head else None, staged
+
+    def _staged(self, tree: str) -> _Staged:
+        listing = ("diff-index", "--cached", "--name-status", "--no-renames", "-z", tree)
+        fields = split_paths(self.git.run(*listing).stdout)
+        changes = list(zip(fields[::2], fields[1::2], strict=False))
+        gone = [path for kind, path in changes if kind == "D" and os.path.lexists(self.path / path)]
+        ignored = b""
+        # An index that is lost, or emptied, says nothing of single files.
+        if gone and self.git.ask("ls-files"):
+            ask = ("check-ignore", "--no-index", "-z", "--stdin")
+            ignored = self.git.run(*ask, stdin=join_paths(gone), env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
+        return _Staged([path for kind, path in changes if kind == "A"], split_paths(ignored))
 
     def _fault(self, path: str, largest: int) -> str | None:
         full = self.path / path

@@ -1,8 +1,8 @@
 """`lanes clean`."""
 
 import os
-import shutil
 import signal
+import subprocess
 
 
 def refs(project):
@@ -60,7 +60,8 @@ def test_a_copy_leaves_the_originals_lanes_and_a_moved_repository_takes_its_own(
     project.board({"id": "a"})
     project.lanes("run")
     [lane] = (project.root / "state").glob("lanes/*/lane-1")
-    project.lanes("clean", cwd=shutil.copytree(project.path, project.root / "copy", symlinks=True))
+    subprocess.run(["cp", "-RP", project.path, project.root / "copy"], check=True)
+    project.lanes("clean", cwd=project.root / "copy")
     assert (lane / "a").exists()
     project.path = project.path.rename(project.root / "moved")
     project.lanes("clean")

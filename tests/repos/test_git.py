@@ -1,5 +1,6 @@
 """Repositories of every shape, and users who keep working."""
 
+import re
 import shutil
 
 import pytest
@@ -164,7 +165,8 @@ def test_the_users_files_stay_byte_for_byte_and_a_collision_is_held_unpaid(proje
     assert "will not see your edits to added, both" in done.stdout
     for name in colliding:
         task = project.tasks()[name]
-        assert task["status"] == "in_progress" and f"your uncommitted {name}" in task["reason"]
+        assert task["status"] == "in_progress"
+        assert re.search(f"your uncommitted [a-z, ]*{name}", task["reason"])
 
     project.git("restore", "unstaged")
     (project.path / "untracked").unlink()
