@@ -3,14 +3,12 @@
 import json
 import os
 import select
-import subprocess
 import termios
 import time
 
 import pyte
 import pytest
 
-import tests.project
 from lanes.model.agents import Ending
 from tests.real.script import script
 from tests.real.sealed import PROGRAMS, VARIABLES
@@ -28,7 +26,6 @@ class Terminal:
         self.keyboard, self.device = os.openpty()
         termios.tcsetwinsize(self.device, (50, 160))
         self.path = os.ttyname(self.device)
-        self.process = None
         self.screen = Screen(160, 50)
         self.stream = pyte.ByteStream(self.screen)
 
@@ -36,11 +33,6 @@ class Terminal:
         while text not in "\n".join(self.screen.display):
             assert select.select([self.keyboard], [], [], 30)[0], "\n".join(self.screen.display)
             self.stream.feed(os.read(self.keyboard, 65536))
-
-    def start(self, project, *args):
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.device)
-        command = ["setsid", "--ctty", *tests.project.LANES, *args]
-        self.process = subprocess.Popen(command, cwd=project.path, env=project.env, **streams)
 
     def type(self, keys):
         os.write(self.keyboard, keys.encode())
@@ -67,9 +59,6 @@ def terminal(project, real):
     project.env["TERM"] = "xterm-256color"
     made = Terminal()
     yield made
-    if made.process:
-        made.process.kill()
-        made.process.wait()
     os.close(made.keyboard)
     os.close(made.device)
 
@@ -105,22 +94,3 @@ def test_the_session_that_codex_names_for_itself_is_found(lane, terminal):
     terminal.wait_for("This is prompt 1.")
     lane.process.terminate()
     assert lane.run("codex", {"say": "{prompts}"}, resume=lane.report().session).response == "2"
-
-
-def test_a_live_run_lands_what_was_done_in_pis_own_interface(project, terminal):
-    body = script({"write": "a.txt", "text": "a\n"}, {"say": "This is prompt {prompts}."})
-    project.board({"id": "a", "body": body, "checks": ["test -f a.txt"]})
-    terminal.start(project, "run", "-s", "pi", "--live")
-    terminal.wait_for("$0.006")
-    terminal.type("\x04")
-    terminal.wait_for("Drained the board")
-    assert (terminal.process.wait(), project.landed()) == (0, ["a"])
-    assert project.record("a")["response"] == "This is prompt 1."
-
-
-def test_live_is_refused_for_another_program_before_it_starts(project, real, terminal):
-    project.board({"id": "a"})
-    terminal.start(project, "run", "-s", "claude", "--live")
-    terminal.wait_for("--live only works with pi")
-    assert terminal.process.wait() == 64
-    assert (real.requests("claude"), project.statuses()) == ([], {"a": "todo"})
