@@ -80,6 +80,10 @@ class Attempts:
     def busy(self) -> bool:
         return bool(self._running)
 
+    @property
+    def chain_is_running(self) -> bool:
+        return any(self._tasks.graph.in_chain(running.node) for running in self._running.values())
+
     def dispatch(self) -> None:
         while self._slots.any_free and (node := self._choose()):
             self._start(node)

@@ -61,6 +61,9 @@ class Graph:
     def dependents(self, node: Node) -> list[Node]:
         return self._dependents.get(node.id, [])
 
+    def in_chain(self, node: Node) -> bool:
+        return bool(node.task.blocked_by) or node.id in self._dependents
+
     def relink(self) -> None:
         """Derives the edges and the ranks afresh, in linear time."""
         nodes, dependents = self.nodes, defaultdict(list)

@@ -20,14 +20,20 @@ def advance(furthest: int, cars: int, batch: int, room: int, *, eager: bool) -> 
 
 
 class BatchSize:
-    """Grows by one with each task that lands, and halves with each red batch."""
+    """Half the usual distance between red batches, so that most batches are green."""
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self.value = min(16, most)
+        self._between_reds = 32.0
+        self._since_red = 0
+
+    @property
+    def value(self) -> int:
+        return max(1, min(self._most, int(max(self._between_reds, self._since_red) / 2)))
 
     def landed(self, tasks: int) -> None:
-        self.value = min(self._most, self.value + tasks)
+        self._since_red += tasks
 
-    def red(self, tasks: int) -> None:
-        self.value = max(1, min(self.value, max(tasks, 8)) // 2)
+    def red(self) -> None:
+        self._between_reds = (self._between_reds + self._since_red) / 2
+        self._since_red = 0

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from lanes.model.attempts import Purpose, Stage
 from lanes.schedule.graph import Node
 
-_Entry = tuple[bool, int, float, bool, bool, int, int, Node]
+_Entry = tuple[bool, int, float, bool, int, int, Node]
 
 
 class ReadyQueue:
@@ -19,7 +19,7 @@ class ReadyQueue:
         progress = node.progress
         # Merging gets harder with every landing, so finished work goes before all else.
         can_wait = progress.stage is Stage.AGENT and progress.purpose is not Purpose.CONFLICT
-        key = (can_wait, node.priority, -node.chain, progress.work is None, bool(node.unmet), node.age)
+        key = (can_wait, node.priority, -node.chain, progress.work is None, node.age)
         heappush(self._heaps.setdefault(None, []), (*key, node.ticket, node))
 
     def clear(self) -> None:

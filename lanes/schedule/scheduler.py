@@ -209,6 +209,7 @@ class Scheduler:
                 tasks.store(node, status=Status.IN_PROGRESS, reason=None)
                 tasks.claims.acquire(node)
                 self._trials.deliver(node, None)
+        self._slots.chain_is_running = self._attempts.chain_is_running or self._trials.chain_is_waiting
         self._train.step(more_coming=self._attempts.busy or self._trials.busy)
         self._trials.step()
         if not stops.failed:

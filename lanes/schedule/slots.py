@@ -17,6 +17,8 @@ class Slots:
         self._busy: set[int] = set()
         self._free: set[int] = set()
         self._reserved = 0
+        self._checkers: set[int] = set()  # those at work, with the lanes that stand in for one
+        self.chain_is_running = False
         self._checks: dict[str, tuple[int, Callable[[CheckResult], None]]] = {}
 
     @property
@@ -74,12 +76,23 @@ class Slots:
     def free_checks(self) -> int:
         return (self._check_jobs or self._limit) - len(self._checks) - self._reserved
 
+    @property
+    def spare_checks(self) -> int:
+        """The free ones, less one for an attempt in a chain, where delays add up."""
+        return self.free_checks - (self.chain_is_running and (self._check_jobs or self._limit) > 2)
+
+    @property
+    def free_lanes(self) -> int:
+        return len(self._free)
+
     def reserve_check(self, change: int) -> None:
         self._reserved += change
 
-    def take_checker(self) -> int:
-        checker = next(number for number in count(FIRST_CHECKER) if number not in self._busy)
-        self._busy.add(checker)
+    def take_checker(self, *, borrowed: bool = False) -> int:
+        candidates = sorted(self._free) if borrowed else count(FIRST_CHECKER)
+        checker = next(number for number in candidates if number not in self._busy)
+        self.occupy(checker)
+        self._checkers.add(checker)
         return checker
 
     def start_check(self, command: StartCheck, then: Callable[[CheckResult], None]) -> None:
@@ -97,6 +110,7 @@ class Slots:
     def finish_check(self, result: CheckResult) -> None:
         if result.job_id in self._checks:
             lane, then = self._checks.pop(result.job_id)
-            if lane >= FIRST_CHECKER:
+            if lane in self._checkers:
+                self._checkers.remove(lane)
                 self.vacate(lane)
             then(result)

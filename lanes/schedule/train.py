@@ -178,6 +178,7 @@ class Train:
         clashed = (*self.proven(), *self._target.landed_since(car.work.base))
         failure = replace(failure, clashed_with=clashed)
         self._drop({node})
+        self._batch.red()
         node.ejections += 1
         if node.ejections >= _MOST_EJECTIONS:
             self._tasks.fail(node, failure)
@@ -192,24 +193,29 @@ class Train:
         for car in () if red is None else cars[red + 1 :]:
             self._cancel_probe(car)
         flying = [position for position in range(start, len(cars)) if cars[position].probe]
-        room = min(self._settings.queue_depth - len(flying), self._slots.free_checks)
+        checkers = max(0, self._settings.queue_depth - len(flying))
+        room = min(checkers, self._slots.spare_checks)
         if self._settings.check_every_commit:
             unasked = [at for at in range(start, red or len(cars)) if not (cars[at].probe or cars[at].green)]
             positions = unasked[: max(0, room)]
         elif red is not None:
-            positions = probing.bisect(self._green, red, flying, room)
+            # A lane with nothing to do is warm, and makes for one more cut.
+            idle = 0 if self._settings.held_out_check or self._tasks.ready.waits() else self._slots.free_lanes
+            positions = probing.bisect(
+                self._green, red, flying, min(checkers + idle, self._slots.spare_checks)
+            )
         else:
             furthest, eager = max(flying, default=self._green), not (flying and more_coming)
             positions = probing.advance(furthest, len(cars), self._batch.value, room, eager=eager)
-        for position in positions:
-            self._start_probe(cars[: position + 1])
+        for number, position in enumerate(positions):
+            self._start_probe(cars[: position + 1], self._slots.take_checker(borrowed=number >= checkers))
 
-    def _start_probe(self, cars: list[Car]) -> None:
+    def _start_probe(self, cars: list[Car], checker: int) -> None:
         own = [Check(command=line, task_id=car.node.id) for car in cars for line in car.node.task.checks]
         job_id = cars[-1].probe = self._out.new_id()
         command = StartCheck(
             job_id=job_id,
-            lane=self._slots.take_checker(),
+            lane=checker,
             base=self._target.tip,
             commit=cars[-1].commit,
             checks=(*self._settings.check, *own),
@@ -225,8 +231,6 @@ class Train:
             return
         car.probe = None
         if result.failure:
-            if not any(each.red for each in self._cars[self._green + 1 :]):
-                self._batch.red(self._cars.index(car) - self._green)
             car.red = result.failure
         elif not (result.cancelled or result.broken):
             car.green = True

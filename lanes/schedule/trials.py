@@ -60,6 +60,10 @@ class Trials:
     def busy(self) -> bool:
         return bool(self._trials or self._branching)
 
+    @property
+    def chain_is_waiting(self) -> bool:
+        return any(self._tasks.graph.in_chain(trial.node) for trial in self._waiting)
+
     def begin(self, node: Node, lane: int, empty: Failure | None = None) -> None:
         work, task, settings = node.progress.work, node.task, self._settings
         assert work
@@ -91,8 +95,11 @@ class Trials:
             for node in deferred:
                 self._tasks.release(node)
         self._waiting.sort(key=lambda trial: trial.node.rank, reverse=True)
-        while self._waiting and self._slots.free_checks > 0:
+        while self._waiting and self._has_room(self._waiting[-1].node):
             self._merge(self._waiting.pop())
+
+    def _has_room(self, node: Node) -> bool:
+        return (self._slots.free_checks if self._tasks.graph.in_chain(node) else self._slots.spare_checks) > 0
 
     def blame_one_deferred(self) -> bool:
         """Nothing else can turn the target green, so one of the tasks that waited for that has to."""

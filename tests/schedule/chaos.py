@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lanes.bench.simulator import ROOT, Simulator
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Check, Failure, Progress, Stage, Verdict, Work
-from lanes.model.events import FIRST_CHECKER, AgentChanged, AgentState, StopReason
+from lanes.model.events import AgentChanged, AgentState, StopReason
 from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status, Task
@@ -220,7 +220,7 @@ class Chaos(Simulator):
 
     def check(self, start):
         assert start.lane not in [check.lane for check in self.checks.values()]
-        assert start.on_trial or start.lane >= FIRST_CHECKER
+        assert start.lane not in [other.flight.lane for other, _, _ in self.flights.values()]
         self.checks[start.job_id] = start
         assert len(self.checks) <= (self.settings.check_jobs or self.lanes)
         seconds, dice = self.dice.expovariate(1 / 20), self.dice
