@@ -3,10 +3,12 @@
 import json
 import os
 import platform
+from contextlib import suppress
 
 import psutil
 import pytest
 
+from lanes.executors.ray.release import release
 from tests.cluster.cluster import until
 from tests.executors.stories import Lifeline, attempts, mixed_board, script_agent
 from tests.project import Project
@@ -21,14 +23,12 @@ touch $LANES_TASK_ID
 """
 
 
-def stations(machine):
-    """The actors among that machine's processes."""
+def named(machine, program):
     found = []
     for process in machine.processes():
-        try:
-            found += [process] * "".join(process.cmdline()).startswith("ray::Station")
-        except psutil.NoSuchProcess:
-            continue
+        with suppress(psutil.NoSuchProcess):
+            if any(os.path.basename(word).startswith(program) for word in process.cmdline()[:1]):
+                found.append(process)
     return found
 
 
@@ -52,7 +52,7 @@ def test_the_compose_services_drain_a_board_to_the_same_tree_as_local_lanes(clus
         assert list(
             cluster.home(name).glob(".local/state/lanes/mirrors-v1/*/repo/.git/refs/lanes/attempts/*")
         )
-        until(lambda worker=worker: not stations(worker), "the actors' end")
+        until(lambda worker=worker: not named(worker, "ray::Station"), "the actors' end")
 
 
 def test_a_node_has_its_own_agents_and_keys_and_gets_only_what_it_needs(cluster, remote):
@@ -94,7 +94,7 @@ def test_a_killed_actor_takes_its_agent_along_and_its_files_are_carried_on(clust
     script_agent(remote, WAITS_ONCE)
     remote.board({"id": "a"})
     run = remote.start("run", "-j", 1)
-    for actor in stations(cluster.workers[began.wait()]):
+    for actor in named(cluster.workers[began.wait()], "ray::Station"):
         actor.kill()
 
     assert lifeline.breaks()
@@ -112,8 +112,11 @@ def test_a_killed_node_costs_only_its_attempts_and_one_that_joins_is_used(cluste
     script_agent(remote, WAITS_ONCE + turn, 'check = ["true"]')
     remote.board({"id": "a"}, {"id": "b"}, *({"id": name, "blocked_by": ["a"]} for name in "cd"))
     run = remote.start("run", "-j", 2, "--ray-resources", "CPU=2")
-    cluster.remove_worker(lost := began.wait())
+    # First Ray alone: the end of the machine would take the agent along, whatever lanes did.
+    (raylet,) = named(cluster.workers[lost := began.wait()], "raylet")
+    raylet.kill()
     assert lifeline.breaks()
+    cluster.remove_worker(lost)
     cluster.add_worker("worker-3")
     cluster.await_health()
 
@@ -153,6 +156,14 @@ def test_another_python_is_named(remote):
     done = remote.lanes("run", env={"PYTHONPATH": str(remote.root / "site")}, code=1)
 
     assert f"has Python {platform.python_version()}, and this is 3.99.0" in done.stderr
+
+
+def test_another_release_of_lanes_is_named(remote):
+    script_agent(remote, "touch a")
+    remote.write({"../site/lanes_executor-99.dist-info/METADATA": "Name: lanes-executor\nVersion: 99\n"})
+    done = remote.lanes("run", env={"PYTHONPATH": str(remote.root / "site")}, code=1)
+
+    assert f"it has lanes {release()}, and this is 99" in done.stderr
 
 
 def test_a_machine_outside_the_cluster_is_told_how_to_join(cluster, project):

@@ -47,7 +47,8 @@ def test_a_dead_worker_takes_its_agent_along_and_costs_no_attempt(anywhere):
     lifeline = Lifeline(anywhere)
     script_agent(
         anywhere,
-        'test -e half && touch whole && exit; exec 9> "$SCRATCH/lifeline"; touch half; kill -9 $PPID; sleep 600',
+        "test -e half && touch whole && exit\n"
+        'exec 9> "$SCRATCH/lifeline"; touch half; kill -9 $PPID; sleep 600',
     )
     anywhere.board({"id": "a"})
     anywhere.lanes("run", "-j", 1)
@@ -61,7 +62,8 @@ def test_work_in_hand_when_the_scheduler_is_killed_is_not_paid_for_again(anywher
     began, go = anywhere.signal("began"), anywhere.signal("go")
     script_agent(
         anywhere,
-        'echo paid >> "$SCRATCH/bill"; echo > "$SCRATCH/began"; read _ < "$SCRATCH/go"; touch done; echo said',
+        'echo paid >> "$SCRATCH/bill"; echo > "$SCRATCH/began"\n'
+        'read _ < "$SCRATCH/go"; touch done; echo said',
         'check = ["true"]',
     )
     anywhere.board({"id": "a"})
@@ -89,7 +91,8 @@ def test_every_gate_and_rule_of_the_repository_applies(anywhere):
             ".git/info/exclude": "*.scratch\n",
             ".git/hooks/pre-commit": "#!/bin/sh\ntest ! -e unhooked\n",
             "../exam/test.sh": "test -e studied\n",
-            "tools/judge.sh": """#!/bin/sh\necho '{"verdict": "pass", "reason": "'$(cat "${0%/*}/word")'"}'\n""",
+            "tools/judge.sh": "#!/bin/sh\n"
+            """echo '{"verdict": "pass", "reason": "'$(cat "${0%/*}/word")'"}'\n""",
         }
     )
     for name in (".git/hooks/pre-commit", "tools/judge.sh"):

@@ -2,12 +2,12 @@
 
 import json
 import logging
-import os
 import platform
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import ray
+from ray._private.authentication.authentication_utils import is_token_auth_enabled
 from ray._private.services import find_node_ids
 from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
@@ -39,7 +39,7 @@ def join(address: str) -> None:
             f"What listens at {address} does not answer as the head of a Ray cluster. "
             "Give the port of `ray start --head`, usually 6379."
         ) from error
-    require_same_versions(address, theirs)
+    _require_same_versions(address, theirs)
     if nodes.isdisjoint(find_node_ids()):  # type: ignore[no-untyped-call]
         raise LanesError(
             f"This machine is not a node of the Ray cluster at {address}, and Ray takes work only from one. "
@@ -49,7 +49,7 @@ def join(address: str) -> None:
 
 
 def is_open_to_anyone() -> bool:
-    return os.getenv("RAY_AUTH_MODE", "").lower() == "disabled"
+    return not is_token_auth_enabled()
 
 
 def _ask_head(address: str) -> tuple[dict[str, str], set[str]]:
@@ -60,7 +60,7 @@ def _ask_head(address: str) -> tuple[dict[str, str], set[str]]:
     return versions, {node_id.hex() for node_id, node in nodes if node.state == node.ALIVE}
 
 
-def require_same_versions(address: str, theirs: dict[str, str]) -> None:
+def _require_same_versions(address: str, theirs: dict[str, str]) -> None:
     pairs = (
         ("Ray", theirs["ray_version"], ray.__version__),
         ("Python", theirs["python_version"], platform.python_version()),

@@ -62,6 +62,11 @@ class Fleet:
         wait(self._arrivals.values())
         if self._refusals.keys() >= self._nodes.keys() and self._refusals:
             raise LanesError("No node can run a lane. " + " ".join(self._refusals.values()))
+        nodes = self._usable()
+        for name in self._start.agents.mix:
+            if nodes and all(name in node.survey.obstacles for node in nodes):
+                first = nodes[0]
+                self.tell("warning", f"No node has {name}. On {first.name}: {first.survey.obstacles[name]}")
         wait(self._place())
         self._announce()
         self._pool.submit(self._guarded, self._watch)
@@ -95,7 +100,8 @@ class Fleet:
 
     def drop(self, node: Node) -> None:
         with self._turn:
-            if self._nodes.get(node.id) is not node:
+            # Once stopped, a porter is silent because it was dismissed, and its node's lanes may be at work.
+            if self._nodes.get(node.id) is not node or self._stopped.is_set():
                 return
             del self._nodes[node.id], self._arrivals[node.id]
             self._checkers = {lane: each for lane, each in self._checkers.items() if each is not node}
@@ -154,7 +160,8 @@ class Fleet:
             return
         survey = node.survey
         lacking = [name for name in agents.judges if name in survey.obstacles]
-        if not (survey.specs.keys() & {*agents.mix, *self._start.config.settings.agents}) or lacking:
+        authors = {*agents.mix, *(self._start.config.settings.agents.keys() - agents.judges)}
+        if lacking or authors.isdisjoint(survey.specs):
             names = lacking or agents.mix
             self._refuse(node, " ".join(f"{name} cannot start: {survey.obstacles[name]}" for name in names))
         with self._turn:
@@ -201,7 +208,7 @@ class Fleet:
 
     def _open(self, lane: int, seat: Seat) -> None:
         with suppress(RayError):  # the room went to somebody else, or the node did
-            ray.get(seat.actor.host.remote(lane, seat.node.survey.site), timeout=ANSWER_TIMEOUT)
+            ray.get(seat.actor.host.remote(lane), timeout=ANSWER_TIMEOUT)
             with self._turn:
                 if self._seats.get(lane) is seat:
                     seat.open = True

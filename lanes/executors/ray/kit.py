@@ -96,7 +96,9 @@ def _repository_id(layout: Layout) -> str:
     token = state_folder(layout) / "id"
     if not token.exists():
         write_whole(token, os.urandom(16).hex().encode())
-    return hashlib.sha256(token.read_bytes() + os.fsencode(layout.git_dir)).hexdigest()[:16]
+    # A mirror of a shallow clone would never be sent the history that the clone fetches later.
+    depth = shallow.read_bytes() if (shallow := layout.git_dir / "shallow").exists() else b""
+    return hashlib.sha256(token.read_bytes() + os.fsencode(layout.git_dir) + depth).hexdigest()[:16]
 
 
 def _git_rules(git: Git, layout: Layout) -> Iterator[tuple[str, File]]:

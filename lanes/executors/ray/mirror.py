@@ -7,15 +7,17 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.agents import probe
+from lanes.agents import catalog, probe
 from lanes.executors.ray import packs
 from lanes.executors.ray.kit import File, Kit, own_script
 from lanes.git.command import Git, join_paths, split_paths
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Work
-from lanes.model.jobs import Site
+from lanes.model.errors import LanesError
+from lanes.model.jobs import LaneConfig, Site
 from lanes.model.layout import Layout
+from lanes.model.text import one_line
 from lanes.process.files import FileLock, private_dir, write_whole
 
 _VERSION = 1
@@ -29,7 +31,6 @@ class Stock(Struct, frozen=True):
 
 
 class Survey(Struct, frozen=True):
-    site: Site
     specs: dict[str, AgentSpec]  # the agents that can start here, as this node has to call them
     obstacles: dict[str, str]  # why the others cannot
     logins: dict[str, str]
@@ -91,17 +92,19 @@ class Mirror:
             refs = {f"{_RECEIVED}{transfer}-{at}": commit for at, commit in enumerate(commits)}
             packs.take(self._git, pack, refs)
 
-    def survey(self, kit: Kit, node: str) -> Survey:
+    def survey(self, kit: Kit) -> Survey:
         """Once the mirror has the run's tip."""
         if any(own_script(spec, kit.checkout) for spec in kit.specs.values()):
             with FileLock(self.home / "lock"):
                 self._git("read-tree", "--reset", "-u", kit.tip)  # a script may use the files around it
                 self._install(kit.files)
-        held_out = str(private_dir(self.home / "held-out")) if kit.config.settings.held_out_dir else None
-        site = replace(local_site(self.layout, kit.config, kit.tip), held_out=held_out, node=node)
-        survey, env = Survey(site, {}, {}, {}), os.environ | kit.config.settings.env
-        for name, spec in kit.specs.items():
-            spec = replace(spec, command=(self._program(spec, kit), *spec.command[1:]))
+        survey, env = Survey({}, {}, {}), os.environ | kit.config.settings.env
+        for name in kit.specs:
+            try:
+                spec = self._resolve(name, kit)
+            except LanesError as error:
+                survey.obstacles[name] = one_line(str(error), 600)
+                continue
             if obstacle := probe.cannot_start(spec, env):
                 survey.obstacles[name] = obstacle
                 continue
@@ -110,11 +113,16 @@ class Mirror:
                 survey.logins[name] = login
         return survey
 
-    def _program(self, spec: AgentSpec, kit: Kit) -> str:
+    def _resolve(self, name: str, kit: Kit) -> AgentSpec:
+        spec = kit.specs[name]
         if script := own_script(spec, kit.checkout):
-            return str(self.layout.checkout / script)
-        found_on_path = f"lanes-agent-{spec.name}"
-        return found_on_path if Path(spec.command[0]).name == found_on_path else spec.command[0]
+            return replace(spec, command=(str(self.layout.checkout / script), *spec.command[1:]))
+        return catalog.resolve(name, kit.config.settings.agents, self.layout.checkout)
+
+    def site(self, config: LaneConfig, tip: str, node: str) -> Site:
+        """It holds this node's secrets, so it never leaves the node."""
+        held_out = str(private_dir(self.home / "held-out")) if config.settings.held_out_dir else None
+        return replace(local_site(self.layout, config, tip), held_out=held_out, node=node)
 
     def wrap(self, work: Work) -> Parcel | None:
         refs = {ATTEMPT_REFS + work.attempt_id: work.commit} if work.paths else {}

@@ -62,7 +62,7 @@ class Node:
             max_task_retries=0,
             max_concurrency=1000,
             scheduling_strategy=NodeAffinitySchedulingStrategy(self.id, soft=False),
-        ).remote(self._kit.repository, self._kit.config)
+        ).remote(self._kit.repository, self._kit.config, self._kit.tip, self.name)
 
     def prepare(self) -> None:
         """Brings its mirror up to the run's tip, and finds out which agents it has."""
@@ -72,7 +72,7 @@ class Node:
         self.stock = ray.get(self.porter.open.remote(self._kit))
         self._known.extend(packs.present(self._git, self.stock.tips))
         self.supply(self.porter, "tip", [self._kit.tip])
-        self.survey = ray.get(self.porter.survey.remote(self._kit, self.name))
+        self.survey = ray.get(self.porter.survey.remote(self._kit))
 
     def supply(self, actor: Actor, transfer: str, commits: Iterable[str]) -> None:
         with self._supplying:

@@ -14,7 +14,8 @@ _MOST_LOOSE = 100  # objects; as in git's own fetch, a small pack is not kept as
 
 def make(git: Git, wanted: Iterable[str], had: Iterable[str]) -> Iterator[bytes]:
     """In chunks, so that a repository of any size passes through a small object store."""
-    args = ("pack-objects", "--revs", "--thin", "--delta-base-offset", "--stdout", "-q")
+    # Without --shallow, git spares only ancestors' files, and landed work is no child of its attempt.
+    args = ("pack-objects", "--revs", "--thin", "--shallow", "--delta-base-offset", "--stdout", "-q")
     with git.spawn(*args) as process:
         assert process.stdin and process.stdout and process.stderr
         with suppress(BrokenPipeError), process.stdin:

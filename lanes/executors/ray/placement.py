@@ -19,9 +19,9 @@ def choose(offers: Sequence[Offer], mix: Collection[str]) -> int | None:
     """First for an agent of the mix with no lane yet, then evenly. Names settle ties, so lanes stay warm."""
     served = {agent for offer in offers if offer.lanes for agent in offer.agents}
 
-    def rank(at: int) -> tuple[int, bool, int, str]:
+    def rank(at: int) -> tuple[int, bool, int, int, str]:
         offer = offers[at]
         of_the_mix = offer.agents.intersection(mix)
-        return -len(of_the_mix - served), not of_the_mix, offer.lanes, offer.name
+        return -len(of_the_mix - served), not of_the_mix, -len(offer.agents - served), offer.lanes, offer.name
 
     return min((at for at, offer in enumerate(offers) if offer.room > 0), key=rank, default=None)

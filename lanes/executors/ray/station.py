@@ -31,13 +31,13 @@ from lanes.schedule.messages import WorkerLost
 _OF_THE_CLUSTER = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_ADDRESS", "RAY_JOB_ID")
 _LOG_INTERVAL = 0.5
 
-Ending = AttemptResult | CheckResult | WorkerLost
+Result = AttemptResult | CheckResult | WorkerLost
 
 
 class News(Struct, frozen=True):
     activities: list[Activity]
     logs: list[Piece]
-    ending: Ending | None = None  # comes with the last of the logs
+    result: Result | None = None  # comes with the last of the logs
     parcel: Parcel | None = None
     last_words: bytes = b""
 
@@ -48,7 +48,7 @@ class _Bay:
     def __init__(self, mirror: Mirror, config: LaneConfig, site: Site, lane: int) -> None:
         logs = private_dir(mirror.home / "logs" / str(lane))
         self.tail = Tail(logs)
-        self.ending: Ending | None = None
+        self.result: Result | None = None
         self.heard: SimpleQueue[object] = SimpleQueue()
         self.executor = LocalExecutor(mirror.layout, self.heard.put)
         self.executor.start_at(config, replace(site, logs=str(logs)))
@@ -56,20 +56,22 @@ class _Bay:
     def listen(self) -> list[Activity]:
         activities: list[Activity] = []
         with suppress(Empty):
-            while not self.ending:
+            while not self.result:
                 heard = self.heard.get(timeout=0 if activities else _LOG_INTERVAL)
                 if isinstance(heard, Exception):
                     raise heard
                 if isinstance(heard, Activity):
                     activities.append(heard)
-                elif isinstance(heard, Ending):
-                    self.ending = heard
+                elif isinstance(heard, Result):
+                    self.result = heard
         return activities
 
 
 class Station:
-    def __init__(self, repository: str, config: LaneConfig) -> None:
+    def __init__(self, repository: str, config: LaneConfig, tip: str, node: str) -> None:
         self._repository = repository
+        self._tip = tip
+        self._node = node
         self._config = config
         self._bays: dict[int, _Bay] = {}
         self._turn = threading.Lock()
@@ -77,6 +79,13 @@ class Station:
     @cached_property
     def _mirror(self) -> Mirror:
         return Mirror(self._repository)
+
+    @cached_property
+    def _site(self) -> Site:
+        site = self._mirror.site(self._config, self._tip, self._node)
+        for name in _OF_THE_CLUSTER:  # only now, so that the token is among the secrets to mask
+            os.environ.pop(name, None)
+        return site
 
     def release(self) -> str:
         return release()
@@ -90,20 +99,18 @@ class Station:
         if commits:
             self._mirror.unpack(transfer, commits)
 
-    def survey(self, kit: Kit, node: str) -> Survey:
-        return self._mirror.survey(kit, node)
+    def survey(self, kit: Kit) -> Survey:
+        return self._mirror.survey(kit)
 
-    def host(self, lane: int, site: Site) -> None:
+    def host(self, lane: int) -> None:
         with self._turn:
-            for name in _OF_THE_CLUSTER:
-                os.environ.pop(name, None)
             if lane not in self._bays:
-                self._bays[lane] = _Bay(self._mirror, self._config, site, lane)
+                self._bays[lane] = _Bay(self._mirror, self._config, self._site, lane)
 
-    def begin(self, lane: int, site: Site, job: Job) -> None:
-        self.host(lane, site)
+    def begin(self, lane: int, job: Job) -> None:
+        self.host(lane)
         bay = self._bays[lane]
-        bay.ending = None
+        bay.result = None
         if not isinstance(job, RecoverJob):
             bay.tail.clear()
         bay.executor.submit(lane, job)
@@ -111,13 +118,13 @@ class Station:
     def news(self, lane: int) -> News:
         bay = self._bays[lane]
         activities, logs = bay.listen(), bay.tail.read()
-        if not bay.ending:
+        if not bay.result:
             return News(activities, logs)
         if more := bay.tail.read():
             return News(activities, logs + more)
-        work = bay.ending.work if isinstance(bay.ending, AttemptResult) else None
-        last_words = bay.tail.last_words() if isinstance(bay.ending, WorkerLost) else b""
-        return News(activities, logs, bay.ending, self._mirror.wrap(work) if work else None, last_words)
+        work = bay.result.work if isinstance(bay.result, AttemptResult) else None
+        last_words = bay.tail.last_words() if isinstance(bay.result, WorkerLost) else b""
+        return News(activities, logs, bay.result, self._mirror.wrap(work) if work else None, last_words)
 
     def cancel(self, cancel: CancelJob) -> None:
         if bay := self._bays.get(cancel.lane):

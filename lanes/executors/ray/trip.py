@@ -16,9 +16,10 @@ from lanes.executors.protocol import Deliver
 from lanes.executors.ray import flights, logs, packs
 from lanes.executors.ray.fleet import Fleet, explain
 from lanes.executors.ray.node import Actor, Node
-from lanes.executors.ray.station import Ending, News
+from lanes.executors.ray.station import News, Result
 from lanes.executors.ray.wire import Start
 from lanes.git.command import Git
+from lanes.model.agents import AgentReport, Ending
 from lanes.model.errors import LanesError
 from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import (
@@ -33,6 +34,8 @@ from lanes.model.jobs import (
 )
 from lanes.process.files import private_dir
 from lanes.schedule.messages import WorkerLost
+
+_NODE_LOST = AgentReport(ending=Ending.INTERRUPTED, detail="its node was lost")
 
 
 class Trip:
@@ -64,12 +67,12 @@ class Trip:
         self._unwanted.set()
 
     def _pass_cancel_on(self) -> None:
-        if self._cancel and self._actor:
+        if self._cancel and self._actor is not None:
             self._actor.cancel.remote(self._cancel)
         if self._cancel and self._local:
             self._local.cancel(self._cancel)
 
-    def make(self) -> Ending:
+    def make(self) -> Result:
         job, seat = self.job, self._fleet.seat(self.lane)
         if isinstance(job, RecoverJob):
             if not (departure := flights.find(self._start.layout, self.lane, job.id)):
@@ -103,12 +106,17 @@ class Trip:
                 return node
         return None
 
-    def _cancelled(self, node: Node | None = None) -> Ending:
+    def _cancelled(self, node: Node | None = None) -> Result:
         if isinstance(self.job, CheckJob):
             return CheckResult(job_id=self.job.id, cancelled=True)
-        return AttemptResult(job_id=self.job.id, cancelled=True, node=node.name if node else None)
+        # With a report it counts as a loss, so a task that brings down every node it runs on is held at last.
+        was_running = self._actor is not None and isinstance(self.job, AttemptJob) and self.job.performer
+        report = _NODE_LOST if was_running else None
+        return AttemptResult(
+            job_id=self.job.id, cancelled=True, report=report, node=node.name if node else None
+        )
 
-    def _run(self, node: Node, actor: Actor, *, guest: bool) -> Ending:
+    def _run(self, node: Node, actor: Actor, *, guest: bool) -> Result:
         job, lane = self.job, self.lane
         if isinstance(job, AttemptJob) and job.performer and job.performer.spec.name not in node.survey.specs:
             return self._cancelled()  # the lane has just moved to another node
@@ -120,15 +128,15 @@ class Trip:
             flights.note(self._start.layout, lane, departure)
         if self._unwanted.is_set() and not isinstance(job, RecoverJob):
             return self._cancelled()
-        ray.get(actor.begin.remote(lane, node.survey.site, self._for(node)))
+        ray.get(actor.begin.remote(lane, self._for(node)))
         with self._turn:
             self._actor = actor
             self._pass_cancel_on()
-        ending = self._follow(node, actor)
+        result = self._follow(node, actor)
         if guest and lane < FIRST_CHECKER:
             with suppress(RayError):
                 ray.get(actor.dismiss.remote(lane))
-        return ending
+        return result
 
     def _for(self, node: Node) -> Job:
         def there(performer: Performer) -> Performer:
@@ -143,7 +151,7 @@ class Trip:
             return replace(job, performer=there(job.performer), resume=job.resume if at_home else None)
         return job
 
-    def _follow(self, node: Node, actor: Actor) -> Ending:
+    def _follow(self, node: Node, actor: Actor) -> Result:
         while True:
             news: News = ray.get(actor.news.remote(self.lane))
             for piece in news.logs:
@@ -156,23 +164,23 @@ class Trip:
             if parcel := news.parcel:
                 packs.take(Git(self._start.layout.git_dir), io.BytesIO(parcel.pack), parcel.refs)
                 node.returned(parcel.refs.values(), len(parcel.pack))
-            if news.ending:
-                return self._signed(news.ending, node)
+            if news.result:
+                return self._signed(news.result, node)
 
-    def _signed(self, ending: Ending, node: Node) -> Ending:
-        if isinstance(ending, WorkerLost):
-            return ending
-        if isinstance(ending, AttemptResult):
-            ending = replace(ending, node=node.name)
-            if ending.report and ending.report.session:
-                self._sessions[ending.report.session.id] = node.id
+    def _signed(self, result: Result, node: Node) -> Result:
+        if isinstance(result, WorkerLost):
+            return result
+        if isinstance(result, AttemptResult):
+            result = replace(result, node=node.name)
+            if result.report and result.report.session:
+                self._sessions[result.report.session.id] = node.id
         return replace(
-            ending,
-            verdicts=tuple(replace(verdict, node=node.name) for verdict in ending.verdicts),
-            broken=ending.broken and f"On node {node.name}: {ending.broken}",
+            result,
+            verdicts=tuple(replace(verdict, node=node.name) for verdict in result.verdicts),
+            broken=result.broken and f"On node {node.name}: {result.broken}",
         )
 
-    def _recover_here(self) -> Ending:
+    def _recover_here(self) -> Result:
         """The job never left this machine, so a run without --ray may have done it."""
         heard: SimpleQueue[object] = SimpleQueue()
         with closing(LocalExecutor(self._start.layout, heard.put)) as local:
@@ -181,10 +189,10 @@ class Trip:
             with self._turn:
                 self._local = local
                 self._pass_cancel_on()
-            while not isinstance(ending := heard.get(), Ending):
-                if isinstance(ending, Exception):
-                    raise ending
-            return ending
+            while not isinstance(result := heard.get(), Result):
+                if isinstance(result, Exception):
+                    raise result
+            return result
 
 
 def _commits(job: Job) -> Iterator[str]:
