@@ -19,6 +19,7 @@ from tests.overnight import aftermath
 from tests.project import Project
 
 TASKS = 40
+EVENTS_PER_KILL = 50
 ANYONE = ("scheduler", "worker", "nursery", "git", "everything")
 # Each board is drained under one of these, in turn. While workers live, no agent may run twice.
 ROUNDS = (
@@ -66,16 +67,26 @@ def strike(project: Project, run_pid: int, victim: str, chance: random.Random) -
     return bool(found)
 
 
+def count_events(project: Project, earlier: Path) -> int:
+    """-1 while the newest run is still the earlier one."""
+    if (folder := (project.path / ".lanes/latest").resolve()) == earlier:
+        return -1
+    events = folder / "events.jsonl"
+    return events.read_bytes().count(b"\n") if events.exists() else 0
+
+
 def soak(project: Project, victims: tuple[str, ...], land: str, chance: random.Random) -> Counter[str]:
     kills: Counter[str] = Counter()
     while True:
         earlier = (project.path / ".lanes/latest").resolve()
         run, gits_before = project.start("run", "--land", land), kills["git"]
-        # Most of a short run is Python loading, where a kill proves nothing.
-        while run.poll() is None and (project.path / ".lanes/latest").resolve() == earlier:
-            time.sleep(0.005)
+        moment = 0
         while True:
-            time.sleep(chance.uniform(0, 0.5))
+            # By the run's progress, not by the clock, so that a slow machine is hit at the same places.
+            moment += chance.randrange(2 * EVENTS_PER_KILL)
+            while run.poll() is None and count_events(project, earlier) < moment:
+                time.sleep(0.003)
+            time.sleep(chance.uniform(0, 0.02))
             if run.poll() is not None:
                 break
             victim = chance.choice(victims)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from lanes.model.jobs import (
     CheckResult,
     Job,
     LaneConfig,
+    RecoverJob,
     Site,
 )
 from lanes.model.text import one_line
@@ -41,10 +43,15 @@ class Lane:
     """Hold the slot while using it."""
 
     def __init__(self, config: LaneConfig, site: Site, number: int, slot: Slot) -> None:
-        self._shop = Workshop(config, site, number)
-        self._setup = Setup(self._shop)
         self._slot = slot
-        self._attempter = Attempter(self._shop, self._setup, slot)
+        self._new_workshop = partial(Workshop, config, site, number)
+        self._retrying = False
+        self._open()
+
+    def _open(self) -> None:
+        self._shop = self._new_workshop()
+        self._setup = Setup(self._shop)
+        self._attempter = Attempter(self._shop, self._setup, self._slot)
         self._settled = False  # whether the worktree is known to hold no unsaved work
 
     def close(self) -> None:
@@ -53,24 +60,37 @@ class Lane:
     def run(
         self, job: Job, cancel: Cancel, notify: Callable[[Activity], None]
     ) -> AttemptResult | CheckResult:
-        shift, shop = Shift(job.id, cancel, notify), self._shop
-        result: AttemptResult | CheckResult
-        blank = CheckResult(job_id=job.id) if isinstance(job, CheckJob) else AttemptResult(job_id=job.id)
+        self._retrying = False
         try:
-            earlier = self._salvage(shift) if not self._settled else None
-            if isinstance(job, CheckJob):
-                result = replace(Checker(shop, self._setup, shift, job).run(), spans=tuple(shift.spans))
-            elif isinstance(job, AttemptJob):
-                result = self._attempt(shift, job)
-            else:
-                earlier = earlier or self._slot.read().result
-                result = earlier if earlier and earlier.job_id == job.id else replace(blank, cancelled=True)
+            try:
+                return self._perform(Shift(job.id, cancel, notify), job)
+            except GitError as error:
+                if not _was_killed(error):
+                    raise
+            # What this knew of the worktree is void, so it goes on as a dead worker's successor would.
+            self._shop.worktree.close()
+            self._shop.objects.close()
+            self._open()
+            self._retrying = True
+            return self._perform(Shift(job.id, cancel, notify), job)
         except Cancelled:
-            result = replace(blank, cancelled=True)
+            blank = CheckResult if isinstance(job, CheckJob) else AttemptResult
+            return blank(job_id=job.id, cancelled=True)
         except (OSError, LanesError) as error:
-            why = shop.lack_of_space() or shop.mask.text(str(error))
-            result = broken(job, why, unsaved=not self._settled)
-        return result
+            why = self._shop.lack_of_space() or self._shop.mask.text(str(error))
+            return broken(job, why, unsaved=not self._settled)
+
+    def _perform(self, shift: Shift, job: Job) -> AttemptResult | CheckResult:
+        earlier = self._salvage(shift) if not self._settled else None
+        if isinstance(job, CheckJob):
+            return replace(Checker(self._shop, self._setup, shift, job).run(), spans=tuple(shift.spans))
+        if isinstance(job, RecoverJob):
+            earlier = earlier or self._slot.read().result
+        if earlier and earlier.job_id == job.id:
+            return earlier
+        if isinstance(job, RecoverJob):
+            raise Cancelled
+        return self._attempt(shift, job)
 
     def _attempt(self, shift: Shift, job: AttemptJob) -> AttemptResult:
         try:
@@ -104,7 +124,11 @@ class Lane:
             with shift.phase(Phase.COMMIT, announce=False):
                 result = self._attempter.conclude(shift, begun, report)
         except (OSError, GitError) as error:
-            if _is_lack_of_space(error) or shop.lack_of_space():
+            if (
+                _is_lack_of_space(error)
+                or shop.lack_of_space()
+                or (_was_killed(error) and not self._retrying)
+            ):
                 raise
             kept = shop.worktree.set_aside(begun.job.attempt_id)
             summary = f"Its files cannot be committed, and are kept in {kept}: {one_line(str(error), 200)}"
@@ -116,6 +140,11 @@ class Lane:
         self._slot.note(Journal(result=result))
         self._settled = True
         return result
+
+
+def _was_killed(error: OSError | GitError) -> bool:
+    """A git that fails of itself says why."""
+    return isinstance(error, GitError) and not error.stderr
 
 
 def _is_lack_of_space(error: OSError | GitError) -> bool:

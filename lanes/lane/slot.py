@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.lane.half_made import remove_half_made_worktrees
 from lanes.model.agents import AgentReport
 from lanes.model.jobs import AttemptJob, AttemptResult, Site
 from lanes.model.layout import Layout
@@ -39,17 +40,18 @@ class Journal(msgspec.Struct, omit_defaults=True):
     result: AttemptResult | None = None
 
 
-def _folder(site: Site) -> Path:
-    return Layout(Path(site.checkout), Path(site.git_dir)).slots
+def _layout(site: Site) -> Layout:
+    return Layout(Path(site.checkout), Path(site.git_dir))
 
 
 def used_slots(site: Site) -> list[int]:
-    return [int(lock.stem) for lock in _folder(site).glob("[0-9]*.lock")]
+    return [int(lock.stem) for lock in _layout(site).slots.glob("[0-9]*.lock")]
 
 
 class Slot:
     def __init__(self, site: Site, number: int) -> None:
-        stem = _folder(site) / str(number)
+        self._layout = _layout(site)
+        stem = self._layout.slots / str(number)
         self.tag = hashlib.sha256(os.fsencode(stem)).hexdigest()[:24]
         self._lock = FileLock(stem.with_suffix(".lock"))
         self._journal = stem.with_suffix(".journal")
@@ -89,6 +91,7 @@ class Slot:
     def _end_orphans(self) -> None:
         if os.fstat(self._lock.fd).st_size:
             end_tree(self.tag)
+            remove_half_made_worktrees(self._layout)
             os.ftruncate(self._lock.fd, 0)  # last, since this process may be killed too
 
     def note(self, part: Journal) -> None:

@@ -74,4 +74,4 @@ def test_the_cron_line_in_the_docs_drains_the_board(project):
     for _ in range(2):
         done = subprocess.run(["/bin/sh", "-c", job], cwd=home, env=env, stdin=subprocess.DEVNULL)
         assert done.returncode == 0, (home / "lanes.log").read_text()
-    assert sorted(project.lines("starts")) == sorted(assert_drained(project))
+    assert sorted(project.lines("starts")) == sorted(project.landed("nightly")) == ["a", "b"]

@@ -2,7 +2,6 @@
 
 import os
 import select
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 from tests.overnight import aftermath
 from tests.overnight.aftermath import assert_drained, finish
+from tests.overnight.scripts import while_refs_are_locked
 
 UP_TO_THE_AGENT_S_END = [
     "before-Ledger.start_attempt",  # claimed, in a transaction that is still open
@@ -54,20 +54,11 @@ def prepare(project, steps):
         "config", "filter.hold.smudge", f'[ "$PWD" != {project.path.resolve()} ] || {hold} in-checkout; cat'
     )
     project.script("repo/.git/hooks/pre-commit", f"[ ! -e in-hook ] || {hold} in-hook")
-    # lanes turns hooks off, so this git turns one back on: it runs while the refs are locked.
-    (project.root / "bin/hooks").mkdir(parents=True)
-    project.script(
-        "bin/hooks/reference-transaction",
-        f"""[ $1 = prepared ] && while read _ new ref; do
+    path = while_refs_are_locked(
+        project,
+        f"""while read _ new ref; do
             case $ref in refs/heads/*) git log -1 --format=%s $new | grep -q in-refs && {hold} in-refs; esac
-        done; true""",
-    )
-    project.script(
-        "bin/git",
-        f"""for word; do shift
-            [ "$word" = core.hooksPath=/dev/null ] && word=core.hooksPath={project.root}/bin/hooks
-            set -- "$@" "$word"
-        done; exec {shutil.which("git")} "$@" """,
+        done""",
     )
     project.agent(
         f"""echo $LANES_TASK_ID >> $SCRATCH/starts
@@ -80,7 +71,7 @@ def prepare(project, steps):
     return {
         "STEPS": " ".join(steps),
         "PYTHONPATH": str(Path(__file__).with_name("steps")),
-        "PATH": f"{project.root / 'bin'}:{project.env['PATH']}",
+        "PATH": path,
     }
 
 

@@ -1,5 +1,6 @@
 """What the next run finds: agents that still run, orphans, and a checkout that git left half updated."""
 
+import os
 import shutil
 import subprocess
 
@@ -8,7 +9,7 @@ import pytest
 
 from tests.overnight import aftermath
 from tests.overnight.aftermath import assert_drained, finish, is_alive, until
-from tests.overnight.scripts import WAIT, WORK, await_event, named
+from tests.overnight.scripts import WAIT, WORK, await_event, named, while_refs_are_locked
 
 
 def test_running_agents_are_adopted_with_their_cost_even_by_fewer_lanes(project):
@@ -56,6 +57,35 @@ def test_a_task_that_keeps_killing_its_worker_is_held_and_the_rest_lands(project
     assert "its worker died 5 times" in project.tasks()["greedy"]["reason"]
     assert project.landed() == ["modest"]
     aftermath.assert_no_strays(project)
+
+
+@pytest.mark.parametrize("command", ["read-tree", "status"])
+def test_a_git_that_is_killed_in_a_lane_costs_the_task_nothing(project, command):
+    (project.root / "bin").mkdir()
+    project.script(
+        "bin/git",
+        f"""case "$PWD $*" in */lane-1*" {command} "*) mkdir $SCRATCH/killed 2> /dev/null && kill -9 $$; esac
+        exec {shutil.which("git")} "$@" """,
+    )
+    project.agent(WORK)
+    project.board(*named("a"))
+    project.lanes("run", env={"PATH": f"{project.root / 'bin'}:{project.env['PATH']}"})
+    assert (project.scratch / "killed").exists()
+    assert (assert_drained(project)["a"]["attempts"], project.lines("starts")) == (1, ["a"])
+
+
+def test_a_half_made_worktree_is_removed_even_if_its_lane_is_never_used_again(project):
+    here, _ = project.signal("here"), project.signal("go")
+    project.agent(WORK)
+    project.board(*named("a"))
+    run = project.start("run", "--check", "true", env={"PATH": while_refs_are_locked(project, WAIT)})
+    here.wait()
+    aftermath.kill_everything(project)
+    run.wait()
+    assert os.listdir(project.path / ".git/worktrees") == ["checker-1"]
+    project.lanes("run")
+    assert os.listdir(project.path / ".git/worktrees") == ["lane-1"]
+    assert_drained(project)
 
 
 def half_land(project):
