@@ -32,6 +32,7 @@ _HARNESS = re.compile(
     r"(^|/)(\.|(tests?|__tests__|specs?|e2e)/|test_|(conftest|setup|noxfile|manage|tests?)\.py$)"
     r"|[._-](test|spec|config|setup|workspace)s?\.\w+$"
 )
+_RECOMMITTED = 3
 _NO_LANGUAGE = b")]} lanes doctor broke this file, to see a check fail\n"
 
 
@@ -82,11 +83,24 @@ class _Trial:
         if found := list(filter(hooks.has, ("pre-commit", "commit-msg"))):
             try:
                 hooks.rehearse(self._shift, None, "task-1-doctor", "agent")
-                yield Finding("hooks", "ok", f"Tried in a lane: {', '.join(found)}")
+                if "pre-commit" in found and (failure := self._recommit(hooks)):
+                    fix = "If that is for lack of something that your checkout has, make it in `setup`"
+                    detail = f"Given your newest commits again, {failure.summary}"
+                    yield Finding("hooks", "warning", detail, f"{fix}. Log: {failure.log}")
+                else:
+                    yield Finding("hooks", "ok", f"Tried in a lane: {', '.join(found)}")
             except LanesError as error:
                 yield refusal("hooks", error)
         self._setup.prepare(self._shift, self._tip)
         self._shop.worktree.lend()
+
+    def _recommit(self, hooks: CommitHooks) -> Failure | None:
+        """Most hooks do nothing unless something is staged."""
+        worktree = self._shop.worktree
+        earlier = worktree.git("rev-list", "--first-parent", f"-n{_RECOMMITTED + 1}", self._tip).split()[-1]
+        worktree.show(earlier, self._shop.objects.tree_of(self._tip))
+        worktree.lend()
+        return hooks.run(self._shift, "pre-commit")
 
     def _check(self, number: int, command: str) -> Finding:
         started = time.monotonic()

@@ -47,6 +47,16 @@ def test_each_fault_comes_with_its_fix(project):
     assert "settings" in project.lanes("doctor", code=1).stdout
 
 
+def test_a_hook_that_needs_the_users_build_output_is_named(project):
+    project.commit({"notes": "", ".gitignore": "dist\n"})
+    hook = "#!/bin/sh\ngit diff --cached --quiet || cat dist/rules"
+    project.write({"dist/rules": "", ".git/hooks/pre-commit": hook})
+    (project.path / ".git/hooks/pre-commit").chmod(0o755)
+    project.agent(PAID)
+    assert "dist/rules" in findings(project)["hooks"]["detail"]
+    assert findings(project, "--setup", "mkdir dist; touch dist/rules")["hooks"]["status"] == "ok"
+
+
 def test_a_dry_run_changes_nothing_and_shows_what_the_run_then_does(project):
     graph = {"leaf": [], "root": [], "top": ["root"]}
     tasks = "\n".join(json.dumps({"id": name, "title": name, "blocked_by": graph[name]}) for name in graph)
