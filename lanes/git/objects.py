@@ -63,6 +63,9 @@ class Objects:
     def __init__(self, git_dir: Path) -> None:
         self._folder = git_dir / "objects"
         self._reader = Coprocess(Git(git_dir), "--git-dir=.", "cat-file", "--batch")
+        self._resolver = Coprocess(
+            Git(git_dir), "--git-dir=.", "cat-file", "--batch-check=%(objectname) found"
+        )
         self._recent: dict[str, bytes] = {}  # what was just written is usually read next
         self.tree_of = lru_cache(256)(self._tree_of)
         self.entries = lru_cache(16)(self._entries)
@@ -70,6 +73,11 @@ class Objects:
 
     def close(self) -> None:
         self._reader.close()
+        self._resolver.close()
+
+    def resolve(self, ref: str) -> str | None:
+        oid, _, answer = self._resolver.request(os.fsencode(ref) + b"\n").partition(b" ")
+        return oid.decode() if answer == b"found\n" else None
 
     def read(self, name: str) -> bytes:
         if recent := self._recent.get(name):

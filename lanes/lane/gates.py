@@ -32,15 +32,15 @@ class Gates:
         self._read = lru_cache(2)(self._read_blob)  # no more, since a change can be large
 
     def apply(self, commit: str) -> tuple[list[Verdict], Failure | None]:
-        """Cheapest first, until one fails."""
+        """Until one fails. Secrets come first, since the report hides only a diff that failed for one."""
         task, shop = self._task, self._shop
         gates: tuple[tuple[str, object, Callable[[], Iterator[str]], str], ...] = (
+            ("secrets", shop.site.secrets, self._with_secrets, "It would commit a secret"),
             ("files", self._refused, lambda: iter(self._refused), "These cannot be committed"),
             ("protect", True, self._protected, "It changed protected paths"),
             ("scope", task.scope, self._out_of_scope, f"It left its scope ({listed(task.scope)})"),
             ("tests", not task.allow_test_changes, self._weakened, "It weakened the tests"),
             ("markers", True, self._with_markers, "It left conflict markers"),
-            ("secrets", shop.site.secrets, self._with_secrets, "It would commit a secret"),
         )
         verdicts = []
         for gate, applies, findings, complaint in gates:

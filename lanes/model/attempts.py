@@ -131,7 +131,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     purpose: Purpose = Purpose.FIRST  # of the next pass
     work: Work | None = None
     failure: Failure | None = None
-    rejected: bool = False  # a gate failed exactly this work, so the next pass has to change it
+    rejected: bool = False  # the judge refused exactly this work, and is not paid to see it again
     repairs: int = 0
     resamples: int = 0
     conflicts: int = 0

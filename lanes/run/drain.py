@@ -140,6 +140,8 @@ class _Run:
         desk = Desk(layout, self._target, self._identity, self._inbox.put)
         self._stack.callback(desk.close)
         recovery.finish_landing(board, desk.objects)
+        if settings.land == "branch":
+            desk.branches.require_room()
         self._hooks.pre_run(self._inbox.cancel)
         repository.check_settings(layout, settings, repository.find_tip(git, self._target, create=False))
         self._publisher.listeners.insert(0, Reverts(board))

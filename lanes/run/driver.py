@@ -78,6 +78,8 @@ class Driver:
         finished = None
         with self.board.transaction():
             arrived = [self._record(item) for item in news if isinstance(item, Message)]
+            if moved := self._moved_by_others():
+                arrived.insert(0, moved)
             if lack := self.lack_of_space():
                 arrived.append(Stop(StopReason.ERROR, lack))
             for command in self.scheduler.step(time.time(), [*self._others_changes(), *arrived]):
@@ -90,6 +92,11 @@ class Driver:
         for effect in effects:
             effect()
         return finished
+
+    def _moved_by_others(self) -> Message | None:
+        expected = self.scheduler.expected_tip
+        tip = self.desk.objects.resolve(f"refs/heads/{self.target}") if expected else None
+        return messages.TargetMoved(tip) if tip and tip != expected else None
 
     def _others_changes(self) -> list[Message]:
         changes = self.roster.changes()

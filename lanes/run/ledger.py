@@ -1,6 +1,7 @@
 """Keeps each attempt's record on the board, and tells of it in events."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from lanes.model import events
 from lanes.model.attempts import Attempt, Flight, Outcome, Phase, Span, Verdict
 from lanes.model.jobs import Activity, AttemptJob, AttemptResult, CheckResult, LaneConfig
 from lanes.schedule.messages import Conclude, StartCheck
+
+_MOST_ACTIONS = 5000  # of one pass, so that a runaway agent cannot fill the disk with events
 
 
 class _Job(NamedTuple):
@@ -27,6 +30,7 @@ class Ledger:
         self._config = config
         self._publish = publish
         self._jobs: dict[str, _Job] = {}
+        self._actions: Counter[int] = Counter()  # by lane, in its current phase
 
     def start_attempt(self, lane: int, job: AttemptJob) -> None:
         now, performer = time.time(), job.performer
@@ -69,8 +73,11 @@ class Ledger:
             return
         now = time.time()
         if activity.action:
-            self._publish(events.AgentActed(at=now, lane=job.lane, action=activity.action))
+            self._actions[job.lane] += 1
+            if self._actions[job.lane] <= _MOST_ACTIONS:
+                self._publish(events.AgentActed(at=now, lane=job.lane, action=activity.action))
         else:
+            self._actions[job.lane] = 0
             self._publish(
                 events.LaneChanged(
                     at=now, lane=job.lane, phase=activity.phase, task_id=job.task_id, agent=job.agent

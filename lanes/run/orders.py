@@ -100,14 +100,14 @@ class Orders:
                 blocker = replace(blocker, response=work.response)
             yield Task(id=blocker.id, title=blocker.label, response=blocker.response)
 
-    def _branched_work(self, task: Task) -> list[str]:
-        """The commits of the nearest blockers that have a branch, also behind those that changed nothing."""
-        commits, unseen, seen = [], list(task.blocked_by), set(task.blocked_by)
+    def _branched_work(self, task: Task) -> list[Task]:
+        """The nearest blockers that have a branch, also behind those that changed nothing."""
+        branched, unseen, seen = [], list(task.blocked_by), set(task.blocked_by)
         while unseen:
             blocker = self._board.task(unseen.pop())
             if blocker.done_how is DoneHow.BRANCHED and blocker.commit:
-                commits.append(blocker.commit)
+                branched.append(blocker)
             elif blocker.kind is not Kind.CHANGE or blocker.done_how is DoneHow.MARKED:
                 unseen += (name for name in blocker.blocked_by if name not in seen and self._board.get(name))
                 seen.update(blocker.blocked_by)
-        return commits
+        return branched

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -13,6 +14,12 @@ from lanes.model.jobs import CheckJob, CheckResult, LaneConfig
 
 _READS_THE_CHANGE = ("LANES_BASE_SHA", "LANES_CHANGED_FILES")
 _READS_THE_TASK = ("TASK_ID", "LANES_ATTEMPT", "LANES_RESPONSE_FILE")
+
+
+class _Step(NamedTuple):
+    gate: str
+    command: str | None
+    check: Check | None = None
 
 
 class Passes:
@@ -26,54 +33,52 @@ class Passes:
         if self._folder:
             files += sorted(self._folder.rglob("*"))
         self._setting = _digest(settings.setup, settings.env, [_stamp(path) for path in files])
-        self._pending: dict[str, tuple[dict[tuple[str, str | None], list[str]], list[Verdict]]] = {}
+        self._pending: dict[str, tuple[list[str], list[Verdict]]] = {}
 
     def trim(self, job: CheckJob) -> CheckJob | None:
         """The job without what has passed already, or None if nothing is left of it."""
         if not job.paths and not job.task:
             return job  # the target's own check also proves that this machine can run it today
-        tree = self._objects.tree_of(job.commit)
-        keys: dict[tuple[str, str | None], list[str]] = {}
-        remembered: list[Verdict] = []
-        seen: set[str] = set()
-
-        def is_needed(gate: str, command: str | None, *parts: object) -> bool:
-            key = _digest(self._setting, *parts)
-            if key in seen:
-                return False
-            seen.add(key)
-            if self._board.has_passed(key):
-                remembered.append(
-                    Verdict(gate=gate, sha=job.commit, passed=True, command=command, remembered=True)
-                )
-                return False
-            keys.setdefault((gate, command), []).append(key)
-            return True
-
-        checks = [
-            each for each in job.checks if is_needed(each.gate, each.command, tree, *_inputs(job, each))
+        tree, setting = self._objects.tree_of(job.commit), self._setting
+        steps: dict[str, _Step] = {}
+        for check in job.checks:
+            steps.setdefault(
+                _digest(setting, tree, *_inputs(job, check)), _Step(check.gate, check.command, check)
+            )
+        if job.held_out_for:
+            steps[_digest(setting, tree, *self._held_out_inputs(job))] = _Step("held-out", self._held_out)
+        keys = list(steps)
+        # A check may need what an earlier one built, so only the last ones can be left out.
+        while keys and self._board.has_passed(keys[-1]):
+            keys.pop()
+        if job.judges and job.work:
+            key = _digest(setting, job.work.attempt_id, _asked(job))
+            steps[key] = _Step("judge", None)
+            keys += [] if self._board.has_passed(key) else [key]
+        needed = {key: steps.pop(key) for key in keys}
+        remembered = [
+            Verdict(gate=step.gate, sha=job.commit, passed=True, command=step.command, remembered=True)
+            for step in steps.values()
         ]
-        held_out = job.held_out_for and is_needed(
-            "held-out", self._held_out, tree, *self._held_out_inputs(job)
-        )
-        judged = job.judges and job.work and is_needed("judge", None, job.work.attempt_id, _asked(job))
         self._pending[job.id] = keys, remembered
-        if not (checks or held_out or judged):
-            return None
-        return msgspec.structs.replace(
+        gates = {step.gate for step in needed.values()}
+        trimmed = msgspec.structs.replace(
             job,
-            checks=tuple(checks),
-            held_out_for=job.held_out_for if held_out else (),
-            judges=job.judges if judged else (),
+            checks=tuple(step.check for step in needed.values() if step.check),
+            held_out_for=job.held_out_for if "held-out" in gates else (),
+            judges=job.judges if "judge" in gates else (),
         )
+        return trimmed if needed else None
 
     def complete(self, result: CheckResult) -> CheckResult:
         """Stores the result's passes, and adds to it those that were remembered."""
-        keys, remembered = self._pending.pop(result.job_id, ({}, []))
-        for verdict in result.verdicts:
-            if verdict.passed and (own := keys.get((verdict.gate, verdict.command))):
-                self._board.remember_pass(own.pop(0))
-        return msgspec.structs.replace(result, verdicts=(*remembered, *result.verdicts))
+        keys, remembered = self._pending.pop(result.job_id, ([], []))
+        for key, verdict in zip(keys, result.verdicts, strict=False):  # in order, up to the first failure
+            if verdict.passed:
+                self._board.remember_pass(key)
+        return msgspec.structs.replace(
+            result, verdicts=result.verdicts + (() if result.failure else tuple(remembered))
+        )
 
     def _held_out_inputs(self, job: CheckJob) -> tuple[object, ...]:
         per_task = self._folder is not None and (self._folder / "tasks").is_dir()

@@ -190,9 +190,7 @@ class Attempts:
         elif failure.gate == "no-change" and (errand := node.progress.errand) and errand.may_only_answer:
             self._slots.vacate(lane)
             self._tasks.finish(node, DoneHow.ANSWERED)
-        elif failure.gate == "no-change" and not (
-            node.progress.purpose is Purpose.REPAIR and result.unchanged
-        ):
+        elif failure.gate == "no-change" and not node.futile:
             self._trials.begin(node, lane, empty=failure)
         else:
             self._slots.vacate(lane)
@@ -200,8 +198,7 @@ class Attempts:
                 landed = self._target.landed_since(node.progress.work.base, failure.paths)
                 riding = (other.id for other in self._train.touching(failure.paths))
                 failure = replace(failure, clashed_with=(*riding, *landed))
-            futile = result.unchanged and node.progress.purpose is Purpose.REPAIR
-            self._tasks.fail(node, failure, futile=futile)
+            self._tasks.fail(node, failure)
 
     def _account(self, running: _Running, report: AgentReport | None) -> None:
         if running.agent:
@@ -221,6 +218,7 @@ class Attempts:
         if report and report.session:
             progress = replace(progress, session=report.session)
         if charged and running.agent:
+            node.futile = result.unchanged and progress.purpose is Purpose.REPAIR
             progress = replace(progress, tried=(*progress.tried, running.agent))
             if result.failure is None or result.failure.gate == "no-change":
                 progress = replace(progress, stage=Stage.GATES)

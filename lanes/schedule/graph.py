@@ -30,6 +30,7 @@ class Node:
     behind: frozenset[str] = frozenset()  # tasks that must leave the merge queue first
     cautious: bool = False  # it may not build on work that has not landed
     suspicion: Failure | None = None  # what failed in the merge queue with it on top
+    futile: bool = False  # its last repair changed nothing
     ejections: int = 0
     losses: int = 0
     checked: bool = False

@@ -6,14 +6,10 @@ from lanes.model.attempts import Failure, Progress, Purpose, Stage
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 
-# These say nothing against the files that were saved, so the next pass may leave them as they are.
-_NOT_OF_THE_FILES = ("agent", "conflict", "files", "no-change", "response")
-
 
 def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futile: bool) -> Progress | None:
     """None parks the task. `futile` says that the last repair changed nothing."""
-    rejected = failure.gate not in _NOT_OF_THE_FILES
-    again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=rejected)
+    again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate == "judge")
     if failure.final or progress.errand:
         return None
     if failure.gate == "conflict":
@@ -34,7 +30,7 @@ def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futil
 def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:
     parts = [failure.summary.rstrip(".")]
     if failure.clashed_with:
-        parts.append(f"It was merged with {listed(failure.clashed_with)}")
+        parts.append(f"Landed meanwhile: {listed(failure.clashed_with)}")
     if attempts > 1:
         parts.append(f"{attempts} attempts by {listed(list(dict.fromkeys(progress.tried)))}")
     return ". ".join(parts) + (f". Log: {failure.log}" if failure.log else "")

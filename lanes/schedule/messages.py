@@ -40,7 +40,7 @@ class Landed(Struct, frozen=True):
 
 
 class TargetMoved(Struct, frozen=True):
-    """Nothing landed, because somebody else had moved the target."""
+    """Somebody else moved the target. If a landing was under way, nothing landed."""
 
     tip: str
 

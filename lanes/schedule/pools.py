@@ -15,6 +15,7 @@ HOUR = 3600.0
 _FIRST_BACKOFF = {Ending.LIMITED: 60.0, Ending.OVERLOADED: 5.0}
 _LONGEST_BACKOFF = 1800.0
 _SHORTEST_PAUSE = 1.0
+_PROBATION = 10.0
 _MOST_OVERLOADS = 12  # in a row, which the backoff spreads over about two hours
 
 
@@ -29,6 +30,8 @@ class Pool:
     dropped: str | None = None
     running: int = 0
     started: int = 0
+    proven: bool = False  # a pass of it got past its login
+    probation_until: float = 0.0
     window: int | None = None  # a lower cap, after an overload
     paused_until: float = 0.0
     troubled_at: float = -inf
@@ -103,8 +106,14 @@ class Pools:
         if report is None or report.ending is Ending.INTERRUPTED:
             return
         if report.ending is Ending.UNUSABLE:
+            if not pool.dropped:
+                # The others may be about to say the same, so the freed lanes wait a moment for them.
+                for other in self._pools.values():
+                    other.probation_until = self._out.now + _PROBATION
             pool.dropped = pool.dropped or report.detail or "it cannot be used"
-        elif not report.ending.charged:
+            return
+        pool.proven = True
+        if not report.ending.charged:
             self._back_off(pool, report, started_at)
         elif started_at > pool.troubled_at:
             pool.troubles = 0
@@ -160,7 +169,8 @@ class Pools:
 
     def _opens_at(self, pool: Pool) -> float:
         staggered = pool.calls[-1] + pool.stagger if 0 < pool.started < self._cap(pool) else 0.0
-        return max(pool.paused_until, staggered, self._rate_allows_at(pool))
+        probation = pool.probation_until if pool.running and not pool.proven else 0.0
+        return max(pool.paused_until, staggered, probation, self._rate_allows_at(pool))
 
     def _rate_allows_at(self, pool: Pool) -> float:
         limits = ((pool.calls, pool.calls_per_hour), (self._calls, self._calls_per_hour))

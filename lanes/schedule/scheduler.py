@@ -56,6 +56,11 @@ class Scheduler:
         """Before any task that names it."""
         self._pools.add(pool)
 
+    @property
+    def expected_tip(self) -> str | None:
+        """Where the target is unless somebody else has moved it; None while it is being moved."""
+        return None if self._train.landing else self._target.tip
+
     def has_agent(self, name: str) -> bool:
         return name in self._pools
 
@@ -200,9 +205,16 @@ class Scheduler:
             self._train.halt()
             return
         if not self._target.known:
-            if tasks.ready.waits() or tasks.passed or self._trials.busy or not self._train.empty:
+            if (
+                tasks.ready.waits()
+                or tasks.passed
+                or self._trials.busy
+                or self._target.doubted
+                or not self._train.empty
+            ):
                 self._target.examine()
             return
+        self._target.examine()
         passed, tasks.passed = tasks.passed, []
         for node in filter(tasks.is_ready, passed):
             if node.progress.stage is Stage.LANDING:

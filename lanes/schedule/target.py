@@ -15,7 +15,6 @@ _MOST_NAMED = 100
 
 class Health(Enum):
     UNKNOWN = auto()
-    CHECKING = auto()
     GREEN = auto()
     RED = auto()
 
@@ -25,6 +24,8 @@ class Target:
         self, out: Outbox, settings: Settings, slots: Slots, stops: Stops, name: str, tip: str
     ) -> None:
         self.name = name
+        self.doubted = False  # it is to be checked again, while the run goes on
+        self._examining: str | None = None  # the job whose result counts
         self._out = out
         self._settings = settings
         self._slots = slots
@@ -35,11 +36,13 @@ class Target:
 
     @property
     def known(self) -> bool:
-        return self.health in (Health.GREEN, Health.RED)
+        return self.health is not Health.UNKNOWN
 
     def moved(self, tip: str) -> None:
         """Whoever else moved it may have broken it, and no task is to be blamed for that."""
-        self.tip = tip
+        if self._examining:
+            self._slots.cancel_check(self._examining)
+        self.tip, self._examining = tip, None
         self.health = Health.UNKNOWN if self._settings.check else Health.GREEN
         self._positions[tip] = len(self._landed)
 
@@ -55,10 +58,10 @@ class Target:
         return tuple(names[:_MOST_NAMED])
 
     def examine(self) -> None:
-        if self.health is Health.UNKNOWN and self._slots.free_checks > 0:
-            self.health = Health.CHECKING
+        if (self.doubted or not self.known) and not self._examining and self._slots.free_checks > 0:
+            self._examining = self._out.new_id()
             command = StartCheck(
-                job_id=self._out.new_id(),
+                job_id=self._examining,
                 lane=self._slots.take_checker(),
                 base=self.tip,
                 commit=self.tip,
@@ -68,9 +71,13 @@ class Target:
             self._slots.start_check(command, self._examined)
 
     def _examined(self, result: CheckResult) -> None:
+        if result.job_id != self._examining:
+            return
+        self._examining = None
         if result.cancelled or result.broken:
-            self.health = Health.UNKNOWN
-        elif result.failure is None:
+            return
+        self.doubted = False
+        if result.failure is None:
             self.health = Health.GREEN
         elif result.failure.gate == "setup":
             self.health = Health.UNKNOWN

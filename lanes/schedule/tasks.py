@@ -128,10 +128,10 @@ class Tasks:
             if not dependent.unmet:
                 self.offer(dependent)
 
-    def fail(self, node: Node, failure: Failure, *, futile: bool = False) -> None:
+    def fail(self, node: Node, failure: Failure) -> None:
         self.conclude(node, Outcome.CONFLICT if failure.gate == "conflict" else Outcome.FAILED, failure)
         node.ejections = 0
-        if rung := ladder.next_rung(node.progress, failure, self._settings, futile=futile):
+        if rung := ladder.next_rung(node.progress, failure, self._settings, futile=node.futile):
             self.store(node, rung)
         else:
             reason = ladder.diagnosis(node.progress, failure, node.task.attempts)

@@ -54,7 +54,9 @@ class Trials:
         self._waiting: list[Trial] = []
         self._merging: dict[str, Trial] = {}
         self._branching: dict[str, Node] = {}
-        self._deferred: dict[Node, Failure] = {}
+        self._deferred: dict[Node, Failure] = {}  # until the target is green, or is known to be
+        self._doubted: set[Node] = set()  # of those, the ones whose failure then stands
+        self._last_red: Node | None = None  # on a check of the run's, with no pass since
 
     @property
     def busy(self) -> bool:
@@ -70,7 +72,8 @@ class Trials:
         checks = [Check(command=line, task_id=task.id) for line in task.checks]
         changes = task.kind is Kind.CHANGE and not empty
         if changes:
-            checks += (*settings.check, *self._suspected(node))
+            # The run's come first, as on the target, where no task's check has run before them.
+            checks = [*settings.check, *checks, *self._suspected(node)]
         trial = Trial(node, work, lane, tuple(dict.fromkeys(checks)), empty)
         node.place = Place.TRIAL
         if checks or (settings.judge and not empty) or (changes and settings.held_out_check):
@@ -90,10 +93,14 @@ class Trials:
         return [each for each in checks if each.task_id not in (None, node.id, *node.task.blocked_by)]
 
     def step(self) -> None:
-        if self._deferred and self._target.health is Health.GREEN:
-            deferred, self._deferred = self._deferred, {}
-            for node in deferred:
-                self._tasks.release(node)
+        if self._deferred and not self._target.doubted:
+            doubted, self._doubted = self._doubted, set()
+            for node in list(self._deferred) if self._target.health is Health.GREEN else ():
+                failure = self._deferred.pop(node)
+                if node in doubted:
+                    self._tasks.fail(node, failure)
+                else:
+                    self._tasks.release(node)
         self._waiting.sort(key=lambda trial: trial.node.rank, reverse=True)
         while self._waiting and self._has_room(self._waiting[-1].node):
             self._merge(self._waiting.pop())
@@ -113,6 +120,7 @@ class Trials:
 
     def withdraw(self, node: Node) -> None:
         if self._deferred.pop(node, None):
+            self._doubted.discard(node)
             self._tasks.release(node)
         elif trial := self._trials.get(node):
             trial.withdrawn = True
@@ -196,28 +204,54 @@ class Trials:
         if trial.empty:
             self._tasks.fail(node, _of_empty_work(trial.empty, failure))
         elif failure:
-            self._fail(trial, failure, suspicion)
+            started = not any(verdict.exit_code in (126, 127) for verdict in result.verdicts)
+            self._fail(
+                trial,
+                replace(failure, clashed_with=self._clashes(trial, failure, suspicion)),
+                started=started,
+            )
         else:
             self._tasks.hold(node, f"it passed its checks, but {result.unjudged}")
 
-    def _fail(self, trial: Trial, failure: Failure, suspicion: Failure | None) -> None:
+    def _fail(self, trial: Trial, failure: Failure, *, started: bool) -> None:
         node = trial.node
         of_the_run = failure.check is not None and failure.check.task_id is None
         if of_the_run and self._target.health is Health.RED and node.progress.purpose is not Purpose.REPAIR:
-            self._tasks.claims.release(node)
-            node.place, self._deferred[node] = Place.DEFERRED, failure
-            return
-        if suspicion:
-            failure = replace(failure, clashed_with=suspicion.clashed_with)
-        elif trial.base != trial.work.base and failure.gate != "judge":
-            merged_with = (*self._train.proven(), *self._target.landed_since(trial.work.base))
-            failure = replace(failure, clashed_with=merged_with)
-        if failure.check and failure.check.task_id not in (None, node.id):
-            failure = replace(failure, clashed_with=(str(failure.check.task_id),))
-        self._tasks.fail(node, failure)
+            self._defer(node, failure)
+        elif (
+            of_the_run
+            and self._target.health is Health.GREEN
+            and (not started or self._last_red not in (None, node))
+        ):
+            # A program may be gone, or a database down. The target's own check tells.
+            self._target.doubted, self._last_red = True, None
+            self._doubted.add(node)
+            self._defer(node, failure)
+        else:
+            self._last_red = node if of_the_run else self._last_red
+            self._tasks.fail(node, failure)
+
+    def _defer(self, node: Node, failure: Failure) -> None:
+        self._tasks.claims.release(node)
+        node.place, self._deferred[node] = Place.DEFERRED, failure
+
+    def _clashes(self, trial: Trial, failure: Failure, suspicion: Failure | None) -> tuple[str, ...]:
+        """The tasks that it may have failed because of."""
+        if failure.check and failure.check.task_id not in (None, trial.node.id):
+            return (str(failure.check.task_id),)
+        for earlier in (suspicion, trial.node.progress.failure):
+            if (
+                earlier
+                and earlier.clashed_with
+                and (earlier.gate, earlier.check) == (failure.gate, failure.check)
+            ):
+                return earlier.clashed_with
+        if trial.base == trial.work.base or failure.gate == "judge":
+            return ()
+        return (*self._train.proven(), *self._target.landed_since(trial.work.base))
 
     def _pass(self, trial: Trial) -> None:
-        self._stops.parked_in_a_row = 0
+        self._stops.parked_in_a_row, self._last_red = 0, None
         if trial.node.task.kind is Kind.CHANGE:
             self._tasks.store(trial.node, replace(trial.node.progress, stage=Stage.LANDING))
             self.deliver(trial.node, trial.lane)

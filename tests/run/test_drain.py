@@ -160,3 +160,11 @@ def test_hostile_ids_and_titles_stay_text(project):
     project.lanes("run", "--check", "true")
     assert sorted(project.landed()) == sorted(names)
     assert not list(project.root.rglob("pwned"))
+
+
+def test_a_mix_with_no_good_credentials_starts_at_most_one_agent_a_lane(project):
+    agent = project.script("agent.sh", f"{COUNT}; exit 77")
+    project.write({"lanes.toml": "".join(f'[agents.{name}]\ncommand = ["{agent}"]\n' for name in "xyz")})
+    project.board(*({"id": f"t{number}"} for number in range(100)))
+    assert project.json("run", "-s", "x,y,z", "-j", 6, code=1)["stop_reason"] == "no_agent"
+    assert len(project.lines("ran")) <= 6

@@ -229,3 +229,75 @@ def test_a_check_with_paths_runs_only_for_them_and_is_told_which_changed(project
     project.board({"id": "a"}, {"id": "b"})
     project.lanes("run", "-j", 1)
     assert set(project.lines("told")) == {"a.txt"}
+
+
+def test_a_remembered_check_runs_again_when_a_later_one_needs_its_output(project):
+    project.commit({".gitignore": "out\n"})
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    project.lanes("run", "--check", "touch out", "--check", "test -f out && : $LANES_TASK_ID", "--repairs", 0)
+    assert all(event["verdict"]["passed"] for event in project.events("gate_finished"))
+
+
+def test_the_runs_check_cannot_pass_on_what_a_tasks_check_left(project):
+    project.commit({".gitignore": "out\n"})
+    project.agent(WRITE)
+    project.board({"id": "a", "checks": ["touch out"]})
+    project.lanes("run", "--check", "test ! -f a.txt || test -f out", code=2)
+    assert project.landed() == []
+
+
+def test_a_dependent_sees_the_work_that_a_person_did_for_its_blocker(project):
+    started, go = project.signal("started"), project.signal("go")
+    wait = '[ $LANES_TASK_ID = b ] || { echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"; }'
+    project.agent(f"{wait}; cp a.txt b.txt")
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    run = project.start("run", "--check", "true")
+    started.wait()
+    project.commit({"a.txt": "by hand\n"})
+    project.lanes("task", "mark", "done", "--id", "a", "--response", "I did it")
+    assert run.wait() == 0
+    go.send()
+    assert project.git("show", "main:b.txt") == "by hand"
+
+
+@pytest.mark.parametrize(("code", "most_repairs"), [(127, 0), (1, 1)])
+def test_an_environment_that_breaks_mid_run_stops_it(project, code, most_repairs):
+    project.agent(f'touch "$SCRATCH/down"; {WRITE}')
+    project.board(*({"id": name} for name in "abcd"))
+    check = f'[ ! -f "$SCRATCH/down" ] || exit {code}'
+    assert project.json("run", "-j", 1, "--check", check, code=1)["stop_reason"] == "baseline_red"
+    ran = project.lines("ran")
+    assert len(ran) - len(set(ran)) <= most_repairs
+    assert "d" not in ran
+
+
+def test_saved_work_is_judged_by_the_checks_as_they_are_now(project):
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    project.lanes("run", "--check", "test ! -f a.txt", "--max-iterations", 1)
+    project.lanes("run", "--check", "true")
+    assert project.landed() == ["a"]
+
+
+def test_a_stack_follows_what_reviewers_did_to_the_blockers(project):
+    project.agent(WRITE)
+    project.board({"id": "a"}, {"id": "b"})
+    project.lanes("run", "--land", "branch")
+    project.git("merge", "--squash", "lanes/a")
+    project.git("commit", "-q", "--no-edit")
+    project.commit({"a.txt": "edited since\n"})
+    project.git("switch", "-q", "lanes/b")
+    project.commit({"b.txt": "reviewed\n"})
+    project.git("switch", "-q", "main")
+    project.lanes("task", "create", "c", "--id", "c", "--blocked-by", "a", "--blocked-by", "b")
+    project.lanes("run", "--land", "branch")
+    assert [project.git("show", f"lanes/c:{name}.txt") for name in "ab"] == ["edited since", "reviewed"]
+
+
+def test_a_branch_named_lanes_is_found_before_paying(project):
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    project.git("branch", "lanes")
+    assert "git branch -m lanes" in project.lanes("run", "--land", "branch", code=1).stderr
+    assert project.lines("ran") == []
