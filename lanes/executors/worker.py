@@ -4,6 +4,7 @@ import select
 import signal
 import socket
 import threading
+import time
 from contextlib import suppress
 from queue import SimpleQueue
 
@@ -12,11 +13,13 @@ import msgspec
 from lanes.lane.lane import Lane, broken
 from lanes.lane.slot import Slot
 from lanes.model.errors import LanesError
-from lanes.model.jobs import Answer, CancelJob, CheckJob, Job, LaneConfig, RecoverJob, Site
+from lanes.model.jobs import Activity, Answer, CancelJob, CheckJob, Job, LaneConfig, RecoverJob, Site
 from lanes.process.cancel import Cancel
 from lanes.process.tree import adopt_orphans
 
 _decode = msgspec.json.Decoder(Job | CancelJob).decode
+_ACTION_BURST = 100
+_ACTION_INTERVAL = 0.25
 
 
 class Worker:
@@ -27,6 +30,7 @@ class Worker:
         self._number = number
         self._slot = Slot(site, number)
         self._claimed = False
+        self._quiet_at = 0.0  # when the actions told so far would have ended, at one an interval
         self._jobs: SimpleQueue[tuple[Job, Cancel] | None] = SimpleQueue()
         self._current: tuple[Job, Cancel] | None = None
 
@@ -45,7 +49,7 @@ class Worker:
         # If the run died while this waited, the next run may have given its job to somebody else.
         if not self._run_is_gone():
             while taken := self._jobs.get():
-                self._answer(lane.run(*taken, self._answer))
+                self._answer(lane.run(*taken, self._tell))
         lane.close()
         self._slot.leave()
 
@@ -82,6 +86,16 @@ class Worker:
         poller = select.poll()
         poller.register(self._channel, select.POLLHUP)
         return bool(poller.poll(0))
+
+    def _tell(self, activity: Activity) -> None:
+        """An agent that floods must not flood the run and its records too. Its log has what is left out."""
+        if activity.action:
+            now = time.monotonic()
+            self._quiet_at = max(self._quiet_at, now)
+            if self._quiet_at - now > _ACTION_BURST * _ACTION_INTERVAL:
+                return
+            self._quiet_at += _ACTION_INTERVAL
+        self._answer(activity)
 
     def _answer(self, answer: Answer) -> None:
         with suppress(ConnectionError):

@@ -59,27 +59,40 @@ def test_time_spent_suspended_counts_toward_no_deadline(project):
     assert_drained(project)
 
 
+PLAIN = """case $LANES_TASK_ID in
+    flood) yes 'a line of output, over and over' | head -c 1073741824;;
+    line) head -c 20971520 /dev/zero | tr '\\0' '\\377';;
+esac; echo; echo the end"""
+# A script that speaks claude's events, so that the output goes through the reader of JSON lines.
+EVENTS = """call='{"type":"assistant","message":{"content":['
+call=$call'{"type":"tool_use","name":"Bash","input":{"command":"'
+text() { head -c $1 /dev/zero | tr '\\0' x; }
+case $LANES_TASK_ID in
+    flood) yes "$call$(text 60000)\\"}}]}}" | head -c 209715200;;
+    line) printf %s "$call"; text 20971520; printf '"}}]}}';;
+esac; echo; echo '{"type":"result","subtype":"success","is_error":false,"result":"the end"}'"""
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the worker's peak memory from /proc")
-def test_a_flood_and_a_huge_line_leave_the_worker_small_and_the_log_capped(project):
+@pytest.mark.parametrize(("name", "output"), [("script", PLAIN), ("claude", EVENTS)], ids=["plain", "events"])
+def test_a_flood_and_a_huge_line_leave_the_worker_small_and_the_log_capped(project, name, output):
     here, go = project.signal("here"), project.signal("go")
-    project.agent(f"""{WORK}
-        case $LANES_TASK_ID in
-            flood) yes 'a line of output, over and over' | head -c 1073741824;;
-            line) head -c 20971520 /dev/zero | tr '\\0' '\\377';;
-            last) echo $PPID > $SCRATCH/here; read _ < $SCRATCH/go;;
-        esac; echo; echo the end""")
+    wait = "[ $LANES_TASK_ID != last ] || { echo $PPID > $SCRATCH/here; read _ < $SCRATCH/go; }"
+    script = project.script("flood.sh", f"{WORK}; {wait}\n{output}")
+    project.write({"lanes.toml": f'[agents.{name}]\ncommand = ["{script}"]\n'})
     project.board(*named("flood", "line", "last"))
-    run = project.start("run", "-j", 1, "--max-log-mb", 8)
+    run = project.start("run", "-s", name, "-j", 1, "--max-log-mb", 8)
     status = Path(f"/proc/{here.wait()}/status").read_text()
     go.send()
     finish(run)
     peak_mb = int(status.partition("VmHWM:")[2].split()[0]) / 1024
     print(f"The worker's peak: {peak_mb:.0f} MB")
     assert peak_mb < 150
-    for name in ("flood", "line"):
-        record = project.record(name)
+    for task_id in ("flood", "line"):
+        record = project.record(task_id)
         log = Path(record["attempts"][0]["log"]).read_bytes()
         assert 7 << 20 < len(log) <= 8 << 20
-        assert log.endswith(b"the end\n")
+        assert b"the end" in log[-20:]
         assert record["response"].endswith("the end")
+    assert len(project.events()) < 1000
     assert_drained(project)

@@ -41,12 +41,13 @@ def fill_and_free(project, filler):
     )
     for name in ("in-agent", "in-check"):
         (project.scratch / f"fill-{name}").touch()
-    for _ in range(2):
+    for retried in (True, False):
         stopped = project.lanes("run", "--min-free-mb", 1, code=1)
         said = stopped.stdout + stopped.stderr
         assert any(words in said for words in ("MB free", "is full", "No space left")), said
         assert_no_strays(project)
-        project.lanes("run", "--min-free-mb", 1, code=1)  # as cron would, before anybody has looked
+        if retried:  # as by cron, before anybody has looked
+            project.lanes("run", "--min-free-mb", 1, code=1)
         filler.unlink()
     project.lanes("run", "--min-free-mb", 1)
     assert stop_reason(project) == "drained"
