@@ -38,7 +38,7 @@ def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) ->
     selection, layout = pop_selection(options), find_layout()
     settings = load_settings(layout, pop_flags(options), os.environ)
     listeners: list[Listener] = []
-    if detached:
+    if detached and not dry_run:
         if settings.live:
             raise UsageError("--live needs the terminal, and --detach leaves it. Choose one.")
         if isinstance(side := detach(layout), Outset):
