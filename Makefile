@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo reference test lint test-agents test-browser test-samples test-cluster
+.PHONY: bench demo reference test lint test-agents test-browser test-samples test-cluster
 
 demo: .venv/installed
 	$(BIN)/lanes demo
@@ -34,6 +34,13 @@ test-browser: .venv/dev
 # A Ray cluster in network namespaces with no route out.
 test-cluster: .venv/dev
 	$(BIN)/pytest -q -m cluster
+
+# About 20 minutes, on a quiet machine. A missed target is still written down.
+bench: .venv/dev
+	-$(BIN)/python -m benchmarks.targets
+	-$(BIN)/python -m benchmarks.merge_queue
+	-$(BIN)/python -m benchmarks.thousand
+	$(BIN)/python -m benchmarks.figures
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -44,7 +44,7 @@ def _between_markers(page: str, name: str, text: str) -> str:
 
 
 @click.command(help=__doc__)
-@click.option("--results", type=click.Path(path_type=Path, file_okay=False, exists=True), default=RESULTS)
+@click.option("--results", type=click.Path(path_type=Path, file_okay=False), default=RESULTS)
 @click.option(
     "--page",
     "path",

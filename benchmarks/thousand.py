@@ -5,36 +5,47 @@ Run it from the top of the checkout: python -m benchmarks.thousand [ROW]...
 
 import time
 from collections.abc import Iterator
+from statistics import mean
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
 from lanes.bench.drains import drain_chores
 from lanes.bench.simulator import Simulator
-from lanes.bench.workloads import Shape, Workload, board_of, bound
+from lanes.bench.workloads import Workload, board_of
 from lanes.model.attempts import Check, Failure, Progress, Work
 from lanes.model.errors import LanesError
 from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.schedule.estimates import learn
-from lanes.schedule.messages import StartAttempt, StartCheck
+from lanes.schedule.messages import Land, Message, StartAttempt, StartCheck
 
 CHECK_SECONDS = 300
+WARM_UP = 1800
 
 
 class Clashing(Simulator):
     """Every so often, a task's first work passes in its lane, and is red on any other base."""
 
-    def __init__(self, tasks: list[Task], lanes: int, check_seconds: float, one_in: int | None) -> None:
+    def __init__(
+        self,
+        tasks: list[Task],
+        seconds: dict[str, float],
+        lanes: int,
+        check_seconds: float,
+        one_in: int | None,
+    ) -> None:
         super().__init__(
             [(task, Progress()) for task in tasks],
             Settings(check=(Check(command="suite"),) if check_seconds else (), stale_threshold=0),
             lanes=lanes,
             mix={"simulated": None},
             estimates=learn(),
+            seconds=lambda task: seconds[task.id],
             check_seconds=check_seconds,
         )
-        self._culprits = {task.id for task in tasks[::one_in]} if one_in else set()
+        self._landed = 0
+        self._culprits = {task.id for task in tasks[one_in // 2 :: one_in]} if one_in else set()
         self._green_at: dict[str, str | None] = {}  # by a culprit's attempt: the commit of its first trial
         self._red: dict[str, frozenset[tuple[str, str]]] = {}  # by commit: each culprit in it, and where
 
@@ -61,27 +72,36 @@ class Clashing(Simulator):
         failure = Failure(gate="check", summary="red as merged", check=start.checks[0])
         return CHECK_SECONDS, CheckResult(job_id=start.job_id, failure=failure)
 
+    def land(self, land: Land) -> tuple[float, Message]:
+        self._landed += len(land.task_ids) * (self.now >= WARM_UP)
+        return super().land(land)
+
+    def landed_in_an_hour(self) -> int:
+        scheduler, inbox = self.start(self._entries, {}, {}), list[Message]()
+        while self.now < WARM_UP + 3600:
+            if self.turn(scheduler, inbox):
+                raise LanesError("The simulated run ended before its hour was over.")
+            inbox = self.wait(scheduler)
+        return self._landed
+
 
 def simulated(scale: float) -> Iterator[Figure]:
-    """Simulated: 20,000 tasks in a sparse random graph; log-normal (median 5 min, sigma 0.7); 1,000 lanes."""
+    """Simulated: tasks landed by 1,000 lanes in an hour; log-normal (median 5 min, sigma 0.7)."""
     lanes = scaled(1000, scale)
-    chores = Workload(shape=Shape.RANDOM, tasks=20 * lanes, seconds=300, spread=0.7).chores()
-    tasks = board_of(chores, estimates=True)
-    yield Figure("Tasks an hour at the bound", len(tasks) * 3600 / bound(chores, lanes))
+    chores = Workload(tasks=20 * lanes, seconds=300, spread=0.7).chores()
+    seconds = {chore.id: chore.seconds for chore in chores}
+    yield Figure("What the agents finish in an average hour", round(lanes * 3600 / mean(seconds.values())))
     for what, check_seconds, one_in in (
-        ("no check", 0, None),
-        ("a 5 min check", CHECK_SECONDS, None),
-        ("that check, 1 in 1,000 red as merged", CHECK_SECONDS, 1000),
-        ("that check, 1 in 100 red as merged", CHECK_SECONDS, 100),
+        ("With no check", 0, None),
+        ("With a 5 min check", CHECK_SECONDS, None),
+        ("With that, and 1 task in 1,000 red as merged", CHECK_SECONDS, 1000),
+        ("With that, and 1 task in 100 red as merged", CHECK_SECONDS, 100),
     ):
+        simulator = Clashing(board_of(chores), seconds, lanes, check_seconds, one_in)
         began = time.process_time()
-        forecast = Clashing(tasks, lanes, check_seconds, one_in).run()
-        cpu = time.process_time() - began
-        if forecast.finished.needs_person:
-            raise LanesError(f"The simulated run with {what} did not drain.")
-        yield Figure(f"Tasks an hour, {what}", len(tasks) * 3600 / forecast.makespan)
-        if check_seconds and not one_in:
-            yield Figure("CPU of the scheduler and the simulator, a task", cpu / len(tasks) * 1000, " ms")
+        yield Figure(what, simulator.landed_in_an_hour())
+    share = (time.process_time() - began) / simulator.now
+    yield Figure("The scheduler's share of one core, in that last run", share * 100, "%")
 
 
 def driver(scale: float) -> Iterator[Figure]:
