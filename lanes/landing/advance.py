@@ -53,7 +53,8 @@ class Advancer:
                     f"your uncommitted {listed(paths)} in {checkout} is in the way. {fix}", paths
                 )
             if pause is None or (said and ".lock" not in said and self._locate()[0] == tip):
-                return LandingBlocked(f"git cannot advance {self._target}: {one_line(said, 300)}")
+                hint = ". Is the disk full?" if "unable to write" in said.lower() else ""
+                return LandingBlocked(f"git cannot advance {self._target}: {one_line(said, 300)}{hint}")
             time.sleep(pause)
         return Landed(time.monotonic() - started)
 

@@ -106,3 +106,11 @@ def test_a_task_cannot_be_changed_in_the_instant_of_its_landing(project):
     go.send()
     finish(run)
     assert project.landed() == ["a"]
+
+
+def test_new_checks_apply_to_work_under_way_with_no_new_agent(project):
+    run, _ = start_and_hold(project, "check")
+    project.lanes("task", "edit", "a", "--check", "test -e a && touch $SCRATCH/checked-anew")
+    finish(run)
+    assert (project.scratch / "checked-anew").exists()
+    assert (project.landed(), project.lines("starts")) == (["a"], ["a"])
