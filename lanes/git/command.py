@@ -94,6 +94,8 @@ class Git:
     def ask(self, *args: str) -> str | None:
         """The output, or None if git says no."""
         done = self.run(*args)
+        if done.returncode < 0:  # killed, which is no answer
+            raise GitError(args, "")
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
     def run(
@@ -192,7 +194,12 @@ class Coprocess:
                 self.close()
                 raise GitError(self._args, stderr)
             size = answer.rpartition(b" ")[2].strip()
-            return process.stdout.read(int(size) + 1)[:-1] if size.isdigit() else answer
+            if not size.isdigit():
+                return answer
+            if len(data := process.stdout.read(int(size) + 1)) <= int(size):
+                self.close()  # it was killed, and a tree that is cut short would parse as a smaller one
+                raise GitError(self._args, "")
+            return data[:-1]
 
     def close(self) -> None:
         if self._process:

@@ -44,7 +44,7 @@ class Attempter:
     def begin(self, shift: Shift, job: AttemptJob) -> Journal:
         """Runs up to the end of the agent's pass. From the journal, `conclude` can finish in any process."""
         shop = self._shop
-        if failure := self._setup.prepare(shift, job.base):
+        if failure := self._setup.prepare(shift, job.base, for_agent=True):
             raise LanesError(f"Set-up failed, so no task was charged: {failure.summary}. Log: {failure.log}")
         if job.performer and job.task.kind is Kind.CHANGE:
             agent = job.performer.spec.name

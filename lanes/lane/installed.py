@@ -1,7 +1,7 @@
-"""Notices when an agent changes what `setup` installed, so that the next task does not inherit that."""
+"""Notices when an agent changes what is installed, so that no check or later task depends on that."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 
 from lanes.lane.environment import PYTHON_LAYER
@@ -17,8 +17,11 @@ def installed(worktree: Worktree) -> dict[Path, frozenset[str]]:
     found: dict[Path, frozenset[str]] = {path: frozenset() for path in made if os.path.lexists(path)}
     for folder in (top / ".venv", top / "venv", worktree.notes / PYTHON_LAYER):
         if folder.is_dir():
-            found[folder] = frozenset(info.name for info in folder.glob("lib/*/site-packages/*.dist-info"))
-    with suppress(OSError):
-        names = os.listdir(top / "node_modules")
-        found[top / "node_modules"] = frozenset(name for name in names if not name.startswith("."))
+            found[folder] = _names(folder.glob("lib/*/site-packages/*"))
+    if (folder := top / "node_modules").is_dir():
+        found[folder] = _names((*folder.glob("*"), *folder.glob("@*/*")))
     return found
+
+
+def _names(paths: Iterable[Path]) -> frozenset[str]:
+    return frozenset(str(path) for path in paths if not path.name.startswith((".", "__pycache__")))

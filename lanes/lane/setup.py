@@ -50,23 +50,29 @@ class Setup:
             self._done = msgspec.json.decode(self._file.read_bytes(), type=_Done)
         shop.worktree.leftovers.remember(map(os.fsdecode, self._done.made))
 
-    def prepare(self, shift: Shift, commit: str) -> Failure | None:
+    def prepare(self, shift: Shift, commit: str, *, for_agent: bool = False) -> Failure | None:
         """Leaves the worktree at that commit, clean and ready to work in."""
         shop, tree = self._shop, self._shop.objects.tree_of(commit)
         with shift.phase(Phase.PREPARE, announce=False):
             shop.empty_temp()
             self.show(commit, tree)
+            if self._done.spoilt:
+                self._remove_spoilt()
+                self.show(commit, tree)  # the target may track such a folder
+            if not for_agent:
+                shop.worktree.remove_empty_folders()
             copies = self._bring_up_to_date(shift, tree)
             if copies is None:
                 self._python.aim(shift)
                 return None
         with shift.phase(Phase.SETUP):
             self._save(_Done(made=self._done.made, copies=copies))
+            shop.worktree.remove_empty_folders()
             shop.worktree.lend()
             failure = self._run(shift)
             ignore_what_was_made(shop.worktree.path)
-            scan = shop.worktree.scan()
-            shop.worktree.leftovers.remember((*scan.untracked, *scan.ignored))
+            scan, empty = shop.worktree.scan(), (f"{folder}." for folder in shop.worktree.empty_folders())
+            shop.worktree.leftovers.remember((*scan.untracked, *scan.ignored, *empty))
             made = list(map(os.fsencode, shop.worktree.leftovers.made))
             self._save(
                 _Done(commands=shop.settings.setup, tree=None if failure else tree, copies=copies, made=made)
@@ -89,14 +95,17 @@ class Setup:
     @contextmanager
     def watching_installs(self) -> Iterator[None]:
         """If an agent adds or removes a package, the next `prepare` installs afresh."""
-        if not self._shop.settings.setup:
-            yield
-            return
         before = installed(self._shop.worktree)
         yield
         after = installed(self._shop.worktree)
-        if changed := [path for path, names in before.items() if after.get(path) != names]:
+        if changed := [path for path in before | after if after.get(path) != before.get(path)]:
             self._save(replace(self._done, tree=None, spoilt=list(map(os.fsencode, changed))))
+
+    def _remove_spoilt(self) -> None:
+        self._shop.worktree.lend()
+        for path in self._done.spoilt:
+            remove(Path(os.fsdecode(path)))
+        self._save(replace(self._done, spoilt=[]))
 
     def _bring_up_to_date(self, shift: Shift, tree: str) -> dict[str, tuple[int, int]] | None:
         """Returns the copies if `setup` has to run."""
@@ -104,8 +113,6 @@ class Setup:
         wanted = shop.settings.setup or shop.config.copied or self._done.copies
         if wanted and not self._file.exists():  # the worktree is new
             self._done = _Done()
-        for path in self._done.spoilt:
-            remove(Path(os.fsdecode(path)))
         emptied = self._python.isolate(shift)
         if not wanted:
             return None

@@ -191,6 +191,30 @@ class Worktree:
             lists.get(line[1], []).append(line[3:])
         return scan
 
+    def empty_folders(self) -> list[str]:
+        """Those that hold no file at any depth, the innermost first. `git status` never shows them."""
+        found: list[str] = []
+
+        def is_empty(folder: str) -> bool:
+            if not folder.endswith("/") or self.leftovers.stays(folder, ignored=True):
+                return False
+            with os.scandir(self.path / folder) as entries:
+                inner = [folder + each.name + "/" * each.is_dir(follow_symlinks=False) for each in entries]
+            if empty := sum(map(is_empty, inner)) == len(inner):
+                found.append(folder)
+            return empty
+
+        for name in split_paths(self.git.raw("ls-files", "-z", "--others", "--directory")):
+            is_empty(name)
+        return found
+
+    def remove_empty_folders(self) -> None:
+        """No check may pass thanks to one, which a clone lacks. `setup` notes its own as `name/.`."""
+        for folder in self.empty_folders():
+            if f"{folder}." not in self.leftovers.made:
+                with suppress(OSError):
+                    (self.path / folder).rmdir()
+
     def set_ref(self, name: str, commit: str) -> None:
         request = f"start\nupdate {name} {commit}\ncommit\n".encode()
         try:

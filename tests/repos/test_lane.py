@@ -81,6 +81,18 @@ def test_a_package_that_an_agent_installed_on_the_side_does_not_stay(project):
     assert project.git("show", "main:b") == project.git("show", "main:c") == "declared"
 
 
+def test_no_check_passes_thanks_to_what_a_fresh_clone_would_lack(project):
+    leaves = {"folder": "data/empty", "package": "node_modules/extra", "python": ".venv/lib"}
+    scripts = by_task(**{name: f"mkdir -p {path}" for name, path in leaves.items()})
+    project.agent(f"{scripts}; touch $LANES_TASK_ID", "repairs = 0\nstale_threshold = 0")
+    project.board(*({"id": name, "checks": [f"test -d {path}"]} for name, path in leaves.items()))
+    project.lanes("run", code=2)
+    assert set(project.statuses().values()) - {"backlog"} == {"parked"}
+    project.board({"id": "fine"})
+    project.lanes("run", "--setup", "mkdir -p tmp/pids", "--check", "test -d tmp/pids")
+    assert project.landed() == ["fine"]
+
+
 def test_the_files_are_the_result_whatever_the_agent_did_to_git(project):
     project.commit({".gitignore": "dist/\n", "swap": "file\n", "folder/inner": "x\n", "run.sh": ""})
     scripts = {
