@@ -18,7 +18,7 @@ RESULTS = Path(__file__).parent / "results"
 
 class Figure(Struct, frozen=True):
     what: str
-    value: float
+    value: int | float  # a count stays one through JSON
     unit: str = ""
     relation: Literal["≥", "≤", "="] | None = None  # None for a figure with no target
     target: float = 0

@@ -86,6 +86,7 @@ class Contest:
             agents={name: catalog.resolve(name, settings.agents, checkout) for name in settings.agents},
             target=f"lanes/compare/{self._name}/{safe_name(contender)}",
             land="target",
+            stale_threshold=0,  # a task that was never tried would count as failed
             hooks={},  # they would announce or publish work that is only a trial
             held_out_dir=settings.held_out_dir and str(checkout / settings.held_out_dir),
             output_dir=str(checkout / (settings.output_dir or self._layout.records / "compare")),
