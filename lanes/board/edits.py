@@ -155,7 +155,7 @@ def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
     if old.status in (Status.DONE, Status.CANCELLED):
         return replace(new, **_NO_RESULT), Progress(flight=progress.flight)
     if old.status is Status.PARKED:
-        return new, Progress(failure=progress.failure, flight=progress.flight)
+        return new, Progress(failure=progress.failure, broke=progress.broke, flight=progress.flight)
     return new, progress
 
 

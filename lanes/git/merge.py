@@ -1,11 +1,14 @@
 """Applies the change between two trees to a third, without a worktree."""
 
+import re
 from bisect import insort
 from typing import NamedTuple
 
 from lanes.git.command import Git, GitError
 from lanes.git.objects import Objects, tree_order
 
+# What git adds to the name of a file that is a folder on the other side.
+DISPLACED = re.compile(r"~([0-9a-f]{40}|[0-9a-f]{64})$")
 _NOBODY = "lanes <lanes@localhost>"
 
 
@@ -34,6 +37,7 @@ def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -
     if done.returncode not in (0, 1) or not done.stdout:
         raise GitError(args, done.stderr.decode(errors="replace"))
     tree, *paths = filter(None, done.stdout.decode(errors="replace").split("\0"))
+    paths = [DISPLACED.sub("", path) for path in paths]
     return Merged(tree, tuple(dict.fromkeys(paths)) or (("a renamed folder",) if done.returncode else ()))
 
 

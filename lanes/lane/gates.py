@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from lanes.git.merge import DISPLACED
 from lanes.git.objects import GITLINK_MODE, Change, Entry
 from lanes.lane.workshop import Workshop
 from lanes.model.attempts import Failure, Verdict
@@ -86,7 +87,8 @@ class Gates:
 
     def _with_markers(self) -> Iterator[str]:
         for each in self._changes:
-            if any(self._gained(marker.findall, self._read(each.new), each.old) for marker in _MARKERS):
+            marked = any(self._gained(marker.findall, self._read(each.new), each.old) for marker in _MARKERS)
+            if marked or (not each.old and DISPLACED.search(each.path)):
                 yield each.path
 
     def _with_secrets(self) -> Iterator[str]:

@@ -112,6 +112,8 @@ def describe_conflict(paths: tuple[str, ...], other_side: str) -> str:
         "An earlier pass did this task, and other tasks landed meanwhile. Both changed:\n\n"
         + "\n".join(f"    {path}" for path in paths[:200])
         + "\n\nThe merge is in your files. Between conflict markers, the first side is what landed and the "
-        "second is this task's. Keep the intent of both, and remove every marker. What landed:\n\n"
-        + "\n".join(f"    {line}" for line in other_side.splitlines())
+        "second is this task's. Keep the intent of both, and remove every marker. A file with no markers is "
+        "binary, or was deleted or renamed on one side: decide what becomes of it. One that the other side "
+        "made a folder is beside that, with ~ and a hash after its name: move it or delete it. "
+        "What landed:\n\n" + "\n".join(f"    {line}" for line in other_side.splitlines())
     )

@@ -132,6 +132,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     work: Work | None = None
     failure: Failure | None = None
     rejected: bool = False  # the judge refused exactly this work, and is not paid to see it again
+    broke: tuple[Check, ...] = ()  # other tasks' checks, which its later attempts must pass too
     repairs: int = 0
     resamples: int = 0
     conflicts: int = 0

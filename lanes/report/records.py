@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.model import events
+from lanes.model.attempts import Verdict
 from lanes.model.tasks import Status
 from lanes.report.aggregation import write_aggregation
 from lanes.report.folder import EVENTS_FILE, SCHEMA_VERSION, STATUS_FILE, FileNames, encode, write_json
@@ -21,6 +22,7 @@ from lanes.report.throttle import Throttle
 
 _STATUS_INTERVAL = 0.5
 _HISTORY_INTERVAL = 5.0
+_OPEN_VERDICTS = 1024
 _EVENT_START = b'{"schema_version":%d,' % SCHEMA_VERSION
 
 
@@ -32,7 +34,7 @@ class Records:
         self._board = board
         self._folder = folder
         self._names = FileNames()
-        self._gate_names = FileNames()
+        self._verdicts: dict[str, dict[str | None, Verdict]] = {}  # of the newest files
         self._lines: list[bytes] = []
         self._task_ids: set[str] = set()
         self._attempt_ids: set[str] = set()
@@ -129,11 +131,15 @@ class Records:
             write_json(self._folder / self._names.claim(task.id, "json", f"task {task.id}"), record)
 
     def _write_gate(self, event: events.GateFinished) -> None:
-        verdict = event.verdict
-        name = self._gate_names.claim(
-            f"{verdict.gate}-{verdict.sha}", "json", f"{verdict.gate} {verdict.command}"
-        )
-        about = {"task_ids": event.task_ids, "lane": event.lane}
+        """One file is a gate's whole verdict on a commit: that of the command which failed, if one did."""
+        name = f"{event.verdict.gate}-{event.verdict.sha}.json"
+        by_command = self._verdicts.pop(name, {}) | {event.verdict.command: event.verdict}
+        self._verdicts[name] = by_command
+        if len(self._verdicts) > _OPEN_VERDICTS:
+            del self._verdicts[next(iter(self._verdicts))]
+        verdict = next((each for each in by_command.values() if not each.passed), event.verdict)
+        commands = [each for each in by_command.values() if each.command]
+        about = {"task_ids": event.task_ids, "lane": event.lane, "commands": commands}
         record = {"schema_version": SCHEMA_VERSION, **msgspec.structs.asdict(verdict), **about}
         write_json(self._folder / "gates" / name, record)
 

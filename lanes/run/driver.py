@@ -11,6 +11,7 @@ from functools import partial
 
 from lanes.board.store import Board, Landing
 from lanes.executors.protocol import Executor
+from lanes.git.command import Git
 from lanes.landing.desk import Desk
 from lanes.model.attempts import Failure
 from lanes.model.errors import LanesError
@@ -78,8 +79,7 @@ class Driver:
         finished = None
         with self.board.transaction():
             arrived = [self._record(item) for item in news if isinstance(item, Message)]
-            if moved := self._moved_by_others():
-                arrived.insert(0, moved)
+            arrived[:0] = self._moved_by_others()
             if lack := self.lack_of_space():
                 arrived.append(Stop(StopReason.ERROR, lack))
             for command in self.scheduler.step(time.time(), [*self._others_changes(), *arrived]):
@@ -93,10 +93,17 @@ class Driver:
             effect()
         return finished
 
-    def _moved_by_others(self) -> Message | None:
+    def _moved_by_others(self) -> list[Message]:
         expected = self.scheduler.expected_tip
         tip = self.desk.objects.resolve(f"refs/heads/{self.target}") if expected else None
-        return messages.TargetMoved(tip) if tip and tip != expected else None
+        if not (tip and expected) or tip == expected:
+            return []
+        if Git(self.board.layout.checkout).ask("merge-base", "--is-ancestor", expected, tip) is None:
+            self.publisher.warn(
+                f"{self.target} was rewritten, and no longer holds {expected[:8]}. Done tasks stay done, and "
+                "their dependents go on from the branch as it is now."
+            )
+        return [messages.TargetMoved(tip)]
 
     def _others_changes(self) -> list[Message]:
         changes = self.roster.changes()

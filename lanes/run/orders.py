@@ -1,6 +1,6 @@
 """Fills the scheduler's commands out into jobs that a worker can do with nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -42,7 +42,8 @@ class Orders:
         task, base = start.task, start.base
         matcher(task.scope)
         if self._settings.land == "branch":
-            base = self._branches.stack(base, self._branched_work(task))
+            branched = self._nearest(task, lambda blocker: blocker.done_how is DoneHow.BRANCHED)
+            base = self._branches.stack(base, list(branched))
         job = AttemptJob(
             id=start.flight.job_id,
             attempt_id=start.flight.attempt_id,
@@ -95,19 +96,17 @@ class Orders:
         return self._standing
 
     def _blockers(self, task: Task) -> Iterator[Task]:
-        for blocker in filter(None, map(self._board.get, task.blocked_by)):
+        for blocker in self._nearest(task, lambda blocker: blocker.kind is not Kind.CONTAINER):
             if blocker.status is not Status.DONE and (work := self._board.progress(blocker.id).work):
                 blocker = replace(blocker, response=work.response)
             yield Task(id=blocker.id, title=blocker.label, response=blocker.response)
 
-    def _branched_work(self, task: Task) -> list[Task]:
-        """The nearest blockers that have a branch, also behind those that changed nothing."""
-        branched, unseen, seen = [], list(task.blocked_by), set(task.blocked_by)
-        while unseen:
-            blocker = self._board.task(unseen.pop())
-            if blocker.done_how is DoneHow.BRANCHED and blocker.commit:
-                branched.append(blocker)
-            elif blocker.kind is not Kind.CHANGE or blocker.done_how is DoneHow.MARKED:
-                unseen += (name for name in blocker.blocked_by if name not in seen and self._board.get(name))
+    def _nearest(self, task: Task, counts: Callable[[Task], bool]) -> Iterator[Task]:
+        """Its blockers that count, and in place of one that does not, that one's."""
+        names, seen = list(task.blocked_by), set(task.blocked_by)
+        for blocker in filter(None, map(self._board.get, names)):
+            if counts(blocker):
+                yield blocker
+            else:
+                names += (name for name in blocker.blocked_by if name not in seen)
                 seen.update(blocker.blocked_by)
-        return branched

@@ -89,7 +89,9 @@ class Passes:
 def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
     """What a check's result depends on, beside the tree and the set-up."""
     of_the_change = check.paths or any(word in check.command for word in _READS_THE_CHANGE)
-    of_the_task = any(word in check.command for word in _READS_THE_TASK)
+    # A task's own script may read its ID. So may one of the run's, but the queue gives that none.
+    own = check.task_id and Check(command=check.command) not in job.checks
+    of_the_task = own or any(word in check.command for word in _READS_THE_TASK)
     about_an_answer = job.work and job.commit == job.base
     return (
         check.command,

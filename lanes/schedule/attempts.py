@@ -190,6 +190,10 @@ class Attempts:
         elif failure.gate == "no-change" and (errand := node.progress.errand) and errand.may_only_answer:
             self._slots.vacate(lane)
             self._tasks.finish(node, DoneHow.ANSWERED)
+        elif failure.gate == "no-change" and node.unmet:
+            node.cautious = True  # what made a change needless may never land
+            self._slots.vacate(lane)
+            self._tasks.release(node)
         elif failure.gate == "no-change" and not node.futile:
             self._trials.begin(node, lane, empty=failure)
         else:

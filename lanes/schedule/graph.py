@@ -62,6 +62,14 @@ class Graph:
     def dependents(self, node: Node) -> list[Node]:
         return self._dependents.get(node.id, [])
 
+    def ancestors(self, node: Node) -> set[str]:
+        found, unseen = set(node.task.blocked_by), list(node.task.blocked_by)
+        while unseen:
+            if blocker := self.nodes.get(unseen.pop()):
+                unseen += set(blocker.task.blocked_by) - found
+                found.update(blocker.task.blocked_by)
+        return found
+
     def in_chain(self, node: Node) -> bool:
         return bool(node.task.blocked_by) or node.id in self._dependents
 

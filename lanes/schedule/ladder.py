@@ -23,6 +23,7 @@ def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futil
             repairs=settings.repairs,
             resamples=progress.resamples + 1,
             tried=progress.tried,
+            broke=progress.broke,
         )
     return None
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from lanes.model.attempts import Outcome, Progress, Stage
 from lanes.model.events import CheckFlaked, RunAdjusted, RunFinished, StopReason
 from lanes.model.jobs import AttemptResult, CheckResult
@@ -84,7 +86,8 @@ class Scheduler:
             elif flight:
                 self._attempts.adopt(node, flight, agents.get(flight.attempt_id))
             elif work and stage is not Stage.AGENT and node.is_open:
-                node.open_attempt = work.attempt_id
+                # The gates may have changed since it passed. If not, their passes are remembered.
+                node.open_attempt, node.progress = work.attempt_id, replace(node.progress, stage=Stage.GATES)
         self._tasks.offer_all()
 
     def step(self, now: float, inbox: Iterable[Message] = ()) -> list[Command]:
@@ -96,7 +99,11 @@ class Scheduler:
             self._receive(message)
         self._absorb_edits()
         self._decide()
-        while self._is_idle() and not self._stops.cap and self._trials.blame_one_deferred():
+        while (
+            self._is_idle()
+            and not (self._stops.cap or self._stops.stale)
+            and self._trials.blame_one_deferred()
+        ):
             self._decide()
         self._announce()
         if self._is_idle():

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from lanes.model.attempts import Failure, Work
+from lanes.model.attempts import Check, Failure, Work
 from lanes.model.events import StopReason
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
@@ -37,6 +37,14 @@ class Target:
     @property
     def known(self) -> bool:
         return self.health is not Health.UNKNOWN
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """While it is red, no check is left out for its paths: whatever lands has to mend it."""
+        checks = self._settings.check
+        return (
+            tuple(Check(command=check.command) for check in checks) if self.health is Health.RED else checks
+        )
 
     def moved(self, tip: str) -> None:
         """Whoever else moved it may have broken it, and no task is to be blamed for that."""

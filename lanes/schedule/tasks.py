@@ -131,6 +131,12 @@ class Tasks:
     def fail(self, node: Node, failure: Failure) -> None:
         self.conclude(node, Outcome.CONFLICT if failure.gate == "conflict" else Outcome.FAILED, failure)
         node.ejections = 0
+        if (
+            (check := failure.check)
+            and check.task_id not in (None, node.id)
+            and check not in node.progress.broke
+        ):
+            node.progress = replace(node.progress, broke=(*node.progress.broke, check))
         if rung := ladder.next_rung(node.progress, failure, self._settings, futile=node.futile):
             self.store(node, rung)
         else:

@@ -218,7 +218,7 @@ class Train:
             lane=checker,
             base=self._target.tip,
             commit=cars[-1].commit,
-            checks=(*self._settings.check, *own),
+            checks=(*self._target.checks, *own),
             retries=self._settings.check_retries if self.flaky else 0,
             works={car.node.id: car.work for car in cars},
             held_out=bool(self._settings.held_out_check),

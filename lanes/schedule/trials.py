@@ -73,7 +73,7 @@ class Trials:
         changes = task.kind is Kind.CHANGE and not empty
         if changes:
             # The run's come first, as on the target, where no task's check has run before them.
-            checks = [*settings.check, *checks, *self._suspected(node)]
+            checks = [*self._target.checks, *checks, *self._suspected(node)]
         trial = Trial(node, work, lane, tuple(dict.fromkeys(checks)), empty)
         node.place = Place.TRIAL
         if checks or (settings.judge and not empty) or (changes and settings.held_out_check):
@@ -87,10 +87,11 @@ class Trials:
             self._pass(trial)
 
     def _suspected(self, node: Node) -> list[Check]:
-        """Another task's check that this one broke. It may outdate those of its own blockers."""
-        failures = (node.suspicion, node.progress.failure)
-        checks = [failure.check for failure in failures if failure and failure.check]
-        return [each for each in checks if each.task_id not in (None, node.id, *node.task.blocked_by)]
+        """Other tasks' checks that this one broke. It may outdate those of the tasks that it builds on."""
+        checks = list(node.progress.broke)
+        if node.suspicion and (check := node.suspicion.check) and check.task_id not in (None, node.id):
+            checks += [] if check.task_id in self._tasks.graph.ancestors(node) else [check]
+        return checks
 
     def step(self) -> None:
         if self._deferred and not self._target.doubted:

@@ -117,14 +117,14 @@ def test_no_id_takes_another_files_name(project):
     assert aggregation(story)["meta"]["succeeded"] == len(ids)
 
 
-def test_two_checks_of_one_commit_keep_both_verdicts(project):
+def test_a_gates_file_keeps_each_commands_verdict_and_fails_if_one_did(project):
     story = Story(project)
-    for command, passed in (("lint", True), ("test", False)):
+    for command, passed in (("lint", True), ("test", False), ("types", True)):
         verdict = events.Verdict(gate="check", sha="abc", passed=passed, command=command)
         story.publish(events.GateFinished, verdict=verdict, task_ids=(), lane=None)
-    verdicts = [json.loads(path.read_text()) for path in (story.folder / "gates").iterdir()]
-    assert {each["command"]: each["passed"] for each in verdicts} == {"lint": True, "test": False}
-    assert (story.folder / "gates/check-abc.json").exists()
+    whole = json.loads((story.folder / "gates/check-abc.json").read_text())
+    assert (whole["command"], whole["passed"]) == ("test", False)
+    assert [each["passed"] for each in whole["commands"]] == [True, False, True]
 
 
 def test_the_status_file_is_throttled_and_nothing_ticks_at_rest(project):

@@ -301,3 +301,52 @@ def test_a_branch_named_lanes_is_found_before_paying(project):
     project.git("branch", "lanes")
     assert "git branch -m lanes" in project.lanes("run", "--land", "branch", code=1).stderr
     assert project.lines("ran") == []
+
+
+def test_a_script_that_tasks_share_runs_for_each_of_them(project):
+    script = project.script("verify.sh", 'echo "$LANES_TASK_ID $(echo *.txt)" >> "$SCRATCH/verified"')
+    wait, release = together(project, 4)
+    project.agent(f"{wait}; {WRITE}")
+    project.board(*({"id": name, "checks": [str(script)]} for name in "abcd"))
+    run = project.start("run")
+    release()
+    assert run.wait() == 0
+    for move in project.events("target_advanced"):
+        files = " ".join(project.git("ls-tree", "--name-only", move["new"]).split()[1:])
+        assert all(f"{name} {files}" in project.lines("verified") for name in move["task_ids"])
+
+
+def test_held_work_meets_the_gates_of_the_run_that_lands_it(project):
+    project.agent("echo theirs > README")
+    project.board({"id": "a"})
+    project.write({"README": "mine\n"})
+    project.lanes("run", code=2)
+    project.git("checkout", "README")
+    project.lanes("run", "--protect", "README", code=2)
+    assert (project.landed(), project.statuses()["a"]) == ([], "parked")
+
+
+def test_a_file_that_lost_its_name_to_a_folder_does_not_land_under_gits_name_for_it(project):
+    wait, release = together(project, 2)
+    first = "case $LANES_TASK_ID in a) echo a > d;; b) mkdir d; echo b > d/x;; esac"
+    project.agent(f"{wait}; [ $LANES_ATTEMPT != 1 ] || {first}")
+    project.board({"id": "a"}, {"id": "b"})
+    run = project.start("run")
+    release()
+    assert run.wait() == 2
+    assert "~" not in project.git("ls-tree", "-r", "--name-only", "main")
+
+
+def test_on_a_red_target_no_check_is_left_out_for_its_paths(project):
+    project.agent(WRITE, 'check = [{ command = "test -f fix.txt", paths = ["fix.*"] }]')
+    project.board({"id": "docs"}, {"id": "fix"})
+    project.lanes("run", "-j", 1, "--allow-red")
+    assert project.landed() == ["fix", "docs"]
+
+
+def test_a_prompt_has_the_answers_behind_a_container(project):
+    project.agent(f"{KEEP_PROMPT}; {WRITE}; echo answer of $LANES_TASK_ID")
+    box = {"id": "box", "kind": "container", "blocked_by": ["q"]}
+    project.board({"id": "q", "kind": "response"}, box, {"id": "b", "blocked_by": ["box"]})
+    project.lanes("run")
+    assert "answer of q" in (project.scratch / "b-1.prompt").read_text()
