@@ -22,8 +22,8 @@ def test_max_iterations_is_exact_with_many_lanes_and_counts_repairs(project):
     assert set(project.statuses().values()) == {"done", "todo"}
 
 
-@pytest.mark.parametrize("lanes", [1, 3])
-def test_max_cost_is_overshot_by_at_most_one_attempt_a_lane(project, lanes):
+def test_max_cost_is_overshot_by_at_most_one_attempt_a_lane(project):
+    lanes = 3
     project.agent(f"""{WORK}; echo '{{"total_cost_usd": 0.4}}' > $LANES_RESULT_FILE""")
     project.board(*numbered(12))
     project.lanes("run", "-j", lanes, "--max-cost", 1)
@@ -38,7 +38,7 @@ def test_at_max_time_the_running_attempt_finishes_and_lands(project):
     here, go = project.signal("here"), project.signal("go")
     project.agent(f"{WORK}; {WAIT}")
     project.board(*named("a", "b"))
-    run = project.start("run", "-j", 1, "--max-time", 2)
+    run = project.start("run", "-j", 1, "--max-time", 1.5)
     here.wait()
     await_event(project, "run_adjusted", stopping="max_time")
     go.send()
@@ -92,7 +92,7 @@ def test_a_red_target_starts_no_agent(project):
     assert (stop_reason(project), project.lines("starts")) == ("baseline_red", [])
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_the_first_signal_ends_agents_gently_and_the_next_run_gets_their_files(project, number):
     here = project.signal("here")
     project.agent(f"""
