@@ -21,6 +21,7 @@ from lanes.report.follow import read_events
 from lanes.report.runs import find_folder
 from lanes.run.drain import drain
 from lanes.run.settings import load_settings
+from lanes.run.settings_selection import with_settings
 
 StrPath = str | os.PathLike[str]
 
@@ -108,7 +109,8 @@ class Board:
         flags = {key: value for key, value in given.items() if value is not None}
         resolved = load_settings(self._layout, msgspec.to_builtins(flags, enc_hook=_as_text), os.environ)
         relays = [_Relay(on_event, self.stop)] if on_event else []
-        finished = drain(self._layout, resolved, Selection(ids=tuple(ids or ())), relays)
+        selection = with_settings(Selection(ids=tuple(ids or ())), resolved, self._layout.checkout)
+        finished = drain(self._layout, resolved, selection, relays)
         if relays and relays[0].error:
             raise relays[0].error
         return finished

@@ -32,6 +32,7 @@ from lanes.run.crew import Crew
 from lanes.run.drain import drain
 from lanes.run.roster import Roster
 from lanes.run.settings import lane_count
+from lanes.run.settings_selection import with_settings
 
 _OPEN = (Status.TODO, Status.IN_PROGRESS)
 
@@ -66,6 +67,7 @@ class Contest:
         target = repository.find_target(self._git, settings.target)
         self.base = repository.find_tip(self._git, target, create=False)
         repository.check_settings(layout, settings, self.base)
+        selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
         with board.rehearsal():
             chosen = choose(board, selection)
             self._tasks = [_afresh(task) for task, _ in Roster(board, chosen.task_ids).read()]

@@ -22,9 +22,9 @@ class Selection(Struct, frozen=True, kw_only=True):
     file: Path | None = None  # "-" is standard input
     format: str | None = None
     mapping: dict[str, str] = {}
-    independent: bool = False
-    include_backlog: bool = False
-    write_back: bool = False
+    independent: bool | None = None  # for these three, None leaves it to the settings
+    include_backlog: bool | None = None
+    write_back: bool | None = None
 
     ids: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
@@ -95,7 +95,7 @@ def _import(board: Board, selection: Selection) -> Imported | None:
         return None
     path = None if file == Path("-") else file
     return import_file(
-        board, path, selection.format, mapping=selection.mapping, independent=selection.independent
+        board, path, selection.format, mapping=selection.mapping, independent=bool(selection.independent)
     )
 
 

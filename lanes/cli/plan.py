@@ -28,6 +28,7 @@ from lanes.process.signals import cancel_on_signals
 from lanes.report.wording import counted, dollars, duration
 from lanes.run.roster import Roster
 from lanes.run.settings import load_settings
+from lanes.run.settings_selection import with_settings
 from lanes.run.settings_values import BadValue, read_seconds
 
 _SHOWN = 40
@@ -98,6 +99,7 @@ def plan_command(
         raise UsageError("--write-back is for `lanes run`: a plan changes no file.")
     with board_to_change() if estimate else board_to_read() as board:
         settings = load_settings(board.layout, {key: v for key, v in options.items() if v}, os.environ)
+        selection = replace(with_settings(selection, settings, board.layout.checkout), write_back=False)
         with board.rehearsal():
             chosen = choose(board, selection)
             entries = Roster(board, chosen.task_ids).read()

@@ -17,6 +17,7 @@ from lanes.report.terminal import open_view
 from lanes.run.detach import OUTPUT_FILE, Outset, detach
 from lanes.run.drain import drain
 from lanes.run.settings import load_settings
+from lanes.run.settings_selection import with_settings
 
 
 @click.command("run", cls=ManyEnvCommand)
@@ -37,6 +38,7 @@ def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) ->
     """
     selection, layout = pop_selection(options), find_layout()
     settings = load_settings(layout, pop_flags(options), os.environ)
+    selection = with_settings(selection, settings, layout.checkout)
     listeners: list[Listener] = []
     if detached and not dry_run:
         if settings.live:

@@ -10,30 +10,27 @@ import click
 
 from lanes.board import items
 from lanes.board.encoding import decode
-from lanes.board.formats import catalog, words
-from lanes.board.formats.fields import COMMON
+from lanes.board.formats import words
 from lanes.board.formats.reading import read_bytes
 from lanes.board.selection import Selection
 from lanes.model.errors import UsageError
 from lanes.model.tasks import Kind, Status
+from lanes.run.settings_selection import BOARD_FORMATS, read_mapping
+from lanes.run.settings_values import BadValue
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
 _COUNT = click.IntRange(min=1)
-_MAPPABLE = (*COMMON, Status.TODO, Status.BACKLOG, Status.DONE, Status.CANCELLED)
 
 
 def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    mapping: dict[str, str] = {}
-    for pair in pairs:
-        field, equals, name = pair.partition("=")
-        if field not in _MAPPABLE or not equals:
-            raise click.BadParameter(f"expected FIELD=NAME, where FIELD is one of: {', '.join(_MAPPABLE)}.")
-        mapping[field] = f"{mapping[field]},{name}" if field in mapping and field not in COMMON else name
-    return mapping
+    try:
+        return read_mapping(pairs)
+    except BadValue as error:
+        raise click.BadParameter(str(error)) from None
 
 
-_FORMATS = dict.fromkeys((*catalog.FORMATS, *catalog.ALIASES, *items.FORMATS))
+_FORMATS = dict.fromkeys((*BOARD_FORMATS, *items.FORMATS))
 _IMPORT_OPTIONS = (
     click.option(
         "--format",
@@ -50,13 +47,17 @@ _IMPORT_OPTIONS = (
         callback=_mapping,
         help="The file's name for a task's field, or its word for a status. It is remembered. Repeats.",
     ),
-    click.option("--independent", is_flag=True, help="Drop the order that the file only implies."),
-    click.option("--include-backlog", is_flag=True, help="Queue backlog tasks too."),
+    click.option(
+        "--independent/--no-independent", default=None, help="Drop the order that the file only implies."
+    ),
+    click.option("--include-backlog/--no-include-backlog", default=None, help="Queue backlog tasks too."),
 )
 _OPTIONS = (
     click.argument("words", metavar="[FILE]", nargs=-1),
     *_IMPORT_OPTIONS,
-    click.option("--write-back", is_flag=True, help="Tick each task in its file once it is done."),
+    click.option(
+        "--write-back/--no-write-back", default=None, help="Tick each task in its file once it is done."
+    ),
     click.option(
         "--id", "--task", "ids", metavar="ID", multiple=True, help="Only this task and its blockers. Repeats."
     ),
@@ -117,7 +118,7 @@ def selection_options(command: Command) -> Command:
 
 
 def pop_selection(options: dict[str, Any]) -> Selection:
-    """Takes what `selection_options` added out of a command's keyword arguments."""
+    """Takes what `selection_options` added out of a command's keyword arguments, for `with_settings`."""
     loose, kanban, kanban_filter = (
         list(options.pop("words")),
         options.pop("kanban"),
@@ -143,8 +144,6 @@ def pop_selection(options: dict[str, Any]) -> Selection:
         )
     if kanban and kanban_filter:
         raise UsageError("Give --kanban or --kanban-filter, not both.")
-    if not (file or fan_out) and (format_name or options["mapping"] or options["independent"]):
-        raise UsageError("--format, --map and --independent say how to read a FILE, and none was given.")
     file_format = (file_format or "").lstrip(".") or (fan_out.file_format if fan_out else None)
     if strict and not file_format:
         raise UsageError("--strict needs --file-format: the language of the block to look for, such as json.")

@@ -16,6 +16,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE, Settings
 from lanes.model.text import one_line
 from lanes.run.settings_file import read_env_file, read_toml
+from lanes.run.settings_selection import BOARD_FORMATS, read_mapping
 from lanes.run.settings_values import (
     BadValue,
     plain_key,
@@ -30,8 +31,13 @@ DEFAULT_LANES = 4
 TABLES = ("agents", "hooks", "regenerate")
 # A run describes itself to its agents, checks and hooks in variables with these keys' names.
 HANDED_DOWN = frozenset({"model", "max_turns", "max_attempt_cost", "target"})
-_OTHER_NAMES = {"parallel": "lanes", "continue": "continue_sessions", "no_stale_check": "stale_threshold"}
-_PATHS = ("prompt", "output_dir", "held_out_dir")
+_OTHER_NAMES = {
+    "parallel": "lanes",
+    "continue": "continue_sessions",
+    "no_stale_check": "stale_threshold",
+    "task": "id",
+}
+_PATHS = ("prompt", "file", "output_dir", "held_out_dir")
 
 
 class _Given(NamedTuple):
@@ -173,6 +179,10 @@ def _read_setting(key: str, given: object, base: Path) -> object:
         return _read_env(given, base)
     if key == "subagent_args":
         return read_words(given)
+    if key == "format":
+        return read_value(inspect.LiteralType(BOARD_FORMATS), given)
+    if key == "map":
+        return read_mapping(_pairs(given))
     if key in ("service", "judge") and isinstance(given, list | tuple):
         given = ",".join(read_words(given))
     value = read_value(_types()[key], os.fspath(given) if isinstance(given, Path) else given)
@@ -181,6 +191,14 @@ def _read_setting(key: str, given: object, base: Path) -> object:
     if key == "agents":
         return {name: msgspec.structs.replace(spec, name=name) for name, spec in value.items()}
     return os.path.expanduser(value) if key in _PATHS and value else value
+
+
+def _pairs(given: object) -> list[str]:
+    """A table, or any number of KEY=VALUE words."""
+    words = inspect.VarTupleType(inspect.StrType())
+    if isinstance(given, Mapping):
+        return [f"{key}={word}" for key, value in given.items() for word in read_value(words, value)]
+    return list(read_value(words, given))
 
 
 def _read_env(given: object, base: Path) -> dict[str, str]:

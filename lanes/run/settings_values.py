@@ -48,7 +48,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
         return f"Did you mean `{spelt[close[0]]}`?"
     if len(spelt) < 15:
         return f"Use one of: {', '.join(spelt.values())}."
-    return "See `lanes run --help`. Flags that choose or import tasks are given on the command line only."
+    return "See `lanes run --help`. Flags for one job, such as --items and --kanban, have no key."
 
 
 def read_value(kind: inspect.Type, value: object) -> Any:

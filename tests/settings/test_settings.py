@@ -6,6 +6,7 @@ import click
 import pytest
 
 from lanes.cli.flags import pop_flags, settings_options
+from lanes.cli.run import run_command
 from lanes.model.attempts import Check
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.layout import Layout
@@ -112,7 +113,9 @@ def test_the_file_as_people_save_it(load, saved):
     ("file", "said"),
     [
         ("[run]\ncheks = []", "run.cheks is not a setting. Did you mean `check`?"),
-        ("[run]\nwrite_back = true", "are given on the command line"),
+        ("[run]\nchunk_size = 2", "such as --items and --kanban, have no key"),
+        ("format = 'checklst'", "Did you mean `checklist`?"),
+        ("map = {titel = 'Name'}", "FIELD is one of"),
         ("[hook]", "no table [hook]. Did you mean `hooks`?"),
         ("[hooks]\nON_LANDED = 'x'", "Did you mean `ON_LAND`?"),
         ("[agents.mine]\ncomand = 'x'", "agents.mine has no key `comand`. Did you mean `command`?"),
@@ -189,6 +192,7 @@ def test_the_lanes_default_to_the_sum_of_the_caps(service, lanes):
 
 def test_every_setting_has_a_flag_and_is_documented():
     keys = set(Settings.__struct_fields__) - set(TABLES)
-    assert keys - {option.name for option in flags_of.params} == {"prompt"}
+    flags = {name.strip("-").replace("-", "_") for option in run_command.params for name in option.opts}
+    assert keys - flags - {option.name for option in run_command.params} == {"file"}  # the argument
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert keys - set(re.findall(r"`(\w+)`", page)) == set()
