@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from lanes.board import control, edits, importing, store
+from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
-from lanes.cli.board_access import board_to_change
 from lanes.git.discover import find_layout
 from lanes.model import events
 from lanes.model.attempts import Attempt

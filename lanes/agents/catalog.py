@@ -11,7 +11,7 @@ from lanes.agents.models import SHORTHANDS, family_named_in
 from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec, Session
 from lanes.model.errors import LanesError
-from lanes.model.settings import SETTINGS_FILE
+from lanes.model.settings import SETTINGS_FILE, Settings
 from lanes.model.text import one_line, safe_name
 
 _USUAL_FAMILY = {"claude": "claude", "codex": "gpt", "pi": "pi", "gemini": "gemini"}
@@ -31,6 +31,15 @@ def resolve(name: str, configured: Mapping[str, AgentSpec], checkout: Path) -> A
         first = str(checkout / os.path.expanduser(first))
     family = spec.family or (name if program == CUSTOM else _USUAL_FAMILY[program])
     return replace(spec, name=name, program=program, command=(first, *rest), family=family)
+
+
+def as_chosen(name: str, settings: Settings, checkout: Path, *, in_mix: bool) -> AgentSpec:
+    """With the model and arguments of the settings. Those that name no agent are only for the mix."""
+    spec = resolve(name, settings.agents, checkout)
+    own = [each.partition("=")[2] for each in settings.model if each.startswith(f"{name}=")]
+    common = [each for each in settings.model if "=" not in each and in_mix]
+    args = spec.args + (settings.subagent_args if in_mix else ())
+    return replace(spec, args=args, model=next(reversed(own or common), spec.model))
 
 
 def _script(name: str, checkout: Path) -> str:

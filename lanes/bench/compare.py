@@ -27,6 +27,7 @@ from lanes.model.text import safe_name
 from lanes.process.files import private_dir
 from lanes.report.aggregation import AgentTotals
 from lanes.report.folder import board_latest
+from lanes.report.tally import Spend
 from lanes.run import repository
 from lanes.run.crew import Crew
 from lanes.run.drain import drain
@@ -142,10 +143,11 @@ class Contest:
         with Board(clone) as board:
             done = {task.id for task in board.tasks(status=Status.DONE)} & self._scored
             attempts = board.attempts()
-        totals, paid = AgentTotals(), [attempt.report for attempt in attempts if attempt.report]
+        totals, spend = AgentTotals(), Spend()
         for attempt in attempts:
             totals.add(attempt)
-        costs = [report.cost_usd for report in paid if report.cost_usd is not None]
+            if attempt.report:
+                spend.add(attempt.report.cost_usd)
         tokens = totals.tokens
 
         def per_done(total: float | None) -> float | None:
@@ -166,10 +168,10 @@ class Contest:
             tokens_per_done_task=per_done(
                 tokens.input + tokens.output + tokens.cache_read + tokens.cache_write if tokens else None
             ),
-            cost_usd_per_done_task=per_done(sum(costs) if costs and len(costs) == len(paid) else None),
+            cost_usd_per_done_task=per_done(None if spend.unknown_cost_passes else spend.total_cost_usd),
             tokens=tokens,
-            total_cost_usd=round(sum(costs), 6) if costs else None,
-            unknown_cost_passes=len(paid) - len(costs),
+            total_cost_usd=spend.total_cost_usd,
+            unknown_cost_passes=spend.unknown_cost_passes,
         )
 
 

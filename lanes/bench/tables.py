@@ -4,19 +4,8 @@ from collections.abc import Sequence
 
 from lanes.bench.results import Result
 from lanes.bench.workloads import Workload
+from lanes.report.tables import table
 from lanes.report.wording import counted
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
-    """The first `left` columns are text, and the others numbers."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if index < left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in (header, *rows)
-    )
 
 
 def shown(value: float | None, form: str, unit: str = "") -> str:

@@ -1,5 +1,6 @@
 """Questions about who waits for whom, in linear time and without recursion."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from lanes.model.tasks import Kind, Status, Task
@@ -55,6 +56,21 @@ def with_blockers(task_ids: Iterable[str], find: Callable[[str], Task | None]) -
             if task.status is not Status.DONE:
                 pending.extend(task.blocked_by)
     return reached
+
+
+def dependents(tasks: Sequence[Task], task_id: str) -> list[Task]:
+    """Every task that waits for this one, or did, directly or not."""
+    waiting = defaultdict(list)
+    for task in tasks:
+        for blocker in task.blocked_by:
+            waiting[blocker].append(task.id)
+    found: set[str] = set()
+    unseen = [task_id]
+    while unseen:
+        new = set(waiting[unseen.pop()]) - found
+        found |= new
+        unseen += new
+    return [task for task in tasks if task.id in found and task.status is not Status.CANCELLED]
 
 
 def ready(tasks: Sequence[Task]) -> list[Task]:

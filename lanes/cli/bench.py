@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-import msgspec
 from click.core import ParameterSource
 
 from lanes.bench import chart
@@ -19,16 +18,16 @@ from lanes.bench.compare import Contest, Score
 from lanes.bench.replay import History, replay
 from lanes.bench.results import SCHEMA_VERSION, Baseline, describe_machine
 from lanes.bench.sweep import compare_runners
-from lanes.bench.tables import describe, results_table, shown, table
+from lanes.bench.tables import describe, results_table, shown
 from lanes.bench.workloads import Shape, Workload
+from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
-from lanes.cli.board_access import board_to_change
-from lanes.cli.flags import F
-from lanes.cli.lists import LANE_COUNTS, Several
+from lanes.cli.options import LANE_COUNTS, F, Several
 from lanes.cli.output import json_option, print_json, say
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Listener, StopReason
 from lanes.model.text import listed, one_line
+from lanes.report.tables import table
 from lanes.report.terminal import open_view
 from lanes.report.wording import counted, dollars, duration
 from lanes.run.settings import load_settings
@@ -136,7 +135,7 @@ def _refuse_others(mode: str, options: dict[str, Any]) -> None:
 
 def _print_record(**fields: object) -> None:
     record = {"schema_version": SCHEMA_VERSION, "machine": describe_machine()}
-    print_json(msgspec.to_builtins(record | fields))
+    print_json(record | fields)
 
 
 def _sweep(options: dict[str, Any], lane_counts: tuple[int, ...], as_json: bool) -> None:

@@ -8,15 +8,16 @@ from typing import Any
 
 import click
 
+from lanes.board.access import board_to_change, board_to_read
 from lanes.board.exporting import as_csv
 from lanes.board.formats import native
 from lanes.board.importing import Imported, import_file
-from lanes.cli.board_access import board_to_change, board_to_read
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.selection import import_options
 from lanes.cli.task_display import every_field, print_record, print_tasks
 from lanes.model.tasks import Status
 from lanes.model.text import printable
+from lanes.report.wording import counted
 
 
 @click.command("import")
@@ -70,8 +71,8 @@ def export_command(format_name: str, as_json: bool) -> None:
 
 def _summarise(imported: Imported, counts: Counter[Status], dry_run: bool) -> None:
     statuses = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
-    total = len(imported.tasks)
-    say(f"Read {total} task{'s' * (total != 1)} as {imported.format}{': ' * bool(statuses)}{statuses}.")
+    total = counted(len(imported.tasks), "task")
+    say(f"Read {total} as {imported.format}{': ' * bool(statuses)}{statuses}.")
     if imported.order:
         say(f"{imported.order} --independent drops that order.")
     if counts[Status.BACKLOG]:

@@ -1,10 +1,9 @@
 """`lanes clean`."""
 
 import click
-import msgspec
 
 from lanes.assist.clean import Item, remove_items, survey
-from lanes.cli.board_access import board_to_change
+from lanes.board.access import board_to_change
 from lanes.cli.output import json_option, print_json, say
 from lanes.report.folder import SCHEMA_VERSION
 from lanes.run.lock import run_lock
@@ -36,8 +35,7 @@ def clean_command(dry_run: bool, unlanded: bool, keep_runs: int, as_json: bool) 
         if not dry_run:
             remove_items(board.layout, going)
     if as_json:
-        lists = msgspec.to_builtins({"removed": going, "kept": kept})
-        print_json({"schema_version": SCHEMA_VERSION, "dry_run": dry_run, **lists})
+        print_json({"schema_version": SCHEMA_VERSION, "dry_run": dry_run, "removed": going, "kept": kept})
         return
     if not going:
         say("There is nothing to remove.")

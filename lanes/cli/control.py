@@ -4,8 +4,8 @@ import time
 
 import click
 
+from lanes.board.access import in_lane
 from lanes.board.control import Request, send
-from lanes.cli.board_access import in_lane
 from lanes.cli.output import say
 from lanes.cli.status import show_status
 from lanes.git.discover import find_layout

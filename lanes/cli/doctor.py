@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-import msgspec
 
 from lanes.assist.doctor import examine
 from lanes.assist.findings import Finding, refusal
@@ -40,9 +39,7 @@ def doctor_command(quick: bool, as_json: bool, **options: Any) -> int:
                 say(f"{'':<19}{finding.fix}")
     failed = sum(finding.status == "failed" for finding in findings)
     if as_json:
-        print_json(
-            {"schema_version": SCHEMA_VERSION, "ok": not failed, "findings": msgspec.to_builtins(findings)}
-        )
+        print_json({"schema_version": SCHEMA_VERSION, "ok": not failed, "findings": findings})
     else:
         say(f"\n{counted(failed, 'thing')} to mend." if failed else "\nReady for `lanes run`.")
     return 1 if failed else 0

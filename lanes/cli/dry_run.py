@@ -2,17 +2,15 @@
 
 import shlex
 
-import msgspec
-
-from lanes.bench.dry_run import DryRun
 from lanes.cli.output import print_json, say, warn
 from lanes.model.text import listed, one_line
+from lanes.plan.dry_run import DryRun
 from lanes.report.wording import counted
 
 
 def show_dry_run(dry: DryRun, *, as_json: bool) -> None:
     if as_json:
-        print_json(msgspec.to_builtins(dry))
+        print_json(dry)
         return
     for warning in dry.warnings:
         warn(warning)

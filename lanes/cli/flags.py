@@ -1,17 +1,17 @@
 """The flags that stand for settings. Their values stay text: `load_settings` reads and judges them."""
 
 import os
+import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import click
 import msgspec
 
+from lanes.cli.options import F, stacked
 from lanes.model.errors import UsageError
 from lanes.model.settings import Settings
 from lanes.run.settings_values import BadValue, read_words
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Flag(NamedTuple):
@@ -92,6 +92,17 @@ _FLAGS = (
 _FOLDERS = ("held_out_dir", "output_dir")
 
 
+class ManyEnvCommand(click.Command):
+    """As in YYLO, one `--env` takes several variables or env files. Any other word after it is the FILE."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for word in args:
+            more = spread[-2:-1] == ["--env"] and re.search(r"^\w+=|\.env(\.[\w-]+)?$", word)
+            spread += ["--env", word] if more and not word.startswith("-") else [word]
+        return super().parse_args(ctx, spread)
+
+
 def settings_options(command: F) -> F:
     """Gives a command a flag for each setting. It takes them as `**options`, for `pop_flags`."""
     defaults = msgspec.structs.asdict(Settings())
@@ -106,22 +117,14 @@ def settings_options(command: F) -> F:
             help="Accepted, and changes nothing: an attempt is always one iteration.",
         ),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return stacked(*options)(command)
 
 
 def some_settings_options(*keys: str) -> Callable[[F], F]:
     """As `settings_options`, for only these settings, in a command that has defaults of its own."""
     defaults = msgspec.structs.asdict(Settings())
-
-    def decorate(command: F) -> F:
-        for flag in reversed(_FLAGS):
-            if flag.key in keys:
-                command = _option(flag, defaults[flag.key], show_default=False)(command)
-        return command
-
-    return decorate
+    chosen = (flag for flag in _FLAGS if flag.key in keys)
+    return stacked(*(_option(flag, defaults[flag.key], show_default=False) for flag in chosen))
 
 
 def pop_flags(options: dict[str, Any]) -> dict[str, object]:

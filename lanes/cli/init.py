@@ -7,7 +7,7 @@ import click
 from lanes.assist.init import survey, write_settings
 from lanes.assist.skills import SKILL_FOLDERS, install_skills, missing_skills
 from lanes.board import edits
-from lanes.cli.board_access import board_to_change
+from lanes.board.access import board_to_change
 from lanes.cli.output import say, warn
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError

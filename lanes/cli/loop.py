@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 import click
-import msgspec
 
 from lanes.assist.loop import Loop, LoopRunner, OnError, Step
 from lanes.cli.output import json_option, print_json
@@ -82,7 +81,7 @@ def loop_command(
     with cancel_on_signals() as cancel:
         result = LoopRunner(loop, Path.cwd(), os.environ, output, _tell, cancel).run()
     if as_json:
-        print_json(msgspec.to_builtins(result))
+        print_json(result)
     else:
         _tell(
             f"Loop {result.loop_id} ended at iteration {result.iterations} of {iterations}: "

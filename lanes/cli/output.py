@@ -1,6 +1,7 @@
 """How every command prints."""
 
 import click
+import msgspec
 import orjson
 
 from lanes.model.text import printable
@@ -9,7 +10,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print only J
 
 
 def print_json(value: object) -> None:
-    click.echo(orjson.dumps(value, option=orjson.OPT_INDENT_2))
+    click.echo(orjson.dumps(msgspec.to_builtins(value), option=orjson.OPT_INDENT_2))
 
 
 def say(text: str = "") -> None:

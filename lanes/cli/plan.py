@@ -8,23 +8,22 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from lanes.bench import sprint
-from lanes.bench.plan import KNEE_TOLERANCE, Pace, Plan, Planner, recorded_pace
-from lanes.bench.results import SCHEMA_VERSION
-from lanes.bench.sizing import Sizing, needs_size, size_tasks
-from lanes.bench.tables import table
 from lanes.board import edits
+from lanes.board.access import board_to_change, board_to_read
 from lanes.board.selection import choose
 from lanes.board.store import Board
-from lanes.cli.board_access import board_to_change, board_to_read
-from lanes.cli.lists import LANE_COUNTS
+from lanes.cli.options import LANE_COUNTS
 from lanes.cli.output import json_option, print_json, say, warn
 from lanes.cli.selection import pop_selection, selection_options
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import listed, one_line
+from lanes.plan import sprint
+from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan, Planner, recorded_pace
+from lanes.plan.sizing import Sizing, needs_size, size_tasks
 from lanes.process.signals import cancel_on_signals
+from lanes.report.tables import table
 from lanes.report.wording import counted, dollars, duration
 from lanes.run.roster import Roster
 from lanes.run.settings import load_settings
@@ -120,8 +119,8 @@ def plan_command(
     plan = planner.plan(lane_counts or ())
     cut = sprint.cut(planner, plan, capacity) if capacity else None
     if as_json:
-        record = {"schema_version": SCHEMA_VERSION} | msgspec.to_builtins(plan)
-        print_json(record | msgspec.to_builtins({"sprint": cut, "sizing": sizing}))
+        record = msgspec.structs.asdict(plan)
+        print_json(record | {"sprint": cut, "sizing": sizing})
     elif cut:
         say(sprint.as_markdown(cut, plan))
     else:

@@ -4,16 +4,17 @@ import os
 import sys
 import time
 from functools import partial
+from pathlib import Path
 from typing import Any, TextIO
 
 import click
 from msgspec.structs import replace
 
-from lanes.board.encoding import decode
-from lanes.board.formats.reading import read_bytes
+from lanes.board import graph
+from lanes.board.access import board_to_change
+from lanes.board.formats.reading import read_text
 from lanes.board.selection import Selection
 from lanes.board.store import Board
-from lanes.cli.board_access import board_to_change
 from lanes.cli.flags import pop_flags, some_settings_options
 from lanes.cli.output import json_option, warn
 from lanes.cli.task_display import every_field, print_record
@@ -26,8 +27,8 @@ from lanes.model.text import listed, one_line, printable
 from lanes.process.files import is_locked
 from lanes.report import runs
 from lanes.report.follow import POLL_INTERVAL
-from lanes.report.summary import typed
 from lanes.report.terminal import open_view
+from lanes.report.wording import typed
 from lanes.run import revert, rework
 from lanes.run.drain import drain
 from lanes.run.repository import find_target
@@ -82,7 +83,7 @@ def _message(words: tuple[str, ...], prompt: str | None) -> str:
         raise UsageError("Give PROMPT or --prompt, not both.")
     text = " ".join(words) if words else prompt
     if text == "-":
-        text = decode(read_bytes(None), "standard input")
+        text = read_text(Path(text))
     if text is not None and not text.strip():
         raise UsageError("The prompt is empty. Leave it out to talk to the agent yourself.")
     return (text or "").encode(errors="replace").decode()
@@ -109,7 +110,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
         target = find_target(Git(board.layout.checkout), settings.target)
         _require_same_target(board, target)
         task = revert.file_revert(board, task_id, target)
-        dependents = revert.dependents(board, task_id)
+        dependents = graph.dependents(board.tasks(), task_id)
         for line in _about_dependents(task_id, dependents):
             tell(line)
         finished = _land(board, task.id, settings, out)

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from lanes.cli.flags import pop_flags, settings_options
+from lanes.cli.flags import ManyEnvCommand, pop_flags, settings_options
 from lanes.cli.output import json_option, say
-from lanes.cli.selection import ManyEnvCommand, pop_selection, selection_options
+from lanes.cli.selection import pop_selection, selection_options
 from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
 from lanes.model.events import Listener
@@ -47,8 +47,8 @@ def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) ->
             return _tell_outset(side, as_json)
         listeners, as_json = [side], False
     if dry_run:
-        from lanes.bench.dry_run import rehearse
         from lanes.cli.dry_run import show_dry_run
+        from lanes.plan.dry_run import rehearse
 
         show_dry_run(rehearse(layout, settings, selection), as_json=as_json)
         return 0

@@ -2,23 +2,21 @@
 
 import re
 import shlex
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from lanes.board import items
-from lanes.board.encoding import decode
 from lanes.board.formats import words
-from lanes.board.formats.reading import read_bytes
+from lanes.board.formats.reading import read_text
 from lanes.board.selection import Selection
+from lanes.cli.options import stacked
 from lanes.model.errors import UsageError
 from lanes.model.tasks import Kind, Status
 from lanes.run.settings_selection import BOARD_FORMATS, read_mapping
 from lanes.run.settings_values import BadValue
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
 _COUNT = click.IntRange(min=1)
 
@@ -31,7 +29,7 @@ def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str
 
 
 _FORMATS = dict.fromkeys((*BOARD_FORMATS, *items.FORMATS))
-_IMPORT_OPTIONS = (
+import_options = stacked(
     click.option(
         "--format",
         "format_name",
@@ -52,9 +50,9 @@ _IMPORT_OPTIONS = (
     ),
     click.option("--include-backlog/--no-include-backlog", default=None, help="Queue backlog tasks too."),
 )
-_OPTIONS = (
+selection_options = stacked(
     click.argument("words", metavar="[FILE]", nargs=-1),
-    *_IMPORT_OPTIONS,
+    import_options,
     click.option(
         "--write-back/--no-write-back", default=None, help="Tick each task in its file once it is done."
     ),
@@ -92,29 +90,6 @@ _OPTIONS = (
     ),
     click.option("--strict", is_flag=True, help="Fail a task whose response has no such block."),
 )
-
-
-class ManyEnvCommand(click.Command):
-    """As in YYLO, one `--env` takes several variables or env files. Any other word after it is the FILE."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for word in args:
-            more = spread[-2:-1] == ["--env"] and re.search(r"^\w+=|\.env(\.[\w-]+)?$", word)
-            spread += ["--env", word] if more and not word.startswith("-") else [word]
-        return super().parse_args(ctx, spread)
-
-
-def import_options(command: Command) -> Command:
-    for option in reversed(_IMPORT_OPTIONS):
-        command = option(command)
-    return command
-
-
-def selection_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def pop_selection(options: dict[str, Any]) -> Selection:
@@ -194,8 +169,8 @@ def _pop_template(options: dict[str, Any]) -> str | None:
     if text is not None and file:
         raise UsageError("Give --prompt or --prompt-file, not both.")
     if text == "-" or file == Path("-"):
-        return decode(read_bytes(None), "Standard input")
-    return decode(read_bytes(file), str(file)).replace("\r\n", "\n") if file else text
+        return read_text(Path("-"))
+    return read_text(file).replace("\r\n", "\n") if file else text
 
 
 def _parse_filter(text: str, tags: tuple[str, ...]) -> dict[str, Any]:

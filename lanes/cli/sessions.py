@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from lanes.cli.board_access import board_to_read
+from lanes.board.access import board_to_read
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.command import Git
 from lanes.model.attempts import Attempt, Outcome

@@ -5,11 +5,10 @@ import shlex
 from typing import BinaryIO
 
 import click
-import msgspec
 
 from lanes.assist.split import split
+from lanes.board.access import board_to_change
 from lanes.board.encoding import decode
-from lanes.cli.board_access import board_to_change
 from lanes.cli.output import json_option, print_json, say
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
@@ -46,7 +45,7 @@ def split_command(spec: BinaryIO, as_json: bool, **flags: str | None) -> None:
                 raise click.Abort from None
             raise
     if as_json:
-        print_json(msgspec.to_builtins(tasks))
+        print_json(tasks)
         return
     for task in tasks:
         _show(task)

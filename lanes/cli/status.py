@@ -4,7 +4,6 @@ import sys
 import time
 
 import click
-import msgspec
 
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
@@ -48,7 +47,7 @@ def _show_no_run(starting: bool, as_json: bool) -> None:
 
 def show_status(status: RunStatus, as_json: bool = False) -> None:
     if as_json:
-        print_json(msgspec.to_builtins(status))
+        print_json(status)
         return
     from lanes.report.lines import plain
     from lanes.report.panel import PLAIN_HEIGHT, PLAIN_WIDTH, panel

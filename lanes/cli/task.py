@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,11 @@ import click
 from msgspec.structs import replace
 
 from lanes.board import edits, graph, naming, validity
-from lanes.board.encoding import decode
+from lanes.board.access import board_to_change, board_to_read, in_lane
 from lanes.board.formats import native
-from lanes.board.formats.reading import read_bytes
+from lanes.board.formats.reading import read_text
 from lanes.board.store import Board
-from lanes.cli.board_access import board_to_change, board_to_read, in_lane
+from lanes.cli.options import stacked
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.task_display import every_field, print_record, print_task, print_tasks
 from lanes.git.discover import find_layout
@@ -26,7 +25,7 @@ _STATUS = click.Choice([status.value for status in Status], case_sensitive=False
 _FILE = click.Path(allow_dash=True)
 _LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
 _CLEARABLE = (*_LISTS, "body", "size", "agent", "model", "note")
-_FIELD_OPTIONS = (
+_field_options = stacked(
     click.option("--body", help="What to do, in full."),
     click.option("--body-file", type=_FILE, help="Read the body from a file; - is standard input."),
     click.option(
@@ -52,12 +51,6 @@ _FIELD_OPTIONS = (
         "--allow-test-changes/--no-allow-test-changes", default=None, help="It may delete or skip tests."
     ),
 )
-
-
-def _field_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_FIELD_OPTIONS):
-        command = option(command)
-    return command
 
 
 @click.group("task")
@@ -239,7 +232,7 @@ def _text(name: str, text: str | None, file: str | None) -> str | None:
         return text
     if text is not None:
         raise UsageError(f"Give --{name} or --{name}-file, not both.")
-    return decode(read_bytes(None if file == "-" else Path(file)), file)
+    return read_text(Path(file))
 
 
 def _leave_for_the_run(follow_ups: Path, task: Task) -> Task:

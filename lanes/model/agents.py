@@ -69,3 +69,7 @@ class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     exit_code: int | None = None
     retry_at: float | None = None  # Unix time at which a limit resets
     denied: str | None = None  # what the program refused to do, and the setting that would allow it
+
+    @property
+    def session_id(self) -> str | None:
+        return self.session.id if self.session else None

@@ -173,3 +173,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def ref(self) -> str | None:
         return ATTEMPT_REFS + self.id if self.commit else None
+
+    @property
+    def session_id(self) -> str | None:
+        return self.report.session_id if self.report else None

@@ -36,7 +36,7 @@ class SessionHistory:
 
     def _entry(self, attempt: Attempt) -> Raw:
         task, report, end = self._board.get(attempt.task_id), attempt.report, attempt.finished_at
-        session_id = report.session.id if report and report.session else None
+        session_id = attempt.session_id
         turns = report.turns if report else None
         entry = {
             "id": attempt.id,

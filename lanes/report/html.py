@@ -15,7 +15,8 @@ from lanes.report.digest import Digest
 from lanes.report.findings import cautions, why_that_long
 from lanes.report.folder import encode
 from lanes.report.markdown import render_markdown
-from lanes.report.summary import headline, typed
+from lanes.report.summary import headline
+from lanes.report.wording import typed
 
 _SCRIPTS = ("dom.js", "timeline.js", "graph.js", "tasks.js", "report.js")
 # The report is for passing on, so it leaves this machine's paths out.

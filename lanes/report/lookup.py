@@ -8,10 +8,6 @@ from lanes.model.text import listed, one_line
 _SHORTEST_PREFIX = 6
 
 
-def session_id(attempt: Attempt) -> str | None:
-    return attempt.report.session.id if attempt.report and attempt.report.session else None
-
-
 def find_attempt(board: Board, any_id: str) -> Attempt:
     """By its ID, or the newest of a task or a session. The start of a session's or attempt's ID will do."""
     any_id = any_id.encode(errors="replace").decode()
@@ -21,7 +17,7 @@ def find_attempt(board: Board, any_id: str) -> Attempt:
         raise LanesError(f"No agent has worked on task {one_line(any_id)}. Its status is {task.status}.")
     if attempt := board.attempt(any_id):
         return attempt
-    by_name = {name: each for each in board.attempts() for name in (each.id, session_id(each)) if name}
+    by_name = {name: each for each in board.attempts() for name in (each.id, each.session_id) if name}
     if any_id in by_name:
         return by_name[any_id]
     matches = [name for name in by_name if name.startswith(any_id) and len(any_id) >= _SHORTEST_PREFIX]

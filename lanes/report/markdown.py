@@ -1,36 +1,29 @@
 """The report as Markdown, short enough for a pull request's description."""
 
-import re
 from collections.abc import Sequence
 
 from lanes.model.tasks import Status
-from lanes.model.text import one_line
 from lanes.report.digest import Digest, TaskDigest
 from lanes.report.findings import cautions, why_that_long
 from lanes.report.lines import DONE_WORDS
 from lanes.report.summary import facts, headline
+from lanes.report.tables import markdown_header, markdown_row, markdown_text
 from lanes.report.wording import cost, duration
 
 _TABLE_SIZE = 18_000  # characters; GitHub takes 65,536 in all
 _MOST_CAUTIONS = 10
 
 
-def _text(text: str, limit: int = 200) -> str:
-    escaped = re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", one_line(text, limit))
-    # A word joiner keeps a forge from notifying @someone, or closing the issue in "fixes #1".
-    return re.sub(r"(@|#|:(?=//))", "\\1\u2060", escaped)
-
-
 def _table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     if not rows:
         return []
-    lines = [f"| {' | '.join(heading)} |", "|" + "---|" * len(heading)]
+    lines = [markdown_header(heading)]
     size = 0
     for shown, row in enumerate(rows):
         if size > _TABLE_SIZE:
             lines.append(f"\n… and {len(rows) - shown:,} more.")
             break
-        lines.append(f"| {' | '.join(row)} |")
+        lines.append(markdown_row(row))
         size += len(lines[-1])
     return [f"### {title}", "\n".join(lines)]
 
@@ -38,24 +31,32 @@ def _table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) ->
 def _done_row(task: TaskDigest) -> tuple[str, ...]:
     result = task.commit[:10] if task.commit else DONE_WORDS[task.done_how] if task.done_how else "done"
     agent = task.attempts[-1].agent if task.attempts else ""
-    return _text(task.id, 80), _text(task.title), result, _text(agent), str(len(task.attempts))
+    return (
+        markdown_text(task.id, 80),
+        markdown_text(task.title),
+        result,
+        markdown_text(agent),
+        str(len(task.attempts)),
+    )
 
 
 def render_markdown(digest: Digest) -> str:
     status = digest.status
     blocks = [f"## {headline(status)}", facts(status)]
     if status.detail:
-        blocks.append(f"Cause: {_text(status.detail, 2000)}")
-    needs = [(_text(task_id, 80), _text(why, 500)) for task_id, why in digest.needs_person.items()]
+        blocks.append(f"Cause: {markdown_text(status.detail, 2000)}")
+    needs = [
+        (markdown_text(task_id, 80), markdown_text(why, 500)) for task_id, why in digest.needs_person.items()
+    ]
     blocks += _table("Needs a person", ("Task", "Why"), needs)
-    blocks += (f"**Note:** {_text(caution, 500)}" for caution in cautions(digest)[:_MOST_CAUTIONS])
+    blocks += (f"**Note:** {markdown_text(caution, 500)}" for caution in cautions(digest)[:_MOST_CAUTIONS])
     done = [_done_row(task) for task in digest.tasks if task.status is Status.DONE]
     blocks += _table("Done", ("Task", "Title", "Commit", "Agent", "Passes"), done)
     if status.checks:
-        blocks.append(f"Checks: {'; '.join(map(_text, status.checks))}")
+        blocks.append(f"Checks: {'; '.join(map(markdown_text, status.checks))}")
     agents = [
         (
-            _text(name),
+            markdown_text(name),
             f"{totals.passed:,} of {totals.passed + totals.failed:,}",
             duration(totals.agent_seconds),
             cost(totals.total_cost_usd, totals.unknown_cost_passes),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lanes.model.attempts import Attempt
 from lanes.model.text import one_line
-from lanes.report.lookup import session_id
+from lanes.report import tables
 from lanes.report.status import moment
 from lanes.report.task_record import attempt_record
 from lanes.report.wording import clock, dollars, duration
@@ -28,8 +28,8 @@ def _cost(attempt: Attempt) -> str:
 
 def table(attempts: Sequence[Attempt]) -> str:
     now = moment(time.time())
-    rows = [("TASK", "#", "AGENT", "STATUS", "STARTED", "TIME", "COST", "SESSION OR ATTEMPT")]
-    rows += (
+    header = ("TASK", "#", "AGENT", "STATUS", "STARTED", "TIME", "COST", "SESSION OR ATTEMPT")
+    rows = [
         (
             one_line(attempt.task_id, 40),
             str(attempt.number),
@@ -38,12 +38,11 @@ def table(attempts: Sequence[Attempt]) -> str:
             clock(moment(attempt.started_at), now),
             _took(attempt),
             _cost(attempt),
-            one_line(session_id(attempt) or attempt.id),
+            one_line(attempt.session_id or attempt.id),
         )
         for attempt in attempts
-    )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    ]
+    return tables.table(header, rows, left=len(header))
 
 
 def description(attempt: Attempt) -> str:

@@ -1,13 +1,11 @@
 """The closing summary of a run."""
 
-import shlex
-
 from lanes.model.events import AgentState, StopReason
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
 from lanes.report.lines import DONE_WORDS, Line, Tone, about, named
 from lanes.report.status import RunStatus
-from lanes.report.wording import cost, counted, duration
+from lanes.report.wording import cost, counted, duration, typed
 
 STOP_WORDS = {
     StopReason.DRAINED: "Drained the board",
@@ -86,13 +84,6 @@ def remarks(status: RunStatus) -> list[str]:
     if status.parked_earlier:
         found.append(f"Parked earlier: {listed(status.parked_earlier)}")
     return found
-
-
-def typed(task_id: str) -> str:
-    """A task's ID as the last word of a command that a person may paste."""
-    if one_line(task_id) != task_id:
-        return "ID"
-    return ("-- " if task_id.startswith("-") else "") + shlex.quote(task_id)
 
 
 def _next_steps(status: RunStatus) -> list[Line]:

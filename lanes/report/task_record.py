@@ -107,7 +107,7 @@ def attempt_record(attempt: Attempt) -> AttemptRecord:
         directory=attempt.directory,
         agent=attempt.agent,
         model=report.model or attempt.model,
-        session_id=report.session.id if report.session else None,
+        session_id=attempt.session_id,
         start_time=moment(attempt.started_at),
         end_time=None if end is None else moment(end),
         wall_time_seconds=None if end is None else round(end - attempt.started_at, 2),

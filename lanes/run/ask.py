@@ -15,33 +15,28 @@ from lanes.agents.passes import Pass, run_pass
 from lanes.git.command import Git, without_git_variables
 from lanes.lane.secrets import find_secrets
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.process.cancel import Cancel
 from lanes.process.files import FileLock, private_dir
 from lanes.process.log import CappedLog, Mask
+from lanes.run.repository import find_tip
 from lanes.run.settings import parse_mix
 
 
 def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None = None) -> AgentReport:
     """One read-only pass of the first agent in the mix, on the target's tip. Its log is kept."""
     name = next(iter(parse_mix(settings.service)))
-    spec = catalog.resolve(name, settings.agents, layout.checkout)
-    spec = replace(spec, args=spec.args + settings.subagent_args)
-    model = catalog.model_for(spec, _chosen_model(name, settings.model))
+    spec = catalog.as_chosen(name, settings, layout.checkout, in_mix=True)
     git = Git(layout.checkout)
-    target = settings.target and git.ask("rev-parse", "--verify", "-q", f"refs/heads/{settings.target}")
-    commit = target or git.ask("rev-parse", "--verify", "-q", "HEAD")
-    if not commit:
-        raise LanesError("This repository has no commit for an agent to read. Make one, then try again.")
+    commit = find_tip(git, settings.target or "HEAD", create=False)
     env = without_git_variables(os.environ) | settings.env | {"LANES_LANE_BOARD": str(layout.state)}
     mask = Mask(find_secrets(env | spec.env, (), git, commit))
     path = private_dir(layout.state / "questions") / f"{time.strftime('%Y%m%d_%H%M%S')}-{os.getpid()}.log"
     with _worktree(layout, commit) as directory, CappedLog(path, settings.max_log_mb << 20, mask) as log:
         request = Pass(
             spec=spec,
-            model=model,
+            model=catalog.model_for(spec, None),
             prompt=prompt,
             directory=directory,
             scratch=private_dir(directory.parent / "scratch"),
@@ -60,23 +55,18 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
     )
 
 
-def _chosen_model(agent: str, choices: tuple[str, ...]) -> str | None:
-    own = [choice.partition("=")[2] for choice in choices if choice.startswith(f"{agent}=")]
-    return next(reversed(own or [choice for choice in choices if "=" not in choice]), None)
-
-
 @contextmanager
 def _worktree(layout: Layout, commit: str) -> Iterator[Path]:
     git = Git(layout.checkout)
     folder = Path(tempfile.mkdtemp(prefix="lanes-ask-")).resolve()
     directory = folder / "question"
     try:
-        with FileLock(layout.state / "worktrees.lock"):
+        with FileLock(layout.worktrees_lock):
             git("worktree", "add", "--detach", "--no-checkout", str(directory), commit)
         Git(directory)("reset", "--hard", "--quiet", "--no-recurse-submodules")
         yield directory
     finally:
         # With its folder gone, git forgets the worktree whatever the agent did to it.
         shutil.rmtree(folder, ignore_errors=True)
-        with FileLock(layout.state / "worktrees.lock"):
+        with FileLock(layout.worktrees_lock):
             git.run("worktree", "remove", "--force", "--force", str(directory))

@@ -130,7 +130,7 @@ def _of_attempt(attempt: Attempt, iteration: int) -> dict[str, object]:
 
 def _of_outcome(attempt: Attempt, now: float) -> dict[str, object]:
     report = attempt.report
-    session = report.session.id if report and report.session else None
+    session = attempt.session_id
     succeeded = attempt.outcome in _SUCCEEDED
     return {
         "LANES_OUTCOME": attempt.outcome,

@@ -1,7 +1,6 @@
 """Files the inverse of a landed task as a task that needs no agent, and then cancels the original."""
 
 import os
-from collections import defaultdict
 from contextlib import closing
 
 from lanes.board import edits, naming
@@ -46,21 +45,6 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
         git("update-ref", ATTEMPT_REFS + work.attempt_id, work.commit)
         board.set_progress(task.id, Progress(stage=Stage.GATES, work=work, errand=Errand()))
     return task
-
-
-def dependents(board: Board, task_id: str) -> list[Task]:
-    """Every task that waits for this one, or did, directly or not. Oldest first."""
-    tasks, waiting = board.tasks(), defaultdict(list)
-    for task in tasks:
-        for blocker in task.blocked_by:
-            waiting[blocker].append(task.id)
-    found: set[str] = set()
-    unseen = [task_id]
-    while unseen:
-        new = set(waiting[unseen.pop()]) - found
-        found |= new
-        unseen += new
-    return [task for task in tasks if task.id in found and task.status is not Status.CANCELLED]
 
 
 class Reverts:

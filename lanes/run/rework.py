@@ -22,7 +22,7 @@ from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
 from lanes.report.diffs import exists
-from lanes.report.lookup import find_attempt, session_id
+from lanes.report.lookup import find_attempt
 from lanes.run.drain import drain
 from lanes.run.rework_terms import settings_for_rework
 
@@ -41,7 +41,7 @@ def plan(
 ) -> Continuation:
     """Changes nothing. Its progress has no session if the conversation cannot be resumed."""
     attempt = find_attempt(board, any_id)
-    latest = find_attempt(board, session) if (session := session_id(attempt)) else attempt
+    latest = find_attempt(board, attempt.session_id) if attempt.session_id else attempt
     if latest.agent != attempt.agent or _origin(board, latest) != _origin(board, attempt):
         latest = attempt  # a custom agent may give all of its sessions one ID
     if board.task(attempt.task_id).status is Status.DONE:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from lanes.board import limits, naming
-from lanes.board.encoding import Encoding, recognise
+from lanes.board.encoding import Encoding, decode, recognise
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 
@@ -63,6 +63,13 @@ def read_bytes(path: Path | None) -> bytes:
     if large or len(data) > limits.FILE_BYTES:
         raise LanesError(f"{name} is larger than the limit of {limits.FILE_BYTES >> 20} MB. Split it.")
     return data
+
+
+def read_text(path: Path) -> str:
+    """A path of - is standard input."""
+    if path == Path("-"):
+        return decode(read_bytes(None), "Standard input")
+    return decode(read_bytes(path), str(path))
 
 
 def open_document(path: Path | None, mapping: Mapping[str, str] | None = None) -> Document:

@@ -50,6 +50,7 @@ class Option(Struct, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
     lanes: int  # that `seconds`, `cost_usd` and `order` are for
     seconds: float
     cost_usd: float | None

@@ -1,4 +1,4 @@
-"""Opens the board for a command. From inside a lane it is read-only."""
+"""Opens the board for a command or a script. From inside a lane it is read-only."""
 
 import os
 

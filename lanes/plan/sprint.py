@@ -5,11 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from lanes.bench.plan import Plan, Planner, Step
 from lanes.board.graph import with_blockers
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.model.text import listed
-from lanes.report.markdown import _text as escaped
+from lanes.plan.planner import Plan, Planner, Step
+from lanes.report.tables import markdown_header, markdown_row, markdown_text
 from lanes.report.wording import counted, duration
 
 POINTS: dict[Size, int] = {"S": 1, "M": 3, "L": 6}
@@ -116,7 +116,7 @@ def _table(last_column: str, items: Sequence[Item], notes: Sequence[str], first:
     if not items:
         yield "Nothing."
         return
-    yield f"| # | Task | Title | Size | {last_column} |\n|---|---|---|---|---|"
+    yield markdown_header(("#", "Task", "Title", "Size", last_column))
     for number, (item, note) in enumerate(zip(items, notes, strict=True), first):
         cells = (str(number), item.task_id, item.title, item.size or "M?", note)
-        yield f"| {' | '.join(map(escaped, cells))} |"
+        yield markdown_row(map(markdown_text, cells))

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.agents.passes import Pass, command_line
-from lanes.bench.plan import Planner, Step, recorded_pace
 from lanes.board.selection import Selection, choose
 from lanes.board.store import Board
 from lanes.git.command import Git
@@ -23,6 +22,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status
 from lanes.model.text import one_line
+from lanes.plan.planner import Planner, Step, recorded_pace
 from lanes.process.log import Mask
 from lanes.run import repository
 from lanes.run.crew import Crew

@@ -1,13 +1,29 @@
-"""A flag's value that is a list with commas."""
+"""The parts that commands declare their flags with."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from lanes.model.events import FIRST_CHECKER
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several, in the order that the help shows them."""
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
 
 class Several(click.ParamType):  # type: ignore[type-arg]  # not generic in the oldest click that is supported
+    """A list with commas."""
+
     name = "list"
 
     def __init__(self, kind: "click.ParamType[Any]") -> None:
