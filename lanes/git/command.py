@@ -33,6 +33,7 @@ _INHERITED = (
 _QUIET = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "core.quotePath=false",
     "gc.auto=0",
     "maintenance.auto=false",

@@ -142,7 +142,7 @@ class Attempter:
             if not report and job.progress.work and job.progress.work.paths:
                 work = job.progress.work  # another task landed the very same change
             else:
-                failure = _of_no_change(report)
+                failure = _of_no_change(report, self._stashed(begun))
         elif report and unchanged and job.progress.rejected:
             failure = job.progress.failure
         elif not (failure or cancelled):
@@ -249,6 +249,15 @@ class Attempter:
             failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")
         return verdicts, failure
 
+    def _stashed(self, begun: Begun) -> str | None:
+        """A stash entry that a lane made on this base since the agent began. It is left there."""
+        entries = self._shop.worktree.git.ask("stash", "list", "--format=%h %ct %P %gs") or ""
+        for line in entries.splitlines():
+            commit, made_at, parent, *_ = line.split()
+            if parent == begun.job.base and int(made_at) >= int(begun.at) and "(no branch)" in line:
+                return commit
+        return None
+
     def _follow_ups(self) -> str:
         path = Path(self._shop.temp, _FOLLOW_UPS)
         with suppress(OSError):
@@ -271,11 +280,13 @@ def _of_the_agent(report: AgentReport, log: str) -> Failure | None:
     return Failure(gate="agent", summary=summary, log=log)
 
 
-def _of_no_change(report: AgentReport | None) -> Failure:
-    said = one_line(report.response, 200) if report else ""
-    return Failure(
-        gate="no-change", summary="The agent changed nothing" + (f', and said "{said}"' if said else "")
-    )
+def _of_no_change(report: AgentReport | None, stash: str | None) -> Failure:
+    summary = "The agent changed nothing"
+    if report and (said := one_line(report.response, 200)):
+        summary += f', and said "{said}"'
+    if stash:
+        summary += f". Its work may be in the stash: git stash apply {stash}"
+    return Failure(gate="no-change", summary=summary)
 
 
 def _of_the_response(job: AttemptJob, response: str) -> Failure | None:

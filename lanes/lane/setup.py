@@ -18,7 +18,7 @@ from lanes.lane.workshop import Shift, Workshop
 from lanes.model.attempts import Failure, Phase
 from lanes.model.globs import literal, matcher
 from lanes.process.child import shell
-from lanes.process.files import write_whole
+from lanes.process.files import private_dir, write_whole
 
 MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "**/requirements/*.txt", "Pipfile"),
@@ -161,6 +161,7 @@ class Setup:
 
     def _save(self, done: _Done) -> None:
         self._done = done
+        private_dir(self._file.parent)  # it may have been deleted, with the lane
         write_whole(self._file, msgspec.json.encode(done))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import Coprocess, Git, GitError, join_paths, split_paths
-from lanes.git.objects import Objects
+from lanes.git.objects import Entry, Objects
 from lanes.lane.leftovers import Leftovers, remove, remove_with_empty_parents
 from lanes.lane.quick_tree import QuickTree
 from lanes.model.layout import Layout
@@ -43,6 +43,7 @@ class _Staged(NamedTuple):
 
     added: list[str]  # by force, perhaps
     untracked: list[str]  # with `git rm --cached`, and now ignored
+    hidden: frozenset[str] = frozenset()  # by `git sparse-checkout`, which is no deletion
 
 
 class Snapshot(NamedTuple):
@@ -135,6 +136,7 @@ class Worktree:
         What cannot be committed is kept in a folder whose name ends with `aside`.
         """
         self._tree = None
+        self._require_folder(tree)
         own_head, staged = self._reclaim(head, tree)
         for path in staged.untracked:
             remove_with_empty_parents(self.path, path)
@@ -145,7 +147,7 @@ class Worktree:
         new = [path for path in new if os.path.lexists(self.path / path)]
         faults = {path: self._fault(path, largest) for path in (*scan.modified, *new)}
         added = [path for path, fault in faults.items() if not fault and path not in leave_out]
-        deleted = [path for path in scan.deleted if path not in leave_out]
+        deleted = [path for path in scan.deleted if path not in leave_out and path not in staged.hidden]
         simple = not scan.deleted and len(added) == len(faults) and head == self._head
         if simple and (quick := self._quick.with_files(tree, added)):
             self._clear(scan, sparing=set(added))
@@ -256,7 +258,28 @@ class Worktree:
         write_whole(private_dir(self.notes) / "link", (self.path / ".git").read_bytes())
         self.leftovers.remember(())
         self._head = head
-        self.attach()
+        if self.attach() and self._cone.exists():
+            shutil.copy(self._cone, self.notes / self._cone.name)
+
+    @property
+    def _cone(self) -> Path:
+        assert self._admin
+        return self._admin / "info/sparse-checkout"
+
+    def _restore_cone(self) -> None:
+        if (first := self.notes / self._cone.name).exists():
+            shutil.copy(first, self._cone)
+        else:
+            self._cone.unlink(missing_ok=True)
+
+    def _require_folder(self, tree: str) -> None:
+        """A lane that somebody deleted must not pass for a task that deletes every file."""
+        if (self.path / ".git").is_file():
+            return
+        names = [os.fsdecode(Entry.parse(raw).name) for raw in self._objects.entries(tree)]
+        if sum(not os.path.lexists(self.path / name) for name in names) * 2 > len(names):
+            private_dir(self.path)
+            raise FileNotFoundError("the lane's folder was deleted while it was in use")
 
     def _stage(self) -> None:
         if self._unstaged:
@@ -297,6 +320,7 @@ class Worktree:
             if tree:
                 staged = self._staged(tree)
             saved.replace(index)
+            self._restore_cone()
         saved.unlink(missing_ok=True)
         if (admin / "HEAD").read_bytes() != f"{head}\n".encode():
             own_head = self.git.ask("rev-parse", "-q", "--verify", "HEAD") if tree else None
@@ -315,7 +339,9 @@ class Worktree:
         if gone and self.git.ask("ls-files"):
             ask = ("check-ignore", "--no-index", "-z", "--stdin")
             ignored = self.git.run(*ask, stdin=join_paths(gone), env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
-        return _Staged([path for kind, path in changes if kind == "A"], split_paths(ignored))
+        flags = split_paths(self.git.run("ls-files", "-z", "-t").stdout) if self._cone.exists() else []
+        hidden = frozenset(line[2:] for line in flags if line[0] == "S")
+        return _Staged([path for kind, path in changes if kind == "A"], split_paths(ignored), hidden)
 
     def _fault(self, path: str, largest: int) -> str | None:
         full = self.path / path

@@ -106,10 +106,12 @@ def test_the_files_are_the_result_whatever_the_agent_did_to_git(project):
         "hides": "git update-index --assume-unchanged README; echo more >> README",
         "forces": "mkdir dist; touch dist/wanted dist/junk; git add -f dist/wanted",
         "untracks": "echo one >> .gitignore; git rm -q --cached one two",
+        "thins": "git sparse-checkout set --no-cone /nine; touch nine",
         "names": """touch -- -rf 'a b' 'é*' ':(top)x' "$(printf 'new\\nline')" """,
         "swaps": "rm -r swap folder; mkdir swap; touch swap/inner; ln -s swap folder; chmod +x run.sh",
         "last": "git status --porcelain --ignored -b > $SCRATCH/status; ls $(git rev-parse --git-dir) > last",
     }
+    project.git("config", "core.ignoreStat", "true")
     project.agent(by_task(**scripts), "lanes = 1\nrepairs = 0")
     chain(project, *scripts)
     project.lanes("run")
@@ -124,6 +126,7 @@ def test_the_files_are_the_result_whatever_the_agent_did_to_git(project):
         "hides": ["README"],
         "forces": ["dist/wanted"],
         "untracks": [".gitignore", "one"],
+        "thins": ["nine"],
         "names": ["-rf", ":(top)x", "a b", "new\nline", "é*"],
         "swaps": ["folder", "folder/inner", "run.sh", "swap", "swap/inner"],
         "last": ["last"],
@@ -146,6 +149,23 @@ def test_what_cannot_be_committed_is_refused_by_name_and_kept(project):
     [kept] = (project.root / "state").glob("lanes/*/lane-1-nested-*/vendor/file")
     assert kept.read_text() == "precious\n"
     assert str(kept.parent.parent) in tasks["nested"]["reason"]
+
+
+def test_a_deleted_lane_is_no_work_and_a_stash_is_named(project):
+    scripts = by_task(
+        itself='rm -rf "$PWD"',
+        state='rm -rf "$XDG_STATE_HOME"; mkdir -p "$PWD"; touch "$PWD/late"',
+        stashes="touch work; git stash -qu",
+        after="ls > after",
+    )
+    project.agent(scripts, 'lanes = 1\nrepairs = 0\nstale_threshold = 0\nsetup = ["touch made"]')
+    project.board(*({"id": name} for name in ("itself", "state", "stashes", "after")))
+    project.lanes("run", code=2)
+    tasks = project.tasks()
+    assert all("folder was deleted" in tasks[name]["reason"] for name in ("itself", "state"))
+    assert f"git stash apply {project.git('rev-parse', '--short', 'stash')}" in tasks["stashes"]["reason"]
+    assert project.landed() == ["after"]
+    assert project.git("show", "main:after").split() == ["README", "after", "made"]
 
 
 def test_each_lane_has_its_own_ports_and_temporary_folder_outside_the_repository(project):
