@@ -34,7 +34,7 @@ class QuickTree:
         """The tree with these files as they are now. None unless all are plain, and replace no other kind."""
         if 0 < len(paths) <= _MOST_FILES:
             with suppress(_NotPlain):
-                return self._put(tree, {path.encode(): self._hash(path) for path in paths}, like=tree)
+                return self._put(tree, {os.fsencode(path): self._hash(path) for path in paths}, like=tree)
         return None
 
     def _hash(self, path: str) -> str:
