@@ -11,9 +11,8 @@ class Usage(Struct, frozen=True):
     cost: float | None = None
 
     def __add__(self, other: "Usage") -> "Usage":
-        tokens = Tokens(*(a + b for a, b in zip(astuple(self.tokens), astuple(other.tokens), strict=True)))
         known = [cost for cost in (self.cost, other.cost) if cost is not None]
-        return Usage(tokens, sum(known) if known else None)
+        return Usage(self.tokens + other.tokens, sum(known) if known else None)
 
     def since(self, earlier: "Usage") -> "Usage":
         """What a running total has gained. One that shrank was started afresh."""

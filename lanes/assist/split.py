@@ -8,7 +8,7 @@ from lanes.board.formats import native
 from lanes.board.store import Board
 from lanes.model.agents import Ending
 from lanes.model.errors import LanesError
-from lanes.model.fences import last_fence
+from lanes.model.fences import answer_in
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
@@ -36,7 +36,7 @@ def split(board: Board, settings: Settings, spec: str, cancel: Cancel | None = N
     )
     if report.ending is not Ending.FINISHED:
         raise LanesError(f"The agent did not finish ({report.ending}), so nothing was filed: {report.detail}")
-    lines = last_fence(report.response, "jsonl") or last_fence(report.response, None) or report.response
+    lines = answer_in(report.response, "jsonl")
     try:
         return _file(board, _read(lines))
     except LanesError as error:

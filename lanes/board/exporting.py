@@ -13,9 +13,8 @@ _COLUMNS = [name for name in Task.__struct_fields__ if name != "extra"]
 def as_csv(tasks: Iterable[Task]) -> str:
     """A list takes a line of its cell for each value."""
     out = io.StringIO()
-    writer = csv.writer(
-        out, quoting=csv.QUOTE_ALL
-    )  # unquoted, a semicolon would start a cell in some locales
+    # Unquoted, a semicolon would start a cell in some locales.
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(_COLUMNS)
     for task in tasks:
         values = (getattr(task, name) for name in _COLUMNS)

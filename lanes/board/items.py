@@ -4,15 +4,14 @@ import json
 import re
 from collections import Counter
 from difflib import get_close_matches
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from lanes.board import limits, naming
-from lanes.board.formats import csvtext, jsonlist, jsontext
-from lanes.board.formats.reading import Document, Entry, Reading, open_document
+from lanes.board import naming
+from lanes.board.formats.itemfile import read_items
+from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.board.importing import Imported, import_reading
 from lanes.board.store import Board
 from lanes.model.errors import LanesError, UsageError
@@ -47,11 +46,8 @@ def fill(template: str, task: Task) -> str:
 
 def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -> Imported:
     """A task is known by its prompt and its item, so the same command resumes, and another starts afresh."""
-    records = (
-        _read(items)[items.start - 1 : items.end]
-        if items.file
-        else list(items.words)[items.start - 1 : items.end]
-    )
+    every = read_items(items.file, items.format, header=items.header) if items.file else list(items.words)
+    records = every[items.start - 1 : items.end]
     if not records:
         raise LanesError(
             f"There are no items in {items.file or '--items'}, or none between --start and --end."
@@ -107,69 +103,3 @@ def _with_item(template: str, record: object, *, chunked: bool) -> str:
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _read(items: Items) -> list[Any]:
-    assert items.file
-    name = items.format or items.file.suffix[1:].lower()
-    if name == "xlsx":
-        return _table(Document(str(items.file)), _workbook(items.file), items.header)
-    document = open_document(None if items.file == Path("-") else items.file)
-    if name in ("csv", "tsv"):
-        delimiter = max(
-            "\t" if name == "tsv" else csvtext.DELIMITERS, key=lambda each: _columns(document, each)
-        )
-        return _table(document, list(csvtext.rows(document, delimiter)), items.header)
-    if name in ("jsonl", "ndjson"):
-        return [jsontext.parse(document, line, number) for number, _, line in jsontext.lines(document.text)]
-    if name == "json":
-        return [record for *_, record in jsonlist.records(document)]
-    return [line.strip() for _, _, line in jsontext.lines(document.text)]
-
-
-def _columns(document: Document, delimiter: str) -> int:
-    """How many rows it splits, and as evenly as it splits the widest of them."""
-    widths = [len(row.cells) for row in islice(csvtext.rows(document, delimiter, head=True), 20)]
-    widest = max(widths, default=1)
-    return (
-        widths.count(widest)
-        if widest > 1 and widths.count(widest) > 1
-        else int(widest == 1 or delimiter == ",")
-    )
-
-
-def _table(document: Document, rows: list[csvtext.Row], header: bool) -> list[Any]:
-    table = [[cell.replace("\r\n", "\n") for cell in row.cells] for row in rows]
-    if not header or not table:
-        return table
-    filled = [sum(map(bool, cells)) for cells in table[:20]]
-    first = next((index for index, count in enumerate(filled[:-1]) if count > 1), 0)  # after any caption
-    names: list[str] = []
-    for number, name in enumerate(map(str.strip, table[first]), 1):
-        names.append(name if name and name not in names else f"{name or 'column'}_{number}")
-    for row in rows[first + 1 :]:
-        if any(row.cells[len(names) :]):
-            raise document.error(f"line {row.line}", f"{len(row.cells)} cells, under {len(names)} columns")
-    return [dict(zip(names, cells + [""] * len(names), strict=False)) for cells in table[first + 1 :]]
-
-
-def _workbook(path: Path) -> list[csvtext.Row]:
-    import zipfile
-
-    try:
-        import openpyxl
-    except ImportError:
-        raise LanesError(f"Reading {path} needs openpyxl: pip install 'lanes-executor[xlsx]'") from None
-    try:
-        with zipfile.ZipFile(path) as packed:
-            if sum(member.file_size for member in packed.infolist()) > limits.FILE_BYTES:
-                raise ValueError(f"unpacked, it is past the limit of {limits.FILE_BYTES >> 20} MB")
-        with path.open("rb") as file:
-            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
-            table = [
-                ["" if cell is None else str(cell) for cell in row]
-                for row in sheet.iter_rows(values_only=True)
-            ]
-    except Exception as error:  # openpyxl has no error of its own for a damaged file
-        raise LanesError(f"Cannot read {path} as a workbook: {error}.") from error
-    return [csvtext.Row(number, 0, cells) for number, cells in enumerate(table, 1) if any(cells)]

@@ -1,7 +1,6 @@
 """`lanes bench`."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -27,6 +26,7 @@ from lanes.cli.output import json_option, print_json, say
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Listener, StopReason
 from lanes.model.text import listed, one_line
+from lanes.process.signals import treat_as_ctrl_c
 from lanes.report.tables import table
 from lanes.report.terminal import open_view
 from lanes.report.wording import counted, dollars, duration
@@ -110,9 +110,7 @@ def bench_command(as_json: bool, lane_counts: tuple[int, ...] | None, **options:
     _refuse_others(mode, options)
     if mode == "--compare":
         return _compare(options, lane_counts, as_json)
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the run is ended, and its folder removed
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    treat_as_ctrl_c()
     if mode == "--replay":
         _replay(History(options["repository"], options["commits"]), lane_counts or (4,), as_json)
     else:

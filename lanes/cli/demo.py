@@ -1,7 +1,6 @@
 """`lanes demo`."""
 
 import shlex
-import signal
 from pathlib import Path
 
 import click
@@ -10,6 +9,7 @@ from lanes.assist.demo.calculator import build_calculator
 from lanes.assist.demo.stage import throwaway_stage
 from lanes.assist.demo.stops import rehearse_stops
 from lanes.cli.output import say
+from lanes.process.signals import treat_as_ctrl_c
 
 
 @click.command()
@@ -22,7 +22,7 @@ def demo_command(stops: bool, keep: Path | None) -> None:
 
     It needs no key, no repository and no git identity, and leaves nothing behind without --keep.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up then too
+    treat_as_ctrl_c()
     with throwaway_stage(keep) as stage:
         (rehearse_stops if stops else build_calculator)(stage)
     if keep:

@@ -1,7 +1,6 @@
 """`lanes doctor`."""
 
 import os
-import signal
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from lanes.cli.flags import pop_flags, settings_options
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
+from lanes.process.signals import treat_as_ctrl_c
 from lanes.report.folder import SCHEMA_VERSION
 from lanes.report.wording import counted
 from lanes.run.settings import load_settings
@@ -29,7 +29,7 @@ def doctor_command(quick: bool, as_json: bool, **options: Any) -> int:
     and then breaks that lane's code to see the checks fail. It takes the settings of `lanes run`, and exits 1
     if anything failed.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a running check ends with it
+    treat_as_ctrl_c()
     findings = []
     for finding in _findings(pop_flags(options), quick=quick):
         findings.append(finding)

@@ -15,14 +15,14 @@ from lanes.board.store import Board
 from lanes.cli.options import LANE_COUNTS
 from lanes.cli.output import json_option, print_json, say, warn
 from lanes.cli.selection import pop_selection, selection_options
-from lanes.model.errors import LanesError, UsageError
+from lanes.model.errors import UsageError
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import listed, one_line
 from lanes.plan import sprint
 from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan, Planner, recorded_pace
 from lanes.plan.sizing import Sizing, needs_size, size_tasks
-from lanes.process.signals import cancel_on_signals
+from lanes.process.signals import interruptible
 from lanes.report.tables import table
 from lanes.report.wording import counted, dollars, duration
 from lanes.run.roster import Roster
@@ -128,13 +128,8 @@ def plan_command(
 
 
 def _size(board: Board, settings: Settings, tasks: list[Task], *, keep: bool) -> Sizing:
-    with cancel_on_signals() as cancel:
-        try:
-            sizing = size_tasks(board.layout, settings, tasks, cancel)
-        except LanesError:
-            if cancel.requested:
-                raise click.Abort from None
-            raise
+    with interruptible() as cancel:
+        sizing = size_tasks(board.layout, settings, tasks, cancel)
     with board.transaction():
         for task_id, size in sizing.sizes.items():
             if keep and (task := board.get(task_id)) and needs_size(task):

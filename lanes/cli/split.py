@@ -13,7 +13,7 @@ from lanes.cli.output import json_option, print_json, say
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
-from lanes.process.signals import cancel_on_signals
+from lanes.process.signals import interruptible
 from lanes.run.settings import load_settings
 
 _LARGEST_SPEC = 1 << 20
@@ -36,14 +36,9 @@ def split_command(spec: BinaryIO, as_json: bool, **flags: str | None) -> None:
         )
     if not (text := decode(data, "The spec")).strip():
         raise LanesError("The spec is empty. Write in it what you want built.")
-    with board_to_change() as board, cancel_on_signals() as cancel:
+    with board_to_change() as board, interruptible() as cancel:
         given = {key: value for key, value in flags.items() if value is not None}
-        try:
-            tasks = split(board, load_settings(board.layout, given, os.environ), text, cancel)
-        except LanesError:
-            if cancel.requested:
-                raise click.Abort from None
-            raise
+        tasks = split(board, load_settings(board.layout, given, os.environ), text, cancel)
     if as_json:
         print_json(tasks)
         return

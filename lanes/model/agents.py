@@ -1,8 +1,10 @@
 """An agent as the user configured it, and what one pass of it reported."""
 
 from enum import StrEnum
+from operator import add
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -45,6 +47,9 @@ class Tokens(Struct, frozen=True):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(add, astuple(self), astuple(other)))
 
 
 class Session(Struct, frozen=True, kw_only=True):

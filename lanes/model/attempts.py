@@ -177,3 +177,6 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def session_id(self) -> str | None:
         return self.report.session_id if self.report else None
+
+    def seconds_in(self, *phases: Phase) -> float:
+        return sum(span.end - span.start for span in self.spans if span.phase in phases)

@@ -22,3 +22,8 @@ def last_fence(text: str, language: str | None) -> str | None:
         else:
             content.append(line.removeprefix(opening[1]))
     return found
+
+
+def answer_in(text: str, language: str) -> str:
+    """The block that was asked for, or else any block, or else the whole text."""
+    return last_fence(text, language) or last_fence(text, None) or text

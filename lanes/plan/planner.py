@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lanes.bench.simulator import Forecast, Simulator
 from lanes.board.store import Board
-from lanes.model.attempts import Attempt, Phase, Progress
+from lanes.model.attempts import Phase, Progress
 from lanes.model.events import FIRST_CHECKER
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
@@ -68,10 +68,14 @@ def recorded_pace(board: Board) -> Pace:
     recent = board.attempts(last=RECENT_ATTEMPTS)
     paid: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for attempt in recent:
-        if attempt.report and attempt.report.cost_usd is not None and (spent := _spent(attempt, Phase.AGENT)):
+        if (
+            attempt.report
+            and attempt.report.cost_usd is not None
+            and (spent := attempt.seconds_in(Phase.AGENT))
+        ):
             paid[attempt.agent].append((attempt.report.cost_usd + (attempt.judge_cost_usd or 0), spent))
-    overheads = [_spent(attempt, Phase.PREPARE, Phase.COMMIT) for attempt in recent if attempt.spans]
-    checks = [seconds for attempt in recent if (seconds := _spent(attempt, Phase.CHECK))]
+    overheads = [attempt.seconds_in(Phase.PREPARE, Phase.COMMIT) for attempt in recent if attempt.spans]
+    checks = [seconds for attempt in recent if (seconds := attempt.seconds_in(Phase.CHECK))]
     return Pace(
         estimates=recorded_estimates(board, recent),
         overhead_seconds=median(overheads) if overheads else 0.0,
@@ -81,10 +85,6 @@ def recorded_pace(board: Board) -> Pace:
             for agent, passes in paid.items()
         },
     )
-
-
-def _spent(attempt: Attempt, *phases: Phase) -> float:
-    return sum(span.end - span.start for span in attempt.spans if span.phase in phases)
 
 
 class Planner:

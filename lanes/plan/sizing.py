@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from lanes.model.agents import Ending
 from lanes.model.errors import LanesError
-from lanes.model.fences import last_fence
+from lanes.model.fences import answer_in
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
@@ -54,7 +54,7 @@ def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel
     report = ask(layout, settings, _PROMPT.format(tasks=lines.decode()), cancel)
     if report.ending is not Ending.FINISHED:
         raise LanesError(f"The agent did not finish ({report.ending}), so no task was sized: {report.detail}")
-    block = last_fence(report.response, "json") or last_fence(report.response, None) or report.response
+    block = answer_in(report.response, "json")
     try:
         answer = msgspec.json.decode(block, type=dict[str, Any])
     except msgspec.DecodeError:

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
 from msgspec import Raw, Struct
 
 from lanes.board.store import Board
 from lanes.model.agents import Tokens
-from lanes.model.attempts import Attempt, Outcome
+from lanes.model.attempts import Attempt, Outcome, Phase
 from lanes.model.tasks import Status
 from lanes.report.answers import answering_tasks, merged, write_answers
 from lanes.report.folder import SCHEMA_VERSION, FileNames, encode, write_json
@@ -32,11 +31,9 @@ class AgentTotals(Struct, kw_only=True):
         self.attempts += 1
         self.passed += attempt.outcome in _PASSED
         self.failed += attempt.outcome is Outcome.FAILED
-        seconds = sum(span.end - span.start for span in attempt.spans if span.phase == "agent")
-        self.agent_seconds = round(self.agent_seconds + seconds, 3)
+        self.agent_seconds = round(self.agent_seconds + attempt.seconds_in(Phase.AGENT), 3)
         if attempt.report and attempt.report.tokens:
-            counts = map(msgspec.structs.astuple, (self.tokens or Tokens(), attempt.report.tokens))
-            self.tokens = Tokens(*map(sum, zip(*counts, strict=True)))
+            self.tokens = (self.tokens or Tokens()) + attempt.report.tokens
 
 
 def totals_by_agent(tally: Tally, attempts: Iterable[Attempt]) -> dict[str, AgentTotals]:
