@@ -5,11 +5,14 @@ Run it from the top of the checkout: python -m benchmarks.targets [ROW]...
 
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 
 import msgspec
+import psutil
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
@@ -22,6 +25,9 @@ from lanes.model.attempts import Progress
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
 from lanes.schedule.estimates import learn
+from tests.board.writers import WRITERS, Row
+from tests.project import Project
+from tests.report.terminal import Terminal
 
 
 def chain(scale: float) -> Iterator[Figure]:
@@ -121,6 +127,22 @@ def _board_costs(size: int, scale: float) -> tuple[dict[str, float], float]:
     return costs, run.largest_process_megabytes
 
 
+def large_file(scale: float) -> Iterator[Figure]:
+    """Importing 100,000 tasks against 10,000, in one chain, from formats that take more parsing."""
+    for name in ("checklist", "csv"):
+        small, large = (_import_seconds(name, scaled(size, scale)) for size in (10_000, 100_000))
+        yield Figure(f"`{name}`, at 100,000", large, " s")
+        yield Figure(f"`{name}`, against 10,000", large / small, "x", "≤", 12)
+
+
+def _import_seconds(format_name: str, size: int) -> float:
+    name, write = WRITERS[format_name]
+    with open_arena() as arena:
+        path = arena.layout.checkout / name
+        path.write_text(write([Row(n, "A task", after=(n - 1,) if n else ()) for n in range(size)]))
+        return arena.lanes("import", name).seconds
+
+
 def many_lanes(scale: float) -> Iterator[Figure]:
     """128 lanes, each with an agent that sleeps for 40 s."""
     lanes = scaled(128, scale)
@@ -137,6 +159,31 @@ def many_lanes(scale: float) -> Iterator[Figure]:
     megabytes = max(sample.megabytes for sample in quiet)
     yield Figure("Memory (PSS) of the whole run, a lane", megabytes / lanes, " MB", "≤", 25)
     yield Figure("Share of one core, while the agents work", cpu * 100, "%", "≤", 2)
+
+
+def live_view(scale: float) -> Iterator[Figure]:
+    """8 lanes whose agents wait for 20 s, while the run draws its live view on a pseudo-terminal."""
+    seconds = 20 * scale
+    with tempfile.TemporaryDirectory() as root, Terminal() as terminal:
+        project = Project(Path(root))
+        started, go = project.signal("started"), project.signal("go")
+        project.agent('echo > $SCRATCH/started; read go < $SCRATCH/go; touch "$LANES_TASK_ID"')
+        project.board(*({"id": str(number)} for number in range(8)))
+        run = psutil.Process(terminal.start(project, "run", "-j", "8").pid)
+        for _ in range(8):
+            started.wait()
+        tree = [run, *run.children(recursive=True)]
+        before, end = _cpu_seconds(tree), time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            terminal.read(left)
+        spent = _cpu_seconds(tree) - before
+        go.send(8)
+        terminal.wait_for("Drained the board")
+    yield Figure("Share of one core, of the run and its workers", spent / seconds * 100, "%", "≤", 2)
+
+
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def start_up(scale: float) -> Iterator[Figure]:
@@ -175,7 +222,18 @@ def scaling(scale: float) -> Iterator[Figure | Comparison]:
     yield comparison
 
 
-ROWS: tuple[Benchmark, ...] = (chain, graph, instant, large_tree, large_board, many_lanes, start_up, scaling)
+ROWS: tuple[Benchmark, ...] = (
+    chain,
+    graph,
+    instant,
+    large_tree,
+    large_board,
+    large_file,
+    many_lanes,
+    live_view,
+    start_up,
+    scaling,
+)
 
 if __name__ == "__main__":
     main(*ROWS)
