@@ -73,7 +73,25 @@ def cli() -> None:
     """Drain a board of tasks through parallel coding agents, onto a branch that stays green."""
 
 
+def _open_closed_streams() -> None:
+    """A daemon may start us without them, and the next file to be opened would take a stream's number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest that is free, so the stream's own
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", errors="replace"))
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again as it exits, and then exit 120."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main() -> None:
+    _open_closed_streams()
     try:
         if sys.platform == "win32":
             raise LanesError("lanes does not run on native Windows. Install and run it in WSL.")
@@ -85,11 +103,11 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         code = 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
     except (LanesError, OSError) as error:
         from lanes.model.text import printable
 
         click.echo(f"Error: {printable(str(error))}", err=True)
         code = error.exit_code if isinstance(error, LanesError) else 1
+    _drop_unwritable_output()
     sys.exit(code if isinstance(code, int) else 0)

@@ -28,6 +28,14 @@ def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str
         raise click.BadParameter(str(error)) from None
 
 
+def _utf8(_context: click.Context, _option: click.Parameter, value: str | tuple[str, ...] | None) -> object:
+    try:
+        "".join(value or ()).encode()
+    except UnicodeEncodeError:
+        raise click.BadParameter("it is not valid UTF-8.") from None
+    return value
+
+
 _FORMATS = dict.fromkeys((*BOARD_FORMATS, *items.FORMATS))
 import_options = stacked(
     click.option(
@@ -66,7 +74,14 @@ selection_options = stacked(
         "--kanban", metavar="ID...", multiple=True, help="As --id, on YYLO's board if there is one."
     ),
     click.option("--kanban-filter", metavar="FILTER", help="Choose by `ready`, --status, --tag and --limit."),
-    click.option("--items", "item_words", metavar="ITEM...", multiple=True, help="Make a task of each item."),
+    click.option(
+        "--items",
+        "item_words",
+        metavar="ITEM...",
+        multiple=True,
+        callback=_utf8,
+        help="Make a task of each item.",
+    ),
     click.option("--items-file", type=_FILE, help="Make a task of each row, record or line."),
     click.option("--no-header", is_flag=True, help="The first row of the items file is an item."),
     click.option("--chunk-size", type=_COUNT, help="Items a task; the default is 1."),
@@ -82,6 +97,7 @@ selection_options = stacked(
         "--prompt",
         "prompt_text",
         metavar="TEXT",
+        callback=_utf8,
         help="A template with {{item}}, {{task_id}} and {{file_format}}; - is standard input.",
     ),
     click.option("--prompt-file", type=_FILE, help="Read that template from a file."),

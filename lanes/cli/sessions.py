@@ -12,6 +12,7 @@ from lanes.cli.output import json_option, print_json, say
 from lanes.git.command import Git
 from lanes.model.attempts import Attempt, Outcome
 from lanes.model.errors import LanesError, UsageError
+from lanes.model.layout import Layout
 from lanes.model.text import one_line
 from lanes.process.files import is_locked
 from lanes.report import diffs, sessions
@@ -25,6 +26,12 @@ _id_argument = click.argument("any_id", metavar="ID")
 def _as_json(attempt: Attempt) -> object:
     names = {"subagent": attempt.agent, "status": sessions.state(attempt)}
     return msgspec.to_builtins(attempt_record(attempt)) | names
+
+
+def _is_at_work(layout: Layout, attempt: Attempt) -> bool:
+    """A worker outlives a run that was killed, and holds its lane's lock until its agent has ended."""
+    locks = (layout.run_lock, layout.slots / f"{attempt.lane}.lock")
+    return not (attempt.report or attempt.outcome) and any(map(is_locked, locks))
 
 
 @click.group()
@@ -96,8 +103,7 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
             return board.attempt(attempt.id) or attempt
 
         def at_work() -> bool:
-            now = latest()
-            return not (now.report or now.outcome) and is_locked(board.layout.run_lock)
+            return _is_at_work(board.layout, latest())
 
         if not path.exists() and not at_work() and not sessions.failure_lines(attempt):
             raise LanesError(f"{path} is gone. `lanes session info {attempt.id}` shows what the board kept.")
@@ -123,17 +129,22 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
 def diff_command(any_id: str, stat: bool, as_json: bool) -> None:
     """Show what a task changed, whether or not it landed. ID is a task's, an attempt's or a session's."""
     with board_to_read() as board:
-        task = board.get(any_id)
+        task, pending = board.get(any_id), False
         commit = task and diffs.task_commit(task, board.attempts(task.id))
         if task is None or commit is None:
             attempt = find_attempt(board, any_id)
             task, commit = board.task(attempt.task_id), diffs.changed_in(attempt)
+            pending = not (commit or attempt.report or attempt.outcome)
     git = Git(board.layout.checkout)
     if commit and not diffs.exists(git, commit):
         raise LanesError(f"Commit {commit[:12]} of task {one_line(task.id)} is no longer in this repository.")
     change = (diffs.stat if stat else diffs.patch)(git, commit) if commit else b""
     if as_json:
         print_json({"task_id": task.id, "commit": commit, "diff": change.decode(errors="replace")})
+    elif pending:
+        click.echo(
+            f"{one_line(any_id)} is still being worked on. Its diff comes when the pass ends.", err=True
+        )
     elif not change:
         click.echo(f"{one_line(any_id)} has changed no file.", err=True)
     elif sys.stdout.isatty():

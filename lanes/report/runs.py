@@ -20,7 +20,14 @@ class _Versioned(msgspec.Struct):
 
 def newest_folder(layout: Layout) -> Path | None:
     folder = board_latest(layout).resolve()
-    return folder if (folder / STATUS_FILE).exists() else None
+    if (folder / STATUS_FILE).exists():
+        return folder
+    if is_locked(layout.run_lock):  # a run is starting
+        return None
+    # One that died before its first status must not hide those before it. IDs sort by time.
+    places = {folder.parent, layout.records / "runs"}
+    found = (status.parent for place in places for status in place.glob(f"*/{STATUS_FILE}"))
+    return max(found, key=lambda run: run.name, default=None)
 
 
 def find_folder(layout: Layout, run: str | None) -> Path:

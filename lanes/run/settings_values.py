@@ -23,6 +23,7 @@ _UNITS = {
     **dict.fromkeys(("d", "day", "days"), 86400),
 }
 _DURATION_PART = r"\s*(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)"
+_STRAY_BYTES = r"\ud800-\udfff"  # how Python holds the bytes of an argument that are not UTF-8
 _FILLED_BY_LANES: dict[type, str] = {AgentSpec: "name", Check: "task_id"}
 
 
@@ -88,12 +89,12 @@ def read_words(value: object) -> tuple[str, ...]:
 def read_variables(value: object) -> dict[str, str]:
     variables = {}
     for name, each in _table(value).items():
-        if not re.fullmatch(r"[^\s=\0]+", name):
+        if not re.fullmatch(rf"[^\s=\0{_STRAY_BYTES}]+", name):
             raise BadValue(f"has {_shown(name)}, which cannot name a variable.")
         try:
             variables[name] = _word(each)
         except BadValue:
-            raise BadValue("must be text without a NUL character.", f".{name}") from None
+            raise BadValue("must be UTF-8 text without a NUL character.", f".{name}") from None
     return variables
 
 
@@ -120,6 +121,8 @@ def _word(value: object) -> str:
         raise BadValue(f"must be text in quotes, not {_shown(value)}.")
     if "\0" in value:
         raise BadValue("holds a NUL character.")
+    if re.search(f"[{_STRAY_BYTES}]", value):
+        raise BadValue("is not valid UTF-8. Check the encoding of the terminal or script that gave it.")
     return value
 
 

@@ -68,3 +68,18 @@ def test_logs_follow_an_agent_to_its_end(project):
     assert logs.stdout.readline() == "one\n"
     go.send()
     assert (logs.stdout.read(), logs.wait(), run.wait()) == ("two\n", 0, 0)
+
+
+def test_an_agent_that_outlives_its_run_is_still_at_work(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent("echo x > x; echo one; echo > $SCRATCH/started; read go < $SCRATCH/go; echo two")
+    project.board({"id": "a"})
+    run = project.start("run")
+    started.wait()
+    assert "still being worked on" in project.lanes("diff", "a").stderr
+    run.kill()
+    run.wait()
+    logs = project.start("logs", "a", "-f")
+    assert logs.stdout.readline() == "one\n"
+    go.send()
+    assert (logs.stdout.read(), logs.wait()) == ("two\n", 0)

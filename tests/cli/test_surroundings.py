@@ -1,0 +1,46 @@
+"""Commands started with closed or full streams, or with arguments that are not text."""
+
+import os
+import subprocess
+
+import pytest
+
+from lanes.model.layout import Layout
+from lanes.report.folder import create_run_folder
+
+STRAY = os.fsdecode(b"\xff")
+
+
+def in_a_shell(project, line):
+    return subprocess.run(line, shell=True, cwd=project.path, env=project.env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("closed", [">&-", "<&- >&- 2>&-"])
+def test_a_run_needs_no_streams(project, closed):
+    project.agent("touch made")
+    project.board({"id": "a"})
+    done = in_a_shell(project, f"lanes --help {closed} && lanes export {closed} && lanes run {closed}")
+    assert (done.returncode, done.stderr, project.landed()) == (0, "", ["a"])
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize("command", ["task list", "export"])
+def test_output_that_cannot_be_written_is_one_error(project, command):
+    project.board({"id": "a"})
+    done = in_a_shell(project, f"lanes {command} > /dev/full")
+    assert (done.returncode, done.stderr) == (1, "Error: [Errno 28] No space left on device\n")
+
+
+@pytest.mark.parametrize(
+    "flag", ["--check=echo {}", "--target={}", "--env=A={}", "--env={}=a", "--prompt={}", "--items={}"]
+)
+def test_a_flag_that_is_not_text_is_refused(project, flag):
+    project.agent("touch made")
+    project.board({"id": "a"})
+    assert flag.partition("=")[0] in project.lanes("run", flag.format(STRAY), code=64).stderr
+
+
+def test_a_run_that_died_before_its_first_status_hides_no_earlier_one(project):
+    first = project.json("run")["run_id"]
+    create_run_folder(Layout(project.path, project.path / ".git"), None)
+    assert project.json("status")["run_id"] == first
