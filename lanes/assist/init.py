@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from lanes.agents.catalog import BUILT_IN
-from lanes.assist.projects import Recipe, recognise
+from lanes.assist.projects import Recipe, lints_commit_messages, recognise
 from lanes.git.command import Git, split_paths
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE
@@ -21,6 +21,7 @@ class Findings(Struct, frozen=True):
     installed: list[str]  # agents
     service: str
     copy: list[str]
+    conventional_commits: bool
 
     def warnings(self) -> list[str]:
         found = [
@@ -53,6 +54,7 @@ def survey(layout: Layout, service: str | None = None) -> Findings:
         installed=installed,
         service=service or (installed or BUILT_IN)[0],
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
+        conventional_commits=lints_commit_messages(layout.checkout, tracked),
     )
 
 
@@ -90,6 +92,8 @@ def _render(findings: Findings) -> str:
     ]
     if keep := [path for recipe in recipes for path in recipe.keep]:
         lines += ["# Stays warm in a lane between tasks.", _entry("keep", keep, "")]
+    if findings.conventional_commits:
+        lines += ["# To suit the project's commit linter.", 'commit_message = "chore: {title_lower}"']
     lines += ["# Paths that no task may change.", _entry("protect", (), "tests/acceptance/**")]
     return "\n".join(lines) + "\n"
 

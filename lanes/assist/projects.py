@@ -138,7 +138,36 @@ def _node(project: _Project) -> Recipe | None:
         check = ("npm test --workspaces --if-present",)
     else:
         check = ()
-    return Recipe(f"Node ({tool})", tool, (install,), check)
+    if not (check and "build" in project.table("package.json", "scripts") and _needs_building(project)):
+        return Recipe(f"Node ({tool})", tool, (install,), check)
+    # In the set-up for the commit hooks, and in the check so that it tests the task's code.
+    build = f"{tool} run build"
+    return Recipe(f"Node ({tool})", tool, (install, build), (f"{build} && {check[0]}",))
+
+
+def _needs_building(project: _Project) -> bool:
+    """Whether a workspace's packages import each other's build output, which no lane starts with."""
+    if not (project.has("pnpm-workspace.yaml") or "workspaces" in project.table("package.json")):
+        return False
+    for name in (name for name in project.files if name.endswith("/package.json")):
+        manifest = project.table(name)
+        entries = json.dumps([manifest.get(key) for key in ("main", "module", "exports")])
+        for entry in re.findall(r'"(?:\./)?((?:dist|build|lib|out)/[^"*]+\.[cm]?js)"', entries):
+            if not project.has(name.removesuffix("package.json") + entry):
+                return True
+    return False
+
+
+def lints_commit_messages(checkout: Path, files: Iterable[str]) -> bool:
+    """Whether they have to be Conventional Commits."""
+    project = _Project(checkout, files)
+    configured = any(re.match(r"\.commitlintrc|commitlint\.config\.", name) for name in project.files)
+    hooks = project.text(".pre-commit-config.yaml")
+    return (
+        configured
+        or "commitlint" in project.table("package.json")
+        or bool(re.search("commitlint|commitizen|conventional-pre-commit", hooks))
+    )
 
 
 def _rust(project: _Project) -> Recipe | None:

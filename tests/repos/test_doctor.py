@@ -81,3 +81,16 @@ def test_a_dry_run_shows_built_in_command_lines_with_secrets_masked(project):
     assert "codex exec" in done.stdout and "later is in the backlog" in done.stdout
     assert "[masked]" in done.stdout and secret not in done.stdout
     assert "claude cannot start" in done.stderr
+
+
+def test_init_suits_a_workspace_that_needs_building_and_lints_its_commits(project):
+    scripts = json.dumps({"scripts": {"build": "tsc -b", "test": "vitest"}})
+    project.commit({"package.json": scripts, "pnpm-workspace.yaml": "", "commitlint.config.js": ""})
+    project.commit({"packages/a/package.json": '{"exports": {".": "./dist/index.mjs"}}'})
+    project.lanes("init")
+    dry = project.json("run", "--dry-run")
+    assert (dry["setup"], dry["checks"]) == (
+        ["pnpm install", "pnpm run build"],
+        ["pnpm run build && pnpm test"],
+    )
+    assert 'commit_message = "chore: {title_lower}"' in (project.path / "lanes.toml").read_text()

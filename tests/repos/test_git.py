@@ -119,8 +119,11 @@ def test_a_moved_repository_carries_on_and_deleted_lanes_come_back(project):
 
 
 def test_the_user_collects_garbage_commits_and_switches_branch_mid_run(project):
-    here, go = project.signal("here"), project.signal("go")
-    project.agent("touch $LANES_TASK_ID; echo > $SCRATCH/here; read _ < $SCRATCH/go", 'check = ["true"]')
+    here, go, landed = map(project.signal, ("here", "go", "landed"))
+    project.agent(
+        "touch $LANES_TASK_ID; echo > $SCRATCH/here; read _ < $SCRATCH/go",
+        'check = ["true"]\n[hooks]\nON_LAND = ["echo > $SCRATCH/landed"]',
+    )
     project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
     run = project.start("run")
     here.wait()
@@ -129,6 +132,7 @@ def test_the_user_collects_garbage_commits_and_switches_branch_mid_run(project):
     project.git("gc", "-q", "--prune=now")
     go.send()
     here.wait()
+    landed.wait()  # b may start before a has landed
     project.git("switch", "-qc", "elsewhere")
     elsewhere = project.git("rev-parse", "HEAD")
     go.send()
@@ -136,6 +140,18 @@ def test_the_user_collects_garbage_commits_and_switches_branch_mid_run(project):
     assert project.git("log", "--format=%s", "main").split() == ["b", "a", "Mine", "Start"]
     assert project.git("rev-parse", "HEAD") == elsewhere
     assert not (project.path / "b").exists()
+
+
+def test_a_switch_of_branch_at_the_moment_of_landing_loses_nothing(project):
+    real = shutil.which("git", path=project.env["PATH"])
+    project.script(
+        "git", f'case "$*" in *" merge --ff-only"*) {real} switch -qc other ;; esac\nexec {real} "$@"'
+    )
+    project.agent("touch a")
+    project.board({"id": "a"})
+    project.lanes("run", env={"PATH": f"{project.root}:{project.env['PATH']}"})
+    assert project.git("branch", "--show-current") == "other"
+    assert project.landed() == ["a"]
 
 
 def test_the_users_files_stay_byte_for_byte_and_a_collision_is_held_unpaid(project):
