@@ -28,7 +28,7 @@ def records(document: Document) -> list[tuple[str, int, jsontext.Path, Any]]:
     top = jsontext.whole(document)
     path: jsontext.Path = ()
     if isinstance(top, dict):
-        if (name := list_name(top)) is None:
+        if (name := _list_name(top)) is None:
             if any(words.fold(key) in ("title", "body") for key in top):
                 return [("the object", 0, (), top)]
             raise document.error(
@@ -41,7 +41,7 @@ def records(document: Document) -> list[tuple[str, int, jsontext.Path, Any]]:
     return [(f"item {index + 1}", 0, (*path, index), value) for index, value in enumerate(top)]
 
 
-def list_name(top: dict[str, Any]) -> str | None:
+def _list_name(top: dict[str, Any]) -> str | None:
     known = ("tasks", "issues", "stories", "items", "todos", "tickets", "features", "data")
     lists = {words.fold(name): name for name, value in top.items() if isinstance(value, list)}
     found = next((lists[name] for name in known if name in lists), None)
