@@ -234,7 +234,7 @@ class Fleet:
             return
         self._told = count
         if len(seats) == self.limit:
-            self.tell("info", f"All {self.limit} lanes are open.")
+            self.tell("info", "Every lane is open.")
         else:
             self.tell(
                 "warning",
