@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lanes.git.command import Git
 from lanes.lane.secrets import find_secrets
+from lanes.model.errors import LanesError
 from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import LaneConfig, Site
 from lanes.model.layout import Layout
@@ -38,11 +39,17 @@ def run_secrets(layout: Layout, config: LaneConfig, tip: str) -> dict[bytes, str
 
 def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
     settings, worktrees = config.settings, worktrees_folder(layout)
-    private_dir(worktrees.parent)
+    try:
+        private_dir(worktrees.parent)
+        private_dir(worktrees)
+    except OSError as error:
+        raise LanesError(
+            f"Cannot make lanes in {worktrees}: {error.strerror}. Set XDG_STATE_HOME to a folder of yours."
+        ) from error
     return Site(
         git_dir=str(layout.git_dir),
         checkout=str(layout.checkout),
-        worktrees=str(private_dir(worktrees)),
+        worktrees=str(worktrees),
         logs=config.logs,
         secrets=tuple(run_secrets(layout, config, tip).items()),
         held_out=str(layout.checkout / settings.held_out_dir) if settings.held_out_dir else None,

@@ -58,6 +58,11 @@ def find_tip(git: Git, target: str, *, create: bool) -> str:
             "This repository has no commit for the lanes to start from. "
             "Make one: git commit --allow-empty -m Start"
         )
+    for other in git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines():
+        if other.startswith(f"{target}/") or target.startswith(f"{other}/"):
+            raise LanesError(
+                f"git cannot have both the branches {other} and {target}. Give --target another."
+            )
     if create:
         git("update-ref", "-m", "lanes: created from HEAD", f"refs/heads/{target}", head, "")
     return head

@@ -96,11 +96,14 @@ def test_lfs_files_are_whole_in_lanes_and_pointers_in_commits(project):
     assert (project.path / "new.bin").stat().st_size == 2 << 20
 
 
-def test_a_detached_or_unborn_head_is_refused_by_name(project):
+def test_a_run_with_nowhere_to_work_or_land_is_refused_by_name(project):
     project.agent("touch a")
     project.board({"id": "a"})
     project.git("switch", "-q", "--detach")
     assert "HEAD is detached" in project.lanes("run", code=1).stderr
+    assert "both the branches main and main/x" in project.lanes("run", "--target", "main/x", code=1).stderr
+    nowhere = {"XDG_STATE_HOME": str(project.path / "README")}
+    assert "Set XDG_STATE_HOME" in project.lanes("run", "--target", "main", code=1, env=nowhere).stderr
     project.lanes("run", "--target", "main")
     project.git("switch", "-q", "--orphan", "empty")
     assert "no commit" in project.lanes("run", code=1).stderr

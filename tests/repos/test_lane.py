@@ -109,13 +109,14 @@ def test_the_files_are_the_result_whatever_the_agent_did_to_git(project):
         "thins": "git sparse-checkout set --no-cone /nine; touch nine",
         "names": """touch -- -rf 'a b' 'é*' ':(top)x' "$(printf 'new\\nline')" """,
         "swaps": "rm -r swap folder; mkdir swap; touch swap/inner; ln -s swap folder; chmod +x run.sh",
+        "bytes": """touch "$(printf 'bad\\377')" """,
         "last": "git status --porcelain --ignored -b > $SCRATCH/status; ls $(git rev-parse --git-dir) > last",
     }
     project.git("config", "core.ignoreStat", "true")
     project.agent(by_task(**scripts), "lanes = 1\nrepairs = 0")
     chain(project, *scripts)
     project.lanes("run")
-    assert {name: changed(project, name) for name in scripts} == {
+    assert {name: changed(project, name) for name in scripts if name != "bytes"} == {
         "commits": ["one", "two"],
         "amends": ["three"],
         "switches": ["four"],
@@ -132,6 +133,8 @@ def test_the_files_are_the_result_whatever_the_agent_did_to_git(project):
         "last": ["last"],
     }
     assert project.lines("status") == ["## HEAD (no branch)"]
+    assert '"bad\\377"' in project.git("ls-tree", "--name-only", "main")
+    assert not [event for event in project.events("notice") if "died" in event["text"]]
     assert "rebase" not in project.git("show", "main:last")
     assert project.git("log", "-n1", "--format=%s", "--glob=refs/lanes/heads/amends-*") == "mine"
 
