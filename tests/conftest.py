@@ -1,9 +1,13 @@
+import signal
 import subprocess
 
 import pytest
 
 from tests.cluster.fixtures import cluster, remote  # noqa: F401
 from tests.project import Project
+
+# A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from lanes.board import edits, graph, writeback
 from lanes.board.importing import Imported, import_file
 from lanes.board.items import Items, fan_out
-from lanes.board.items import fill as fill
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Kind, Status, Task

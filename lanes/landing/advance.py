@@ -44,7 +44,10 @@ class Advancer:
             if not checkout and self._is_being_rebased():
                 return LandingBlocked(f"{self._target} is being rebased. Finish that, and run again")
             if (said := self._move(land, checkout)) is None:
-                break
+                if self._objects.resolve(self._ref) != land.old:
+                    break
+                # The user switched branch at that very moment, and so the merge moved the other one.
+                said = ""
             if "No space left" in said:
                 raise GitError(["merge"], said)
             if paths := self._in_the_way(land, said):
@@ -52,6 +55,8 @@ class Advancer:
                 return LandingBlocked(
                     f"your uncommitted {listed(paths)} in {checkout} is in the way. {fix}", paths
                 )
+            if "not concluded" in said or "unmerged files" in said:
+                return LandingBlocked(f"a merge is half done in {checkout}. Finish that, and run again")
             if pause is None or (said and ".lock" not in said and self._locate()[0] == tip):
                 hint = ". Is the disk full?" if "unable to write" in said.lower() else ""
                 return LandingBlocked(f"git cannot advance {self._target}: {one_line(said, 300)}{hint}")
@@ -152,6 +157,5 @@ def _note(lock: FileLock, *starts: float) -> None:
 
 def _is_refusal(said: str) -> bool:
     """git gave up before it touched a file."""
-    return any(
-        words in said for words in ("would be", "would lose", "index.lock", "fast-forward", "unmerged")
-    )
+    signs = ("would be", "would lose", "index.lock", "fast-forward", "unmerged", "not concluded")
+    return any(words in said for words in signs)

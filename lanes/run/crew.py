@@ -4,8 +4,6 @@ import os
 from collections import deque
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from lanes.agents import catalog, probe
 from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec
@@ -46,12 +44,9 @@ class Crew:
 
     def spec(self, name: str) -> AgentSpec:
         if name not in self._specs:
-            settings = self._settings
-            spec = catalog.resolve(name, settings.agents, self._layout.checkout)
-            own = [each.partition("=")[2] for each in settings.model if each.startswith(f"{name}=")]
-            common = [each for each in settings.model if "=" not in each and name in self.mix]
-            args = spec.args + (settings.subagent_args if name in self.mix else ())
-            self._specs[name] = replace(spec, args=args, model=next(reversed(own or common), spec.model))
+            self._specs[name] = catalog.as_chosen(
+                name, self._settings, self._layout.checkout, in_mix=name in self.mix
+            )
         return self._specs[name]
 
     def performer(self, name: str, model: str | None = None) -> Performer:

@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from lanes.board.access import in_lane
 from lanes.board.selection import Chosen, Selection, choose
 from lanes.board.store import Board
 from lanes.executors.local import LocalExecutor
@@ -56,7 +57,7 @@ def drain(
     terminal: str | None = None,  # a tty on which the agent shows its own interface
 ) -> RunFinished:
     """Raises LanesError if it cannot begin. Once it has, every ending is a RunFinished."""
-    if os.getenv("LANES_LANE_BOARD") == str(layout.state):
+    if in_lane(layout):
         raise LanesError(
             "A lane cannot start a run of its own board. To file a follow-up: lanes task create TITLE"
         )

@@ -14,6 +14,6 @@ def recorded_estimates(board: Board, recent: list[Attempt]) -> Estimates:
     seconds: dict[str, float] = defaultdict(float)
     for attempt in recent:
         if attempt.charged:
-            seconds[attempt.task_id] += sum(s.end - s.start for s in attempt.spans if s.phase is Phase.AGENT)
+            seconds[attempt.task_id] += attempt.seconds_in(Phase.AGENT)
     tasks = filter(None, map(board.get, seconds))
     return learn((task.size, seconds[task.id]) for task in tasks if task.status is Status.DONE)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lanes.board.encoding import decode
-from lanes.board.selection import fill
+from lanes.board.items import fill
 from lanes.board.store import Board
 from lanes.landing.branches import Branches
 from lanes.model.attempts import Purpose
