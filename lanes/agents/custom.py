@@ -16,6 +16,7 @@ from lanes.process.child import Reading, supervise
 from lanes.process.log import CappedLog
 
 _ENDINGS = {0: Ending.FINISHED, os.EX_TEMPFAIL: Ending.LIMITED, os.EX_NOPERM: Ending.UNUSABLE}
+_MEANINGS = {os.EX_TEMPFAIL: "a usage limit, since ", os.EX_NOPERM: "bad credentials, since "}
 _RESULT_LIMIT = 1 << 20
 _LONGEST_WAIT = 31 * 86400
 
@@ -53,7 +54,7 @@ def run(request: Pass, log: CappedLog, cancel: Cancel | None) -> AgentReport:
     result = _take_result(result_file)
     ending, detail = cut_short(exit, request) or (
         _ENDINGS.get(exit.code, Ending.FAILED),
-        last_words(exit) if exit.code else "",
+        _MEANINGS.get(exit.code, "") + last_words(exit) if exit.code else "",
     )
     session_id = result.session_id or (request.resume and request.resume.id)
     waits = ending is Ending.LIMITED and result.retry_after is not None

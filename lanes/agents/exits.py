@@ -1,5 +1,7 @@
 """What a process's exit says of a pass, whichever program it was."""
 
+import os
+
 from lanes.agents.request import Pass
 from lanes.model.agents import Ending
 from lanes.model.text import one_line
@@ -15,7 +17,9 @@ def cut_short(exit: Exit, request: Pass) -> tuple[Ending, str] | None:
     if exit.stopped is Stopped.IDLE:
         return Ending.TIMEOUT, f"it printed nothing for {request.idle_timeout:g} s (--idle-timeout)"
     if exit.code in (126, 127) and exit.output.startswith(f"cannot start {request.spec.command[0]}: "):
-        return Ending.UNUSABLE, one_line(exit.output, 300)
+        program = request.spec.command[0]
+        runnable = "/" in program and os.path.isfile(program) and os.access(program, os.X_OK)
+        return Ending.UNUSABLE, one_line(exit.output, 300) + " (check the #! line at its top)" * runnable
     return None
 
 

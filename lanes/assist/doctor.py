@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from lanes.agents import probe
 from lanes.assist.findings import Finding, refusal
 from lanes.assist.trial import try_a_lane
+from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
 from lanes.lane.site import lack_of_space, worktrees_folder
@@ -18,6 +19,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 from lanes.process.files import is_locked
+from lanes.report.wording import counted
 from lanes.run import repository
 from lanes.run.crew import Crew
 from lanes.run.settings import parse_mix
@@ -27,6 +29,7 @@ def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Itera
     """`quick` leaves out the real lane."""
     yield from _agents(layout, settings)
     yield _disk(layout, settings)
+    yield from _board(layout)
     git, topic = Git(layout.checkout), "git"
     try:
         repository.require_git(git)
@@ -63,6 +66,16 @@ def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Itera
         )
     else:
         yield from try_a_lane(layout, config, tip)
+
+
+def _board(layout: Layout) -> Iterator[Finding]:
+    if not layout.board.exists():
+        return
+    try:
+        with Board(layout) as board:
+            yield Finding("board", "ok", counted(len(board.tasks()), "task"))
+    except LanesError as error:
+        yield refusal("board", error)
 
 
 def _agents(layout: Layout, settings: Settings) -> Iterator[Finding]:

@@ -57,7 +57,7 @@ def _read(lines: str) -> dict[str, Task]:
         try:
             proposed = native.read_line(line)
         except LanesError as error:
-            raise LanesError(f"line {number}: {error}") from None
+            raise LanesError(f"line {number}: {str(error).partition(': ')[2]}") from None
         name = proposed.id or naming.free_name(naming.slug(proposed.label), line, tasks.get)
         if name in tasks:
             raise LanesError(f"two tasks have the ID {one_line(name)}.")

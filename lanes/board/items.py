@@ -94,11 +94,12 @@ def _with_item(template: str, record: object, *, chunked: bool) -> str:
         raise UsageError(
             f"With --chunk-size a task has several rows. Write {{{{item}}}}, not {{{{{named[0]}}}}}."
         )
-    folded = {name.casefold(): name for name in columns}
+    names_it = names & {"item", *columns}
+    folded = {name.casefold(): name for name in (columns if names_it else {"item", *columns})}
     for name in sorted(names - columns - {"item"}):
         if close := get_close_matches(name.casefold(), folded, 1, 0.8):
             raise UsageError(f"The items have no {{{{{name}}}}}. Did you mean {{{{{folded[close[0]]}}}}}?")
-    return template if names & {"item", *columns} else f"{template}\n\n{{{{item}}}}".lstrip()
+    return template if names_it else f"{template}\n\n{{{{item}}}}".lstrip()
 
 
 def _text(value: object) -> str:

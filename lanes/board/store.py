@@ -49,7 +49,9 @@ class Board:
         try:
             self._db = self._connect()
         except (OSError, sqlite3.Error) as error:
-            raise LanesError(f"Cannot open the board at {layout.board}: {error}") from error
+            damaged = type(error) is sqlite3.DatabaseError
+            fix = ". It is damaged. Move it aside, and import your board file or an export again." * damaged
+            raise LanesError(f"Cannot open the board at {layout.board}: {error}{fix}") from error
 
     def _connect(self) -> sqlite3.Connection:
         path = self.layout.board

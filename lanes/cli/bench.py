@@ -195,7 +195,7 @@ def _compare(options: dict[str, Any], lane_counts: tuple[int, ...] | None, as_js
 
     def view(contender: str) -> AbstractContextManager[Listener]:
         click.echo(f"Running {one_line(contender)} from {contest.base[:10]}", err=True)
-        return open_view(sys.stderr, live=True)
+        return open_view(sys.stderr, hints=False)
 
     scores: list[Score] = []
     try:

@@ -6,15 +6,14 @@ import click
 
 from lanes.board.access import in_lane
 from lanes.board.control import Request, send
-from lanes.cli.output import say
-from lanes.cli.status import show_status
+from lanes.cli.output import json_option, say
+from lanes.cli.status import show_newest
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError
 from lanes.model.events import FIRST_CHECKER
 from lanes.model.layout import Layout
 from lanes.process.deadline import Deadline
 from lanes.process.files import is_locked
-from lanes.report.runs import read_status, wait_for_run
 
 _NOT_RUNNING = "No run is going on here. `lanes run` starts one."
 _PATIENCE = 30.0
@@ -43,15 +42,19 @@ def _tell(request: Request, confirmation: str) -> None:
 @click.command()
 @click.option("--now", is_flag=True, help="Interrupt the agents, as Ctrl-C does. Their files are kept.")
 @click.option("--wait", is_flag=True, help="Return only when the run has ended.")
-def stop_command(now: bool, wait: bool) -> None:
+@json_option
+def stop_command(now: bool, wait: bool, as_json: bool) -> None:
     """Let running attempts finish and land, then stop. `lanes run` carries on from there."""
     layout = find_layout()
-    if not _deliver(layout, Request("interrupt" if now else "stop")):
-        say("No run is going on here, so there is nothing to stop.")
-        return
-    say("Interrupting the agents." if now else "Stopping once the running attempts have finished and landed.")
-    if wait:
-        show_status(read_status(layout, wait_for_run(layout)))
+    if not (running := _deliver(layout, Request("interrupt" if now else "stop"))):
+        said = "No run is going on here, so there is nothing to stop."
+    elif now:
+        said = "Interrupting the agents."
+    else:
+        said = "Stopping once the running attempts have finished and landed."
+    click.echo(said, err=as_json)
+    if as_json or (running and wait):
+        show_newest(layout, wait=running and wait, as_json=as_json)
 
 
 @click.command()

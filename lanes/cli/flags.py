@@ -1,7 +1,6 @@
 """The flags that stand for settings. Their values stay text: `load_settings` reads and judges them."""
 
 import os
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -90,17 +89,6 @@ _FLAGS = (
     _Flag("ray_wait", "TIME", "How long to wait for a cluster that has room for no lane."),
 )
 _FOLDERS = ("held_out_dir", "output_dir")
-
-
-class ManyEnvCommand(click.Command):
-    """As in YYLO, one `--env` takes several variables or env files. Any other word after it is the FILE."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for word in args:
-            more = spread[-2:-1] == ["--env"] and re.search(r"^\w+=|\.env(\.[\w-]+)?$", word)
-            spread += ["--env", word] if more and not word.startswith("-") else [word]
-        return super().parse_args(ctx, spread)
 
 
 def settings_options(command: F) -> F:

@@ -82,6 +82,13 @@ def _open_closed_streams() -> None:
             setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", errors="replace"))
 
 
+def _require_a_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise LanesError("The current folder has been deleted. Change to one that exists.") from None
+
+
 def _drop_unwritable_output() -> None:
     """Python would try again as it exits, and then exit 120."""
     try:
@@ -95,6 +102,7 @@ def main() -> None:
     try:
         if sys.platform == "win32":
             raise LanesError("lanes does not run on native Windows. Install and run it in WSL.")
+        _require_a_folder()
         code = cli.main(prog_name="lanes", standalone_mode=False)
         sys.stdout.flush()
     except click.ClickException as error:

@@ -8,14 +8,15 @@ import click
 import msgspec
 from msgspec.structs import replace
 
+from lanes.agents import catalog
 from lanes.board import edits
 from lanes.board.access import board_to_change, board_to_read
 from lanes.board.selection import choose
 from lanes.board.store import Board
 from lanes.cli.options import LANE_COUNTS
 from lanes.cli.output import json_option, print_json, say, warn
-from lanes.cli.selection import pop_selection, selection_options
-from lanes.model.errors import UsageError
+from lanes.cli.selection import SelectingCommand, pop_selection, selection_options
+from lanes.model.errors import LanesError, UsageError
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import listed, one_line
@@ -26,7 +27,7 @@ from lanes.process.signals import interruptible
 from lanes.report.tables import table
 from lanes.report.wording import counted, dollars, duration
 from lanes.run.roster import Roster
-from lanes.run.settings import load_settings
+from lanes.run.settings import load_settings, parse_mix
 from lanes.run.settings_selection import with_settings
 from lanes.run.settings_values import BadValue, read_seconds
 
@@ -53,7 +54,7 @@ def _capacity(_context: click.Context, _option: click.Parameter, text: str | Non
     raise click.BadParameter("give points above zero, such as 20, or a time with its unit, such as 8h.")
 
 
-@click.command("plan")
+@click.command("plan", cls=SelectingCommand)
 @selection_options
 @click.option(
     "-j",
@@ -99,6 +100,7 @@ def plan_command(
     with board_to_change() if estimate else board_to_read() as board:
         settings = load_settings(board.layout, {key: v for key, v in options.items() if v}, os.environ)
         selection = replace(with_settings(selection, settings, board.layout.checkout), write_back=False)
+        _warn_of_unknown_agents(board, settings)
         with board.rehearsal():
             chosen = choose(board, selection)
             entries = Roster(board, chosen.task_ids).read()
@@ -125,6 +127,14 @@ def plan_command(
         say(sprint.as_markdown(cut, plan))
     else:
         _show(plan)
+
+
+def _warn_of_unknown_agents(board: Board, settings: Settings) -> None:
+    for name in parse_mix(settings.service):
+        try:
+            catalog.resolve(name, settings.agents, board.layout.checkout)
+        except LanesError as error:
+            warn(f"A run would not start. {error}")
 
 
 def _size(board: Board, settings: Settings, tasks: list[Task], *, keep: bool) -> Sizing:

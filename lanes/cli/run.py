@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from lanes.cli.flags import ManyEnvCommand, pop_flags, settings_options
+from lanes.cli.flags import pop_flags, settings_options
 from lanes.cli.output import json_option, say
-from lanes.cli.selection import pop_selection, selection_options
+from lanes.cli.selection import SelectingCommand, pop_selection, selection_options
 from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
 from lanes.model.events import Listener
@@ -20,7 +20,7 @@ from lanes.run.settings import load_settings
 from lanes.run.settings_selection import with_settings
 
 
-@click.command("run", cls=ManyEnvCommand)
+@click.command("run", cls=SelectingCommand)
 @settings_options
 @selection_options
 @click.option(

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from lanes.run.settings_selection import BOARD_FORMATS, read_mapping
 from lanes.run.settings_values import BadValue
 
 _FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
+_BEFORE_ITEMS = "lanes.before_items"
 _COUNT = click.IntRange(min=1)
 
 
@@ -108,6 +110,18 @@ selection_options = stacked(
 )
 
 
+class SelectingCommand(click.Command):
+    """As in YYLO, `--env` and `--items` take several words, so where a word stands says if it is the FILE."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_BEFORE_ITEMS] = list(takewhile(lambda word: word.partition("=")[0] != "--items", args))
+        spread: list[str] = []
+        for word in args:
+            more = spread[-2:-1] == ["--env"] and re.search(r"^\w+=|\.env(\.[\w-]+)?$", word)
+            spread += ["--env", word] if more and not word.startswith("-") else [word]
+        return super().parse_args(ctx, spread)
+
+
 def pop_selection(options: dict[str, Any]) -> Selection:
     """Takes what `selection_options` added out of a command's keyword arguments, for `with_settings`."""
     loose, kanban, kanban_filter = (
@@ -122,7 +136,8 @@ def pop_selection(options: dict[str, Any]) -> Selection:
     )
     # As in YYLO, the words after --items or --kanban are more of the same.
     if options["item_words"]:
-        options["item_words"], loose = (*options["item_words"], *loose), []
+        files = int(bool(loose) and loose[0] in click.get_current_context().meta[_BEFORE_ITEMS])
+        options["item_words"], loose = (*options["item_words"], *loose[files:]), loose[:files]
     file = Path(loose.pop(0)) if loose and (not kanban or Path(loose[0]).exists()) else None
     if loose and not kanban:
         raise UsageError(

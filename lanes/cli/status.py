@@ -8,6 +8,7 @@ import click
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
+from lanes.model.layout import Layout
 from lanes.process.files import is_locked
 from lanes.report import runs
 from lanes.report.folder import SCHEMA_VERSION
@@ -26,14 +27,20 @@ def status_command(watch: bool, wait: bool, as_json: bool) -> int:
     if watch:
         from lanes.report.watch import watch_newest
 
-        status = watch_newest(layout, sys.stdout)
-    elif folder := runs.wait_for_run(layout) if wait else runs.newest_folder(layout):
-        status = runs.read_status(layout, folder)
-        show_status(status, as_json)
+        status: RunStatus | None = watch_newest(layout, sys.stdout)
     else:
+        status = show_newest(layout, wait=wait, as_json=as_json)
+    return (status.exit_code or 0) if status and wait else 0
+
+
+def show_newest(layout: Layout, *, wait: bool, as_json: bool) -> RunStatus | None:
+    folder = runs.wait_for_run(layout) if wait else runs.newest_folder(layout)
+    if not folder:
         _show_no_run(is_locked(layout.run_lock), as_json)
-        return 0
-    return (status.exit_code or 0) if wait else 0
+        return None
+    status = runs.read_status(layout, folder)
+    _show_status(status, as_json)
+    return status
 
 
 def _show_no_run(starting: bool, as_json: bool) -> None:
@@ -45,7 +52,7 @@ def _show_no_run(starting: bool, as_json: bool) -> None:
         say("A run is starting." if starting else runs.NO_RUN)
 
 
-def show_status(status: RunStatus, as_json: bool = False) -> None:
+def _show_status(status: RunStatus, as_json: bool) -> None:
     if as_json:
         print_json(status)
         return

@@ -18,6 +18,7 @@ from lanes.cli.output import json_option, say, warn
 from lanes.cli.task_display import every_field, print_record, print_task, print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
+from lanes.model.globs import matcher
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 
@@ -66,6 +67,8 @@ def task_command() -> None:
 @json_option
 def create(task_id: str, status: str, as_json: bool, **options: Any) -> None:
     """Add a task, and print its ID. From inside a lane it goes to the backlog."""
+    if not all(options["checks"]):  # as from a shell variable that is not set
+        raise UsageError("--check is empty. Give it a command, or leave it out.")
     task = Task(id=task_id, status=Status(status), **_given(options))
     if not task.label.strip():
         raise UsageError("A task needs a TITLE, --body or --body-file.")
@@ -224,6 +227,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value not in (None, ())}
     given |= {name: tuple(dict.fromkeys(filter(None, given[name]))) for name in _LISTS if name in given}
     given |= {name: given[name] or None for name in ("agent", "model", "note") if name in given}
+    matcher(given.get("scope", ()))  # raises for a pattern that cannot be read
     return given | ({"kind": Kind(given["kind"])} if "kind" in given else {})
 
 

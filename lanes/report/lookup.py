@@ -14,7 +14,8 @@ def find_attempt(board: Board, any_id: str) -> Attempt:
     if task := board.get(any_id):
         if newest := board.attempts(task.id, last=1):
             return newest[0]
-        raise LanesError(f"No agent has worked on task {one_line(any_id)}. Its status is {task.status}.")
+        state = f"{task.status}: {one_line(task.reason, 500).rstrip('.')}" if task.reason else task.status
+        raise LanesError(f"No agent has worked on task {one_line(any_id)}. Its status is {state}.")
     if attempt := board.attempt(any_id):
         return attempt
     by_name = {name: each for each in board.attempts() for name in (each.id, each.session_id) if name}

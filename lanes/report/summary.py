@@ -40,14 +40,15 @@ def facts(status: RunStatus) -> str:
     return " · ".join([*found, counted(status.attempts, "attempt"), took, spent])
 
 
-def summary(status: RunStatus) -> list[Line]:
+def summary(status: RunStatus, *, hints: bool = True) -> list[Line]:
     """Of a run that has ended: what landed, what did not and why, what it cost, and what to type next."""
     tone: Tone = "good" if status.exit_code == 0 else "bad" if status.exit_code == 1 else "warn"
     lines: list[Line] = [[(f"{headline(status)}.", tone)]]
     lines += ([(f"  {text}", "plain")] for text in printable(status.detail).splitlines())
     lines.append([(facts(status), "plain")])
     cautions: list[Line] = [[(remark, "warn")] for remark in remarks(status)]
-    for section in (_done_section(status), needs_person_section(status), cautions, _next_steps(status)):
+    steps = _next_steps(status) if hints else []
+    for section in (_done_section(status), needs_person_section(status), cautions, steps):
         lines += [[], *section] if section else []
     return lines
 

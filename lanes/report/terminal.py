@@ -30,6 +30,7 @@ class View:
         self._lines: list[Line] = []
         self._left_out = 0
         self.running = False
+        self.hints = True
 
     @property
     def reader_left(self) -> bool:
@@ -43,7 +44,7 @@ class View:
             if self.running:
                 self._tally.add(event)
             if self.running and isinstance(event, events.RunFinished):
-                self._conclude(summary(self._tally.status()))
+                self._conclude(summary(self._tally.status(), hints=self.hints))
 
     def handle(self, event: events.Event) -> None:
         if line := self._line(event):
@@ -130,10 +131,12 @@ class _LiveView(View):
 
 
 @contextmanager
-def open_view(stream: TextIO, *, live: bool = True) -> Iterator[View]:
+def open_view(stream: TextIO, *, live: bool = True, hints: bool = True) -> Iterator[View]:
+    """Without `hints` the summary says nothing of what to type next, for a throwaway board."""
     outlet = Outlet(stream)
     live = live and stream.isatty() and os.environ.get("TERM") != "dumb"
     view = _LiveView(outlet, stream.fileno()) if live else View(outlet)
+    view.hints = hints
     try:
         yield view
     finally:

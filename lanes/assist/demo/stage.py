@@ -57,7 +57,7 @@ class Stage:
         settings = load_settings(self.layout, flags, {})
         print("\n$ lanes run", *(f"--{key.replace('_', '-')} {value}" for key, value in flags.items()))
         sys.stdout.flush()
-        with open_view(sys.stdout) as view:
+        with open_view(sys.stdout, hints=False) as view:
             finished = drain(self.layout, settings, Selection(), [view])
         if finished.stop_reason is StopReason.INTERRUPTED:
             raise KeyboardInterrupt

@@ -32,7 +32,7 @@ def records(document: Document) -> list[tuple[str, int, jsontext.Path, Any]]:
             if any(words.fold(key) in ("title", "body") for key in top):
                 return [("the object", 0, (), top)]
             raise document.error(
-                "", f"expected a list of tasks, but its fields are {', '.join(list(top)[:12])}"
+                "", f"expected a list of tasks, but its fields are {', '.join(list(top)[:12]) or 'none'}"
             )
         path, top = (name,), top[name]
     if not isinstance(top, list):
