@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from lanes.agents.catalog import BUILT_IN
+from lanes.agents.catalog import BUILT_IN, resolve
 from lanes.assist.projects import Recipe, lints_commit_messages, recognise
 from lanes.git.command import Git, split_paths
+from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE
 from lanes.run.settings import DEFAULT_LANES, FILE_VERSION, parse_mix
@@ -19,6 +20,7 @@ _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local", ".npmrc")
 class Findings(Struct, frozen=True):
     recipes: list[Recipe]
     installed: list[str]  # agents
+    scripts: list[str]  # other agents that were asked for, and found
     service: str
     copy: list[str]
     conventional_commits: bool
@@ -37,7 +39,7 @@ class Findings(Struct, frozen=True):
         found += [
             f"{name} is not a built-in agent. Give its `command` under [agents.{name}] in {SETTINGS_FILE}."
             for name in parse_mix(self.service)
-            if name not in BUILT_IN
+            if name not in (*BUILT_IN, *self.scripts)
         ]
         if not any(recipe.check for recipe in self.recipes):
             found.append(f"No tests were found. Set `check` in {SETTINGS_FILE}, or work will land unchecked.")
@@ -52,10 +54,19 @@ def survey(layout: Layout, service: str | None = None) -> Findings:
     return Findings(
         recipes=recognise(layout.checkout, tracked + untracked),
         installed=installed,
+        scripts=[name for name in parse_mix(service) if _is_found(name, layout)] if service else [],
         service=service or (installed or BUILT_IN)[0],
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
         conventional_commits=lints_commit_messages(layout.checkout, tracked),
     )
+
+
+def _is_found(agent: str, layout: Layout) -> bool:
+    try:
+        resolve(agent, {}, layout.checkout)
+    except LanesError:
+        return False
+    return True
 
 
 def write_settings(layout: Layout, findings: Findings) -> bool:

@@ -112,6 +112,9 @@ def main() -> None:
         code = 130
     except BrokenPipeError:
         code = 1
+    except UnicodeEncodeError as error:
+        click.echo(f"Error: {error.object[:200]!a} cannot be written as {error.encoding}.", err=True)
+        code = 1
     except (LanesError, OSError) as error:
         from lanes.model.text import printable
 

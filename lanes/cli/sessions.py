@@ -18,6 +18,7 @@ from lanes.process.files import is_locked
 from lanes.report import diffs, sessions
 from lanes.report.follow import follow
 from lanes.report.lookup import find_attempt
+from lanes.report.runs import find_log
 from lanes.report.task_record import attempt_record
 
 _id_argument = click.argument("any_id", metavar="ID")
@@ -97,7 +98,7 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
         raise UsageError("--json prints one whole document, so it cannot go with --follow.")
     with board_to_read() as board:
         attempt = find_attempt(board, any_id)
-        path = Path(attempt.prompt if prompt else attempt.log)
+        path = find_log(board.layout, attempt.run_id, Path(attempt.prompt if prompt else attempt.log))
 
         def latest() -> Attempt:
             return board.attempt(attempt.id) or attempt

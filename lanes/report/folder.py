@@ -29,14 +29,20 @@ def create_run_folder(layout: Layout, output_dir: Path | None) -> Path:
     try:
         _ignore_itself(private_dir(layout.records))
         folder = _new_folder(private_dir(runs).resolve())
-        _ignore_itself(folder)  # `output_dir` may be inside the checkout
-        private_dir(folder / "logs")
-        private_dir(folder / "gates")
-        for link in (layout.latest_run, board_latest(layout)):
-            _point(link, folder, relative=output_dir is None)
+        furnish(layout, folder)
     except OSError as error:
         raise LanesError(f"Cannot make the run's folder in {runs}: {error}") from error
     return folder
+
+
+def furnish(layout: Layout, folder: Path) -> None:
+    """Makes whatever is missing of a run's folder, and makes it the latest."""
+    for ignored in (layout.records, folder):  # `output_dir` may be inside the checkout
+        _ignore_itself(private_dir(ignored))
+    private_dir(folder / "logs")
+    private_dir(folder / "gates")
+    for link in (layout.latest_run, board_latest(layout)):
+        _point(link, folder, relative=folder.parent == (layout.records / "runs").resolve())
 
 
 def board_latest(layout: Layout) -> Path:

@@ -14,7 +14,15 @@ from lanes.model import events
 from lanes.model.attempts import Verdict
 from lanes.model.tasks import Status
 from lanes.report.aggregation import write_aggregation
-from lanes.report.folder import EVENTS_FILE, SCHEMA_VERSION, STATUS_FILE, FileNames, encode, write_json
+from lanes.report.folder import (
+    EVENTS_FILE,
+    SCHEMA_VERSION,
+    STATUS_FILE,
+    FileNames,
+    encode,
+    furnish,
+    write_json,
+)
 from lanes.report.history import SessionHistory
 from lanes.report.tally import Tally
 from lanes.report.task_record import task_record
@@ -109,7 +117,13 @@ class Records:
     def _try(self, write: Callable[[], None]) -> None:
         """The board has the truth, so a record that cannot be written does not end the run."""
         try:
-            write()
+            try:
+                write()
+            except FileNotFoundError:  # as after `git clean -x`
+                furnish(self._board.layout, self._folder)
+                self._recorded.clear()
+                self._status_file.request()
+                write()
         except OSError as error:
             if not self._warned:
                 self._warned = True
@@ -117,6 +131,8 @@ class Records:
                     print(f"Warning: the records in {self._folder} are incomplete: {error}", file=sys.stderr)
 
     def _write_events(self) -> None:
+        if not self._folder.is_dir():
+            raise FileNotFoundError(self._folder)  # before the lines are taken, so that they are written then
         lines, self._lines = self._lines, []
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         with open(os.open(self._folder / EVENTS_FILE, flags, 0o600), "ab") as file:

@@ -44,6 +44,13 @@ def find_folder(layout: Layout, run: str | None) -> Path:
     )
 
 
+def find_log(layout: Layout, run_id: str, recorded: Path) -> Path:
+    """The repository may have been moved since its path was recorded."""
+    _, _, inside = str(recorded).rpartition(f"/{run_id}/")
+    moved = layout.records / "runs" / run_id / inside
+    return moved if moved.exists() else recorded
+
+
 def is_alive(layout: Layout, folder: Path) -> bool:
     return is_locked(layout.run_lock) and board_latest(layout).resolve() == folder
 

@@ -24,6 +24,7 @@ from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunS
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status
+from lanes.model.text import listed
 from lanes.process.deadline import Deadline
 from lanes.report.folder import create_run_folder
 from lanes.report.records import Records
@@ -100,6 +101,7 @@ class _Run:
         self._records = Records(self._board, self._folder)
         self._publisher = Publisher([self._records, self._hooks, *listeners])
         self._ticker: Ticker | None = None
+        self._chosen_at: int | None = None  # the board's revision, if the run has only some of its tasks
         self._oversize: set[str] = set()
 
     def _make_executor(self) -> Executor:
@@ -148,6 +150,7 @@ class _Run:
         self._publisher.listeners.insert(0, Reverts(board))
         remember_terms(board, self._folder.name, settings, self._target)
         chosen = choose(board, self._selection)
+        self._chosen_at = None if chosen.task_ids is None else board.revision
         self._records.chosen = chosen.task_ids or frozenset()
         tip = repository.find_tip(git, self._target, create=True)
         config = repository.lane_config(layout, settings, self._folder, self._identity, chosen.own_files)
@@ -234,6 +237,12 @@ class _Run:
             counts=counts,
         )
 
+    def _tell_of_newcomers(self, finished: RunFinished) -> None:
+        if self._chosen_at is not None and finished.stop_reason is StopReason.DRAINED:
+            changed = self._board.entries(since=self._chosen_at)
+            if waiting := [task.id for task, _ in changed if task.status is Status.TODO]:
+                self._publisher.warn(f"Queued meanwhile, and not among this run's tasks: {listed(waiting)}.")
+
     def _wind_up(self, finished: RunFinished) -> None:
         publisher = self._publisher
         publisher.flush()
@@ -241,6 +250,7 @@ class _Run:
             if self._ticker:
                 self._ticker.write()
             report_stall(self._board, finished)
+            self._tell_of_newcomers(finished)
             self._check_instruction_files()
         self._hooks.finish(finished, self._inbox.cancel)
         for item in self._inbox.take(0):

@@ -43,10 +43,17 @@ def find_target(git: Git, wanted: str | None) -> str:
             raise LanesError(f"{one_line(wanted)!r} cannot be a branch's name. Give --target another.")
         return name
     if current := git.ask("symbolic-ref", "-q", "HEAD"):
+        _require_text(current, "The branch", "Rename it: git branch -m NAME")
         return current.removeprefix("refs/heads/")
     raise LanesError(
         "HEAD is detached, so there is no branch to land on. Switch to one, or pass --target BRANCH."
     )
+
+
+def _require_text(name: str, what: str, fix: str) -> None:
+    """It goes into JSON."""
+    if (shown := name.encode(errors="replace").decode()) != name:
+        raise LanesError(f"{what} {shown} is not valid UTF-8. {fix}")
 
 
 def find_tip(git: Git, target: str, *, create: bool) -> str:
@@ -69,6 +76,8 @@ def find_tip(git: Git, target: str, *, create: bool) -> str:
 
 
 def check_settings(layout: Layout, settings: Settings, tip: str) -> None:
+    for folder in (layout.checkout, layout.git_dir):
+        _require_text(str(folder), "The path", "Move the repository, or rename that folder.")
     check_template(settings.commit_message)
     _check_commands(layout, settings)
     for patterns in (settings.protect, settings.keep, settings.setup_inputs, tuple(settings.regenerate)):

@@ -132,7 +132,7 @@ def _check_version(version: object) -> None:
     if isinstance(version, int) and version > FILE_VERSION:
         raise LanesError(
             f"{SETTINGS_FILE} has version {version}, and this lanes reads version {FILE_VERSION}. "
-            "Upgrade it: pip install --upgrade lanes-executor"
+            "Upgrade lanes."
         )
     if str(version) not in (f"{FILE_VERSION}", f"{FILE_VERSION}.0"):
         raise LanesError(f"{SETTINGS_FILE}: version must be {FILE_VERSION}, or be left out.")

@@ -62,3 +62,20 @@ def test_a_comparison_suggests_nothing_for_the_users_own_board(project):
     project.board({"id": "a"})
     said = project.lanes("bench", "--compare", "script").stderr
     assert "Needs you" in said and "lanes task retry" not in said
+
+
+def test_a_task_queued_beside_a_narrowed_run_is_named(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent("touch made; echo > $SCRATCH/started; read go < $SCRATCH/go")
+    project.board({"id": "a"}, {"id": "earlier"})
+    run = project.start("run", "--id", "a")
+    started.wait()
+    project.lanes("task", "create", "late")
+    go.send()
+    assert "not among this run's tasks: late." in run.communicate()[0]
+
+
+def test_init_knows_an_agent_that_is_a_script(project):
+    project.write({".lanes-agents/mine": ""})
+    said = project.lanes("init", "--subagent", "mine,other").stderr
+    assert "other is not a built-in" in said and "mine is not" not in said

@@ -1,7 +1,8 @@
-"""Commands started with closed or full streams, or with arguments that are not text."""
+"""Commands started with closed or full streams, arguments that are not text, or files that have gone."""
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -44,3 +45,38 @@ def test_a_run_that_died_before_its_first_status_hides_no_earlier_one(project):
     first = project.json("run")["run_id"]
     create_run_folder(Layout(project.path, project.path / ".git"), None)
     assert project.json("status")["run_id"] == first
+
+
+def test_records_that_are_cleaned_away_mid_run_are_made_again(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent("touch $LANES_TASK_ID; echo > $SCRATCH/started; read go < $SCRATCH/go")
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    run = project.start("run")
+    go.send()
+    started.wait()
+    started.wait()
+    (project.path / ".lanes").rename(project.root / "cleaned")
+    go.send()
+    assert run.wait() == 0
+    assert project.json("status", "--wait")["stop_reason"] == "drained"
+    assert [project.record(name)["status"] for name in "ab"] == ["done", "done"]
+    assert ".lanes" not in project.git("status", "--porcelain")
+
+
+def test_logs_are_found_after_the_repository_has_moved(project):
+    project.agent("touch made; echo I did it")
+    project.board({"id": "a"})
+    project.lanes("run")
+    moved = project.path.rename(project.root / "moved")
+    assert "I did it" in project.lanes("logs", "a", cwd=moved).stdout
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file systems refuse such names")
+def test_a_branch_or_a_path_that_is_not_text_is_refused(project):
+    project.agent("touch made")
+    project.board({"id": "a"})
+    project.git("switch", "-qc", f"b{STRAY}")
+    assert "git branch -m" in project.lanes("run", code=1).stderr
+    project.git("switch", "-q", "main")
+    moved = project.path.rename(project.root / f"repo{STRAY}")
+    assert "Move the repository" in project.lanes("run", cwd=moved, code=1).stderr

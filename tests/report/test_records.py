@@ -202,6 +202,7 @@ def test_a_file_name_that_is_not_utf8_is_recorded(project):
 def test_records_that_cannot_be_written_do_not_end_the_run(project, capsys):
     story = Story(project, "a")
     shutil.rmtree(story.layout.records)
+    story.layout.records.touch()  # so that the folder cannot be made again
     story.work("a")
     story.finish()
     assert story.board.task("a").status is Status.DONE

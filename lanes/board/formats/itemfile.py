@@ -60,7 +60,7 @@ def _workbook(path: Path) -> list[csvtext.Row]:
     try:
         import openpyxl
     except ImportError:
-        raise LanesError(f"Reading {path} needs openpyxl: pip install 'lanes-executor[xlsx]'") from None
+        raise LanesError(f"Reading {path} needs openpyxl: pip install openpyxl") from None
     try:
         with zipfile.ZipFile(path) as packed:
             if sum(member.file_size for member in packed.infolist()) > limits.FILE_BYTES:
