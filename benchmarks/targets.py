@@ -18,12 +18,12 @@ from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
 from lanes.bench.drains import drain_board, drain_chores
 from lanes.bench.results import Comparison, Result, result_of
-from lanes.bench.simulator import Simulator
 from lanes.bench.sweep import compare_runners, measure
 from lanes.bench.workloads import Chore, Shape, Workload, board_of, bound
 from lanes.model.attempts import Progress
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
+from lanes.plan.simulator import Simulator
 from lanes.schedule.estimates import learn
 from tests.board.writers import WRITERS, Row
 from tests.project import Project

@@ -10,13 +10,13 @@ from statistics import mean
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
 from lanes.bench.drains import drain_chores
-from lanes.bench.simulator import Simulator
 from lanes.bench.workloads import Workload, board_of
 from lanes.model.attempts import Check, Failure, Progress, Work
 from lanes.model.errors import LanesError
 from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
+from lanes.plan.simulator import Simulator
 from lanes.schedule.estimates import learn
 from lanes.schedule.messages import Land, Message, StartAttempt, StartCheck
 

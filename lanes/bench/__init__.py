@@ -1,1 +1,1 @@
-"""Workloads, the simulator, and measurement."""
+"""Workloads and measurement."""

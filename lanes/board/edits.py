@@ -1,12 +1,10 @@
 """Every change that a person, a file or an agent makes to a task, and what it means for saved work."""
 
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.board import graph, limits, naming, validity
-from lanes.board.formats import native
+from lanes.board import graph, naming, validity
 from lanes.board.store import Board
 from lanes.model.attempts import Progress, Stage
 from lanes.model.errors import LanesError
@@ -108,43 +106,6 @@ def file_once(board: Board, key: str, task: Task) -> Task | None:
         task = create(board, replace(task, id=task.id and naming.free_name(task.id, key, board.get)))
         board.set_note(f"filed:{key}", task.id)
     return task
-
-
-def file_follow_ups(board: Board, text: str, parent_id: str) -> list[Task]:
-    """Files the native lines that an agent wrote, and returns the new tasks. It never gives a command."""
-    filed: list[Task] = []
-    with board.transaction():
-        known = board.note(f"follow-ups:{parent_id}", dict[str, str]) or {}
-        lines = [line for line in text.split("\n") if 0 < len(line) <= limits.FOLLOW_UP_CHARACTERS]
-        ids: dict[str, str] = {}  # the agent's own IDs, by which its later lines name blockers
-        for line in lines[: limits.FOLLOW_UPS * 10]:
-            with suppress(LanesError):
-                asked = native.read_line(line)
-                key = naming.digest(f"{asked.title}\0{asked.body}")
-                if key not in known and len(ids) < limits.FOLLOW_UPS:
-                    filed.append(create(board, _follow_up(board, asked, parent_id, ids)))
-                    known[key] = filed[-1].id
-                if key in known:
-                    ids[asked.id or key] = known[key]
-        board.set_note(f"follow-ups:{parent_id}", known or None)
-    return filed
-
-
-def _follow_up(board: Board, asked: Task, parent_id: str, ids: dict[str, str]) -> Task:
-    return Task(
-        id=asked.id and naming.free_name(asked.id, parent_id, board.get),
-        title=asked.title,
-        body=asked.body,
-        status=Status.BACKLOG,
-        blocked_by=tuple(filter(board.get, (ids.get(blocker, blocker) for blocker in asked.blocked_by))),
-        scope=asked.scope,
-        locks=asked.locks,
-        priority=asked.priority,
-        size=asked.size,
-        kind=asked.kind,
-        tags=asked.tags,
-        extra={"follow_up_of": parent_id},
-    )
 
 
 def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:

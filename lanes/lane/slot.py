@@ -53,7 +53,7 @@ class Slot:
         self._layout = _layout(site)
         stem = self._layout.slots / str(number)
         self.tag = hashlib.sha256(os.fsencode(stem)).hexdigest()[:24]
-        self._lock = FileLock(stem.with_suffix(".lock"))
+        self._lock = FileLock(self._layout.slot_lock(number))
         self._journal = stem.with_suffix(".journal")
         self._reserve = stem.with_suffix(".reserve")
 

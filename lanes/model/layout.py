@@ -32,6 +32,9 @@ class Layout(Struct, frozen=True):
         """Each worker's lock and journal."""
         return self.state / "slots"
 
+    def slot_lock(self, lane: int) -> Path:
+        return self.slots / f"{lane}.lock"
+
     @property
     def records(self) -> Path:
         return self.checkout / ".lanes"

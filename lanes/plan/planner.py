@@ -9,12 +9,12 @@ from statistics import median
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.bench.simulator import Forecast, Simulator
 from lanes.board.store import Board
 from lanes.model.attempts import Phase, Progress
 from lanes.model.events import FIRST_CHECKER
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
+from lanes.plan.simulator import Forecast, Simulator
 from lanes.run.history import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.settings import lane_count, parse_mix
 from lanes.schedule.estimates import Estimates

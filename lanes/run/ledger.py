@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.board import edits
+from lanes.board.follow_ups import file_follow_ups
 from lanes.board.store import Board
 from lanes.model import events
 from lanes.model.attempts import Attempt, Flight, Outcome, Phase, Span, Verdict
@@ -89,7 +89,7 @@ class Ledger:
             return
         self._announce(job, result.verdicts)
         if result.follow_ups:
-            edits.file_follow_ups(self._board, result.follow_ups, job.task_id)
+            file_follow_ups(self._board, result.follow_ups, job.task_id)
         if not (attempt := self._board.attempt(job.attempts[job.task_id])):
             return
         attempt = replace(attempt, gates=attempt.gates + result.verdicts, spans=attempt.spans + result.spans)

@@ -5,13 +5,13 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from lanes.bench.simulator import ROOT, Simulator
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Check, Failure, Progress, Stage, Verdict, Work
 from lanes.model.events import AgentChanged, AgentState, StopReason
 from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.plan.simulator import ROOT, Simulator
 from lanes.schedule import messages
 from lanes.schedule.estimates import learn
 

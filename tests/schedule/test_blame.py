@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from lanes.bench.simulator import ROOT, Simulator
 from lanes.model.attempts import Check, Failure, Progress
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
+from lanes.plan.simulator import ROOT, Simulator
 from lanes.schedule.estimates import learn
 
 

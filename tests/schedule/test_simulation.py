@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from lanes.bench.simulator import Simulator
 from lanes.model.attempts import Check, Progress
 from lanes.model.events import StopReason
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
+from lanes.plan.simulator import Simulator
 from lanes.schedule.estimates import learn
 from tests.schedule.chaos import Chaos
 
