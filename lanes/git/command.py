@@ -99,6 +99,9 @@ class Git:
             raise GitError(args, "")
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
+    def contains(self, tip: str, commit: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", commit, tip) is not None
+
     def run(
         self,
         *args: str,

@@ -132,7 +132,7 @@ class Advancer:
         tip, checkout = self._locate()
         if killed:
             clear_locks(self._layout.git_dir, self._ref, checkout, starts[-1])
-        if checkout and self._git.ask("--git-dir=.", "merge-base", "--is-ancestor", new, tip) is None:
+        if checkout and not Git(checkout).contains(tip, new):
             _note(lock, starts[0], time.time())
             roll_back(Git(checkout), self._objects, old, new, tip, began=starts[0], keep_fd=lock.fd)
         _note(lock)

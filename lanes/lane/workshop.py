@@ -22,6 +22,7 @@ from lanes.process.child import Exit, Stopped, supervise
 from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
 
+_LONGEST_TEMP = 32  # a socket's whole path has room for about 100 bytes
 _SHOWN_TO_A_REPAIR = 8000  # characters from the end of a log
 
 
@@ -119,11 +120,14 @@ class Workshop:
 
 
 def _temporary_folder(link: Path) -> Path:
-    """In the system's own, since a long path breaks sockets. A dead worker's is taken over."""
+    """Not beside the worktree, since a long path breaks sockets. A dead worker's is taken over."""
     with suppress(OSError):
         folder = link.readlink()
         if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
             return folder
     link.unlink(missing_ok=True)
-    link.symlink_to(folder := Path(tempfile.mkdtemp(prefix="lanes-")).resolve())
+    too_long = len(os.path.realpath(tempfile.gettempdir())) > _LONGEST_TEMP and os.access("/tmp", os.W_OK)
+    link.symlink_to(
+        folder := Path(tempfile.mkdtemp(prefix="lanes-", dir="/tmp" if too_long else None)).resolve()
+    )
     return folder

@@ -98,7 +98,7 @@ class Driver:
         tip = self.desk.objects.resolve(f"refs/heads/{self.target}") if expected else None
         if not (tip and expected) or tip == expected:
             return []
-        if Git(self.board.layout.checkout).ask("merge-base", "--is-ancestor", expected, tip) is None:
+        if not Git(self.board.layout.checkout).contains(tip, expected):
             self.publisher.warn(
                 f"{self.target} was rewritten, and no longer holds {expected[:8]}. Done tasks stay done, and "
                 "their dependents go on from the branch as it is now."

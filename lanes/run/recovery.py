@@ -62,11 +62,7 @@ def absent_blockers(git: Git, target: str, tip: str, entries: Entries) -> Iterat
     needed = {name for task, _ in entries if task.status is Status.TODO for name in task.blocked_by}
     for task, _ in entries:
         elsewhere = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.branch != target
-        if (
-            elsewhere
-            and task.id in needed
-            and git.ask("merge-base", "--is-ancestor", str(task.commit), tip) is None
-        ):
+        if elsewhere and task.id in needed and not git.contains(tip, str(task.commit)):
             yield (
                 f"{one_line(task.id)} is done on {task.branch}, and {target} lacks its commit. "
                 "The tasks that wait for it will start without its work, unless you merge that first."

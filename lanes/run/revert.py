@@ -101,7 +101,7 @@ def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:
     tip = find_tip(git, target, create=False)
     stated = task_commit(task, ())
     commit = stated and git.ask("rev-parse", "-q", "--verify", f"{stated}^{{commit}}")
-    if commit and git.ask("merge-base", "--is-ancestor", commit, tip) is not None:
+    if commit and git.contains(tip, commit):
         return commit
     if attempts and (rebased := landed_attempts(git, tip).get(attempts[-1].id)):
         return rebased

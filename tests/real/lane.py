@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import msgspec
 
@@ -16,9 +18,9 @@ class Lane:
     def __init__(self, project, sealed, name="lane"):
         self.project, self.sealed = project, sealed
         self.path = project.root / name
-        self.scratch = project.root / f"{name}-scratch"
+        self._temporary = tempfile.TemporaryDirectory()  # short, as a lane's is: claude puts sockets in it
+        self.scratch = Path(self._temporary.name)
         self.log = project.root / f"{name}.log"
-        self.scratch.mkdir()
         project.git("worktree", "add", "--detach", self.path)
 
     def start(self, program, *steps, settings=None, env=None, **options):

@@ -168,3 +168,11 @@ def test_a_mix_with_no_good_credentials_starts_at_most_one_agent_a_lane(project)
     project.board(*({"id": f"t{number}"} for number in range(100)))
     assert project.json("run", "-s", "x,y,z", "-j", 6, code=1)["stop_reason"] == "no_agent"
     assert len(project.lines("ran")) <= 6
+
+
+def test_a_lanes_temporary_folder_has_room_for_sockets_whatever_the_users_is(project):
+    (deep := project.scratch / ("deep" * 20)).mkdir()
+    project.agent('echo "$TMPDIR" > where')
+    project.board({"id": "a"})
+    project.lanes("run", env={"TMPDIR": str(deep)})
+    assert len(project.git("show", "main:where")) < 50

@@ -50,7 +50,7 @@ class Chaos(Simulator):
             queue_depth=dice.choice((1, 4)),
             repairs=dice.randint(0, 2),
             resamples=dice.randint(0, 1),
-            stale_threshold=dice.choice((0, 0, 3)),
+            stale_threshold=dice.choice((0, 1, 3)),
             max_iterations=dice.choice((None, None, 7)),
         )
         self.board = {task.id: (task, Progress()) for task in random_board(dice, list(self.caps))}
