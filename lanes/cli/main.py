@@ -1,5 +1,6 @@
 """The `lanes` command: finds the subcommand, loads only its module, and turns errors into exit codes."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -121,4 +122,5 @@ def main() -> None:
         click.echo(f"Error: {printable(str(error))}", err=True)
         code = error.exit_code if isinstance(error, LanesError) else 1
     _drop_unwritable_output()
+    gc.freeze()  # or Python would go through a large board once more, only to leave
     sys.exit(code if isinstance(code, int) else 0)

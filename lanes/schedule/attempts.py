@@ -90,11 +90,11 @@ class Attempts:
 
     def _choose(self) -> Node | None:
         tasks = self._tasks
-        best = tasks.ready.take(self._needs, self._blocked)
+        best = self._take()
         if not best or best.progress.work or tasks.graph.dependents(best) or not tasks.claims.overlaps(best):
             return best
         seen, chosen = [best], best
-        while len(seen) < _LOOKAHEAD and (other := tasks.ready.take(self._needs, self._blocked)):
+        while len(seen) < _LOOKAHEAD and (other := self._take()):
             seen.append(other)
             if other.priority > best.priority:
                 break
@@ -105,6 +105,9 @@ class Attempts:
             if node is not chosen:
                 tasks.ready.push(node)
         return chosen
+
+    def _take(self) -> Node | None:
+        return self._tasks.ready.take(self._needs, self._blocked, paying=not self._blocked(Leave.TO_PAY))
 
     def _needs(self, node: Node) -> Iterator[Hashable]:
         if node.progress.stage is Stage.AGENT:

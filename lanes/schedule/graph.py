@@ -62,6 +62,9 @@ class Graph:
     def dependents(self, node: Node) -> list[Node]:
         return self._dependents.get(node.id, [])
 
+    def having(self, status: Status) -> list[Node]:
+        return [node for node in self.nodes.values() if node.task.status is status]
+
     def ancestors(self, node: Node) -> set[str]:
         found, unseen = set(node.task.blocked_by), list(node.task.blocked_by)
         while unseen:
@@ -103,10 +106,8 @@ class Graph:
     def stranded(self) -> dict[str, str]:
         """Each open task that waits for one which no run will do, and why."""
         found: dict[str, str] = {}
-        for task_id in self._dependents:
+        for task_id in self._dead_ends():
             blocker = self.nodes.get(task_id)
-            if blocker and (blocker.is_open or blocker.task.status is Status.DONE):
-                continue
             state = blocker.task.status.value if blocker else "not on the board"
             why = f"waits for {task_id}, which is {'in the backlog' if state == 'backlog' else state}"
             reached = [task_id]
@@ -116,3 +117,8 @@ class Graph:
                         found[node.id] = why
                         reached.append(node.id)
         return found
+
+    def _dead_ends(self) -> list[str]:
+        alive = (Status.TODO, Status.IN_PROGRESS, Status.DONE)
+        shelved = [node.id for node in self.nodes.values() if node.task.status not in alive]
+        return [*shelved, *sorted(self._dependents.keys() - self.nodes.keys())]

@@ -35,10 +35,18 @@ class ReadyQueue:
         return list(self._heaps)
 
     def take(
-        self, needs: Callable[[Node], Iterable[Hashable]], blocked: Callable[[Hashable], bool]
+        self,
+        needs: Callable[[Node], Iterable[Hashable]],
+        blocked: Callable[[Hashable], bool],
+        *,
+        paying: bool,
     ) -> Node | None:
+        """Unless `paying`, it does not go through those that can only need an agent."""
         while free := [self._heaps[need] for need in self.waits() if need is None or not blocked(need)]:
-            entry = heappop(min(free, key=lambda heap: heap[0]))
+            best = min(free, key=lambda heap: heap[0])
+            if best[0][0] and not paying:
+                break
+            entry = heappop(best)
             obstacle = next(filter(blocked, needs(entry[-1])), None)
             if obstacle is None:
                 return entry[-1]

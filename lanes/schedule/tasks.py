@@ -157,7 +157,7 @@ class Tasks:
 
     def put_down(self) -> None:
         """At the end of a run, nothing is in progress but what is held."""
-        for node in self.graph.nodes.values():
-            if node.task.status is Status.IN_PROGRESS and not (node.task.reason or node.progress.flight):
+        for node in self.graph.having(Status.IN_PROGRESS):
+            if not (node.task.reason or node.progress.flight):
                 self.conclude(node, Outcome.SAVED)
                 self.store(node, status=Status.TODO)
