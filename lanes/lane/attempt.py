@@ -126,8 +126,10 @@ class Attempter:
         verdicts: list[Verdict] = []
         failure, cancelled = None, False
         try:
-            failure = self._regenerate(shift, begun.stale) if finished else None
+            failure = self._regenerate(shift, begun.stale)
         except Cancelled:
+            if not report:
+                raise  # the saved work stays as it was, and so is regenerated next time
             cancelled = True
         snapshot = self._snapshot(job, begun.tree)
         work = self._commit(job, report, snapshot)

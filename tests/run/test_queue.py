@@ -350,3 +350,20 @@ def test_a_prompt_has_the_answers_behind_a_container(project):
     project.board({"id": "q", "kind": "response"}, box, {"id": "b", "blocked_by": ["box"]})
     project.lanes("run")
     assert "answer of q" in (project.scratch / "b-1.prompt").read_text()
+
+
+def test_a_regeneration_that_is_interrupted_is_done_by_the_next_run(project):
+    wait, release = together(project, 2)
+    begun = project.signal("begun")
+    once = 'if mkdir "$SCRATCH/once"; then echo > "$SCRATCH/begun"; sleep 100; fi'
+    regenerate = project.script("regenerate.sh", f"{once}; ls *.txt > list")
+    project.commit({"list": ""})
+    project.agent(f"{wait}; {WRITE}; ls *.txt > list", f'[regenerate]\nlist = "{regenerate}"')
+    project.board({"id": "a"}, {"id": "b"})
+    run = project.start("run")
+    release()
+    begun.wait()
+    run.terminate()
+    assert run.wait() == 130
+    project.lanes("run")
+    assert (project.path / "list").read_text().split() == ["a.txt", "b.txt"]
