@@ -22,7 +22,7 @@ from lanes.model.errors import LanesError
 from lanes.model.events import Listener, RunFinished, StopReason
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind, Status, Task
+from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.model.text import safe_name
 from lanes.process.files import private_dir
 from lanes.report.aggregation import AgentTotals
@@ -34,8 +34,6 @@ from lanes.run.drain import drain
 from lanes.run.roster import Roster
 from lanes.run.settings import lane_count
 from lanes.run.settings_selection import with_settings
-
-_OPEN = (Status.TODO, Status.IN_PROGRESS)
 
 
 class Score(Struct, frozen=True, kw_only=True):
@@ -176,7 +174,7 @@ class Contest:
 
 
 def _afresh(task: Task) -> Task:
-    if task.status not in _OPEN:
+    if task.status not in OPEN:
         return task
     return replace(task, status=Status.TODO, agent=None, model=None, attempts=0, reason=None)
 

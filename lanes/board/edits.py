@@ -70,7 +70,7 @@ def mark(board: Board, task_id: str, status: Status, response: str, commit: str 
 
 def revise(board: Board, old: Task, new: Task) -> Task:
     """Stores a change, and sends the task's saved work back as far as the change demands."""
-    asks_otherwise = (old.title, old.body, old.scope, old.kind) != (new.title, new.body, new.scope, new.kind)
+    asks_otherwise = old.request != new.request
     judged_otherwise = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
     if old.status is new.status is Status.PARKED and (asks_otherwise or judged_otherwise):
         new = replace(new, status=Status.TODO)

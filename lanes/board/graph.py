@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from lanes.model.tasks import Kind, Status, Task
+from lanes.model.tasks import OPEN, Kind, Status, Task
 
 Edges = Mapping[str, Sequence[str]]
 
@@ -76,7 +76,7 @@ def dependents(tasks: Sequence[Task], task_id: str) -> list[Task]:
 def ready(tasks: Sequence[Task]) -> list[Task]:
     """What an agent could start now: by inherited priority, then the longest chain, then age."""
     done = {task.id for task in tasks if task.status is Status.DONE}
-    waiting = {task.id: task for task in tasks if task.status in (Status.TODO, Status.IN_PROGRESS)}
+    waiting = {task.id: task for task in tasks if task.status in OPEN}
     priority = {task.id: task.priority for task in waiting.values()}
     chain = dict.fromkeys(waiting, 0)
     for members in reversed(list(components({task.id: task.blocked_by for task in waiting.values()}))):

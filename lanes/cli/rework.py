@@ -22,7 +22,7 @@ from lanes.git.command import Git
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import AgentChanged, Event, Listener, RunFinished, StopReason
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import listed, one_line, printable
 from lanes.process.files import is_locked
 from lanes.report import runs
@@ -137,7 +137,7 @@ def _land(board: Board, task_id: str, settings: Settings, out: TextIO) -> RunFin
 
     def is_queued() -> bool:
         task = board.task(task_id)
-        return task.status in (Status.TODO, Status.IN_PROGRESS) and not task.reason
+        return task.status in OPEN and not task.reason
 
     if is_locked(board.layout.run_lock):
         _tell(out, f"Queued {one_line(task_id)} for the run that is going on. Ctrl-C only ends this wait.")

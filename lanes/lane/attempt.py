@@ -189,8 +189,7 @@ class Attempter:
     def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
         shop, earlier = self._shop, job.progress.work
         if report and job.performer:
-            agent, response = job.performer.spec.name, report.response
-            session_id = report.session.id if report.session else None
+            agent, response, session_id = job.performer.spec.name, report.response, report.session_id
         else:
             assert earlier
             agent, response, session_id = earlier.agent, earlier.response, earlier.session_id

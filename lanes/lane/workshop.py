@@ -109,11 +109,10 @@ class Workshop:
             raise LanesError(lack)
 
     def failure(self, gate: str, command: str, exit: Exit, log_name: str) -> Failure:
-        last_line = exit.output.strip().rpartition("\n")[2]
         summary = f"`{one_line(self.mask.text(command), 120)}` {exit.describe()}"
         return Failure(
             gate=gate,
-            summary=f"{summary}: {one_line(last_line, 160)}" if last_line else summary,
+            summary=f"{summary}: {one_line(exit.last_line, 160)}" if exit.last_line else summary,
             output=exit.output[-_SHOWN_TO_A_REPAIR:],
             log=self.shown(log_name),
         )

@@ -15,6 +15,9 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
+OPEN = (Status.TODO, Status.IN_PROGRESS)  # a run will work on these
+
+
 class Kind(StrEnum):
     CHANGE = "change"
     RESPONSE = "response"
@@ -62,6 +65,11 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     done_how: DoneHow | None = None
     checked: bool | None = None  # whether any check ran on what landed
     branch: str | None = None  # where its commit is
+
+    @property
+    def request(self) -> tuple[object, ...]:
+        """What an agent is asked for. Work that was done for another request is out of date."""
+        return self.title, self.body, self.scope, self.kind
 
     @property
     def label(self) -> str:

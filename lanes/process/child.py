@@ -51,6 +51,10 @@ class Exit(Struct, frozen=True):
     def ok(self) -> bool:
         return self.code == 0 and self.stopped is None
 
+    @property
+    def last_line(self) -> str:
+        return self.output.strip().rpartition("\n")[2]
+
     def describe(self) -> str:
         if self.stopped in (Stopped.TIMEOUT, Stopped.IDLE):
             return "timed out"

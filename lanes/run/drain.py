@@ -45,6 +45,7 @@ from lanes.run.roster import Roster, count
 from lanes.run.settings import lane_count, parse_mix
 from lanes.run.ticker import Ticker
 from lanes.run.tripwire import check_instruction_files, report_stall
+from lanes.schedule.pools import HOUR
 from lanes.schedule.scheduler import Scheduler
 
 _MOST_CALLS_AN_HOUR = 100_000
@@ -196,7 +197,7 @@ class _Run:
             token=os.urandom(4).hex(),
             now=now,
         )
-        recent = [attempt for attempt in recent if attempt.started_at > now - 3600]
+        recent = [attempt for attempt in recent if attempt.started_at > now - HOUR]
         for name in dict.fromkeys((*crew.mix, *(task.agent for task, _ in entries if task.agent))):
             scheduler.add_agent(crew.pool(name, recent))
         flights = (progress.flight for _, progress in entries if progress.flight)

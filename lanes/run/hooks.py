@@ -190,5 +190,4 @@ def _describe(result: Exit) -> str:
     if result.ok:
         return ""
     how = "was interrupted" if result.stopped is Stopped.CANCELLED else result.describe()
-    last_line = result.output.strip().rpartition("\n")[2]
-    return f"{how}: {one_line(last_line, 200)}" if last_line else how
+    return f"{how}: {one_line(result.last_line, 200)}" if result.last_line else how

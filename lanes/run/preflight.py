@@ -4,7 +4,7 @@ from lanes.model.attempts import Progress, Stage
 from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind, Status, Task
+from lanes.model.tasks import OPEN, Kind, Task
 from lanes.model.text import listed, one_line
 from lanes.run.crew import Crew
 from lanes.run.publisher import Publisher
@@ -15,7 +15,7 @@ def needing_an_agent(entries: list[tuple[Task, Progress]]) -> list[Task]:
     return [
         task
         for task, progress in entries
-        if task.status in (Status.TODO, Status.IN_PROGRESS)
+        if task.status in OPEN
         and task.kind is not Kind.CONTAINER
         and progress.stage is Stage.AGENT
         and not progress.flight

@@ -12,7 +12,7 @@ from lanes.landing.trailers import landed_attempts
 from lanes.model.attempts import ATTEMPT_REFS, Errand, Progress, Stage, Work
 from lanes.model.errors import LanesError
 from lanes.model.events import Event, TaskChanged
-from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import one_line, safe_name
 from lanes.report.diffs import task_commit
 from lanes.run.repository import find_tip
@@ -29,7 +29,7 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
         pending = board.note(_PENDING, list[str]) or []
         wanted = _revert_task(board, original, commit)
         earlier = next((task for task in map(board.task, pending) if task.extra == wanted.extra), None)
-        if earlier and earlier.status in (Status.TODO, Status.IN_PROGRESS):
+        if earlier and earlier.status in OPEN:
             if board.progress(earlier.id).stage is Stage.AGENT:
                 name = one_line(earlier.id)
                 raise LanesError(

@@ -85,7 +85,7 @@ class Attempts:
         return any(self._tasks.graph.in_chain(running.node) for running in self._running.values())
 
     def dispatch(self) -> None:
-        while self._slots.any_free and (node := self._choose()):
+        while self._slots.free_lanes and (node := self._choose()):
             self._start(node)
 
     def _choose(self) -> Node | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from lanes.model.attempts import Failure, Progress
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import OPEN, Status, Task
 from lanes.schedule.estimates import Estimates
 
 
@@ -42,7 +42,7 @@ class Node:
 
     @property
     def is_open(self) -> bool:
-        return self.task.status in (Status.TODO, Status.IN_PROGRESS)
+        return self.task.status in OPEN
 
     @property
     def rank(self) -> tuple[int, float, int]:
@@ -119,6 +119,6 @@ class Graph:
         return found
 
     def _dead_ends(self) -> list[str]:
-        alive = (Status.TODO, Status.IN_PROGRESS, Status.DONE)
+        alive = (*OPEN, Status.DONE)
         shelved = [node.id for node in self.nodes.values() if node.task.status not in alive]
         return [*shelved, *sorted(self._dependents.keys() - self.nodes.keys())]

@@ -50,7 +50,7 @@ class Scheduler:
         self._train = Train(out, settings, tasks, slots, self._target)
         self._trials = Trials(out, settings, tasks, slots, stops, self._target, self._train)
         self._attempts = Attempts(out, tasks, slots, pools, stops, self._target, self._train, self._trials)
-        self._shown = RunAdjusted(at=0, lanes=lanes, paused=False, stopping=None)
+        self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
 
@@ -179,7 +179,7 @@ class Scheduler:
             return
         old, node.task, node.progress = node.task, task, progress
         self._tasks.announce(old, task)
-        outdated = task.status is not Status.IN_PROGRESS or _asks(old) != _asks(task)
+        outdated = task.status is not Status.IN_PROGRESS or old.request != task.request
         if outdated or (old.checks != task.checks and node.place is not Place.ATTEMPT):
             self._withdraw(node)
 
@@ -245,12 +245,10 @@ class Scheduler:
         self.wake_at = min(filter(None, (self.wake_at, self._pools.announce())), default=None)
         self._train.announce()
         stopping = self._stops.requested.reason if self._stops.requested else None
-        shown = RunAdjusted(at=0, lanes=self._pools.lanes, paused=self._stops.paused, stopping=stopping)
-        if shown != self._shown:
-            self._shown = shown
-            self._out.send(
-                RunAdjusted(at=self._out.now, lanes=shown.lanes, paused=shown.paused, stopping=stopping)
-            )
+        lanes, paused = self._pools.lanes, self._stops.paused
+        if (lanes, paused, stopping) != self._shown:
+            self._shown = lanes, paused, stopping
+            self._out.send(RunAdjusted(at=self._out.now, lanes=lanes, paused=paused, stopping=stopping))
 
     def _is_idle(self) -> bool:
         """Nothing is under way, and nothing will be."""
@@ -270,7 +268,3 @@ class Scheduler:
         finished = outcome(self._tasks, self._pools, self._stops, self._out.now)
         self._tasks.put_down()
         return finished
-
-
-def _asks(task: Task) -> tuple[object, ...]:
-    return task.title, task.body, task.scope, task.kind

@@ -25,10 +25,6 @@ class Slots:
     def any_open(self) -> bool:
         return any(lane <= self._limit for lane in self._open)
 
-    @property
-    def any_free(self) -> bool:
-        return bool(self._free)
-
     def open(self, lane: int, agents: frozenset[str] | None) -> None:
         self._open[lane] = agents
         self._review(lane)

@@ -117,7 +117,7 @@ class Train:
         """Call once the lanes are filled. Returns when to call again, if it is too soon."""
         if self._green < 0 or self._landing:
             return None
-        if self._out.now < self._rested_at and not self._slots.any_free:
+        if self._out.now < self._rested_at and not self._slots.free_lanes:
             return self._rested_at
         cars = self._cars[: self._green + 1]
         self._landing = len(cars)
