@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import TARGET, Arena, open_arena
-from lanes.bench.drains import Drain, drain_chores
+from lanes.bench.measured_run import MeasuredRun, drain_chores
 from lanes.bench.workloads import OUTPUT_FOLDER, SHARED_FILE, Chore
 
 ONE_AT_A_TIME = ("--max-batch=1", "--queue-depth=1")
@@ -38,7 +38,7 @@ def culprits(scale: float) -> Iterator[Figure]:
     yield from _speed(batched, _checked_drain(chores, *ONE_AT_A_TIME)[0], 4)
 
 
-def _checked_drain(chores: list[Chore], *flags: str) -> tuple[Drain, int]:
+def _checked_drain(chores: list[Chore], *flags: str) -> tuple[MeasuredRun, int]:
     with open_arena() as arena:
         arena.fill(100)
         drain = drain_chores(arena, chores, 16, f"--check=sleep 1; {NO_RIVALS}", *flags)
@@ -54,7 +54,7 @@ def _red_positions(arena: Arena) -> int:
     return red
 
 
-def _speed(batched: Drain, single: Drain, target: float) -> Iterator[Figure]:
+def _speed(batched: MeasuredRun, single: MeasuredRun, target: float) -> Iterator[Figure]:
     seconds = batched.process.seconds
     yield Figure("Makespan", seconds, " s")
     yield Figure("Makespan, one landing at a time", single.process.seconds, " s")

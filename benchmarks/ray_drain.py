@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.cluster.cluster import Cluster
-from tests.cluster.network import unavailable
+from tests.executors.cluster.cluster import Cluster
+from tests.executors.cluster.network import unavailable
 from tests.executors.stories import script_agent
 from tests.project import Project
 

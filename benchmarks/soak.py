@@ -15,8 +15,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.overnight import aftermath
 from tests.project import Project
+from tests.run.overnight import aftermath
 
 TASKS = 40
 EVENTS_PER_KILL = 50

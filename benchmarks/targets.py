@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
-from lanes.bench.drains import drain_board, drain_chores
+from lanes.bench.measured_run import drain_board, drain_chores
 from lanes.bench.results import Comparison, Result, result_of
 from lanes.bench.sweep import compare_runners, measure
 from lanes.bench.workloads import Chore, Shape, Workload, board_of, bound

@@ -9,7 +9,7 @@ from statistics import mean
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
-from lanes.bench.drains import drain_chores
+from lanes.bench.measured_run import drain_chores
 from lanes.bench.workloads import Workload, board_of
 from lanes.model.attempts import Check, Failure, Progress, Work
 from lanes.model.errors import LanesError
@@ -52,7 +52,7 @@ class Clashing(Simulator):
     def attempt(self, start: StartAttempt) -> tuple[float, AttemptResult]:
         if start.task.id in self._culprits:
             self._culprits.remove(start.task.id)
-            self._green_at[start.flight.attempt_id] = None
+            self._green_at[start.assignment.attempt_id] = None
         return super().attempt(start)
 
     def commit(self, work: Work, onto: str) -> str:

@@ -18,10 +18,10 @@ from lanes.model.events import StopReason as StopReason
 from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.report.follow import read_events
-from lanes.report.runs import find_folder
-from lanes.run.drain import drain
-from lanes.run.settings import load_settings
-from lanes.run.settings_selection import with_settings
+from lanes.report.records.runs import find_folder
+from lanes.run.run import run_board
+from lanes.settings.resolve import load_settings
+from lanes.settings.selection import with_settings
 
 StrPath = str | os.PathLike[str]
 
@@ -110,7 +110,7 @@ class Board:
         resolved = load_settings(self._layout, msgspec.to_builtins(flags, enc_hook=_as_text), os.environ)
         relays = [_Relay(on_event, self.stop)] if on_event else []
         selection = with_settings(Selection(ids=tuple(ids or ())), resolved, self._layout.checkout)
-        finished = drain(self._layout, resolved, selection, relays)
+        finished = run_board(self._layout, resolved, selection, relays)
         if relays and relays[0].error:
             raise relays[0].error
         return finished

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.cluster.fixtures import cluster, remote  # noqa: F401
+from tests.executors.cluster.fixtures import cluster, remote  # noqa: F401
 from tests.project import Project
 
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.

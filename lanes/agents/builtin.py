@@ -8,7 +8,7 @@ from lanes.agents.exits import cut_short, last_words
 from lanes.agents.jsonlines import ObjectLines
 from lanes.agents.permissions import NO_NETWORK
 from lanes.agents.program import Journal, Program, Reader, StepKind, load
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.agents.trouble import CREDENTIALS, classify
 from lanes.agents.usage import Usage
@@ -25,12 +25,12 @@ _SESSION_GONE = re.compile(
 )
 
 
-def command_line(request: Pass) -> list[str]:
+def command_line(request: AgentPass) -> list[str]:
     return load(str(request.spec.program)).launch(request).argv
 
 
 def run(
-    request: Pass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None] | None
+    request: AgentPass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None] | None
 ) -> AgentReport:
     program = load(str(request.spec.program))
     try:
@@ -107,7 +107,7 @@ def run(
 class _Watch:
     """Feeds a reader, and applies the caps that the program does not have."""
 
-    def __init__(self, program: Program, request: Pass, act: Callable[[str], None]) -> None:
+    def __init__(self, program: Program, request: AgentPass, act: Callable[[str], None]) -> None:
         self.reader = program.reader()
         self.lines = ObjectLines()
         self.capped: str | None = None
@@ -135,7 +135,7 @@ class _Watch:
         return None
 
 
-def _ending(program: Program, request: Pass, exit: Exit, watch: _Watch) -> tuple[Ending, str]:
+def _ending(program: Program, request: AgentPass, exit: Exit, watch: _Watch) -> tuple[Ending, str]:
     reader = watch.reader
     reported = reader.ending, one_line(reader.detail, 400)
     if stop := cut_short(exit, request):
@@ -168,7 +168,7 @@ def _fix(program: Program, detail: str) -> str:
     return " (choose another model with -m)" if "model" in detail.lower() else ""
 
 
-def _spent_earlier(program: Program, request: Pass) -> Usage:
+def _spent_earlier(program: Program, request: AgentPass) -> Usage:
     if not request.resume:
         return Usage()
     # The journal knows of passes that the caller's session does not, such as a user's own.

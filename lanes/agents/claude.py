@@ -16,7 +16,7 @@ from msgspec import Raw, Struct, field
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, text_of, tool_step
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure
 from lanes.agents.trouble import classify
 from lanes.agents.usage import Usage
@@ -181,7 +181,7 @@ class Claude(Program):
     carries_usage = True
     caps_itself = True
 
-    def launch(self, request: Pass) -> Launch:
+    def launch(self, request: AgentPass) -> Launch:
         env = request.environment
         # Under the first it takes itself for a nested copy; under the second it sits out a limit for hours.
         for name in ("CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"):
@@ -235,7 +235,7 @@ class Claude(Program):
             return f"no sandbox ({reason}), so it may run only the checks and the commands in `allow`"
         return "commands run in its sandbox"
 
-    def journal(self, request: Pass, session_id: str) -> Journal | None:
+    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
         for path in _config_dir(request.environment).glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
             journal = Journal()
             for entry in read_file(path, _Event):
@@ -246,7 +246,7 @@ class Claude(Program):
             return journal
         return None
 
-    def tidy(self, request: Pass) -> None:
+    def tidy(self, request: AgentPass) -> None:
         """While a command runs, the sandbox stands an empty read-only file in for each missing file that it
         guards. A kill leaves them, and they would be committed."""
         top = request.directory
@@ -279,7 +279,7 @@ def _shared_git_dirs(worktree: Path) -> list[str]:
     return []
 
 
-def _permission_flags(request: Pass) -> list[str]:
+def _permission_flags(request: AgentPass) -> list[str]:
     if request.spec.bypass and not request.read_only:
         return ["--permission-mode", "bypassPermissions"]
     allowed = permissions.allowance(request)

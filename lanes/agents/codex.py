@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, text_of, tool_step
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Tokens
@@ -132,7 +132,7 @@ class Codex(Program):
     log_in = "run `codex login`, or set CODEX_API_KEY"
     carries_usage = True
 
-    def launch(self, request: Pass) -> Launch:
+    def launch(self, request: AgentPass) -> Launch:
         spec, resume = request.spec, request.resume
         launch = Launch(
             argv=list(spec.command), env=request.environment, session_id=resume.id if resume else None
@@ -171,7 +171,7 @@ class Codex(Program):
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return _no_sandbox(spec, env) or "commands run in its sandbox"
 
-    def journal(self, request: Pass, session_id: str) -> Journal | None:
+    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
         for path in _rollouts(request, glob.escape(session_id)):
             journal = Journal()
             for entry in read_file(path, _Entry):
@@ -191,7 +191,7 @@ class Codex(Program):
             return journal
         return None
 
-    def find_session(self, request: Pass, since: float) -> str | None:
+    def find_session(self, request: AgentPass, since: float) -> str | None:
         for path in sorted(_rollouts(request, "*"), reverse=True):
             if os.path.getmtime(path) >= since:
                 first = next(read_file(path, _Entry), _Entry(_Payload())).payload
@@ -199,7 +199,7 @@ class Codex(Program):
                     return first.id
         return None
 
-    def tidy(self, request: Pass) -> None:
+    def tidy(self, request: AgentPass) -> None:
         """The sandbox guards these names with empty folders, and a kill leaves them."""
         for folder in (request.directory, request.scratch):
             for name in (".agents", ".aws", ".codex", ".git"):
@@ -211,7 +211,7 @@ def _home(env: dict[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or permissions.home(env) / ".codex")
 
 
-def _rollouts(request: Pass, pattern: str) -> Iterator[Path]:
+def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:
     return _home(request.environment).glob(f"sessions/*/*/*/rollout-*-{pattern}.jsonl")
 
 
@@ -226,7 +226,7 @@ def _no_sandbox(spec: AgentSpec, env: dict[str, str]) -> str | None:
     return None
 
 
-def _permission_flags(request: Pass) -> list[str]:
+def _permission_flags(request: AgentPass) -> list[str]:
     failure = (
         None
         if request.spec.bypass and not request.read_only

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.agents.exits import cut_short, last_words
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.model.agents import AgentReport, Ending, Session
 from lanes.process.cancel import Cancel
@@ -27,11 +27,11 @@ class _Result(msgspec.Struct, frozen=True):
     retry_after: float | None = None
 
 
-def command_line(request: Pass) -> list[str]:
+def command_line(request: AgentPass) -> list[str]:
     return [*request.spec.command, *request.spec.args]
 
 
-def run(request: Pass, log: CappedLog, cancel: Cancel | None) -> AgentReport:
+def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentReport:
     result_file = request.scratch / f"result-{os.urandom(6).hex()}.json"
     response = Response()
 
@@ -72,7 +72,7 @@ def run(request: Pass, log: CappedLog, cancel: Cancel | None) -> AgentReport:
     )
 
 
-def _environment(request: Pass, result_file: Path) -> dict[str, str]:
+def _environment(request: AgentPass, result_file: Path) -> dict[str, str]:
     told = {
         "LANES_RESULT_FILE": result_file,
         "LANES_MODEL": request.model,

@@ -2,13 +2,13 @@
 
 import os
 
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.model.agents import Ending
 from lanes.model.text import one_line
 from lanes.process.child import Exit, Stopped
 
 
-def cut_short(exit: Exit, request: Pass) -> tuple[Ending, str] | None:
+def cut_short(exit: Exit, request: AgentPass) -> tuple[Ending, str] | None:
     """The ending of a pass that never started, or that its supervisor stopped."""
     if exit.stopped is Stopped.CANCELLED:
         return Ending.INTERRUPTED, "it was interrupted"

@@ -11,7 +11,7 @@ from msgspec import Raw, Struct, field
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode
 from lanes.agents.program import Launch, Program, Reader, Step, StepKind, subject, tool_step
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.response import RESPONSE_LIMIT
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
@@ -152,7 +152,7 @@ class Gemini(Program):
     log_in = "start `gemini` and sign in, or set GEMINI_API_KEY"
     exits_with_status = True
 
-    def launch(self, request: Pass) -> Launch:
+    def launch(self, request: AgentPass) -> Launch:
         session_id = request.resume.id if request.resume else str(uuid.uuid4())
         env = request.environment | {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
         launch = Launch(argv=list(request.spec.command), env=env, session_id=session_id)
@@ -194,7 +194,7 @@ def _home(env: dict[str, str]) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or permissions.home(env)) / ".gemini"
 
 
-def _policy(request: Pass, allowed: permissions.Allowance) -> str:
+def _policy(request: AgentPass, allowed: permissions.Allowance) -> str:
     """The lowest priorities, so that the user's own rules win."""
 
     def rule(decision: str, priority: int, tools: str | list[str], **more: object) -> str:

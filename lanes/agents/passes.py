@@ -5,16 +5,16 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from lanes.agents import custom
-from lanes.agents.request import CUSTOM, Pass
+from lanes.agents.request import CUSTOM, AgentPass
 from lanes.model.agents import AgentReport
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
 
-__all__ = ["Pass", "command_line", "run_pass"]
+__all__ = ["AgentPass", "command_line", "run_pass"]
 
 
 def run_pass(
-    request: Pass,
+    request: AgentPass,
     log: CappedLog,
     cancel: Cancel | None = None,
     on_action: Callable[[str], None] | None = None,
@@ -29,7 +29,7 @@ def run_pass(
     return replace(report, response=log.mask.text(report.response), detail=log.mask.text(report.detail))
 
 
-def command_line(request: Pass) -> list[str]:
+def command_line(request: AgentPass) -> list[str]:
     if request.spec.program == CUSTOM:
         return custom.command_line(request)
     from lanes.agents import builtin

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
@@ -33,7 +33,7 @@ class Allowance(Struct, frozen=True):
     tools: list[str]  # in the program's own words
 
 
-def allowance(request: Pass) -> Allowance:
+def allowance(request: AgentPass) -> Allowance:
     # An interactive interface would open by asking whether to trust the scratch folder.
     allowed = Allowance([], [] if request.terminal else [str(request.scratch)], [])
     lines = list(request.checks)

@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, tool_step
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
 
@@ -128,7 +128,7 @@ class Pi(Program):
     package = "@earendil-works/pi-coding-agent"
     log_in = "start `pi` and type /login, or set the provider's API key"
 
-    def launch(self, request: Pass) -> Launch:
+    def launch(self, request: AgentPass) -> Launch:
         session_id = request.resume.id if request.resume else str(uuid.uuid4())
         launch = Launch(argv=list(request.spec.command), env=request.environment, session_id=session_id)
         launch.argv += [] if request.terminal else ["--mode", "json"]
@@ -172,7 +172,7 @@ class Pi(Program):
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return "it has no sandbox, and may do whatever you may"
 
-    def journal(self, request: Pass, session_id: str) -> Journal | None:
+    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
         env = request.environment
         folder = Path(env.get("PI_CODING_AGENT_SESSION_DIR") or _agent_dir(env) / "sessions")
         for path in folder.rglob(f"*_{glob.escape(session_id)}.jsonl"):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from lanes.agents.jsonlines import decode
 from lanes.agents.permissions import Denial
-from lanes.agents.request import Pass
+from lanes.agents.request import AgentPass
 from lanes.agents.trouble import classify, reset_time
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending
@@ -103,7 +103,7 @@ class Launch(Struct, kw_only=True):
     files: dict[Path, str] = {}  # to write first
     session_id: str | None = None  # where it is known in advance
 
-    def first_message(self, request: Pass) -> list[str]:
+    def first_message(self, request: AgentPass) -> list[str]:
         """The prompt as an argument, for an interactive interface: there, stdin is the user's."""
         prompt = request.prompt.encode(errors="replace").replace(b"\0", b"")
         if len(prompt) > _LONGEST_ARGUMENT:
@@ -130,7 +130,7 @@ class Program(ABC):
     exits_with_status = False  # on an API error, its exit code is the low byte of the HTTP status
 
     @abstractmethod
-    def launch(self, request: Pass) -> Launch:
+    def launch(self, request: AgentPass) -> Launch:
         """Raises LanesError if the pass could not do its work."""
 
     @abstractmethod
@@ -148,14 +148,14 @@ class Program(ABC):
         """Why it would refuse to start, and the fix."""
         return None
 
-    def journal(self, request: Pass, session_id: str) -> Journal | None:
+    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
         return None
 
-    def find_session(self, request: Pass, since: float) -> str | None:
+    def find_session(self, request: AgentPass, since: float) -> str | None:
         """The conversation that an interactive pass began, where its ID cannot be chosen."""
         return None
 
-    def tidy(self, request: Pass) -> None:  # noqa: B027
+    def tidy(self, request: AgentPass) -> None:  # noqa: B027
         """Removes what it left behind that is not the agent's work."""
 
 

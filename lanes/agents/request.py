@@ -9,7 +9,7 @@ from lanes.model.agents import AgentSpec, Session
 CUSTOM = "custom"  # the `program` of an agent that has no adapter
 
 
-class Pass(Struct, frozen=True, kw_only=True):
+class AgentPass(Struct, frozen=True, kw_only=True):
     spec: AgentSpec  # resolved
     model: str | None  # with any shorthand expanded
     prompt: str

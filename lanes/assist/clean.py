@@ -12,10 +12,10 @@ from msgspec import Struct
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.landing.trailers import landed_attempts
-from lanes.lane.leftovers import remove
 from lanes.lane.site import worktrees_folder
 from lanes.lane.slot import Slot
-from lanes.lane.worktree import LOCK_REASON
+from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.worktree import LOCK_REASON
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Attempt
 from lanes.model.errors import LanesError
 from lanes.model.jobs import Site
@@ -23,7 +23,7 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import Status
 from lanes.model.text import one_line
 from lanes.process.files import FileLock, is_locked
-from lanes.report.folder import board_latest
+from lanes.report.records.folder import board_latest
 
 _RUN = re.compile(r"\d{8}-\d{6}-\d+")
 _WORKER = re.compile(r"(?:lane|checker)-\d+")

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from lanes.agents import probe
 from lanes.assist.findings import Finding, refusal
-from lanes.assist.trial import try_a_lane
+from lanes.assist.lane_test import try_a_lane
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
 from lanes.lane.site import lack_of_space, worktrees_folder
-from lanes.lane.submodules import is_filled, pinned
+from lanes.lane.worktree.submodules import is_filled, pinned
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.jobs import LaneConfig
@@ -20,9 +20,9 @@ from lanes.model.settings import Settings
 from lanes.model.text import listed
 from lanes.process.files import is_locked
 from lanes.report.wording import counted
-from lanes.run import repository
-from lanes.run.crew import Crew
-from lanes.run.settings import parse_mix
+from lanes.run.agent_set import AgentSet
+from lanes.run.startup import repository
+from lanes.settings.resolve import parse_mix
 
 
 def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Iterator[Finding]:
@@ -80,13 +80,13 @@ def _board(layout: Layout) -> Iterator[Finding]:
 
 def _agents(layout: Layout, settings: Settings) -> Iterator[Finding]:
     try:
-        crew = Crew(layout, settings)
+        agent_set = AgentSet(layout, settings)
     except LanesError as error:
         yield refusal("agent", error)
         return
     env = os.environ | settings.env
-    for name in dict.fromkeys((*crew.mix, *(parse_mix(settings.judge) if settings.judge else ()))):
-        spec = crew.spec(name)
+    for name in dict.fromkeys((*agent_set.mix, *(parse_mix(settings.judge) if settings.judge else ()))):
+        spec = agent_set.spec(name)
         if fault := probe.cannot_start(spec, env):
             yield refusal("agent", f"{name}: {fault}")
             continue

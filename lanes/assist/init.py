@@ -12,7 +12,7 @@ from lanes.git.command import Git, split_paths
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE
-from lanes.run.settings import DEFAULT_LANES, FILE_VERSION, parse_mix
+from lanes.settings.resolve import DEFAULT_LANES, FILE_VERSION, parse_mix
 
 _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local", ".npmrc")
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from lanes.assist.ask import ask
 from lanes.assist.skills import HOW_TO_SPLIT
 from lanes.board import edits, graph, naming
 from lanes.board.formats import native
@@ -14,7 +15,6 @@ from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.cancel import Cancel
 from lanes.process.files import write_whole
-from lanes.run.ask import ask
 
 MAX_TASKS = 200
 _PROMPT = """\

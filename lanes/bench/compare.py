@@ -14,8 +14,8 @@ from lanes.board.selection import Selection, choose
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
-from lanes.lane.leftovers import remove
 from lanes.lane.site import worktrees_folder
+from lanes.lane.worktree.leftovers import remove
 from lanes.model.agents import Tokens
 from lanes.model.attempts import Attempt, Progress, Purpose
 from lanes.model.errors import LanesError
@@ -25,15 +25,15 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.model.text import safe_name
 from lanes.process.files import private_dir
-from lanes.report.aggregation import AgentTotals
-from lanes.report.folder import board_latest
-from lanes.report.tally import Spend
-from lanes.run import repository
-from lanes.run.crew import Crew
-from lanes.run.drain import drain
-from lanes.run.roster import Roster
-from lanes.run.settings import lane_count
-from lanes.run.settings_selection import with_settings
+from lanes.report.records.aggregation import AgentTotals
+from lanes.report.records.folder import board_latest
+from lanes.report.records.tally import Spend
+from lanes.run.agent_set import AgentSet
+from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.run import run_board
+from lanes.run.startup import repository
+from lanes.settings.resolve import lane_count
+from lanes.settings.selection import with_settings
 
 
 class Score(Struct, frozen=True, kw_only=True):
@@ -69,7 +69,7 @@ class Contest:
         selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
         with board.rehearsal():
             chosen = choose(board, selection)
-            self._tasks = [_afresh(task) for task, _ in Roster(board, chosen.task_ids).read()]
+            self._tasks = [_afresh(task) for task, _ in BoardFeed(board, chosen.task_ids).read()]
         self._selection = Selection(template=chosen.instructions)
         self._scored = {t.id for t in self._tasks if t.status is Status.TODO and t.kind is not Kind.CONTAINER}
         if not self._scored:
@@ -92,9 +92,9 @@ class Contest:
             held_out_dir=settings.held_out_dir and str(checkout / settings.held_out_dir),
             output_dir=str(checkout / (settings.output_dir or self._layout.records / "compare")),
         )
-        crew = Crew(self._layout, own)
-        for name in crew.mix:
-            if fault := crew.pool(name).dropped:
+        agent_set = AgentSet(self._layout, own)
+        for name in agent_set.mix:
+            if fault := agent_set.pool(name).dropped:
                 raise LanesError(f"{name} cannot start, so nothing was compared: {fault}")
         return own
 
@@ -105,7 +105,7 @@ class Contest:
             clone = self._clone(folder / safe_name(contender), settings)
             began = time.perf_counter()
             with view(contender) as listener:
-                finished = drain(clone, settings, self._selection, [listener])
+                finished = run_board(clone, settings, self._selection, [listener])
             score = self._score(contender, clone, finished, time.perf_counter() - began)
             kept = f"refs/lanes/compare/{self._name}/{safe_name(contender)}"
             refs = (f"refs/heads/{score.branch}:refs/heads/{score.branch}", f"refs/lanes/*:{kept}/*")

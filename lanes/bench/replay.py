@@ -9,12 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from lanes.bench.arena import Arena, commit_record, open_arena
-from lanes.bench.drains import drain_board
+from lanes.bench.measured_run import drain_board
 from lanes.bench.results import Result, result_of
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.objects import GITLINK_MODE, Change, Objects
-from lanes.lane.leftovers import Leftovers
+from lanes.lane.worktree.leftovers import Leftovers
 from lanes.model.errors import LanesError
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.tasks import Status, Task

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lanes.bench import baselines
 from lanes.bench.arena import open_arena
-from lanes.bench.drains import drain_chores
+from lanes.bench.measured_run import drain_chores
 from lanes.bench.results import Baseline, Comparison, Result, Runner, result_of
 from lanes.bench.workloads import Workload
 

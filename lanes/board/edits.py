@@ -81,8 +81,8 @@ def revise(board: Board, old: Task, new: Task) -> Task:
             raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
         if new.status is not old.status:
             new, progress = _move(old, new, progress)
-        if progress.flight and asks_otherwise:
-            progress = replace(progress, flight=replace(progress.flight, outdated=True))
+        if progress.assignment and asks_otherwise:
+            progress = replace(progress, assignment=replace(progress.assignment, outdated=True))
         if progress.work and asks_otherwise:
             progress = replace(progress, stage=Stage.AGENT, rejected=False)
         elif judged_otherwise and progress.stage is Stage.LANDING:
@@ -114,9 +114,9 @@ def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
     if new.status is Status.DONE:
         return replace(new, done_how=new.done_how or DoneHow.MARKED), progress
     if old.status in (Status.DONE, Status.CANCELLED):
-        return replace(new, **_NO_RESULT), Progress(flight=progress.flight)
+        return replace(new, **_NO_RESULT), Progress(assignment=progress.assignment)
     if old.status is Status.PARKED:
-        return new, Progress(failure=progress.failure, broke=progress.broke, flight=progress.flight)
+        return new, Progress(failure=progress.failure, broke=progress.broke, assignment=progress.assignment)
     return new, progress
 
 

@@ -28,9 +28,9 @@ from lanes.model.events import Listener, StopReason
 from lanes.model.text import listed, one_line
 from lanes.process.signals import treat_as_ctrl_c
 from lanes.report.tables import table
-from lanes.report.terminal import open_view
+from lanes.report.terminal.view import open_view
 from lanes.report.wording import counted, dollars, duration
-from lanes.run.settings import load_settings
+from lanes.settings.resolve import load_settings
 
 _RATE = click.FloatRange(0, 1)
 _SECONDS = click.FloatRange(0, 3600)

@@ -5,8 +5,8 @@ import click
 from lanes.assist.clean import Item, remove_items, survey
 from lanes.board.access import board_to_change
 from lanes.cli.output import json_option, print_json, say
-from lanes.report.folder import SCHEMA_VERSION
-from lanes.run.lock import run_lock
+from lanes.report.records.folder import SCHEMA_VERSION
+from lanes.run.startup.lock import run_lock
 
 _MOST_LISTED = 20  # of each kind
 

@@ -13,9 +13,9 @@ from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
 from lanes.process.signals import treat_as_ctrl_c
-from lanes.report.folder import SCHEMA_VERSION
+from lanes.report.records.folder import SCHEMA_VERSION
 from lanes.report.wording import counted
-from lanes.run.settings import load_settings
+from lanes.settings.resolve import load_settings
 
 
 @click.command("doctor")

@@ -10,7 +10,7 @@ import msgspec
 from lanes.cli.options import F, stacked
 from lanes.model.errors import UsageError
 from lanes.model.settings import Settings
-from lanes.run.settings_values import BadValue, read_words
+from lanes.settings.values import BadValue, read_words
 
 
 class _Flag(NamedTuple):

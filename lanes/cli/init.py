@@ -13,7 +13,7 @@ from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.tasks import Status, Task
-from lanes.run.settings import parse_mix
+from lanes.settings.resolve import parse_mix
 
 _FOLDERS = ", ".join(SKILL_FOLDERS)
 

@@ -12,7 +12,7 @@ from lanes.model.errors import UsageError
 from lanes.model.text import printable
 from lanes.process.signals import cancel_on_signals
 from lanes.report.wording import counted
-from lanes.run.settings_values import BadValue, read_seconds
+from lanes.settings.values import BadValue, read_seconds
 
 _EACH = "Give it once, or once for each step."
 

@@ -26,10 +26,10 @@ from lanes.plan.sizing import Sizing, needs_size, size_tasks
 from lanes.process.signals import interruptible
 from lanes.report.tables import table
 from lanes.report.wording import counted, dollars, duration
-from lanes.run.roster import Roster
-from lanes.run.settings import load_settings, parse_mix
-from lanes.run.settings_selection import with_settings
-from lanes.run.settings_values import BadValue, read_seconds
+from lanes.run.driver.board_feed import BoardFeed
+from lanes.settings.resolve import load_settings, parse_mix
+from lanes.settings.selection import with_settings
+from lanes.settings.values import BadValue, read_seconds
 
 _SHOWN = 40
 
@@ -103,7 +103,7 @@ def plan_command(
         _warn_of_unknown_agents(board, settings)
         with board.rehearsal():
             chosen = choose(board, selection)
-            entries = Roster(board, chosen.task_ids).read()
+            entries = BoardFeed(board, chosen.task_ids).read()
         for warning in chosen.warnings:
             warn(warning)
         unsized, sizing = [task for task, _ in entries if estimate and needs_size(task)], None

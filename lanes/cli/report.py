@@ -10,11 +10,11 @@ from lanes.board.store import Board
 from lanes.cli.output import json_option, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
-from lanes.report.digest import digest, for_passing_on
-from lanes.report.folder import REPORT_FILE, encode
-from lanes.report.html import render_html
-from lanes.report.markdown import render_markdown
-from lanes.report.runs import find_folder
+from lanes.report.page.digest import digest, for_passing_on
+from lanes.report.page.html import render_html
+from lanes.report.page.markdown import render_markdown
+from lanes.report.records.folder import REPORT_FILE, encode
+from lanes.report.records.runs import find_folder
 
 
 @click.command()

@@ -10,6 +10,8 @@ from typing import Any, TextIO
 import click
 from msgspec.structs import replace
 
+from lanes.actions import continuation as rework
+from lanes.actions import revert
 from lanes.board import graph
 from lanes.board.access import board_to_change
 from lanes.board.formats.reading import read_text
@@ -25,14 +27,13 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import listed, one_line, printable
 from lanes.process.files import is_locked
-from lanes.report import runs
 from lanes.report.follow import POLL_INTERVAL
-from lanes.report.terminal import open_view
+from lanes.report.records import runs
+from lanes.report.terminal.view import open_view
 from lanes.report.wording import typed
-from lanes.run import revert, rework
-from lanes.run.drain import drain
-from lanes.run.repository import find_target
-from lanes.run.rework_terms import settings_for_rework
+from lanes.run.run import run_board
+from lanes.run.startup.repository import find_target
+from lanes.run.startup.saved_flags import settings_for_rework
 
 _OF_THE_GATES = ("env", "check", "protect", "setup", "target", "land")
 _OF_THE_AGENT = ("model", "subagent_args", "timeout", "max_turns", "max_attempt_cost", "allow_red")
@@ -146,7 +147,7 @@ def _land(board: Board, task_id: str, settings: Settings, out: TextIO) -> RunFin
     if not is_queued():
         return None
     with open_view(out) as view:
-        finished = drain(board.layout, settings, Selection(ids=(task_id,)), [_StepsOnly(view)])
+        finished = run_board(board.layout, settings, Selection(ids=(task_id,)), [_StepsOnly(view)])
     if finished.detail:
         _tell(out, finished.detail)
     return finished

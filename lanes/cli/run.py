@@ -12,12 +12,12 @@ from lanes.cli.selection import SelectingCommand, pop_selection, selection_optio
 from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
 from lanes.model.events import Listener
-from lanes.report.folder import STATUS_FILE, board_latest
-from lanes.report.terminal import open_view
-from lanes.run.detach import OUTPUT_FILE, Outset, detach
-from lanes.run.drain import drain
-from lanes.run.settings import load_settings
-from lanes.run.settings_selection import with_settings
+from lanes.report.records.folder import STATUS_FILE, board_latest
+from lanes.report.terminal.view import open_view
+from lanes.run.detach import OUTPUT_FILE, StartReport, detach
+from lanes.run.run import run_board
+from lanes.settings.resolve import load_settings
+from lanes.settings.selection import with_settings
 
 
 @click.command("run", cls=SelectingCommand)
@@ -43,7 +43,7 @@ def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) ->
     if detached and not dry_run:
         if settings.live:
             raise UsageError("--live needs the terminal, and --detach leaves it. Choose one.")
-        if isinstance(side := detach(layout), Outset):
+        if isinstance(side := detach(layout), StartReport):
             return _tell_outset(side, as_json)
         listeners, as_json = [side], False
     if dry_run:
@@ -53,13 +53,13 @@ def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) ->
         show_dry_run(rehearse(layout, settings, selection), as_json=as_json)
         return 0
     with open_view(sys.stderr if as_json else sys.stdout, live=not settings.live) as view:
-        finished = drain(layout, settings, selection, [view, *listeners])
+        finished = run_board(layout, settings, selection, [view, *listeners])
     if as_json:
         click.echo((board_latest(layout) / STATUS_FILE).read_bytes(), nl=False)
     return finished.exit_code
 
 
-def _tell_outset(outset: Outset, as_json: bool) -> int:
+def _tell_outset(outset: StartReport, as_json: bool) -> int:
     click.echo(outset.said, nl=False, err=as_json or bool(outset.exit_code))
     if as_json and outset.folder:
         click.echo((outset.folder / STATUS_FILE).read_bytes(), nl=False)

@@ -15,8 +15,8 @@ from lanes.board.selection import Selection
 from lanes.cli.options import stacked
 from lanes.model.errors import UsageError
 from lanes.model.tasks import Kind, Status
-from lanes.run.settings_selection import BOARD_FORMATS, read_mapping
-from lanes.run.settings_values import BadValue
+from lanes.settings.selection import BOARD_FORMATS, read_mapping
+from lanes.settings.values import BadValue
 
 _FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
 _BEFORE_ITEMS = "lanes.before_items"

@@ -15,11 +15,12 @@ from lanes.model.errors import LanesError, UsageError
 from lanes.model.layout import Layout
 from lanes.model.text import one_line
 from lanes.process.files import is_locked
-from lanes.report import diffs, sessions
+from lanes.report import diffs
 from lanes.report.follow import follow
-from lanes.report.lookup import find_attempt
-from lanes.report.runs import find_log
-from lanes.report.task_record import attempt_record
+from lanes.report.records.lookup import find_attempt
+from lanes.report.records.runs import find_log
+from lanes.report.records.task_record import attempt_record
+from lanes.report.terminal import sessions
 
 _id_argument = click.argument("any_id", metavar="ID")
 
@@ -155,7 +156,7 @@ def diff_command(any_id: str, stat: bool, as_json: bool) -> None:
 
 
 def _show_patch(patch: str) -> None:
-    from lanes.report.screen import Screen
+    from lanes.report.terminal.screen import Screen
 
     screen = Screen(sys.stdout.fileno())
     click.echo(screen.redraw(diffs.toned(patch), []), nl=False, color=True)

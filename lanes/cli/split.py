@@ -14,7 +14,7 @@ from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
 from lanes.process.signals import interruptible
-from lanes.run.settings import load_settings
+from lanes.settings.resolve import load_settings
 
 _LARGEST_SPEC = 1 << 20
 

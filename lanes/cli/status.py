@@ -10,9 +10,9 @@ from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
 from lanes.model.layout import Layout
 from lanes.process.files import is_locked
-from lanes.report import runs
-from lanes.report.folder import SCHEMA_VERSION
-from lanes.report.status import RunStatus, moment
+from lanes.report.records import runs
+from lanes.report.records.folder import SCHEMA_VERSION
+from lanes.report.records.status import RunStatus, moment
 
 
 @click.command()
@@ -25,7 +25,7 @@ def status_command(watch: bool, wait: bool, as_json: bool) -> int:
         raise UsageError("--watch prints text. For JSON, use --wait, or follow .lanes/latest/events.jsonl.")
     layout = find_layout()
     if watch:
-        from lanes.report.watch import watch_newest
+        from lanes.report.terminal.watch import watch_newest
 
         status: RunStatus | None = watch_newest(layout, sys.stdout)
     else:
@@ -56,9 +56,9 @@ def _show_status(status: RunStatus, as_json: bool) -> None:
     if as_json:
         print_json(status)
         return
-    from lanes.report.lines import plain
-    from lanes.report.panel import PLAIN_HEIGHT, PLAIN_WIDTH, panel
-    from lanes.report.summary import needs_person_section, summary
+    from lanes.report.terminal.lines import plain
+    from lanes.report.terminal.panel import PLAIN_HEIGHT, PLAIN_WIDTH, panel
+    from lanes.report.terminal.summary import needs_person_section, summary
     from lanes.report.wording import clock
 
     now = moment(time.time())

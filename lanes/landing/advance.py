@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lanes.git.command import Git, GitError
 from lanes.git.objects import Objects
-from lanes.landing.mend import clear_locks, roll_back
+from lanes.landing.rollback import clear_locks, roll_back
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import listed, one_line

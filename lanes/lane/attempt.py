@@ -8,17 +8,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.agents.catalog import can_resume
-from lanes.agents.passes import Pass, run_pass
+from lanes.agents.passes import AgentPass, run_pass
 from lanes.git.merge import Merged, merge_trees
-from lanes.lane.commit_hooks import CommitHooks
-from lanes.lane.environment import task_variables
-from lanes.lane.gates import Gates
+from lanes.lane.environment.setup import Setup
+from lanes.lane.environment.variables import task_variables
+from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.gates.quick import Gates
 from lanes.lane.message import commit_message
 from lanes.lane.prompt import build_prompt, describe_conflict, visible_checks
-from lanes.lane.setup import Setup
 from lanes.lane.slot import Begun, Journal, Slot
-from lanes.lane.workshop import Cancelled, Shift, Workshop
-from lanes.lane.worktree import Snapshot
+from lanes.lane.workspace import Cancelled, JobContext, Workspace
+from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Phase, Verdict, Work
 from lanes.model.errors import LanesError
@@ -34,53 +34,53 @@ _LONGEST_FOLLOW_UPS = 1 << 20
 _OTHER_SIDE = ("-n20", "--format=%h %s [%(trailers:key=Lanes-Task,valueonly,separator=%x20)]")
 
 
-class Attempter:
-    def __init__(self, shop: Workshop, setup: Setup, slot: Slot) -> None:
-        self._shop = shop
+class AttemptRunner:
+    def __init__(self, workspace: Workspace, setup: Setup, slot: Slot) -> None:
+        self._workspace = workspace
         self._setup = setup
         self._slot = slot
-        self._hooks = CommitHooks(shop)
+        self._hooks = CommitHooks(workspace)
 
-    def begin(self, shift: Shift, job: AttemptJob) -> Journal:
+    def begin(self, context: JobContext, job: AttemptJob) -> Journal:
         """Runs up to the end of the agent's pass. From the journal, `conclude` can finish in any process."""
-        shop = self._shop
-        if failure := self._setup.prepare(shift, job.base, for_agent=True):
+        workspace = self._workspace
+        if failure := self._setup.prepare(context, job.base, for_agent=True):
             raise LanesError(f"Set-up failed, so no task was charged: {failure.summary}. Log: {failure.log}")
-        if job.performer and job.task.kind is Kind.CHANGE:
-            agent = job.performer.spec.name
-            if failure := self._hooks.rehearse(shift, job.task, job.attempt_id, agent):
+        if job.agent_choice and job.task.kind is Kind.CHANGE:
+            agent = job.agent_choice.spec.name
+            if failure := self._hooks.rehearse(context, job.task, job.attempt_id, agent):
                 return Journal(result=AttemptResult(job_id=job.id, failure=failure))
         merged = self._carry(job)
-        stale = tuple(filter(matcher(tuple(shop.settings.regenerate)), merged.conflicts))
+        stale = tuple(filter(matcher(tuple(workspace.settings.regenerate)), merged.conflicts))
         conflicts = tuple(path for path in merged.conflicts if path not in stale)
-        if conflicts and not job.performer:
+        if conflicts and not job.agent_choice:
             summary = f"It conflicts with newer work in {listed(conflicts)}"
             failure = Failure(gate="conflict", summary=summary, paths=conflicts)
             return Journal(result=AttemptResult(job_id=job.id, failure=failure))
-        self._setup.show(job.base, merged.tree)
-        shop.worktree.lend()
+        self._setup.check_out(job.base, merged.tree)
+        workspace.worktree.protect_index()
         for path in stale:
-            shop.worktree.git.run("checkout", job.base, "--", path)
-        if shift.cancel.requested:
+            workspace.worktree.git.run("checkout", job.base, "--", path)
+        if context.cancel.requested:
             raise Cancelled
         journal = Journal(begun=Begun(job, merged.tree, stale, time.time()))
         self._slot.note(journal)
-        if job.performer:
-            with shift.phase(Phase.AGENT), self._setup.watching_installs():
-                journal.report = self._run_agent(shift, job, conflicts)
+        if job.agent_choice:
+            with context.phase(Phase.AGENT), self._setup.watching_installs():
+                journal.report = self._run_agent(context, job, conflicts)
             self._slot.note(Journal(report=journal.report))
         return journal
 
     def _carry(self, job: AttemptJob) -> Merged:
-        shop, work = self._shop, job.progress.work
+        workspace, work = self._workspace, job.progress.work
         if not work or job.task.kind is not Kind.CHANGE:
-            return Merged(shop.objects.tree_of(job.base))
-        trees = map(shop.objects.tree_of, (work.base, job.base, work.commit))
-        return merge_trees(shop.worktree.git, shop.objects, *trees)
+            return Merged(workspace.objects.tree_of(job.base))
+        trees = map(workspace.objects.tree_of, (work.base, job.base, work.commit))
+        return merge_trees(workspace.worktree.git, workspace.objects, *trees)
 
-    def _run_agent(self, shift: Shift, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
-        shop, settings, work = self._shop, self._shop.settings, job.progress.work
-        assert job.performer
+    def _run_agent(self, context: JobContext, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
+        workspace, settings, work = self._workspace, self._workspace.settings, job.progress.work
+        assert job.agent_choice
         conflict = ""
         if conflicts and work:
             log = (
@@ -91,20 +91,22 @@ class Attempter:
                 "--",
                 *conflicts[:50],
             )
-            conflict = describe_conflict(conflicts, shop.worktree.git.ask(*log) or "")
-        spec, directory = job.performer.spec, shop.worktree.path
+            conflict = describe_conflict(conflicts, workspace.worktree.git.ask(*log) or "")
+        spec, directory = job.agent_choice.spec, workspace.worktree.path
         resume = job.resume if job.resume and can_resume(spec, job.resume, directory) else None
         prompt = build_prompt(replace(job, resume=resume), settings, conflict)
-        with shop.log(f"{job.attempt_id}.prompt.md") as copy:
+        with workspace.log(f"{job.attempt_id}.prompt.md") as copy:
             copy.write(prompt.encode(errors="replace"))
-        env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(shop.temp / _FOLLOW_UPS)}
-        request = Pass(
+        env = task_variables(job.task.id, job.number) | {
+            "LANES_FOLLOW_UPS": str(workspace.temp / _FOLLOW_UPS)
+        }
+        request = AgentPass(
             spec=spec,
-            model=job.performer.model,
+            model=job.agent_choice.model,
             prompt=prompt,
             directory=directory,
-            scratch=shop.temp,
-            env=shop.env | env,
+            scratch=workspace.temp,
+            env=workspace.env | env,
             timeout=settings.timeout,
             idle_timeout=settings.idle_timeout,
             max_turns=settings.max_turns,
@@ -114,19 +116,19 @@ class Attempter:
             resume=resume,
             terminal=job.terminal,
         )
-        with shop.log(f"{job.attempt_id}.log") as log_file:
-            report = run_pass(request, log_file, shift.cancel, shift.act)
+        with workspace.log(f"{job.attempt_id}.log") as log_file:
+            report = run_pass(request, log_file, context.cancel, context.act)
         if report.ending is Ending.FAILED:
-            shop.require_space()
+            workspace.require_space()
         return report
 
-    def conclude(self, shift: Shift, begun: Begun, report: AgentReport | None) -> AttemptResult:
+    def conclude(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
         job = begun.job
         finished = report is None or report.ending is Ending.FINISHED
         verdicts: list[Verdict] = []
         failure, cancelled = None, False
         try:
-            failure = self._regenerate(shift, begun.stale)
+            failure = self._regenerate(context, begun.stale)
         except Cancelled:
             if not report:
                 raise  # the saved work stays as it was, and so is regenerated next time
@@ -137,7 +139,7 @@ class Attempter:
         if job.task.kind is not Kind.CHANGE and job.progress.work:
             unchanged = work.response == job.progress.work.response
         if report and not finished:
-            failure = _of_the_agent(report, self._shop.shown(f"{job.attempt_id}.log"))
+            failure = _of_the_agent(report, self._workspace.shown(f"{job.attempt_id}.log"))
         elif job.task.kind is not Kind.CHANGE:
             failure = _of_the_response(job, work.response)
         elif not (work.paths or snapshot.refused):
@@ -149,7 +151,7 @@ class Attempter:
             failure = job.progress.failure
         elif not (failure or cancelled):
             try:
-                work, verdicts, failure = self._gate(shift, job, report, snapshot, work)
+                work, verdicts, failure = self._gate(context, job, report, snapshot, work)
             except Cancelled:
                 cancelled = True
         if failure and report and report.denied and report.denied not in failure.summary:
@@ -165,19 +167,21 @@ class Attempter:
             cancelled=cancelled,
         )
 
-    def _regenerate(self, shift: Shift, stale: tuple[str, ...]) -> Failure | None:
-        shop, log_name = self._shop, f"regenerate-{shift.job_id}.log"
-        rules = shop.settings.regenerate.items()
+    def _regenerate(self, context: JobContext, stale: tuple[str, ...]) -> Failure | None:
+        workspace, log_name = self._workspace, f"regenerate-{context.job_id}.log"
+        rules = workspace.settings.regenerate.items()
         for command in dict.fromkeys(line for pattern, line in rules if any(map(matcher((pattern,)), stale))):
-            exit = shop.run(shift, shell(command), log_name, shop.settings.setup_timeout, {"CI": "1"})
+            exit = workspace.run(
+                context, shell(command), log_name, workspace.settings.setup_timeout, {"CI": "1"}
+            )
             if not exit.ok:
-                return shop.failure("regenerate", command, exit, log_name)
+                return workspace.failure("regenerate", command, exit, log_name)
         return None
 
     def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
-        shop = self._shop
-        largest, own_files = shop.settings.max_file_mb << 20, shop.config.own_files
-        return shop.worktree.snapshot(
+        workspace = self._workspace
+        largest, own_files = workspace.settings.max_file_mb << 20, workspace.config.own_files
+        return workspace.worktree.snapshot(
             job.base,
             tree,
             largest=largest,
@@ -187,22 +191,25 @@ class Attempter:
         )
 
     def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
-        shop, earlier = self._shop, job.progress.work
-        if report and job.performer:
-            agent, response, session_id = job.performer.spec.name, report.response, report.session_id
+        workspace, earlier = self._workspace, job.progress.work
+        if report and job.agent_choice:
+            agent, response, session_id = job.agent_choice.spec.name, report.response, report.session_id
         else:
             assert earlier
             agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
-        message = commit_message(shop.settings.commit_message, job.task, job.attempt_id, agent, session_id)
+        message = commit_message(
+            workspace.settings.commit_message, job.task, job.attempt_id, agent, session_id
+        )
         paths = tuple(
-            each.path for each in shop.objects.changes(shop.objects.tree_of(job.base), snapshot.tree)
+            each.path
+            for each in workspace.objects.changes(workspace.objects.tree_of(job.base), snapshot.tree)
         )
         commit = job.base
         if paths:
-            commit = shop.objects.commit(snapshot.tree, (job.base,), message, shop.config.author)
-            shop.worktree.set_ref(ATTEMPT_REFS + job.attempt_id, commit)
+            commit = workspace.objects.commit(snapshot.tree, (job.base,), message, workspace.config.author)
+            workspace.worktree.set_ref(ATTEMPT_REFS + job.attempt_id, commit)
         if snapshot.own_head:
-            shop.worktree.set_ref(HEAD_REFS + job.attempt_id, snapshot.own_head)
+            workspace.worktree.set_ref(HEAD_REFS + job.attempt_id, snapshot.own_head)
         return Work(
             attempt_id=job.attempt_id,
             base=job.base,
@@ -215,14 +222,14 @@ class Attempter:
         )
 
     def _gate(
-        self, shift: Shift, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
+        self, context: JobContext, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
     ) -> tuple[Work, list[Verdict], Failure | None]:
         verdicts, failure = self._quick_gates(job, snapshot, work)
         if not failure and self._hooks.has("pre-commit"):
             # A hook that formats fails once for having had something to do.
             for _ in range(2):
-                self._shop.worktree.lend()
-                failure, before = self._hooks.run(shift, "pre-commit"), snapshot.tree
+                self._workspace.worktree.protect_index()
+                failure, before = self._hooks.run(context, "pre-commit"), snapshot.tree
                 snapshot = self._snapshot(job, before, tracked_only=True)
                 if snapshot.tree == before:
                     break
@@ -233,8 +240,8 @@ class Attempter:
                     break
             verdicts.append(_verdict("pre-commit", work, failure))
         if not failure and self._hooks.has("commit-msg"):
-            self._shop.worktree.lend()
-            message, failure = self._hooks.vet_message(shift, work.message)
+            self._workspace.worktree.protect_index()
+            message, failure = self._hooks.vet_message(context, work.message)
             work = replace(work, message=message)
             verdicts.append(_verdict("commit-msg", work, failure))
         return work, verdicts, failure
@@ -242,17 +249,17 @@ class Attempter:
     def _quick_gates(
         self, job: AttemptJob, snapshot: Snapshot, work: Work
     ) -> tuple[list[Verdict], Failure | None]:
-        objects = self._shop.objects
+        objects = self._workspace.objects
         changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
-        verdicts, failure = Gates(self._shop, job.task, changes, snapshot.refused).apply(work.commit)
+        verdicts, failure = Gates(self._workspace, job.task, changes, snapshot.refused).apply(work.commit)
         if failure and snapshot.refused:
-            kept = self._shop.worktree.aside(job.attempt_id)
+            kept = self._workspace.worktree.aside(job.attempt_id)
             failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")
         return verdicts, failure
 
     def _stashed(self, begun: Begun) -> str | None:
         """A stash entry that a lane made on this base since the agent began. It is left there."""
-        entries = self._shop.worktree.git.ask("stash", "list", "--format=%h %ct %P %gs") or ""
+        entries = self._workspace.worktree.git.ask("stash", "list", "--format=%h %ct %P %gs") or ""
         for line in entries.splitlines():
             commit, made_at, parent, *_ = line.split()
             if parent == begun.job.base and int(made_at) >= int(begun.at) and "(no branch)" in line:
@@ -260,11 +267,11 @@ class Attempter:
         return None
 
     def _follow_ups(self) -> str:
-        path = Path(self._shop.temp, _FOLLOW_UPS)
+        path = Path(self._workspace.temp, _FOLLOW_UPS)
         with suppress(OSError):
             if os.path.isfile(path):
                 with path.open("rb") as file:
-                    return self._shop.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
+                    return self._workspace.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
         return ""
 
 

@@ -30,11 +30,11 @@ _FOR_A_RESPONSE = """\
 
 def build_prompt(job: AttemptJob, settings: Settings, conflict: str = "") -> str:
     """`conflict` describes what is left to merge by hand."""
-    errand = job.progress.errand
-    if errand and job.resume and job.terminal and not errand.message:
+    manual_request = job.progress.manual_request
+    if manual_request and job.resume and job.terminal and not manual_request.message:
         return ""  # the person speaks first
-    if errand and job.resume and errand.message:
-        sections = [errand.message, *_state_of_the_work(job, conflict)]
+    if manual_request and job.resume and manual_request.message:
+        sections = [manual_request.message, *_state_of_the_work(job, conflict)]
     else:
         sections = [*_sections(job, settings), *_state_of_the_work(job, conflict)]
     return "\n\n".join(section.strip("\n") for section in sections) + "\n"
@@ -60,7 +60,7 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
         yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."
     if language := task.extra.get("file_format"):
         yield f"Put the answer in one fenced ```{language} block in your final message."
-    for note in filter(None, (task.note, progress.errand and progress.errand.message)):
+    for note in filter(None, (task.note, progress.manual_request and progress.manual_request.message)):
         yield f"## A note from the user\n\n{note}"
     if checks := visible_checks(task, settings):
         yield "## Checks\n\nEach of these must exit 0:\n\n" + "\n".join(f"    {check}" for check in checks)

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from lanes.git.command import Git
-from lanes.lane.secrets import find_secrets
+from lanes.lane.environment.secrets import find_secrets
 from lanes.model.errors import LanesError
 from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import LaneConfig, Site

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.lane.half_made import remove_half_made_worktrees
+from lanes.lane.worktree.half_made import remove_half_made_worktrees
 from lanes.model.agents import AgentReport
 from lanes.model.jobs import AttemptJob, AttemptResult, Site
 from lanes.model.layout import Layout

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lanes.model.agents import AgentReport, Session
 
@@ -108,7 +108,7 @@ class Stage(StrEnum):
     LANDING = "landing"
 
 
-class Flight(Struct, frozen=True):
+class Assignment(Struct, frozen=True):
     """A job that a lane was given and has not answered. It is stored before the job is sent."""
 
     job_id: str
@@ -117,7 +117,7 @@ class Flight(Struct, frozen=True):
     outdated: bool = False  # the task's text has changed since
 
 
-class Errand(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ManualRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A person asked for exactly this, so any run takes it up, and its first failure parks it."""
 
     message: str = ""  # for the agent
@@ -139,8 +139,8 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tried: tuple[str, ...] = ()  # agents, the latest last
     lane: int | None = None  # where it last ran
     session: Session | None = None
-    flight: Flight | None = None
-    errand: Errand | None = None
+    assignment: Assignment | None = field(default=None, name="flight")
+    manual_request: ManualRequest | None = field(default=None, name="errand")
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):

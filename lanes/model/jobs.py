@@ -1,6 +1,6 @@
 """What a worker is asked to do, and what it answers. Each job gets exactly one result."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lanes.model.agents import AgentReport, AgentSpec, Session
 from lanes.model.attempts import Check, Failure, Phase, Progress, Span, Verdict, Work
@@ -32,7 +32,7 @@ class Site(Struct, frozen=True, kw_only=True):
     node: str | None = None
 
 
-class Performer(Struct, frozen=True):
+class AgentChoice(Struct, frozen=True):
     spec: AgentSpec
     model: str | None
 
@@ -46,7 +46,7 @@ class AttemptJob(Struct, frozen=True, kw_only=True, tag=True):
     task: Task
     progress: Progress
     base: str
-    performer: Performer | None = None
+    agent_choice: AgentChoice | None = field(default=None, name="performer")
     instructions: str = ""
     blockers: tuple[Task, ...] = ()
     resume: Session | None = None
@@ -72,7 +72,7 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     task: Task | None = None  # these three are set when one task's work is on trial
     work: Work | None = None
     number: int | None = None
-    judges: tuple[Performer, ...] = ()
+    judges: tuple[AgentChoice, ...] = ()
 
 
 class AttemptResult(Struct, frozen=True, kw_only=True, tag=True):

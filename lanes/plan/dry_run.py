@@ -7,15 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.agents.passes import Pass, command_line
+from lanes.agents.passes import AgentPass, command_line
 from lanes.board.selection import Selection, choose
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
-from lanes.landing.desk import Desk
+from lanes.landing.git_worker import GitWorker
 from lanes.lane.prompt import build_prompt, visible_checks
 from lanes.lane.site import run_secrets, worker_name, worktrees_folder
-from lanes.model.attempts import Flight, Stage
+from lanes.model.attempts import Assignment, Stage
 from lanes.model.errors import LanesError
 from lanes.model.jobs import AttemptJob
 from lanes.model.layout import Layout
@@ -24,12 +24,12 @@ from lanes.model.tasks import Kind, Status
 from lanes.model.text import one_line
 from lanes.plan.planner import Planner, Step, recorded_pace
 from lanes.process.log import Mask
-from lanes.run import repository
-from lanes.run.crew import Crew
-from lanes.run.orders import Orders
-from lanes.run.roster import Roster
-from lanes.run.settings import lane_count
+from lanes.run.agent_set import AgentSet
+from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.driver.job_factory import JobFactory
+from lanes.run.startup import repository
 from lanes.schedule.messages import StartAttempt
+from lanes.settings.resolve import lane_count
 
 
 class DryRun(Struct, frozen=True, kw_only=True):
@@ -49,7 +49,7 @@ class DryRun(Struct, frozen=True, kw_only=True):
 
 
 def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
-    git, crew = Git(layout.checkout), Crew(layout, settings)
+    git, agent_set = Git(layout.checkout), AgentSet(layout, settings)
     repository.require_git(git)
     target, identity = repository.find_target(git, settings.target), find_identity(git)
     tip = repository.find_tip(git, target, create=False)
@@ -58,29 +58,31 @@ def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun
     with (
         Board(layout) as board,
         board.rehearsal(),
-        closing(Desk(layout, target, identity, lambda _: None)) as desk,
+        closing(GitWorker(layout, target, identity, lambda _: None)) as git_worker,
     ):
         chosen = choose(board, selection)
-        entries = Roster(board, chosen.task_ids).read()
+        entries = BoardFeed(board, chosen.task_ids).read()
         planner = Planner(entries, settings, recorded_pace(board))
         order = planner.order(lanes)[: settings.max_iterations]
         # To stack branches would write commits, and no prompt shows its base.
-        orders = Orders(
-            board, replace(settings, land="target"), crew, desk.branches, chosen.instructions, None
+        job_factory = JobFactory(
+            board, replace(settings, land="target"), agent_set, git_worker.branches, chosen.instructions, None
         )
         firsts: dict[str, tuple[Step, AttemptJob]] = {}
         for step in order:
             if step.agent not in firsts:
                 task, progress = board.task(step.task_id), board.progress(step.task_id)
-                flight = Flight("dry-run", step.lane, "dry-run")
-                start = StartAttempt(flight=flight, task=task, progress=progress, base=tip, agent=step.agent)
-                firsts[step.agent] = step, orders.attempt(start)
+                assignment = Assignment("dry-run", step.lane, "dry-run")
+                start = StartAttempt(
+                    assignment=assignment, task=task, progress=progress, base=tip, agent=step.agent
+                )
+                firsts[step.agent] = step, job_factory.attempt(start)
     config = repository.lane_config(layout, settings, layout.records, identity, chosen.own_files)
     mask = Mask(run_secrets(layout, config, tip)).text
     warnings = [*chosen.warnings, *filter(None, (repository.unseen_edits(layout, config),))]
     commands = {}
     for agent, (step, job) in firsts.items():
-        if fault := crew.pool(agent).dropped:
+        if fault := agent_set.pool(agent).dropped:
             warnings.append(f"{agent} cannot start: {fault}")
         try:
             commands[agent] = list(map(mask, command_line(_pass(layout, settings, step.lane, job))))
@@ -106,11 +108,11 @@ def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun
     )
 
 
-def _pass(layout: Layout, settings: Settings, lane: int, job: AttemptJob) -> Pass:
-    assert job.performer
-    return Pass(
-        spec=job.performer.spec,
-        model=job.performer.model,
+def _pass(layout: Layout, settings: Settings, lane: int, job: AttemptJob) -> AgentPass:
+    assert job.agent_choice
+    return AgentPass(
+        spec=job.agent_choice.spec,
+        model=job.agent_choice.model,
         prompt=build_prompt(job, settings),
         directory=worktrees_folder(layout) / worker_name(lane),
         scratch=Path("$TMPDIR"),

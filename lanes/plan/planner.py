@@ -15,10 +15,10 @@ from lanes.model.events import FIRST_CHECKER
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.plan.simulator import Forecast, Simulator
-from lanes.run.history import RECENT_ATTEMPTS, recorded_estimates
-from lanes.run.settings import lane_count, parse_mix
+from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph
+from lanes.settings.resolve import lane_count, parse_mix
 
 KNEE_TOLERANCE = 0.05
 

@@ -14,9 +14,9 @@ from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.schedule import messages
+from lanes.schedule.dispatch.pools import Pool
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.messages import Command, Message, StartAttempt, StartCheck
-from lanes.schedule.pools import Pool
 from lanes.schedule.scheduler import Scheduler
 
 ROOT = "root"
@@ -55,7 +55,7 @@ class Simulator:
         self.lanes = lanes
         self.tip = ROOT
         self.parents: dict[str, tuple[str, Work]] = {}  # of each commit, with what it adds
-        self._entries = [(task, replace(progress, flight=None)) for task, progress in entries]
+        self._entries = [(task, replace(progress, assignment=None)) for task, progress in entries]
         self._mix = mix
         self._estimates = estimates
         self._seconds = seconds or estimates.seconds
@@ -118,7 +118,9 @@ class Simulator:
         match command:
             case StartAttempt():
                 if command.agent:
-                    self._starts.append(Start(self.now, command.task.id, command.flight.lane, command.agent))
+                    self._starts.append(
+                        Start(self.now, command.task.id, command.assignment.lane, command.agent)
+                    )
                 self.post(*self.attempt(command))
             case StartCheck():
                 self.post(*self.check(command))
@@ -143,11 +145,11 @@ class Simulator:
         work = self.work(start, (start.task.id,))
         report = AgentReport(ending=Ending.FINISHED) if start.agent else None
         seconds = self._seconds(start.task) if start.agent else 0.0
-        return seconds, AttemptResult(job_id=start.flight.job_id, report=report, work=work)
+        return seconds, AttemptResult(job_id=start.assignment.job_id, report=report, work=work)
 
     def work(self, start: StartAttempt, paths: tuple[str, ...]) -> Work:
         work = Work(
-            attempt_id=start.flight.attempt_id,
+            attempt_id=start.assignment.attempt_id,
             base=start.base,
             commit="",
             paths=paths,

@@ -6,6 +6,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct
 
+from lanes.assist.ask import ask
 from lanes.model.agents import Ending
 from lanes.model.errors import LanesError
 from lanes.model.fences import answer_in
@@ -14,7 +15,6 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.run.ask import ask
 
 MAX_TASKS = 200
 _LONGEST_BODY = 1500

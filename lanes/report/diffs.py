@@ -7,7 +7,7 @@ from lanes.git.command import Git
 from lanes.model.attempts import Attempt
 from lanes.model.tasks import Task
 from lanes.model.text import printable
-from lanes.report.lines import Line, Tone
+from lanes.report.terminal.lines import Line, Tone
 
 # Plumbing, so that no setting of the user's changes the form or runs a program.
 _DIFF = ("diff-tree", "-r", "--root", "--find-renames", "--no-ext-diff", "--no-textconv")

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.model.events import Event
-from lanes.report.folder import EVENTS_FILE
+from lanes.report.records.folder import EVENTS_FILE
 
 POLL_INTERVAL = 0.2
 _decode = msgspec.json.Decoder(Event).decode

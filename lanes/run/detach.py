@@ -10,14 +10,14 @@ from typing import IO, NamedTuple
 
 from lanes.model import events
 from lanes.model.layout import Layout
-from lanes.report.folder import board_latest
+from lanes.report.records.folder import board_latest
 
 OUTPUT_FILE = "logs/run.log"
 _GOES_ON, _ENDED = b"+", b"."
 _PATIENCE = 10.0  # with the target's first check, or whatever else comes before the first attempt
 
 
-class Outset(NamedTuple):
+class StartReport(NamedTuple):
     """What the terminal's process learns."""
 
     pid: int
@@ -26,7 +26,7 @@ class Outset(NamedTuple):
     exit_code: int | None  # None if the run goes on
 
 
-class Farewell:
+class DetachListener:
     """The run's own listener: lets the terminal go once an agent is at work."""
 
     def __init__(self, layout: Layout, said: IO[bytes], pipe: int) -> None:
@@ -70,7 +70,7 @@ class Farewell:
             self._pipe = None
 
 
-def detach(layout: Layout) -> Outset | Farewell:
+def detach(layout: Layout) -> StartReport | DetachListener:
     """Returns twice: in the terminal's process when it may leave, and in a new one that is to be the run.
 
     Call it before any thread is started.
@@ -82,14 +82,14 @@ def detach(layout: Layout) -> Outset | Farewell:
         os.setsid()
         os.close(waiting)
         _point(said, 1, 2)
-        return Farewell(layout, said, pipe)
+        return DetachListener(layout, said, pipe)
     os.close(pipe)
     signal.signal(signal.SIGINT, lambda *_: os.kill(pid, signal.SIGINT))
     with said, open(waiting, "rb") as news:
         word = news.read(1)
         folder = board_latest(layout).resolve() if word else None
         code = None if word == _GOES_ON else os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        return Outset(pid, _read(said), folder, 128 - code if code and code < 0 else code)
+        return StartReport(pid, _read(said), folder, 128 - code if code and code < 0 else code)
 
 
 def _point(file: IO[bytes], *streams: int) -> None:

@@ -31,7 +31,7 @@ def find_landed(board: Board, git: Git, tip: str, entries: Entries) -> dict[str,
         if task.status is not Status.DONE
         for attempt_id in (
             progress.work and progress.work.attempt_id,
-            progress.flight and progress.flight.attempt_id,
+            progress.assignment and progress.assignment.attempt_id,
         )
         if attempt_id
     }

@@ -10,7 +10,7 @@ from lanes.model.text import listed
 def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futile: bool) -> Progress | None:
     """None parks the task. `futile` says that the last repair changed nothing."""
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate == "judge")
-    if failure.final or progress.errand:
+    if failure.final or progress.manual_request:
         return None
     if failure.gate == "conflict":
         if progress.conflicts < settings.conflicts:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from lanes.model.attempts import Check, Failure, Flight, Outcome, Progress, Work
+from lanes.model.attempts import Assignment, Check, Failure, Outcome, Progress, Work
 from lanes.model.events import Event, StopReason
 from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
 from lanes.model.tasks import Task
@@ -90,7 +90,7 @@ class Store(Struct, frozen=True):
 
 
 class StartAttempt(Struct, frozen=True, kw_only=True):
-    flight: Flight
+    assignment: Assignment
     task: Task
     progress: Progress
     base: str
@@ -98,7 +98,7 @@ class StartAttempt(Struct, frozen=True, kw_only=True):
 
 
 class Recover(Struct, frozen=True):
-    flight: Flight
+    assignment: Assignment
     task_id: str
 
 

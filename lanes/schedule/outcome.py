@@ -3,8 +3,8 @@
 from lanes.model.events import RunFinished, StopReason
 from lanes.model.tasks import Status
 from lanes.model.text import listed
+from lanes.schedule.dispatch.pools import Pools
 from lanes.schedule.graph import Node, Place
-from lanes.schedule.pools import Pools
 from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
 

@@ -10,18 +10,18 @@ from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.schedule import messages
-from lanes.schedule.attempts import AnyOf, Attempts
+from lanes.schedule.dispatch.attempts import AnyOf, Attempts
+from lanes.schedule.dispatch.pools import Pool, Pools
+from lanes.schedule.dispatch.workers import Slots
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Node, Place
 from lanes.schedule.messages import Command, Message, Outbox, Stop
 from lanes.schedule.outcome import outcome
-from lanes.schedule.pools import Pool, Pools
-from lanes.schedule.slots import Slots
 from lanes.schedule.stops import Stops
-from lanes.schedule.target import Target
 from lanes.schedule.tasks import Tasks
-from lanes.schedule.train import Train
-from lanes.schedule.trials import Trials
+from lanes.schedule.verify.presubmit import Trials
+from lanes.schedule.verify.queue import Train
+from lanes.schedule.verify.target import Target
 
 _MOST_LOSSES = 10  # for each lane, with no job answered between them
 
@@ -78,13 +78,13 @@ class Scheduler:
         self._tasks.graph.relink()
         for node in nodes:
             work, stage = node.progress.work, node.progress.stage
-            flight = node.progress.flight
+            assignment = node.progress.assignment
             if node.id in landed:
-                node.open_attempt = flight.attempt_id if flight else work.attempt_id if work else None
+                node.open_attempt = assignment.attempt_id if assignment else work.attempt_id if work else None
                 node.checked = bool(self._settings.check or node.task.checks)
                 self._tasks.finish(node, DoneHow.LANDED, landed[node.id], self._target.name)
-            elif flight:
-                self._attempts.adopt(node, flight, agents.get(flight.attempt_id))
+            elif assignment:
+                self._attempts.adopt(node, assignment, agents.get(assignment.attempt_id))
             elif work and stage is not Stage.AGENT and node.is_open:
                 # The gates may have changed since it passed. If not, their passes are remembered.
                 node.open_attempt, node.progress = work.attempt_id, replace(node.progress, stage=Stage.GATES)

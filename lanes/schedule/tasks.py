@@ -10,11 +10,11 @@ from lanes.model.events import TaskChanged
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.schedule import ladder
-from lanes.schedule.claims import Claims
+from lanes.schedule.dispatch.claims import Claims
+from lanes.schedule.dispatch.ready import ReadyQueue
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph, Node, Place
 from lanes.schedule.messages import Conclude, Outbox, Store
-from lanes.schedule.ready import ReadyQueue
 from lanes.schedule.stops import Stops
 
 _OUTCOMES = {
@@ -39,7 +39,7 @@ class Tasks:
         self._behind: dict[str, list[Node]] = {}
 
     def is_ready(self, node: Node) -> bool:
-        if node.place or node.behind or node.progress.flight or not node.is_open:
+        if node.place or node.behind or node.progress.assignment or not node.is_open:
             return False
         return not node.unmet or (
             node.task.kind is Kind.CHANGE and not node.cautious and node.unmet <= self.riding
@@ -158,6 +158,6 @@ class Tasks:
     def put_down(self) -> None:
         """At the end of a run, nothing is in progress but what is held."""
         for node in self.graph.having(Status.IN_PROGRESS):
-            if not (node.task.reason or node.progress.flight):
+            if not (node.task.reason or node.progress.assignment):
                 self.conclude(node, Outcome.SAVED)
                 self.store(node, status=Status.TODO)

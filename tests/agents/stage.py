@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from lanes.agents.catalog import resolve
-from lanes.agents.passes import Pass, run_pass
+from lanes.agents.passes import AgentPass, run_pass
 from lanes.model.agents import AgentSpec
 from lanes.process.log import CappedLog, Mask
 
-RECORDINGS = Path(__file__).parent / "recordings"  # made by tests/real/record.py
+RECORDINGS = Path(__file__).parent / "recordings"  # made by tests/agents/real/record.py
 
 
 def recording(program, name):
@@ -36,7 +36,7 @@ class Stage:
         """`settings` are the agent's, and `options` the pass's."""
         spec = AgentSpec(**{"command": (str(self.root / "program"),)} | (settings or {}))
         usual = {"prompt": "Do it.", "model": None, "timeout": 60, "max_turns": 20, "env": self.env}
-        return Pass(
+        return AgentPass(
             spec=resolve(name, {name: spec}, self.root),
             directory=self.lane,
             scratch=self.scratch,

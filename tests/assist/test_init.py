@@ -3,7 +3,7 @@ import yaml
 
 from lanes.assist.projects import recognise
 from lanes.model.layout import Layout
-from lanes.run.settings import load_settings
+from lanes.settings.resolve import load_settings
 from tests.report.terminal import Terminal
 
 PYTEST = "python -m pytest -q"

@@ -1,7 +1,7 @@
 import pytest
 
 from lanes.model.errors import LanesError
-from lanes.report.lookup import find_attempt
+from lanes.report.records.lookup import find_attempt
 from tests.report.stories import stuck_run
 from tests.report.terminal import Terminal
 

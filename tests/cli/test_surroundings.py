@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from lanes.model.layout import Layout
-from lanes.report.folder import create_run_folder
+from lanes.report.records.folder import create_run_folder
 
 STRAY = os.fsdecode(b"\xff")
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.cluster.cluster import until
+from tests.executors.cluster.cluster import until
 from tests.executors.stories import Lifeline, attempts, mixed_board, script_agent, the_run
 
 

@@ -10,7 +10,7 @@ import pytest
 from lanes.executors.ray import packs
 from lanes.executors.ray.placement import Offer, choose, room_for
 from lanes.git.command import Git
-from tests.cluster.compose import SERVICES
+from tests.executors.cluster.compose import SERVICES
 from tests.executors.stories import script_agent
 from tests.project import Project
 

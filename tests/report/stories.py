@@ -8,8 +8,8 @@ from lanes.model.agents import AgentReport, Ending, Session, Tokens
 from lanes.model.attempts import Attempt, Failure, Outcome, Phase, Purpose, Span, Verdict
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Kind, Status, Task
-from lanes.report.folder import create_run_folder
-from lanes.report.records import Records
+from lanes.report.records.folder import create_run_folder
+from lanes.report.records.writer import Records
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]x[/] </script><img src=x onerror=\"document.title='owned'\">"
 

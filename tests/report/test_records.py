@@ -9,9 +9,9 @@ import pytest
 from lanes.model import events
 from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Status, Task
-from lanes.report import history
-from lanes.report.folder import create_run_folder
 from lanes.report.follow import read_events
+from lanes.report.records import history
+from lanes.report.records.folder import create_run_folder
 from tests.report.stories import Story, stuck_run
 
 

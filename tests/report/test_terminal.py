@@ -8,8 +8,8 @@ import pytest
 
 from lanes.model import events
 from lanes.model.tasks import Task
-from lanes.report import outlet
-from lanes.report.terminal import open_view
+from lanes.report.terminal import outlet
+from lanes.report.terminal.view import open_view
 from tests.report.stories import HOSTILE, Story
 
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
@@ -137,6 +137,7 @@ def test_a_terminal_that_hangs_up_cannot_end_the_run(project, terminal):
 
 def test_rich_is_not_loaded_without_a_terminal():
     code = (
-        "import sys, lanes.report.terminal as t\nwith t.open_view(sys.stdout): print('rich' in sys.modules)"
+        "import sys, lanes.report.terminal.view as t\n"
+        "with t.open_view(sys.stdout): print('rich' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -58,7 +58,7 @@ class Chaos(Simulator):
         self.trouble = dice.choice((0.0, 0.05, 0.2))  # the chance of each kind of mishap
         self.owner = {}  # attempt ID: task ID
         self.faults = {}  # attempt ID: True if it is red alone, or the task with which it is red
-        self.flights = {}  # job ID: (the command, when it ends, its result); they outlive a restart
+        self.assignments = {}  # job ID: (the command, when it ends, its result); they outlive a restart
         self.charged = Counter()
         self.green = {}  # commit: the commands that passed on it
         self.landing = None
@@ -81,12 +81,14 @@ class Chaos(Simulator):
             if name and self.status(name) is not Status.DONE
         }
         agents = {
-            start.flight.attempt_id: start.agent for start, _, _ in self.flights.values() if start.agent
+            start.assignment.attempt_id: start.agent
+            for start, _, _ in self.assignments.values()
+            if start.agent
         }
         scheduler, inbox = self.start(list(self.board.values()), agents, landed), []
         for _ in range(20_000):
             if finished := self.turn(scheduler, inbox):
-                assert not self.flights and not self.checks
+                assert not self.assignments and not self.checks
                 assert self.iterations <= (self.settings.max_iterations or self.iterations)
                 return finished
             if self.dice.random() < self.trouble / 8:
@@ -97,10 +99,10 @@ class Chaos(Simulator):
 
     def arrives(self, message):
         if isinstance(message, AttemptResult):
-            start, _, result = self.flights.get(message.job_id, (None, None, None))
+            start, _, result = self.assignments.get(message.job_id, (None, None, None))
             if result is not message:
                 return False
-            del self.flights[message.job_id]
+            del self.assignments[message.job_id]
             if message.report and message.report.ending.charged and not self.cancelled(start):
                 self.charged[start.task.id] += 1
             if message.report and message.report.ending in (Ending.FINISHED, Ending.INTERRUPTED):
@@ -108,7 +110,7 @@ class Chaos(Simulator):
         elif isinstance(message, CheckResult):
             return self.checks.pop(message.job_id, None) is not None
         elif isinstance(message, messages.WorkerLost):
-            return message.job_id in self.flights or self.checks.pop(message.job_id, None) is not None
+            return message.job_id in self.assignments or self.checks.pop(message.job_id, None) is not None
         elif not isinstance(message, messages.Built | messages.LaneOpened):
             self.landing = None
         return True
@@ -149,7 +151,7 @@ class Chaos(Simulator):
             assert before not in (Status.DONE, Status.CANCELLED) or command.task.status is before
             self.board[command.task.id] = command.task, command.progress
         elif isinstance(command, messages.Recover):
-            _, ends, result = self.flights[command.flight.job_id]
+            _, ends, result = self.assignments[command.assignment.job_id]
             self.post(max(0, ends - self.now), result)
         elif isinstance(command, AgentChanged) and command.state is AgentState.PAUSED:
             self.paused[command.agent] = command.until
@@ -159,10 +161,10 @@ class Chaos(Simulator):
             super().carry_out(command)
 
     def attempt(self, start):
-        task, job_id, dice = start.task, start.flight.job_id, self.dice
+        task, job_id, dice = start.task, start.assignment.job_id, self.dice
         self.own_jobs.add(job_id)
         self.check_the_start(start)
-        self.owner[start.flight.attempt_id] = task.id
+        self.owner[start.assignment.attempt_id] = task.id
         saved = start.progress.work
         if start.agent:
             paths = (task.id, "hot") if dice.random() < self.trouble * 2 else (task.id,)
@@ -191,16 +193,16 @@ class Chaos(Simulator):
                 job_id=job_id, work=saved, failure=Failure(gate="no-change", summary="none")
             )
         seconds = dice.expovariate(1 / 60) if start.agent else 0.1
-        self.flights[job_id] = start, self.now + seconds, result
+        self.assignments[job_id] = start, self.now + seconds, result
         if dice.random() < self.trouble / 4:
             self.post(seconds / 2, messages.WorkerLost(job_id))
         return seconds, result
 
     def check_the_start(self, start):
-        task, lane = start.task, start.flight.lane
-        running = [other for other, _, _ in self.flights.values()]
-        assert self.board[task.id][1].flight == start.flight, "a job started before it was stored"
-        assert lane <= self.lanes and lane not in [other.flight.lane for other in running]
+        task, lane = start.task, start.assignment.lane
+        running = [other for other, _, _ in self.assignments.values()]
+        assert self.board[task.id][1].assignment == start.assignment, "a job started before it was stored"
+        assert lane <= self.lanes and lane not in [other.assignment.lane for other in running]
         assert lane not in [check.lane for check in self.checks.values()]
         assert task.id not in [other.task.id for other in running], "a task runs twice"
         assert not any(set(task.locks) & set(other.task.locks) for other in running), "a lock is held twice"
@@ -220,7 +222,7 @@ class Chaos(Simulator):
 
     def check(self, start):
         assert start.lane not in [check.lane for check in self.checks.values()]
-        assert start.lane not in [other.flight.lane for other, _, _ in self.flights.values()]
+        assert start.lane not in [other.assignment.lane for other, _, _ in self.assignments.values()]
         self.checks[start.job_id] = start
         assert len(self.checks) <= (self.settings.check_jobs or self.lanes)
         seconds, dice = self.dice.expovariate(1 / 20), self.dice
@@ -239,10 +241,10 @@ class Chaos(Simulator):
     def cancel(self, job_id):
         if job_id in self.checks:
             self.post(0.01, CheckResult(job_id=job_id, cancelled=True))
-        elif job_id in self.flights and self.flights[job_id][0].agent:
-            start, _, result = self.flights[job_id]
+        elif job_id in self.assignments and self.assignments[job_id][0].agent:
+            start, _, result = self.assignments[job_id]
             result = replace(result, failure=None, report=AgentReport(ending=Ending.INTERRUPTED))
-            self.flights[job_id] = start, self.now, result
+            self.assignments[job_id] = start, self.now, result
             self.post(0, result)
 
     def merge(self, work, onto):
@@ -280,7 +282,7 @@ class Chaos(Simulator):
         landed = [task.id for task, _ in self.board.values() if task.done_how is DoneHow.LANDED]
         assert sorted(order) == sorted(landed), "each done task is exactly one commit"
         for task, progress in self.board.values():
-            assert progress.flight is None
+            assert progress.assignment is None
             assert task.attempts == self.charged[task.id]
             assert task.attempts <= 1 + settings.repairs + settings.resamples + settings.conflicts * (
                 1 + settings.resamples

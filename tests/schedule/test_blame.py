@@ -34,7 +34,7 @@ class Scripted(Simulator):
         return found
 
     def attempt(self, start):
-        self.numbers.setdefault(start.flight.attempt_id, (start.task.id, start.task.attempts + 1))
+        self.numbers.setdefault(start.assignment.attempt_id, (start.task.id, start.task.attempts + 1))
         seconds, result = super().attempt(start)
         saved = start.progress.work
         if self.needless(start.task.id, self.present(start.base)) or not (start.agent or saved.paths):

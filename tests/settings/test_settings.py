@@ -11,7 +11,7 @@ from lanes.model.attempts import Check
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.run.settings import TABLES, lane_count, load_settings
+from lanes.settings.resolve import TABLES, lane_count, load_settings
 
 SAMPLE = """\
 version = 1

@@ -17,9 +17,9 @@ from lanes.model.errors import LanesError
 from lanes.model.events import RunFinished, StopReason
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.tasks import Task
-from lanes.report.terminal import open_view
-from lanes.run.drain import drain
-from lanes.run.settings import load_settings
+from lanes.report.terminal.view import open_view
+from lanes.run.run import run_board
+from lanes.settings.resolve import load_settings
 
 _AGENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py"))]
 _SETTINGS = f"""\
@@ -58,7 +58,7 @@ class Stage:
         print("\n$ lanes run", *(f"--{key.replace('_', '-')} {value}" for key, value in flags.items()))
         sys.stdout.flush()
         with open_view(sys.stdout, hints=False) as view:
-            finished = drain(self.layout, settings, Selection(), [view])
+            finished = run_board(self.layout, settings, Selection(), [view])
         if finished.stop_reason is StopReason.INTERRUPTED:
             raise KeyboardInterrupt
         return finished

@@ -18,7 +18,7 @@ import ray
 
 from lanes.executors.ray import connect
 from lanes.executors.ray.fleet import Fleet
-from lanes.executors.ray.trip import Trip
+from lanes.executors.ray.remote_job import RemoteJob
 from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
 from lanes.model.errors import LanesError
 from lanes.model.jobs import CancelJob, CheckJob
@@ -31,7 +31,7 @@ class Bridge:
         self._channel = channel
         self._sending = threading.Lock()
         self._landed = threading.Condition()
-        self._trips: dict[int, Trip] = {}
+        self._remote_jobs: dict[int, RemoteJob] = {}
         self._sessions: dict[str, str] = {}
         self._orphaned = False
 
@@ -47,7 +47,7 @@ class Bridge:
     def serve(self, address: str) -> None:
         self._start: Start = self._channel.recv()
         connect.join(address)
-        self._fleet = fleet = Fleet(self._start, self.deliver, self._trips.__contains__)
+        self._fleet = fleet = Fleet(self._start, self.deliver, self._remote_jobs.__contains__)
         if connect.is_open_to_anyone():
             fleet.tell("warning", "The cluster has no token: whoever reaches its ports can run code on it.")
         fleet.launch()
@@ -65,20 +65,20 @@ class Bridge:
             case Resize():
                 self._fleet.limit = message.lanes
             case Submit(lane=lane, job=job):
-                trip = Trip(self._start, self._fleet, self.deliver, self._sessions, lane, job)
-                self._trips[lane] = trip
-                threading.Thread(target=self._travel, args=(trip,), daemon=True).start()
+                remote_job = RemoteJob(self._start, self._fleet, self.deliver, self._sessions, lane, job)
+                self._remote_jobs[lane] = remote_job
+                threading.Thread(target=self._travel, args=(remote_job,), daemon=True).start()
             case CancelJob():
-                if (under_way := self._trips.get(message.lane)) and under_way.job.id == message.job_id:
+                if (under_way := self._remote_jobs.get(message.lane)) and under_way.job.id == message.job_id:
                     under_way.cancel(message)
 
-    def _travel(self, trip: Trip) -> None:
+    def _travel(self, remote_job: RemoteJob) -> None:
         try:
-            outcome: object = trip.make()
+            outcome: object = remote_job.make()
         except Exception as error:
             outcome = error
         with self._landed:
-            del self._trips[trip.lane]
+            del self._remote_jobs[remote_job.lane]
             self.deliver(outcome)
             if self._orphaned:
                 self._fleet.abandon()
@@ -86,20 +86,20 @@ class Bridge:
 
     def _wind_up(self) -> None:
         with self._landed:
-            for trip in self._trips.values():
-                trip.cancel(CancelJob(trip.lane, trip.job.id))
-            self._landed.wait_for(lambda: not self._trips, _LONGEST_GOODBYE)
+            for remote_job in self._remote_jobs.values():
+                remote_job.cancel(CancelJob(remote_job.lane, remote_job.job.id))
+            self._landed.wait_for(lambda: not self._remote_jobs, _LONGEST_GOODBYE)
         self._fleet.close(_LONGEST_GOODBYE)
 
     def _outlive_the_run(self) -> None:
         with self._landed:
             self._orphaned = True
-            for trip in self._trips.values():
-                trip.call_off()
-                if isinstance(trip.job, CheckJob):
-                    trip.cancel(CancelJob(trip.lane, trip.job.id))
+            for remote_job in self._remote_jobs.values():
+                remote_job.call_off()
+                if isinstance(remote_job.job, CheckJob):
+                    remote_job.cancel(CancelJob(remote_job.lane, remote_job.job.id))
             self._fleet.abandon()
-            self._landed.wait_for(lambda: not self._trips)
+            self._landed.wait_for(lambda: not self._remote_jobs)
 
 
 def main() -> None:

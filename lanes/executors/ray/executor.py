@@ -15,7 +15,7 @@ from pathlib import Path
 
 import lanes
 from lanes.executors.protocol import Deliver
-from lanes.executors.ray.kit import resolve_agents
+from lanes.executors.ray.bundle import resolve_agents
 from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.jobs import CancelJob, Job, LaneConfig

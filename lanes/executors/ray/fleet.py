@@ -15,7 +15,7 @@ from ray._private.state import available_resources_per_node
 from ray.exceptions import RayError
 
 from lanes.executors.protocol import Deliver
-from lanes.executors.ray.kit import gather
+from lanes.executors.ray.bundle import gather
 from lanes.executors.ray.node import ANSWER_TIMEOUT, Actor, Node, living_nodes
 from lanes.executors.ray.placement import Offer, choose, room_for
 from lanes.executors.ray.wire import Start
@@ -30,7 +30,7 @@ _LOOK_INTERVAL = 1.0  # Ray tells nobody of a new node or of freed resources
 
 
 @dataclass(eq=False)
-class Seat:
+class PlacedLane:
     node: Node
     actor: Actor
     open: bool = False
@@ -42,13 +42,13 @@ class Fleet:
         self._start = start
         self._deliver = deliver
         self._is_busy = is_busy
-        self._kit = gather(start)
+        self._bundle = gather(start)
         self._git = Git(start.layout.git_dir)
         self._turn = threading.RLock()  # guards all that follows
         self._arrivals: dict[str, Future[None]] = {}
         self._nodes: dict[str, Node] = {}
         self._refusals: dict[str, str] = {}  # by node ID: why it gets no lane
-        self._seats: dict[int, Seat] = {}
+        self._seats: dict[int, PlacedLane] = {}
         self._checkers: dict[int, Node] = {}
         self._pool = ThreadPoolExecutor(1024, "fleet")
         self._stopped = threading.Event()
@@ -56,7 +56,7 @@ class Fleet:
         self._told = (start.lanes, start.lanes)
 
     def launch(self) -> None:
-        if (held_back := self._start.config.copied) and not self._kit.config.copied:
+        if (held_back := self._start.config.copied) and not self._bundle.config.copied:
             self.tell("warning", f"The lanes will lack {listed(held_back)}: only --ray-copy sends those out.")
         self._look_at_nodes()
         wait(self._arrivals.values())
@@ -74,7 +74,7 @@ class Fleet:
     def tell(self, level: Literal["info", "warning"], text: str) -> None:
         self._deliver(Notice(at=time.time(), level=level, text=text))
 
-    def seat(self, lane: int) -> Seat | None:
+    def seat(self, lane: int) -> PlacedLane | None:
         with self._turn:
             return seat if (seat := self._seats.get(lane)) and seat.open else None
 
@@ -90,7 +90,7 @@ class Fleet:
                 self._checkers[lane] = min(nodes, key=lambda node: (load[node] / self._size(node), node.name))
             return self._checkers.get(lane)
 
-    def unseat(self, lane: int, seat: Seat) -> None:
+    def unseat(self, lane: int, seat: PlacedLane) -> None:
         with self._turn:
             if self._seats.get(lane) is seat:
                 del self._seats[lane]
@@ -124,7 +124,7 @@ class Fleet:
     def close(self, timeout: float) -> None:
         with self._turn:
             self._stopped.set()
-            actors = [node.porter for node in self._nodes.values()]
+            actors = [node.node_actor for node in self._nodes.values()]
             actors += [seat.actor for seat in self._seats.values() if seat.open]
         if goodbyes := [actor.close.remote() for actor in actors]:
             ray.wait(goodbyes, num_returns=len(goodbyes), timeout=timeout)
@@ -151,7 +151,7 @@ class Fleet:
                     self._arrivals[node_id] = self._pool.submit(self._guarded, self._admit, described)
 
     def _admit(self, described: dict[str, Any]) -> None:
-        node, agents = Node(described, self._kit, self._git), self._start.agents
+        node, agents = Node(described, self._bundle, self._git), self._start.agents
         try:
             node.prepare()
         except (RayError, LanesError) as error:
@@ -196,7 +196,7 @@ class Fleet:
                 offers = [self._offer(node, free.get(node.id, {})) for node in nodes]
                 if (at := choose(offers, self._start.agents.mix)) is None:
                     break
-                seat = self._seats[lane] = Seat(nodes[at], nodes[at].spawn(self._start.needs))
+                seat = self._seats[lane] = PlacedLane(nodes[at], nodes[at].spawn(self._start.needs))
                 openings.append(self._pool.submit(self._guarded, self._open, lane, seat))
             return openings
 
@@ -206,7 +206,7 @@ class Fleet:
         room = min(self._size(node) - len(seats), room_for(self._start.needs, free) - starting)
         return Offer(node.name, frozenset(node.survey.specs), len(seats), room)
 
-    def _open(self, lane: int, seat: Seat) -> None:
+    def _open(self, lane: int, seat: PlacedLane) -> None:
         with suppress(RayError):  # the room went to somebody else, or the node did
             ray.get(seat.actor.host.remote(lane), timeout=ANSWER_TIMEOUT)
             with self._turn:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lanes.agents import catalog, probe
 from lanes.executors.ray import packs
-from lanes.executors.ray.kit import File, Kit, own_script
+from lanes.executors.ray.bundle import Bundle, File, own_script
 from lanes.git.command import Git, join_paths, split_paths
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec
@@ -25,7 +25,7 @@ _RECEIVED = "refs/lanes/received/"
 _MOST_TIPS = 64
 
 
-class Stock(Struct, frozen=True):
+class MirrorState(Struct, frozen=True):
     mirror_id: str  # stays when Ray restarts and gives the node a new ID
     tips: list[str]
 
@@ -36,7 +36,7 @@ class Survey(Struct, frozen=True):
     logins: dict[str, str]
 
 
-class Parcel(Struct, frozen=True):
+class PackedWork(Struct, frozen=True):
     pack: bytes
     refs: dict[str, str]
 
@@ -48,22 +48,22 @@ class Mirror:
         self.layout = Layout(private_dir(self.home / "repo"), self.home / "repo/.git")
         self._git = Git(self.layout.checkout)
 
-    def open(self, kit: Kit) -> Stock:
+    def open(self, bundle: Bundle) -> MirrorState:
         git, identity = self._git, self.home / "id"
         with FileLock(self.home / "lock"):
             if not identity.exists():
-                git("init", "-q", "--template=", f"--object-format={kit.object_format}")
+                git("init", "-q", "--template=", f"--object-format={bundle.object_format}")
                 git("config", "include.path", "from-the-user")
                 write_whole(identity, os.urandom(16).hex().encode())
             draft = self.layout.git_dir / "from-the-user.new"
             draft.write_bytes(b"")
-            for key, value in kit.git_config:
+            for key, value in bundle.git_config:
                 git("config", "--file", str(draft), key, value or "true")
             draft.replace(draft.with_suffix(""))
-            self._install(kit.files)
+            self._install(bundle.files)
             git.run("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "-q")
         newest = ("--sort=-committerdate", f"--count={_MOST_TIPS}", "--format=%(objectname)")
-        return Stock(identity.read_text(), git("for-each-ref", *newest, _RECEIVED).split())
+        return MirrorState(identity.read_text(), git("for-each-ref", *newest, _RECEIVED).split())
 
     def _install(self, files: dict[str, File]) -> None:
         """What an earlier run sent and this one does not, goes."""
@@ -92,16 +92,16 @@ class Mirror:
             refs = {f"{_RECEIVED}{transfer}-{at}": commit for at, commit in enumerate(commits)}
             packs.take(self._git, pack, refs)
 
-    def survey(self, kit: Kit) -> Survey:
+    def survey(self, bundle: Bundle) -> Survey:
         """Once the mirror has the run's tip."""
-        if any(own_script(spec, kit.checkout) for spec in kit.specs.values()):
+        if any(own_script(spec, bundle.checkout) for spec in bundle.specs.values()):
             with FileLock(self.home / "lock"):
-                self._git("read-tree", "--reset", "-u", kit.tip)  # a script may use the files around it
-                self._install(kit.files)
-        survey, env = Survey({}, {}, {}), os.environ | kit.config.settings.env
-        for name in kit.specs:
+                self._git("read-tree", "--reset", "-u", bundle.tip)  # a script may use the files around it
+                self._install(bundle.files)
+        survey, env = Survey({}, {}, {}), os.environ | bundle.config.settings.env
+        for name in bundle.specs:
             try:
-                spec = self._resolve(name, kit)
+                spec = self._resolve(name, bundle)
             except LanesError as error:
                 survey.obstacles[name] = one_line(str(error), 600)
                 continue
@@ -113,19 +113,19 @@ class Mirror:
                 survey.logins[name] = login
         return survey
 
-    def _resolve(self, name: str, kit: Kit) -> AgentSpec:
-        spec = kit.specs[name]
-        if script := own_script(spec, kit.checkout):
+    def _resolve(self, name: str, bundle: Bundle) -> AgentSpec:
+        spec = bundle.specs[name]
+        if script := own_script(spec, bundle.checkout):
             return replace(spec, command=(str(self.layout.checkout / script), *spec.command[1:]))
-        return catalog.resolve(name, kit.config.settings.agents, self.layout.checkout)
+        return catalog.resolve(name, bundle.config.settings.agents, self.layout.checkout)
 
     def site(self, config: LaneConfig, tip: str, node: str) -> Site:
         """It holds this node's secrets, so it never leaves the node."""
         held_out = str(private_dir(self.home / "held-out")) if config.settings.held_out_dir else None
         return replace(local_site(self.layout, config, tip), held_out=held_out, node=node)
 
-    def wrap(self, work: Work) -> Parcel | None:
+    def wrap(self, work: Work) -> PackedWork | None:
         refs = {ATTEMPT_REFS + work.attempt_id: work.commit} if work.paths else {}
         if own_head := self._git.ask("rev-parse", "-q", "--verify", HEAD_REFS + work.attempt_id):
             refs[HEAD_REFS + work.attempt_id] = own_head
-        return Parcel(b"".join(packs.make(self._git, refs.values(), [work.base])), refs) if refs else None
+        return PackedWork(b"".join(packs.make(self._git, refs.values(), [work.base])), refs) if refs else None

@@ -14,10 +14,10 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from lanes.executors.ray import packs
-from lanes.executors.ray.kit import Kit
-from lanes.executors.ray.mirror import Stock, Survey
+from lanes.executors.ray.actor import LaneActor
+from lanes.executors.ray.bundle import Bundle
+from lanes.executors.ray.mirror import MirrorState, Survey
 from lanes.executors.ray.release import release
-from lanes.executors.ray.station import Station
 from lanes.git.command import Git
 from lanes.model.errors import LanesError
 
@@ -25,7 +25,7 @@ Actor = Any  # a handle on a Station
 
 ANSWER_TIMEOUT = 120.0  # longer than Ray takes to give a silent node up
 _MOST_KNOWN = 64
-_STATION: Any = ray.remote(Station)
+_STATION: Any = ray.remote(LaneActor)
 
 
 def living_nodes() -> dict[str, dict[str, Any]]:
@@ -33,22 +33,22 @@ def living_nodes() -> dict[str, dict[str, Any]]:
 
 
 class Node:
-    stock: Stock
+    stock: MirrorState
     survey: Survey
 
-    def __init__(self, described: dict[str, Any], kit: Kit, git: Git) -> None:
+    def __init__(self, described: dict[str, Any], bundle: Bundle, git: Git) -> None:
         self.id: str = described["NodeID"]
         named = described["NodeName"] != described["NodeManagerAddress"]
         self.name: str = described["NodeName" if named else "NodeManagerHostname"]
         self.resources: dict[str, float] = described["Resources"]
-        self._kit = kit
+        self._bundle = bundle
         self._git = git
         self._known: deque[str] = deque(maxlen=_MOST_KNOWN)
         self._supplying = threading.Lock()
         self._reviving = threading.Lock()
         self._abandoned = False
         # Reserves nothing, so that there is always room for a check or a recovery.
-        self.porter: Actor = self.spawn({})
+        self.node_actor: Actor = self.spawn({})
 
     def spawn(self, needs: dict[str, float]) -> Actor:
         others = dict(needs)
@@ -62,17 +62,17 @@ class Node:
             max_task_retries=0,
             max_concurrency=1000,
             scheduling_strategy=NodeAffinitySchedulingStrategy(self.id, soft=False),
-        ).remote(self._kit.repository, self._kit.config, self._kit.tip, self.name)
+        ).remote(self._bundle.repository, self._bundle.config, self._bundle.tip, self.name)
 
     def prepare(self) -> None:
         """Brings its mirror up to the run's tip, and finds out which agents it has."""
-        theirs = ray.get(self.porter.release.remote(), timeout=ANSWER_TIMEOUT)
+        theirs = ray.get(self.node_actor.release.remote(), timeout=ANSWER_TIMEOUT)
         if theirs != release():
             raise LanesError(f"it has lanes {theirs}, and this is {release()}. Install the same on both.")
-        self.stock = ray.get(self.porter.open.remote(self._kit))
+        self.stock = ray.get(self.node_actor.open.remote(self._bundle))
         self._known.extend(packs.present(self._git, self.stock.tips))
-        self.supply(self.porter, "tip", [self._kit.tip])
-        self.survey = ray.get(self.porter.survey.remote(self._kit))
+        self.supply(self.node_actor, "tip", [self._bundle.tip])
+        self.survey = ray.get(self.node_actor.survey.remote(self._bundle))
 
     def supply(self, actor: Actor, transfer: str, commits: Iterable[str]) -> None:
         with self._supplying:
@@ -93,7 +93,7 @@ class Node:
 
     def _account(self, direction: str, size: int) -> None:
         line = {"schema_version": 1, "at": time.time(), "node": self.name, "direction": direction}
-        with Path(self._kit.config.logs, "packs.jsonl").open("ab") as file:
+        with Path(self._bundle.config.logs, "packs.jsonl").open("ab") as file:
             file.write(msgspec.json.encode(line | {"bytes": size}) + b"\n")
 
     def answers(self) -> bool:
@@ -101,17 +101,17 @@ class Node:
         with self._reviving:
             if self._pings():
                 return True
-            ray.kill(self.porter)
+            ray.kill(self.node_actor)
             if self._abandoned or self.id not in living_nodes():
                 return False
-            self.porter = self.spawn({})
+            self.node_actor = self.spawn({})
             return self._pings()
 
     def _pings(self) -> bool:
         with suppress(RayError):
-            return bool(ray.get(self.porter.release.remote(), timeout=ANSWER_TIMEOUT))
+            return bool(ray.get(self.node_actor.release.remote(), timeout=ANSWER_TIMEOUT))
         return False
 
     def abandon(self) -> None:
         self._abandoned = True
-        ray.kill(self.porter)
+        ray.kill(self.node_actor)

@@ -1,0 +1,177 @@
+"""Takes up an attempt's conversation again: in its lane, on its files, and through the usual gates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lanes.agents import catalog
+from lanes.board import edits
+from lanes.board.selection import Selection
+from lanes.board.store import Board
+from lanes.git.command import Git, split_paths
+from lanes.lane.site import worker_name, worktrees_folder
+from lanes.model.agents import Session
+from lanes.model.attempts import Attempt, ManualRequest, Progress, Purpose, Work
+from lanes.model.errors import LanesError
+from lanes.model.events import Listener, RunFinished
+from lanes.model.settings import Settings
+from lanes.model.tasks import Kind, Status, Task
+from lanes.model.text import listed, one_line
+from lanes.process.files import is_locked
+from lanes.report.diffs import exists
+from lanes.report.records.lookup import find_attempt
+from lanes.run.run import run_board
+from lanes.run.startup.saved_flags import settings_for_rework
+
+_LONGEST_CONVERSATION = 12 * 3600.0
+
+
+class Continuation(NamedTuple):
+    task: Task  # the attempt's own, or a new one if that is done
+    progress: Progress
+    settings: Settings
+    terminal: str | None
+
+
+def plan(
+    board: Board, any_id: str, message: str, flags: Mapping[str, object], terminal: str | None
+) -> Continuation:
+    """Changes nothing. Its progress has no session if the conversation cannot be resumed."""
+    attempt = find_attempt(board, any_id)
+    latest = find_attempt(board, attempt.session_id) if attempt.session_id else attempt
+    if latest.agent != attempt.agent or _origin(board, latest) != _origin(board, attempt):
+        latest = attempt  # a custom agent may give all of its sessions one ID
+    if board.task(attempt.task_id).status is Status.DONE:
+        attempt = latest  # perhaps of a follow-up that was parked
+    task = board.task(attempt.task_id)
+    _require_idle(board, task)
+    settings = _settings(board, task, attempt, flags, interactive=terminal is not None)
+    done = task.status is Status.DONE
+    progress = Progress(
+        purpose=Purpose.CONTINUE,
+        work=None if done else _saved_work(Git(board.layout.checkout), attempt),
+        failure=None if done else attempt.failure,
+        lane=attempt.lane,
+        session=_resumable(board, settings, latest, attempt.lane),
+        manual_request=ManualRequest(message=message, may_only_answer=done),
+    )
+    return Continuation(
+        _follow_up(board, task, attempt, message) if done else task, progress, settings, terminal
+    )
+
+
+def carry_out(board: Board, continuation: Continuation, listeners: Sequence[Listener]) -> RunFinished:
+    task, progress, settings, terminal = continuation
+    with _queued(board, task, progress):
+        return run_board(board.layout, settings, Selection(ids=(task.id,)), listeners, terminal=terminal)
+
+
+@contextmanager
+def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
+    """If no agent got to start, it is taken back, so that no later run pays for it unasked."""
+    with board.transaction():
+        before, earlier = board.get(task.id), board.progress(task.id)
+        attempts = len(board.attempts(task.id))
+        if before:
+            edits.edit(board, task.id, status=Status.TODO, reason=None)
+        else:
+            edits.create(board, task)
+        board.set_progress(task.id, progress)
+    try:
+        yield
+    finally:
+        with board.transaction():
+            if len(board.attempts(task.id)) == attempts:
+                board.put(before or replace(task, status=Status.CANCELLED, reason="it never started"))
+                board.set_progress(task.id, earlier)
+
+
+def _require_idle(board: Board, task: Task) -> None:
+    name = one_line(task.id)
+    if is_locked(board.layout.run_lock):
+        raise LanesError(
+            "A run is using the lanes. Continue after `lanes stop --wait`, or give that run a hint: "
+            f"lanes task retry {name} --note TEXT"
+        )
+    if board.progress(task.id).assignment:
+        raise LanesError(f"{name} was being worked on when its run died. `lanes run` recovers that first.")
+    blockers = {blocker: board.get(blocker) for blocker in task.blocked_by if task.status is not Status.DONE}
+    if unmet := [
+        key for key, blocker in blockers.items() if not blocker or blocker.status is not Status.DONE
+    ]:
+        raise LanesError(f"{name} waits for {listed(unmet)}. Get that done first.")
+
+
+def _settings(
+    board: Board, task: Task, attempt: Attempt, flags: Mapping[str, object], *, interactive: bool
+) -> Settings:
+    settings = settings_for_rework(board, task.id, flags)
+    agent = task.agent or attempt.agent
+    if attempt.model and agent == attempt.agent and "model" not in flags:
+        settings = replace(settings, model=(*settings.model, f"{agent}={attempt.model}"))
+    elif "model" in flags:
+        settings = replace(settings, model=(f"{agent}={settings.model[-1].removeprefix(f'{agent}=')}",))
+    if interactive and "timeout" not in flags:
+        settings = replace(settings, timeout=max(settings.timeout, _LONGEST_CONVERSATION))
+    # Workers start on demand, so lanes up to the attempt's own cost nothing.
+    return replace(
+        settings,
+        service=agent,
+        lanes=attempt.lane,
+        ray=None,
+        idle_timeout=None if interactive else settings.idle_timeout,
+    )
+
+
+def _resumable(board: Board, settings: Settings, attempt: Attempt, lane: int) -> Session | None:
+    spec = catalog.resolve(settings.service, settings.agents, board.layout.checkout)
+    session = attempt.report.session if attempt.report else None
+    directory = worktrees_folder(board.layout) / worker_name(lane)
+    return session if session and catalog.can_resume(spec, session, directory) else None
+
+
+def _saved_work(git: Git, attempt: Attempt) -> Work | None:
+    if not attempt.commit:
+        return None
+    if not exists(git, attempt.commit):
+        raise LanesError(
+            f"The files of attempt {attempt.id} are no longer in this repository. "
+            f"To start afresh: lanes task retry {one_line(attempt.task_id)}"
+        )
+    paths = split_paths(git.raw("diff-tree", "-r", "-z", "--name-only", attempt.base, attempt.commit))
+    return Work(
+        # Under its own ID, work that once landed would be taken for done.
+        attempt_id=f"{attempt.id}-again" if attempt.landed_commit else attempt.id,
+        base=attempt.base,
+        commit=attempt.commit,
+        paths=tuple(path.encode(errors="replace").decode() for path in paths),
+        agent=attempt.agent,
+    )
+
+
+def _origin(board: Board, attempt: Attempt) -> str:
+    return str(board.task(attempt.task_id).extra.get("continues", attempt.task_id))
+
+
+def _follow_up(board: Board, done: Task, attempt: Attempt, message: str) -> Task:
+    """A done task keeps its one commit. More work on it is a task of its own, behind the same gates."""
+    origin = _origin(board, attempt)
+    names = (f"{origin[:60]}-{number}" for number in count(2))
+    subject = one_line(message.strip().partition("\n")[0], 72)
+    return Task(
+        id=next(name for name in names if not board.get(name)),
+        title=subject or f'Continue "{one_line((board.get(origin) or done).label, 150)}"',
+        body=f"This follows up task {done.id}, which is done: {done.label}\n\n{done.body}".strip(),
+        blocked_by=(*(done.blocked_by if "continues" in done.extra else ()), done.id),
+        checks=done.checks if done.kind is Kind.CHANGE else (),
+        scope=done.scope,
+        locks=done.locks,
+        agent=done.agent,
+        kind=done.kind,
+        tags=done.tags,
+        allow_test_changes=done.allow_test_changes,
+        extra={"continues": origin},
+    )

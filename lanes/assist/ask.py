@@ -1,0 +1,72 @@
+"""Asks one agent one question about this repository, in a worktree that is then thrown away."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.agents import catalog
+from lanes.agents.passes import AgentPass, run_pass
+from lanes.git.command import Git, without_git_variables
+from lanes.lane.environment.secrets import find_secrets
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.process.cancel import Cancel
+from lanes.process.files import FileLock, private_dir
+from lanes.process.log import CappedLog, Mask
+from lanes.run.startup.repository import find_tip
+from lanes.settings.resolve import parse_mix
+
+
+def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None = None) -> AgentReport:
+    """One read-only pass of the first agent in the mix, on the target's tip. Its log is kept."""
+    name = next(iter(parse_mix(settings.service)))
+    spec = catalog.as_chosen(name, settings, layout.checkout, in_mix=True)
+    git = Git(layout.checkout)
+    commit = find_tip(git, settings.target or "HEAD", create=False)
+    env = without_git_variables(os.environ) | settings.env | {"LANES_LANE_BOARD": str(layout.state)}
+    mask = Mask(find_secrets(env | spec.env, (), git, commit))
+    path = private_dir(layout.state / "questions") / f"{time.strftime('%Y%m%d_%H%M%S')}-{os.getpid()}.log"
+    with _worktree(layout, commit) as directory, CappedLog(path, settings.max_log_mb << 20, mask) as log:
+        request = AgentPass(
+            spec=spec,
+            model=catalog.model_for(spec, None),
+            prompt=prompt,
+            directory=directory,
+            scratch=private_dir(directory.parent / "scratch"),
+            env=env | {"PWD": str(directory)},
+            timeout=settings.timeout,
+            idle_timeout=settings.idle_timeout,
+            max_turns=settings.max_turns,
+            max_cost=settings.max_attempt_cost,
+            read_only=True,
+        )
+        report = run_pass(request, log, cancel)
+    return (
+        report
+        if report.ending is Ending.FINISHED
+        else replace(report, detail=f"{report.detail} (log: {path})")
+    )
+
+
+@contextmanager
+def _worktree(layout: Layout, commit: str) -> Iterator[Path]:
+    git = Git(layout.checkout)
+    folder = Path(tempfile.mkdtemp(prefix="lanes-ask-")).resolve()
+    directory = folder / "question"
+    try:
+        with FileLock(layout.worktrees_lock):
+            git("worktree", "add", "--detach", "--no-checkout", str(directory), commit)
+        Git(directory)("reset", "--hard", "--quiet", "--no-recurse-submodules")
+        yield directory
+    finally:
+        # With its folder gone, git forgets the worktree whatever the agent did to it.
+        shutil.rmtree(folder, ignore_errors=True)
+        with FileLock(layout.worktrees_lock):
+            git.run("worktree", "remove", "--force", "--force", str(directory))

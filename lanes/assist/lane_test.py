@@ -1,0 +1,145 @@
+"""Tries the set-up, the hooks and the checks in a real lane, and sees whether the checks test that lane."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.assist.findings import Finding, refusal
+from lanes.git.command import split_paths
+from lanes.lane.environment.setup import Setup
+from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.site import local_site
+from lanes.lane.slot import Slot
+from lanes.lane.workspace import JobContext, Workspace
+from lanes.lane.worktree.leftovers import remove
+from lanes.model.attempts import Failure, Phase
+from lanes.model.errors import LanesError
+from lanes.model.events import FIRST_CHECKER
+from lanes.model.jobs import LaneConfig
+from lanes.model.layout import Layout
+from lanes.process.cancel import Cancel
+from lanes.process.child import shell
+from lanes.process.files import private_dir
+from lanes.report.wording import counted, duration
+
+_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|c|cc|cpp|rb|java|kt|cs|php|swift|exs?)$")
+# A check reads these from where it starts, even if it then imports the code under test from elsewhere.
+_HARNESS = re.compile(
+    r"(^|/)(\.|(tests?|__tests__|specs?|e2e)/|test_|(conftest|setup|noxfile|manage|tests?)\.py$)"
+    r"|[._-](test|spec|config|setup|workspace)s?\.\w+$"
+)
+_RECOMMITTED = 3
+_NO_LANGUAGE = b")]} lanes doctor broke this file, to see a check fail\n"
+
+
+def try_a_lane(layout: Layout, config: LaneConfig, tip: str) -> Iterator[Finding]:
+    """In the worktree that a run checks the target in, which so stays warm for that run."""
+    remove(Path(config.logs))
+    private_dir(Path(config.logs))
+    try:
+        site = local_site(layout, config, tip)
+        slot = Slot(site, FIRST_CHECKER)
+        slot.claim()
+        try:
+            with closing(Workspace(config, site, FIRST_CHECKER)) as workspace:
+                yield from _Trial(workspace, tip).perform()
+        finally:
+            slot.leave()
+    except (LanesError, OSError) as error:
+        yield refusal("lane", error)
+
+
+class _Trial:
+    def __init__(self, workspace: Workspace, tip: str) -> None:
+        self._workspace = workspace
+        self._tip = tip
+        self._setup = Setup(workspace)
+        self._context = JobContext("doctor", Cancel(), lambda _: None)
+        self._commands = [check.command for check in workspace.settings.check]
+
+    def perform(self) -> Iterator[Finding]:
+        workspace = self._workspace
+        if failure := self._setup.prepare(self._context, self._tip):
+            yield _failed("setup", failure, "Mend `setup`: it starts at the top of a fresh worktree")
+            return
+        yield Finding("lane", "ok", str(workspace.worktree.path))
+        if workspace.settings.setup:
+            spent = sum(span.end - span.start for span in self._context.spans if span.phase is Phase.SETUP)
+            yield Finding("setup", "ok", f"It took {duration(spent)}" if spent else "It is up to date")
+        yield from self._hooks()
+        findings = [self._check(number, command) for number, command in enumerate(self._commands, 1)]
+        yield from findings
+        if findings and all(finding.status == "ok" for finding in findings):
+            workspace.worktree.note_check_output()
+            yield from self._isolation()
+        self._setup.prepare(self._context, self._tip)
+
+    def _hooks(self) -> Iterator[Finding]:
+        hooks = CommitHooks(self._workspace)
+        if found := list(filter(hooks.has, ("pre-commit", "commit-msg"))):
+            try:
+                hooks.rehearse(self._context, None, "task-1-doctor", "agent")
+                if "pre-commit" in found and (failure := self._recommit(hooks)):
+                    fix = "If that is for lack of something that your checkout has, make it in `setup`"
+                    detail = f"Given your newest commits again, {failure.summary}"
+                    yield Finding("hooks", "warning", detail, f"{fix}. Log: {failure.log}")
+                else:
+                    yield Finding("hooks", "ok", f"Tried in a lane: {', '.join(found)}")
+            except LanesError as error:
+                yield refusal("hooks", error)
+        self._setup.prepare(self._context, self._tip)
+        self._workspace.worktree.protect_index()
+
+    def _recommit(self, hooks: CommitHooks) -> Failure | None:
+        """Most hooks do nothing unless something is staged."""
+        worktree = self._workspace.worktree
+        earlier = worktree.git("rev-list", "--first-parent", f"-n{_RECOMMITTED + 1}", self._tip).split()[-1]
+        worktree.check_out(earlier, self._workspace.objects.tree_of(self._tip))
+        worktree.protect_index()
+        return hooks.run(self._context, "pre-commit")
+
+    def _check(self, number: int, command: str) -> Finding:
+        started = time.monotonic()
+        if failure := self._run(command, f"check-{number}.log"):
+            fix = "Mend the target as committed, or give the lanes what it lacks with `setup` or `copy`"
+            finding = _failed("check", failure, fix)
+            return replace(finding, status="warning") if self._workspace.settings.allow_red else finding
+        shown = self._workspace.mask.text(command)
+        return Finding("check", "ok", f"`{shown}` passed in {duration(time.monotonic() - started)}")
+
+    def _isolation(self) -> Iterator[Finding]:
+        """Whatever the language: checks that pass with all of the lane's code broken test other code."""
+        worktree = self._workspace.worktree
+        names = filter(_SOURCE.search, split_paths(worktree.git.raw("ls-files", "-z")))
+        named = " ".join(self._commands)
+        files = (worktree.path / name for name in names if not (_HARNESS.search(name) or name in named))
+        if not (sources := [file for file in files if file.is_file() and not file.is_symlink()]):
+            return
+        for file in sources:
+            file.write_bytes(_NO_LANGUAGE)
+        broken = f"with the lane's {counted(len(sources), 'source file')} broken"
+        if any(self._run(command, "isolation.log") for command in self._commands):
+            yield Finding("isolation", "ok", f"The checks fail {broken}, as they should")
+        else:
+            yield Finding(
+                "isolation",
+                "failed",
+                f"The checks still pass {broken}, so they would not catch a bad task",
+                "They test your checkout, an installed copy, or nothing. Use relative paths, install the "
+                "project as editable in `setup`, and build it in the check.",
+            )
+
+    def _run(self, command: str, log_name: str) -> Failure | None:
+        workspace = self._workspace
+        (changed := workspace.temp / "changed-files").touch()
+        env = {"CI": "1", "LANES_BASE_SHA": self._tip, "LANES_CHANGED_FILES": str(changed)}
+        exit = workspace.run(self._context, shell(command), log_name, workspace.settings.check_timeout, env)
+        return None if exit.ok else workspace.failure("check", command, exit, log_name)
+
+
+def _failed(topic: str, failure: Failure, fix: str) -> Finding:
+    return Finding(topic, "failed", failure.summary, f"{fix}. Log: {failure.log}")

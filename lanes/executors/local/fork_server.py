@@ -1,0 +1,91 @@
+"""Forks the workers, which so start at once and share their memory, and cleans up after one that dies."""
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lanes.executors.local.worker import Worker
+from lanes.lane.slot import Slot, used_slots
+from lanes.model.globs import matcher
+from lanes.model.jobs import LaneConfig, Site
+from lanes.process.tree import adopt_orphans, end_tree, new_tag, spare
+
+
+def main() -> None:
+    control = socket.socket(fileno=int(sys.argv[1]))
+    control.set_inheritable(False)
+    adopt_orphans()
+    matcher(("loaded once, for all workers",))
+    if not (greeting := sys.stdin.buffer.read()):
+        return
+    config, site = msgspec.json.decode(greeting, type=tuple[LaneConfig, Site])
+    with suppress(OSError):
+        os.dup2(os.open(Path(site.logs, "workers.log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
+    for number in used_slots(site):
+        Slot(site, number).sweep()
+    gc.freeze()  # a collection would write to every shared page
+    _serve(control, config, site)
+
+
+def _serve(control: socket.socket, config: LaneConfig, site: Site) -> None:
+    deaths, signalled = socket.socketpair()
+    signalled.setblocking(False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(signalled.fileno(), warn_on_full_buffer=False)
+    workers: dict[int, int] = {}
+    watched = [deaths, control]
+    while workers or control in watched:
+        readable = select.select(watched, [], [])[0]
+        if deaths in readable:
+            deaths.recv(4096)
+            _bury(workers, site)
+        if control in readable:
+            request, fds, _, _ = socket.recv_fds(control, 4, 1)
+            if not request:
+                watched.remove(control)
+                continue
+            number, channel = int.from_bytes(request), socket.socket(fileno=fds[0])
+            if pid := os.fork():
+                workers[pid] = number
+                spare(pid)
+                channel.close()
+            else:
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for inherited in (control, deaths, signalled):
+                    inherited.close()
+                _become_worker(channel, config, site, number)
+
+
+def _become_worker(channel: socket.socket, config: LaneConfig, site: Site, number: int) -> None:
+    try:
+        channel.set_inheritable(False)
+        Worker(channel, config, site, number).serve()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _bury(workers: dict[int, int], site: Site) -> None:
+    for pid in list(workers):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            number = workers.pop(pid)
+            if status:
+                end_tree(new_tag(), leader=pid)  # what fell to us, even with its variables emptied
+                Slot(site, number).sweep()
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # the run waits for this, and tidying the interpreter takes time

@@ -1,0 +1,142 @@
+"""The actor. It runs lanes in the same worker processes as a local run, and they end when it does."""
+
+import os
+import threading
+from contextlib import suppress
+from functools import cached_property
+from queue import Empty, SimpleQueue
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.executors.local.executor import LocalExecutor
+from lanes.executors.ray.bundle import Bundle
+from lanes.executors.ray.logs import Piece, Tail
+from lanes.executors.ray.mirror import Mirror, MirrorState, PackedWork, Survey
+from lanes.executors.ray.release import release
+from lanes.model.jobs import (
+    Activity,
+    AttemptResult,
+    CancelJob,
+    CheckResult,
+    Job,
+    LaneConfig,
+    RecoverJob,
+    Site,
+)
+from lanes.process.files import private_dir
+from lanes.schedule.messages import WorkerLost
+
+# An agent, or a test suite that uses Ray itself, has no business with this cluster.
+_OF_THE_CLUSTER = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_ADDRESS", "RAY_JOB_ID")
+_LOG_INTERVAL = 0.5
+
+Result = AttemptResult | CheckResult | WorkerLost
+
+
+class JobUpdate(Struct, frozen=True):
+    activities: list[Activity]
+    logs: list[Piece]
+    result: Result | None = None  # comes with the last of the logs
+    packed: PackedWork | None = None
+    last_words: bytes = b""
+
+
+class _HostedLane:
+    """One lane's worker and logs."""
+
+    def __init__(self, mirror: Mirror, config: LaneConfig, site: Site, lane: int) -> None:
+        logs = private_dir(mirror.home / "logs" / str(lane))
+        self.tail = Tail(logs)
+        self.result: Result | None = None
+        self.heard: SimpleQueue[object] = SimpleQueue()
+        self.executor = LocalExecutor(mirror.layout, self.heard.put)
+        self.executor.start_at(config, replace(site, logs=str(logs)))
+
+    def listen(self) -> list[Activity]:
+        activities: list[Activity] = []
+        with suppress(Empty):
+            while not self.result:
+                heard = self.heard.get(timeout=0 if activities else _LOG_INTERVAL)
+                if isinstance(heard, Exception):
+                    raise heard
+                if isinstance(heard, Activity):
+                    activities.append(heard)
+                elif isinstance(heard, Result):
+                    self.result = heard
+        return activities
+
+
+class LaneActor:
+    def __init__(self, repository: str, config: LaneConfig, tip: str, node: str) -> None:
+        self._repository = repository
+        self._tip = tip
+        self._node = node
+        self._config = config
+        self._hosted: dict[int, _HostedLane] = {}
+        self._turn = threading.Lock()
+
+    @cached_property
+    def _mirror(self) -> Mirror:
+        return Mirror(self._repository)
+
+    @cached_property
+    def _site(self) -> Site:
+        site = self._mirror.site(self._config, self._tip, self._node)
+        for name in _OF_THE_CLUSTER:  # only now, so that the token is among the secrets to mask
+            os.environ.pop(name, None)
+        return site
+
+    def release(self) -> str:
+        return release()
+
+    def open(self, bundle: Bundle) -> MirrorState:
+        return self._mirror.open(bundle)
+
+    def receive(self, transfer: str, chunk: bytes, first: bool, commits: list[str] | None) -> None:
+        """The last chunk of a pack names its commits."""
+        self._mirror.receive(transfer, chunk, first=first)
+        if commits:
+            self._mirror.unpack(transfer, commits)
+
+    def survey(self, bundle: Bundle) -> Survey:
+        return self._mirror.survey(bundle)
+
+    def host(self, lane: int) -> None:
+        with self._turn:
+            if lane not in self._hosted:
+                self._hosted[lane] = _HostedLane(self._mirror, self._config, self._site, lane)
+
+    def begin(self, lane: int, job: Job) -> None:
+        self.host(lane)
+        hosted = self._hosted[lane]
+        hosted.result = None
+        if not isinstance(job, RecoverJob):
+            hosted.tail.clear()
+        hosted.executor.submit(lane, job)
+
+    def news(self, lane: int) -> JobUpdate:
+        hosted = self._hosted[lane]
+        activities, logs = hosted.listen(), hosted.tail.read()
+        if not hosted.result:
+            return JobUpdate(activities, logs)
+        if more := hosted.tail.read():
+            return JobUpdate(activities, logs + more)
+        work = hosted.result.work if isinstance(hosted.result, AttemptResult) else None
+        last_words = hosted.tail.last_words() if isinstance(hosted.result, WorkerLost) else b""
+        return JobUpdate(
+            activities, logs, hosted.result, self._mirror.wrap(work) if work else None, last_words
+        )
+
+    def cancel(self, cancel: CancelJob) -> None:
+        if hosted := self._hosted.get(cancel.lane):
+            hosted.executor.cancel(cancel)
+
+    def dismiss(self, lane: int) -> None:
+        """Frees the lane's lock on this node."""
+        if hosted := self._hosted.pop(lane, None):
+            hosted.executor.close()
+
+    def close(self) -> None:
+        for lane in list(self._hosted):
+            self.dismiss(lane)

@@ -1,0 +1,1 @@
+"""What makes a worktree a working project: variables, copied files and set-up."""

@@ -1,0 +1,184 @@
+"""Makes a worktree a working project: `copy` and `setup`, once, and again when their inputs change."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from lanes.git.command import GitError, split_paths
+from lanes.lane.environment.installed import installed
+from lanes.lane.environment.python import Python
+from lanes.lane.workspace import JobContext, Workspace
+from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
+from lanes.model.attempts import Failure, Phase
+from lanes.model.globs import literal, matcher
+from lanes.process.child import shell
+from lanes.process.files import private_dir, write_whole
+
+MANIFESTS = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "**/requirements/*.txt", "Pipfile"),
+    *("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml"),
+    *("Cargo.toml", "go.mod", "go.sum", "Gemfile", "composer.json", "pom.xml", "mix.exs", ".gitmodules"),
+    *("*.lock", "*.lockb", ".python-version", ".nvmrc", ".tool-versions"),
+)
+# uv and poetry install into an active conda environment, which is the user's.
+_SETUP_VARIABLES = {"CI": "1", "CONDA_PREFIX": "", "POETRY_VIRTUALENVS_CREATE": "true"}
+
+
+class _Done(msgspec.Struct):
+    version: int = 1
+    commands: tuple[str, ...] = ()
+    tree: str | None = None  # one whose manifests the commands have seen
+    copies: dict[str, tuple[int, int]] = {}  # the size and time of each source
+    made: list[bytes] = []
+    spoilt: list[bytes] = []  # folders of packages that an agent changed
+
+
+class Setup:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._python = Python(workspace)
+        self._file = workspace.worktree.notes / "setup.json"
+        self._submodules: list[str] = []
+        self._done = _Done()
+        with suppress(OSError, msgspec.DecodeError):
+            self._done = msgspec.json.decode(self._file.read_bytes(), type=_Done)
+        workspace.worktree.leftovers.remember(map(os.fsdecode, self._done.made))
+
+    def prepare(self, context: JobContext, commit: str, *, for_agent: bool = False) -> Failure | None:
+        """Leaves the worktree at that commit, clean and ready to work in."""
+        workspace, tree = self._workspace, self._workspace.objects.tree_of(commit)
+        with context.phase(Phase.PREPARE, announce=False):
+            workspace.empty_temp()
+            self.check_out(commit, tree)
+            if self._done.spoilt:
+                self._remove_spoilt()
+                self.check_out(commit, tree)  # the target may track such a folder
+            if not for_agent:
+                workspace.worktree.remove_empty_folders()
+            copies = self._bring_up_to_date(context, tree)
+            if copies is None:
+                self._python.aim(context)
+                return None
+        with context.phase(Phase.SETUP):
+            self._save(_Done(made=self._done.made, copies=copies))
+            workspace.worktree.remove_empty_folders()
+            workspace.worktree.protect_index()
+            failure = self._run(context)
+            ignore_what_was_made(workspace.worktree.path)
+            scan, empty = (
+                workspace.worktree.scan(),
+                (f"{folder}." for folder in workspace.worktree.empty_folders()),
+            )
+            workspace.worktree.leftovers.remember((*scan.untracked, *scan.ignored, *empty))
+            made = list(map(os.fsencode, workspace.worktree.leftovers.made))
+            self._save(
+                _Done(
+                    commands=workspace.settings.setup,
+                    tree=None if failure else tree,
+                    copies=copies,
+                    made=made,
+                )
+            )
+            self.check_out(commit, tree)  # what it did to tracked files is no task's work
+            self._python.aim(context, again=True)
+        return failure
+
+    def check_out(self, commit: str, tree: str) -> None:
+        worktree = self._workspace.worktree
+        worktree.check_out(commit, tree)
+        before, self._submodules = (
+            self._submodules,
+            fill_submodules(worktree.path, self._workspace.layout.checkout),
+        )
+        for path in set(before) - set(self._submodules):
+            remove(worktree.path / path / ".git")
+            worktree.git.run("clean", "-ffdxq", "--", path)
+
+    @contextmanager
+    def watching_installs(self) -> Iterator[None]:
+        """If an agent adds or removes a package, the next `prepare` installs afresh."""
+        before = installed(self._workspace.worktree)
+        yield
+        after = installed(self._workspace.worktree)
+        if changed := [path for path in before | after if after.get(path) != before.get(path)]:
+            self._save(replace(self._done, tree=None, spoilt=list(map(os.fsencode, changed))))
+
+    def _remove_spoilt(self) -> None:
+        self._workspace.worktree.protect_index()
+        for path in self._done.spoilt:
+            remove(Path(os.fsdecode(path)))
+        self._save(replace(self._done, spoilt=[]))
+
+    def _bring_up_to_date(self, context: JobContext, tree: str) -> dict[str, tuple[int, int]] | None:
+        """Returns the copies if `setup` has to run."""
+        workspace = self._workspace
+        wanted = workspace.settings.setup or workspace.config.copied or self._done.copies
+        if wanted and not self._file.exists():  # the worktree is new
+            self._done = _Done()
+        emptied = self._python.isolate(context)
+        if not wanted:
+            return None
+        copies = self._copy()
+        same = (workspace.settings.setup, copies) == (self._done.commands, self._done.copies)
+        if emptied or not (same and self._fits(tree)):
+            return copies
+        self._done.tree = tree
+        return None
+
+    def _fits(self, tree: str) -> bool:
+        if self._done.tree is None:
+            return False
+        settings = self._workspace.settings
+        # A script that `setup` names is one of its inputs.
+        named = (literal(word.removeprefix("./")) for line in settings.setup for word in line.split())
+        scripts = (pattern for pattern in named if "." in pattern[2:] or "/" in pattern[1:-1])
+        is_input = matcher((*MANIFESTS, *scripts, *map(literal, self._submodules), *settings.setup_inputs))
+        with suppress(GitError):  # git may have collected the old tree
+            return not any(
+                is_input(each.path) for each in self._workspace.objects.changes(self._done.tree, tree)
+            )
+        return False
+
+    def _copy(self) -> dict[str, tuple[int, int]]:
+        """Also undoes what a task did to a copy, and takes back those that are no longer wanted."""
+        top, checkout = self._workspace.worktree.path, self._workspace.layout.checkout
+        copies = {name: stamp for name in self._workspace.config.copied if (stamp := _stamp(checkout / name))}
+        stale = [name for name in (*copies, *self._done.copies) if _stamp(top / name) != copies.get(name)]
+        if not stale:
+            return copies
+        # The target may track what the user's own branch does not.
+        for name in set(stale).difference(split_paths(self._workspace.worktree.git.raw("ls-files", "-z"))):
+            source, copy = checkout / name, top / name
+            remove(copy)
+            if name in copies:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, copy, follow_symlinks=source.is_file())
+        return copies
+
+    def _run(self, context: JobContext) -> Failure | None:
+        workspace, log_name = self._workspace, f"setup-{context.job_id}.log"
+        for command in workspace.settings.setup:
+            exit = workspace.run(
+                context, shell(command), log_name, workspace.settings.setup_timeout, _SETUP_VARIABLES
+            )
+            if not exit.ok:
+                return workspace.failure("setup", command, exit, log_name)
+        return None
+
+    def _save(self, done: _Done) -> None:
+        self._done = done
+        private_dir(self._file.parent)  # it may have been deleted, with the lane
+        write_whole(self._file, msgspec.json.encode(done))
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        found = path.stat() if path.is_file() else path.lstat()
+        return found.st_size, found.st_mtime_ns
+    return None

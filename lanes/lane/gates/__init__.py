@@ -1,0 +1,1 @@
+"""The tests that work must pass before it lands."""

@@ -1,0 +1,133 @@
+"""The user's pre-commit and commit-msg hooks, as gates, and tried before an agent is paid."""
+
+import os
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.git.command import Git, git_program
+from lanes.lane.message import commit_message
+from lanes.lane.workspace import JobContext, Workspace
+from lanes.model.attempts import Failure
+from lanes.model.errors import LanesError
+from lanes.model.tasks import Task
+from lanes.process.child import Exit
+from lanes.process.files import FileLock
+
+_PLAIN_TASK = Task(id="task-1", title="Update the docs")
+_OR_SKIP = "or skip the hooks with `commit_hooks = false`. No task was charged"
+
+
+class CommitHooks:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @cached_property
+    def _folder(self) -> Path:
+        """Not asked for before the set-up has run, which may be what installs them."""
+        top = self._workspace.worktree.path
+        named = Git(top, hooks=True)("rev-parse", "--git-path", "hooks")
+        # husky's are in an ignored folder, which only the user's checkout may have.
+        return top / named if (top / named).is_dir() else self._workspace.layout.checkout / named
+
+    def has(self, hook: str) -> bool:
+        return self._workspace.settings.commit_hooks and os.access(self._folder / hook, os.X_OK)
+
+    def run(self, context: JobContext, hook: str, *args: str) -> Failure | None:
+        return self._failure(context, hook, self._run(context, hook, *args))
+
+    def vet_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
+        """The hook may add to the message, but recovery needs its trailers."""
+        file = self._workspace.temp / "COMMIT_EDITMSG"
+        file.write_text(message, encoding="utf-8", errors="replace")
+        failure = self.run(context, "commit-msg", str(file))
+        edited = file.read_text(encoding="utf-8", errors="replace")
+        trailers = message.rstrip("\n").rpartition("\n\n")[2].split("\n")
+        return edited if all(trailer in edited for trailer in trailers) else message, failure
+
+    def rehearse(self, context: JobContext, task: Task | None, attempt_id: str, agent: str) -> Failure | None:
+        """Returns what is the task's own fault, and raises what would fail every task."""
+        if self.has("pre-commit"):
+            self._require_pre_commit(context)
+        if not self.has("commit-msg"):
+            return None
+        template = self._workspace.settings.commit_message
+
+        def refusal(task: Task) -> Failure | None:
+            self._workspace.worktree.protect_index()
+            return self.vet_message(context, commit_message(template, task, attempt_id, agent, None))[1]
+
+        own = refusal(task) if task else None
+        if task and not own:
+            return None
+        # With the bare title as the template, it is the titles that have to keep the rules.
+        tries = (_PLAIN_TASK, replace(_PLAIN_TASK, title="chore: update the docs"))
+        general = refusal(tries[0])
+        if general and not (task and self._titles_keep_rules() and not refusal(tries[1])):
+            subject = commit_message(template, tries[0], attempt_id, agent, None).partition("\n")[0]
+            raise LanesError(
+                f'Your commit-msg hook refuses a message such as "{subject}": {_gist(general)}. Set '
+                f'`commit_message` to suit it, such as "chore: {{title_lower}}", {_OR_SKIP}. '
+                f"Log: {general.log}"
+            )
+        if not own:
+            return None
+        summary = f"The commit-msg hook refuses its title, so no agent was paid: {_gist(own)}. Edit the title"
+        return replace(own, summary=summary, final=True)
+
+    def _titles_keep_rules(self) -> bool:
+        """Whether some task has landed with its bare title, so that the template is not at fault."""
+        return bool(self._workspace.worktree.git.ask("log", "-n1", "--format=%H", "--grep=^Lanes-Task: "))
+
+    def _require_pre_commit(self, context: JobContext) -> None:
+        """With nothing staged it may well fail, so only one that cannot run counts. Once for each lane."""
+        proof = self._workspace.worktree.notes / "pre-commit-ran"
+        if proof.exists() and proof.stat().st_mtime >= (self._folder / "pre-commit").stat().st_mtime:
+            return
+        self._workspace.worktree.protect_index()
+        exit = self._run(context, "pre-commit")
+        if (exit.stopped or exit.code in (126, 127)) and (
+            failure := self._failure(context, "pre-commit", exit)
+        ):
+            raise LanesError(
+                f"Your pre-commit hook cannot run in a lane: {failure.summary}. Give the lanes what it "
+                f"lacks with `setup`, {_OR_SKIP}. Log: {failure.log}"
+            )
+        proof.touch()
+
+    def _run(self, context: JobContext, hook: str, *args: str) -> Exit:
+        workspace = self._workspace
+        argv = [git_program(), "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *args]
+        with ExitStack() as stack:
+            if hook == "pre-commit" and self._may_stash():
+                stack.enter_context(FileLock(workspace.layout.state / "stash.lock"))
+            log_name = _log_name(context, hook)
+            return workspace.run(
+                context, argv, log_name, workspace.settings.check_timeout, {"GIT_EDITOR": ":"}
+            )
+
+    def _may_stash(self) -> bool:
+        """All worktrees share one stash, and lint-staged takes the newest entry for its own."""
+        files = (self._folder / "pre-commit", self._folder.parent / "pre-commit")
+        text = b"".join(file.read_bytes() for file in files if file.is_file())
+        in_node = (self._workspace.worktree.path / "node_modules/lint-staged").exists()
+        return in_node or any(word in text for word in (b"stash", b"lint-staged", b"lefthook"))
+
+    def _failure(self, context: JobContext, hook: str, exit: Exit) -> Failure | None:
+        return (
+            None
+            if exit.ok
+            else self._workspace.failure(hook, f"the {hook} hook", exit, _log_name(context, hook))
+        )
+
+
+def _log_name(context: JobContext, hook: str) -> str:
+    return f"{hook}-{context.job_id}.log"
+
+
+def _gist(failure: Failure) -> str:
+    """commitlint ends with a link and husky with its exit code, so the last line says little."""
+    marked = (line for line in failure.output.splitlines() if "✖" in line)
+    return " ".join(next(marked, failure.summary).split()).rstrip(".")

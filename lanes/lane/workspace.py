@@ -1,0 +1,132 @@
+"""What a worker works with: its worktree, its temporary folder, its variables and its logs."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lanes.git.objects import Objects
+from lanes.lane.environment.variables import lane_environment
+from lanes.lane.site import lack_of_space, worker_name
+from lanes.lane.worktree.leftovers import Leftovers, remove
+from lanes.lane.worktree.worktree import Worktree
+from lanes.model.attempts import Failure, Phase, Span
+from lanes.model.errors import LanesError
+from lanes.model.jobs import Activity, LaneConfig, Site
+from lanes.model.layout import Layout
+from lanes.model.text import one_line
+from lanes.process.cancel import Cancel
+from lanes.process.child import Exit, Stopped, supervise
+from lanes.process.files import private_dir
+from lanes.process.log import CappedLog, Mask
+
+_LONGEST_TEMP = 32  # a socket's whole path has room for about 100 bytes
+_SHOWN_TO_A_REPAIR = 8000  # characters from the end of a log
+
+
+class Cancelled(Exception):
+    """The job was told to end."""
+
+
+class JobContext:
+    """One job's time in the workshop."""
+
+    def __init__(self, job_id: str, cancel: Cancel, notify: Callable[[Activity], None]) -> None:
+        self.job_id = job_id
+        self.cancel = cancel
+        self.spans: list[Span] = []
+        self._notify = notify
+
+    @contextmanager
+    def phase(self, phase: Phase, *, announce: bool = True) -> Iterator[None]:
+        if announce:
+            self._notify(Activity(self.job_id, phase))
+        start = time.time()
+        try:
+            yield
+        finally:
+            self.spans.append(Span(phase, start, time.time()))
+
+    def act(self, action: str) -> None:
+        self._notify(Activity(self.job_id, action=action))
+
+
+class Workspace:
+    def __init__(self, config: LaneConfig, site: Site, number: int) -> None:
+        self.config = config
+        self.settings = config.settings
+        self.site = site
+        self.layout = Layout(Path(site.checkout), Path(site.git_dir))
+        self.objects = Objects(self.layout.git_dir)
+        path = Path(site.worktrees, worker_name(number))
+        self.worktree = Worktree(
+            self.layout, path, Leftovers(self.settings.keep, path.parent / "notes"), self.objects
+        )
+        self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp")
+        self.env = lane_environment(config, self.layout, number, path, self.worktree.notes, self.temp)
+        self.mask = Mask(secret for secret, _ in site.secrets)
+
+    def close(self) -> None:
+        self.worktree.close()
+        self.objects.close()
+        remove(self.temp)
+
+    def empty_temp(self) -> None:
+        for name in os.listdir(private_dir(self.temp)):
+            remove(self.temp / name)
+
+    def log(self, name: str) -> CappedLog:
+        return CappedLog(Path(self.site.logs, name), self.settings.max_log_mb << 20, self.mask)
+
+    def shown(self, log_name: str) -> str:
+        """Where the user finds that log."""
+        return f"{self.config.logs}/{log_name}"
+
+    def run(
+        self, context: JobContext, argv: Sequence[str], log_name: str, timeout: float, env: Mapping[str, str]
+    ) -> Exit:
+        """Runs a command in the worktree. Only a failure that is the command's own is returned."""
+        if context.cancel.requested:
+            raise Cancelled
+        with self.log(log_name) as log:
+            directory, env = self.worktree.path, {**self.env, **env}
+            exit = supervise(argv, cwd=directory, env=env, timeout=timeout, log=log, cancel=context.cancel)
+        if exit.stopped is Stopped.CANCELLED:
+            raise Cancelled
+        if not exit.ok:
+            self.require_space()
+        return exit
+
+    def lack_of_space(self) -> str | None:
+        return lack_of_space(
+            (self.site.git_dir, self.site.worktrees, self.site.logs), self.settings.min_free_mb
+        )
+
+    def require_space(self) -> None:
+        if lack := self.lack_of_space():
+            raise LanesError(lack)
+
+    def failure(self, gate: str, command: str, exit: Exit, log_name: str) -> Failure:
+        summary = f"`{one_line(self.mask.text(command), 120)}` {exit.describe()}"
+        return Failure(
+            gate=gate,
+            summary=f"{summary}: {one_line(exit.last_line, 160)}" if exit.last_line else summary,
+            output=exit.output[-_SHOWN_TO_A_REPAIR:],
+            log=self.shown(log_name),
+        )
+
+
+def _temporary_folder(link: Path) -> Path:
+    """Not beside the worktree, since a long path breaks sockets. A dead worker's is taken over."""
+    with suppress(OSError):
+        folder = link.readlink()
+        if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
+            return folder
+    link.unlink(missing_ok=True)
+    too_long = len(os.path.realpath(tempfile.gettempdir())) > _LONGEST_TEMP and os.access("/tmp", os.W_OK)
+    link.symlink_to(
+        folder := Path(tempfile.mkdtemp(prefix="lanes-", dir="/tmp" if too_long else None)).resolve()
+    )
+    return folder

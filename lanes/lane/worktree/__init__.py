@@ -1,0 +1,1 @@
+"""A worker's git worktree, which stays warm between jobs."""

@@ -1,0 +1,1 @@
+"""The JSON files that a run keeps in its folder."""

@@ -1,0 +1,86 @@
+"""Finds a run's records from another process, and tells whether that run still lives."""
+
+from pathlib import Path
+
+import msgspec
+
+from lanes.model.errors import LanesError
+from lanes.model.layout import Layout
+from lanes.model.text import one_line
+from lanes.process.files import FileLock, is_locked
+from lanes.report.records.folder import SCHEMA_VERSION, STATUS_FILE, board_latest
+from lanes.report.records.status import RunStatus, died
+
+NO_RUN = "There has been no run here yet. `lanes run` starts one."
+
+
+class _Versioned(msgspec.Struct):
+    schema_version: int
+
+
+def newest_folder(layout: Layout) -> Path | None:
+    folder = board_latest(layout).resolve()
+    if (folder / STATUS_FILE).exists():
+        return folder
+    if is_locked(layout.run_lock):  # a run is starting
+        return None
+    # One that died before its first status must not hide those before it. IDs sort by time.
+    places = {folder.parent, layout.records / "runs"}
+    found = (status.parent for place in places for status in place.glob(f"*/{STATUS_FILE}"))
+    return max(found, key=lambda run: run.name, default=None)
+
+
+def find_folder(layout: Layout, run: str | None) -> Path:
+    """`run` is a run's ID or folder; None is the newest."""
+    if run is None:
+        if folder := newest_folder(layout):
+            return folder
+        raise LanesError(NO_RUN)
+    for folder in (layout.records / "runs" / run, board_latest(layout).resolve().parent / run, Path(run)):
+        if (folder / STATUS_FILE).exists():
+            return folder.resolve()
+    raise LanesError(
+        f"There is no run {one_line(run)}. Give a folder, or an ID from {layout.records / 'runs'}."
+    )
+
+
+def find_log(layout: Layout, run_id: str, recorded: Path) -> Path:
+    """The repository may have been moved since its path was recorded."""
+    _, _, inside = str(recorded).rpartition(f"/{run_id}/")
+    moved = layout.records / "runs" / run_id / inside
+    return moved if moved.exists() else recorded
+
+
+def is_alive(layout: Layout, folder: Path) -> bool:
+    return is_locked(layout.run_lock) and board_latest(layout).resolve() == folder
+
+
+def read_status(layout: Layout, folder: Path) -> RunStatus:
+    status = _decode(folder / STATUS_FILE)
+    if status.state == "running" and not is_alive(layout, folder):
+        status = _decode(folder / STATUS_FILE)  # it may have finished between the two looks
+        return died(status) if status.state == "running" else status
+    return status
+
+
+def _decode(path: Path) -> RunStatus:
+    data = path.read_bytes()
+    try:
+        if msgspec.json.decode(data, type=_Versioned).schema_version > SCHEMA_VERSION:
+            raise LanesError(f"{path} was written by a newer lanes. Upgrade lanes.")
+        return msgspec.json.decode(data, type=RunStatus)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise LanesError(f"{path} is damaged ({error}). `lanes task list` still shows the board.") from error
+
+
+def wait_for_run(layout: Layout) -> Path:
+    """Returns the folder of the newest run, once it has ended."""
+    folder = newest_folder(layout)
+    running = folder if folder and read_status(layout, folder).state == "running" else None
+    if layout.run_lock.exists():
+        lock = FileLock(layout.run_lock)
+        try:
+            lock.acquire(shared=True)
+        finally:
+            lock.close()
+    return running or find_folder(layout, None)

@@ -1,0 +1,101 @@
+"""The status record: a run at one moment. Every view is drawn from it, in the run's process or another."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from lanes.model.attempts import Phase, Purpose
+from lanes.model.events import AgentState, StopReason
+from lanes.model.tasks import DoneHow, Status
+from lanes.report.records.folder import SCHEMA_VERSION
+
+
+def moment(unix_time: float) -> datetime:
+    """Local time, with its offset."""
+    return datetime.fromtimestamp(unix_time, UTC).astimezone()
+
+
+class LaneStatus(Struct, frozen=True, kw_only=True):
+    lane: int
+    phase: Phase | None = None
+    task_id: str | None = None
+    title: str | None = None
+    agent: str | None = None
+    purpose: Purpose | None = None
+    since: datetime | None = None  # when it took the task up
+    action: str | None = None
+
+
+class AgentStatus(Struct, frozen=True, kw_only=True):
+    state: AgentState = AgentState.ACTIVE
+    cap: int | None = None
+    until: datetime | None = None
+    reason: str = ""
+
+
+class QueueStatus(Struct, frozen=True):
+    tasks: int = 0
+    checking: int = 0
+    batch: int = 0
+
+
+class DoneTask(Struct, frozen=True):
+    task_id: str
+    title: str
+    done_how: DoneHow | None
+    commit: str | None
+
+
+class RunStatus(Struct, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    run_id: str
+    state: Literal["running", "completed", "died"]  # only a reader can tell that it died
+    exit_code: int | None
+    stop_reason: StopReason | None
+    detail: str
+    error: str | UnsetType = UNSET
+    mode: str = "headless"
+    pid: int
+    log_path: str = ""
+    status_path: str = ""
+    started_at: datetime
+    updated_at: datetime
+    finished_at: datetime | None
+    estimated_finish_at: datetime | None
+    target: str
+    base: str
+    tip: str
+    executor: str
+    checks: tuple[str, ...]
+    parallelism: int
+    paused: bool
+    stopping: StopReason | None
+    counts: dict[Status, int]
+    done: dict[DoneHow, int]  # in this run
+    last_done: tuple[DoneTask, ...]
+    attempts: int
+    total_cost_usd: float | None
+    unknown_cost_passes: int
+    lanes: tuple[LaneStatus, ...]
+    agents: dict[str, AgentStatus]
+    queue: QueueStatus
+    flaky_checks: tuple[str, ...]
+    needs_person: dict[str, str]  # the first of them; the aggregation file has all
+    needs_person_count: int
+    parked: tuple[str, ...]  # which of `needs_person` this run parked
+    parked_earlier: tuple[str, ...]
+
+
+def died(status: RunStatus) -> RunStatus:
+    """How a run reads that lost its process before it could finish."""
+    unreported = sum(lane.phase in (Phase.PREPARE, Phase.AGENT, Phase.COMMIT) for lane in status.lanes)
+    return replace(
+        status,
+        state="died",
+        exit_code=1,
+        estimated_finish_at=None,
+        unknown_cost_passes=status.unknown_cost_passes + unreported,
+        lanes=(),
+    )

@@ -1,0 +1,1 @@
+"""A run as text: live, as plain lines, and in summary."""

@@ -1,0 +1,109 @@
+"""A run as lines of text: one for each event worth telling."""
+
+from typing import Literal
+
+from lanes.model import events
+from lanes.model.attempts import Outcome, Purpose
+from lanes.model.events import AgentState
+from lanes.model.tasks import DoneHow, Status
+from lanes.model.text import listed, one_line, printable
+from lanes.report.records.status import moment
+from lanes.report.wording import clock, counted
+
+Tone = Literal["plain", "strong", "faint", "good", "bad", "warn", "busy"]
+Line = list[tuple[str, Tone]]  # its text is already printable
+
+DONE_WORDS = {
+    DoneHow.LANDED: "landed",
+    DoneHow.BRANCHED: "branched",
+    DoneHow.ANSWERED: "answered",
+    DoneHow.CHILDREN: "closed",
+    DoneHow.MARKED: "marked",
+    DoneHow.IMPORTED: "imported",
+}
+
+
+def plain(line: Line) -> str:
+    return "".join(text for text, _ in line).rstrip()
+
+
+def _told(word: str, tone: Tone, text: str) -> Line:
+    return [(f"{word:<11} ", tone), (text, "plain")]
+
+
+def named(task_id: str, title: str) -> str:
+    return one_line(task_id, 80) + ("" if title in ("", task_id) else f"  {one_line(title)}")
+
+
+def about(task_id: str, why: str | None) -> str:
+    return one_line(task_id, 80) + (f": {one_line(why, 500)}" if why else "")
+
+
+def progress_line(event: events.Event) -> Line | None:
+    match event:
+        case events.RunStarted():
+            waiting = event.counts.get(Status.TODO, 0) + event.counts.get(Status.IN_PROGRESS, 0)
+            agent_set = (
+                f"{counted(event.lanes, 'lane')} of {listed(event.agents)}" if event.agents else "no lanes"
+            )
+            return _told(
+                "run", "strong", f"{counted(waiting, 'task')}, {agent_set}, onto {one_line(event.target)}"
+            )
+        case events.AttemptStarted(attempt=attempt):
+            word = {Purpose.FIRST: "started", Purpose.CONFLICT: "resolving"}.get(
+                attempt.purpose, attempt.purpose
+            )
+            where = f"lane {attempt.lane}, {one_line(attempt.agent)}"
+            return _told(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
+        case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
+            *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
+        ):
+            why = (
+                attempt.failure.summary
+                if attempt.failure
+                else attempt.report.detail
+                if attempt.report
+                else ""
+            )
+            return _told(str(attempt.outcome), "warn", about(attempt.task_id, why))
+        case events.TaskChanged():
+            return _task_line(event)
+        case events.AgentChanged():
+            until = f" until {clock(moment(event.until), moment(event.at))}" if event.until else ""
+            state = (
+                f"active on up to {counted(event.cap, 'lane')}"
+                if event.state is AgentState.ACTIVE
+                else event.state
+            )
+            return _told("agent", "warn", about(f"{event.agent} is {state}{until}", event.reason))
+        case events.RunAdjusted():
+            doing = (
+                f"stopping ({event.stopping})" if event.stopping else "paused" if event.paused else "running"
+            )
+            return _told("run", "strong", f"{doing}, {counted(event.lanes, 'lane')}")
+        case events.CheckFlaked():
+            return _told("flaky", "warn", f"{one_line(event.command)} failed, then passed")
+        case events.HookFinished(ok=False):
+            return _told("hook", "warn", about(f"{event.hook} failed", f"{event.detail} ({event.log})"))
+        case events.Notice(level="warning"):
+            return _told("warning", "warn", printable(event.text))
+        case events.Notice():
+            return _told("note", "faint", printable(event.text))
+        case _:
+            return None
+
+
+def _task_line(event: events.TaskChanged) -> Line | None:
+    if event.previous is None:
+        return _told("added", "faint", named(event.task_id, event.title))
+    if event.status is Status.DONE and event.previous is not Status.DONE:
+        word = DONE_WORDS[event.done_how] if event.done_how else "done"
+        line = _told(word, "good", named(event.task_id, event.title))
+        return [*line, (f"  {one_line(event.commit)[:8]}", "faint")] if event.commit else line
+    if event.status is Status.PARKED:
+        return _told("parked", "bad", about(event.task_id, event.reason))
+    if event.status is Status.CANCELLED:
+        return _told("cancelled", "warn", about(event.task_id, event.reason))
+    if event.status is Status.IN_PROGRESS and event.reason:
+        return _told("held", "warn", about(event.task_id, event.reason))
+    return None

@@ -1,0 +1,118 @@
+"""The closing summary of a run."""
+
+from lanes.model.events import AgentState, StopReason
+from lanes.model.tasks import DoneHow, Status
+from lanes.model.text import listed, one_line, printable
+from lanes.report.records.status import RunStatus
+from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named
+from lanes.report.wording import cost, counted, duration, typed
+
+STOP_WORDS = {
+    StopReason.DRAINED: "Drained the board",
+    StopReason.MAX_ITERATIONS: "Reached --max-iterations",
+    StopReason.MAX_COST: "Reached --max-cost",
+    StopReason.MAX_TIME: "Reached --max-time",
+    StopReason.STOPPED: "Stopped as asked",
+    StopReason.BASELINE_RED: "The checks fail on the target",
+    StopReason.NO_AGENT: "No agent can work",
+    StopReason.ERROR: "The run failed",
+    StopReason.STALE: "Stale: too many tasks were parked in a row",
+    StopReason.STUCK: "Stuck: what is left needs a person",
+    StopReason.INTERRUPTED: "Interrupted",
+}
+_MOST_LISTED = 20
+
+
+def headline(status: RunStatus) -> str:
+    if status.state == "died":
+        return f"The run died (process {status.pid} is gone)"
+    return STOP_WORDS[status.stop_reason] if status.stop_reason else "Still running"
+
+
+def facts(status: RunStatus) -> str:
+    found = [f"{number:,} {DONE_WORDS[how]}" for how, number in status.done.items()] or ["nothing landed"]
+    if parked := status.counts[Status.PARKED]:
+        found.append(f"{parked:,} parked")
+    if left := status.counts[Status.TODO] + status.counts[Status.IN_PROGRESS]:
+        found.append(f"{left:,} left")
+    took = duration((status.updated_at - status.started_at).total_seconds())
+    spent = cost(status.total_cost_usd, status.unknown_cost_passes)
+    return " · ".join([*found, counted(status.attempts, "attempt"), took, spent])
+
+
+def summary(status: RunStatus, *, hints: bool = True) -> list[Line]:
+    """Of a run that has ended: what landed, what did not and why, what it cost, and what to type next."""
+    tone: Tone = "good" if status.exit_code == 0 else "bad" if status.exit_code == 1 else "warn"
+    lines: list[Line] = [[(f"{headline(status)}.", tone)]]
+    lines += ([(f"  {text}", "plain")] for text in printable(status.detail).splitlines())
+    lines.append([(facts(status), "plain")])
+    cautions: list[Line] = [[(remark, "warn")] for remark in remarks(status)]
+    steps = _next_steps(status) if hints else []
+    for section in (_done_section(status), needs_person_section(status), cautions, steps):
+        lines += [[], *section] if section else []
+    return lines
+
+
+def _done_section(status: RunStatus) -> list[Line]:
+    moved = (
+        f", {one_line(status.target)} {status.base[:8]}..{status.tip[:8]}"
+        if status.tip != status.base
+        else ""
+    )
+    lines: list[Line] = [[("Done", "strong"), (moved, "plain")]]
+    if earlier := sum(status.done.values()) - len(status.last_done):
+        lines.append([(f"  … {earlier:,} before these", "faint")])
+    for task in status.last_done:
+        mark = one_line(task.commit)[:8] if task.commit else DONE_WORDS[task.done_how or DoneHow.MARKED]
+        lines.append([(f"  {mark:<8}  ", "faint"), (named(task.task_id, task.title), "plain")])
+    return lines if status.last_done else []
+
+
+def needs_person_section(status: RunStatus) -> list[Line]:
+    lines: list[Line] = [[("Needs you", "strong")]]
+    for task_id, why in list(status.needs_person.items())[:_MOST_LISTED]:
+        lines.append([(f"  {one_line(task_id, 80)}", "bad"), (f": {one_line(why, 500)}", "plain")])
+    if status.needs_person_count > _MOST_LISTED:
+        lines.append([(f"  … and {status.needs_person_count - _MOST_LISTED:,} more in the report", "faint")])
+    return lines if status.needs_person else []
+
+
+def remarks(status: RunStatus) -> list[str]:
+    found = [f"Flaky check: {one_line(command)}" for command in status.flaky_checks]
+    for name, agent in status.agents.items():
+        if agent.state is AgentState.DROPPED and agent.reason not in status.detail:
+            found.append(about(f"Dropped {name}", agent.reason))
+    if status.parked_earlier:
+        found.append(f"Parked earlier: {listed(status.parked_earlier)}")
+    return found
+
+
+def _next_steps(status: RunStatus) -> list[Line]:
+    steps = []
+    if status.parked:
+        steps.append((f"lanes logs {typed(status.parked[0])}", "see what the agent did"))
+        steps.append(
+            (f"lanes task retry {typed(status.parked[0])}", "queue it again; --note TEXT gives a hint")
+        )
+        if status.parked[1:]:
+            steps.append(("lanes task retry --parked", "queue them all"))
+    elif status.needs_person:
+        steps.append((f"lanes task show {typed(next(iter(status.needs_person)))}", "see why it waits"))
+    if status.stop_reason is not StopReason.DRAINED:
+        steps.append(
+            (
+                "lanes run",
+                "carry on"
+                if status.exit_code in (0, 130) or status.state == "died"
+                else "carry on, once that is put right",
+            )
+        )
+    if DoneHow.BRANCHED in status.done:
+        steps.append(("git branch --list 'lanes/*'", "see the tasks' branches"))
+    if status.attempts or status.done:
+        steps.append(("lanes report", "see each diff, the timeline and the cost"))
+    elif status.exit_code == 0 and not any(status.counts.values()):
+        steps.append(("lanes task create TITLE", "put a task on the board"))
+    width = max((len(command) for command, _ in steps), default=0)
+    lines: list[Line] = [[(f"  {command:<{width}}  ", "plain"), (why, "faint")] for command, why in steps]
+    return [[("Next", "strong")], *lines] if steps else []

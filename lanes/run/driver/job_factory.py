@@ -1,0 +1,112 @@
+"""Fills the scheduler's commands out into jobs that a worker can do with nothing else."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from lanes.board.encoding import decode
+from lanes.board.items import fill
+from lanes.board.store import Board
+from lanes.landing.branch import Branches
+from lanes.model.attempts import Purpose
+from lanes.model.errors import LanesError
+from lanes.model.globs import matcher
+from lanes.model.jobs import AttemptJob, CheckJob
+from lanes.model.settings import Settings
+from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.run.agent_set import AgentSet
+from lanes.schedule.messages import StartAttempt, StartCheck
+
+
+class JobFactory:
+    def __init__(
+        self,
+        board: Board,
+        settings: Settings,
+        agent_set: AgentSet,
+        branches: Branches,
+        instructions: str | None,
+        terminal: str | None,
+    ) -> None:
+        self._board = board
+        self._settings = settings
+        self._agent_set = agent_set
+        self._branches = branches
+        self._instructions = instructions
+        self._terminal = terminal
+        self._standing = ""
+
+    def attempt(self, start: StartAttempt) -> AttemptJob:
+        """Raises LanesError for a task that cannot be attempted as it stands."""
+        task, base = start.task, start.base
+        matcher(task.scope)
+        if self._settings.land == "branch":
+            branched = self._nearest(task, lambda blocker: blocker.done_how is DoneHow.BRANCHED)
+            base = self._branches.stack(base, list(branched))
+        job = AttemptJob(
+            id=start.assignment.job_id,
+            attempt_id=start.assignment.attempt_id,
+            number=task.attempts + 1,
+            task=task,
+            progress=start.progress,
+            base=base,
+        )
+        if not start.agent:
+            return job
+        self._agent_set.judges(start.agent, task.model)
+        templates = (self._read_prompt_file(), self._instructions)
+        resumes = self._settings.continue_sessions or start.progress.purpose is Purpose.CONTINUE
+        return replace(
+            job,
+            agent_choice=self._agent_set.agent_choice(start.agent, task.model),
+            instructions="\n\n".join(fill(template, task) for template in templates if template),
+            blockers=tuple(self._blockers(task)),
+            resume=start.progress.session if resumes else None,
+            terminal=self._terminal,
+        )
+
+    def check(self, start: StartCheck) -> CheckJob:
+        paths = tuple(sorted({path for work in start.works.values() for path in work.paths}))
+        task = start.on_trial
+        work = start.works[task.id] if task else None
+        return CheckJob(
+            id=start.job_id,
+            base=start.base,
+            commit=start.commit,
+            paths=paths,
+            checks=tuple(
+                check
+                for check in start.checks
+                if not (check.paths and start.works) or any(map(matcher(check.paths), paths))
+            ),
+            retries=start.retries,
+            held_out_for=tuple(start.works) if start.held_out else (),
+            task=task,
+            work=work,
+            number=max(1, task.attempts) if task else None,
+            judges=self._agent_set.judges(work.agent, task.model) if start.judged and task and work else (),
+        )
+
+    def _read_prompt_file(self) -> str:
+        if name := self._settings.prompt:
+            # An editor may be saving it at this moment, and then the last text serves.
+            with suppress(OSError, LanesError):
+                self._standing = decode((self._board.layout.checkout / name).read_bytes(), name)
+        return self._standing
+
+    def _blockers(self, task: Task) -> Iterator[Task]:
+        for blocker in self._nearest(task, lambda blocker: blocker.kind is not Kind.CONTAINER):
+            if blocker.status is not Status.DONE and (work := self._board.progress(blocker.id).work):
+                blocker = replace(blocker, response=work.response)
+            yield Task(id=blocker.id, title=blocker.label, response=blocker.response)
+
+    def _nearest(self, task: Task, counts: Callable[[Task], bool]) -> Iterator[Task]:
+        """Its blockers that count, and in place of one that does not, that one's."""
+        names, seen = list(task.blocked_by), set(task.blocked_by)
+        for blocker in filter(None, map(self._board.get, names)):
+            if counts(blocker):
+                yield blocker
+            else:
+                names += (name for name in blocker.blocked_by if name not in seen)
+                seen.update(blocker.blocked_by)

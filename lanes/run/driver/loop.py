@@ -1,0 +1,172 @@
+"""The loop that feeds the scheduler and carries out its commands.
+
+Each turn is one transaction: it reads others' changes, steps the scheduler, and stores what that decided.
+Only then is anything started or published, so that a kill at any moment leaves a board that says enough.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from lanes.board.store import Board, Landing
+from lanes.executors.protocol import Executor
+from lanes.git.command import Git
+from lanes.landing.git_worker import GitWorker
+from lanes.model.attempts import Failure
+from lanes.model.errors import LanesError
+from lanes.model.events import HookFinished, Notice, RunFinished, StopReason
+from lanes.model.jobs import Activity, AttemptResult, CancelJob, CheckResult, RecoverJob
+from lanes.process.deadline import Deadline
+from lanes.run.agent_set import AgentSet
+from lanes.run.driver.attempt_log import AttemptLog
+from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.driver.inbox import Inbox, Item
+from lanes.run.driver.job_factory import JobFactory
+from lanes.run.driver.verdict_cache import VerdictCache
+from lanes.run.listeners.publisher import Publisher
+from lanes.schedule import messages
+from lanes.schedule.messages import Command, Message, Stop
+from lanes.schedule.scheduler import Scheduler
+
+_LONGEST_WAIT = 60.0  # waits stand still while a laptop sleeps, and a usage limit's reset does not
+
+
+@dataclass(kw_only=True)
+class Driver:
+    board: Board
+    target: str
+    scheduler: Scheduler
+    executor: Executor
+    git_worker: GitWorker
+    inbox: Inbox
+    publisher: Publisher
+    board_feed: BoardFeed
+    agent_set: AgentSet
+    job_factory: JobFactory
+    passes: VerdictCache
+    attempt_log: AttemptLog
+    time_left: Deadline | None
+    lack_of_space: Callable[[], str | None]
+    _effects: list[Callable[[], None]] = field(default_factory=list)
+
+    def drive(self) -> RunFinished:
+        items = [*self.inbox.take(0), None]
+        while True:
+            due = self.scheduler.wake_at is not None and self.scheduler.wake_at <= time.time()
+            if self.time_left and not self.time_left.left():
+                items.append(Stop(StopReason.MAX_TIME))
+                self.time_left = None
+            news = [item for item in items if not self._is_only_told(item)]
+            if (news or due) and (finished := self._turn(news)):
+                return finished
+            times = filter(None, (self.publisher.flush(), self.scheduler.wake_at))
+            waits = [_LONGEST_WAIT, *(moment - time.time() for moment in times)]
+            items = self.inbox.take(
+                min(*waits, self.time_left.next_wait() if self.time_left else _LONGEST_WAIT)
+            )
+
+    def _is_only_told(self, item: Item) -> bool:
+        if isinstance(item, Exception):
+            raise item
+        if isinstance(item, Activity):
+            self.attempt_log.note(item)
+        elif isinstance(item, Notice | HookFinished):
+            self.publisher.publish(item)
+        return isinstance(item, Activity | Notice | HookFinished)
+
+    def _turn(self, news: list[Item]) -> RunFinished | None:
+        finished = None
+        with self.board.transaction():
+            arrived = [self._record(item) for item in news if isinstance(item, Message)]
+            arrived[:0] = self._moved_by_others()
+            if lack := self.lack_of_space():
+                arrived.append(Stop(StopReason.ERROR, lack))
+            for command in self.scheduler.step(time.time(), [*self._others_changes(), *arrived]):
+                if isinstance(command, RunFinished):
+                    finished = command
+                else:
+                    self._carry_out(command)
+            self.board_feed.catch_up()
+        effects, self._effects = self._effects, []
+        for effect in effects:
+            effect()
+        return finished
+
+    def _moved_by_others(self) -> list[Message]:
+        expected = self.scheduler.expected_tip
+        tip = self.git_worker.objects.resolve(f"refs/heads/{self.target}") if expected else None
+        if not (tip and expected) or tip == expected:
+            return []
+        if not Git(self.board.layout.checkout).contains(tip, expected):
+            self.publisher.warn(
+                f"{self.target} was rewritten, and no longer holds {expected[:8]}. Done tasks stay done, and "
+                "their dependents go on from the branch as it is now."
+            )
+        return [messages.TargetMoved(tip)]
+
+    def _others_changes(self) -> list[Message]:
+        changes = self.board_feed.changes()
+        for name in {task.agent for task, _ in changes if task.agent}:
+            if not self.scheduler.has_agent(name):
+                self.scheduler.add_agent(self.agent_set.pool(name))
+        return [messages.TaskUpdated(task, progress) for task, progress in changes]
+
+    def _record(self, message: Message) -> Message:
+        match message:
+            case AttemptResult():
+                self.attempt_log.attempted(message)
+            case CheckResult():
+                message = self.passes.complete(message)
+                self.attempt_log.checked(message)
+            case messages.WorkerLost():
+                self.publisher.warn("A worker died. Its work is saved, and a new worker takes over.")
+            case messages.Landed() | messages.TargetMoved() | messages.LandingBlocked():
+                self.board.landing = None
+            case messages.Adjust(lanes=int(lanes)):
+                self._effects.append(partial(self.executor.resize, lanes))
+            case _:
+                pass
+        return message
+
+    def _carry_out(self, command: Command) -> None:
+        match command:
+            case messages.Store():
+                self.board.put(command.task)
+                self.board.set_progress(command.task.id, command.progress)
+            case messages.StartAttempt():
+                self._start_attempt(command)
+            case messages.StartCheck():
+                self._start_check(command)
+            case messages.Recover(assignment=assignment):
+                self.attempt_log.recover(assignment, command.task_id)
+                self._effects.append(
+                    partial(self.executor.submit, assignment.lane, RecoverJob(assignment.job_id))
+                )
+            case CancelJob():
+                self._effects.append(partial(self.executor.cancel, command))
+            case messages.Conclude():
+                self.attempt_log.conclude(command)
+            case messages.Build() | messages.Land() | messages.Branch():
+                if isinstance(command, messages.Land):
+                    self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
+                self._effects.append(partial(self.git_worker.submit, command))
+            case _:
+                self.publisher.publish(command)
+
+    def _start_attempt(self, start: messages.StartAttempt) -> None:
+        try:
+            job = self.job_factory.attempt(start)
+        except LanesError as error:
+            failure = Failure(gate="task", summary=f"It cannot start: {error}", final=True)
+            self.inbox.put(AttemptResult(job_id=start.assignment.job_id, failure=failure))
+            return
+        self.attempt_log.start_attempt(start.assignment.lane, job)
+        self._effects.append(partial(self.executor.submit, start.assignment.lane, job))
+
+    def _start_check(self, start: messages.StartCheck) -> None:
+        self.attempt_log.start_check(start)
+        if job := self.passes.trim(self.job_factory.check(start)):
+            self._effects.append(partial(self.executor.submit, start.lane, job))
+        else:
+            self.inbox.put(CheckResult(job_id=start.job_id))

@@ -1,0 +1,117 @@
+"""Remembers which gates passed on which tree, so that none runs twice."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from lanes.board.store import Board
+from lanes.git.objects import Objects
+from lanes.model.attempts import Check, Verdict
+from lanes.model.jobs import CheckJob, CheckResult, LaneConfig
+
+_READS_THE_CHANGE = ("LANES_BASE_SHA", "LANES_CHANGED_FILES")
+_READS_THE_TASK = ("TASK_ID", "LANES_ATTEMPT", "LANES_RESPONSE_FILE")
+
+
+class _Step(NamedTuple):
+    gate: str
+    command: str | None
+    check: Check | None = None
+
+
+class VerdictCache:
+    def __init__(self, board: Board, objects: Objects, config: LaneConfig) -> None:
+        self._board = board
+        self._objects = objects
+        self._held_out = config.settings.held_out_check
+        settings, checkout = config.settings, board.layout.checkout
+        files = [checkout / name for name in config.copied]
+        self._folder = checkout / settings.held_out_dir if settings.held_out_dir else None
+        if self._folder:
+            files += sorted(self._folder.rglob("*"))
+        self._setting = _digest(settings.setup, settings.env, [_stamp(path) for path in files])
+        self._pending: dict[str, tuple[list[str], list[Verdict]]] = {}
+
+    def trim(self, job: CheckJob) -> CheckJob | None:
+        """The job without what has passed already, or None if nothing is left of it."""
+        if not job.paths and not job.task:
+            return job  # the target's own check also proves that this machine can run it today
+        tree, setting = self._objects.tree_of(job.commit), self._setting
+        steps: dict[str, _Step] = {}
+        for check in job.checks:
+            steps.setdefault(
+                _digest(setting, tree, *_inputs(job, check)), _Step(check.gate, check.command, check)
+            )
+        if job.held_out_for:
+            steps[_digest(setting, tree, *self._held_out_inputs(job))] = _Step("held-out", self._held_out)
+        keys = list(steps)
+        # A check may need what an earlier one built, so only the last ones can be left out.
+        while keys and self._board.has_passed(keys[-1]):
+            keys.pop()
+        if job.judges and job.work:
+            key = _digest(setting, job.work.attempt_id, _asked(job))
+            steps[key] = _Step("judge", None)
+            keys += [] if self._board.has_passed(key) else [key]
+        needed = {key: steps.pop(key) for key in keys}
+        remembered = [
+            Verdict(gate=step.gate, sha=job.commit, passed=True, command=step.command, remembered=True)
+            for step in steps.values()
+        ]
+        self._pending[job.id] = keys, remembered
+        gates = {step.gate for step in needed.values()}
+        trimmed = msgspec.structs.replace(
+            job,
+            checks=tuple(step.check for step in needed.values() if step.check),
+            held_out_for=job.held_out_for if "held-out" in gates else (),
+            judges=job.judges if "judge" in gates else (),
+        )
+        return trimmed if needed else None
+
+    def complete(self, result: CheckResult) -> CheckResult:
+        """Stores the result's passes, and adds to it those that were remembered."""
+        keys, remembered = self._pending.pop(result.job_id, ([], []))
+        for key, verdict in zip(keys, result.verdicts, strict=False):  # in order, up to the first failure
+            if verdict.passed:
+                self._board.remember_pass(key)
+        return msgspec.structs.replace(
+            result, verdicts=result.verdicts + (() if result.failure else tuple(remembered))
+        )
+
+    def _held_out_inputs(self, job: CheckJob) -> tuple[object, ...]:
+        per_task = self._folder is not None and (self._folder / "tasks").is_dir()
+        own = _inputs(job, Check(command=self._held_out or ""))
+        return "held-out", *own, sorted(job.held_out_for) if per_task else None
+
+
+def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
+    """What a check's result depends on, beside the tree and the set-up."""
+    of_the_change = check.paths or any(word in check.command for word in _READS_THE_CHANGE)
+    # A task's own script may read its ID. So may one of the run's, but the queue gives that none.
+    own = check.task_id and Check(command=check.command) not in job.checks
+    of_the_task = own or any(word in check.command for word in _READS_THE_TASK)
+    about_an_answer = job.work and job.commit == job.base
+    return (
+        check.command,
+        job.base if of_the_change else None,
+        check.task_id or (job.task and job.task.id) if of_the_task else None,
+        job.work.attempt_id if job.work and about_an_answer else None,
+    )
+
+
+def _asked(job: CheckJob) -> tuple[str, str] | None:
+    return (job.task.title, job.task.body) if job.task else None
+
+
+def _stamp(path: Path) -> tuple[bytes, int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return os.fsencode(path), found.st_size, found.st_mtime_ns
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]

@@ -1,0 +1,40 @@
+"""Says what would go wrong with the agents, or be a surprise, before one is paid."""
+
+from lanes.model.attempts import Progress, Stage
+from lanes.model.errors import LanesError
+from lanes.model.events import StopReason
+from lanes.model.settings import Settings
+from lanes.model.tasks import OPEN, Kind, Task
+from lanes.model.text import listed, one_line
+from lanes.run.agent_set import AgentSet
+from lanes.run.listeners.publisher import Publisher
+from lanes.schedule.messages import Stop
+
+
+def needing_an_agent(entries: list[tuple[Task, Progress]]) -> list[Task]:
+    return [
+        task
+        for task, progress in entries
+        if task.status in OPEN
+        and task.kind is not Kind.CONTAINER
+        and progress.stage is Stage.AGENT
+        and not progress.assignment
+    ]
+
+
+def vet(tasks: list[Task], settings: Settings, agent_set: AgentSet, publisher: Publisher) -> Stop | None:
+    choices = {(task.agent, task.model): task for task in tasks}
+    needed = {name for agent, _ in choices for name in ((agent,) if agent else agent_set.mix)}
+    if faults := [f"{name} cannot start: {why}" for name, why in agent_set.faults.items() if name in needed]:
+        return Stop(StopReason.NO_AGENT, " ".join(faults))
+    agent_set.check_judges()
+    for task in choices.values():
+        if fault := agent_set.fault_of(task):
+            raise LanesError(f"Task {one_line(task.id)}: {fault}")
+    for line in agent_set.who_pays():
+        publisher.inform(line)
+    if settings.max_cost and (blind := listed(agent_set.without_cost())):
+        publisher.warn(f"--max-cost only sees the cost that agents report, and {blind} may report none.")
+    if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
+        publisher.warn("There is no --check, so a task without checks of its own lands untested.")
+    return None

@@ -1,0 +1,183 @@
+"""What a run needs of the repository, found out before anything is paid for."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from lanes.git.command import Git, GitError, split_paths
+from lanes.git.identity import Identity
+from lanes.lane.environment.copies import find_copies
+from lanes.lane.message import check_template
+from lanes.model.errors import LanesError
+from lanes.model.events import Notice
+from lanes.model.globs import literal, matcher
+from lanes.model.jobs import LaneConfig
+from lanes.model.layout import Layout
+from lanes.model.settings import SETTINGS_FILE, Settings
+from lanes.model.text import listed, one_line
+
+_OLDEST_GIT = (2, 38)
+_SIGNING_TIMEOUT = 60
+
+
+def require_git(git: Git) -> None:
+    version = git("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        raise LanesError(
+            f"lanes needs git {'.'.join(map(str, _OLDEST_GIT))} or newer, and this is {version}."
+        )
+
+
+def find_target(git: Git, wanted: str | None) -> str:
+    if wanted:
+        name = wanted.removeprefix("refs/heads/")
+        if (
+            name.startswith("-")
+            or name == "HEAD"
+            or git.ask("check-ref-format", f"refs/heads/{name}") is None
+        ):
+            raise LanesError(f"{one_line(wanted)!r} cannot be a branch's name. Give --target another.")
+        return name
+    if current := git.ask("symbolic-ref", "-q", "HEAD"):
+        _require_text(current, "The branch", "Rename it: git branch -m NAME")
+        return current.removeprefix("refs/heads/")
+    raise LanesError(
+        "HEAD is detached, so there is no branch to land on. Switch to one, or pass --target BRANCH."
+    )
+
+
+def _require_text(name: str, what: str, fix: str) -> None:
+    """It goes into JSON."""
+    if (shown := name.encode(errors="replace").decode()) != name:
+        raise LanesError(f"{what} {shown} is not valid UTF-8. {fix}")
+
+
+def find_tip(git: Git, target: str, *, create: bool) -> str:
+    """A target that does not exist yet starts at HEAD."""
+    if tip := git.ask("rev-parse", "-q", "--verify", f"refs/heads/{target}^{{commit}}"):
+        return tip
+    if not (head := git.ask("rev-parse", "-q", "--verify", "HEAD^{commit}")):
+        raise LanesError(
+            "This repository has no commit for the lanes to start from. "
+            "Make one: git commit --allow-empty -m Start"
+        )
+    for other in git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines():
+        if other.startswith(f"{target}/") or target.startswith(f"{other}/"):
+            raise LanesError(
+                f"git cannot have both the branches {other} and {target}. Give --target another."
+            )
+    if create:
+        git("update-ref", "-m", "lanes: created from HEAD", f"refs/heads/{target}", head, "")
+    return head
+
+
+def check_settings(layout: Layout, settings: Settings, tip: str) -> None:
+    for folder in (layout.checkout, layout.git_dir):
+        _require_text(str(folder), "The path", "Move the repository, or rename that folder.")
+    check_template(settings.commit_message)
+    _check_commands(layout, settings)
+    for patterns in (settings.protect, settings.keep, settings.setup_inputs, tuple(settings.regenerate)):
+        matcher(patterns)
+    if settings.prompt and not (layout.checkout / settings.prompt).is_file():
+        raise LanesError(f"The prompt file {settings.prompt} is missing. Create it, or change `prompt`.")
+    if not settings.held_out_dir:
+        return
+    folder = layout.checkout / settings.held_out_dir
+    if not settings.held_out_check:
+        raise LanesError("held_out_dir needs held_out_check: the command that runs $LANES_HELD_OUT_DIR.")
+    if not folder.is_dir():
+        raise LanesError(f"The held_out_dir {folder} is not a folder.")
+    inside = _inside(layout, folder)
+    if inside and Git(layout.checkout)("ls-tree", "--name-only", tip, "--", inside):
+        raise LanesError(
+            f"The held_out_dir {inside} is committed, so every lane would hold it. "
+            "Move it out of the repository."
+        )
+
+
+def lane_config(
+    layout: Layout, settings: Settings, folder: Path, identity: Identity, own_files: tuple[str, ...] = ()
+) -> LaneConfig:
+    always = (SETTINGS_FILE, settings.prompt and _inside(layout, layout.checkout / settings.prompt))
+    return LaneConfig(
+        run_id=folder.name,
+        settings=settings,
+        logs=str(folder / "logs"),
+        author=identity.author,
+        protected=(*settings.protect, *(literal(name) for name in always if name)),
+        copied=files_to_copy(layout, settings),
+        own_files=own_files,
+    )
+
+
+def files_to_copy(layout: Layout, settings: Settings) -> tuple[str, ...]:
+    folders = (".lanes", settings.held_out_dir, settings.output_dir)
+    inside = (_inside(layout, layout.checkout / folder) for folder in folders if folder)
+    return find_copies(layout.checkout, settings.copy, tuple(f"{name}/" for name in inside if name))
+
+
+def check_signing(git: Git, identity: Identity, tip: str) -> None:
+    """Signs a commit that nothing refers to."""
+    if not identity.signs:
+        return
+    args = ("commit-tree", "-S", "-m", "lanes: a trial of the signing key", f"{tip}^{{tree}}")
+    try:
+        said = (done := git.run(*args, timeout=_SIGNING_TIMEOUT)).stderr.decode(errors="replace")
+        if not done.returncode:
+            return
+    except GitError as error:
+        said = error.stderr
+    raise LanesError(
+        f"commit.gpgsign is set, and git cannot sign without asking: {one_line(said, 300).rstrip('.')}. "
+        "Unlock the key in gpg-agent or ssh-agent, or turn it off here: git config commit.gpgsign false"
+    )
+
+
+def unseen_edits(layout: Layout, config: LaneConfig) -> str | None:
+    """Tracked files only: finding the others takes a walk of the whole checkout."""
+    options = ("--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
+    changed = (line[3:] for line in split_paths(Git(layout.checkout).run("status", *options).stdout))
+    read_here = (SETTINGS_FILE, config.settings.prompt, *config.own_files)
+    if paths := [path for path in changed if path not in read_here]:
+        return f"Lanes start from the last commit, so they will not see your edits to {listed(paths)}."
+    return None
+
+
+def warn_of_unseen_edits(layout: Layout, config: LaneConfig, deliver: Callable[[Notice], None]) -> None:
+    """Beside the run, whose start does not wait for a large checkout's status."""
+
+    def look() -> None:
+        with suppress(GitError):
+            if text := unseen_edits(layout, config):
+                deliver(Notice(at=time.time(), level="warning", text=text))
+
+    threading.Thread(target=look, name="status", daemon=True).start()
+
+
+def _check_commands(layout: Layout, settings: Settings) -> None:
+    top = re.escape(str(layout.checkout))
+    for command in (*settings.setup, *(check.command for check in settings.check)):
+        if re.search(
+            rf"""(\bcd|\s-C|--prefix|--directory|--manifest-path)[ =]+["']?{top}(?![^/"'\s;&])""", command
+        ):
+            raise LanesError(
+                f"`{one_line(command)}` works in your checkout, and not in the lane that holds a task's "
+                "work. It starts at the top of the lane: make its paths relative."
+            )
+    for command in settings.setup:
+        if re.search(
+            rf"""({top}|~)/[^;&|]*bin/(activate|pip[\d.]*["']? install|python[\d.]*["']? -m pip)""", command
+        ):
+            raise LanesError(
+                f"The set-up `{one_line(command)}` would install a lane into your own environment. "
+                "Use plain `pip`, which installs into the lane."
+            )
+
+
+def _inside(layout: Layout, path: Path) -> str | None:
+    path = Path(os.path.realpath(path.parent), path.name)
+    return str(path.relative_to(layout.checkout)) if path.is_relative_to(layout.checkout) else None

@@ -1,0 +1,1 @@
+"""Who runs what: the ready tasks, the free workers, and the limits on both."""

@@ -1,0 +1,1 @@
+"""What to check, and whom to blame for a failure."""

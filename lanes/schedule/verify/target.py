@@ -1,0 +1,104 @@
+"""What is known of the target: where it is, whether it is green, and what has landed on it."""
+
+from enum import Enum, auto
+
+from lanes.model.attempts import Check, Failure, Work
+from lanes.model.events import StopReason
+from lanes.model.jobs import CheckResult
+from lanes.model.settings import Settings
+from lanes.schedule.dispatch.workers import Slots
+from lanes.schedule.messages import Outbox, StartCheck, Stop
+from lanes.schedule.stops import Stops
+
+_MOST_NAMED = 100
+
+
+class Health(Enum):
+    UNKNOWN = auto()
+    GREEN = auto()
+    RED = auto()
+
+
+class Target:
+    def __init__(
+        self, out: Outbox, settings: Settings, slots: Slots, stops: Stops, name: str, tip: str
+    ) -> None:
+        self.name = name
+        self.doubted = False  # it is to be checked again, while the run goes on
+        self._examining: str | None = None  # the job whose result counts
+        self._out = out
+        self._settings = settings
+        self._slots = slots
+        self._stops = stops
+        self._landed: list[tuple[str, tuple[str, ...]]] = []
+        self._positions: dict[str, int] = {}  # commit: how many tasks had landed by then
+        self.moved(tip)
+
+    @property
+    def known(self) -> bool:
+        return self.health is not Health.UNKNOWN
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """While it is red, no check is left out for its paths: whatever lands has to mend it."""
+        checks = self._settings.check
+        return (
+            tuple(Check(command=check.command) for check in checks) if self.health is Health.RED else checks
+        )
+
+    def moved(self, tip: str) -> None:
+        """Whoever else moved it may have broken it, and no task is to be blamed for that."""
+        if self._examining:
+            self._slots.cancel_check(self._examining)
+        self.tip, self._examining = tip, None
+        self.health = Health.UNKNOWN if self._settings.check else Health.GREEN
+        self._positions[tip] = len(self._landed)
+
+    def advance(self, task_id: str, work: Work, commit: str) -> None:
+        self._landed.append((task_id, work.paths))
+        self.tip, self.health = commit, Health.GREEN
+        self._positions[commit] = len(self._landed)
+
+    def landed_since(self, base: str, touching: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """The newest first."""
+        since, paths = self._landed[self._positions.get(base, len(self._landed)) :], set(touching)
+        names = [name for name, changed in reversed(since) if not paths or not paths.isdisjoint(changed)]
+        return tuple(names[:_MOST_NAMED])
+
+    def examine(self) -> None:
+        if (self.doubted or not self.known) and not self._examining and self._slots.free_checks > 0:
+            self._examining = self._out.new_id()
+            command = StartCheck(
+                job_id=self._examining,
+                lane=self._slots.take_checker(),
+                base=self.tip,
+                commit=self.tip,
+                checks=self._settings.check,
+                retries=self._settings.check_retries,
+            )
+            self._slots.start_check(command, self._examined)
+
+    def _examined(self, result: CheckResult) -> None:
+        if result.job_id != self._examining:
+            return
+        self._examining = None
+        if result.cancelled or result.broken:
+            return
+        self.doubted = False
+        if result.failure is None:
+            self.health = Health.GREEN
+        elif result.failure.gate == "setup":
+            self.health = Health.UNKNOWN
+            self._stops.request(Stop(StopReason.ERROR, _told(result.failure, "Mend `setup`")))
+        else:
+            self.health = Health.RED
+            if not self._settings.allow_red:
+                fix = (
+                    f"That is {self.name} as committed, in a fresh worktree, so no task was charged. "
+                    "Mend it, give the lanes what it lacks with `setup` or `copy`, or pass --allow-red"
+                )
+                self._stops.request(Stop(StopReason.BASELINE_RED, _told(result.failure, fix)))
+
+
+def _told(failure: Failure, fix: str) -> str:
+    return f"{failure.summary.rstrip('.')}. {fix}." + (f" Log: {failure.log}" if failure.log else "")

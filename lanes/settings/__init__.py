@@ -1,0 +1,1 @@
+"""Flags, variables and lanes.toml, resolved once into typed values."""

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.overnight.aftermath import kill_everything
-
-
-@pytest.fixture
-def project(project):
-    yield project
-    kill_everything(project)
