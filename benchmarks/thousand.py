@@ -11,7 +11,7 @@ from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.arena import open_arena
 from lanes.bench.measured_run import drain_chores
 from lanes.bench.workloads import Workload, board_of
-from lanes.model.attempts import Check, Failure, Progress, Work
+from lanes.model.attempts import Check, Failure, Gate, Progress, Work
 from lanes.model.errors import LanesError
 from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
@@ -69,7 +69,7 @@ class Clashing(Simulator):
                 )
         if all(self._green_at[attempt] == commit for attempt, commit in self._red.get(start.commit, ())):
             return super().check(start)
-        failure = Failure(gate="check", summary="red as merged", check=start.checks[0])
+        failure = Failure(gate=Gate.CHECK, summary="red as merged", check=start.checks[0])
         return CHECK_SECONDS, CheckResult(job_id=start.job_id, failure=failure)
 
     def land(self, land: Land) -> tuple[float, Message]:

@@ -153,7 +153,7 @@ def _saved_work(git: Git, attempt: Attempt) -> Work | None:
 
 
 def _origin(board: Board, attempt: Attempt) -> str:
-    return str(board.task(attempt.task_id).extra.get("continues", attempt.task_id))
+    return board.task(attempt.task_id).continues or attempt.task_id
 
 
 def _follow_up(board: Board, done: Task, attempt: Attempt, message: str) -> Task:
@@ -165,7 +165,7 @@ def _follow_up(board: Board, done: Task, attempt: Attempt, message: str) -> Task
         id=next(name for name in names if not board.get(name)),
         title=subject or f'Continue "{one_line((board.get(origin) or done).label, 150)}"',
         body=f"This follows up task {done.id}, which is done: {done.label}\n\n{done.body}".strip(),
-        blocked_by=(*(done.blocked_by if "continues" in done.extra else ()), done.id),
+        blocked_by=(*(done.blocked_by if done.continues else ()), done.id),
         checks=done.checks if done.kind is Kind.CHANGE else (),
         scope=done.scope,
         locks=done.locks,

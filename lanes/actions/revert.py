@@ -28,7 +28,8 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
     with board.transaction():
         pending = board.note(_PENDING, list[str]) or []
         wanted = _revert_task(board, original, commit)
-        earlier = next((task for task in map(board.task, pending) if task.extra == wanted.extra), None)
+        same = (task for task in map(board.task, pending) if task.reverts == original.id)
+        earlier = next((task for task in same if task.reverted_commit == original.commit), None)
         if earlier and earlier.status in OPEN:
             if board.progress(earlier.id).stage is Stage.AGENT:
                 name = one_line(earlier.id)
@@ -76,11 +77,11 @@ def settle_reverts(board: Board) -> None:
 
 
 def _settle(board: Board, revert: Task) -> None:
-    original = board.get(revert.extra.get("reverts", ""))
-    if not original or original.commit != revert.extra.get("reverted_commit"):
+    original = board.get(revert.reverts or "")
+    if not original or original.commit != revert.reverted_commit:
         return  # it was reopened meanwhile
     edits.edit(board, original.id, status=Status.CANCELLED, reason=_reverted_by(revert))
-    restored = board.get(original.extra.get("reverts", ""))
+    restored = board.get(original.reverts or "")
     if restored and restored.reason == _reverted_by(original):
         result = {"done_how": revert.done_how, "commit": revert.commit, "branch": revert.branch}
         edits.edit(board, restored.id, status=Status.DONE, **result)

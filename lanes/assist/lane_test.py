@@ -16,11 +16,11 @@ from lanes.lane.site import local_site
 from lanes.lane.slot import Slot
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
-from lanes.model.attempts import Failure, Phase
+from lanes.model.attempts import Failure, Gate, Phase
 from lanes.model.errors import LanesError
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
+from lanes.model.workers import Worker
 from lanes.process.cancel import Cancel
 from lanes.process.child import shell
 from lanes.process.files import private_dir
@@ -42,10 +42,10 @@ def try_a_lane(layout: Layout, config: LaneConfig, tip: str) -> Iterator[Finding
     private_dir(Path(config.logs))
     try:
         site = local_site(layout, config, tip)
-        slot = Slot(site, FIRST_CHECKER)
+        slot = Slot(site, Worker.checker(1).number)
         slot.claim()
         try:
-            with closing(Workspace(config, site, FIRST_CHECKER)) as workspace:
+            with closing(Workspace(config, site, Worker.checker(1).number)) as workspace:
                 yield from _Trial(workspace, tip).perform()
         finally:
             slot.leave()
@@ -80,10 +80,10 @@ class _Trial:
 
     def _hooks(self) -> Iterator[Finding]:
         hooks = CommitHooks(self._workspace)
-        if found := list(filter(hooks.has, ("pre-commit", "commit-msg"))):
+        if found := list(filter(hooks.has, (Gate.PRE_COMMIT, Gate.COMMIT_MSG))):
             try:
                 hooks.rehearse(self._context, None, "task-1-doctor", "agent")
-                if "pre-commit" in found and (failure := self._recommit(hooks)):
+                if Gate.PRE_COMMIT in found and (failure := self._recommit(hooks)):
                     fix = "If that is for lack of something that your checkout has, make it in `setup`"
                     detail = f"Given your newest commits again, {failure.summary}"
                     yield Finding("hooks", "warning", detail, f"{fix}. Log: {failure.log}")
@@ -100,7 +100,7 @@ class _Trial:
         earlier = worktree.git("rev-list", "--first-parent", f"-n{_RECOMMITTED + 1}", self._tip).split()[-1]
         worktree.check_out(earlier, self._workspace.objects.tree_of(self._tip))
         worktree.protect_index()
-        return hooks.run(self._context, "pre-commit")
+        return hooks.run(self._context, Gate.PRE_COMMIT)
 
     def _check(self, number: int, command: str) -> Finding:
         started = time.monotonic()
@@ -138,7 +138,7 @@ class _Trial:
         (changed := workspace.temp / "changed-files").touch()
         env = {"CI": "1", "LANES_BASE_SHA": self._tip, "LANES_CHANGED_FILES": str(changed)}
         exit = workspace.run(self._context, shell(command), log_name, workspace.settings.check_timeout, env)
-        return None if exit.ok else workspace.failure("check", command, exit, log_name)
+        return None if exit.ok else workspace.failure(Gate.CHECK, command, exit, log_name)
 
 
 def _failed(topic: str, failure: Failure, fix: str) -> Finding:

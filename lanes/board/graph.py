@@ -58,6 +58,19 @@ def with_blockers(task_ids: Iterable[str], find: Callable[[str], Task | None]) -
     return reached
 
 
+def nearest_blockers(
+    task: Task, find: Callable[[str], Task | None], counts: Callable[[Task], bool]
+) -> Iterator[Task]:
+    """The task's blockers that count. One that does not count is replaced by its own blockers."""
+    names, seen = list(task.blocked_by), set(task.blocked_by)
+    for blocker in filter(None, map(find, names)):
+        if counts(blocker):
+            yield blocker
+        else:
+            names += (name for name in blocker.blocked_by if name not in seen)
+            seen.update(blocker.blocked_by)
+
+
 def dependents(tasks: Sequence[Task], task_id: str) -> list[Task]:
     """Every task that waits for this one, or did, directly or not."""
     waiting = defaultdict(list)

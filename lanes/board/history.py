@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from lanes.board.typed_fields import with_typed_fields
 from lanes.model.tasks import Task
 
 _FIELDS = Task.__struct_fields__
@@ -61,6 +62,9 @@ def verify(db: sqlite3.Connection) -> tuple[int, list[str]]:
 def _agrees(replayed: dict[str, Any], status: str, stored: bytes) -> bool:
     try:
         task = msgspec.json.decode(stored, type=Task)
-        return task == msgspec.convert(replayed, Task) and task.status == status
+        return (
+            with_typed_fields(task) == with_typed_fields(msgspec.convert(replayed, Task))
+            and task.status == status
+        )
     except msgspec.DecodeError:
         return False

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from lanes.board import control, history, schema
+from lanes.board.typed_fields import with_typed_fields
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -26,7 +27,7 @@ _NO_PROGRESS = Progress()
 
 def _task(stored: bytes) -> Task:
     try:
-        return _decode_task(stored)
+        return with_typed_fields(_decode_task(stored))
     except msgspec.DecodeError as error:
         raise LanesError(f"The board is damaged ({error}). `lanes task verify` says where.") from error
 

@@ -10,8 +10,8 @@ from lanes.cli.output import json_option, say
 from lanes.cli.status import show_newest
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.layout import Layout
+from lanes.model.workers import MOST_LANES
 from lanes.process.deadline import Deadline
 from lanes.process.files import is_locked
 
@@ -70,7 +70,7 @@ def resume_command() -> None:
 
 
 @click.command()
-@click.argument("lanes", metavar="N", type=click.IntRange(1, FIRST_CHECKER - 1))
+@click.argument("lanes", metavar="N", type=click.IntRange(1, MOST_LANES))
 def resize_command(lanes: int) -> None:
     """Change the running run's number of lanes to N. A lane that goes finishes its attempt first."""
     _tell(Request("resize", lanes), f"Changing the number of lanes to {lanes}.")

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from lanes.model.events import FIRST_CHECKER
+from lanes.model.workers import MOST_LANES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,4 +38,4 @@ class Several(click.ParamType):  # type: ignore[type-arg]  # not generic in the 
         return values
 
 
-LANE_COUNTS = Several(click.IntRange(1, FIRST_CHECKER - 1))
+LANE_COUNTS = Several(click.IntRange(1, MOST_LANES))

@@ -22,7 +22,7 @@ class Executor(Protocol):
         """Delivers LaneOpened for each lane up to this number that can take a job."""
 
     def submit(self, lane: int, job: Job) -> None:
-        """Delivers the job's result, or WorkerLost. Lanes from FIRST_CHECKER on are never opened."""
+        """Delivers the job's result, or WorkerLost. A checker takes jobs without being opened."""
 
     def cancel(self, cancel: CancelJob) -> None: ...
 

@@ -1,34 +1,43 @@
 """Puts each task on a branch of its own, stacked on its blockers' work, and leaves the target alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import ClassVar
 
+from lanes.board.graph import nearest_blockers
 from lanes.git.command import Git
 from lanes.landing.builder import Builder
+from lanes.landing.protocol import FindTask
 from lanes.landing.rollback import remove_if_still
 from lanes.landing.trailers import landed_attempts
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
-from lanes.model.tasks import Task
+from lanes.model.tasks import DoneHow, Task
 from lanes.model.text import listed, safe_name
-from lanes.schedule.messages import Branch, Branched
+from lanes.schedule.messages import Land, Published
 
 
-class Branches:
-    def __init__(self, layout: Layout, builder: Builder) -> None:
+class BranchLander:
+    merges: ClassVar[bool] = False
+
+    def __init__(self, layout: Layout, builder: Builder, target: str) -> None:
         self._git = Git(layout.checkout)
         self._git_dir = layout.git_dir
         self._builder = builder
 
-    def require_room(self) -> None:
+    def require_usable(self) -> None:
         if self._git.ask("rev-parse", "-q", "--verify", "refs/heads/lanes"):
             raise LanesError(
                 "--land branch makes branches named lanes/ID, which git cannot have beside one named lanes. "
                 "Rename it: git branch -m lanes NAME"
             )
 
-    def stack(self, tip: str, blockers: Sequence[Task]) -> str:
-        """A commit that holds the target, and what it still lacks of these tasks' branches."""
+    def warnings(self, tip: str, tasks: Sequence[Task]) -> Iterator[str]:
+        return iter(())
+
+    def base_for(self, task: Task, tip: str, find: FindTask) -> str:
+        """A commit that holds the target, and what the target still lacks of the blockers' branches."""
+        blockers = nearest_blockers(task, find, lambda blocker: blocker.done_how is DoneHow.BRANCHED)
         heads = [head for blocker in blockers if (head := self._unmerged_head(blocker, tip))]
         if not heads:
             return tip
@@ -46,7 +55,7 @@ class Branches:
         return base
 
     def _unmerged_head(self, task: Task, tip: str) -> str | None:
-        """With a reviewer's commits. None once the branch is deleted, or is squashed onto the target."""
+        """The branch's head, with any commits of a reviewer. None once it is deleted or squash-merged."""
         head = self._git.ask("rev-parse", "-q", "--verify", f"refs/heads/{task.branch}")
         for attempt_id in landed_attempts(self._git, "-n1", str(task.commit)) if head else ():
             if self._git(
@@ -55,13 +64,14 @@ class Branches:
                 return None
         return head
 
-    def publish(self, branch: Branch) -> Branched:
+    def land(self, land: Land) -> Published:
         """Never moves a branch that exists: somebody may be reviewing it."""
-        work, stem = branch.work, f"lanes/{safe_name(branch.task_id)}"
+        ((task_id, work),) = land.works.items()
+        stem = f"lanes/{safe_name(task_id)}"
         for number in count(1):
             name = stem if number == 1 else f"{stem}-{number}"
             ref = f"refs/heads/{name}"
-            remove_if_still(self._git_dir / f"{ref}.lock")  # of a git that was killed
+            remove_if_still(self._git_dir / f"{ref}.lock")  # A git that was killed leaves this.
             if not self._git.ask("rev-parse", "-q", "--verify", ref):
                 tree = self._git("rev-parse", f"{work.commit}^{{tree}}")
                 commit = self._builder.commit(tree, (work.base,), work.message, to_land=True)
@@ -69,4 +79,4 @@ class Branches:
                 break
             if commit := landed_attempts(self._git, "-n1", ref).get(work.attempt_id, ""):
                 break
-        return Branched(task_id=branch.task_id, branch=name, commit=commit)
+        return Published(task_id=task_id, how=DoneHow.BRANCHED, branch=name, commit=commit)

@@ -4,7 +4,7 @@ from lanes.git.command import Git, GitError
 from lanes.git.identity import Identity
 from lanes.git.merge import merge_trees
 from lanes.git.objects import Objects
-from lanes.model.attempts import Failure, Work
+from lanes.model.attempts import Failure, Gate, Work
 from lanes.model.text import listed
 from lanes.schedule.messages import Build, Built
 
@@ -14,7 +14,7 @@ _SIGNING_TIMEOUT = 120.0
 class Builder:
     def __init__(self, git: Git, objects: Objects, identity: Identity) -> None:
         self._git = git
-        self._objects = objects
+        self.objects = objects
         self._identity = identity
 
     def build(self, build: Build) -> Built:
@@ -26,16 +26,18 @@ class Builder:
         return Built(build.id, tuple(results))
 
     def _apply(self, work: Work, onto: str, *, to_land: bool) -> str | Failure:
-        trees = map(self._objects.tree_of, (work.base, onto, work.commit))
-        tree, conflicts = merge_trees(self._git, self._objects, *trees)
+        trees = map(self.objects.tree_of, (work.base, onto, work.commit))
+        tree, conflicts = merge_trees(self._git, self.objects, *trees)
         if conflicts:
-            return Failure(gate="conflict", summary=f"It conflicts in {listed(conflicts)}", paths=conflicts)
+            return Failure(
+                gate=Gate.CONFLICT, summary=f"It conflicts in {listed(conflicts)}", paths=conflicts
+            )
         return self.commit(tree, (onto,), work.message, to_land=to_land)
 
     def commit(self, tree: str, parents: tuple[str, ...], message: str, *, to_land: bool) -> str:
         identity = self._identity
         if not (to_land and identity.signs):
-            return self._objects.commit(tree, parents, message, identity.author, identity.committer)
+            return self.objects.commit(tree, parents, message, identity.author, identity.committer)
         args = ("commit-tree", "-S", tree, *(word for parent in parents for word in ("-p", parent)))
         done = self._git.run(*args, stdin=message.encode(errors="replace"), timeout=_SIGNING_TIMEOUT)
         if done.returncode:

@@ -20,7 +20,7 @@ from lanes.lane.slot import Begun, Journal, Slot
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Phase, Verdict, Work
+from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Gate, Phase, Verdict, Work
 from lanes.model.errors import LanesError
 from lanes.model.fences import last_fence
 from lanes.model.globs import matcher
@@ -55,7 +55,7 @@ class AttemptRunner:
         conflicts = tuple(path for path in merged.conflicts if path not in stale)
         if conflicts and not job.agent_choice:
             summary = f"It conflicts with newer work in {listed(conflicts)}"
-            failure = Failure(gate="conflict", summary=summary, paths=conflicts)
+            failure = Failure(gate=Gate.CONFLICT, summary=summary, paths=conflicts)
             return Journal(result=AttemptResult(job_id=job.id, failure=failure))
         self._setup.check_out(job.base, merged.tree)
         workspace.worktree.protect_index()
@@ -175,7 +175,7 @@ class AttemptRunner:
                 context, shell(command), log_name, workspace.settings.setup_timeout, {"CI": "1"}
             )
             if not exit.ok:
-                return workspace.failure("regenerate", command, exit, log_name)
+                return workspace.failure(Gate.REGENERATE, command, exit, log_name)
         return None
 
     def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
@@ -225,11 +225,11 @@ class AttemptRunner:
         self, context: JobContext, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
     ) -> tuple[Work, list[Verdict], Failure | None]:
         verdicts, failure = self._quick_gates(job, snapshot, work)
-        if not failure and self._hooks.has("pre-commit"):
+        if not failure and self._hooks.has(Gate.PRE_COMMIT):
             # A hook that formats fails once for having had something to do.
             for _ in range(2):
                 self._workspace.worktree.protect_index()
-                failure, before = self._hooks.run(context, "pre-commit"), snapshot.tree
+                failure, before = self._hooks.run(context, Gate.PRE_COMMIT), snapshot.tree
                 snapshot = self._snapshot(job, before, tracked_only=True)
                 if snapshot.tree == before:
                     break
@@ -238,12 +238,12 @@ class AttemptRunner:
                 if new_fault or not failure:
                     failure = new_fault
                     break
-            verdicts.append(_verdict("pre-commit", work, failure))
-        if not failure and self._hooks.has("commit-msg"):
+            verdicts.append(_verdict(Gate.PRE_COMMIT, work, failure))
+        if not failure and self._hooks.has(Gate.COMMIT_MSG):
             self._workspace.worktree.protect_index()
             message, failure = self._hooks.vet_message(context, work.message)
             work = replace(work, message=message)
-            verdicts.append(_verdict("commit-msg", work, failure))
+            verdicts.append(_verdict(Gate.COMMIT_MSG, work, failure))
         return work, verdicts, failure
 
     def _quick_gates(
@@ -275,8 +275,8 @@ class AttemptRunner:
         return ""
 
 
-def _verdict(hook: str, work: Work, failure: Failure | None) -> Verdict:
-    if failure and failure.gate == hook:
+def _verdict(hook: Gate, work: Work, failure: Failure | None) -> Verdict:
+    if failure and failure.gate is hook:
         return Verdict(gate=hook, sha=work.commit, passed=False, detail=failure.summary, log=failure.log)
     return Verdict(gate=hook, sha=work.commit, passed=True)
 
@@ -285,7 +285,7 @@ def _of_the_agent(report: AgentReport, log: str) -> Failure | None:
     if not report.ending.charged:
         return None
     summary = f"The agent did not finish: {one_line(report.detail, 300) or report.ending}"
-    return Failure(gate="agent", summary=summary, log=log)
+    return Failure(gate=Gate.AGENT, summary=summary, log=log)
 
 
 def _of_no_change(report: AgentReport | None, stash: str | None) -> Failure:
@@ -294,13 +294,13 @@ def _of_no_change(report: AgentReport | None, stash: str | None) -> Failure:
         summary += f', and said "{said}"'
     if stash:
         summary += f". Its work may be in the stash: git stash apply {stash}"
-    return Failure(gate="no-change", summary=summary)
+    return Failure(gate=Gate.NO_CHANGE, summary=summary)
 
 
 def _of_the_response(job: AttemptJob, response: str) -> Failure | None:
-    language = job.task.extra.get("file_format")
+    language = job.task.file_format
     if not response.strip():
-        return Failure(gate="response", summary="The agent gave no answer")
-    if job.task.extra.get("strict") and last_fence(response, language) is None:
-        return Failure(gate="response", summary=f"The answer has no ```{language} block")
+        return Failure(gate=Gate.RESPONSE, summary="The agent gave no answer")
+    if job.task.strict and last_fence(response, language) is None:
+        return Failure(gate=Gate.RESPONSE, summary=f"The answer has no ```{language} block")
     return None

@@ -13,7 +13,7 @@ from lanes.lane.gates.checks import CheckRunner
 from lanes.lane.slot import DISK_FULL, Begun, Journal, Slot
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Failure, Phase, Span
+from lanes.model.attempts import Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
 from lanes.model.jobs import (
     Activity,
@@ -134,7 +134,7 @@ class Lane:
                 raise
             kept = workspace.worktree.set_aside(begun.job.attempt_id)
             summary = f"Its files cannot be committed, and are kept in {kept}: {one_line(str(error), 200)}"
-            failure = Failure(gate="files", summary=summary.encode(errors="replace").decode())
+            failure = Failure(gate=Gate.FILES, summary=summary.encode(errors="replace").decode())
             result = AttemptResult(job_id=begun.job.id, report=report, failure=failure)
         result = replace(
             result,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lanes.model.attempts import Failure, Purpose
+from lanes.model.attempts import Failure, Gate, Purpose
 from lanes.model.jobs import AttemptJob
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Task
@@ -58,7 +58,7 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     source = task.source or ""
     if source.endswith((".md", "prd.json")) and not source.startswith("/"):  # prose surrounds their tasks
         yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."
-    if language := task.extra.get("file_format"):
+    if language := task.file_format:
         yield f"Put the answer in one fenced ```{language} block in your final message."
     for note in filter(None, (task.note, progress.manual_request and progress.manual_request.message)):
         yield f"## A note from the user\n\n{note}"
@@ -78,7 +78,7 @@ def _state_of_the_work(job: AttemptJob, conflict: str) -> Iterator[str]:
     saved = progress.work and progress.work.paths
     if conflict:
         yield f"## Resolve a merge conflict first\n\n{conflict}"
-    elif progress.failure and progress.failure.gate != "conflict":
+    elif progress.failure and progress.failure.gate is not Gate.CONFLICT:
         yield _failure(progress.failure, saved=bool(saved))
     if saved and progress.purpose is Purpose.RESUME:
         yield "## Carry on\n\nAn earlier pass was cut short. `git diff HEAD` shows its work: finish the task."

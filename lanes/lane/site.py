@@ -8,10 +8,10 @@ from pathlib import Path
 from lanes.git.command import Git
 from lanes.lane.environment.secrets import find_secrets
 from lanes.model.errors import LanesError
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import LaneConfig, Site
 from lanes.model.layout import Layout
 from lanes.model.text import safe_name
+from lanes.model.workers import Worker
 from lanes.process.files import private_dir
 
 
@@ -24,7 +24,7 @@ def worktrees_folder(layout: Layout) -> Path:
 
 
 def worker_name(number: int) -> str:
-    return f"lane-{number}" if number < FIRST_CHECKER else f"checker-{number - FIRST_CHECKER + 1}"
+    return Worker.from_number(number).name
 
 
 def run_secrets(layout: Layout, config: LaneConfig, tip: str) -> dict[bytes, str]:

@@ -12,7 +12,7 @@ from lanes.lane.environment.variables import lane_environment
 from lanes.lane.site import lack_of_space, worker_name
 from lanes.lane.worktree.leftovers import Leftovers, remove
 from lanes.lane.worktree.worktree import Worktree
-from lanes.model.attempts import Failure, Phase, Span
+from lanes.model.attempts import Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
 from lanes.model.jobs import Activity, LaneConfig, Site
 from lanes.model.layout import Layout
@@ -108,7 +108,7 @@ class Workspace:
         if lack := self.lack_of_space():
             raise LanesError(lack)
 
-    def failure(self, gate: str, command: str, exit: Exit, log_name: str) -> Failure:
+    def failure(self, gate: Gate, command: str, exit: Exit, log_name: str) -> Failure:
         summary = f"`{one_line(self.mask.text(command), 120)}` {exit.describe()}"
         return Failure(
             gate=gate,

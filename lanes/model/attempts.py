@@ -46,6 +46,33 @@ class Phase(StrEnum):
     QUEUE = "queue"
 
 
+class Gate(StrEnum):
+    """What gave a verdict, or what a failure came from. The values are stored, and shown in records."""
+
+    # Before the work is committed.
+    TASK = "task"  # The task cannot be attempted as it is written.
+    SETUP = "setup"
+    AGENT = "agent"
+    NO_CHANGE = "no-change"
+    RESPONSE = "response"
+    CONFLICT = "conflict"
+    REGENERATE = "regenerate"
+    # The quick gates, which read the change in its lane.
+    SECRETS = "secrets"
+    FILES = "files"
+    PROTECT = "protect"
+    SCOPE = "scope"
+    TESTS = "tests"
+    MARKERS = "markers"
+    PRE_COMMIT = "pre-commit"
+    COMMIT_MSG = "commit-msg"
+    # The slow gates, which are jobs of their own.
+    CHECK = "check"
+    TASK_CHECK = "task-check"
+    HELD_OUT = "held-out"
+    JUDGE = "judge"
+
+
 class Span(Struct, frozen=True):
     phase: Phase
     start: float
@@ -58,12 +85,12 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     task_id: str | None = None  # None for a check of the run's
 
     @property
-    def gate(self) -> str:
-        return "check" if self.task_id is None else "task-check"
+    def gate(self) -> Gate:
+        return Gate.CHECK if self.task_id is None else Gate.TASK_CHECK
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
-    gate: str
+    gate: Gate
     sha: str
     passed: bool
     detail: str = ""
@@ -77,7 +104,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
 
 class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    gate: str  # a gate's name, or "agent", "no-change" or "conflict"
+    gate: Gate
     summary: str  # one line, for a person
     output: str = ""  # the end of the log, for a repair
     log: str | None = None

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from lanes.model.attempts import Attempt, Phase, Verdict
 from lanes.model.tasks import DoneHow, Status
+from lanes.model.workers import Worker
 
-# Workers from this number on check merged trees. No agent ever runs in their worktrees.
-FIRST_CHECKER = 1001
+# For programs that read events: a `lane` from this number on is a checker.
+FIRST_CHECKER = Worker.checker(1).number
 
 
 class StopReason(StrEnum):

@@ -6,13 +6,13 @@ from msgspec import Meta, Struct
 
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import Check
-from lanes.model.events import FIRST_CHECKER
+from lanes.model.workers import MOST_LANES
 
 SETTINGS_FILE = "lanes.toml"
 
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
-LaneCount = Annotated[int, Meta(ge=1, lt=FIRST_CHECKER)]
+LaneCount = Annotated[int, Meta(ge=1, le=MOST_LANES)]
 Seconds = Annotated[float, Meta(gt=0, description="a duration")]
 Dollars = Annotated[float, Meta(gt=0)]
 

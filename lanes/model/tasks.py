@@ -56,6 +56,13 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str | None = None  # the file it was imported from
     source_id: str | None = None  # what that file knows it by
     extra: dict[str, Any] = {}  # fields that lanes keeps but does not read
+    estimate_seconds: float | None = None
+    item: str | None = None  # the one of a fan-out's items that it is about
+    file_format: str | None = None  # the language of the fenced block that holds its answer
+    strict: bool = False  # an answer without that block fails
+    reverts: str | None = None  # the task whose change it undoes
+    reverted_commit: str | None = None
+    continues: str | None = None  # the task whose conversation it takes up
 
     response: str | None = None
     commit: str | None = None

@@ -1,18 +1,15 @@
 """What a run would do: its order, its command lines and its first prompt. It changes nothing."""
 
 import os
-from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lanes.agents.passes import AgentPass, command_line
 from lanes.board.selection import Selection, choose
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
-from lanes.landing.git_worker import GitWorker
 from lanes.lane.prompt import build_prompt, visible_checks
 from lanes.lane.site import run_secrets, worker_name, worktrees_folder
 from lanes.model.attempts import Assignment, Stage
@@ -58,16 +55,12 @@ def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun
     with (
         Board(layout) as board,
         board.rehearsal(),
-        closing(GitWorker(layout, target, identity, lambda _: None)) as git_worker,
     ):
         chosen = choose(board, selection)
         entries = BoardFeed(board, chosen.task_ids).read()
         planner = Planner(entries, settings, recorded_pace(board))
         order = planner.order(lanes)[: settings.max_iterations]
-        # To stack branches would write commits, and no prompt shows its base.
-        job_factory = JobFactory(
-            board, replace(settings, land="target"), agent_set, git_worker.branches, chosen.instructions, None
-        )
+        job_factory = JobFactory(board, settings, agent_set, chosen.instructions, None)
         firsts: dict[str, tuple[Step, AttemptJob]] = {}
         for step in order:
             if step.agent not in firsts:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.model.attempts import Phase, Progress
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
+from lanes.model.workers import MOST_LANES
 from lanes.plan.simulator import Forecast, Simulator
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.schedule.estimates import Estimates
@@ -102,7 +102,7 @@ class Planner:
         work = sum(step.seconds for step in order)
         knee = self._knee(len(order), work)
         usual = {lanes, knee, *(2**power for power in range(knee.bit_length() + 1))}
-        counts = sorted(lane_counts or (count for count in usual if count < FIRST_CHECKER))
+        counts = sorted(lane_counts or (count for count in usual if count <= MOST_LANES))
         left_out = self.left_out()
         path = self._critical_path(left_out)
         return Plan(
@@ -161,7 +161,7 @@ class Planner:
     def _knee(self, tasks: int, work: float) -> int:
         if not tasks:
             return 1
-        most = min(tasks, FIRST_CHECKER - 1)
+        most = min(tasks, MOST_LANES)
         enough = self._forecast(most).makespan * (1 + KNEE_TOLERANCE)
         # The knee is seldom far above the fewest lanes that could do the work in that time.
         low, stride = min(most, max(1, ceil(work / enough - 1e-9))), 1

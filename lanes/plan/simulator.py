@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lanes.landing.catalog import LANDERS
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Progress, Work
 from lanes.model.events import RunFinished
 from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
 from lanes.model.settings import Settings
-from lanes.model.tasks import Task
+from lanes.model.tasks import DoneHow, Task
 from lanes.schedule import messages
 from lanes.schedule.dispatch.pools import Pool
 from lanes.schedule.estimates import Estimates
@@ -53,6 +54,7 @@ class Simulator:
         self.now = 0.0
         self.settings = settings
         self.lanes = lanes
+        self.merges = LANDERS[settings.land].merges
         self.tip = ROOT
         self.parents: dict[str, tuple[str, Work]] = {}  # of each commit, with what it adds
         self._entries = [(task, replace(progress, assignment=None)) for task, progress in entries]
@@ -85,6 +87,8 @@ class Simulator:
             estimates=self._estimates,
             token=token,
             now=self.now,
+            merges=self.merges,
+            judges_for=lambda author, model: (),
         )
         for name in dict.fromkeys((*self._mix, *(task.agent for task, _ in entries if task.agent))):
             scheduler.add_agent(Pool(name, self._mix.get(name), in_mix=name in self._mix))
@@ -133,11 +137,7 @@ class Simulator:
                     onto = merged if isinstance(merged, str) else onto
                 self.post(0, messages.Built(command.id, tuple(results)))
             case messages.Land():
-                self.post(*self.land(command))
-            case messages.Branch():
-                self.post(
-                    0, messages.Branched(task_id=command.task_id, branch="", commit=command.work.commit)
-                )
+                self.post(*(self.land if self.merges else self.publish)(command))
             case _:
                 pass
 
@@ -177,3 +177,8 @@ class Simulator:
     def land(self, land: messages.Land) -> tuple[float, Message]:
         self.tip = land.new
         return 0.0, messages.Landed()
+
+    def publish(self, land: messages.Land) -> tuple[float, Message]:
+        return 0.0, messages.Published(
+            task_id=land.task_ids[0], how=DoneHow.BRANCHED, branch="", commit=land.new
+        )

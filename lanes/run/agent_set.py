@@ -1,6 +1,7 @@
 """The agents of a run: who they are, which model each uses, and who may judge whom."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Iterable
 
@@ -14,7 +15,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
-from lanes.schedule.dispatch.pools import Pool
+from lanes.schedule.dispatch.pools import HOUR, Pool
 from lanes.settings.resolve import parse_mix
 
 _STAGGER = 0.4
@@ -67,6 +68,14 @@ class AgentSet:
                 f"{', '.join(self._judges)} is. Add one to --judge, or set `family` under [agents.NAME]."
             )
         return tuple(map(self.agent_choice, others))
+
+    def judges_for(self, author: str, model: str | None) -> tuple[str, ...]:
+        return tuple(choice.spec.name for choice in self.judges(author, model))
+
+    def pools(self, tasks: Iterable[Task], attempts: Iterable[Attempt]) -> list[Pool]:
+        recent = [attempt for attempt in attempts if attempt.started_at > time.time() - HOUR]
+        names = dict.fromkeys((*self.mix, *(task.agent for task in tasks if task.agent)))
+        return [self.pool(name, recent) for name in names]
 
     def pool(self, name: str, recent: Iterable[Attempt] = ()) -> Pool:
         """An agent that cannot start comes as dropped."""

@@ -1,7 +1,5 @@
 """Brings the board and git into agreement before a run, however the last one ended."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
 from lanes.board.store import Board
@@ -10,8 +8,7 @@ from lanes.git.objects import Objects
 from lanes.landing.advance import Advancer
 from lanes.landing.trailers import landed_attempts
 from lanes.model.attempts import Progress, Purpose, Stage
-from lanes.model.tasks import DoneHow, Status, Task
-from lanes.model.text import one_line
+from lanes.model.tasks import Status, Task
 
 Entries = list[tuple[Task, Progress]]
 _DAY = 86_400
@@ -55,15 +52,3 @@ def forget_lost_work(git: Git, entries: Entries) -> Entries:
         (task, replace(progress, **afresh) if progress.work and progress.work.commit in lost else progress)
         for task, progress in entries
     ]
-
-
-def absent_blockers(git: Git, target: str, tip: str, entries: Entries) -> Iterator[str]:
-    """A warning for each blocker whose work is on some other branch."""
-    needed = {name for task, _ in entries if task.status is Status.TODO for name in task.blocked_by}
-    for task, _ in entries:
-        elsewhere = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.branch != target
-        if elsewhere and task.id in needed and not git.contains(tip, str(task.commit)):
-            yield (
-                f"{one_line(task.id)} is done on {task.branch}, and {target} lacks its commit. "
-                "The tasks that wait for it will start without its work, unless you merge that first."
-            )

@@ -18,7 +18,11 @@ from lanes.executors.local.executor import LocalExecutor
 from lanes.executors.protocol import Executor
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
+from lanes.git.objects import Objects
+from lanes.landing.builder import Builder
+from lanes.landing.catalog import LANDERS
 from lanes.landing.git_worker import GitWorker
+from lanes.landing.protocol import Lander
 from lanes.lane.site import lack_of_space, worktrees_folder
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
@@ -45,7 +49,6 @@ from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.startup.lock import run_lock
 from lanes.run.startup.saved_flags import remember_terms
 from lanes.run.warning_tasks import check_instruction_files, report_stall
-from lanes.schedule.dispatch.pools import HOUR
 from lanes.schedule.scheduler import Scheduler
 from lanes.settings.resolve import lane_count, parse_mix
 
@@ -142,11 +145,13 @@ class _Run:
 
     def _prepare(self) -> Driver:
         layout, settings, board, git = self._layout, self._settings, self._board, self._git
-        git_worker = GitWorker(layout, self._target, self._identity, self._inbox.put)
+        objects = self._stack.enter_context(closing(Objects(layout.git_dir)))
+        builder = Builder(git, objects, self._identity)
+        lander = LANDERS[settings.land](layout, builder, self._target)
+        git_worker = GitWorker(builder, lander, self._inbox.put)
         self._stack.callback(git_worker.close)
-        recovery.finish_landing(board, git_worker.objects)
-        if settings.land == "branch":
-            git_worker.branches.require_room()
+        recovery.finish_landing(board, objects)
+        lander.require_usable()
         self._hooks.pre_run(self._inbox.cancel)
         repository.check_settings(layout, settings, repository.find_tip(git, self._target, create=False))
         self._publisher.listeners.insert(0, Reverts(board))
@@ -161,7 +166,7 @@ class _Run:
         self._check_instruction_files()
         board_feed = BoardFeed(board, chosen.task_ids)
         entries = recovery.forget_lost_work(git, board_feed.read())
-        scheduler = self._load_scheduler(entries, tip)
+        scheduler = self._load_scheduler(entries, tip, lander)
         self._executor.start(config, tip)
         self._executor.resize(self._lanes)
         self._listen_for_write_back(chosen)
@@ -173,21 +178,21 @@ class _Run:
             target=self._target,
             scheduler=scheduler,
             executor=self._executor,
+            objects=objects,
+            lander=lander,
             git_worker=git_worker,
             inbox=self._inbox,
             publisher=self._publisher,
             board_feed=board_feed,
             agent_set=self._agent_set,
-            job_factory=JobFactory(
-                board, settings, self._agent_set, git_worker.branches, chosen.instructions, self._terminal
-            ),
-            passes=VerdictCache(board, git_worker.objects, config),
+            job_factory=JobFactory(board, settings, self._agent_set, chosen.instructions, self._terminal),
+            verdict_cache=VerdictCache(board, objects, config),
             attempt_log=AttemptLog(board, config, self._publisher.publish),
             time_left=self._time_left,
             lack_of_space=partial(lack_of_space, folders, settings.min_free_mb),
         )
 
-    def _load_scheduler(self, entries: recovery.Entries, tip: str) -> Scheduler:
+    def _load_scheduler(self, entries: recovery.Entries, tip: str, lander: Lander) -> Scheduler:
         board, settings, agent_set, now = self._board, self._settings, self._agent_set, time.time()
         limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
         recent = board.attempts(last=_MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS)
@@ -199,10 +204,11 @@ class _Run:
             estimates=recorded_estimates(board, recent[-RECENT_ATTEMPTS:]),
             token=os.urandom(4).hex(),
             now=now,
+            merges=lander.merges,
+            judges_for=agent_set.judges_for,
         )
-        recent = [attempt for attempt in recent if attempt.started_at > now - HOUR]
-        for name in dict.fromkeys((*agent_set.mix, *(task.agent for task, _ in entries if task.agent))):
-            scheduler.add_agent(agent_set.pool(name, recent))
+        for pool in agent_set.pools((task for task, _ in entries), recent):
+            scheduler.add_agent(pool)
         assignments = (progress.assignment for _, progress in entries if progress.assignment)
         flown = filter(None, (board.attempt(assignment.attempt_id) for assignment in assignments))
         pilots = {attempt.id: attempt.agent for attempt in flown if not attempt.report}
@@ -211,8 +217,7 @@ class _Run:
             repository.check_signing(self._git, self._identity, tip)
             if stop := preflight.vet(unworked, settings, agent_set, self._publisher):
                 self._inbox.put(stop)
-        if unworked and settings.land == "target":
-            for warning in recovery.absent_blockers(self._git, self._target, tip, entries):
+            for warning in lander.warnings(tip, [task for task, _ in entries]):
                 self._publisher.warn(warning)
         return scheduler
 

@@ -1,7 +1,6 @@
 """How long a task is expected to take. The scheduler orders by it, and `lanes plan` predicts with it."""
 
 from collections.abc import Iterable
-from math import inf
 from statistics import median
 
 from msgspec import Struct
@@ -21,9 +20,8 @@ class Estimates(Struct, frozen=True):
     def seconds(self, task: Task) -> float:
         if task.kind is Kind.CONTAINER:
             return _INSTANT
-        stated = task.extra.get("estimate_seconds")
-        if isinstance(stated, int | float) and 0 <= stated < inf:
-            return max(_INSTANT, stated)
+        if task.estimate_seconds is not None:
+            return max(_INSTANT, task.estimate_seconds)
         return self.by_size[task.size or "M"]
 
 

@@ -2,17 +2,17 @@
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Failure, Progress, Purpose, Stage
+from lanes.model.attempts import Failure, Gate, Progress, Purpose, Stage
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 
 
 def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futile: bool) -> Progress | None:
     """None parks the task. `futile` says that the last repair changed nothing."""
-    again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate == "judge")
+    again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate is Gate.JUDGE)
     if failure.final or progress.manual_request:
         return None
-    if failure.gate == "conflict":
+    if failure.gate is Gate.CONFLICT:
         if progress.conflicts < settings.conflicts:
             return replace(again, purpose=Purpose.CONFLICT, conflicts=progress.conflicts + 1)
     elif progress.repairs < settings.repairs and not futile:

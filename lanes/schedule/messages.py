@@ -5,7 +5,7 @@ from msgspec import Struct
 from lanes.model.attempts import Assignment, Check, Failure, Outcome, Progress, Work
 from lanes.model.events import Event, StopReason
 from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
-from lanes.model.tasks import Task
+from lanes.model.tasks import DoneHow, Task
 
 
 class TaskUpdated(Struct, frozen=True):
@@ -50,8 +50,11 @@ class LandingBlocked(Struct, frozen=True):
     paths: tuple[str, ...] = ()  # none if nothing at all can land
 
 
-class Branched(Struct, frozen=True, kw_only=True):
+class Published(Struct, frozen=True, kw_only=True):
+    """One task's work has left by a way that does not move the target."""
+
     task_id: str
+    how: DoneHow
     branch: str
     commit: str
 
@@ -78,7 +81,7 @@ Message = (
     | Landed
     | TargetMoved
     | LandingBlocked
-    | Branched
+    | Published
     | Stop
     | Adjust
 )
@@ -125,14 +128,15 @@ class Build(Struct, frozen=True):
 
 
 class Land(Struct, frozen=True):
+    """Hands the commits after `old`, up to `new`, to the run's way to land."""
+
     old: str
     new: str
-    task_ids: tuple[str, ...]
+    works: dict[str, Work]  # by task ID, one for each commit, the oldest first
 
-
-class Branch(Struct, frozen=True):
-    task_id: str
-    work: Work
+    @property
+    def task_ids(self) -> tuple[str, ...]:
+        return tuple(self.works)
 
 
 class Conclude(Struct, frozen=True):
@@ -142,7 +146,7 @@ class Conclude(Struct, frozen=True):
     landed_commit: str | None = None
 
 
-Command = Store | StartAttempt | Recover | StartCheck | CancelJob | Build | Land | Branch | Conclude | Event
+Command = Store | StartAttempt | Recover | StartCheck | CancelJob | Build | Land | Conclude | Event
 
 
 class Outbox:

@@ -1,6 +1,6 @@
 """The scheduler: messages in, commands out. It has no I/O, and no clock but the time that it is given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -37,6 +37,8 @@ class Scheduler:
         estimates: Estimates,
         token: str,
         now: float,
+        merges: bool,
+        judges_for: Callable[[str, str | None], tuple[str, ...]],
     ) -> None:
         """`token` makes the IDs of this run's jobs and attempts unique."""
         self.wake_at: float | None = None  # when to step again, if no message comes before
@@ -133,7 +135,7 @@ class Scheduler:
                 self._target.moved(message.tip)
             case messages.LandingBlocked():
                 self._train.blocked(message)
-            case messages.Branched():
+            case messages.Published():
                 self._trials.branched(message)
             case messages.Stop():
                 self._stops.request(message)

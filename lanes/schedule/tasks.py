@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Failure, Outcome, Progress, Stage
+from lanes.model.attempts import Failure, Gate, Outcome, Progress, Stage
 from lanes.model.events import TaskChanged
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status, Task
@@ -129,7 +129,7 @@ class Tasks:
                 self.offer(dependent)
 
     def fail(self, node: Node, failure: Failure) -> None:
-        self.conclude(node, Outcome.CONFLICT if failure.gate == "conflict" else Outcome.FAILED, failure)
+        self.conclude(node, Outcome.CONFLICT if failure.gate is Gate.CONFLICT else Outcome.FAILED, failure)
         node.ejections = 0
         if (
             (check := failure.check)

@@ -11,10 +11,10 @@ import msgspec
 from msgspec import inspect
 
 from lanes.model.errors import LanesError, UsageError
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE, Settings
 from lanes.model.text import one_line
+from lanes.model.workers import MOST_LANES
 from lanes.settings.files import read_env_file, read_toml
 from lanes.settings.selection import BOARD_FORMATS, read_mapping
 from lanes.settings.values import (
@@ -74,7 +74,7 @@ def lane_count(settings: Settings) -> int:
     if not any(caps):
         return DEFAULT_LANES
     total = sum(cap or 1 for cap in caps)
-    return min(total if all(caps) else max(total, DEFAULT_LANES), FIRST_CHECKER - 1)
+    return min(total if all(caps) else max(total, DEFAULT_LANES), MOST_LANES)
 
 
 def _mix(text: str) -> dict[str, int | None]:

@@ -6,7 +6,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Check, Failure, Progress, Stage, Verdict, Work
+from lanes.model.attempts import Check, Failure, Gate, Progress, Stage, Verdict, Work
 from lanes.model.events import AgentChanged, AgentState, StopReason
 from lanes.model.jobs import AttemptResult, CheckResult
 from lanes.model.settings import Settings
@@ -176,13 +176,13 @@ class Chaos(Simulator):
                 )
             if dice.random() < self.trouble:
                 result = replace(
-                    result, failure=Failure(gate=dice.choice(("scope", "no-change")), summary="bad")
+                    result, failure=Failure(gate=dice.choice((Gate.SCOPE, Gate.NO_CHANGE)), summary="bad")
                 )
             elif dice.random() < self.trouble:
                 ending = dice.choice((Ending.LIMITED, Ending.OVERLOADED, Ending.INTERRUPTED))
                 retry_at = dice.choice((None, self.now + 500))
                 result = replace(result, report=AgentReport(ending=ending, retry_at=retry_at))
-            if result.failure and result.failure.gate == "no-change":
+            if result.failure and result.failure.gate is Gate.NO_CHANGE:
                 result = replace(result, work=replace(work, paths=(), commit=work.base))
         elif isinstance(conflict := self.merge(saved, start.base), Failure):
             result = AttemptResult(job_id=job_id, failure=conflict)
@@ -190,7 +190,7 @@ class Chaos(Simulator):
             result = AttemptResult(job_id=job_id, work=self.work(start, saved.paths))
         else:
             result = AttemptResult(
-                job_id=job_id, work=saved, failure=Failure(gate="no-change", summary="none")
+                job_id=job_id, work=saved, failure=Failure(gate=Gate.NO_CHANGE, summary="none")
             )
         seconds = dice.expovariate(1 / 60) if start.agent else 0.1
         self.assignments[job_id] = start, self.now + seconds, result
@@ -231,11 +231,11 @@ class Chaos(Simulator):
         flaked = start.works and dice.random() < self.trouble ** (1 + start.retries)
         suite = next((check for check in start.checks if check.task_id is None), None)
         if start.checks and (flaked or (suite and self.is_red(start.commit))):
-            failure = Failure(gate="check", summary="red", check=suite or start.checks[0])
+            failure = Failure(gate=Gate.CHECK, summary="red", check=suite or start.checks[0])
             return seconds, CheckResult(job_id=start.job_id, failure=failure)
         self.green.setdefault(start.commit, set()).update(check.command for check in start.checks)
         return seconds, CheckResult(
-            job_id=start.job_id, verdicts=(Verdict(gate="check", sha="", passed=True),)
+            job_id=start.job_id, verdicts=(Verdict(gate=Gate.CHECK, sha="", passed=True),)
         )
 
     def cancel(self, job_id):
@@ -251,7 +251,7 @@ class Chaos(Simulator):
         known = {each.attempt_id for _, each in self.history(work.base)}
         newer = [each for _, each in self.history(onto) if each.attempt_id not in known]
         if "hot" in work.paths and any("hot" in each.paths for each in newer):
-            return Failure(gate="conflict", summary="conflict", paths=("hot",))
+            return Failure(gate=Gate.CONFLICT, summary="conflict", paths=("hot",))
         return self.commit(work, onto)
 
     def land(self, land):

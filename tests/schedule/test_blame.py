@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Progress
+from lanes.model.attempts import Check, Failure, Gate, Progress
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
@@ -39,7 +39,7 @@ class Scripted(Simulator):
         saved = start.progress.work
         if self.needless(start.task.id, self.present(start.base)) or not (start.agent or saved.paths):
             work = replace(result.work, commit=start.base, paths=())
-            result = replace(result, work=work, failure=Failure(gate="no-change", summary="nothing"))
+            result = replace(result, work=work, failure=Failure(gate=Gate.NO_CHANGE, summary="nothing"))
         return seconds / (1 + 100 * bool(start.task.blocked_by)), result
 
     def check(self, start):

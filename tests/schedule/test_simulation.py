@@ -43,7 +43,7 @@ def forecast(tasks, lanes, mix=None, check_seconds=0, **settings):
 
 
 def task(name, seconds=2, **fields):
-    return Task(id=name, title=name, extra={"estimate_seconds": seconds}, **fields)
+    return Task(id=name, title=name, estimate_seconds=seconds, **fields)
 
 
 def chain(length, prefix="link"):
@@ -89,7 +89,7 @@ def test_no_lane_idles_while_a_task_is_ready(seed):
     ]
     lanes = dice.randint(1, 6)
     starts = {start.task_id: start.at for start in forecast(tasks, lanes).starts}
-    ends = {each.id: starts[each.id] + each.extra["estimate_seconds"] for each in tasks}
+    ends = {each.id: starts[each.id] + each.estimate_seconds for each in tasks}
     for each in tasks:
         ready_at = max((ends[blocker] for blocker in each.blocked_by), default=0)
         for moment in range(int(ready_at), int(starts[each.id])):

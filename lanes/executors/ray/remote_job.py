@@ -21,7 +21,6 @@ from lanes.executors.ray.wire import Start
 from lanes.git.command import Git
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.errors import LanesError
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import (
     AgentChoice,
     AttemptJob,
@@ -32,6 +31,7 @@ from lanes.model.jobs import (
     Job,
     RecoverJob,
 )
+from lanes.model.workers import Role, role_of
 from lanes.process.files import private_dir
 from lanes.schedule.messages import WorkerLost
 
@@ -137,7 +137,7 @@ class RemoteJob:
             self._actor = actor
             self._pass_cancel_on()
         result = self._follow(node, actor)
-        if guest and lane < FIRST_CHECKER:
+        if guest and role_of(lane) is Role.LANE:
             with suppress(RayError):
                 ray.get(actor.dismiss.remote(lane))
         return result

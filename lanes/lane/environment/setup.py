@@ -15,7 +15,7 @@ from lanes.lane.environment.python import Python
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
 from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
-from lanes.model.attempts import Failure, Phase
+from lanes.model.attempts import Failure, Gate, Phase
 from lanes.model.globs import literal, matcher
 from lanes.process.child import shell
 from lanes.process.files import private_dir, write_whole
@@ -168,7 +168,7 @@ class Setup:
                 context, shell(command), log_name, workspace.settings.setup_timeout, _SETUP_VARIABLES
             )
             if not exit.ok:
-                return workspace.failure("setup", command, exit, log_name)
+                return workspace.failure(Gate.SETUP, command, exit, log_name)
         return None
 
     def _save(self, done: _Done) -> None:

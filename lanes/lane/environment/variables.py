@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from lanes.git.command import without_git_variables
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
+from lanes.model.workers import Role, Worker
 
 PORTS_PER_LANE = 20
 PYTHON_LAYER = "python"  # among a worktree's notes
@@ -56,11 +56,8 @@ def lane_environment(
     # A folder of the checkout stays behind its twin, for the programs that only the user has installed.
     given = env.get("PATH", os.defpath).split(os.pathsep)
     own = (worktree / ".venv/bin", worktree / "node_modules/.bin", *filter(None, map(path_map.find, given)))
-    first, index = (
-        (_FIRST_LANE_PORT, number - 1)
-        if number < FIRST_CHECKER
-        else (_FIRST_CHECKER_PORT, number - FIRST_CHECKER)
-    )
+    worker = Worker.from_number(number)
+    first, index = _FIRST_LANE_PORT if worker.role is Role.LANE else _FIRST_CHECKER_PORT, worker.ordinal - 1
     return env | {
         "PATH": os.pathsep.join(dict.fromkeys(map(str, (*own, notes / PYTHON_LAYER / "bin", *given)))),
         "PWD": str(worktree),

@@ -11,13 +11,11 @@ from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.judge import judge
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.model.attempts import Check, Failure, Phase, Verdict
+from lanes.model.attempts import Check, Failure, Gate, Phase, Verdict
 from lanes.model.globs import matcher
 from lanes.model.jobs import CheckJob, CheckResult
 from lanes.model.text import safe_name
 from lanes.process.child import shell
-
-HELD_OUT = "held-out"
 
 
 class CheckRunner:
@@ -33,7 +31,7 @@ class CheckRunner:
         failure = self._setup.prepare(self._context, job.commit)
         if failure:
             verdict = Verdict(
-                gate="setup", sha=job.commit, passed=False, detail=failure.summary, log=failure.log
+                gate=Gate.SETUP, sha=job.commit, passed=False, detail=failure.summary, log=failure.log
             )
             self._verdicts.append(verdict)
         else:
@@ -57,17 +55,19 @@ class CheckRunner:
         workspace, task_ids = self._workspace, self._job.held_out_for
         if not (task_ids and workspace.settings.held_out_check):
             return None
-        folder = workspace.temp / HELD_OUT
+        folder = workspace.temp / "held-out"
         if workspace.site.held_out:
             _copy_held_out(Path(workspace.site.held_out), folder, task_ids)
         check = Check(command=workspace.settings.held_out_check)
-        failure = self._command(HELD_OUT, check, {"LANES_HELD_OUT_DIR": str(folder)})
+        failure = self._command(Gate.HELD_OUT, check, {"LANES_HELD_OUT_DIR": str(folder)})
         workspace.empty_temp()
         return (
-            Failure(gate=HELD_OUT, summary="The held-out tests failed", log=failure.log) if failure else None
+            Failure(gate=Gate.HELD_OUT, summary="The held-out tests failed", log=failure.log)
+            if failure
+            else None
         )
 
-    def _command(self, gate: str, check: Check, extra: dict[str, str]) -> Failure | None:
+    def _command(self, gate: Gate, check: Check, extra: dict[str, str]) -> Failure | None:
         workspace, job, started = self._workspace, self._job, time.monotonic()
         log_name = f"{gate}-{job.id}-{len(self._verdicts) + 1}.log"
         env = self._variables(check) | extra
@@ -83,7 +83,7 @@ class CheckRunner:
                 gate=gate,
                 sha=job.commit,
                 passed=exit.ok,
-                detail=failure.summary if failure and gate != HELD_OUT else "",
+                detail=failure.summary if failure and gate is not Gate.HELD_OUT else "",
                 command=check.command,
                 exit_code=exit.code,
                 seconds=round(time.monotonic() - started, 3),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lanes.git.command import Git, git_program
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.model.attempts import Failure
+from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 from lanes.process.child import Exit
@@ -32,26 +32,26 @@ class CommitHooks:
         # husky's are in an ignored folder, which only the user's checkout may have.
         return top / named if (top / named).is_dir() else self._workspace.layout.checkout / named
 
-    def has(self, hook: str) -> bool:
+    def has(self, hook: Gate) -> bool:
         return self._workspace.settings.commit_hooks and os.access(self._folder / hook, os.X_OK)
 
-    def run(self, context: JobContext, hook: str, *args: str) -> Failure | None:
+    def run(self, context: JobContext, hook: Gate, *args: str) -> Failure | None:
         return self._failure(context, hook, self._run(context, hook, *args))
 
     def vet_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""
         file = self._workspace.temp / "COMMIT_EDITMSG"
         file.write_text(message, encoding="utf-8", errors="replace")
-        failure = self.run(context, "commit-msg", str(file))
+        failure = self.run(context, Gate.COMMIT_MSG, str(file))
         edited = file.read_text(encoding="utf-8", errors="replace")
         trailers = message.rstrip("\n").rpartition("\n\n")[2].split("\n")
         return edited if all(trailer in edited for trailer in trailers) else message, failure
 
     def rehearse(self, context: JobContext, task: Task | None, attempt_id: str, agent: str) -> Failure | None:
         """Returns what is the task's own fault, and raises what would fail every task."""
-        if self.has("pre-commit"):
+        if self.has(Gate.PRE_COMMIT):
             self._require_pre_commit(context)
-        if not self.has("commit-msg"):
+        if not self.has(Gate.COMMIT_MSG):
             return None
         template = self._workspace.settings.commit_message
 
@@ -87,9 +87,9 @@ class CommitHooks:
         if proof.exists() and proof.stat().st_mtime >= (self._folder / "pre-commit").stat().st_mtime:
             return
         self._workspace.worktree.protect_index()
-        exit = self._run(context, "pre-commit")
+        exit = self._run(context, Gate.PRE_COMMIT)
         if (exit.stopped or exit.code in (126, 127)) and (
-            failure := self._failure(context, "pre-commit", exit)
+            failure := self._failure(context, Gate.PRE_COMMIT, exit)
         ):
             raise LanesError(
                 f"Your pre-commit hook cannot run in a lane: {failure.summary}. Give the lanes what it "
@@ -97,11 +97,11 @@ class CommitHooks:
             )
         proof.touch()
 
-    def _run(self, context: JobContext, hook: str, *args: str) -> Exit:
+    def _run(self, context: JobContext, hook: Gate, *args: str) -> Exit:
         workspace = self._workspace
         argv = [git_program(), "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *args]
         with ExitStack() as stack:
-            if hook == "pre-commit" and self._may_stash():
+            if hook is Gate.PRE_COMMIT and self._may_stash():
                 stack.enter_context(FileLock(workspace.layout.state / "stash.lock"))
             log_name = _log_name(context, hook)
             return workspace.run(
@@ -115,7 +115,7 @@ class CommitHooks:
         in_node = (self._workspace.worktree.path / "node_modules/lint-staged").exists()
         return in_node or any(word in text for word in (b"stash", b"lint-staged", b"lefthook"))
 
-    def _failure(self, context: JobContext, hook: str, exit: Exit) -> Failure | None:
+    def _failure(self, context: JobContext, hook: Gate, exit: Exit) -> Failure | None:
         return (
             None
             if exit.ok
@@ -123,7 +123,7 @@ class CommitHooks:
         )
 
 
-def _log_name(context: JobContext, hook: str) -> str:
+def _log_name(context: JobContext, hook: Gate) -> str:
     return f"{hook}-{context.job_id}.log"
 
 

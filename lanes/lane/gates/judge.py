@@ -10,7 +10,7 @@ from lanes.lane.environment.variables import task_variables
 from lanes.lane.prompt import describe_task
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.model.agents import Ending
-from lanes.model.attempts import Failure, Verdict
+from lanes.model.attempts import Failure, Gate, Verdict
 from lanes.model.fences import last_fence
 from lanes.model.jobs import CheckJob, CheckResult
 from lanes.model.text import one_line
@@ -65,15 +65,21 @@ def judge(workspace: Workspace, context: JobContext, job: CheckJob) -> CheckResu
             raise Cancelled
         if report.ending is Ending.FINISHED and (ruling := _read(report.response)):
             passed, log_path = ruling.verdict.lower() == "pass", workspace.shown(log_name)
-            verdict = Verdict(gate="judge", sha=job.commit, passed=passed, detail=ruling.reason, log=log_path)
+            verdict = Verdict(
+                gate=Gate.JUDGE, sha=job.commit, passed=passed, detail=ruling.reason, log=log_path
+            )
             summary = f"The judge ({agent_choice.spec.name}) refused it: {one_line(ruling.reason, 300)}"
             failure = (
-                None if passed else Failure(gate="judge", summary=summary, output=ruling.reason, log=log_path)
+                None
+                if passed
+                else Failure(gate=Gate.JUDGE, summary=summary, output=ruling.reason, log=log_path)
             )
             return CheckResult(job_id=job.id, failure=failure, verdicts=(verdict,), judge_costs=tuple(costs))
         troubles.append(f"{agent_choice.spec.name}: {report.detail or 'its verdict is unreadable'}")
     why = f"no judge gave a verdict ({one_line('; '.join(troubles), 300)}). The next run asks again"
-    verdict = Verdict(gate="judge", sha=job.commit, passed=False, detail=why, log=workspace.shown(log_name))
+    verdict = Verdict(
+        gate=Gate.JUDGE, sha=job.commit, passed=False, detail=why, log=workspace.shown(log_name)
+    )
     return CheckResult(job_id=job.id, verdicts=(verdict,), judge_costs=tuple(costs), unjudged=why)
 
 

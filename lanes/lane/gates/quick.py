@@ -7,7 +7,7 @@ from functools import lru_cache
 from lanes.git.merge import DISPLACED
 from lanes.git.objects import GITLINK_MODE, Change, Entry
 from lanes.lane.workspace import Workspace
-from lanes.model.attempts import Failure, Verdict
+from lanes.model.attempts import Failure, Gate, Verdict
 from lanes.model.globs import matcher
 from lanes.model.tasks import Task
 from lanes.model.text import listed
@@ -35,13 +35,13 @@ class Gates:
     def apply(self, commit: str) -> tuple[list[Verdict], Failure | None]:
         """Until one fails. Secrets come first, since the report hides only a diff that failed for one."""
         task, workspace = self._task, self._workspace
-        gates: tuple[tuple[str, object, Callable[[], Iterator[str]], str], ...] = (
-            ("secrets", workspace.site.secrets, self._with_secrets, "It would commit a secret"),
-            ("files", self._refused, lambda: iter(self._refused), "These cannot be committed"),
-            ("protect", True, self._protected, "It changed protected paths"),
-            ("scope", task.scope, self._out_of_scope, f"It left its scope ({listed(task.scope)})"),
-            ("tests", not task.allow_test_changes, self._weakened, "It weakened the tests"),
-            ("markers", True, self._with_markers, "It left conflict markers"),
+        gates: tuple[tuple[Gate, object, Callable[[], Iterator[str]], str], ...] = (
+            (Gate.SECRETS, workspace.site.secrets, self._with_secrets, "It would commit a secret"),
+            (Gate.FILES, self._refused, lambda: iter(self._refused), "These cannot be committed"),
+            (Gate.PROTECT, True, self._protected, "It changed protected paths"),
+            (Gate.SCOPE, task.scope, self._out_of_scope, f"It left its scope ({listed(task.scope)})"),
+            (Gate.TESTS, not task.allow_test_changes, self._weakened, "It weakened the tests"),
+            (Gate.MARKERS, True, self._with_markers, "It left conflict markers"),
         )
         verdicts = []
         for gate, applies, findings, complaint in gates:
@@ -50,7 +50,7 @@ class Gates:
                 detail = f"{complaint}: {listed(found)}" if found else ""
                 verdicts.append(Verdict(gate=gate, sha=commit, passed=not found, detail=detail))
                 if found:
-                    advice = ". If that is meant, set the task's allow_test_changes" * (gate == "tests")
+                    advice = ". If that is meant, set the task's allow_test_changes" * (gate is Gate.TESTS)
                     return verdicts, Failure(
                         gate=gate, summary=detail + advice, output="\n".join(found[:200])
                     )

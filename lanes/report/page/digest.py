@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.model import events
-from lanes.model.attempts import Attempt, Phase
+from lanes.model.attempts import Attempt, Gate, Phase
 from lanes.model.errors import LanesError
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.workers import Role, role_of
 from lanes.report import diffs
 from lanes.report.follow import read_events
 from lanes.report.page.timeline import Job, blockers_first, critical_path, jobs
@@ -181,7 +181,7 @@ def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, end: float)
 
 def _phase_seconds(timeline: list[Job]) -> dict[Phase, float]:
     seconds: Counter[Phase] = Counter()
-    for span in (span for job in timeline if job.lane < FIRST_CHECKER for span in job.spans):
+    for span in (span for job in timeline if role_of(job.lane) is Role.LANE for span in job.spans):
         seconds[span.phase] += round((span.end - span.start) * 1000)
     return {phase: milliseconds / 1000 for phase, milliseconds in seconds.most_common()}
 
@@ -191,7 +191,7 @@ def _with_diffs(git: Git, tasks: list[TaskDigest]) -> tuple[TaskDigest, ...]:
     most = max(_DIFF_LEAST, min(_DIFF_MOST, _DIFF_BUDGET // max(len(commits), 1)))
     patches = {commit: text[: most + 1] for commit, text in diffs.readable_patches(git, commits)}
     for gate in (gate for task in tasks for attempt in task.attempts for gate in attempt.gates):
-        if gate.gate == "secrets" and not gate.passed:
+        if gate.gate is Gate.SECRETS and not gate.passed:
             patches[gate.sha] = "Left out, since it holds a secret. `lanes diff` shows it.\n"
     found = ((task, patches.get(task.commit or "", "")) for task in tasks)
     return tuple(replace(task, diff=text[:most], diff_cut=len(text) > most) for task, text in found)

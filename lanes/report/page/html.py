@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.text import one_line, printable
+from lanes.model.workers import Worker
 from lanes.report.page.digest import Digest
 from lanes.report.page.findings import cautions, why_that_long
 from lanes.report.page.markdown import render_markdown
@@ -52,7 +52,7 @@ def _page_data(digest: Digest) -> str:
         "headline": headline(digest.status),
         "cautions": cautions(digest),
         "why_that_long": why_that_long(digest),
-        "first_checker": FIRST_CHECKER,
+        "first_checker": Worker.checker(1).number,
     }
     return encode(_shown(data)).decode().replace("<", "\\u003c")
 

@@ -7,9 +7,9 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from lanes.model import events
-from lanes.model.events import FIRST_CHECKER
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import one_line
+from lanes.model.workers import Role, role_of
 from lanes.report.records.status import AgentStatus, DoneTask, LaneStatus, QueueStatus, RunStatus, moment
 
 _MOST_NAMED = 100
@@ -196,4 +196,6 @@ class Tally:
 
 
 def _worked(lane: LaneStatus, until: float) -> float:
-    return max(0.0, until - lane.since.timestamp()) if lane.since and lane.lane < FIRST_CHECKER else 0.0
+    if lane.since is None or role_of(lane.lane) is Role.CHECKER:
+        return 0.0
+    return max(0.0, until - lane.since.timestamp())

@@ -4,9 +4,10 @@ from collections import Counter
 from datetime import datetime
 
 from lanes.model.attempts import Phase, Purpose
-from lanes.model.events import FIRST_CHECKER, AgentState
+from lanes.model.events import AgentState
 from lanes.model.tasks import Status
 from lanes.model.text import one_line
+from lanes.model.workers import MOST_LANES, Role, Worker
 from lanes.report.records.status import LaneStatus, RunStatus
 from lanes.report.terminal.lines import Line, Tone, about
 from lanes.report.wording import clock, cost, counted, duration
@@ -25,7 +26,7 @@ _PHASES: dict[Phase | None, tuple[str, Tone]] = {
 }
 _ROOM_FOR_TITLE_AND_ACTION = 50
 # For text that is printed once, where every lane gets its row.
-PLAIN_WIDTH, PLAIN_HEIGHT = 120, 2 * FIRST_CHECKER
+PLAIN_WIDTH, PLAIN_HEIGHT = 120, 2 * MOST_LANES + 2
 
 
 def panel(status: RunStatus, now: datetime, width: int, height: int) -> list[Line]:
@@ -104,8 +105,9 @@ def _table(lanes: list[LaneStatus], now: datetime, width: int) -> list[Line]:
 
 
 def _row(lane: LaneStatus, now: datetime, widths: tuple[int, int], room: int) -> Line:
-    checker = lane.lane >= FIRST_CHECKER
-    number = f"q{lane.lane - FIRST_CHECKER + 1}" if checker else str(lane.lane)
+    worker = Worker.from_number(lane.lane)
+    checker = worker.role is Role.CHECKER
+    number = f"q{worker.ordinal}" if checker else str(worker.ordinal)
     if lane.since is None:
         return [(f"{number:>4} idle", "faint")]
     title = lane.title or ("the merged tree" if checker else "")

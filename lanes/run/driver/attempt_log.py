@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lanes.board.follow_ups import file_follow_ups
 from lanes.board.store import Board
 from lanes.model import events
-from lanes.model.attempts import Assignment, Attempt, Outcome, Phase, Span, Verdict
+from lanes.model.attempts import Assignment, Attempt, Gate, Outcome, Phase, Span, Verdict
 from lanes.model.jobs import Activity, AttemptJob, AttemptResult, CheckResult, LaneConfig
 from lanes.schedule.messages import Conclude, StartCheck
 
@@ -115,7 +115,9 @@ class AttemptLog:
         self._announce(job, result.verdicts)
         if job.task_id:
             self._record_trial(job.task_id, job.attempts[job.task_id], result)
-        elif not result.failure and (shared := tuple(v for v in result.verdicts if v.gate != "task-check")):
+        elif not result.failure and (
+            shared := tuple(v for v in result.verdicts if v.gate is not Gate.TASK_CHECK)
+        ):
             for attempt in filter(None, map(self._board.attempt, job.attempts.values())):
                 self._board.put_attempt(replace(attempt, gates=attempt.gates + shared))
 

@@ -1,20 +1,20 @@
 """Fills the scheduler's commands out into jobs that a worker can do with nothing else."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from lanes.board.encoding import decode
+from lanes.board.graph import nearest_blockers
 from lanes.board.items import fill
 from lanes.board.store import Board
-from lanes.landing.branch import Branches
 from lanes.model.attempts import Purpose
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, CheckJob
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.model.tasks import Kind, Status, Task
 from lanes.run.agent_set import AgentSet
 from lanes.schedule.messages import StartAttempt, StartCheck
 
@@ -25,32 +25,27 @@ class JobFactory:
         board: Board,
         settings: Settings,
         agent_set: AgentSet,
-        branches: Branches,
         instructions: str | None,
         terminal: str | None,
     ) -> None:
         self._board = board
         self._settings = settings
         self._agent_set = agent_set
-        self._branches = branches
         self._instructions = instructions
         self._terminal = terminal
         self._standing = ""
 
     def attempt(self, start: StartAttempt) -> AttemptJob:
         """Raises LanesError for a task that cannot be attempted as it stands."""
-        task, base = start.task, start.base
+        task = start.task
         matcher(task.scope)
-        if self._settings.land == "branch":
-            branched = self._nearest(task, lambda blocker: blocker.done_how is DoneHow.BRANCHED)
-            base = self._branches.stack(base, list(branched))
         job = AttemptJob(
             id=start.assignment.job_id,
             attempt_id=start.assignment.attempt_id,
             number=task.attempts + 1,
             task=task,
             progress=start.progress,
-            base=base,
+            base=start.base,
         )
         if not start.agent:
             return job
@@ -96,17 +91,9 @@ class JobFactory:
         return self._standing
 
     def _blockers(self, task: Task) -> Iterator[Task]:
-        for blocker in self._nearest(task, lambda blocker: blocker.kind is not Kind.CONTAINER):
+        for blocker in nearest_blockers(
+            task, self._board.get, lambda blocker: blocker.kind is not Kind.CONTAINER
+        ):
             if blocker.status is not Status.DONE and (work := self._board.progress(blocker.id).work):
                 blocker = replace(blocker, response=work.response)
             yield Task(id=blocker.id, title=blocker.label, response=blocker.response)
-
-    def _nearest(self, task: Task, counts: Callable[[Task], bool]) -> Iterator[Task]:
-        """Its blockers that count, and in place of one that does not, that one's."""
-        names, seen = list(task.blocked_by), set(task.blocked_by)
-        for blocker in filter(None, map(self._board.get, names)):
-            if counts(blocker):
-                yield blocker
-            else:
-                names += (name for name in blocker.blocked_by if name not in seen)
-                seen.update(blocker.blocked_by)

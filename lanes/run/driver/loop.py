@@ -9,11 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from msgspec.structs import replace
+
 from lanes.board.store import Board, Landing
 from lanes.executors.protocol import Executor
 from lanes.git.command import Git
+from lanes.git.objects import Objects
 from lanes.landing.git_worker import GitWorker
-from lanes.model.attempts import Failure
+from lanes.landing.protocol import Lander
+from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Notice, RunFinished, StopReason
 from lanes.model.jobs import Activity, AttemptResult, CancelJob, CheckResult, RecoverJob
@@ -38,13 +42,15 @@ class Driver:
     target: str
     scheduler: Scheduler
     executor: Executor
+    objects: Objects
+    lander: Lander
     git_worker: GitWorker
     inbox: Inbox
     publisher: Publisher
     board_feed: BoardFeed
     agent_set: AgentSet
     job_factory: JobFactory
-    passes: VerdictCache
+    verdict_cache: VerdictCache
     attempt_log: AttemptLog
     time_left: Deadline | None
     lack_of_space: Callable[[], str | None]
@@ -95,7 +101,7 @@ class Driver:
 
     def _moved_by_others(self) -> list[Message]:
         expected = self.scheduler.expected_tip
-        tip = self.git_worker.objects.resolve(f"refs/heads/{self.target}") if expected else None
+        tip = self.objects.resolve(f"refs/heads/{self.target}") if expected else None
         if not (tip and expected) or tip == expected:
             return []
         if not Git(self.board.layout.checkout).contains(tip, expected):
@@ -117,7 +123,7 @@ class Driver:
             case AttemptResult():
                 self.attempt_log.attempted(message)
             case CheckResult():
-                message = self.passes.complete(message)
+                message = self.verdict_cache.complete(message)
                 self.attempt_log.checked(message)
             case messages.WorkerLost():
                 self.publisher.warn("A worker died. Its work is saved, and a new worker takes over.")
@@ -147,8 +153,8 @@ class Driver:
                 self._effects.append(partial(self.executor.cancel, command))
             case messages.Conclude():
                 self.attempt_log.conclude(command)
-            case messages.Build() | messages.Land() | messages.Branch():
-                if isinstance(command, messages.Land):
+            case messages.Build() | messages.Land():
+                if isinstance(command, messages.Land) and self.lander.merges:
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
                 self._effects.append(partial(self.git_worker.submit, command))
             case _:
@@ -156,9 +162,10 @@ class Driver:
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:
         try:
-            job = self.job_factory.attempt(start)
+            base = self.lander.base_for(start.task, start.base, self.board.get)
+            job = self.job_factory.attempt(replace(start, base=base))
         except LanesError as error:
-            failure = Failure(gate="task", summary=f"It cannot start: {error}", final=True)
+            failure = Failure(gate=Gate.TASK, summary=f"It cannot start: {error}", final=True)
             self.inbox.put(AttemptResult(job_id=start.assignment.job_id, failure=failure))
             return
         self.attempt_log.start_attempt(start.assignment.lane, job)
@@ -166,7 +173,7 @@ class Driver:
 
     def _start_check(self, start: messages.StartCheck) -> None:
         self.attempt_log.start_check(start)
-        if job := self.passes.trim(self.job_factory.check(start)):
+        if job := self.verdict_cache.trim(self.job_factory.check(start)):
             self._effects.append(partial(self.executor.submit, start.lane, job))
         else:
             self.inbox.put(CheckResult(job_id=start.job_id))

@@ -9,7 +9,7 @@ import msgspec
 
 from lanes.board.store import Board
 from lanes.git.objects import Objects
-from lanes.model.attempts import Check, Verdict
+from lanes.model.attempts import Check, Gate, Verdict
 from lanes.model.jobs import CheckJob, CheckResult, LaneConfig
 
 _READS_THE_CHANGE = ("LANES_BASE_SHA", "LANES_CHANGED_FILES")
@@ -17,7 +17,7 @@ _READS_THE_TASK = ("TASK_ID", "LANES_ATTEMPT", "LANES_RESPONSE_FILE")
 
 
 class _Step(NamedTuple):
-    gate: str
+    gate: Gate
     command: str | None
     check: Check | None = None
 
@@ -46,14 +46,14 @@ class VerdictCache:
                 _digest(setting, tree, *_inputs(job, check)), _Step(check.gate, check.command, check)
             )
         if job.held_out_for:
-            steps[_digest(setting, tree, *self._held_out_inputs(job))] = _Step("held-out", self._held_out)
+            steps[_digest(setting, tree, *self._held_out_inputs(job))] = _Step(Gate.HELD_OUT, self._held_out)
         keys = list(steps)
         # A check may need what an earlier one built, so only the last ones can be left out.
         while keys and self._board.has_passed(keys[-1]):
             keys.pop()
         if job.judges and job.work:
             key = _digest(setting, job.work.attempt_id, _asked(job))
-            steps[key] = _Step("judge", None)
+            steps[key] = _Step(Gate.JUDGE, None)
             keys += [] if self._board.has_passed(key) else [key]
         needed = {key: steps.pop(key) for key in keys}
         remembered = [
@@ -65,8 +65,8 @@ class VerdictCache:
         trimmed = msgspec.structs.replace(
             job,
             checks=tuple(step.check for step in needed.values() if step.check),
-            held_out_for=job.held_out_for if "held-out" in gates else (),
-            judges=job.judges if "judge" in gates else (),
+            held_out_for=job.held_out_for if Gate.HELD_OUT in gates else (),
+            judges=job.judges if Gate.JUDGE in gates else (),
         )
         return trimmed if needed else None
 

@@ -8,7 +8,7 @@ from math import inf
 from msgspec.structs import replace
 
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Assignment, Outcome, Purpose, Stage
+from lanes.model.attempts import Assignment, Gate, Outcome, Purpose, Stage
 from lanes.model.jobs import AttemptResult, CancelJob
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import safe_name
@@ -195,21 +195,21 @@ class Attempts:
         elif failure is None:
             self._trials.begin(node, lane)
         elif (
-            failure.gate == "no-change"
+            failure.gate is Gate.NO_CHANGE
             and (manual_request := node.progress.manual_request)
             and manual_request.may_only_answer
         ):
             self._slots.vacate(lane)
             self._tasks.finish(node, DoneHow.ANSWERED)
-        elif failure.gate == "no-change" and node.unmet:
+        elif failure.gate is Gate.NO_CHANGE and node.unmet:
             node.cautious = True  # what made a change needless may never land
             self._slots.vacate(lane)
             self._tasks.release(node)
-        elif failure.gate == "no-change" and not node.futile:
+        elif failure.gate is Gate.NO_CHANGE and not node.futile:
             self._trials.begin(node, lane, empty=failure)
         else:
             self._slots.vacate(lane)
-            if failure.gate == "conflict" and node.progress.work:
+            if failure.gate is Gate.CONFLICT and node.progress.work:
                 landed = self._target.landed_since(node.progress.work.base, failure.paths)
                 riding = (other.id for other in self._train.touching(failure.paths))
                 failure = replace(failure, clashed_with=(*riding, *landed))
@@ -235,7 +235,7 @@ class Attempts:
         if charged and running.agent:
             node.futile = result.unchanged and progress.purpose is Purpose.REPAIR
             progress = replace(progress, tried=(*progress.tried, running.agent))
-            if result.failure is None or result.failure.gate == "no-change":
+            if result.failure is None or result.failure.gate is Gate.NO_CHANGE:
                 progress = replace(progress, stage=Stage.GATES)
         elif report and work and work.paths and progress.purpose is Purpose.FIRST:
             progress = replace(progress, purpose=Purpose.RESUME)

@@ -5,14 +5,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Phase, Purpose, Stage, Work
+from lanes.model.attempts import Check, Failure, Gate, Phase, Purpose, Stage, Work
 from lanes.model.events import CheckFlaked, LaneChanged
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind
 from lanes.schedule.dispatch.workers import Slots
 from lanes.schedule.graph import Node, Place
-from lanes.schedule.messages import Branch, Branched, Build, Built, Outbox, StartCheck
+from lanes.schedule.messages import Build, Built, Land, Outbox, Published, StartCheck
 from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.verify.queue import Train
@@ -186,14 +186,14 @@ class Trials:
         if trial.withdrawn or result.cancelled or result.broken:
             self._abandon(trial)
             return
-        if failure and not trial.proven and not trial.empty and failure.gate != "judge":
+        if failure and not trial.proven and not trial.empty and failure.gate is not Gate.JUDGE:
             node.cautious = True  # the fault may lie in the work that it was built on
             self._abandon(trial)
             return
         del self._trials[node]
         suspicion, node.suspicion = node.suspicion, None
         if not (failure or trial.empty or result.unjudged):
-            node.checked = any(verdict.gate != "judge" for verdict in result.verdicts)
+            node.checked = any(verdict.gate is not Gate.JUDGE for verdict in result.verdicts)
             if suspicion and suspicion.check in trial.checks and suspicion.check:
                 self._train.flaky = True
                 self._out.send(
@@ -247,7 +247,7 @@ class Trials:
                 and (earlier.gate, earlier.check) == (failure.gate, failure.check)
             ):
                 return earlier.clashed_with
-        if trial.base == trial.work.base or failure.gate == "judge":
+        if trial.base == trial.work.base or failure.gate is Gate.JUDGE:
             return ()
         return (*self._train.proven(), *self._target.landed_since(trial.work.base))
 
@@ -269,9 +269,11 @@ class Trials:
         if lane is not None:
             self._slots.vacate(lane)
         node.place, self._branching[node.id] = Place.TRIAL, node
-        self._out.send(Branch(node.id, node.progress.work))
+        self._out.send(
+            Land(node.progress.work.base, node.progress.work.commit, {node.id: node.progress.work})
+        )
 
-    def branched(self, branched: Branched) -> None:
+    def branched(self, branched: Published) -> None:
         node = self._branching.pop(branched.task_id)
         if node.is_open:
             self._tasks.finish(node, DoneHow.BRANCHED, branched.commit, branched.branch)

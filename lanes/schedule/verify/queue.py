@@ -121,7 +121,7 @@ class Train:
             return self._rested_at
         cars = self._cars[: self._green + 1]
         self._landing = len(cars)
-        self._out.send(Land(self._target.tip, cars[-1].commit, tuple(car.node.id for car in cars)))
+        self._out.send(Land(self._target.tip, cars[-1].commit, {car.node.id: car.work for car in cars}))
         return None
 
     def announce(self) -> None:

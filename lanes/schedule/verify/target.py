@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from lanes.model.attempts import Check, Failure, Work
+from lanes.model.attempts import Check, Failure, Gate, Work
 from lanes.model.events import StopReason
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
@@ -87,7 +87,7 @@ class Target:
         self.doubted = False
         if result.failure is None:
             self.health = Health.GREEN
-        elif result.failure.gate == "setup":
+        elif result.failure.gate is Gate.SETUP:
             self.health = Health.UNKNOWN
             self._stops.request(Stop(StopReason.ERROR, _told(result.failure, "Mend `setup`")))
         else:

@@ -37,7 +37,7 @@ LANDING = [
     "after-AttemptLog.conclude",
     "before-Records.handle-AttemptFinished",
 ]
-BRANCHING = ["before-Branches.publish", "in-refs", "after-Branches.publish", "after-AttemptLog.conclude"]
+BRANCHING = ["before-BranchLander.land", "in-refs", "after-BranchLander.land", "after-AttemptLog.conclude"]
 
 # As `hold` in steps/sitecustomize.py.
 HOLD = """

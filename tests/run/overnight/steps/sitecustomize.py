@@ -11,7 +11,7 @@ from pathlib import Path
 
 MODULES = {
     "Advancer": "landing.advance",
-    "Branches": "landing.branch",
+    "BranchLander": "landing.branch",
     "Builder": "landing.builder",
     "CheckRunner": "lane.gates.checks",
     "Lane": "lane.lane",

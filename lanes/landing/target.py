@@ -1,0 +1,42 @@
+"""Lands work on the target branch itself."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from lanes.git.command import Git
+from lanes.landing.advance import Advancer
+from lanes.landing.builder import Builder
+from lanes.landing.protocol import FindTask
+from lanes.model.layout import Layout
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.text import one_line
+from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
+
+
+class TargetLander:
+    merges: ClassVar[bool] = True
+
+    def __init__(self, layout: Layout, builder: Builder, target: str) -> None:
+        self._git = Git(layout.checkout)
+        self._target = target
+        self._advancer = Advancer(layout, builder.objects, target)
+
+    def require_usable(self) -> None:
+        """Whatever is in the way of the target may be gone by the time that work has passed."""
+
+    def warnings(self, tip: str, tasks: Sequence[Task]) -> Iterator[str]:
+        """One for each blocker whose work is on some other branch."""
+        needed = {name for task in tasks if task.status is Status.TODO for name in task.blocked_by}
+        for task in tasks:
+            elsewhere = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.branch != self._target
+            if elsewhere and task.id in needed and not self._git.contains(tip, str(task.commit)):
+                yield (
+                    f"{one_line(task.id)} is done on {task.branch}, and {self._target} lacks its commit. "
+                    "The tasks that wait for it will start without its work, unless you merge that first."
+                )
+
+    def base_for(self, task: Task, tip: str, find: FindTask) -> str:
+        return tip
+
+    def land(self, land: Land) -> Landed | TargetMoved | LandingBlocked:
+        return self._advancer.land(land)
