@@ -46,7 +46,9 @@ class Clashing(Simulator):
         )
         self._landed = 0
         self._culprits = {task.id for task in tasks[one_in // 2 :: one_in]} if one_in else set()
-        self._green_at: dict[str, str | None] = {}  # by a culprit's attempt: the commit of its first trial
+        self._green_at: dict[
+            str, str | None
+        ] = {}  # by a culprit's attempt: the commit of its first presubmit
         self._red: dict[str, frozenset[tuple[str, str]]] = {}  # by commit: each culprit in it, and where
 
     def attempt(self, start: StartAttempt) -> tuple[float, AttemptResult]:
@@ -63,7 +65,7 @@ class Clashing(Simulator):
 
     def check(self, start: StartCheck) -> tuple[float, CheckResult]:
         for work in start.works.values():
-            if start.on_trial and self._green_at.get(work.attempt_id, "") is None:
+            if start.task and self._green_at.get(work.attempt_id, "") is None:
                 self._green_at[work.attempt_id] = next(
                     commit for attempt, commit in self._red[start.commit] if attempt == work.attempt_id
                 )

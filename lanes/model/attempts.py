@@ -40,7 +40,7 @@ class Phase(StrEnum):
     SETUP = "setup"
     AGENT = "agent"
     COMMIT = "commit"
-    WAIT = "wait"  # for a merge or a check slot
+    WAIT = "wait"  # for a merge, or for its turn to be checked or judged
     CHECK = "check"
     JUDGE = "judge"
     QUEUE = "queue"
@@ -113,6 +113,9 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     clashed_with: tuple[str, ...] = ()
     final: bool = False  # no further attempt can help
 
+    def verdict_on(self, sha: str) -> Verdict:
+        return Verdict(gate=self.gate, sha=sha, passed=False, detail=self.summary, log=self.log)
+
 
 class Work(Struct, frozen=True, kw_only=True):
     """The change from `base` to `commit`, which is its child, or is `base` itself if nothing changed."""
@@ -161,6 +164,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rejected: bool = False  # the judge refused exactly this work, and is not paid to see it again
     broke: tuple[Check, ...] = ()  # other tasks' checks, which its later attempts must pass too
     repairs: int = 0
+    repair_changed_nothing: bool = False  # so another repair would be wasted
     resamples: int = 0
     conflicts: int = 0
     tried: tuple[str, ...] = ()  # agents, the latest last
@@ -168,6 +172,11 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     session: Session | None = None
     assignment: Assignment | None = field(default=None, name="flight")
     manual_request: ManualRequest | None = field(default=None, name="errand")
+
+
+class JudgeCall(Struct, frozen=True):
+    agent: str
+    started_at: float
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -196,6 +205,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failure: Failure | None = None
     spans: tuple[Span, ...] = ()
     judge_cost_usd: float | None = None
+    judge_calls: tuple[JudgeCall, ...] = ()
 
     @property
     def ref(self) -> str | None:

@@ -60,7 +60,7 @@ class RecoverJob(Struct, frozen=True, tag=True):
 
 
 class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
-    """Runs the slow gates on `commit`, in order, until one fails."""
+    """Runs the checks and the held-out tests on `commit`, in order, until one fails."""
 
     id: str
     base: str
@@ -69,10 +69,20 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     checks: tuple[Check, ...]
     retries: int
     held_out_for: tuple[str, ...] = ()  # task IDs
-    task: Task | None = None  # these three are set when one task's work is on trial
+    task: Task | None = None  # These three are set for a presubmit.
     work: Work | None = None
     number: int | None = None
-    judges: tuple[AgentChoice, ...] = ()
+
+
+class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):
+    """Asks one judge about work that passed its checks as `commit`."""
+
+    id: str
+    commit: str
+    task: Task
+    work: Work
+    number: int
+    agent_choice: AgentChoice
 
 
 class AttemptResult(Struct, frozen=True, kw_only=True, tag=True):
@@ -96,10 +106,23 @@ class CheckResult(Struct, frozen=True, kw_only=True, tag=True):
     failure: Failure | None = None
     verdicts: tuple[Verdict, ...] = ()
     spans: tuple[Span, ...] = ()
-    judge_costs: tuple[tuple[str, float | None], ...] = ()  # by agent
-    unjudged: str | None = None  # why no judge gave a verdict
     cancelled: bool = False
     broken: str | None = None
+
+
+class JudgeResult(Struct, frozen=True, kw_only=True, tag=True):
+    job_id: str
+    report: AgentReport | None = None  # None if the judge did not start
+    failure: Failure | None = None
+    verdicts: tuple[Verdict, ...] = ()
+    spans: tuple[Span, ...] = ()
+    unanswered: str | None = None  # why it gave no verdict, if asking again would not help
+    cancelled: bool = False
+    broken: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return any(verdict.passed for verdict in self.verdicts)
 
 
 class Activity(Struct, frozen=True, tag=True):
@@ -116,5 +139,16 @@ class CancelJob(Struct, frozen=True, tag=True):
     at_once: bool = False
 
 
-Job = AttemptJob | RecoverJob | CheckJob
-Answer = AttemptResult | CheckResult | Activity
+Job = AttemptJob | RecoverJob | CheckJob | JudgeJob
+Result = AttemptResult | CheckResult | JudgeResult
+Answer = Result | Activity
+
+
+def result_type(job: Job) -> type[Result]:
+    match job:
+        case AttemptJob() | RecoverJob():
+            return AttemptResult
+        case CheckJob():
+            return CheckResult
+        case JudgeJob():
+            return JudgeResult

@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from lanes.landing.catalog import LANDERS
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Failure, Progress, Work
+from lanes.model.attempts import Failure, Gate, Progress, Verdict, Work
 from lanes.model.events import RunFinished
-from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
+from lanes.model.jobs import AttemptResult, CancelJob, CheckResult, JudgeResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Task
 from lanes.schedule import messages
 from lanes.schedule.dispatch.pools import Pool
 from lanes.schedule.estimates import Estimates
-from lanes.schedule.messages import Command, Message, StartAttempt, StartCheck
+from lanes.schedule.messages import Command, Message, StartAttempt, StartCheck, StartJudge
 from lanes.schedule.scheduler import Scheduler
+from lanes.settings.resolve import parse_mix
 
 ROOT = "root"
 
@@ -59,6 +60,7 @@ class Simulator:
         self.parents: dict[str, tuple[str, Work]] = {}  # of each commit, with what it adds
         self._entries = [(task, replace(progress, assignment=None)) for task, progress in entries]
         self._mix = mix
+        self._judges = parse_mix(settings.judge) if settings.judge else {}
         self._estimates = estimates
         self._seconds = seconds or estimates.seconds
         self._check_seconds = check_seconds
@@ -88,10 +90,13 @@ class Simulator:
             token=token,
             now=self.now,
             merges=self.merges,
-            judges_for=lambda author, model: (),
+            judges_for=self.judges_for,
         )
-        for name in dict.fromkeys((*self._mix, *(task.agent for task, _ in entries if task.agent))):
-            scheduler.add_agent(Pool(name, self._mix.get(name), in_mix=name in self._mix))
+        named = (task.agent for task, _ in entries if task.agent)
+        for name in dict.fromkeys((*self._mix, *self._judges, *named)):
+            judge_cap = self._judges.get(name)
+            cap = self._mix.get(name, judge_cap)
+            scheduler.add_agent(Pool(name, cap, judge_cap=judge_cap, in_mix=name in self._mix))
         scheduler.load(entries, agents, landed)
         self._due = []
         for lane in range(1, self.lanes + 1):
@@ -128,6 +133,8 @@ class Simulator:
                 self.post(*self.attempt(command))
             case StartCheck():
                 self.post(*self.check(command))
+            case StartJudge():
+                self.post(*self.judge(command))
             case CancelJob():
                 self.cancel(command.job_id)
             case messages.Build():
@@ -161,6 +168,14 @@ class Simulator:
         new = {(start.commit, check.command) for check in start.checks} - self._passed
         self._passed |= new
         return self._check_seconds if new else 0.0, CheckResult(job_id=start.job_id)
+
+    def judges_for(self, author: str, model: str | None) -> tuple[str, ...]:
+        return tuple(self._judges)
+
+    def judge(self, start: StartJudge) -> tuple[float, Message]:
+        verdict = Verdict(gate=Gate.JUDGE, sha=start.commit, passed=True)
+        report = AgentReport(ending=Ending.FINISHED)
+        return 0.0, JudgeResult(job_id=start.job_id, report=report, verdicts=(verdict,))
 
     def cancel(self, job_id: str) -> None:
         """The job simply runs to its end."""

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from lanes.agents import catalog, probe
@@ -29,7 +29,7 @@ class AgentSet:
         self._settings = settings
         self._env = os.environ | settings.env
         self._specs: dict[str, AgentSpec] = {}
-        self._judges = list(parse_mix(settings.judge)) if settings.judge else []
+        self._judges = parse_mix(settings.judge) if settings.judge else {}
         for name in (*self.mix, *self._judges):
             catalog.model_for(self.spec(name), None)
         for choice in settings.model:
@@ -39,7 +39,7 @@ class AgentSet:
                     f"--model {one_line(choice)} names no agent. The mix has: {', '.join(self.mix)}."
                 )
         for name in self.mix:
-            self.judges(name, None)
+            self.require_judge(name, None)
         if settings.live and [self.spec(name).program for name in self.mix] != ["pi"]:
             raise UsageError("--live only works with pi, as the one agent: lanes run --live -s pi")
 
@@ -54,36 +54,44 @@ class AgentSet:
         spec = self.spec(name)
         return AgentChoice(spec, catalog.model_for(spec, model))
 
-    def judges(self, author: str, model: str | None) -> tuple[AgentChoice, ...]:
-        if not self._judges:
-            return ()
-        try:
-            family = catalog.family_of(self.spec(author), model)
-        except LanesError:  # saved work of an agent that the settings no longer have
-            family = author
-        others = [name for name in self._judges if catalog.family_of(self.spec(name), None) != family]
-        if not others:
-            raise LanesError(
-                f"A judge must be of another model family than {author} ({family}), and none of "
-                f"{', '.join(self._judges)} is. Add one to --judge, or set `family` under [agents.NAME]."
-            )
-        return tuple(map(self.agent_choice, others))
-
     def judges_for(self, author: str, model: str | None) -> tuple[str, ...]:
-        return tuple(choice.spec.name for choice in self.judges(author, model))
+        """The judges of another model family than the author, in the user's order."""
+        family = self._family(author, model)
+        return tuple(name for name in self._judges if self._family(name, None) != family)
+
+    def require_judge(self, author: str, model: str | None) -> None:
+        if self._judges and not self.judges_for(author, model):
+            raise LanesError(
+                f"A judge must be of another model family than {author} ({self._family(author, model)}), and "
+                f"none of {', '.join(self._judges)} is. Add one to --judge, or set `family` under [agents.NAME]."
+            )
+
+    def _family(self, name: str, model: str | None) -> str:
+        try:
+            return catalog.family_of(self.spec(name), model)
+        except LanesError:
+            # Saved work may come from an agent that the settings no longer have.
+            return name
 
     def pools(self, tasks: Iterable[Task], attempts: Iterable[Attempt]) -> list[Pool]:
-        recent = [attempt for attempt in attempts if attempt.started_at > time.time() - HOUR]
-        names = dict.fromkeys((*self.mix, *(task.agent for task in tasks if task.agent)))
-        return [self.pool(name, recent) for name in names]
+        """One for each agent that the run may call. `attempts` tell how often each was called of late."""
+        calls, since = defaultdict(list), time.time() - HOUR
+        for attempt in attempts:
+            for call in (attempt, *attempt.judge_calls):
+                if call.started_at > since:
+                    calls[call.agent].append(call.started_at)
+        names = dict.fromkeys((*self.mix, *self._judges, *(task.agent for task in tasks if task.agent)))
+        return [self.pool(name, calls[name]) for name in names]
 
-    def pool(self, name: str, recent: Iterable[Attempt] = ()) -> Pool:
+    def pool(self, name: str, calls: Iterable[float] = ()) -> Pool:
         """An agent that cannot start comes as dropped."""
-        calls = deque(attempt.started_at for attempt in recent if attempt.agent == name)
-        pool = Pool(name, self.mix.get(name), in_mix=name in self.mix, calls=calls)
+        judge_cap = self._judges.get(name)
+        cap = self.mix.get(name, judge_cap)
+        pool = Pool(name, cap, judge_cap=judge_cap, in_mix=name in self.mix, calls=deque(sorted(calls)))
         try:
             spec = self.spec(name)
-            pool.calls_per_hour, pool.stagger = spec.calls_per_hour, _STAGGER * (spec.program != CUSTOM)
+            pool.calls_per_hour = spec.calls_per_hour
+            pool.stagger = 0.0 if spec.program == CUSTOM else _STAGGER
             pool.dropped = None if self._settings.ray else probe.cannot_start(spec, self._env)
         except LanesError as error:
             pool.dropped = str(error)
@@ -102,7 +110,7 @@ class AgentSet:
             for name in (task.agent,) if task.agent else self.mix:
                 if name not in self.faults:
                     self.agent_choice(name, task.model)
-                    self.judges(name, task.model)
+                    self.require_judge(name, task.model)
         except LanesError as error:
             return str(error)
         return None

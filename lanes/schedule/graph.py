@@ -2,39 +2,24 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
-from lanes.model.attempts import Failure, Progress
-from lanes.model.tasks import OPEN, Status, Task
+from lanes.model.attempts import Progress
+from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.schedule.estimates import Estimates
-
-
-class Place(Enum):
-    ATTEMPT = auto()
-    TRIAL = auto()
-    TRAIN = auto()
-    DEFERRED = auto()  # its trial failed a check that the target fails too
-    HELD = auto()
+from lanes.schedule.state import Idle, Landing, Stacked, State
 
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """`Tasks` writes its task and progress, `StateMachine` its state, and `Graph` the rest."""
+
     task: Task
     progress: Progress
-    age: int
+    age: int  # its place on the board
     unmet: set[str] = field(default_factory=set)  # blockers that are not done
     priority: int = 2  # the highest among it and all that wait for it
     chain: float = 0.0  # seconds, from its start to the end of its last dependent
-    place: Place | None = None
-    ticket: int = 0  # tells its current entry in the ready queue from older ones
-    behind: frozenset[str] = frozenset()  # tasks that must leave the merge queue first
-    cautious: bool = False  # it may not build on work that has not landed
-    suspicion: Failure | None = None  # what failed in the merge queue with it on top
-    futile: bool = False  # its last repair changed nothing
-    ejections: int = 0
-    losses: int = 0
-    checked: bool = False
-    open_attempt: str | None = None  # the one that still needs an outcome
+    state: State = field(default_factory=Idle)
 
     @property
     def id(self) -> str:
@@ -73,11 +58,35 @@ class Graph:
                 found.update(blocker.task.blocked_by)
         return found
 
+    def is_ready(self, node: Node) -> bool:
+        """Whether the task needs nothing but a lane, an agent and its claims."""
+        if not isinstance(node.state, Idle) or node.progress.assignment or not node.is_open:
+            return False
+        if not node.unmet:
+            return True
+        return node.task.kind is Kind.CHANGE and node.state.may_speculate and self.can_build_on_blockers(node)
+
+    def can_build_on_blockers(self, node: Node) -> bool:
+        """Whether each of its blockers is done, or has a commit in the merge queue."""
+        blockers = map(self.nodes.get, node.unmet)
+        return all(blocker and isinstance(blocker.state, Stacked | Landing) for blocker in blockers)
+
+    def unblock_dependents(self, done: Node) -> list[Node]:
+        """Returns those for which this was the last blocker."""
+        for dependent in self.dependents(done):
+            dependent.unmet.discard(done.id)
+        return [dependent for dependent in self.dependents(done) if not dependent.unmet]
+
     def in_chain(self, node: Node) -> bool:
         return bool(node.task.blocked_by) or node.id in self._dependents
 
     def relink(self) -> None:
-        """Derives the edges and the ranks afresh, in linear time."""
+        """Derives the edges and the ranks afresh, in linear time.
+
+        Ranks flow from the tasks that nothing waits for, back to their blockers. A blocker is ranked once all
+        of its dependents are: it takes the highest of their priorities, and adds its own expected time to
+        the longest of their chains. So the critical path starts first.
+        """
         nodes, dependents = self.nodes, defaultdict(list)
         unfinished = [node for node in nodes.values() if node.task.status is not Status.DONE]
         for node in unfinished:
@@ -118,7 +127,14 @@ class Graph:
                         reached.append(node.id)
         return found
 
+    def validate(self) -> None:
+        done = {node.id for node in self.having(Status.DONE)}
+        for node in self.nodes.values():
+            if node.is_open:
+                assert node.unmet == set(node.task.blocked_by) - done, node
+                assert all(node in self._dependents[blocker] for blocker in node.unmet), node
+
     def _dead_ends(self) -> list[str]:
         alive = (*OPEN, Status.DONE)
-        shelved = [node.id for node in self.nodes.values() if node.task.status not in alive]
-        return [*shelved, *sorted(self._dependents.keys() - self.nodes.keys())]
+        not_alive = [node.id for node in self.nodes.values() if node.task.status not in alive]
+        return [*not_alive, *sorted(self._dependents.keys() - self.nodes.keys())]

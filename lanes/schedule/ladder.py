@@ -7,15 +7,15 @@ from lanes.model.settings import Settings
 from lanes.model.text import listed
 
 
-def next_rung(progress: Progress, failure: Failure, settings: Settings, *, futile: bool) -> Progress | None:
-    """None parks the task. `futile` says that the last repair changed nothing."""
+def next_rung(progress: Progress, failure: Failure, settings: Settings) -> Progress | None:
+    """None parks the task. Conflicts have an allowance of their own, since they are only a lost race."""
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate is Gate.JUDGE)
     if failure.final or progress.manual_request:
         return None
     if failure.gate is Gate.CONFLICT:
         if progress.conflicts < settings.conflicts:
             return replace(again, purpose=Purpose.CONFLICT, conflicts=progress.conflicts + 1)
-    elif progress.repairs < settings.repairs and not futile:
+    elif progress.repairs < settings.repairs and not progress.repair_changed_nothing:
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
     if progress.resamples < settings.resamples:
         return Progress(

@@ -1,11 +1,14 @@
 """What the scheduler is told, and what it commands."""
 
+from enum import Enum, auto
+
 from msgspec import Struct
 
 from lanes.model.attempts import Assignment, Check, Failure, Outcome, Progress, Work
 from lanes.model.events import Event, StopReason
-from lanes.model.jobs import AttemptResult, CancelJob, CheckResult
+from lanes.model.jobs import CancelJob, Result
 from lanes.model.tasks import DoneHow, Task
+from lanes.model.workers import Worker
 
 
 class TaskUpdated(Struct, frozen=True):
@@ -75,8 +78,7 @@ Message = (
     | LaneOpened
     | LaneClosed
     | WorkerLost
-    | AttemptResult
-    | CheckResult
+    | Result
     | Built
     | Landed
     | TargetMoved
@@ -105,17 +107,33 @@ class Recover(Struct, frozen=True):
     task_id: str
 
 
+class CheckKind(Enum):
+    TARGET = auto()  # of the target as it is
+    PRESUBMIT = auto()  # of one task's work
+    PROBE = auto()  # of an entry of the merge queue, with all that are ahead of it
+
+
 class StartCheck(Struct, frozen=True, kw_only=True):
     job_id: str
-    lane: int
+    kind: CheckKind
+    worker: Worker
     base: str
     commit: str
     checks: tuple[Check, ...]
     retries: int
     works: dict[str, Work] = {}  # by task ID: what `commit` adds to `base`
     held_out: bool = False
-    on_trial: Task | None = None
-    judged: bool = False
+    task: Task | None = None  # set for a presubmit
+    needs_judge: bool = False  # If a judge has passed this work before, the result is to say so.
+
+
+class StartJudge(Struct, frozen=True, kw_only=True):
+    job_id: str
+    lane: int
+    agent: str
+    task: Task
+    work: Work
+    commit: str  # the work as it was checked
 
 
 class Build(Struct, frozen=True):
@@ -146,7 +164,9 @@ class Conclude(Struct, frozen=True):
     landed_commit: str | None = None
 
 
-Command = Store | StartAttempt | Recover | StartCheck | CancelJob | Build | Land | Conclude | Event
+Command = (
+    Store | StartAttempt | Recover | StartCheck | StartJudge | CancelJob | Build | Land | Conclude | Event
+)
 
 
 class Outbox:
@@ -157,6 +177,9 @@ class Outbox:
         self._token = token
         self._serial = 0
         self._commands: list[Command] = []
+
+    def set_time(self, now: float) -> None:
+        self.now = now
 
     def send(self, command: Command) -> None:
         self._commands.append(command)

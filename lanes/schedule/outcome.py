@@ -4,42 +4,45 @@ from lanes.model.events import RunFinished, StopReason
 from lanes.model.tasks import Status
 from lanes.model.text import listed
 from lanes.schedule.dispatch.pools import Pools
-from lanes.schedule.graph import Node, Place
+from lanes.schedule.graph import Graph, Node
+from lanes.schedule.state import AwaitingJudge, Deferred, Held
 from lanes.schedule.stops import Stops
-from lanes.schedule.tasks import Tasks
 
 
-def outcome(tasks: Tasks, pools: Pools, stops: Stops, now: float) -> RunFinished:
+def outcome(graph: Graph, set_aside: list[Node], pools: Pools, stops: Stops, now: float) -> RunFinished:
+    """`set_aside` has the tasks that this run parked or held."""
     needs_person = {
         node.id: node.task.reason or node.task.status.value
-        for node in tasks.troubled
-        if node.task.status is Status.PARKED or node.place is Place.HELD
+        for node in set_aside
+        if node.task.status is Status.PARKED or isinstance(node.state, Held)
     }
-    needs_person |= {name: why for name, why in tasks.graph.stranded().items() if name not in needs_person}
-    reason, detail = _cut_short(tasks, pools, stops)
+    needs_person |= {name: why for name, why in graph.stranded().items() if name not in needs_person}
+    reason, detail = _cut_short(graph, pools, stops)
     if not reason:
-        left = (node for node in tasks.graph.nodes.values() if node.is_open and node.id not in needs_person)
+        left = (node for node in graph.nodes.values() if node.is_open and node.id not in needs_person)
         needs_person |= {node.id: _obstacle(node, pools) for node in left}
         reason = StopReason.STUCK if needs_person else StopReason.DRAINED
-    parked = tasks.graph.having(Status.PARKED)
+    parked, in_this_run = graph.having(Status.PARKED), set(set_aside)
     return RunFinished(
         at=now,
         stop_reason=reason,
         exit_code=reason.exit_code,
         detail=detail,
         needs_person=needs_person,
-        parked_earlier=tuple(node.id for node in parked if node not in tasks.troubled),
+        parked_earlier=tuple(node.id for node in parked if node not in in_this_run),
     )
 
 
-def _cut_short(tasks: Tasks, pools: Pools, stops: Stops) -> tuple[StopReason | None, str]:
+def _cut_short(graph: Graph, pools: Pools, stops: Stops) -> tuple[StopReason | None, str]:
     """The reason, unless the run simply did all that it could."""
     if stops.failed and stops.requested:
         return stops.requested.reason, stops.requested.detail
     if stops.stale:
         return StopReason.STALE, f"{stops.parked_in_a_row} tasks were parked since an attempt last passed."
     unstarted = (
-        node for node in tasks.graph.nodes.values() if tasks.is_ready(node) or node.place is Place.DEFERRED
+        node
+        for node in graph.nodes.values()
+        if graph.is_ready(node) or isinstance(node.state, Deferred | AwaitingJudge)
     )
     if not (first := next(unstarted, None)):
         return None, ""

@@ -1,29 +1,44 @@
 """The scheduler: messages in, commands out. It has no I/O, and no clock but the time that it is given."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Outcome, Progress, Stage
-from lanes.model.events import CheckFlaked, RunAdjusted, RunFinished, StopReason
-from lanes.model.jobs import AttemptResult, CheckResult
+from lanes.model.events import RunAdjusted, StopReason
+from lanes.model.jobs import AttemptResult, CancelJob, CheckResult, JudgeResult, Result
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
-from lanes.schedule import messages
-from lanes.schedule.dispatch.attempts import AnyOf, Attempts
+from lanes.schedule import messages, state
+from lanes.schedule.dispatch.attempts import Attempts
+from lanes.schedule.dispatch.judges import Judges, JudgesFor
 from lanes.schedule.dispatch.pools import Pool, Pools
-from lanes.schedule.dispatch.workers import Slots
+from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.estimates import Estimates
-from lanes.schedule.graph import Node, Place
-from lanes.schedule.messages import Command, Message, Outbox, Stop
+from lanes.schedule.graph import Graph, Node
+from lanes.schedule.messages import CheckKind, Command, Message, Outbox, Recover, Stop
 from lanes.schedule.outcome import outcome
 from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
-from lanes.schedule.verify.presubmit import Trials
-from lanes.schedule.verify.queue import Train
+from lanes.schedule.transitions import StateMachine
+from lanes.schedule.validation import validate_task
+from lanes.schedule.verify.blame import Blame
+from lanes.schedule.verify.delivery import Delivery
+from lanes.schedule.verify.presubmit import Presubmits
+from lanes.schedule.verify.queue import MergeQueue
 from lanes.schedule.verify.target import Target
 
-_MOST_LOSSES = 10  # for each lane, with no job answered between them
+_MOST_LOSSES = 10  # of workers, for each lane, with no job answered between them
+# The states between a finished attempt and the merge queue that end without help from outside.
+_BEING_GATED = (
+    state.AwaitingCheck,
+    state.Merging,
+    state.Checking,
+    state.Judging,
+    state.Cancelling,
+    state.Publishing,
+)
 
 
 class Scheduler:
@@ -38,63 +53,73 @@ class Scheduler:
         token: str,
         now: float,
         merges: bool,
-        judges_for: Callable[[str, str | None], tuple[str, ...]],
+        judges_for: JudgesFor,
     ) -> None:
-        """`token` makes the IDs of this run's jobs and attempts unique."""
+        """`token` makes the IDs of this run's jobs and attempts unique. `merges` is the Lander's."""
         self.wake_at: float | None = None  # when to step again, if no message comes before
         self._settings = settings
         out = self._out = Outbox(token, now)
         stops = self._stops = Stops(settings)
         pools = self._pools = Pools(out, lanes, settings.calls_per_hour)
-        slots = self._slots = Slots(out, lanes, settings.check_jobs)
-        tasks = self._tasks = Tasks(out, settings, estimates, stops)
-        self._target = Target(out, settings, slots, stops, target, tip)
-        self._train = Train(out, settings, tasks, slots, self._target)
-        self._trials = Trials(out, settings, tasks, slots, stops, self._target, self._train)
-        self._attempts = Attempts(out, tasks, slots, pools, stops, self._target, self._train, self._trials)
+        workers = self._workers = Workers(out, lanes, settings.check_jobs)
+        self._graph = Graph(estimates)
+        states = self._states = StateMachine(self._graph, workers, pools)
+        tasks = self._tasks = Tasks(out, settings, states, stops)
+        self._target = Target(out, settings, workers, stops, target, tip)
+        blame = self._blame = Blame(out, states, tasks, self._target)
+        queue = self._queue = MergeQueue(out, settings, states, tasks, workers, self._target, blame)
+        delivery = self._delivery = Delivery(out, settings, states, tasks, stops, queue, merges)
+        self._presubmits = Presubmits(
+            out, settings, states, tasks, workers, self._target, blame, queue, delivery
+        )
+        self._judges = Judges(out, states, tasks, workers, pools, stops, delivery, judges_for)
+        self._attempts = Attempts(out, states, tasks, workers, pools, stops, queue, self._presubmits)
         self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
 
     def add_agent(self, pool: Pool) -> None:
-        """Before any task that names it."""
+        """Call before any task names it, and for every judge."""
         self._pools.add(pool)
+
+    def has_agent(self, name: str) -> bool:
+        return name in self._pools
 
     @property
     def expected_tip(self) -> str | None:
         """Where the target is unless somebody else has moved it; None while it is being moved."""
-        return None if self._train.landing else self._target.tip
-
-    def has_agent(self, name: str) -> bool:
-        return name in self._pools
+        return None if self._states.any_in(state.Landing) else self._target.tip
 
     def load(
         self, entries: Iterable[tuple[Task, Progress]], agents: Mapping[str, str], landed: Mapping[str, str]
     ) -> None:
         """Takes the board as it was left.
 
-        `agents` says, by attempt ID, who is on each flight. `landed` has, by task ID, the commits that
-        reached the target before the board heard of it.
+        `agents` has, by attempt ID, the agent of each job that may still be running. `landed` has, by task
+        ID, the commits that reached the target before the board heard of it.
         """
-        nodes = [self._tasks.graph.add(task, progress) for task, progress in entries]
-        self._tasks.graph.relink()
+        nodes = [self._graph.add(task, progress) for task, progress in entries]
+        self._graph.relink()
         for node in nodes:
-            work, stage = node.progress.work, node.progress.stage
-            assignment = node.progress.assignment
+            work, assignment = node.progress.work, node.progress.assignment
             if node.id in landed:
-                node.open_attempt = assignment.attempt_id if assignment else work.attempt_id if work else None
-                node.checked = bool(self._settings.check or node.task.checks)
-                self._tasks.finish(node, DoneHow.LANDED, landed[node.id], self._target.name)
+                if attempt := assignment or work:
+                    self._tasks.open_attempt(node, attempt.attempt_id)
+                checked = bool(self._settings.check or node.task.checks)
+                self._tasks.finish(
+                    node, DoneHow.LANDED, commit=landed[node.id], branch=self._target.name, checked=checked
+                )
             elif assignment:
                 self._attempts.adopt(node, assignment, agents.get(assignment.attempt_id))
-            elif work and stage is not Stage.AGENT and node.is_open:
-                # The gates may have changed since it passed. If not, their passes are remembered.
-                node.open_attempt, node.progress = work.attempt_id, replace(node.progress, stage=Stage.GATES)
-        self._tasks.offer_all()
+            elif work and node.progress.stage is not Stage.AGENT and node.is_open:
+                # The gates may have changed since it passed. If not, their verdicts are remembered.
+                self._tasks.open_attempt(node, work.attempt_id)
+                self._tasks.update(node, node.task, replace(node.progress, stage=Stage.GATES))
+        self._states.ready.offer_all()
 
     def step(self, now: float, inbox: Iterable[Message] = ()) -> list[Command]:
         """The last command of a run is RunFinished."""
-        self._out.now = now
+        self._out.set_time(now)
         for message in inbox:
             if not isinstance(message, messages.TaskUpdated):
                 self._absorb_edits()
@@ -102,150 +127,198 @@ class Scheduler:
         self._absorb_edits()
         self._decide()
         while (
-            self._is_idle()
-            and not (self._stops.cap or self._stops.stale)
-            and self._trials.blame_one_deferred()
+            self._is_idle() and not (self._stops.cap or self._stops.stale) and self._blame.fail_one_deferred()
         ):
             self._decide()
         self._announce()
         if self._is_idle():
-            self._out.send(self._finish())
+            finished = outcome(self._graph, self._tasks.set_aside, self._pools, self._stops, now)
+            self._tasks.end_run()
+            self._out.send(finished)
         return self._out.take()
 
+    def validate(self) -> None:
+        """Checks every invariant, in time linear in the board. Call between the steps of a run."""
+        self._graph.validate()
+        self._states.validate()
+        self._queue.validate()
+        for node in self._graph.nodes.values():
+            validate_task(node, self._workers)
+
     def _receive(self, message: Message) -> None:
-        if isinstance(message, AttemptResult | CheckResult):
-            self._take_result(message)
-            return
         match message:
+            case AttemptResult() | CheckResult() | JudgeResult():
+                self._losses = 0
+                self._take_result(message)
+            case messages.WorkerLost():
+                self._lose_worker(message.job_id)
             case messages.TaskUpdated():
                 self._update(message.task, message.progress)
             case messages.LaneOpened():
-                self._slots.open(message.lane, message.agents)
+                self._workers.open(message.lane, message.agents)
             case messages.LaneClosed():
-                self._slots.close(message.lane)
-            case messages.WorkerLost():
-                self._lose(message.job_id)
+                self._workers.close(message.lane)
             case messages.Built():
-                self._train.built(message)
-                self._trials.built(message)
+                if node := self._states.owner_of(message.id):
+                    self._presubmits.built(node, message)
+                else:
+                    self._queue.built(message)
             case messages.Landed():
-                self._train.landed(message.seconds)
+                self._queue.landed(message.seconds)
             case messages.TargetMoved():
-                self._train.rebase()
+                self._queue.target_moved()
                 self._target.moved(message.tip)
             case messages.LandingBlocked():
-                self._train.blocked(message)
+                self._queue.blocked(message)
             case messages.Published():
-                self._trials.branched(message)
+                self._delivery.published(message)
             case messages.Stop():
                 self._stops.request(message)
                 if message.reason is StopReason.INTERRUPTED:
                     self._attempts.cancel_all(at_once=message.at_once)
-                    self._slots.cancel_checks(at_once=message.at_once)
+                    self._judges.cancel_all(at_once=message.at_once)
+                    self._workers.cancel_checks(at_once=message.at_once)
             case messages.Adjust():
-                self._stops.paused = self._stops.paused if message.paused is None else message.paused
-                self._pools.lanes = message.lanes or self._pools.lanes
-                self._slots.resize(self._pools.lanes)
+                if message.paused is not None:
+                    self._stops.set_paused(message.paused)
+                if message.lanes:
+                    self._pools.resize(message.lanes)
+                    self._workers.resize(message.lanes)
+        if self._stops.halted:
+            self._presubmits.halt()
 
-    def _take_result(self, result: AttemptResult | CheckResult) -> None:
-        self._losses = 0
+    def _take_result(self, result: Result) -> None:
         if result.broken:
             self._stops.request(Stop(StopReason.ERROR, result.broken))
-            self._stops.halted |= isinstance(result, CheckResult)
-        if isinstance(result, AttemptResult):
-            self._attempts.finish(result)
+            # If gates cannot run, the work in hand cannot land either.
+            if not isinstance(result, AttemptResult):
+                self._stops.halt()
+        match result:
+            case AttemptResult():
+                self._attempts.finish(result)
+            case JudgeResult():
+                self._judges.finish(result)
+            case CheckResult():
+                self._take_check(result)
+
+    def _take_check(self, result: CheckResult) -> None:
+        if not (start := self._workers.finish_check(result.job_id)):
             return
-        self._stops.cost += sum(cost or 0.0 for _, cost in result.judge_costs)
         for verdict in result.verdicts:
             if verdict.flaky:
-                self._train.flaky = True
-                self._out.send(CheckFlaked(at=self._out.now, command=verdict.command or "", task_id=None))
-        self._slots.finish_check(result)
+                self._blame.note_flake(verdict.command or "", None)
+        match start.kind:
+            case CheckKind.TARGET:
+                self._target.checked(result)
+            case CheckKind.PRESUBMIT:
+                self._presubmits.checked(start, result)
+            case CheckKind.PROBE:
+                self._queue.probed(result)
 
-    def _lose(self, job_id: str) -> None:
+    def _lose_worker(self, job_id: str) -> None:
         self._losses += 1
-        if self._losses > _MOST_LOSSES * self._pools.lanes:
+        gives_up = self._losses > _MOST_LOSSES * self._pools.lanes
+        if gives_up:
             self._stops.request(
                 Stop(StopReason.ERROR, "The workers keep dying. logs/workers.log may say why.")
             )
-            self._stops.halted = True
+            self._stops.halt()
+        node = self._states.owner_of(job_id)
+        if not node or self._workers.is_checking(job_id):
+            self._take_check(CheckResult(job_id=job_id, cancelled=True))
+        elif not isinstance(node.state, state.Attempting):
+            self._judges.finish(JudgeResult(job_id=job_id, report=AgentReport(ending=Ending.INTERRUPTED)))
+        elif gives_up:
             self._attempts.finish(AttemptResult(job_id=job_id, unsaved=True))
-        if not self._attempts.recover(job_id):
-            self._slots.finish_check(CheckResult(job_id=job_id, cancelled=True))
+        else:
+            self._out.send(Recover(node.state.assignment, node.id))
 
     def _update(self, task: Task, progress: Progress) -> None:
         self._edited = True
-        if not (node := self._tasks.graph.nodes.get(task.id)):
-            self._tasks.graph.add(task, progress)
-            self._tasks.announce(None, task)
+        if not (node := self._graph.nodes.get(task.id)):
+            self._tasks.add(task, progress)
             return
-        old, node.task, node.progress = node.task, task, progress
-        self._tasks.announce(old, task)
+        old = node.task
+        self._tasks.update(node, task, progress)
         outdated = task.status is not Status.IN_PROGRESS or old.request != task.request
-        if outdated or (old.checks != task.checks and node.place is not Place.ATTEMPT):
+        # An attempt's work has yet to meet its checks, so new ones are no reason to end it.
+        if outdated or (old.checks != task.checks and not isinstance(node.state, state.Attempting)):
             self._withdraw(node)
 
     def _withdraw(self, node: Node) -> None:
-        if node.place is Place.ATTEMPT:
-            self._attempts.withdraw(node)
-            return
-        if node.place is Place.TRAIN and not self._train.remove(node):
-            return
-        if node.place in (Place.TRAIN, Place.HELD):
-            self._tasks.release(node)
-        self._trials.withdraw(node)
+        """Ends whatever is being done for a task as it was before an edit."""
+        match current := node.state:
+            case state.Attempting():
+                self._attempts.withdraw(node)
+                return
+            case state.Landing():
+                return
+            case state.Checking():
+                self._workers.cancel_check(current.job_id)
+                self._states.transition(node, state.Cancelling(previous=current))
+            case state.Judging():
+                self._out.send(CancelJob(current.lane, current.job_id))
+                self._states.transition(node, state.Cancelling(previous=current))
+            case state.Queued() | state.Stacked():
+                self._queue.remove(node)
+            case (
+                state.AwaitingCheck()
+                | state.Merging()
+                | state.AwaitingJudge()
+                | state.Deferred()
+                | state.Held()
+            ):
+                self._states.transition(node, state.Idle())
+            case state.Idle() | state.Behind() | state.Cancelling() | state.Publishing():
+                pass
         if not node.is_open:
             self._tasks.conclude(node, Outcome.CANCELLED)
 
     def _absorb_edits(self) -> None:
+        """Relinks the graph once for a whole burst of edits."""
         if self._edited:
             self._edited = False
-            self._tasks.graph.relink()
-            self._train.shed()
-            self._tasks.offer_all()
+            self._graph.relink()
+            self._queue.drop_orphans()
+            self._states.ready.offer_all()
 
     def _decide(self) -> None:
-        tasks, stops = self._tasks, self._stops
+        states, stops = self._states, self._stops
         self.wake_at = None
-        tasks.close_containers()
+        while container := states.ready.take_container():
+            self._tasks.finish(container, DoneHow.CHILDREN)
         if stops.halted or (stops.failed and not self._target.known):
-            stops.halted = True
-            self._trials.halt()
-            self._train.halt()
+            stops.halt()
+            self._presubmits.halt()
+            self._queue.halt()
             return
+        # With nothing to do, the target's health does not matter.
+        if self._target.doubted or self._has_work():
+            self._target.check()
         if not self._target.known:
-            if (
-                tasks.ready.waits()
-                or tasks.passed
-                or self._trials.busy
-                or self._target.doubted
-                or not self._train.empty
-            ):
-                self._target.examine()
             return
-        self._target.examine()
-        passed, tasks.passed = tasks.passed, []
-        for node in filter(tasks.is_ready, passed):
-            if node.progress.stage is Stage.LANDING:
-                tasks.store(node, status=Status.IN_PROGRESS, reason=None)
-                tasks.claims.acquire(node)
-                self._trials.deliver(node, None)
-        self._slots.chain_is_running = self._attempts.chain_is_running or self._trials.chain_is_waiting
-        self._train.step(more_coming=self._attempts.busy or self._trials.busy)
-        self._trials.step()
+        self._delivery.resume()
+        chain_is_running = states.any_chained_in(state.Attempting, state.AwaitingCheck)
+        more_coming = states.any_in(state.Attempting, state.AwaitingJudge, *_BEING_GATED)
+        self._queue.step(more_coming=more_coming, chain_is_running=chain_is_running)
+        self._blame.settle_deferred()
+        self._presubmits.step(chain_is_running=chain_is_running)
+        self._judges.dispatch()
         if not stops.failed:
             self._attempts.dispatch()
-        times = [self._train.land(), *map(self._pools.next_opening, self._awaited_agents())]
+        times = (self._queue.land(), self._attempts.next_opening(), self._judges.next_opening())
         self.wake_at = min(filter(None, times), default=None)
-        if tasks.passed:
+        if states.ready.has_passed_work:
             self._decide()
 
-    def _awaited_agents(self) -> list[tuple[str, ...]]:
-        return [need.agents for need in self._tasks.ready.waits() if isinstance(need, AnyOf)]
+    def _has_work(self) -> bool:
+        states = self._states
+        under_way = states.any_in(state.AwaitingJudge, *_BEING_GATED, *state.IN_QUEUE)
+        return under_way or states.ready.has_passed_work or bool(states.ready.waits())
 
     def _announce(self) -> None:
         self.wake_at = min(filter(None, (self.wake_at, self._pools.announce())), default=None)
-        self._train.announce()
+        self._queue.announce()
         stopping = self._stops.requested.reason if self._stops.requested else None
         lanes, paused = self._pools.lanes, self._stops.paused
         if (lanes, paused, stopping) != self._shown:
@@ -254,19 +327,15 @@ class Scheduler:
 
     def _is_idle(self) -> bool:
         """Nothing is under way, and nothing will be."""
-        if self._attempts.busy or self._trials.busy or self._slots.checking or self._train.landing:
+        states, stops = self._states, self._stops
+        if states.any_in(state.Attempting, *_BEING_GATED, state.Landing) or self._workers.any_checking:
             return False
-        if self._stops.halted:
+        if stops.halted:
             return True
-        if not self._train.empty:
+        if states.any_in(*state.IN_QUEUE) or self._judges.worth_waiting_for:
             return False
-        if self._stops.cap or not self._tasks.ready.waits():
+        if stops.cap or not states.ready.waits():
             return True
-        if self._stops.paused or not self._slots.any_open:
+        if stops.paused or not self._workers.any_open:
             return False
-        return self._stops.stale or not any(map(self._pools.next_opening, self._awaited_agents()))
-
-    def _finish(self) -> RunFinished:
-        finished = outcome(self._tasks, self._pools, self._stops, self._out.now)
-        self._tasks.put_down()
-        return finished
+        return stops.stale or self._attempts.next_opening() is None

@@ -8,32 +8,57 @@ _HALTING = (StopReason.INTERRUPTED, StopReason.BASELINE_RED)
 
 
 class Stops:
+    """A stopped run starts no attempt, and lands the work in hand. A halted one only saves that work."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.requested: Stop | None = None
-        self.halted = False  # finished work stays saved, and does not go on to land
+        self.halted = False
         self.paused = False
-        self.iterations = 0
-        self.cost = 0.0
         self.parked_in_a_row = 0
+        self._iterations = 0
+        self._cost = 0.0
 
     def request(self, stop: Stop) -> None:
-        """The gravest reason stands, and of equals the first."""
+        """The reason with the highest exit code stands, and of equals the first."""
         if self.requested is None or stop.reason.exit_code > self.requested.reason.exit_code:
             self.requested = stop
-        self.halted |= stop.reason in _HALTING
+        if stop.reason in _HALTING:
+            self.halt()
+
+    def halt(self) -> None:
+        self.halted = True
+
+    def set_paused(self, paused: bool) -> None:
+        self.paused = paused
+
+    def count_iteration(self) -> None:
+        self._iterations += 1
+
+    def refund_iteration(self) -> None:
+        self._iterations -= 1
+
+    def spend(self, cost_usd: float | None) -> None:
+        self._cost += cost_usd or 0.0
+
+    def note_parked(self) -> None:
+        self.parked_in_a_row += 1
+
+    def note_passed(self) -> None:
+        self.parked_in_a_row = 0
+
+    @property
+    def over_budget(self) -> bool:
+        return self._settings.max_cost is not None and round(self._cost, 9) >= self._settings.max_cost
 
     @property
     def cap(self) -> StopReason | None:
-        """The cap that keeps further agents from starting."""
-        settings = self._settings
-        if settings.max_iterations and self.iterations >= settings.max_iterations:
+        """The cap that keeps further attempts from starting."""
+        if self._settings.max_iterations and self._iterations >= self._settings.max_iterations:
             return StopReason.MAX_ITERATIONS
-        if settings.max_cost and round(self.cost, 9) >= settings.max_cost:
+        if self.over_budget:
             return StopReason.MAX_COST
-        if self.requested:
-            return self.requested.reason
-        return None
+        return self.requested.reason if self.requested else None
 
     @property
     def failed(self) -> bool:

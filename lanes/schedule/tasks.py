@@ -1,6 +1,6 @@
-"""Moves tasks between their states, and keeps the ready queue in step."""
+"""Writes what becomes of each task to the board: its progress, and how it is done, parked or held."""
 
-from collections.abc import Iterable
+from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from lanes.model.attempts import Failure, Gate, Outcome, Progress, Stage
 from lanes.model.events import TaskChanged
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.model.tasks import DoneHow, Status, Task
 from lanes.schedule import ladder
-from lanes.schedule.dispatch.claims import Claims
-from lanes.schedule.dispatch.ready import ReadyQueue
-from lanes.schedule.estimates import Estimates
-from lanes.schedule.graph import Graph, Node, Place
+from lanes.schedule.graph import Node
 from lanes.schedule.messages import Conclude, Outbox, Store
+from lanes.schedule.state import Held, Idle
 from lanes.schedule.stops import Stops
+from lanes.schedule.transitions import StateMachine
 
+_MOST_LOST_WORKERS = 5
 _OUTCOMES = {
     DoneHow.LANDED: Outcome.LANDED,
     DoneHow.BRANCHED: Outcome.BRANCHED,
@@ -25,53 +25,36 @@ _OUTCOMES = {
 
 
 class Tasks:
-    def __init__(self, out: Outbox, settings: Settings, estimates: Estimates, stops: Stops) -> None:
-        self.graph = Graph(estimates)
-        self.ready = ReadyQueue(self.is_ready)
-        self.claims = Claims()
-        self.riding: set[str] = set()  # their work is merged in the queue, so others can build on it
-        self.passed: list[Node] = []  # ready, and in need of no lane: only of landing
-        self.troubled: dict[Node, None] = {}  # parked or held in this run
+    def __init__(self, out: Outbox, settings: Settings, states: StateMachine, stops: Stops) -> None:
         self._out = out
         self._settings = settings
+        self._states = states
         self._stops = stops
-        self._containers: list[Node] = []
-        self._behind: dict[str, list[Node]] = {}
+        self._open_attempts: dict[Node, str] = {}  # those that still need an outcome
+        self._lost_workers: Counter[Node] = Counter()
+        self._set_aside: dict[Node, None] = {}
 
-    def is_ready(self, node: Node) -> bool:
-        if node.place or node.behind or node.progress.assignment or not node.is_open:
-            return False
-        return not node.unmet or (
-            node.task.kind is Kind.CHANGE and not node.cautious and node.unmet <= self.riding
-        )
+    @property
+    def set_aside(self) -> list[Node]:
+        """The tasks that this run has parked or held, even if a person has since queued them again."""
+        return list(self._set_aside)
 
-    def offer(self, node: Node) -> None:
-        if not self.is_ready(node):
-            return
-        if node.task.kind is Kind.CONTAINER:
-            self._containers.append(node)
-        elif node.progress.stage is Stage.LANDING:
-            self.passed.append(node)
-        else:
-            self.ready.push(node)
+    def add(self, task: Task, progress: Progress) -> None:
+        """Takes in a task that joins the run. The graph needs relinking afterwards."""
+        self._states.graph.add(task, progress)
+        self._announce(None, task)
 
-    def offer_all(self) -> None:
-        self.ready.clear()
-        for node in self.graph.nodes.values():
-            self.offer(node)
-
-    def close_containers(self) -> None:
-        while self._containers:
-            if self.is_ready(node := self._containers.pop()):
-                self.finish(node, DoneHow.CHILDREN)
+    def update(self, node: Node, task: Task, progress: Progress) -> None:
+        """Takes in a change that is on the board already."""
+        old, node.task, node.progress = node.task, task, progress
+        self._announce(old, task)
 
     def store(self, node: Node, progress: Progress | None = None, **changes: Any) -> None:
-        old = node.task
-        node.task, node.progress = replace(old, **changes), progress or node.progress
-        self._out.send(Store(node.task, node.progress))
-        self.announce(old, node.task)
+        task, progress = replace(node.task, **changes), progress or node.progress
+        self._out.send(Store(task, progress))
+        self.update(node, task, progress)
 
-    def announce(self, old: Task | None, new: Task) -> None:
+    def _announce(self, old: Task | None, new: Task) -> None:
         if old is None or (old.status, old.reason) != (new.status, new.reason):
             self._out.send(
                 TaskChanged(
@@ -86,78 +69,69 @@ class Tasks:
                 )
             )
 
+    def open_attempt(self, node: Node, attempt_id: str) -> None:
+        self._open_attempts[node] = attempt_id
+
     def conclude(
         self, node: Node, outcome: Outcome, failure: Failure | None = None, commit: str | None = None
     ) -> None:
-        if node.open_attempt:
-            self._out.send(Conclude(node.open_attempt, outcome, failure, commit))
-            node.open_attempt = None
+        """Gives the task's open attempt, if it has one, its outcome."""
+        if attempt_id := self._open_attempts.pop(node, None):
+            self._out.send(Conclude(attempt_id, outcome, failure, commit))
 
-    def ride(self, node: Node) -> None:
-        self.riding.add(node.id)
-        for dependent in self.graph.dependents(node):
-            self.offer(dependent)
-
-    def release(self, node: Node, behind: Iterable[Node] = ()) -> None:
-        """The task has no place any more. It is ready again once those it is behind have none either."""
-        node.place = None
-        node.behind = frozenset(other.id for other in behind)
-        for task_id in node.behind:
-            self._behind.setdefault(task_id, []).append(node)
-        self.claims.release(node)
-        self.offer(node)
-        for follower in self._behind.pop(node.id, ()):
-            follower.behind -= {node.id}
-            self.offer(follower)
-
-    def regate(self, node: Node, behind: Iterable[Node] = ()) -> None:
-        """Sends its work back to a lane, to be put on the newest base and tried there. No agent runs."""
-        self.store(node, replace(node.progress, stage=Stage.GATES))
-        self.release(node, behind)
-
-    def finish(self, node: Node, how: DoneHow, commit: str | None = None, branch: str | None = None) -> None:
+    def finish(
+        self,
+        node: Node,
+        how: DoneHow,
+        *,
+        commit: str | None = None,
+        branch: str | None = None,
+        checked: bool = False,
+    ) -> None:
         result: dict[str, Any] = {"done_how": how, "commit": commit, "branch": branch, "reason": None}
         if work := node.progress.work:
-            result |= {"response": work.response, "session_id": work.session_id, "checked": node.checked}
+            result |= {"response": work.response, "session_id": work.session_id, "checked": checked}
         self.store(node, Progress(), status=Status.DONE, **result)
         if how in _OUTCOMES:
             self.conclude(node, _OUTCOMES[how], commit=commit)
-        self.release(node)
-        for dependent in self.graph.dependents(node):
-            dependent.unmet.discard(node.id)
-            if not dependent.unmet:
-                self.offer(dependent)
+        self._states.transition(node, Idle())
+        for dependent in self._states.graph.unblock_dependents(node):
+            self._states.ready.offer(dependent)
 
     def fail(self, node: Node, failure: Failure) -> None:
+        """The fault is the task's own, so it takes the next step of the ladder."""
         self.conclude(node, Outcome.CONFLICT if failure.gate is Gate.CONFLICT else Outcome.FAILED, failure)
-        node.ejections = 0
-        if (
-            (check := failure.check)
-            and check.task_id not in (None, node.id)
-            and check not in node.progress.broke
-        ):
-            node.progress = replace(node.progress, broke=(*node.progress.broke, check))
-        if rung := ladder.next_rung(node.progress, failure, self._settings, futile=node.futile):
+        progress, check = node.progress, failure.check
+        if check and check.task_id not in (None, node.id) and check not in progress.broke:
+            progress = replace(progress, broke=(*progress.broke, check))
+        if rung := ladder.next_rung(progress, failure, self._settings):
             self.store(node, rung)
         else:
-            reason = ladder.diagnosis(node.progress, failure, node.task.attempts)
-            progress = replace(node.progress, stage=Stage.AGENT, failure=failure)
+            reason = ladder.diagnosis(progress, failure, node.task.attempts)
+            progress = replace(progress, stage=Stage.AGENT, failure=failure)
             self.store(node, progress, status=Status.PARKED, reason=reason)
-            self.troubled[node] = None
-            self._stops.parked_in_a_row += 1
-        self.release(node)
+            self._set_aside[node] = None
+            self._stops.note_parked()
+        self._states.transition(node, Idle())
 
     def hold(self, node: Node, reason: str) -> None:
         """Keeps its work for a later run."""
         self.store(node, status=Status.IN_PROGRESS, reason=reason)
         self.conclude(node, Outcome.HELD)
-        self.troubled[node] = None
-        self.release(node)
-        node.place = Place.HELD
+        self._set_aside[node] = None
+        self._states.transition(node, Held())
 
-    def put_down(self) -> None:
-        """At the end of a run, nothing is in progress but what is held."""
-        for node in self.graph.having(Status.IN_PROGRESS):
+    def lose_worker(self, node: Node) -> None:
+        """That costs no attempt, so it needs a bound of its own: the task may be what kills them."""
+        self._lost_workers[node] += 1
+        if (count := self._lost_workers[node]) >= _MOST_LOST_WORKERS:
+            self.hold(node, f"its worker died {count} times, perhaps for lack of memory")
+        else:
+            self._states.transition(node, Idle())
+
+    def end_run(self) -> None:
+        """Afterwards, only a held task or one whose lane still has its work is in progress."""
+        for node in self._states.graph.having(Status.IN_PROGRESS):
             if not (node.task.reason or node.progress.assignment):
                 self.conclude(node, Outcome.SAVED)
                 self.store(node, status=Status.TODO)

@@ -1,4 +1,4 @@
-"""The slow gates: the checks, the held-out tests and the judge, on one commit."""
+"""Runs the checks and the held-out tests on one commit."""
 
 import os
 import shutil
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
-from lanes.lane.gates.judge import judge
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Check, Failure, Gate, Phase, Verdict
 from lanes.model.globs import matcher
@@ -30,22 +29,14 @@ class CheckRunner:
         job = self._job
         failure = self._setup.prepare(self._context, job.commit)
         if failure:
-            verdict = Verdict(
-                gate=Gate.SETUP, sha=job.commit, passed=False, detail=failure.summary, log=failure.log
-            )
-            self._verdicts.append(verdict)
+            self._verdicts.append(failure.verdict_on(job.commit))
         else:
             self._workspace.worktree.protect_index()
             with self._context.phase(Phase.CHECK):
                 failure = next(filter(None, map(self._check, job.checks)), None) or self._held_out()
             if job.base == job.commit and not job.task:
                 self._workspace.worktree.note_check_output()
-        result = CheckResult(job_id=job.id, failure=failure, verdicts=tuple(self._verdicts))
-        if failure or not job.judges:
-            return result
-        with self._context.phase(Phase.JUDGE):
-            judged = judge(self._workspace, self._context, job)
-        return replace(judged, verdicts=result.verdicts + judged.verdicts)
+        return CheckResult(job_id=job.id, failure=failure, verdicts=tuple(self._verdicts))
 
     def _check(self, check: Check) -> Failure | None:
         failure = self._command(check.gate, check, {})

@@ -4,15 +4,17 @@ from contextlib import suppress
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from lanes.agents.passes import AgentPass, run_pass
+from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.prompt import describe_task
-from lanes.lane.workspace import Cancelled, JobContext, Workspace
-from lanes.model.agents import Ending
-from lanes.model.attempts import Failure, Gate, Verdict
+from lanes.lane.workspace import JobContext, Workspace
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.attempts import Failure, Gate, Phase, Verdict
 from lanes.model.fences import last_fence
-from lanes.model.jobs import CheckJob, CheckResult
+from lanes.model.jobs import JudgeJob, JudgeResult
 from lanes.model.text import one_line
 
 _LONGEST_DIFF = 200_000
@@ -33,54 +35,54 @@ class _Ruling(msgspec.Struct):
     reason: str = ""
 
 
-def judge(workspace: Workspace, context: JobContext, job: CheckJob) -> CheckResult:
-    """Asks each judge in turn, until one gives a verdict that can be read."""
-    assert job.task and job.work
-    settings, work = workspace.settings, job.work
+def run_judge(workspace: Workspace, setup: Setup, context: JobContext, job: JudgeJob) -> JudgeResult:
+    if failure := setup.prepare(context, job.commit):
+        return JudgeResult(job_id=job.id, failure=failure, verdicts=(failure.verdict_on(job.commit),))
+    workspace.worktree.protect_index()
+    settings, log_name = workspace.settings, f"judge-{job.id}.log"
+    request = AgentPass(
+        spec=job.agent_choice.spec,
+        model=job.agent_choice.model,
+        prompt=_prompt(workspace, job),
+        directory=workspace.worktree.path,
+        scratch=workspace.temp,
+        env=workspace.env | task_variables(job.task.id, job.number),
+        timeout=settings.timeout,
+        max_turns=settings.max_turns,
+        max_cost=settings.max_attempt_cost,
+        read_only=True,
+    )
+    with context.phase(Phase.JUDGE), workspace.log(log_name) as log:
+        report = run_pass(request, log, context.cancel, context.act)
+    return _result(job, report, workspace.shown(log_name))
+
+
+def _prompt(workspace: Workspace, job: JudgeJob) -> str:
+    work = job.work
     diff = workspace.worktree.git.raw("diff-tree", "-p", "-M", work.base, work.commit).decode(
         errors="replace"
     )
-    diff = diff if len(diff) <= _LONGEST_DIFF else f"{diff[:_LONGEST_DIFF]}\n[cut short: read the files]"
-    prompt = (
+    if len(diff) > _LONGEST_DIFF:
+        diff = f"{diff[:_LONGEST_DIFF]}\n[cut short: read the files]"
+    return (
         f"{_BRIEF}\n\n{describe_task(job.task)}\n\n# The response\n\n{work.response}\n\n# The diff\n\n{diff}"
     )
-    costs, troubles, log_name = [], [], f"judge-{job.id}.log"
-    for agent_choice in job.judges:
-        request = AgentPass(
-            spec=agent_choice.spec,
-            model=agent_choice.model,
-            prompt=prompt,
-            directory=workspace.worktree.path,
-            scratch=workspace.temp,
-            env=workspace.env | task_variables(job.task.id, job.number),
-            timeout=settings.timeout,
-            max_turns=settings.max_turns,
-            max_cost=settings.max_attempt_cost,
-            read_only=True,
-        )
-        with workspace.log(log_name) as log:
-            report = run_pass(request, log, context.cancel, context.act)
-        costs.append((agent_choice.spec.name, report.cost_usd))
-        if report.ending is Ending.INTERRUPTED:
-            raise Cancelled
-        if report.ending is Ending.FINISHED and (ruling := _read(report.response)):
-            passed, log_path = ruling.verdict.lower() == "pass", workspace.shown(log_name)
-            verdict = Verdict(
-                gate=Gate.JUDGE, sha=job.commit, passed=passed, detail=ruling.reason, log=log_path
-            )
-            summary = f"The judge ({agent_choice.spec.name}) refused it: {one_line(ruling.reason, 300)}"
-            failure = (
-                None
-                if passed
-                else Failure(gate=Gate.JUDGE, summary=summary, output=ruling.reason, log=log_path)
-            )
-            return CheckResult(job_id=job.id, failure=failure, verdicts=(verdict,), judge_costs=tuple(costs))
-        troubles.append(f"{agent_choice.spec.name}: {report.detail or 'its verdict is unreadable'}")
-    why = f"no judge gave a verdict ({one_line('; '.join(troubles), 300)}). The next run asks again"
-    verdict = Verdict(
-        gate=Gate.JUDGE, sha=job.commit, passed=False, detail=why, log=workspace.shown(log_name)
-    )
-    return CheckResult(job_id=job.id, verdicts=(verdict,), judge_costs=tuple(costs), unjudged=why)
+
+
+def _result(job: JudgeJob, report: AgentReport, log: str) -> JudgeResult:
+    result, name = JudgeResult(job_id=job.id, report=report), job.agent_choice.spec.name
+    if report.ending in (Ending.LIMITED, Ending.OVERLOADED, Ending.INTERRUPTED):
+        return result
+    ruling = _read(report.response) if report.ending is Ending.FINISHED else None
+    verdict = Verdict(gate=Gate.JUDGE, sha=job.commit, passed=False, log=log)
+    if ruling is None:
+        why = report.detail or "its verdict is unreadable"
+        verdict = replace(verdict, detail=f"{name} gave no verdict: {one_line(why, 300)}")
+        return replace(result, verdicts=(verdict,), unanswered=why)
+    verdict = replace(verdict, passed=ruling.verdict.lower() == "pass", detail=ruling.reason)
+    summary = f"The judge ({name}) refused it: {one_line(ruling.reason, 300)}"
+    refusal = Failure(gate=Gate.JUDGE, summary=summary, output=ruling.reason, log=log)
+    return replace(result, verdicts=(verdict,), failure=None if verdict.passed else refusal)
 
 
 def _read(response: str) -> _Ruling | None:

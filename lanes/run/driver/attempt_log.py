@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from lanes.board.follow_ups import file_follow_ups
 from lanes.board.store import Board
 from lanes.model import events
-from lanes.model.attempts import Assignment, Attempt, Gate, Outcome, Phase, Span, Verdict
-from lanes.model.jobs import Activity, AttemptJob, AttemptResult, CheckResult, LaneConfig
-from lanes.schedule.messages import Conclude, StartCheck
+from lanes.model.attempts import Assignment, Attempt, Gate, JudgeCall, Outcome, Phase, Span, Verdict
+from lanes.model.jobs import Activity, AttemptJob, AttemptResult, CheckResult, JudgeResult, LaneConfig
+from lanes.schedule.messages import Conclude, StartCheck, StartJudge
 
 _MOST_ACTIONS = 5000  # of one pass, so that a runaway agent cannot fill the disk with events
 
@@ -68,7 +68,15 @@ class AttemptLog:
 
     def start_check(self, start: StartCheck) -> None:
         attempts = {task_id: work.attempt_id for task_id, work in start.works.items()}
-        self._jobs[start.job_id] = _Job(start.lane, start.on_trial.id if start.on_trial else None, attempts)
+        self._jobs[start.job_id] = _Job(start.worker.number, start.task.id if start.task else None, attempts)
+
+    def start_judge(self, start: StartJudge) -> None:
+        task_id, attempt_id = start.task.id, start.work.attempt_id
+        self._jobs[start.job_id] = _Job(start.lane, task_id, {task_id: attempt_id}, start.agent)
+        if attempt := self._board.attempt(attempt_id):
+            calls = (*attempt.judge_calls, JudgeCall(start.agent, time.time()))
+            self._board.put_attempt(replace(attempt, judge_calls=calls))
+        self.note(Activity(start.job_id, Phase.PREPARE))
 
     def note(self, activity: Activity) -> None:
         if not (job := self._jobs.get(activity.job_id)):
@@ -114,24 +122,32 @@ class AttemptLog:
             return
         self._announce(job, result.verdicts)
         if job.task_id:
-            self._record_trial(job.task_id, job.attempts[job.task_id], result)
+            self._add_gates(job.attempts[job.task_id], result)
         elif not result.failure and (
             shared := tuple(v for v in result.verdicts if v.gate is not Gate.TASK_CHECK)
         ):
             for attempt in filter(None, map(self._board.attempt, job.attempts.values())):
                 self._board.put_attempt(replace(attempt, gates=attempt.gates + shared))
 
-    def _record_trial(self, task_id: str, attempt_id: str, result: CheckResult) -> None:
-        for agent, cost in result.judge_costs:
-            self._publish(events.Spent(at=time.time(), agent=agent, task_id=task_id, cost_usd=cost))
-        if attempt := self._board.attempt(attempt_id):
-            costs = [
-                cost for _, cost in (*result.judge_costs, ("", attempt.judge_cost_usd)) if cost is not None
-            ]
-            waited = _gap(attempt, Phase.WAIT, result.spans[0].start) if result.spans else ()
-            spans = (*attempt.spans, *waited, *result.spans)
-            gates, judge_cost = attempt.gates + result.verdicts, sum(costs) if costs else None
-            self._board.put_attempt(replace(attempt, gates=gates, spans=spans, judge_cost_usd=judge_cost))
+    def judged(self, result: JudgeResult) -> None:
+        if not (job := self._jobs.pop(result.job_id, None)) or not (job.task_id and job.agent):
+            return
+        self._announce(job, result.verdicts)
+        cost = result.report.cost_usd if result.report else None
+        if result.report:
+            self._publish(events.Spent(at=time.time(), agent=job.agent, task_id=job.task_id, cost_usd=cost))
+        self._add_gates(job.attempts[job.task_id], result, judge_cost=cost)
+
+    def _add_gates(
+        self, attempt_id: str, result: CheckResult | JudgeResult, judge_cost: float | None = None
+    ) -> None:
+        if not (attempt := self._board.attempt(attempt_id)):
+            return
+        if judge_cost is not None:
+            attempt = replace(attempt, judge_cost_usd=(attempt.judge_cost_usd or 0.0) + judge_cost)
+        waited = _gap(attempt, Phase.WAIT, result.spans[0].start) if result.spans else ()
+        spans = (*attempt.spans, *waited, *result.spans)
+        self._board.put_attempt(replace(attempt, gates=attempt.gates + result.verdicts, spans=spans))
 
     def conclude(self, conclude: Conclude) -> None:
         if not (attempt := self._board.attempt(conclude.attempt_id)):

@@ -15,13 +15,13 @@ class BoardFeed:
         self._revision = 0
 
     def read(self) -> list[tuple[Task, Progress]]:
-        """All of them. A job that is still in flight is taken over, whichever task it is for."""
+        """All of them. A job that is still running is taken over, whichever task it is for."""
         with self._board.transaction():
             entries = self._board.entries()
             self.catch_up()
         if self._chosen is not None:
-            flying = (task.id for task, progress in entries if progress.assignment)
-            self._chosen.update(graph.with_blockers(flying, self._board.get))
+            running = (task.id for task, progress in entries if progress.assignment)
+            self._chosen.update(graph.with_blockers(running, self._board.get))
             entries = [entry for entry in entries if entry[0].id in self._chosen]
         return entries
 

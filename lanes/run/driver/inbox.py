@@ -46,23 +46,23 @@ class Inbox:
         with ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():
                 self._catch_signals(stack)
-            stack.callback(control.listen(layout, self._obey))
+            stack.callback(control.listen(layout, self._take_request))
             yield
 
     def _catch_signals(self, stack: ExitStack) -> None:
         # Any thread may take a signal, as after Ctrl-Z, but its handler waits until the main thread wakes.
-        bell, ringer = socket.socketpair()
-        stack.enter_context(ringer).setblocking(False)
-        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(ringer.fileno(), warn_on_full_buffer=False))
-        threading.Thread(target=self._wake_on, args=(bell,), name="signals", daemon=True).start()
+        reader, writer = socket.socketpair()
+        stack.enter_context(writer).setblocking(False)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False))
+        threading.Thread(target=self._wake_on, args=(reader,), name="signals", daemon=True).start()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # nohup asks to outlive the terminal.
             if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
 
-    def _wake_on(self, bell: socket.socket) -> None:
-        with bell:
-            while bell.recv(64):
+    def _wake_on(self, reader: socket.socket) -> None:
+        with reader:
+            while reader.recv(64):
                 self.put(None)
 
     def _on_signal(self, number: int, _frame: object) -> None:
@@ -70,7 +70,7 @@ class Inbox:
         if number != signal.SIGHUP or not self.cancel.requested:
             self.interrupt()
 
-    def _obey(self, request: control.Request) -> None:
+    def _take_request(self, request: control.Request) -> None:
         match request.action:
             case "wake":
                 self.put(None)

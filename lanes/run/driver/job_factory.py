@@ -12,11 +12,11 @@ from lanes.board.store import Board
 from lanes.model.attempts import Purpose
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
-from lanes.model.jobs import AttemptJob, CheckJob
+from lanes.model.jobs import AttemptJob, CheckJob, JudgeJob
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
 from lanes.run.agent_set import AgentSet
-from lanes.schedule.messages import StartAttempt, StartCheck
+from lanes.schedule.messages import StartAttempt, StartCheck, StartJudge
 
 
 class JobFactory:
@@ -33,7 +33,7 @@ class JobFactory:
         self._agent_set = agent_set
         self._instructions = instructions
         self._terminal = terminal
-        self._standing = ""
+        self._prompt_file_text = ""
 
     def attempt(self, start: StartAttempt) -> AttemptJob:
         """Raises LanesError for a task that cannot be attempted as it stands."""
@@ -49,7 +49,7 @@ class JobFactory:
         )
         if not start.agent:
             return job
-        self._agent_set.judges(start.agent, task.model)
+        self._agent_set.require_judge(start.agent, task.model)
         templates = (self._read_prompt_file(), self._instructions)
         resumes = self._settings.continue_sessions or start.progress.purpose is Purpose.CONTINUE
         return replace(
@@ -63,7 +63,7 @@ class JobFactory:
 
     def check(self, start: StartCheck) -> CheckJob:
         paths = tuple(sorted({path for work in start.works.values() for path in work.paths}))
-        task = start.on_trial
+        task = start.task
         work = start.works[task.id] if task else None
         return CheckJob(
             id=start.job_id,
@@ -80,15 +80,24 @@ class JobFactory:
             task=task,
             work=work,
             number=max(1, task.attempts) if task else None,
-            judges=self._agent_set.judges(work.agent, task.model) if start.judged and task and work else (),
+        )
+
+    def judge(self, start: StartJudge) -> JudgeJob:
+        return JudgeJob(
+            id=start.job_id,
+            commit=start.commit,
+            task=start.task,
+            work=start.work,
+            number=max(1, start.task.attempts),
+            agent_choice=self._agent_set.agent_choice(start.agent),
         )
 
     def _read_prompt_file(self) -> str:
         if name := self._settings.prompt:
             # An editor may be saving it at this moment, and then the last text serves.
             with suppress(OSError, LanesError):
-                self._standing = decode((self._board.layout.checkout / name).read_bytes(), name)
-        return self._standing
+                self._prompt_file_text = decode((self._board.layout.checkout / name).read_bytes(), name)
+        return self._prompt_file_text
 
     def _blockers(self, task: Task) -> Iterator[Task]:
         for blocker in nearest_blockers(

@@ -20,7 +20,7 @@ from lanes.landing.protocol import Lander
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Notice, RunFinished, StopReason
-from lanes.model.jobs import Activity, AttemptResult, CancelJob, CheckResult, RecoverJob
+from lanes.model.jobs import Activity, AttemptResult, CancelJob, CheckResult, JudgeResult, RecoverJob
 from lanes.process.deadline import Deadline
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.attempt_log import AttemptLog
@@ -33,7 +33,8 @@ from lanes.schedule import messages
 from lanes.schedule.messages import Command, Message, Stop
 from lanes.schedule.scheduler import Scheduler
 
-_LONGEST_WAIT = 60.0  # waits stand still while a laptop sleeps, and a usage limit's reset does not
+# A wait stands still while a laptop sleeps, and a usage limit's reset does not.
+_LONGEST_WAIT = 60.0
 
 
 @dataclass(kw_only=True)
@@ -63,8 +64,8 @@ class Driver:
             if self.time_left and not self.time_left.left():
                 items.append(Stop(StopReason.MAX_TIME))
                 self.time_left = None
-            news = [item for item in items if not self._is_only_told(item)]
-            if (news or due) and (finished := self._turn(news)):
+            to_decide = [item for item in items if not self._pass_on(item)]
+            if (to_decide or due) and (finished := self._turn(to_decide)):
                 return finished
             times = filter(None, (self.publisher.flush(), self.scheduler.wake_at))
             waits = [_LONGEST_WAIT, *(moment - time.time() for moment in times)]
@@ -72,7 +73,8 @@ class Driver:
                 min(*waits, self.time_left.next_wait() if self.time_left else _LONGEST_WAIT)
             )
 
-    def _is_only_told(self, item: Item) -> bool:
+    def _pass_on(self, item: Item) -> bool:
+        """Publishes what the scheduler has no use for, and says whether the item was such."""
         if isinstance(item, Exception):
             raise item
         if isinstance(item, Activity):
@@ -81,10 +83,10 @@ class Driver:
             self.publisher.publish(item)
         return isinstance(item, Activity | Notice | HookFinished)
 
-    def _turn(self, news: list[Item]) -> RunFinished | None:
+    def _turn(self, items: list[Item]) -> RunFinished | None:
         finished = None
         with self.board.transaction():
-            arrived = [self._record(item) for item in news if isinstance(item, Message)]
+            arrived = [self._record(item) for item in items if isinstance(item, Message)]
             arrived[:0] = self._moved_by_others()
             if lack := self.lack_of_space():
                 arrived.append(Stop(StopReason.ERROR, lack))
@@ -125,6 +127,8 @@ class Driver:
             case CheckResult():
                 message = self.verdict_cache.complete(message)
                 self.attempt_log.checked(message)
+            case JudgeResult():
+                self.attempt_log.judged(self.verdict_cache.complete(message))
             case messages.WorkerLost():
                 self.publisher.warn("A worker died. Its work is saved, and a new worker takes over.")
             case messages.Landed() | messages.TargetMoved() | messages.LandingBlocked():
@@ -144,6 +148,8 @@ class Driver:
                 self._start_attempt(command)
             case messages.StartCheck():
                 self._start_check(command)
+            case messages.StartJudge():
+                self._start_judge(command)
             case messages.Recover(assignment=assignment):
                 self.attempt_log.recover(assignment, command.task_id)
                 self._effects.append(
@@ -173,7 +179,13 @@ class Driver:
 
     def _start_check(self, start: messages.StartCheck) -> None:
         self.attempt_log.start_check(start)
-        if job := self.verdict_cache.trim(self.job_factory.check(start)):
-            self._effects.append(partial(self.executor.submit, start.lane, job))
+        if job := self.verdict_cache.trim(self.job_factory.check(start), needs_judge=start.needs_judge):
+            self._effects.append(partial(self.executor.submit, start.worker.number, job))
         else:
             self.inbox.put(CheckResult(job_id=start.job_id))
+
+    def _start_judge(self, start: messages.StartJudge) -> None:
+        job = self.job_factory.judge(start)
+        self.attempt_log.start_judge(start)
+        self.verdict_cache.expect_judge(job)
+        self._effects.append(partial(self.executor.submit, start.lane, job))

@@ -3,17 +3,19 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from lanes.board.store import Board
 from lanes.git.objects import Objects
-from lanes.model.attempts import Check, Gate, Verdict
-from lanes.model.jobs import CheckJob, CheckResult, LaneConfig
+from lanes.model.attempts import Check, Gate, Verdict, Work
+from lanes.model.jobs import CheckJob, CheckResult, JudgeJob, JudgeResult, LaneConfig
+from lanes.model.tasks import Task
 
 _READS_THE_CHANGE = ("LANES_BASE_SHA", "LANES_CHANGED_FILES")
 _READS_THE_TASK = ("TASK_ID", "LANES_ATTEMPT", "LANES_RESPONSE_FILE")
+R = TypeVar("R", CheckResult, JudgeResult)
 
 
 class _Step(NamedTuple):
@@ -32,46 +34,51 @@ class VerdictCache:
         self._folder = checkout / settings.held_out_dir if settings.held_out_dir else None
         if self._folder:
             files += sorted(self._folder.rglob("*"))
-        self._setting = _digest(settings.setup, settings.env, [_stamp(path) for path in files])
+        self._environment = _digest(settings.setup, settings.env, [_stamp(path) for path in files])
         self._pending: dict[str, tuple[list[str], list[Verdict]]] = {}
 
-    def trim(self, job: CheckJob) -> CheckJob | None:
+    def trim(self, job: CheckJob, *, needs_judge: bool) -> CheckJob | None:
         """The job without what has passed already, or None if nothing is left of it."""
         if not job.paths and not job.task:
-            return job  # the target's own check also proves that this machine can run it today
-        tree, setting = self._objects.tree_of(job.commit), self._setting
+            # The target's own check also proves that this machine can run it today.
+            return job
+        tree, environment = self._objects.tree_of(job.commit), self._environment
         steps: dict[str, _Step] = {}
         for check in job.checks:
             steps.setdefault(
-                _digest(setting, tree, *_inputs(job, check)), _Step(check.gate, check.command, check)
+                _digest(environment, tree, *_inputs(job, check)), _Step(check.gate, check.command, check)
             )
         if job.held_out_for:
-            steps[_digest(setting, tree, *self._held_out_inputs(job))] = _Step(Gate.HELD_OUT, self._held_out)
+            steps[_digest(environment, tree, *self._held_out_inputs(job))] = _Step(
+                Gate.HELD_OUT, self._held_out
+            )
         keys = list(steps)
         # A check may need what an earlier one built, so only the last ones can be left out.
         while keys and self._board.has_passed(keys[-1]):
             keys.pop()
-        if job.judges and job.work:
-            key = _digest(setting, job.work.attempt_id, _asked(job))
-            steps[key] = _Step(Gate.JUDGE, None)
-            keys += [] if self._board.has_passed(key) else [key]
         needed = {key: steps.pop(key) for key in keys}
         remembered = [
             Verdict(gate=step.gate, sha=job.commit, passed=True, command=step.command, remembered=True)
             for step in steps.values()
         ]
+        if (
+            needs_judge
+            and job.task
+            and job.work
+            and self._board.has_passed(self._judge_key(job.task, job.work))
+        ):
+            remembered.append(Verdict(gate=Gate.JUDGE, sha=job.commit, passed=True, remembered=True))
         self._pending[job.id] = keys, remembered
         gates = {step.gate for step in needed.values()}
         trimmed = msgspec.structs.replace(
             job,
             checks=tuple(step.check for step in needed.values() if step.check),
             held_out_for=job.held_out_for if Gate.HELD_OUT in gates else (),
-            judges=job.judges if Gate.JUDGE in gates else (),
         )
         return trimmed if needed else None
 
-    def complete(self, result: CheckResult) -> CheckResult:
-        """Stores the result's passes, and adds to it those that were remembered."""
+    def complete(self, result: R) -> R:
+        """Stores the result's passing verdicts, and adds to it those that were remembered."""
         keys, remembered = self._pending.pop(result.job_id, ([], []))
         for key, verdict in zip(keys, result.verdicts, strict=False):  # in order, up to the first failure
             if verdict.passed:
@@ -79,6 +86,13 @@ class VerdictCache:
         return msgspec.structs.replace(
             result, verdicts=result.verdicts + (() if result.failure else tuple(remembered))
         )
+
+    def expect_judge(self, job: JudgeJob) -> None:
+        self._pending[job.id] = [self._judge_key(job.task, job.work)], []
+
+    def _judge_key(self, task: Task, work: Work) -> str:
+        """A judge reads the change and not the tree, so its verdict holds on any base."""
+        return _digest(self._environment, work.attempt_id, (task.title, task.body))
 
     def _held_out_inputs(self, job: CheckJob) -> tuple[object, ...]:
         per_task = self._folder is not None and (self._folder / "tasks").is_dir()
@@ -99,10 +113,6 @@ def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
         check.task_id or (job.task and job.task.id) if of_the_task else None,
         job.work.attempt_id if job.work and about_an_answer else None,
     )
-
-
-def _asked(job: CheckJob) -> tuple[str, str] | None:
-    return (job.task.title, job.task.body) if job.task else None
 
 
 def _stamp(path: Path) -> tuple[bytes, int, int] | None:

@@ -1,6 +1,11 @@
-"""Which agents may start a pass now, given their caps and their providers' trouble."""
+"""Which agents may start a pass now, given their caps and their providers' trouble.
 
-from collections import deque
+Each agent has one pool, for its passes as an author and as a judge. A usage limit pauses the pool until the
+stated reset, or for a time that doubles with each refusal in a row. An overload also halves its cap, and each
+pass that then gets through adds one back. An agent that cannot be used at all is dropped for the run.
+"""
+
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
@@ -23,7 +28,8 @@ _MOST_OVERLOADS = 12  # in a row, which the backoff spreads over about two hours
 class Pool:
     name: str
     cap: int | None = None
-    in_mix: bool = True  # if not, it only runs the tasks that name it
+    judge_cap: int | None = None  # how many of its passes at once may be as a judge
+    in_mix: bool = True  # If not, it only judges, or runs the tasks that name it.
     stagger: float = 0.0  # between its first starts, which race on the program's own files
     calls_per_hour: int | None = None
     calls: deque[float] = field(default_factory=deque)
@@ -55,6 +61,9 @@ class Pools:
         self._pools[pool.name] = pool
         self._calls = deque(sorted((*self._calls, *pool.calls)))
 
+    def resize(self, lanes: int) -> None:
+        self.lanes = lanes
+
     def dropped(self, names: Iterable[str] | None = None) -> dict[str, str]:
         pools = self._pools.values() if names is None else map(self._pools.__getitem__, names)
         return {pool.name: pool.dropped for pool in pools if pool.dropped}
@@ -63,14 +72,15 @@ class Pools:
         return any(pool.in_mix and not pool.dropped for pool in self._pools.values())
 
     def allowed(self, node: Node) -> tuple[str, ...]:
+        """A resample goes to an agent that has not tried, or else to any but the last that did."""
         if node.task.agent:
             return (node.task.agent,)
         mix = tuple(name for name, pool in self._pools.items() if pool.in_mix)
         if node.progress.purpose is not Purpose.RESAMPLE:
             return mix
         living = [name for name in mix if not self._pools[name].dropped]
-        for shunned in (node.progress.tried, node.progress.tried[-1:]):
-            if others := tuple(name for name in living if name not in shunned):
+        for avoided in (node.progress.tried, node.progress.tried[-1:]):
+            if others := tuple(name for name in living if name not in avoided):
                 return others
         return mix
 
@@ -84,26 +94,39 @@ class Pools:
         pools.sort(key=lambda pool: (pool.running / self._cap(pool), pool.started))
         return [pool.name for pool in pools]
 
+    def choose_judge(self, names: Iterable[str], judging: Counter[str]) -> str | None:
+        """The first that is neither paused nor at a cap. A moment's stagger is no reason to take the next."""
+        now = self._out.now
+        for pool in map(self._pools.__getitem__, names):
+            has_room = pool.running < self._cap(pool) and judging[pool.name] < (pool.judge_cap or self.lanes)
+            if has_room and max(pool.paused_until, self._rate_allows_at(pool)) <= now:
+                return pool.name if self._opens_at(pool) <= now else None
+        return None
+
     def next_opening(self, names: Iterable[str]) -> float | None:
         times = (self._opens_at(self._pools[name]) for name in names if not self._pools[name].dropped)
         return min((time for time in times if time > self._out.now), default=None)
 
-    def start(self, name: str) -> None:
+    def note_start(self, name: str) -> None:
         pool = self._pools[name]
-        pool.running += 1
         pool.started += 1
         for calls in (pool.calls, self._calls):
             calls.append(self._out.now)
             while calls[0] <= self._out.now - HOUR:
                 calls.popleft()
 
-    def adopt(self, name: str) -> None:
-        self._pools.setdefault(name, Pool(name, in_mix=False)).running += 1
+    def occupy(self, name: str) -> None:
+        # A job of an earlier run may belong to an agent that this run does not have.
+        if name not in self._pools:
+            self._pools[name] = Pool(name, in_mix=False)
+        self._pools[name].running += 1
 
-    def finish(self, name: str, report: AgentReport | None, started_at: float) -> None:
+    def vacate(self, name: str) -> None:
+        self._pools[name].running -= 1
+
+    def note_report(self, name: str, report: AgentReport, started_at: float) -> None:
         pool = self._pools[name]
-        pool.running -= 1
-        if report is None or report.ending is Ending.INTERRUPTED:
+        if report.ending is Ending.INTERRUPTED:
             return
         if report.ending is Ending.UNUSABLE:
             if not pool.dropped:
@@ -155,6 +178,9 @@ class Pools:
             else:
                 self._show(pool, (AgentState.ACTIVE, pool.window, None), "")
         return min(ends, default=None)
+
+    def validate(self, running: Counter[str]) -> None:
+        assert running == Counter({name: pool.running for name, pool in self._pools.items()})
 
     def _show(self, pool: Pool, shown: tuple[AgentState, int | None, float | None], reason: str) -> None:
         if shown != pool.shown:

@@ -1,54 +1,115 @@
-"""The ready tasks, best first. One that is blocked waits beside what blocks it, and costs nothing there."""
+"""The tasks that could start now, best first.
+
+A task that needs a lane goes into a heap. If it comes to the top and something that it needs is taken, such
+as a lock or its agent, it moves to a heap for that need. That heap is skipped whole while the need is taken,
+so a thousand tasks behind one lock cost one test a step. Nothing is removed when a task stops being ready:
+an entry that is out of date is dropped when it reaches the top.
+"""
 
 from collections.abc import Callable, Hashable, Iterable
 from heapq import heappop, heappush
+from itertools import count
+from typing import NamedTuple
 
 from lanes.model.attempts import Purpose, Stage
-from lanes.schedule.graph import Node
+from lanes.model.tasks import Kind
+from lanes.schedule.graph import Graph, Node
 
-_Entry = tuple[bool, int, float, bool, int, int, Node]
+
+class _Entry(NamedTuple):
+    # Merging gets harder with every landing, so finished work and conflicts go before all else.
+    can_wait: bool
+    priority: int
+    negated_chain: float
+    has_no_work: bool
+    age: int
+    serial: int  # tells the task's current entry from older ones
+    node: Node
 
 
 class ReadyQueue:
-    def __init__(self, is_ready: Callable[[Node], bool]) -> None:
-        self._is_ready = is_ready
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
         self._heaps: dict[Hashable, list[_Entry]] = {}  # by what they last waited for
+        self._serials = count()
+        self._current: dict[Node, int] = {}
+        self._containers: list[Node] = []
+        self._passed: list[Node] = []
 
-    def push(self, node: Node) -> None:
-        node.ticket += 1
+    def offer(self, node: Node) -> None:
+        """Call whenever the task may have become ready."""
+        if not self._graph.is_ready(node):
+            return
         progress = node.progress
-        # Merging gets harder with every landing, so finished work goes before all else.
-        can_wait = progress.stage is Stage.AGENT and progress.purpose is not Purpose.CONFLICT
-        key = (can_wait, node.priority, -node.chain, progress.work is None, node.age)
-        heappush(self._heaps.setdefault(None, []), (*key, node.ticket, node))
+        if node.task.kind is Kind.CONTAINER:
+            self._containers.append(node)
+        elif progress.stage is Stage.LANDING:
+            self._passed.append(node)
+        else:
+            serial = self._current[node] = next(self._serials)
+            can_wait = progress.stage is Stage.AGENT and progress.purpose is not Purpose.CONFLICT
+            entry = _Entry(
+                can_wait, node.priority, -node.chain, progress.work is None, node.age, serial, node
+            )
+            heappush(self._heaps.setdefault(None, []), entry)
 
-    def clear(self) -> None:
-        self._heaps.clear()
+    def offer_all(self) -> None:
+        self._heaps, self._containers, self._passed = {}, [], []
+        for node in self._graph.nodes.values():
+            self.offer(node)
+
+    def take_container(self) -> Node | None:
+        """One whose children are all done."""
+        while self._containers:
+            if self._graph.is_ready(node := self._containers.pop()):
+                return node
+        return None
+
+    @property
+    def has_passed_work(self) -> bool:
+        return bool(self._passed)
+
+    def take_passed(self) -> list[Node]:
+        """The tasks that need no lane, since their work has passed. Each may have stopped being ready."""
+        passed, self._passed = self._passed, []
+        return passed
 
     def waits(self) -> list[Hashable]:
-        """What the ready tasks last waited for; None stands for a lane. Empty if none is ready."""
+        """What the tasks that need a lane last waited for. None stands for the lane itself."""
         for need, heap in list(self._heaps.items()):
-            while heap and not (heap[0][-2] == heap[0][-1].ticket and self._is_ready(heap[0][-1])):
+            while heap and not self._is_current(heap[0]):
                 heappop(heap)
             if not heap:
                 del self._heaps[need]
         return list(self._heaps)
+
+    def _is_current(self, entry: _Entry) -> bool:
+        return entry.serial == self._current[entry.node] and self._graph.is_ready(entry.node)
 
     def take(
         self,
         needs: Callable[[Node], Iterable[Hashable]],
         blocked: Callable[[Hashable], bool],
         *,
-        paying: bool,
+        may_pay: bool,
     ) -> Node | None:
-        """Unless `paying`, it does not go through those that can only need an agent."""
+        """The best task none of whose needs is blocked."""
         while free := [self._heaps[need] for need in self.waits() if need is None or not blocked(need)]:
             best = min(free, key=lambda heap: heap[0])
-            if best[0][0] and not paying:
+            # All that follow need an agent too, so a capped run ends without going through them.
+            if best[0].can_wait and not may_pay:
                 break
             entry = heappop(best)
-            obstacle = next(filter(blocked, needs(entry[-1])), None)
+            obstacle = next(filter(blocked, needs(entry.node)), None)
             if obstacle is None:
-                return entry[-1]
+                return entry.node
             heappush(self._heaps.setdefault(obstacle, []), entry)
         return None
+
+    def validate(self) -> None:
+        entries = (entry for heap in self._heaps.values() for entry in heap if self._is_current(entry))
+        known = {*(entry.node for entry in entries), *self._containers, *self._passed}
+        lost = [
+            node.id for node in self._graph.nodes.values() if self._graph.is_ready(node) and node not in known
+        ]
+        assert not lost, f"ready, and in no queue: {lost}"

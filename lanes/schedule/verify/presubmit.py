@@ -1,297 +1,169 @@
-"""A trial: one task's work, merged with the newest green base, against its checks and the judge."""
+"""Checks one task's work, merged with the newest green base, before it may go on to land.
+
+The checks run in the task's own lane, which is warm. Without a verdict, because the merge conflicted or the
+check was cut short, the task goes back to Idle with its work saved, and a lane gates it again unpaid.
+"""
 
 from dataclasses import dataclass
-from functools import partial
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Gate, Phase, Purpose, Stage, Work
-from lanes.model.events import CheckFlaked, LaneChanged
+from lanes.model.attempts import Check, Failure, Gate, Phase
+from lanes.model.events import LaneChanged
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Kind
-from lanes.schedule.dispatch.workers import Slots
-from lanes.schedule.graph import Node, Place
-from lanes.schedule.messages import Build, Built, Land, Outbox, Published, StartCheck
-from lanes.schedule.stops import Stops
+from lanes.model.tasks import Kind
+from lanes.model.workers import Worker
+from lanes.schedule.dispatch.workers import Workers
+from lanes.schedule.graph import Node
+from lanes.schedule.messages import Build, Built, CheckKind, Outbox, StartCheck
+from lanes.schedule.state import AwaitingCheck, AwaitingJudge, Checking, Idle, Merging, Presubmit, Review
 from lanes.schedule.tasks import Tasks
-from lanes.schedule.verify.queue import Train
-from lanes.schedule.verify.target import Health, Target
+from lanes.schedule.transitions import StateMachine
+from lanes.schedule.verify.blame import Blame
+from lanes.schedule.verify.delivery import Delivery
+from lanes.schedule.verify.queue import MergeQueue
+from lanes.schedule.verify.target import Target
+
+_CANNOT_START = (126, 127)  # the shell's exit codes for a program that is missing or not executable
 
 
-@dataclass(slots=True, eq=False)
-class Trial:
-    node: Node
-    work: Work
-    lane: int
-    checks: tuple[Check, ...]
-    empty: Failure | None  # the work changes nothing, and its own checks only tell how to put that
-    base: str = ""
-    proven: bool = True  # whether the base is known to pass
-    job_id: str | None = None
-    withdrawn: bool = False
+@dataclass(eq=False)
+class Presubmits:
+    _out: Outbox
+    _settings: Settings
+    _states: StateMachine
+    _tasks: Tasks
+    _workers: Workers
+    _target: Target
+    _blame: Blame
+    _queue: MergeQueue
+    _delivery: Delivery
 
-
-class Trials:
-    def __init__(
-        self,
-        out: Outbox,
-        settings: Settings,
-        tasks: Tasks,
-        slots: Slots,
-        stops: Stops,
-        target: Target,
-        train: Train,
-    ) -> None:
-        self._out = out
-        self._settings = settings
-        self._tasks = tasks
-        self._slots = slots
-        self._stops = stops
-        self._target = target
-        self._train = train
-        self._trials: dict[Node, Trial] = {}
-        self._waiting: list[Trial] = []
-        self._merging: dict[str, Trial] = {}
-        self._branching: dict[str, Node] = {}
-        self._deferred: dict[Node, Failure] = {}  # until the target is green, or is known to be
-        self._doubted: set[Node] = set()  # of those, the ones whose failure then stands
-        self._last_red: Node | None = None  # on a check of the run's, with no pass since
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._trials or self._branching)
-
-    @property
-    def chain_is_waiting(self) -> bool:
-        return any(self._tasks.graph.in_chain(trial.node) for trial in self._waiting)
-
-    def begin(self, node: Node, lane: int, empty: Failure | None = None) -> None:
-        work, task, settings = node.progress.work, node.task, self._settings
+    def begin(self, node: Node, lane: int, no_change: Failure | None = None) -> None:
+        work, task = node.progress.work, node.task
         assert work
         checks = [Check(command=line, task_id=task.id) for line in task.checks]
-        changes = task.kind is Kind.CHANGE and not empty
-        if changes:
+        if task.kind is Kind.CHANGE and not no_change:
             # The run's come first, as on the target, where no task's check has run before them.
-            checks = [*self._target.checks, *checks, *self._suspected(node)]
-        trial = Trial(node, work, lane, tuple(dict.fromkeys(checks)), empty)
-        node.place = Place.TRIAL
-        if checks or (settings.judge and not empty) or (changes and settings.held_out_check):
-            self._trials[node] = trial
-            self._waiting.append(trial)
-            self._show(trial, Phase.WAIT)
-        elif empty:
-            self._slots.vacate(lane)
-            self._tasks.fail(node, empty)
+            checks = [*self._target.checks, *checks, *self._blame.others_checks(node)]
+        presubmit = Presubmit(
+            work=work, checks=tuple(dict.fromkeys(checks)), no_change=no_change, base=work.base
+        )
+        if checks or self._needs_judge(presubmit) or self._needs_held_out(node, presubmit):
+            claims = self._states.claims.wanted(node)
+            self._states.transition(node, AwaitingCheck(lane=lane, claims=claims, presubmit=presubmit))
+            self._show(node, lane, Phase.WAIT)
+        elif no_change:
+            self._tasks.fail(node, no_change)
         else:
-            self._pass(trial)
+            self._blame.note_pass(node, ())
+            self._delivery.accept(node, lane, checked=False)
 
-    def _suspected(self, node: Node) -> list[Check]:
-        """Other tasks' checks that this one broke. It may outdate those of the tasks that it builds on."""
-        checks = list(node.progress.broke)
-        if node.suspicion and (check := node.suspicion.check) and check.task_id not in (None, node.id):
-            checks += [] if check.task_id in self._tasks.graph.ancestors(node) else [check]
-        return checks
+    def _needs_judge(self, presubmit: Presubmit) -> bool:
+        return bool(self._settings.judge) and not presubmit.no_change
 
-    def step(self) -> None:
-        if self._deferred and not self._target.doubted:
-            doubted, self._doubted = self._doubted, set()
-            for node in list(self._deferred) if self._target.health is Health.GREEN else ():
-                failure = self._deferred.pop(node)
-                if node in doubted:
-                    self._tasks.fail(node, failure)
-                else:
-                    self._tasks.release(node)
-        self._waiting.sort(key=lambda trial: trial.node.rank, reverse=True)
-        while self._waiting and self._has_room(self._waiting[-1].node):
-            self._merge(self._waiting.pop())
+    def _needs_held_out(self, node: Node, presubmit: Presubmit) -> bool:
+        return (
+            bool(self._settings.held_out_check) and node.task.kind is Kind.CHANGE and not presubmit.no_change
+        )
 
-    def _has_room(self, node: Node) -> bool:
-        return (self._slots.free_checks if self._tasks.graph.in_chain(node) else self._slots.spare_checks) > 0
-
-    def blame_one_deferred(self) -> bool:
-        """Nothing else can turn the target green, so one of the tasks that waited for that has to."""
-        if node := min(self._deferred, key=lambda node: node.rank, default=None):
-            self._tasks.fail(node, self._deferred.pop(node))
-        return node is not None
+    def step(self, *, chain_is_running: bool) -> None:
+        for node, state in sorted(self._states.having(AwaitingCheck), key=lambda pair: pair[0].rank):
+            spare_one = chain_is_running and not self._states.graph.in_chain(node)
+            if self._workers.free_checks(spare_one=spare_one) <= 0:
+                break
+            self._merge(node, state)
 
     def halt(self) -> None:
-        for trial in list(self._waiting):
-            self.withdraw(trial.node)
+        for node, _ in (*self._states.having(AwaitingCheck), *self._states.having(Merging)):
+            self._states.transition(node, Idle())
 
-    def withdraw(self, node: Node) -> None:
-        if self._deferred.pop(node, None):
-            self._doubted.discard(node)
-            self._tasks.release(node)
-        elif trial := self._trials.get(node):
-            trial.withdrawn = True
-            if trial in self._waiting:
-                self._waiting.remove(trial)
-                self._abandon(trial)
-            elif trial.job_id:
-                self._slots.cancel_check(trial.job_id)
-
-    def _merge(self, trial: Trial) -> None:
-        node, work = trial.node, trial.work
-        if not node.unmet <= self._tasks.riding:
-            self._abandon(trial)
+    def _merge(self, node: Node, state: AwaitingCheck) -> None:
+        if not self._states.graph.can_build_on_blockers(node):
+            self._states.transition(node, Idle())
             return
-        trial.base, trial.proven = self._train.base_for(node)
-        as_it_is = self._settings.land == "branch" or node.task.kind is not Kind.CHANGE
-        if as_it_is or trial.empty or trial.base == work.base:
-            trial.base = work.base
-            self._check(trial, work.commit if node.task.kind is Kind.CHANGE else work.base)
-        else:
-            build = Build(self._out.new_id(), trial.base, (work,), to_land=False)
-            self._merging[build.id] = trial
-            self._slots.reserve_check(+1)
-            self._out.send(build)
-
-    def built(self, built: Built) -> None:
-        if not (trial := self._merging.pop(built.id, None)):
-            return
-        self._slots.reserve_check(-1)
-        merged = built.results[0]
-        if trial.withdrawn or self._stops.halted:
-            self._abandon(trial)
-        elif isinstance(merged, Failure):
-            self._tasks.claims.conflicted(merged.paths)
-            self._abandon(trial)
-        else:
-            self._check(trial, merged)
-
-    def _check(self, trial: Trial, commit: str) -> None:
-        task, settings = trial.node.task, self._settings
-        held_out = bool(settings.held_out_check) and task.kind is Kind.CHANGE and not trial.empty
-        # Held-out tests leave traces, so they never run where an agent will.
-        in_lane = self._slots.is_open(trial.lane) and not held_out
-        trial.job_id = self._out.new_id()
-        command = StartCheck(
-            job_id=trial.job_id,
-            lane=trial.lane if in_lane else self._slots.take_checker(),
-            base=trial.base,
-            commit=commit,
-            checks=trial.checks,
-            retries=0 if trial.empty else settings.check_retries,
-            works={task.id: trial.work},
-            held_out=held_out,
-            on_trial=task,
-            judged=bool(settings.judge) and not trial.empty,
-        )
-        self._show(trial, Phase.CHECK)
-        self._slots.start_check(command, partial(self._checked, trial))
-
-    def _checked(self, trial: Trial, result: CheckResult) -> None:
-        node, failure = trial.node, result.failure
-        if trial.withdrawn or result.cancelled or result.broken:
-            self._abandon(trial)
-            return
-        if failure and not trial.proven and not trial.empty and failure.gate is not Gate.JUDGE:
-            node.cautious = True  # the fault may lie in the work that it was built on
-            self._abandon(trial)
-            return
-        del self._trials[node]
-        suspicion, node.suspicion = node.suspicion, None
-        if not (failure or trial.empty or result.unjudged):
-            node.checked = any(verdict.gate is not Gate.JUDGE for verdict in result.verdicts)
-            if suspicion and suspicion.check in trial.checks and suspicion.check:
-                self._train.flaky = True
-                self._out.send(
-                    CheckFlaked(at=self._out.now, command=suspicion.check.command, task_id=node.id)
-                )
-            self._pass(trial)
-            return
-        self._slots.vacate(trial.lane)
-        if trial.empty:
-            self._tasks.fail(node, _of_empty_work(trial.empty, failure))
-        elif failure:
-            started = not any(verdict.exit_code in (126, 127) for verdict in result.verdicts)
-            self._fail(
-                trial,
-                replace(failure, clashed_with=self._clashes(trial, failure, suspicion)),
-                started=started,
+        work, changes = state.presubmit.work, node.task.kind is Kind.CHANGE
+        base, base_is_green = self._queue.base_for(node)
+        presubmit = replace(state.presubmit, base_is_green=base_is_green)
+        if self._delivery.merges and changes and not presubmit.no_change and base != work.base:
+            job_id, presubmit = self._out.new_id(), replace(presubmit, base=base)
+            self._states.transition(
+                node, Merging(lane=state.lane, claims=state.claims, presubmit=presubmit, job_id=job_id)
             )
+            self._out.send(Build(job_id, base, (work,), to_land=False))
         else:
-            self._tasks.hold(node, f"it passed its checks, but {result.unjudged}")
+            self._check(node, replace(state, presubmit=presubmit), work.commit if changes else work.base)
 
-    def _fail(self, trial: Trial, failure: Failure, *, started: bool) -> None:
-        node = trial.node
-        of_the_run = failure.check is not None and failure.check.task_id is None
-        if of_the_run and self._target.health is Health.RED and node.progress.purpose is not Purpose.REPAIR:
-            self._defer(node, failure)
-        elif (
-            of_the_run
-            and self._target.health is Health.GREEN
-            and (not started or self._last_red not in (None, node))
-        ):
-            # A program may be gone, or a database down. The target's own check tells.
-            self._target.doubted, self._last_red = True, None
-            self._doubted.add(node)
-            self._defer(node, failure)
+    def built(self, node: Node, built: Built) -> None:
+        assert isinstance(node.state, Merging)
+        if isinstance(merged := built.results[0], Failure):
+            self._states.transition(node, Idle())
+            self._states.note_conflict(merged.paths)
         else:
-            self._last_red = node if of_the_run else self._last_red
-            self._tasks.fail(node, failure)
+            self._check(node, node.state, merged)
 
-    def _defer(self, node: Node, failure: Failure) -> None:
-        self._tasks.claims.release(node)
-        node.place, self._deferred[node] = Place.DEFERRED, failure
-
-    def _clashes(self, trial: Trial, failure: Failure, suspicion: Failure | None) -> tuple[str, ...]:
-        """The tasks that it may have failed because of."""
-        if failure.check and failure.check.task_id not in (None, trial.node.id):
-            return (str(failure.check.task_id),)
-        for earlier in (suspicion, trial.node.progress.failure):
-            if (
-                earlier
-                and earlier.clashed_with
-                and (earlier.gate, earlier.check) == (failure.gate, failure.check)
-            ):
-                return earlier.clashed_with
-        if trial.base == trial.work.base or failure.gate is Gate.JUDGE:
-            return ()
-        return (*self._train.proven(), *self._target.landed_since(trial.work.base))
-
-    def _pass(self, trial: Trial) -> None:
-        self._stops.parked_in_a_row, self._last_red = 0, None
-        if trial.node.task.kind is Kind.CHANGE:
-            self._tasks.store(trial.node, replace(trial.node.progress, stage=Stage.LANDING))
-            self.deliver(trial.node, trial.lane)
-        else:
-            self._slots.vacate(trial.lane)
-            self._tasks.finish(trial.node, DoneHow.ANSWERED)
-
-    def deliver(self, node: Node, lane: int | None) -> None:
-        """Sends work that has passed on its way."""
-        if self._settings.land == "target":
-            self._train.add(node, lane)
-            return
-        assert node.progress.work
-        if lane is not None:
-            self._slots.vacate(lane)
-        node.place, self._branching[node.id] = Place.TRIAL, node
-        self._out.send(
-            Land(node.progress.work.base, node.progress.work.commit, {node.id: node.progress.work})
+    def _check(self, node: Node, state: AwaitingCheck | Merging, commit: str) -> None:
+        lane, presubmit, job_id = state.lane, state.presubmit, self._out.new_id()
+        held_out = self._needs_held_out(node, presubmit)
+        # Held-out tests leave traces, so they never run where an agent will.
+        in_lane = self._workers.is_open(lane) and not held_out
+        self._states.transition(
+            node, Checking(lane=lane, claims=state.claims, presubmit=presubmit, job_id=job_id)
+        )
+        self._show(node, lane, Phase.CHECK)
+        self._workers.start_check(
+            StartCheck(
+                job_id=job_id,
+                kind=CheckKind.PRESUBMIT,
+                worker=Worker.lane(lane) if in_lane else self._workers.free_checker(),
+                base=presubmit.base,
+                commit=commit,
+                checks=presubmit.checks,
+                retries=0 if presubmit.no_change else self._settings.check_retries,
+                works={node.id: presubmit.work},
+                held_out=held_out,
+                task=node.task,
+                needs_judge=self._needs_judge(presubmit),
+            )
         )
 
-    def branched(self, branched: Published) -> None:
-        node = self._branching.pop(branched.task_id)
-        if node.is_open:
-            self._tasks.finish(node, DoneHow.BRANCHED, branched.commit, branched.branch)
+    def checked(self, start: StartCheck, result: CheckResult) -> None:
+        node = self._states.owner_of(start.job_id)
+        assert node
+        state = node.state
+        if not isinstance(state, Checking) or result.cancelled or result.broken:
+            self._states.transition(node, Idle())
+        elif state.presubmit.no_change:
+            self._tasks.fail(node, _explain_no_change(state.presubmit.no_change, result.failure))
+        elif result.failure and not state.presubmit.base_is_green:
+            # The fault may lie in the work that this was built on.
+            self._states.transition(node, Idle(may_speculate=False))
+        elif result.failure:
+            started = not any(verdict.exit_code in _CANNOT_START for verdict in result.verdicts)
+            own_base = state.presubmit.work.base
+            merged_with = () if start.base == own_base else self._queue.green_since(own_base)
+            self._blame.note_failure(node, result.failure, merged_with, started=started)
         else:
-            self._tasks.release(node)
+            self._pass(node, state, start, result)
 
-    def _abandon(self, trial: Trial) -> None:
-        """There is no verdict. The work stays saved, and gets a lane again when it can."""
-        del self._trials[trial.node]
-        self._slots.vacate(trial.lane)
-        self._tasks.release(trial.node)
+    def _pass(self, node: Node, state: Checking, start: StartCheck, result: CheckResult) -> None:
+        self._blame.note_pass(node, state.presubmit.checks)
+        gates = {verdict.gate for verdict in result.verdicts}
+        checked = bool(gates - {Gate.JUDGE})
+        # A judge's verdict among these is one that was remembered, so nobody is paid for it again.
+        if start.needs_judge and Gate.JUDGE not in gates:
+            review = Review(presubmit=state.presubmit, commit=start.commit, checked=checked)
+            self._states.transition(node, AwaitingJudge(claims=state.claims, review=review))
+        else:
+            self._delivery.accept(node, state.lane, checked=checked)
 
-    def _show(self, trial: Trial, phase: Phase) -> None:
-        self._out.send(LaneChanged(at=self._out.now, lane=trial.lane, phase=phase, task_id=trial.node.id))
+    def _show(self, node: Node, lane: int, phase: Phase) -> None:
+        self._out.send(LaneChanged(at=self._out.now, lane=lane, phase=phase, task_id=node.id))
 
 
-def _of_empty_work(empty: Failure, check: Failure | None) -> Failure:
-    if check:
-        return replace(empty, output=f"{check.summary}\n{check.output}")
+def _explain_no_change(no_change: Failure, own_check: Failure | None) -> Failure:
+    if own_check:
+        return replace(no_change, output=f"{own_check.summary}\n{own_check.output}")
     summary = "The agent changed nothing, and the task's own checks pass anyway: it may be done already"
-    return replace(empty, summary=summary, final=True)
+    return replace(no_change, summary=summary, final=True)

@@ -1,21 +1,21 @@
-"""Where in the merge queue to run the checks next. Positions count its cars from 0."""
+"""Where in the merge queue to run the checks next. Positions count its entries from 0."""
 
 from collections.abc import Sequence
 
 
 def bisect(green: int, red: int, probing: Sequence[int], room: int) -> list[int]:
-    """Cuts the cars between the last green and the first red evenly, once the last cuts have answered."""
+    """Cuts the entries between the last green and the first red evenly, once the last cuts have answered."""
     if any(green < position < red for position in probing):
         return []
     cuts = min(room, red - green - 1)
     return [green + (red - green) * step // (cuts + 1) for step in range(1, cuts + 1)]
 
 
-def advance(furthest: int, cars: int, batch: int, room: int, *, eager: bool) -> list[int]:
-    """A probe after each full batch. Cars short of one wait for company, unless `eager`."""
-    positions = list(range(furthest + batch, cars, batch))
-    if eager and max(positions, default=furthest) < cars - 1:
-        positions.append(cars - 1)
+def advance(furthest: int, entries: int, batch: int, room: int, *, eager: bool) -> list[int]:
+    """A probe after each full batch. Fewer than a batch wait for more, unless `eager`."""
+    positions = list(range(furthest + batch, entries, batch))
+    if eager and max(positions, default=furthest) < entries - 1:
+        positions.append(entries - 1)
     return positions[: max(0, room)]
 
 

@@ -6,8 +6,8 @@ from lanes.model.attempts import Check, Failure, Gate, Work
 from lanes.model.events import StopReason
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
-from lanes.schedule.dispatch.workers import Slots
-from lanes.schedule.messages import Outbox, StartCheck, Stop
+from lanes.schedule.dispatch.workers import Workers
+from lanes.schedule.messages import CheckKind, Outbox, StartCheck, Stop
 from lanes.schedule.stops import Stops
 
 _MOST_NAMED = 100
@@ -21,14 +21,14 @@ class Health(Enum):
 
 class Target:
     def __init__(
-        self, out: Outbox, settings: Settings, slots: Slots, stops: Stops, name: str, tip: str
+        self, out: Outbox, settings: Settings, workers: Workers, stops: Stops, name: str, tip: str
     ) -> None:
         self.name = name
-        self.doubted = False  # it is to be checked again, while the run goes on
-        self._examining: str | None = None  # the job whose result counts
+        self.doubted = False  # It is to be checked again, while the run goes on.
+        self._job_id: str | None = None  # the check whose result counts
         self._out = out
         self._settings = settings
-        self._slots = slots
+        self._workers = workers
         self._stops = stops
         self._landed: list[tuple[str, tuple[str, ...]]] = []
         self._positions: dict[str, int] = {}  # commit: how many tasks had landed by then
@@ -48,9 +48,9 @@ class Target:
 
     def moved(self, tip: str) -> None:
         """Whoever else moved it may have broken it, and no task is to be blamed for that."""
-        if self._examining:
-            self._slots.cancel_check(self._examining)
-        self.tip, self._examining = tip, None
+        if self._job_id:
+            self._workers.cancel_check(self._job_id)
+        self.tip, self._job_id = tip, None
         self.health = Health.UNKNOWN if self._settings.check else Health.GREEN
         self._positions[tip] = len(self._landed)
 
@@ -65,23 +65,28 @@ class Target:
         names = [name for name, changed in reversed(since) if not paths or not paths.isdisjoint(changed)]
         return tuple(names[:_MOST_NAMED])
 
-    def examine(self) -> None:
-        if (self.doubted or not self.known) and not self._examining and self._slots.free_checks > 0:
-            self._examining = self._out.new_id()
+    def doubt(self) -> None:
+        self.doubted = True
+
+    def check(self) -> None:
+        """Starts the run's checks on the tip, if its health is unknown or in doubt."""
+        if (self.doubted or not self.known) and not self._job_id and self._workers.free_checks() > 0:
+            self._job_id = self._out.new_id()
             command = StartCheck(
-                job_id=self._examining,
-                lane=self._slots.take_checker(),
+                job_id=self._job_id,
+                kind=CheckKind.TARGET,
+                worker=self._workers.free_checker(),
                 base=self.tip,
                 commit=self.tip,
                 checks=self._settings.check,
                 retries=self._settings.check_retries,
             )
-            self._slots.start_check(command, self._examined)
+            self._workers.start_check(command)
 
-    def _examined(self, result: CheckResult) -> None:
-        if result.job_id != self._examining:
+    def checked(self, result: CheckResult) -> None:
+        if result.job_id != self._job_id:
             return
-        self._examining = None
+        self._job_id = None
         if result.cancelled or result.broken:
             return
         self.doubted = False
@@ -89,7 +94,7 @@ class Target:
             self.health = Health.GREEN
         elif result.failure.gate is Gate.SETUP:
             self.health = Health.UNKNOWN
-            self._stops.request(Stop(StopReason.ERROR, _told(result.failure, "Mend `setup`")))
+            self._stops.request(Stop(StopReason.ERROR, _with_fix(result.failure, "Mend `setup`")))
         else:
             self.health = Health.RED
             if not self._settings.allow_red:
@@ -97,8 +102,8 @@ class Target:
                     f"That is {self.name} as committed, in a fresh worktree, so no task was charged. "
                     "Mend it, give the lanes what it lacks with `setup` or `copy`, or pass --allow-red"
                 )
-                self._stops.request(Stop(StopReason.BASELINE_RED, _told(result.failure, fix)))
+                self._stops.request(Stop(StopReason.BASELINE_RED, _with_fix(result.failure, fix)))
 
 
-def _told(failure: Failure, fix: str) -> str:
+def _with_fix(failure: Failure, fix: str) -> str:
     return f"{failure.summary.rstrip('.')}. {fix}." + (f" Log: {failure.log}" if failure.log else "")

@@ -1,0 +1,214 @@
+"""The states that a task can be in during a run, what each one holds, and which may follow which.
+
+A state lasts only as long as the run. What must survive a restart is in the task's Progress, on the board.
+"""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from lanes.model.attempts import Assignment, Check, Failure, Work
+
+
+class Claim(NamedTuple):
+    kind: Literal["lock", "path"]
+    name: str
+
+
+class Presubmit(Struct, frozen=True, kw_only=True):
+    """The checks of one task's work, before it may go on to land."""
+
+    work: Work
+    checks: tuple[Check, ...]
+    # Set if the agent changed nothing. The task has then failed, and its own checks only decide the reason.
+    no_change: Failure | None
+    base: str
+    base_is_green: bool = True  # False if the base holds a blocker's work that the queue has yet to check
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    """Work that passed its checks as `commit`, and needs a judge's verdict."""
+
+    presubmit: Presubmit
+    commit: str
+    checked: bool  # whether any check ran
+    unanswered: dict[str, str] = {}  # by judge: why it gave no verdict
+
+
+class Idle(Struct, frozen=True, kw_only=True):
+    """Nothing is under way. The task is ready, waits for its blockers, or is not open."""
+
+    # Whether it may start on a blocker's work that is in the merge queue and has not landed.
+    may_speculate: bool = True
+
+
+class Attempting(Struct, frozen=True, kw_only=True):
+    """A lane runs its agent, or puts its saved work on a new base, and applies the quick gates."""
+
+    assignment: Assignment
+    claims: frozenset[Claim]
+    agent: str | None  # None if there is only saved work to gate
+    started_at: float
+    is_iteration: bool  # whether it counts toward this run's max_iterations
+    withdrawn: bool = False  # Somebody changed the task, so the job is being cancelled.
+
+
+class AwaitingCheck(Struct, frozen=True, kw_only=True):
+    """As many checks are running as check_jobs allows."""
+
+    lane: int
+    claims: frozenset[Claim]
+    presubmit: Presubmit
+
+
+class Merging(Struct, frozen=True, kw_only=True):
+    """git merges its work with the newest green base, for the presubmit to check."""
+
+    lane: int
+    claims: frozenset[Claim]
+    presubmit: Presubmit
+    job_id: str
+
+
+class Checking(Struct, frozen=True, kw_only=True):
+    lane: int
+    claims: frozenset[Claim]
+    presubmit: Presubmit
+    job_id: str
+
+
+class AwaitingJudge(Struct, frozen=True, kw_only=True):
+    """It holds no lane, since a judge at its usage limit may be away for hours."""
+
+    claims: frozenset[Claim]
+    review: Review
+
+
+class Judging(Struct, frozen=True, kw_only=True):
+    lane: int
+    claims: frozenset[Claim]
+    review: Review
+    job_id: str
+    agent: str
+    started_at: float
+
+
+class Cancelling(Struct, frozen=True, kw_only=True):
+    """Somebody changed the task. It keeps what it held until its check or its judge has ended."""
+
+    previous: Checking | Judging
+
+
+class Queued(Struct, frozen=True, kw_only=True):
+    """It is in the merge queue, and its commit has yet to be made."""
+
+    # The lane is kept for that moment, so that it can go to a task that waits for this one.
+    lane: int | None
+    claims: frozenset[Claim]
+
+
+class Stacked(Struct, frozen=True, kw_only=True):
+    """Its commit is on top of those ahead of it in the merge queue, and its dependents can build on it."""
+
+    claims: frozenset[Claim]
+
+
+class Landing(Struct, frozen=True, kw_only=True):
+    """The target is being moved past its commit. It is too late to withdraw it."""
+
+    claims: frozenset[Claim]
+
+
+class Publishing(Struct, frozen=True, kw_only=True):
+    """Its work is leaving by a way that has no merge queue, such as a branch of its own."""
+
+    claims: frozenset[Claim]
+    checked: bool
+
+
+class Behind(Struct, frozen=True, kw_only=True):
+    """It conflicts with these tasks, and tries again once they have left the merge queue."""
+
+    ahead: frozenset[str]
+
+
+class Deferred(Struct, frozen=True, kw_only=True):
+    """It failed a check that the target may fail too, so nobody is blamed yet."""
+
+    failure: Failure
+    counts_if_green: bool  # If the target turns out to pass, the failure is the task's own.
+
+
+class Held(Struct, frozen=True):
+    """This run can do no more for it. Its work is saved for the next."""
+
+
+State = (
+    Idle
+    | Attempting
+    | AwaitingCheck
+    | Merging
+    | Checking
+    | AwaitingJudge
+    | Judging
+    | Cancelling
+    | Queued
+    | Stacked
+    | Landing
+    | Publishing
+    | Behind
+    | Deferred
+    | Held
+)
+
+IN_QUEUE = (Queued, Stacked, Landing)
+_DELIVERED = (Queued, Publishing)
+
+# A state may also be replaced by another of its own kind. Done and parked tasks are Idle.
+SUCCESSORS: dict[type[State], tuple[type[State], ...]] = {
+    Idle: (Attempting, *_DELIVERED),
+    Attempting: (AwaitingCheck, *_DELIVERED, Held, Idle),
+    AwaitingCheck: (Merging, Checking, Idle),
+    Merging: (Checking, Idle),
+    Checking: (AwaitingJudge, *_DELIVERED, Deferred, Cancelling, Idle),
+    AwaitingJudge: (Judging, Held, Idle),
+    Judging: (AwaitingJudge, *_DELIVERED, Cancelling, Held, Idle),
+    Cancelling: (Idle,),
+    Queued: (Stacked, Behind, Held, Idle),
+    Stacked: (Landing, Queued),
+    Landing: (Stacked, Queued, Idle),
+    Publishing: (Idle,),
+    Behind: (Idle,),
+    Deferred: (Idle,),
+    Held: (Idle,),
+}
+
+
+class Holdings(NamedTuple):
+    """What a state keeps from other tasks."""
+
+    claims: frozenset[Claim] | None = None  # None if the task has no work under way
+    lane: int | None = None
+    job_id: str | None = None
+    agent: str | None = None  # one of that agent's concurrent passes
+    reserves_check: bool = False  # one of check_jobs, for a check that is about to start
+
+
+def holdings(state: State) -> Holdings:
+    match state:
+        case Idle() | Behind() | Deferred() | Held():
+            return Holdings()
+        case Attempting():
+            return Holdings(state.claims, state.assignment.lane, state.assignment.job_id, state.agent)
+        case AwaitingCheck() | Queued():
+            return Holdings(state.claims, state.lane)
+        case Stacked() | Landing() | AwaitingJudge() | Publishing():
+            return Holdings(state.claims)
+        case Checking():
+            return Holdings(state.claims, state.lane, state.job_id)
+        case Merging():
+            return Holdings(state.claims, state.lane, state.job_id, reserves_check=True)
+        case Judging():
+            return Holdings(state.claims, state.lane, state.job_id, state.agent)
+        case Cancelling():
+            return holdings(state.previous)

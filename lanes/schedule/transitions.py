@@ -1,0 +1,124 @@
+"""The one place where a task's state is written, and where what a state holds is taken and freed."""
+
+from collections import Counter
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from lanes.schedule.dispatch.claims import Claims
+from lanes.schedule.dispatch.pools import Pools
+from lanes.schedule.dispatch.ready import ReadyQueue
+from lanes.schedule.dispatch.workers import Workers
+from lanes.schedule.graph import Graph, Node
+from lanes.schedule.state import (
+    IN_QUEUE,
+    SUCCESSORS,
+    Behind,
+    Cancelling,
+    Holdings,
+    Idle,
+    Stacked,
+    State,
+    holdings,
+)
+
+S = TypeVar("S", bound=State)
+
+
+class StateMachine:
+    def __init__(self, graph: Graph, workers: Workers, pools: Pools) -> None:
+        self.graph = graph
+        self.ready = ReadyQueue(graph)
+        self.claims = Claims()
+        self._workers = workers
+        self._pools = pools
+        # Most tasks of a large board are Idle, and nothing looks for those here.
+        self._members: dict[type, dict[Node, None]] = {kind: {} for kind in SUCCESSORS if kind is not Idle}
+        self._job_owners: dict[str, Node] = {}
+        self._followers: dict[str, list[Node]] = {}  # by task ID: the tasks that are Behind it
+
+    def transition(self, node: Node, new: State) -> None:
+        """Frees what the old state held and the new one does not, and wakes whatever waited for the move."""
+        old, node.state = node.state, new
+        self._exchange(node, holdings(old), holdings(new))
+        if type(new) is not type(old):
+            assert type(new) in SUCCESSORS[type(old)], f"{node.id} cannot go from {old} to {new}"
+            if not isinstance(old, Idle):
+                del self._members[type(old)][node]
+            if not isinstance(new, Idle):
+                self._members[type(new)][node] = None
+            self._wake_others(node, old, new)
+        if isinstance(new, Idle):
+            self.ready.offer(node)
+
+    def _exchange(self, node: Node, old: Holdings, new: Holdings) -> None:
+        if old.claims != new.claims:
+            self.claims.set_held(node, new.claims)
+        if old.lane != new.lane:
+            if old.lane is not None:
+                self._workers.vacate(old.lane)
+            if new.lane is not None:
+                self._workers.occupy(new.lane)
+        if old.job_id != new.job_id:
+            if old.job_id:
+                del self._job_owners[old.job_id]
+            if new.job_id:
+                self._job_owners[new.job_id] = node
+        if old.agent != new.agent:
+            if old.agent:
+                self._pools.vacate(old.agent)
+            if new.agent:
+                self._pools.occupy(new.agent)
+        if old.reserves_check != new.reserves_check:
+            self._workers.reserve_checks(1 if new.reserves_check else -1)
+
+    def _wake_others(self, node: Node, old: State, new: State) -> None:
+        if isinstance(new, Stacked):
+            for dependent in self.graph.dependents(node):
+                self.ready.offer(dependent)
+        elif isinstance(new, Behind):
+            for task_id in new.ahead:
+                self._followers.setdefault(task_id, []).append(node)
+        if isinstance(old, IN_QUEUE) and not isinstance(new, IN_QUEUE):
+            for follower in self._followers.pop(node.id, ()):
+                assert isinstance(follower.state, Behind)
+                ahead = follower.state.ahead - {node.id}
+                self.transition(follower, Behind(ahead=ahead) if ahead else Idle())
+
+    def note_conflict(self, paths: tuple[str, ...]) -> None:
+        """From now on these files are claimed, also by the tasks whose work is already under way."""
+        self.claims.note_conflict(paths)
+        for node in self.claims.holders():
+            # The work of a task that is being cancelled will not land as it is.
+            if not isinstance(node.state, Cancelling):
+                self.transition(node, replace(node.state, claims=self.claims.wanted(node)))
+
+    def having(self, kind: type[S]) -> list[tuple[Node, S]]:
+        """The tasks in this state, in the order in which they entered it."""
+        return [(node, node.state) for node in self._members[kind] if isinstance(node.state, kind)]
+
+    def any_in(self, *kinds: type[State]) -> bool:
+        return any(self._members[kind] for kind in kinds)
+
+    def any_chained_in(self, *kinds: type[State]) -> bool:
+        return any(self.graph.in_chain(node) for kind in kinds for node in self._members[kind])
+
+    def owner_of(self, job_id: str) -> Node | None:
+        """None for a result that comes late, or that belongs to no single task."""
+        return self._job_owners.get(job_id)
+
+    def validate(self) -> None:
+        """Works out from the states alone what must be held, and compares every count and index with it."""
+        nodes = self.graph.nodes
+        held = {node: holdings(node.state) for node in nodes.values()}
+        for kind, members in self._members.items():
+            assert members.keys() == {node for node in held if type(node.state) is kind}, kind
+        assert self._job_owners == {each.job_id: node for node, each in held.items() if each.job_id}
+        for node, state in self.having(Behind):
+            assert state.ahead and all(isinstance(nodes[name].state, IN_QUEUE) for name in state.ahead), node
+            assert all(node in self._followers[name] for name in state.ahead), node
+        lanes = [each.lane for each in held.values() if each.lane is not None]
+        self._workers.validate(lanes, sum(each.reserves_check for each in held.values()))
+        self._pools.validate(Counter(each.agent for each in held.values() if each.agent))
+        self.claims.validate({node: each.claims for node, each in held.items() if each.claims is not None})
+        self.ready.validate()
