@@ -24,7 +24,7 @@ from lanes.process.files import is_locked
 from lanes.report.diffs import exists
 from lanes.report.records.lookup import find_attempt
 from lanes.run.run import run_board
-from lanes.run.startup.saved_flags import settings_for_rework
+from lanes.run.startup.saved_flags import inherited_settings
 
 _LONGEST_CONVERSATION = 12 * 3600.0
 
@@ -108,7 +108,7 @@ def _require_idle(board: Board, task: Task) -> None:
 def _settings(
     board: Board, task: Task, attempt: Attempt, flags: Mapping[str, object], *, interactive: bool
 ) -> Settings:
-    settings = settings_for_rework(board, task.id, flags)
+    settings = inherited_settings(board, task.id, flags)
     agent = task.agent or attempt.agent
     if attempt.model and agent == attempt.agent and "model" not in flags:
         settings = replace(settings, model=(*settings.model, f"{agent}={attempt.model}"))

@@ -11,13 +11,11 @@ from lanes.git.objects import Objects
 from lanes.landing.trailers import landed_attempts
 from lanes.model.attempts import ATTEMPT_REFS, ManualRequest, Progress, Stage, Work
 from lanes.model.errors import LanesError
-from lanes.model.events import Event, TaskChanged
-from lanes.model.tasks import OPEN, DoneHow, Status, Task
+from lanes.model.tasks import OPEN, Status, Task
 from lanes.model.text import one_line, safe_name
 from lanes.report.diffs import task_commit
+from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts
 from lanes.run.startup.repository import find_tip
-
-_PENDING = "reverts"  # a note: the IDs of the reverts that have yet to land
 
 
 def file_revert(board: Board, task_id: str, target: str) -> Task:
@@ -26,9 +24,9 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
     commit = _commit_on(target, git, board, original)
     work = _inverse(git, board, original, commit)
     with board.transaction():
-        pending = board.note(_PENDING, list[str]) or []
+        pending = pending_reverts(board)
         wanted = _revert_task(board, original, commit)
-        same = (task for task in map(board.task, pending) if task.reverts == original.id)
+        same = (task for task in pending if task.reverts == original.id)
         earlier = next((task for task in same if task.reverted_commit == original.commit), None)
         if earlier and earlier.status in OPEN:
             if board.progress(earlier.id).stage is Stage.AGENT:
@@ -42,53 +40,10 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
             task = edits.edit(board, earlier.id, status=Status.TODO)
         else:
             task = edits.create(board, wanted)
-            board.set_note(_PENDING, [*pending, task.id])
+            set_pending_reverts(board, [*pending, task])
         git("update-ref", ATTEMPT_REFS + work.attempt_id, work.commit)
         board.set_progress(task.id, Progress(stage=Stage.GATES, work=work, manual_request=ManualRequest()))
     return task
-
-
-class Reverts:
-    """Listens to a run. It also settles what an earlier run landed just before it died."""
-
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self._due = False
-        settle_reverts(board)
-
-    def handle(self, event: Event) -> None:
-        self._due |= isinstance(event, TaskChanged) and event.status is Status.DONE
-
-    def flush(self, now: float) -> None:
-        if self._due:
-            self._due = False
-            settle_reverts(self._board)
-
-
-def settle_reverts(board: Board) -> None:
-    if not board.note(_PENDING, list[str]):
-        return
-    with board.transaction():
-        pending = list(map(board.task, board.note(_PENDING, list[str]) or ()))
-        for revert in pending:
-            if revert.status is Status.DONE and revert.done_how is not DoneHow.BRANCHED:
-                _settle(board, revert)
-        board.set_note(_PENDING, [task.id for task in pending if task.status is not Status.DONE] or None)
-
-
-def _settle(board: Board, revert: Task) -> None:
-    original = board.get(revert.reverts or "")
-    if not original or original.commit != revert.reverted_commit:
-        return  # it was reopened meanwhile
-    edits.edit(board, original.id, status=Status.CANCELLED, reason=_reverted_by(revert))
-    restored = board.get(original.reverts or "")
-    if restored and restored.reason == _reverted_by(original):
-        result = {"done_how": revert.done_how, "commit": revert.commit, "branch": revert.branch}
-        edits.edit(board, restored.id, status=Status.DONE, **result)
-
-
-def _reverted_by(revert: Task) -> str:
-    return f"reverted by {revert.id}"
 
 
 def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:

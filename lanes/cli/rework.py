@@ -31,11 +31,12 @@ from lanes.report.follow import POLL_INTERVAL
 from lanes.report.records import runs
 from lanes.report.terminal.view import open_view
 from lanes.report.wording import typed
+from lanes.run.listeners.reverts import settle_reverts
 from lanes.run.run import run_board
 from lanes.run.startup.repository import find_target
-from lanes.run.startup.saved_flags import settings_for_rework
+from lanes.run.startup.saved_flags import inherited_settings
 
-_OF_THE_GATES = ("env", "check", "protect", "setup", "target", "land")
+_OF_THE_GATES = ("env", "check", "protect", "setup", "target", "land", "commit_hooks")
 _OF_THE_AGENT = ("model", "subagent_args", "timeout", "max_turns", "max_attempt_cost", "allow_red")
 _MOST_NAMED = 50
 
@@ -105,7 +106,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
     with board_to_change() as board:
         original = board.task(task_id)
         # A red target is the usual reason for a revert.
-        settings = replace(settings_for_rework(board, task_id, flags), allow_red=True, lanes=1, ray=None)
+        settings = replace(inherited_settings(board, task_id, flags), allow_red=True, lanes=1, ray=None)
         if original.done_how is DoneHow.LANDED and "target" not in flags:
             settings = replace(settings, target=original.branch)
         target = find_target(Git(board.layout.checkout), settings.target)
@@ -115,7 +116,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
         for line in _about_dependents(task_id, dependents):
             tell(line)
         finished = _land(board, task.id, settings, out)
-        revert.settle_reverts(board)
+        settle_reverts(board)
         task = board.task(task.id)
     tell(_about_the_end(task_id, task))
     if as_json:

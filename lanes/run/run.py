@@ -10,7 +10,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lanes.actions.revert import Reverts
 from lanes.board.access import in_lane
 from lanes.board.selection import Chosen, Selection, choose
 from lanes.board.store import Board
@@ -43,11 +42,12 @@ from lanes.run.driver.loop import Driver
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.hooks import Hooks
 from lanes.run.listeners.publisher import Publisher
+from lanes.run.listeners.reverts import RevertListener, settle_reverts
 from lanes.run.listeners.write_back import WriteBackListener
 from lanes.run.startup import preflight, repository
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.startup.lock import run_lock
-from lanes.run.startup.saved_flags import remember_terms
+from lanes.run.startup.saved_flags import overrides, save_flags, standing_settings
 from lanes.run.warning_tasks import check_instruction_files, report_stall
 from lanes.schedule.scheduler import Scheduler
 from lanes.settings.resolve import lane_count, parse_mix
@@ -154,8 +154,9 @@ class _Run:
         lander.require_usable()
         self._hooks.pre_run(self._inbox.cancel)
         repository.check_settings(layout, settings, repository.find_tip(git, self._target, create=False))
-        self._publisher.listeners.insert(0, Reverts(board))
-        remember_terms(board, self._folder.name, settings, self._target)
+        settle_reverts(board)
+        self._publisher.listeners.insert(0, RevertListener(board))
+        save_flags(board, self._folder.name, overrides(settings, standing_settings(layout)), self._target)
         chosen = choose(board, self._selection)
         self._chosen_at = None if chosen.task_ids is None else board.revision
         self._records.chosen = chosen.task_ids or frozenset()

@@ -1,34 +1,67 @@
-"""Remembers the flags under which a run judged and landed work, so that rework is held to the same."""
+"""Saves the flags under which a run checked and landed work, for `lanes continue` and `lanes revert`."""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lanes.board.store import Board
+from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.settings.resolve import load_settings
 
-# Not `env` or `subagent_args`, which may hold secrets.
-_TERMS = (
-    *("check", "check_retries", "check_timeout", "protect", "max_file_mb", "held_out_dir", "held_out_check"),
-    *("judge", "setup", "setup_inputs", "setup_timeout", "copy", "keep", "land", "commit_message", "service"),
+# Every setting is in exactly one of these four groups, and a test fails for one that is in none.
+
+# These decide how a task's work is prepared, checked and landed, so later work on that task inherits them.
+INHERITED = (
+    *("check", "check_jobs", "check_retries", "check_timeout", "check_every_commit", "protect"),
+    *("max_file_mb", "held_out_dir", "held_out_check", "judge", "commit_hooks", "commit_message"),
+    *("setup", "setup_inputs", "setup_timeout", "copy", "keep", "regenerate", "min_free_mb"),
+    *("target", "land", "service", "prompt"),
 )
+# These size, limit and observe one run. Another command has its own.
+PER_RUN = (
+    *("lanes", "model", "prompt_budget", "allow_red", "max_batch", "queue_depth", "repairs", "resamples"),
+    *("conflicts", "continue_sessions", "live", "timeout", "idle_timeout", "hook_timeout", "max_turns"),
+    *("max_attempt_cost", "max_iterations", "max_cost", "max_time", "calls_per_hour", "stale_threshold"),
+    *("max_log_mb", "output_dir", "ray", "ray_resources", "ray_copy", "ray_wait"),
+)
+# These choose a run's tasks.
+SELECTING = ("file", "format", "map", "independent", "include_backlog", "write_back", "id", "tag")
+# These may hold secrets, so their values are never stored or shown.
+SECRET = ("env", "subagent_args", "agents", "hooks")
 
 
-def remember_terms(board: Board, run_id: str, settings: Settings, target: str) -> None:
-    standing = load_settings(board.layout, {}, os.environ)
-    flagged = {key: value for key in _TERMS if (value := getattr(settings, key)) != getattr(standing, key)}
-    board.set_note(f"terms:{run_id}", flagged | {"target": target})
+def standing_settings(layout: Layout) -> tuple[Settings, Settings]:
+    """What a command with no flags gets: in another shell, and under the LANES_* variables of this one."""
+    return load_settings(layout, {}, {}), load_settings(layout, {}, os.environ)
 
 
-def settings_for_rework(board: Board, task_id: str, flags: Mapping[str, object]) -> Settings:
-    """Today's settings, under the flags of the task's last run, under these flags."""
+def overrides(settings: Settings, standing: tuple[Settings, ...]) -> dict[str, Any]:
+    """The settings that a later command must be given in order to get the same, in either shell."""
+    return {
+        key: value
+        for key, value in asdict(settings).items()
+        if any(value != getattr(each, key) for each in standing)
+    }
+
+
+def save_flags(board: Board, run_id: str, overridden: Mapping[str, object], target: str) -> None:
+    inherited = {key: value for key, value in overridden.items() if key in INHERITED}
+    board.set_note(_note_key(run_id), inherited | {"target": target})
+
+
+def inherited_settings(board: Board, task_id: str, flags: Mapping[str, object]) -> Settings:
+    """`flags` win over the saved flags of the task's last run, which win over today's settings."""
     settings = load_settings(board.layout, flags, os.environ)
     attempts = board.attempts(task_id, last=1) or board.attempts(last=1)
-    terms = board.note(f"terms:{attempts[0].run_id}", dict[str, Any]) if attempts else None
-    kept = {key: value for key, value in (terms or {}).items() if key not in flags}
+    saved = board.note(_note_key(attempts[0].run_id), dict[str, Any]) if attempts else None
+    kept = {key: value for key, value in (saved or {}).items() if key not in flags}
     earlier = msgspec.convert(kept, Settings)
     return replace(settings, **{key: getattr(earlier, key) for key in kept}, live=False)
+
+
+def _note_key(run_id: str) -> str:
+    return f"terms:{run_id}"  # Existing boards use this prefix.
