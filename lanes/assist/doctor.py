@@ -3,14 +3,17 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import closing
+
+from msgspec.structs import replace
 
 from lanes.agents import probe
 from lanes.assist.findings import Finding, refusal
 from lanes.assist.lane_test import try_a_lane
+from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.git.identity import find_identity
-from lanes.lane.site import lack_of_space, worktrees_folder
+from lanes.lane.site import worktrees_folder
 from lanes.lane.worktree.submodules import is_filled, pinned
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
@@ -18,49 +21,68 @@ from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import listed
-from lanes.process.files import is_locked
 from lanes.report.wording import counted
 from lanes.run.agent_set import AgentSet
 from lanes.run.startup import repository
+from lanes.run.startup.folders import nearest_existing
+from lanes.run.startup.startup import Startup, other_run_error
 from lanes.settings.resolve import parse_mix
+from lanes.settings.selection import with_settings
+
+# Without these there is no commit or configuration from which to make a lane.
+_NEEDED_FOR_A_LANE = {"run", "git", "identity", "target", "settings"}
 
 
 def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Iterator[Finding]:
-    """`quick` leaves out the real lane."""
-    yield from _agents(layout, settings)
-    yield _disk(layout, settings)
-    yield from _board(layout)
-    git, topic = Git(layout.checkout), "git"
-    try:
-        repository.require_git(git)
-        yield Finding(topic, "ok", git("version").removeprefix("git "))
-        topic = "identity"
-        identity = find_identity(git)
-        yield Finding(topic, "ok", identity.author)
-        topic = "target"
-        target = repository.find_target(git, settings.target)
-        tip = repository.find_tip(git, target, create=False)
-        yield Finding(topic, "ok", f"{target} at {tip[:10]}")
-        topic = "settings"
-        repository.check_settings(layout, settings, tip)
-        config = repository.lane_config(layout, settings, layout.state / "doctor", identity)
-    except LanesError as error:
-        yield refusal(topic, error)
-        return
-    if identity.signs:
+    """`quick` leaves out the real lane. A fault that several steps meet is reported once."""
+    reported = set()
+    with closing(Startup(layout, settings, with_settings(Selection(), settings, layout.checkout))) as startup:
+        for finding in _findings(startup, quick=quick):
+            if finding.status != "failed" or finding.detail not in reported:
+                reported.add(finding.detail)
+                yield finding
+
+
+def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
+    layout, settings, git = startup.layout, startup.settings, startup.git
+    failed = set()
+    for topic, check in startup.all_requirements():
         try:
-            repository.check_signing(git, identity, tip)
-            yield Finding("signing", "ok", "git signs without asking")
+            check()
         except LanesError as error:
-            yield refusal("signing", error)
+            failed.add(topic)
+            yield refusal(topic, error)
+    if "agent" not in failed:
+        yield from _agents(startup.agent_set, settings)
+    if "disk" not in failed:
+        lanes = worktrees_folder(layout)
+        free = shutil.disk_usage(nearest_existing(lanes)).free
+        yield Finding("disk", "ok", f"{free / 2**30:.1f} GB free for {lanes}")
+    if "git" not in failed:
+        yield Finding("git", "ok", git("version").removeprefix("git "))
+    if "identity" not in failed:
+        yield Finding("identity", "ok", startup.identity.author)
+    if failed & _NEEDED_FOR_A_LANE:
+        return
+    tip = startup.find_tip()
+    yield Finding("target", "ok", f"{startup.target} at {tip[:10]}")
+    try:
+        config = repository.lane_config(layout, settings, layout.state / "doctor", startup.identity)
+    except LanesError as error:
+        yield refusal("settings", error)
+        return
+    yield from _signing(startup)
+    yield from _board(startup)
     yield from _checkout(git, layout, config)
     if not settings.check:
         yield Finding(
             "check", "warning", "There is none, so work lands untested", "Set `check` in lanes.toml."
         )
+    if other_run := other_run_error(layout):
+        yield replace(refusal("run", other_run), status="warning")
     if quick:
         return
-    if is_locked(layout.run_lock):
+    if other_run:
         yield Finding(
             "lane", "warning", "Not tried, since a run has the lanes", "Ask again when it has ended."
         )
@@ -68,27 +90,36 @@ def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Itera
         yield from try_a_lane(layout, config, tip)
 
 
-def _board(layout: Layout) -> Iterator[Finding]:
-    if not layout.board.exists():
-        return
+def _signing(startup: Startup) -> Iterator[Finding]:
+    """A run tries the key only if it has work to do. The doctor always does."""
+    if startup.identity.signs:
+        try:
+            repository.check_signing(startup.git, startup.identity)
+            yield Finding("signing", "ok", "git signs without asking")
+        except LanesError as error:
+            yield refusal("signing", error)
+
+
+def _board(startup: Startup) -> Iterator[Finding]:
     try:
-        with Board(layout) as board:
-            yield Finding("board", "ok", counted(len(board.tasks()), "task"))
+        with Board(startup.layout) as board, startup.preview(board) as prepared:
+            tasks = len(board.tasks())
     except LanesError as error:
         yield refusal("board", error)
-
-
-def _agents(layout: Layout, settings: Settings) -> Iterator[Finding]:
-    try:
-        agent_set = AgentSet(layout, settings)
-    except LanesError as error:
-        yield refusal("agent", error)
         return
+    yield Finding("board", "ok", counted(tasks, "task"))
+    if prepared.stop:  # A task may name an agent that is not in the mix.
+        for name, fault in startup.agent_set.faults.items():
+            yield refusal("agent", f"{name} cannot start: {fault}")
+
+
+def _agents(agent_set: AgentSet, settings: Settings) -> Iterator[Finding]:
     env = os.environ | settings.env
     for name in dict.fromkeys((*agent_set.mix, *(parse_mix(settings.judge) if settings.judge else ()))):
         spec = agent_set.spec(name)
         if fault := probe.cannot_start(spec, env):
-            yield refusal("agent", f"{name}: {fault}")
+            who = name if name in agent_set.mix else f"The judge {name}"
+            yield refusal("agent", f"{who} cannot start: {fault}")
             continue
         version, login = probe.version(spec, env), probe.login(spec, env)
         program = " ".join(filter(None, (shutil.which(spec.command[0]) or spec.command[0], version)))
@@ -97,18 +128,6 @@ def _agents(layout: Layout, settings: Settings) -> Iterator[Finding]:
             yield Finding("agent", "warning", detail, "It does not tell its version. See that it starts.")
         else:
             yield Finding("agent", "ok", detail)
-
-
-def _disk(layout: Layout, settings: Settings) -> Finding:
-    lanes = worktrees_folder(layout)
-    nearest = next(folder for folder in (lanes, *lanes.parents) if folder.exists())
-    if lack := lack_of_space((str(layout.git_dir), str(nearest)), settings.min_free_mb):
-        return refusal("disk", lack)
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        return Finding(
-            "disk", "failed", f"{lanes} cannot be made", "Set XDG_STATE_HOME to a folder of yours."
-        )
-    return Finding("disk", "ok", f"{shutil.disk_usage(nearest).free / 2**30:.1f} GB free for {lanes}")
 
 
 def _checkout(git: Git, layout: Layout, config: LaneConfig) -> Iterator[Finding]:

@@ -27,10 +27,13 @@ from lanes.settings.selection import with_settings
     "--detach", "detached", is_flag=True, help="Go on in the background, once an agent has started."
 )
 @click.option(
-    "--dry-run", is_flag=True, help="Show the order, the command lines and the first prompt, and stop."
+    "--dry-run",
+    "is_dry",
+    is_flag=True,
+    help="Show the order, the command lines and the first prompt, and stop.",
 )
 @json_option
-def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) -> int:
+def run_command(as_json: bool, is_dry: bool, detached: bool, **options: Any) -> int:
     """Drain the board, or import FILE and run its tasks.
 
     Repeating the command carries on where it stopped. It exits 0 when drained or at a cap that you set, 1 if
@@ -40,17 +43,17 @@ def run_command(as_json: bool, dry_run: bool, detached: bool, **options: Any) ->
     settings = load_settings(layout, pop_flags(options), os.environ)
     selection = with_settings(selection, settings, layout.checkout)
     listeners: list[Listener] = []
-    if detached and not dry_run:
-        if settings.live:
-            raise UsageError("--live needs the terminal, and --detach leaves it. Choose one.")
+    if detached and settings.live:
+        raise UsageError("--live needs the terminal, and --detach leaves it. Choose one.")
+    if detached and not is_dry:
         if isinstance(side := detach(layout), StartReport):
             return _tell_outset(side, as_json)
         listeners, as_json = [side], False
-    if dry_run:
+    if is_dry:
         from lanes.cli.dry_run import show_dry_run
-        from lanes.plan.dry_run import rehearse
+        from lanes.plan.dry_run import dry_run
 
-        show_dry_run(rehearse(layout, settings, selection), as_json=as_json)
+        show_dry_run(dry_run(layout, settings, selection), as_json=as_json)
         return 0
     with open_view(sys.stderr if as_json else sys.stdout, live=not settings.live) as view:
         finished = run_board(layout, settings, selection, [view, *listeners])

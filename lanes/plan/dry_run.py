@@ -1,15 +1,14 @@
 """What a run would do: its order, its command lines and its first prompt. It changes nothing."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct
 
 from lanes.agents.passes import AgentPass, command_line
-from lanes.board.selection import Selection, choose
+from lanes.board.selection import Selection
 from lanes.board.store import Board
-from lanes.git.command import Git
-from lanes.git.identity import find_identity
 from lanes.lane.prompt import build_prompt, visible_checks
 from lanes.lane.site import run_secrets, worker_name, worktrees_folder
 from lanes.model.attempts import Assignment, Stage
@@ -21,12 +20,10 @@ from lanes.model.tasks import Kind, Status
 from lanes.model.text import one_line
 from lanes.plan.planner import Planner, Step, recorded_pace
 from lanes.process.log import Mask
-from lanes.run.agent_set import AgentSet
-from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.job_factory import JobFactory
 from lanes.run.startup import repository
+from lanes.run.startup.startup import Prepared, Startup, other_run_error, require
 from lanes.schedule.messages import StartAttempt
-from lanes.settings.resolve import lane_count
 
 
 class DryRun(Struct, frozen=True, kw_only=True):
@@ -43,52 +40,44 @@ class DryRun(Struct, frozen=True, kw_only=True):
     commands: dict[str, list[str]]  # of each agent's first pass
     first_prompt: str | None
     warnings: list[str]
+    refusal: str | None  # why a run would not start as things are
 
 
-def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
-    git, agent_set = Git(layout.checkout), AgentSet(layout, settings)
-    repository.require_git(git)
-    target, identity = repository.find_target(git, settings.target), find_identity(git)
-    tip = repository.find_tip(git, target, create=False)
-    repository.check_settings(layout, settings, tip)
-    lanes = 1 if settings.live else lane_count(settings)
-    with (
-        Board(layout) as board,
-        board.rehearsal(),
-    ):
-        chosen = choose(board, selection)
-        entries = BoardFeed(board, chosen.task_ids).read()
-        planner = Planner(entries, settings, recorded_pace(board))
-        order = planner.order(lanes)[: settings.max_iterations]
-        job_factory = JobFactory(board, settings, agent_set, chosen.instructions, None)
-        firsts: dict[str, tuple[Step, AttemptJob]] = {}
-        for step in order:
-            if step.agent not in firsts:
-                task, progress = board.task(step.task_id), board.progress(step.task_id)
-                assignment = Assignment("dry-run", step.lane, "dry-run")
-                start = StartAttempt(
-                    assignment=assignment, task=task, progress=progress, base=tip, agent=step.agent
-                )
-                firsts[step.agent] = step, job_factory.attempt(start)
-    config = repository.lane_config(layout, settings, layout.records, identity, chosen.own_files)
+def dry_run(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
+    """Raises the LanesError with which a run would refuse to begin.
+
+    An agent that cannot start and another run that is going on are only warnings, because the plan is still
+    of use on a machine without that agent, or as a look ahead.
+    """
+    with closing(Startup(layout, settings, selection)) as startup:
+        require(startup.all_requirements())
+        with Board(layout) as board, startup.preview(board) as prepared:
+            planner = Planner(prepared.entries, settings, recorded_pace(board))
+            order = planner.order(startup.lanes)[: settings.max_iterations]
+            firsts = _first_jobs(board, startup, prepared, order)
+    config, tip = prepared.config, prepared.tip
     mask = Mask(run_secrets(layout, config, tip)).text
-    warnings = [*chosen.warnings, *filter(None, (repository.unseen_edits(layout, config),))]
+    refusal = other_run_error(layout) or (prepared.stop.detail if prepared.stop else None)
+    warnings = [f"A run would not start. {refusal}"] if refusal else []
+    warnings += (notice.text for notice in prepared.notices if notice.level == "warning")
+    if edits := repository.unseen_edits(layout, config):
+        warnings.append(edits)
+    if settings.hooks.get("PRE_RUN"):
+        warnings.append("A run begins with its PRE_RUN hooks. A dry run does not, so it lacks what they add.")
     commands = {}
     for agent, (step, job) in firsts.items():
-        if fault := agent_set.pool(agent).dropped:
-            warnings.append(f"{agent} cannot start: {fault}")
         try:
             commands[agent] = list(map(mask, command_line(_pass(layout, settings, step.lane, job))))
         except LanesError as error:
             warnings.append(f"{agent} cannot do task {one_line(step.task_id)}: {error}")
     return DryRun(
-        target=target,
+        target=startup.target,
         base=tip,
-        lanes=lanes,
+        lanes=startup.lanes,
         order=order,
         saved=[
             task.id
-            for task, progress in entries
+            for task, progress in prepared.entries
             if task.status is Status.IN_PROGRESS and progress.stage is not Stage.AGENT
         ],
         left_out=planner.left_out(),
@@ -98,7 +87,26 @@ def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun
         commands=commands,
         first_prompt=next((mask(build_prompt(job, settings)) for _, job in firsts.values()), None),
         warnings=warnings,
+        refusal=refusal,
     )
+
+
+def _first_jobs(
+    board: Board, startup: Startup, prepared: Prepared, order: list[Step]
+) -> dict[str, tuple[Step, AttemptJob]]:
+    """The first step and job of each agent."""
+    job_factory = JobFactory(board, startup.settings, startup.agent_set, prepared.chosen.instructions, None)
+    entries = {task.id: (task, progress) for task, progress in prepared.entries}
+    firsts: dict[str, tuple[Step, AttemptJob]] = {}
+    for step in order:
+        if step.agent not in firsts:
+            task, progress = entries[step.task_id]
+            assignment = Assignment("dry-run", step.lane, "dry-run")
+            start = StartAttempt(
+                assignment=assignment, task=task, progress=progress, base=prepared.tip, agent=step.agent
+            )
+            firsts[step.agent] = step, job_factory.attempt(start)
+    return firsts
 
 
 def _pass(layout: Layout, settings: Settings, lane: int, job: AttemptJob) -> AgentPass:

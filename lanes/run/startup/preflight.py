@@ -1,5 +1,7 @@
 """Says what would go wrong with the agents, or be a surprise, before one is paid."""
 
+from collections.abc import Iterator
+
 from lanes.model.attempts import Progress, Stage
 from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
@@ -7,7 +9,6 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, Kind, Task
 from lanes.model.text import listed, one_line
 from lanes.run.agent_set import AgentSet
-from lanes.run.listeners.publisher import Publisher
 from lanes.schedule.messages import Stop
 
 
@@ -22,7 +23,8 @@ def needing_an_agent(entries: list[tuple[Task, Progress]]) -> list[Task]:
     ]
 
 
-def vet(tasks: list[Task], settings: Settings, agent_set: AgentSet, publisher: Publisher) -> Stop | None:
+def check_agents(tasks: list[Task], agent_set: AgentSet) -> Stop | None:
+    """An agent that cannot start stops the run. A judge or a model that cannot work refuses it."""
     choices = {(task.agent, task.model): task for task in tasks}
     needed = {name for agent, _ in choices for name in ((agent,) if agent else agent_set.mix)}
     if faults := [f"{name} cannot start: {why}" for name, why in agent_set.faults.items() if name in needed]:
@@ -31,10 +33,11 @@ def vet(tasks: list[Task], settings: Settings, agent_set: AgentSet, publisher: P
     for task in choices.values():
         if fault := agent_set.fault_of(task):
             raise LanesError(f"Task {one_line(task.id)}: {fault}")
-    for line in agent_set.who_pays():
-        publisher.inform(line)
-    if settings.max_cost and (blind := listed(agent_set.without_cost())):
-        publisher.warn(f"--max-cost only sees the cost that agents report, and {blind} may report none.")
-    if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
-        publisher.warn("There is no --check, so a task without checks of its own lands untested.")
     return None
+
+
+def warnings(tasks: list[Task], settings: Settings, agent_set: AgentSet) -> Iterator[str]:
+    if settings.max_cost and (unpriced := listed(agent_set.without_cost())):
+        yield f"--max-cost only sees the cost that agents report, and {unpriced} may report none."
+    if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
+        yield "There is no --check, so a task without checks of its own lands untested."

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -51,7 +52,7 @@ def find_target(git: Git, wanted: str | None) -> str:
 
 
 def _require_text(name: str, what: str, fix: str) -> None:
-    """It goes into JSON."""
+    """The name is written to JSON records, which hold only UTF-8."""
     if (shown := name.encode(errors="replace").decode()) != name:
         raise LanesError(f"{what} {shown} is not valid UTF-8. {fix}")
 
@@ -120,15 +121,18 @@ def files_to_copy(layout: Layout, settings: Settings) -> tuple[str, ...]:
     return find_copies(layout.checkout, settings.copy, tuple(f"{name}/" for name in inside if name))
 
 
-def check_signing(git: Git, identity: Identity, tip: str) -> None:
-    """Signs a commit that nothing refers to."""
+def check_signing(git: Git, identity: Identity) -> None:
+    """Signs an empty commit in a temporary object store, so that the repository gains nothing."""
     if not identity.signs:
         return
-    args = ("commit-tree", "-S", "-m", "lanes: a trial of the signing key", f"{tip}^{{tree}}")
     try:
-        said = (done := git.run(*args, timeout=_SIGNING_TIMEOUT)).stderr.decode(errors="replace")
+        tree = git("hash-object", "-t", "tree", os.devnull)
+        args = ("commit-tree", "-S", "-m", "lanes: a test of the signing key", tree)
+        with tempfile.TemporaryDirectory(prefix="lanes-signing-") as store:
+            done = git.run(*args, env={"GIT_OBJECT_DIRECTORY": store}, timeout=_SIGNING_TIMEOUT)
         if not done.returncode:
             return
+        said = done.stderr.decode(errors="replace")
     except GitError as error:
         said = error.stderr
     raise LanesError(
@@ -138,7 +142,7 @@ def check_signing(git: Git, identity: Identity, tip: str) -> None:
 
 
 def unseen_edits(layout: Layout, config: LaneConfig) -> str | None:
-    """Tracked files only: finding the others takes a walk of the whole checkout."""
+    """It looks only at tracked files, because finding the others takes a walk of the whole checkout."""
     options = ("--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
     changed = (line[3:] for line in split_paths(Git(layout.checkout).run("status", *options).stdout))
     read_here = (SETTINGS_FILE, config.settings.prompt, *config.own_files)
@@ -148,7 +152,7 @@ def unseen_edits(layout: Layout, config: LaneConfig) -> str | None:
 
 
 def warn_of_unseen_edits(layout: Layout, config: LaneConfig, deliver: Callable[[Notice], None]) -> None:
-    """Beside the run, whose start does not wait for a large checkout's status."""
+    """It looks from a thread, so that the run's start does not wait for a large checkout's status."""
 
     def look() -> None:
         with suppress(GitError):

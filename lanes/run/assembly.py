@@ -1,0 +1,80 @@
+"""Builds a run's scheduler and driver from what its start-up found."""
+
+import os
+import time
+from functools import partial
+
+from lanes.board.store import Board
+from lanes.executors.protocol import Executor
+from lanes.landing.git_worker import GitWorker
+from lanes.lane.site import lack_of_space
+from lanes.process.deadline import Deadline
+from lanes.run import recovery
+from lanes.run.driver.attempt_log import AttemptLog
+from lanes.run.driver.inbox import Inbox
+from lanes.run.driver.job_factory import JobFactory
+from lanes.run.driver.loop import Driver
+from lanes.run.driver.verdict_cache import VerdictCache
+from lanes.run.listeners.publisher import Publisher
+from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
+from lanes.run.startup.folders import folders_to_watch
+from lanes.run.startup.startup import Prepared, Startup
+from lanes.schedule.scheduler import Scheduler
+
+
+def build_driver(
+    startup: Startup,
+    prepared: Prepared,
+    *,
+    board: Board,
+    executor: Executor,
+    inbox: Inbox,
+    publisher: Publisher,
+    terminal: str | None,
+    time_left: Deadline | None,
+) -> Driver:
+    """The caller closes the driver's `git_worker`."""
+    settings, objects, config = startup.settings, startup.builder.objects, prepared.config
+    return Driver(
+        board=board,
+        target=startup.target,
+        scheduler=_load_scheduler(startup, prepared, board),
+        executor=executor,
+        objects=objects,
+        lander=startup.lander,
+        git_worker=GitWorker(startup.builder, startup.lander, inbox.put),
+        inbox=inbox,
+        publisher=publisher,
+        board_feed=prepared.board_feed,
+        agent_set=startup.agent_set,
+        job_factory=JobFactory(board, settings, startup.agent_set, prepared.chosen.instructions, terminal),
+        verdict_cache=VerdictCache(board, objects, config),
+        attempt_log=AttemptLog(board, config, publisher.publish),
+        time_left=time_left,
+        lack_of_space=partial(
+            lack_of_space, folders_to_watch(startup.layout, settings), settings.min_free_mb
+        ),
+    )
+
+
+def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Scheduler:
+    entries = prepared.entries
+    scheduler = Scheduler(
+        startup.settings,
+        lanes=startup.lanes,
+        target=startup.target,
+        tip=prepared.tip,
+        estimates=recorded_estimates(board, prepared.recent_attempts[-RECENT_ATTEMPTS:]),
+        token=os.urandom(4).hex(),
+        now=time.time(),
+        merges=startup.lander.merges,
+        judges_for=startup.agent_set.judges_for,
+    )
+    for pool in prepared.pools:
+        scheduler.add_agent(pool)
+    # An attempt that an earlier run left without a report still counts against its agent's cap.
+    assignments = (progress.assignment for _, progress in entries if progress.assignment)
+    unfinished = filter(None, (board.attempt(assignment.attempt_id) for assignment in assignments))
+    agents_at_work = {attempt.id: attempt.agent for attempt in unfinished if not attempt.report}
+    scheduler.load(entries, agents_at_work, recovery.find_landed(board, startup.git, prepared.tip, entries))
+    return scheduler

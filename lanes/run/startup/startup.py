@@ -1,0 +1,221 @@
+"""The one start-up: everything that can refuse a run before an agent is paid.
+
+A run meets `early_requirements`, opens its records, runs its PRE_RUN hooks, meets `late_requirements`, and
+then calls `prepare`. A dry run and `lanes doctor` take the same three steps, with no records and no hooks,
+and roll the board back afterwards. A new reason to refuse a run belongs in one of the three.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from lanes.board.access import in_lane
+from lanes.board.selection import Chosen, Selection, choose
+from lanes.board.store import Board
+from lanes.git.command import Git
+from lanes.git.identity import Identity, find_identity
+from lanes.git.objects import Objects
+from lanes.landing.builder import Builder
+from lanes.landing.catalog import LANDERS
+from lanes.landing.protocol import Lander
+from lanes.model.attempts import Attempt
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.events import Notice
+from lanes.model.jobs import LaneConfig
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.process.files import is_locked
+from lanes.run import recovery
+from lanes.run.agent_set import AgentSet
+from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.driver.inbox import Inbox
+from lanes.run.listeners.reverts import settle_reverts
+from lanes.run.startup import folders, preflight, repository
+from lanes.run.startup.durations import RECENT_ATTEMPTS
+from lanes.run.startup.executor import make_executor
+from lanes.run.startup.lock import run_lock
+from lanes.run.warning_tasks import check_instruction_files
+from lanes.schedule.dispatch.pools import Pool
+from lanes.schedule.messages import Stop
+from lanes.settings.resolve import lane_count
+
+_MOST_CALLS_AN_HOUR = 100_000
+
+
+class Requirement(NamedTuple):
+    topic: str  # The heading under which `lanes doctor` reports it.
+    check: Callable[[], object]  # Raises LanesError to refuse the run.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """What a run starts from."""
+
+    chosen: Chosen
+    chosen_at: int  # The board's revision when the tasks were chosen.
+    tip: str
+    config: LaneConfig
+    board_feed: BoardFeed
+    entries: recovery.Entries
+    recent_attempts: list[Attempt]
+    pools: list[Pool]
+    oversize_files: frozenset[str]  # The instruction files that a notice has already named.
+    notices: list[Notice]
+    stop: Stop | None  # Set if an agent that the tasks need cannot start.
+
+
+class Startup:
+    def __init__(self, layout: Layout, settings: Settings, selection: Selection) -> None:
+        self.layout = layout
+        self.settings = settings
+        self.selection = selection
+        self.lanes = 1 if settings.live else lane_count(settings)
+        self.git = Git(layout.checkout)
+        self.chosen: Chosen | None = None  # Known as soon as `prepare` has chosen, even if it then refuses.
+        self._stack = ExitStack()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    # These find their value on first use, and raise LanesError if there is none.
+
+    @cached_property
+    def agent_set(self) -> AgentSet:
+        return AgentSet(self.layout, self.settings)
+
+    @cached_property
+    def target(self) -> str:
+        return repository.find_target(self.git, self.settings.target)
+
+    @cached_property
+    def identity(self) -> Identity:
+        return find_identity(self.git)
+
+    @cached_property
+    def live_terminal(self) -> str | None:
+        if not self.settings.live:
+            return None
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UsageError("--live shows pi's own interface, so it needs a terminal.")
+        return os.ttyname(sys.stdin.fileno())
+
+    @cached_property
+    def builder(self) -> Builder:
+        objects = self._stack.enter_context(closing(Objects(self.layout.git_dir)))
+        return Builder(self.git, objects, self.identity)
+
+    @cached_property
+    def lander(self) -> Lander:
+        return LANDERS[self.settings.land](self.layout, self.builder, self.target)
+
+    def find_tip(self, *, create: bool = False) -> str:
+        return repository.find_tip(self.git, self.target, create=create)
+
+    def early_requirements(self) -> list[Requirement]:
+        """What a run needs in order to open its records."""
+        return [
+            Requirement("run", partial(refuse_inside_lane, self.layout)),
+            Requirement("ray", self._check_cluster_settings),
+            Requirement("git", partial(repository.require_git, self.git)),
+            Requirement("agent", lambda: self.agent_set),
+            Requirement("terminal", lambda: self.live_terminal),
+            Requirement("target", lambda: self.target),
+            Requirement("identity", lambda: self.identity),
+            Requirement("disk", partial(folders.check_records_folder, self.layout, self.settings)),
+        ]
+
+    def late_requirements(self) -> list[Requirement]:
+        """What a PRE_RUN hook may still provide."""
+        layout, settings = self.layout, self.settings
+        return [
+            Requirement("target", lambda: self.lander.require_usable()),
+            Requirement("target", self.find_tip),
+            Requirement("settings", lambda: repository.check_settings(layout, settings, self.find_tip())),
+            Requirement("disk", partial(folders.check_lanes_folder, layout, settings)),
+        ]
+
+    def all_requirements(self) -> list[Requirement]:
+        """For a preview. It adds the free space, which a run's driver looks at in every turn."""
+        space = Requirement("disk", partial(folders.require_space, self.layout, self.settings))
+        return [*self.early_requirements(), *self.late_requirements(), space]
+
+    def prepare(self, board: Board, folder: Path, *, create_target: bool) -> Prepared:
+        """Imports and chooses the tasks, and sees that agents can do them. `folder` is for the logs."""
+        settings = self.settings
+        settle_reverts(board)  # The last run may have died just after it landed a revert.
+        self.chosen = chosen = choose(board, self.selection)
+        chosen_at = board.revision
+        tip = self.find_tip(create=create_target)
+        config = repository.lane_config(self.layout, settings, folder, self.identity, chosen.own_files)
+        oversize = check_instruction_files(board, settings)
+        board_feed = BoardFeed(board, chosen.task_ids)
+        entries = recovery.forget_lost_work(self.git, board_feed.read())
+        tasks = [task for task, _ in entries]
+        limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
+        recent = board.attempts(last=_MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS)
+        pools = self.agent_set.pools(tasks, recent)
+        notices = list(map(_warning, (*chosen.warnings, *oversize.values())))
+        stop = None
+        if unworked := preflight.needing_an_agent(entries):
+            repository.check_signing(self.git, self.identity)
+            stop = preflight.check_agents(unworked, self.agent_set)
+            if not stop:
+                notices += (Notice(at=time.time(), level="info", text=t) for t in self.agent_set.who_pays())
+                notices += map(_warning, preflight.warnings(unworked, settings, self.agent_set))
+            notices += map(_warning, self.lander.warnings(tip, tasks))
+        return Prepared(
+            chosen=chosen,
+            chosen_at=chosen_at,
+            tip=tip,
+            config=config,
+            board_feed=board_feed,
+            entries=entries,
+            recent_attempts=recent,
+            pools=pools,
+            oversize_files=frozenset(oversize),
+            notices=notices,
+            stop=stop,
+        )
+
+    @contextmanager
+    def preview(self, board: Board) -> Iterator[Prepared]:
+        """As `prepare`, but it makes no branch, and the board is rolled back at the end."""
+        with board.rehearsal():
+            yield self.prepare(board, self.layout.records, create_target=False)
+
+    def _check_cluster_settings(self) -> None:
+        if self.settings.ray:  # This executor checks its settings when made, and connects only when started.
+            make_executor(self.layout, self.settings, self.lanes, Inbox()).close()
+
+
+def require(requirements: list[Requirement]) -> None:
+    for requirement in requirements:
+        requirement.check()
+
+
+def refuse_inside_lane(layout: Layout) -> None:
+    if in_lane(layout):
+        raise LanesError(
+            "A lane cannot start a run of its own board. To file a follow-up: lanes task create TITLE"
+        )
+
+
+def other_run_error(layout: Layout) -> str | None:
+    """What a run would be told, if another one has the lock. A free lock is left alone."""
+    try:
+        if is_locked(layout.run_lock):
+            with run_lock(layout):
+                pass
+    except LanesError as error:
+        return str(error)
+    return None
+
+
+def _warning(text: str) -> Notice:
+    return Notice(at=time.time(), level="warning", text=text)
