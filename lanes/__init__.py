@@ -9,7 +9,9 @@ __all__ = [
     "Event",
     "Kind",
     "LanesError",
+    "RevertResult",
     "RunFinished",
+    "RunStatus",
     "Status",
     "StopReason",
     "Task",
@@ -18,7 +20,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lanes.api import Board, open_board
+    from lanes.api import Board, RevertResult, RunStatus, open_board
     from lanes.model import events
     from lanes.model.attempts import Attempt
     from lanes.model.errors import LanesError

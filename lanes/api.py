@@ -1,13 +1,25 @@
 """The Python interface. `import lanes` gives these names."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, ClassVar, TypeVar, Unpack
 
 import msgspec
 
-from lanes.board import control, edits, importing, store
-from lanes.board.access import board_to_change
+from lanes.actions import control
+from lanes.actions.cancel import cancel
+from lanes.actions.create import create
+from lanes.actions.edit import edit
+from lanes.actions.fields import TaskFields
+from lanes.actions.import_tasks import import_tasks
+from lanes.actions.retry import retry
+from lanes.actions.revert import RevertResult as RevertResult
+from lanes.actions.revert import land_revert, request_revert
+from lanes.actions.run import resolve_run
+from lanes.actions.status import read_status
+from lanes.board import store
 from lanes.board.selection import Selection
 from lanes.git.discover import find_layout
 from lanes.model import events
@@ -19,11 +31,11 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.report.follow import read_events
 from lanes.report.records.runs import find_folder
+from lanes.report.records.status import RunStatus as RunStatus
 from lanes.run.run import run_board
-from lanes.settings.resolve import load_settings
-from lanes.settings.selection import with_settings
 
 StrPath = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 def open_board(path: StrPath = ".") -> "Board":
@@ -60,22 +72,43 @@ class Board:
         allow_test_changes: bool = False,
     ) -> Task:
         """As `lanes task create`. Without an `id`, one is made from the title."""
-        fields = {name: value for name, value in locals().items() if name != "self"}
-        try:
-            task = msgspec.convert(fields, Task)
-        except msgspec.ValidationError as error:
-            raise LanesError(f"Cannot add that task: {str(error).replace('`$.', '`')}.") from None
-        with board_to_change(self._layout) as board:
-            return edits.create(board, task)
+        fields = {name: value for name, value in locals().items() if name not in ("self", "id")}
+        return create(self._layout, _checked("id", id, str), fields).task
 
     def import_file(self, path: StrPath) -> list[Task]:
         """As `lanes import`. Returns the file's tasks."""
-        with board_to_change(self._layout) as board:
-            return importing.import_file(board, Path(path)).tasks
+        return import_tasks(self._layout, Path(path)).tasks
+
+    def edit(self, task_id: str, **changes: Unpack[TaskFields]) -> Task:
+        """As `lanes task edit`. A list replaces the old one, and an empty value clears a field."""
+        return edit(self._layout, _checked("task_id", task_id, str), changes)
+
+    def retry(self, *task_ids: str, parked: bool = False, note: str | None = None) -> list[Task]:
+        """As `lanes task retry`. `parked` adds every parked task."""
+        return retry(
+            self._layout,
+            [_checked("task_ids", task_id, str) for task_id in task_ids],
+            parked=_checked("parked", parked, bool),
+            note=_checked("note", note, str | None),
+        )
+
+    def cancel(self, task_id: str, reason: str | None = None) -> Task:
+        """As `lanes task cancel`."""
+        task_id, reason = _checked("task_id", task_id, str), _checked("reason", reason, str | None)
+        return cancel(self._layout, task_id, reason).task
+
+    def revert(self, task_id: str, **settings: object) -> RevertResult:
+        """As `lanes revert`, but it prints nothing. `settings` win over those of the task's last run."""
+        if (threading.get_ident(), self._layout.state) in _Relay.active:
+            raise LanesError(
+                "A revert waits for the run, so `on_event` cannot call it. Call it from another thread."
+            )
+        request = request_revert(self._layout, _checked("task_id", task_id, str), _flags(settings))
+        return land_revert(self._layout, request)
 
     def task(self, task_id: str) -> Task:
         with store.Board(self._layout) as board:
-            return board.task(task_id)
+            return board.task(_checked("task_id", task_id, str))
 
     def tasks(self, status: Status | None = None) -> list[Task]:
         """Oldest first."""
@@ -85,7 +118,7 @@ class Board:
     def attempts(self, task_id: str | None = None) -> list[Attempt]:
         """One task's, or all. Oldest first."""
         with store.Board(self._layout) as board:
-            return board.attempts(None if task_id is None else board.task(task_id).id)
+            return board.attempts(None if task_id is None else self.task(task_id).id)
 
     def run(
         self,
@@ -105,23 +138,53 @@ class Board:
             raise LanesError(
                 "`ids` takes a list of one or more task IDs. Leave it out to run the whole board."
             )
-        given = settings | {"lanes": lanes, "service": service, "check": check}
-        flags = {key: value for key, value in given.items() if value is not None}
-        resolved = load_settings(self._layout, msgspec.to_builtins(flags, enc_hook=_as_text), os.environ)
-        relays = [_Relay(on_event, self.stop)] if on_event else []
-        selection = with_settings(Selection(ids=tuple(ids or ())), resolved, self._layout.checkout)
+        flags = _flags(settings | {"lanes": lanes, "service": service, "check": check})
+        resolved, selection = resolve_run(self._layout, flags, Selection(ids=tuple(ids or ())))
+        relays = [_Relay(self._layout, on_event)] if on_event else []
         finished = run_board(self._layout, resolved, selection, relays)
         if relays and relays[0].error:
             raise relays[0].error
         return finished
 
-    def stop(self) -> bool:
-        """Lets the running attempts finish and land, and ends the run. False if no run is listening."""
-        return control.send(self._layout, control.Request("stop"))
+    def stop(self, *, now: bool = False) -> bool:
+        """As `lanes stop`. It does not wait for the end. False if no run is going on."""
+        return control.stop(self._layout, now=_checked("now", now, bool))
 
-    def events(self, run: str | None = None) -> Iterator[Event]:
+    def pause(self) -> None:
+        control.pause(self._layout)
+
+    def resume(self) -> None:
+        control.resume(self._layout)
+
+    def resize(self, lanes: int) -> None:
+        control.resize(self._layout, lanes)
+
+    def status(self, run: StrPath | None = None) -> RunStatus | None:
+        """As `lanes status`. `run` is a run's ID or folder. None if there has been no run."""
+        return read_status(self._layout, _run_name(run))
+
+    def events(self, run: StrPath | None = None) -> Iterator[Event]:
         """A run's events so far, in order. `run` is its ID or folder; the default is the newest."""
-        return read_events(find_folder(self._layout, run))
+        return read_events(find_folder(self._layout, _run_name(run)))
+
+
+def _checked(name: str, value: T, kind: Any) -> T:
+    """Click checks the types of a command's arguments. This does the same for a caller's."""
+    try:
+        msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise LanesError(f"`{name}` has the wrong type: {error}.") from None
+    return value
+
+
+def _run_name(run: StrPath | None) -> str | None:
+    return os.fspath(run) if isinstance(run, os.PathLike) else _checked("run", run, str | None)
+
+
+def _flags(settings: Mapping[str, object]) -> dict[str, object]:
+    given = {key: value for key, value in settings.items() if value is not None}
+    flags: dict[str, object] = msgspec.to_builtins(given, enc_hook=_as_text)
+    return flags
 
 
 def _as_text(value: object) -> str:
@@ -131,18 +194,26 @@ def _as_text(value: object) -> str:
 
 
 class _Relay:
-    def __init__(self, on_event: Callable[[Event], object], stop: Callable[[], bool]) -> None:
+    """Passes a run's events to the caller's function, and stops the run if that raises."""
+
+    active: ClassVar[set[tuple[int, Path]]] = set()  # Each thread that is in such a function, with its board.
+
+    def __init__(self, layout: Layout, on_event: Callable[[Event], object]) -> None:
         self.error: Exception | None = None
+        self._layout = layout
         self._on_event = on_event
-        self._stop = stop
 
     def handle(self, event: events.Event) -> None:
-        if self.error is None:
-            try:
-                self._on_event(event)
-            except Exception as error:
-                self.error = error
-                self._stop()
+        if self.error is not None:
+            return
+        self.active.add(call := (threading.get_ident(), self._layout.state))
+        try:
+            self._on_event(event)
+        except Exception as error:
+            self.error = error
+            control.stop(self._layout)
+        finally:
+            self.active.discard(call)
 
     def flush(self, now: float) -> None:
         """Nothing is held back."""

@@ -7,22 +7,28 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lanes.actions.single_task import exit_code, repeat_hint
+from lanes.actions.status import rerun_hint_of
 from lanes.agents import catalog
 from lanes.board import edits
+from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git, split_paths
 from lanes.lane.site import worker_name, worktrees_folder
 from lanes.model.agents import Session
 from lanes.model.attempts import Attempt, ManualRequest, Progress, Purpose, Work
-from lanes.model.errors import LanesError
-from lanes.model.events import Listener, RunFinished
+from lanes.model.errors import LanesError, UsageError
+from lanes.model.events import Listener
+from lanes.model.hints import UNKNOWN_RUN
+from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
 from lanes.report.diffs import exists
 from lanes.report.records.lookup import find_attempt
+from lanes.report.wording import typed
 from lanes.run.run import run_board
 from lanes.run.startup.saved_flags import inherited_settings
 
@@ -36,16 +42,43 @@ class Continuation(NamedTuple):
     terminal: str | None
 
 
-def plan(
+class Continued(NamedTuple):
+    task: Task
+    exit_code: int
+    response: str | None  # What the agent said, if it got to answer.
+
+
+def prepare(
+    layout: Layout, any_id: str, message: str, flags: Mapping[str, object], terminal: str | None
+) -> Continuation:
+    """Changes nothing. The result's progress has no session if the conversation cannot be resumed."""
+    with board_to_change(layout) as board:
+        continuation = _continuation(board, any_id, message, flags, terminal)
+    if not (message or terminal):
+        hint = repeat_hint(layout, "continue", flags, any_id, "TEXT")
+        raise UsageError(hint.after("There is no terminal to talk on. Give a prompt:"))
+    return continuation
+
+
+def carry_out(layout: Layout, continuation: Continuation, listeners: Sequence[Listener]) -> Continued:
+    task, progress, settings, terminal = continuation
+    with board_to_change(layout) as board:
+        with _queued(board, task, progress):
+            finished = run_board(layout, settings, Selection(ids=(task.id,)), listeners, terminal=terminal)
+        task, attempts = board.task(task.id), board.attempts(task.id, last=1)
+    report = attempts[0].report if attempts and finished.exit_code in (0, 2) else None
+    return Continued(task, exit_code(task, finished), report.response if report else None)
+
+
+def _continuation(
     board: Board, any_id: str, message: str, flags: Mapping[str, object], terminal: str | None
 ) -> Continuation:
-    """Changes nothing. Its progress has no session if the conversation cannot be resumed."""
     attempt = find_attempt(board, any_id)
     latest = find_attempt(board, attempt.session_id) if attempt.session_id else attempt
     if latest.agent != attempt.agent or _origin(board, latest) != _origin(board, attempt):
-        latest = attempt  # a custom agent may give all of its sessions one ID
+        latest = attempt  # A custom agent may give all of its sessions one ID.
     if board.task(attempt.task_id).status is Status.DONE:
-        attempt = latest  # perhaps of a follow-up that was parked
+        attempt = latest  # The newest attempt may be that of a follow-up that was parked.
     task = board.task(attempt.task_id)
     _require_idle(board, task)
     settings = _settings(board, task, attempt, flags, interactive=terminal is not None)
@@ -63,15 +96,9 @@ def plan(
     )
 
 
-def carry_out(board: Board, continuation: Continuation, listeners: Sequence[Listener]) -> RunFinished:
-    task, progress, settings, terminal = continuation
-    with _queued(board, task, progress):
-        return run_board(board.layout, settings, Selection(ids=(task.id,)), listeners, terminal=terminal)
-
-
 @contextmanager
 def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
-    """If no agent got to start, it is taken back, so that no later run pays for it unasked."""
+    """Queues the task. If no agent starts, that is undone, so that no later run pays for it unasked."""
     with board.transaction():
         before, earlier = board.get(task.id), board.progress(task.id)
         attempts = len(board.attempts(task.id))
@@ -94,10 +121,12 @@ def _require_idle(board: Board, task: Task) -> None:
     if is_locked(board.layout.run_lock):
         raise LanesError(
             "A run is using the lanes. Continue after `lanes stop --wait`, or give that run a hint: "
-            f"lanes task retry {name} --note TEXT"
+            f"lanes task retry --note TEXT {typed(task.id)}"
         )
-    if board.progress(task.id).assignment:
-        raise LanesError(f"{name} was being worked on when its run died. `lanes run` recovers that first.")
+    if assignment := board.progress(task.id).assignment:
+        attempt = board.attempt(assignment.attempt_id)
+        hint = rerun_hint_of(board.layout, attempt.run_id) if attempt else UNKNOWN_RUN
+        raise LanesError(hint.after(f"{name} was being worked on when its run died. Recover that first:"))
     blockers = {blocker: board.get(blocker) for blocker in task.blocked_by if task.status is not Status.DONE}
     if unmet := [
         key for key, blocker in blockers.items() if not blocker or blocker.status is not Status.DONE
@@ -116,7 +145,7 @@ def _settings(
         settings = replace(settings, model=(f"{agent}={settings.model[-1].removeprefix(f'{agent}=')}",))
     if interactive and "timeout" not in flags:
         settings = replace(settings, timeout=max(settings.timeout, _LONGEST_CONVERSATION))
-    # Workers start on demand, so lanes up to the attempt's own cost nothing.
+    # The run must have the attempt's own lane. Those before it cost nothing, since workers start on demand.
     return replace(
         settings,
         service=agent,
@@ -139,11 +168,11 @@ def _saved_work(git: Git, attempt: Attempt) -> Work | None:
     if not exists(git, attempt.commit):
         raise LanesError(
             f"The files of attempt {attempt.id} are no longer in this repository. "
-            f"To start afresh: lanes task retry {one_line(attempt.task_id)}"
+            f"To start afresh: lanes task retry {typed(attempt.task_id)}"
         )
     paths = split_paths(git.raw("diff-tree", "-r", "-z", "--name-only", attempt.base, attempt.commit))
     return Work(
-        # Under its own ID, work that once landed would be taken for done.
+        # Work that once landed needs a new ID, or recovery would find the old one and call the task done.
         attempt_id=f"{attempt.id}-again" if attempt.landed_commit else attempt.id,
         base=attempt.base,
         commit=attempt.commit,

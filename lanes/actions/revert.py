@@ -1,9 +1,19 @@
-"""Files the inverse of a landed task as a task that needs no agent, and then cancels the original."""
+"""Lands the inverse of a landed task, as a task that needs no agent, and then cancels the original."""
 
 import os
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
-from lanes.board import edits, naming
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.actions.single_task import exit_code, repeat_hint
+from lanes.actions.status import is_running, read_status
+from lanes.board import edits, graph, naming
+from lanes.board.access import board_to_change
+from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
@@ -11,15 +21,96 @@ from lanes.git.objects import Objects
 from lanes.landing.trailers import landed_attempts
 from lanes.model.attempts import ATTEMPT_REFS, ManualRequest, Progress, Stage, Work
 from lanes.model.errors import LanesError
-from lanes.model.tasks import OPEN, Status, Task
+from lanes.model.events import Listener
+from lanes.model.hints import UNKNOWN_RUN, Hint
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import one_line, safe_name
 from lanes.report.diffs import task_commit
-from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts
-from lanes.run.startup.repository import find_tip
+from lanes.report.follow import POLL_INTERVAL
+from lanes.report.wording import typed
+from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts, settle_reverts
+from lanes.run.rerun import rerun_hint
+from lanes.run.run import run_board
+from lanes.run.startup.repository import find_target, find_tip
+from lanes.run.startup.saved_flags import inherited_settings, standing_settings
 
 
-def file_revert(board: Board, task_id: str, target: str) -> Task:
-    """Asked again before it has landed, it queues the same revert again."""
+class RevertRequest(NamedTuple):
+    task: Task  # The revert, which is now queued.
+    dependents: tuple[Task, ...]
+    settings: Settings
+    run_hint: Hint  # Lets an agent do the revert, once it has been retried.
+    revert_hint: Hint  # Asks for the same revert again.
+
+
+class RevertResult(Struct, frozen=True, kw_only=True):
+    task: Task  # The revert. It is done if the inverse landed, and parked if it conflicts or fails a gate.
+    dependents: tuple[Task, ...]  # The tasks that depend on the reverted one, directly or not.
+    exit_code: int
+    detail: str  # Why the run ended early, if it did.
+
+
+def request_revert(layout: Layout, task_id: str, flags: Mapping[str, object]) -> RevertRequest:
+    with board_to_change(layout) as board:
+        original = board.task(task_id)
+        # A red target is the usual reason for a revert.
+        settings = replace(inherited_settings(board, task_id, flags), allow_red=True, lanes=1, ray=None)
+        if original.done_how is DoneHow.LANDED and "target" not in flags:
+            settings = replace(settings, target=original.branch)
+        target = find_target(Git(layout.checkout), settings.target)
+        _require_same_target(layout, target)
+        task = _file_revert(board, task_id, target, settings)
+        return RevertRequest(
+            task=task,
+            dependents=tuple(graph.dependents(board.tasks(), task_id)),
+            settings=settings,
+            run_hint=_run_hint(board, task.id, target, settings),
+            revert_hint=repeat_hint(layout, "revert", flags, task_id),
+        )
+
+
+def land_revert(layout: Layout, request: RevertRequest, listeners: Sequence[Listener] = ()) -> RevertResult:
+    """A run that is going on lands the revert, and this waits for it. Otherwise this runs that one task."""
+    task_id, finished = request.task.id, None
+    with board_to_change(layout) as board:
+        while _is_queued(board.task(task_id)) and is_running(layout):
+            time.sleep(POLL_INTERVAL)
+        if _is_queued(board.task(task_id)):
+            finished = run_board(layout, request.settings, Selection(ids=(task_id,)), listeners)
+        settle_reverts(board)
+        task = board.task(task_id)
+    return RevertResult(
+        task=task,
+        dependents=request.dependents,
+        exit_code=exit_code(task, finished),
+        detail=finished.detail if finished else "",
+    )
+
+
+def _is_queued(task: Task) -> bool:
+    return task.status in OPEN and not task.reason
+
+
+def _require_same_target(layout: Layout, target: str) -> None:
+    newest = read_status(layout)
+    if newest and newest.state == "running" and newest.target != target:
+        raise LanesError(
+            f"A run is landing on {newest.target}, not on {target}. Revert after `lanes stop --wait`."
+        )
+
+
+def _run_hint(board: Board, task_id: str, target: str, settings: Settings) -> Hint:
+    standing, selection = standing_settings(board.layout), Selection(ids=(task_id,))
+    hint = rerun_hint(
+        board, settings, standing, target=target, selection=selection, task_ids=frozenset(selection.ids)
+    )
+    return hint or UNKNOWN_RUN
+
+
+def _file_revert(board: Board, task_id: str, target: str, settings: Settings) -> Task:
+    """If an earlier revert of the same commit has not landed, that one is queued again."""
     git, original = Git(board.layout.checkout), board.task(task_id)
     commit = _commit_on(target, git, board, original)
     work = _inverse(git, board, original, commit)
@@ -30,11 +121,11 @@ def file_revert(board: Board, task_id: str, target: str) -> Task:
         earlier = next((task for task in same if task.reverted_commit == original.commit), None)
         if earlier and earlier.status in OPEN:
             if board.progress(earlier.id).stage is Stage.AGENT:
-                name = one_line(earlier.id)
-                raise LanesError(
-                    f"{name} was given to an agent, which `lanes run` starts. "
-                    f"To try without one: lanes task cancel {name}, then repeat this."
+                lead = (
+                    f"{one_line(earlier.id)} was given to an agent. To try without one, repeat this after: "
+                    f"lanes task cancel {typed(earlier.id)}\nTo start the agent:"
                 )
+                raise LanesError(_run_hint(board, earlier.id, target, settings).after(lead))
             return edits.edit(board, earlier.id, reason=None)
         if earlier:
             task = edits.edit(board, earlier.id, status=Status.TODO)
@@ -50,7 +141,7 @@ def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:
     name, attempts = one_line(task.id), board.attempts(task.id)
     if task.status is not Status.DONE:
         state = task.reason if task.status is Status.CANCELLED and task.reason else task.status
-        advice = "" if task.status is Status.CANCELLED else f" To drop it: lanes task cancel {name}"
+        advice = "" if task.status is Status.CANCELLED else f" To drop it: lanes task cancel {typed(task.id)}"
         raise LanesError(f"{name} is not done ({one_line(state)}), so there is nothing to revert.{advice}")
     if not task.commit:
         raise LanesError(f"{name} has no commit, so there is nothing to revert.")
@@ -69,7 +160,7 @@ def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:
 
 
 def _inverse(git: Git, board: Board, original: Task, commit: str) -> Work:
-    """A child of the commit with its parent's files. A lane carries that to the tip, like any saved work."""
+    """Makes a child of the commit that has its parent's files. A lane rebases that, like any saved work."""
     name = one_line(original.id)
     if not (parent := git.ask("rev-parse", "-q", "--verify", f"{commit}^")):
         raise LanesError(f"{name}'s commit is the first of its branch, so it cannot be reverted.")

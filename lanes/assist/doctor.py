@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -17,16 +17,19 @@ from lanes.lane.site import worktrees_folder
 from lanes.lane.worktree.submodules import is_filled, pinned
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
+from lanes.model.hints import Hint
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 from lanes.report.wording import counted
 from lanes.run.agent_set import AgentSet
+from lanes.run.command_line import command_line
 from lanes.run.startup import repository
 from lanes.run.startup.folders import nearest_existing
+from lanes.run.startup.saved_flags import overrides, standing_settings
 from lanes.run.startup.startup import Startup, other_run_error
-from lanes.settings.resolve import parse_mix
+from lanes.settings.resolve import load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
 # Without these there is no commit or configuration from which to make a lane.
@@ -41,6 +44,12 @@ def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Itera
             if finding.status != "failed" or finding.detail not in reported:
                 reported.add(finding.detail)
                 yield finding
+
+
+def proven_run(layout: Layout, flags: Mapping[str, object]) -> Hint:
+    """The command of a run with the settings that `examine` was given."""
+    settings = load_settings(layout, flags, os.environ)
+    return command_line(layout, settings, ["run"], overrides(settings, standing_settings(layout)))
 
 
 def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:

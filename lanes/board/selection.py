@@ -34,6 +34,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     items: Items | None = None
     template: str | None = None
+    template_file: Path | None = None  # where `template` was read from
     file_format: str | None = None
     strict: bool = False
 

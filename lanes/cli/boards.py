@@ -2,19 +2,20 @@
 
 import sys
 from collections import Counter
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from lanes.board.access import board_to_change, board_to_read
+from lanes.actions.import_tasks import import_tasks
+from lanes.board.access import board_to_read
 from lanes.board.exporting import as_csv
 from lanes.board.formats import native
-from lanes.board.importing import Imported, import_file
+from lanes.board.importing import Imported
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.selection import import_options
 from lanes.cli.task_display import every_field, print_record, print_tasks
+from lanes.git.discover import find_layout
 from lanes.model.tasks import Status
 from lanes.model.text import printable
 from lanes.report.wording import counted
@@ -31,8 +32,7 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
     Importing it again applies its edits, duplicates nothing and reopens nothing that is done.
     """
     how = {name: value for name, value in how.items() if value is not None}
-    with board_to_change() as board, board.rehearsal() if dry_run else nullcontext():
-        imported = import_file(board, None if file == Path("-") else file, **how)
+    imported = import_tasks(find_layout(), None if file == Path("-") else file, dry_run=dry_run, **how)
     for warning in imported.warnings:
         warn(warning)
     counts = Counter(task.status for task in imported.tasks)
@@ -72,7 +72,8 @@ def export_command(format_name: str, as_json: bool) -> None:
 def _summarise(imported: Imported, counts: Counter[Status], dry_run: bool) -> None:
     statuses = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
     total = counted(len(imported.tasks), "task")
-    say(f"Read {total} as {imported.format}{': ' * bool(statuses)}{statuses}.")
+    read = f"Read {total} as {imported.format}"
+    say(f"{read}: {statuses}." if statuses else f"{read}.")
     if imported.order:
         say(f"{imported.order} --independent drops that order.")
     if counts[Status.BACKLOG]:

@@ -2,11 +2,11 @@
 
 import click
 
-from lanes.assist.clean import Item, remove_items, survey
-from lanes.board.access import board_to_change
+from lanes.actions.clean import clean
+from lanes.assist.clean import Item
 from lanes.cli.output import json_option, print_json, say
+from lanes.git.discover import find_layout
 from lanes.report.records.folder import SCHEMA_VERSION
-from lanes.run.startup.lock import run_lock
 
 _MOST_LISTED = 20  # of each kind
 
@@ -28,12 +28,7 @@ def clean_command(dry_run: bool, unlanded: bool, keep_runs: int, as_json: bool) 
 
     The board stays, and so does all work that has not landed. The next run makes new lanes.
     """
-    with board_to_change() as board, run_lock(board.layout):
-        items = survey(board, keep_runs)
-        going = [item for item in items if unlanded or not item.unlanded]
-        kept = [item for item in items if item.unlanded and not unlanded]
-        if not dry_run:
-            remove_items(board.layout, going)
+    going, kept = clean(find_layout(), keep_runs=keep_runs, unlanded=unlanded, dry_run=dry_run)
     if as_json:
         print_json({"schema_version": SCHEMA_VERSION, "dry_run": dry_run, "removed": going, "kept": kept})
         return

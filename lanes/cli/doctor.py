@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lanes.assist.doctor import examine
+from lanes.assist.doctor import examine, proven_run
 from lanes.assist.findings import Finding, refusal
 from lanes.cli.flags import pop_flags, settings_options
 from lanes.cli.output import json_option, print_json, say
@@ -30,8 +30,8 @@ def doctor_command(quick: bool, as_json: bool, **options: Any) -> int:
     if anything failed.
     """
     treat_as_ctrl_c()
-    findings = []
-    for finding in _findings(pop_flags(options), quick=quick):
+    flags, findings = pop_flags(options), []
+    for finding in _findings(flags, quick=quick):
         findings.append(finding)
         if not as_json:
             say(f"{finding.status:<8}{finding.topic:<10} {finding.detail}")
@@ -40,8 +40,11 @@ def doctor_command(quick: bool, as_json: bool, **options: Any) -> int:
     failed = sum(finding.status == "failed" for finding in findings)
     if as_json:
         print_json({"schema_version": SCHEMA_VERSION, "ok": not failed, "findings": findings})
+    elif failed:
+        say(f"\n{counted(failed, 'thing')} to mend.")
     else:
-        say(f"\n{counted(failed, 'thing')} to mend." if failed else "\nReady for `lanes run`.")
+        hint = proven_run(find_layout(), flags)
+        say(f"\nReady for `{hint.command}`. {hint.remark}".rstrip())
     return 1 if failed else 0
 
 

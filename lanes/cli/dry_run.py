@@ -27,7 +27,7 @@ def show_dry_run(dry: DryRun, *, as_json: bool) -> None:
         say("\nLeft out:")
     for task_id, why in dry.left_out.items():
         say(f"  {one_line(task_id)} {why}")
-    lines = [("copy", listed(dry.copy, 10))] * bool(dry.copy)
+    lines = [("copy", listed(dry.copy, 10))] if dry.copy else []
     lines += [("setup", command) for command in dry.setup]
     lines += [(agent, shlex.join(argv)) for agent, argv in dry.commands.items()]
     lines += [("check", command) for command in dry.checks]

@@ -1,4 +1,4 @@
-"""The flags that stand for settings. Their values stay text: `load_settings` reads and judges them."""
+"""The flags that stand for settings. Their values stay text: `load_settings` parses and checks them."""
 
 import os
 from collections.abc import Callable
@@ -88,6 +88,7 @@ _FLAGS = (
     _Flag("ray_copy", "", "Let the files that --copy names go to the cluster's nodes."),
     _Flag("ray_wait", "TIME", "How long to wait for a cluster that has room for no lane."),
 )
+GATE_KEYS = ("env", "check", "protect", "setup", "target", "land", "commit_hooks")  # of continue and revert
 _FOLDERS = ("held_out_dir", "output_dir")
 
 
@@ -136,7 +137,7 @@ def _option(flag: _Flag, default: object, *, show_default: bool = True) -> Calla
     names = flag.names or ("--" + flag.key.replace("_", "-"),)
     if not flag.metavar:
         switch, state = f"{names[0]}/--no-{names[0][2:]}", "on" if default else "off"
-        text = flag.help + f" [default: {state}]" * show_default
+        text = f"{flag.help} [default: {state}]" if show_default else flag.help
         return click.option(switch, flag.key, default=None, help=text)
     repeats = isinstance(default, tuple | dict)
     if default is None or repeats:
@@ -145,7 +146,9 @@ def _option(flag: _Flag, default: object, *, show_default: bool = True) -> Calla
         shown = f"{default / 60:g}m"
     else:
         shown = str(default)
-    text = flag.help + " Repeats." * repeats + f" [default: {shown}]" * show_default
+    text = f"{flag.help} Repeats." if repeats else flag.help
+    if show_default:
+        text += f" [default: {shown}]"
     return click.option(*names, flag.key, metavar=flag.metavar, multiple=repeats, help=text)
 
 

@@ -4,15 +4,13 @@ import sys
 
 import click
 
+from lanes.actions.create import create_unless_queued
 from lanes.assist.init import survey, write_settings
 from lanes.assist.skills import SKILL_FOLDERS, install_skills, missing_skills
-from lanes.board import edits
-from lanes.board.access import board_to_change
 from lanes.cli.output import say, warn
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.settings import SETTINGS_FILE
-from lanes.model.tasks import Status, Task
 from lanes.settings.resolve import parse_mix
 
 _FOLDERS = ", ".join(SKILL_FOLDERS)
@@ -41,7 +39,7 @@ def init_command(task: str | None, subagent: str | None, skills: bool | None) ->
         if subagent:
             warn(f"--subagent changed nothing. Set `service` in {SETTINGS_FILE}.")
     if task:
-        say(f"Task {_file(task).id} is on the board.")
+        say(f"Task {create_unless_queued(layout, task).id} is on the board.")
     if skills is None and sys.stdin.isatty() and sys.stdout.isatty() and missing_skills(layout.checkout):
         skills = click.confirm(f"Install two short skills for agents into {_FOLDERS}?")
     if skills and install_skills(layout.checkout):
@@ -61,12 +59,3 @@ def _check_flags(task: str | None, subagent: str | None) -> None:
         parse_mix(subagent)
     except LanesError as error:
         raise UsageError(f"--subagent {error}") from None
-
-
-def _file(text: str) -> Task:
-    title, _, body = (part.strip() for part in text.strip().partition("\n"))
-    with board_to_change() as board, board.transaction():
-        for task in board.tasks(status=Status.TODO):
-            if (task.title, task.body) == (title, body):
-                return task
-        return edits.create(board, Task(id="", title=title, body=body))

@@ -13,8 +13,8 @@ def print_json(value: object) -> None:
     click.echo(orjson.dumps(msgspec.to_builtins(value), option=orjson.OPT_INDENT_2))
 
 
-def say(text: str = "") -> None:
-    click.echo(printable(text))
+def say(text: str = "", *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
 
 
 def warn(text: str) -> None:

@@ -1,34 +1,22 @@
 """`lanes plan`."""
 
-import os
 from math import isfinite
 from typing import Any
 
 import click
 import msgspec
-from msgspec.structs import replace
 
-from lanes.agents import catalog
-from lanes.board import edits
-from lanes.board.access import board_to_change, board_to_read
-from lanes.board.selection import choose
-from lanes.board.store import Board
+from lanes.actions.plan import predict
 from lanes.cli.options import LANE_COUNTS
 from lanes.cli.output import json_option, print_json, say, warn
 from lanes.cli.selection import SelectingCommand, pop_selection, selection_options
-from lanes.model.errors import LanesError, UsageError
-from lanes.model.settings import Settings
-from lanes.model.tasks import Task
+from lanes.git.discover import find_layout
 from lanes.model.text import listed, one_line
 from lanes.plan import sprint
-from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan, Planner, recorded_pace
-from lanes.plan.sizing import Sizing, needs_size, size_tasks
-from lanes.process.signals import interruptible
+from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan
+from lanes.plan.sizing import Sizing
 from lanes.report.tables import table
 from lanes.report.wording import counted, dollars, duration
-from lanes.run.driver.board_feed import BoardFeed
-from lanes.settings.resolve import load_settings, parse_mix
-from lanes.settings.selection import with_settings
 from lanes.settings.values import BadValue, read_seconds
 
 _SHOWN = 40
@@ -95,31 +83,18 @@ def plan_command(
     The real scheduler runs in a simulator. Without --estimate, nothing is spent or changed.
     """
     selection = pop_selection(options)
-    if selection.write_back:
-        raise UsageError("--write-back is for `lanes run`: a plan changes no file.")
-    with board_to_change() if estimate else board_to_read() as board:
-        settings = load_settings(board.layout, {key: v for key, v in options.items() if v}, os.environ)
-        selection = replace(with_settings(selection, settings, board.layout.checkout), write_back=False)
-        _warn_of_unknown_agents(board, settings)
-        with board.rehearsal():
-            chosen = choose(board, selection)
-            entries = BoardFeed(board, chosen.task_ids).read()
-        for warning in chosen.warnings:
-            warn(warning)
-        unsized, sizing = [task for task, _ in entries if estimate and needs_size(task)], None
-        if unsized:
-            sizing = _size(board, settings, unsized, keep=not (selection.file or selection.items))
-            entries = [(replace(task, size=sizing.sizes.get(task.id, task.size)), p) for task, p in entries]
-        pace = recorded_pace(board)
-    if not (settings.check or any(task.checks for task, _ in entries)):
-        if check_time:
-            warn("There is no check to take that --check-time. Give one with --check.")
-        pace = replace(pace, check_seconds=0.0)
-    elif check_time:
-        pace = replace(pace, check_seconds=check_time)
-    planner = Planner(entries, settings, pace)
-    plan = planner.plan(lane_counts or ())
-    cut = sprint.cut(planner, plan, capacity) if capacity else None
+    plan, cut, sizing, sizes_kept = predict(
+        find_layout(),
+        {key: value for key, value in options.items() if value},
+        selection,
+        lane_counts=lane_counts or (),
+        check_seconds=check_time,
+        capacity=capacity,
+        estimate=estimate,
+        warn=warn,
+    )
+    if sizing:
+        _show_sizing(sizing, kept=sizes_kept)
     if as_json:
         record = msgspec.structs.asdict(plan)
         print_json(record | {"sprint": cut, "sizing": sizing})
@@ -129,28 +104,13 @@ def plan_command(
         _show(plan)
 
 
-def _warn_of_unknown_agents(board: Board, settings: Settings) -> None:
-    for name in parse_mix(settings.service):
-        try:
-            catalog.resolve(name, settings.agents, board.layout.checkout)
-        except LanesError as error:
-            warn(f"A run would not start. {error}")
-
-
-def _size(board: Board, settings: Settings, tasks: list[Task], *, keep: bool) -> Sizing:
-    with interruptible() as cancel:
-        sizing = size_tasks(board.layout, settings, tasks, cancel)
-    with board.transaction():
-        for task_id, size in sizing.sizes.items():
-            if keep and (task := board.get(task_id)) and needs_size(task):
-                edits.edit(board, task_id, size=size)
+def _show_sizing(sizing: Sizing, *, kept: bool) -> None:
     cost = "cost unknown" if sizing.cost_usd is None else dollars(sizing.cost_usd)
-    fate = "The board keeps these." if keep else "They are not kept: to keep sizes, import the tasks first."
+    fate = "The board keeps these." if kept else "They are not kept: to keep sizes, import the tasks first."
     sizes = ", ".join(f"{one_line(task_id)} {size}" for task_id, size in sizing.sizes.items())
     click.echo(f"An agent sized {counted(len(sizing.sizes), 'task')} ({cost}): {sizes}. {fate}", err=True)
     if sizing.unsized:
         warn(f"These still have no size: {listed(sizing.unsized)}.")
-    return sizing
 
 
 def _show(plan: Plan) -> None:
@@ -197,7 +157,7 @@ def _options_table(plan: Plan) -> str:
             duration(option.seconds),
             f"{option.utilisation:.0%}",
             "unknown" if option.cost_usd is None else dollars(option.cost_usd),
-            "<- the knee" * (option.lanes == plan.knee),
+            "<- the knee" if option.lanes == plan.knee else "",
         )
         for option in plan.options
     ]

@@ -136,7 +136,8 @@ def pop_selection(options: dict[str, Any]) -> Selection:
     )
     # As in YYLO, the words after --items or --kanban are more of the same.
     if options["item_words"]:
-        files = int(bool(loose) and loose[0] in click.get_current_context().meta[_BEFORE_ITEMS])
+        has_file = bool(loose) and loose[0] in click.get_current_context().meta[_BEFORE_ITEMS]
+        files = 1 if has_file else 0
         options["item_words"], loose = (*options["item_words"], *loose[files:]), loose[:files]
     file = Path(loose.pop(0)) if loose and (not kanban or Path(loose[0]).exists()) else None
     if loose and not kanban:
@@ -161,6 +162,7 @@ def pop_selection(options: dict[str, Any]) -> Selection:
         format=format_name,
         kanban=bool(kanban) or kanban_filter is not None,
         items=fan_out,
+        template_file=options["prompt_file"],
         template=_pop_template(options),
         file_format=file_format,
         strict=strict,

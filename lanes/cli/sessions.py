@@ -1,24 +1,20 @@
 """`lanes session`, `logs` and `diff`: what each pass of an agent was, did and changed."""
 
 import sys
-from itertools import chain
-from pathlib import Path
 
 import click
 import msgspec
 
+from lanes.actions.diff import diff
+from lanes.actions.status import how_to_start
 from lanes.board.access import board_to_read
 from lanes.cli.output import json_option, print_json, say
-from lanes.git.command import Git
+from lanes.git.discover import find_layout
 from lanes.model.attempts import Attempt, Outcome
-from lanes.model.errors import LanesError, UsageError
-from lanes.model.layout import Layout
+from lanes.model.errors import UsageError
 from lanes.model.text import one_line
-from lanes.process.files import is_locked
 from lanes.report import diffs
-from lanes.report.follow import follow
 from lanes.report.records.lookup import find_attempt
-from lanes.report.records.runs import find_log
 from lanes.report.records.task_record import attempt_record
 from lanes.report.terminal import sessions
 
@@ -28,12 +24,6 @@ _id_argument = click.argument("any_id", metavar="ID")
 def _as_json(attempt: Attempt) -> object:
     names = {"subagent": attempt.agent, "status": sessions.state(attempt)}
     return msgspec.to_builtins(attempt_record(attempt)) | names
-
-
-def _is_at_work(layout: Layout, attempt: Attempt) -> bool:
-    """A worker outlives a run that was killed, and holds its lane's lock until its agent has ended."""
-    locks = (layout.run_lock, layout.slot_lock(attempt.lane))
-    return not (attempt.report or attempt.outcome) and any(map(is_locked, locks))
 
 
 @click.group()
@@ -66,8 +56,10 @@ def list_sessions(
         print_json([_as_json(attempt) for attempt in wanted])
     elif wanted:
         say(sessions.table(wanted))
+    elif attempts or task_id:
+        say("No session matches.")
     else:
-        say("No session matches." if attempts or task_id else "No sessions yet. `lanes run` starts agents.")
+        say(f"No sessions yet: no run has started an agent. {how_to_start(board.layout)}")
 
 
 @session_command.command("info")
@@ -93,24 +85,13 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
 
     ID is a session's, an attempt's, or a task's for its newest.
     """
-    from lanes.agents.transcript import render
+    from lanes.actions.logs import log_lines
 
     if following and as_json:
         raise UsageError("--json prints one whole document, so it cannot go with --follow.")
     with board_to_read() as board:
         attempt = find_attempt(board, any_id)
-        path = find_log(board.layout, attempt.run_id, Path(attempt.prompt if prompt else attempt.log))
-
-        def latest() -> Attempt:
-            return board.attempt(attempt.id) or attempt
-
-        def at_work() -> bool:
-            return _is_at_work(board.layout, latest())
-
-        if not path.exists() and not at_work() and not sessions.failure_lines(attempt):
-            raise LanesError(f"{path} is gone. `lanes session info {attempt.id}` shows what the board kept.")
-        raw = chain.from_iterable(follow(path, lambda: following and not prompt and at_work()))
-        lines = render("custom" if prompt else attempt.program, raw)
+        lines = log_lines(board, attempt, prompt=prompt, following=following)
         if as_json:
             print_json({"attempt_id": attempt.id, "task_id": attempt.task_id, "lines": list(lines)})
             return
@@ -120,7 +101,7 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
             silent = False
         if silent:
             click.echo("The agent has printed nothing.", err=True)
-        if not prompt and (failure := sessions.failure_lines(latest())):
+        if not prompt and (failure := sessions.failure_lines(board.attempt(attempt.id) or attempt)):
             say("\n".join(["", *failure]))
 
 
@@ -130,19 +111,9 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
 @json_option
 def diff_command(any_id: str, stat: bool, as_json: bool) -> None:
     """Show what a task changed, whether or not it landed. ID is a task's, an attempt's or a session's."""
-    with board_to_read() as board:
-        task, pending = board.get(any_id), False
-        commit = task and diffs.task_commit(task, board.attempts(task.id))
-        if task is None or commit is None:
-            attempt = find_attempt(board, any_id)
-            task, commit = board.task(attempt.task_id), diffs.changed_in(attempt)
-            pending = not (commit or attempt.report or attempt.outcome)
-    git = Git(board.layout.checkout)
-    if commit and not diffs.exists(git, commit):
-        raise LanesError(f"Commit {commit[:12]} of task {one_line(task.id)} is no longer in this repository.")
-    change = (diffs.stat if stat else diffs.patch)(git, commit) if commit else b""
+    task_id, commit, change, pending = diff(find_layout(), any_id, stat=stat)
     if as_json:
-        print_json({"task_id": task.id, "commit": commit, "diff": change.decode(errors="replace")})
+        print_json({"task_id": task_id, "commit": commit, "diff": change.decode(errors="replace")})
     elif pending:
         click.echo(
             f"{one_line(any_id)} is still being worked on. Its diff comes when the pass ends.", err=True

@@ -48,7 +48,7 @@ def split_command(spec: BinaryIO, as_json: bool, **flags: str | None) -> None:
     if any(task.checks for task in tasks):
         say("The agent wrote the checks above, and they will run as your shell commands: read them first.")
     ids = [task.id for task in tasks]
-    dashes = ["--"] * any(task_id.startswith("-") for task_id in ids)
+    dashes = ["--"] if any(task_id.startswith("-") for task_id in ids) else []
     say(f"To queue them: {shlex.join(['lanes', 'task', 'retry', *dashes, *ids])}")
 
 

@@ -5,11 +5,11 @@ import time
 
 import click
 
+from lanes.actions.status import is_running, read_status, wait_for_end
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
 from lanes.model.layout import Layout
-from lanes.process.files import is_locked
 from lanes.report.records import runs
 from lanes.report.records.folder import SCHEMA_VERSION
 from lanes.report.records.status import RunStatus, moment
@@ -34,13 +34,12 @@ def status_command(watch: bool, wait: bool, as_json: bool) -> int:
 
 
 def show_newest(layout: Layout, *, wait: bool, as_json: bool) -> RunStatus | None:
-    folder = runs.wait_for_run(layout) if wait else runs.newest_folder(layout)
-    if not folder:
-        _show_no_run(is_locked(layout.run_lock), as_json)
-        return None
-    status = runs.read_status(layout, folder)
-    _show_status(status, as_json)
-    return status
+    newest = wait_for_end(layout) if wait else read_status(layout)
+    if newest:
+        _show_status(newest, as_json)
+    else:
+        _show_no_run(is_running(layout), as_json)
+    return newest
 
 
 def _show_no_run(starting: bool, as_json: bool) -> None:

@@ -1,31 +1,30 @@
 """`lanes task`: create, list and change tasks."""
 
-import os
-import re
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
-from lanes.board import edits, graph, naming, validity
-from lanes.board.access import board_to_change, board_to_read, in_lane
-from lanes.board.formats import native
+from lanes.actions.cancel import cancel
+from lanes.actions.create import create
+from lanes.actions.edit import edit
+from lanes.actions.fields import LISTS
+from lanes.actions.mark import mark
+from lanes.actions.retry import retry
+from lanes.board import graph
+from lanes.board.access import board_to_read
 from lanes.board.formats.reading import read_text
-from lanes.board.store import Board
 from lanes.cli.options import stacked
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.task_display import every_field, print_record, print_task, print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
-from lanes.model.globs import matcher
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 
 _STATUS = click.Choice([status.value for status in Status], case_sensitive=False)
 _FILE = click.Path(allow_dash=True)
-_LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
-_CLEARABLE = (*_LISTS, "body", "size", "agent", "model", "note")
+_CLEARABLE = (*LISTS, "body", "size", "agent", "model", "note")
 _field_options = stacked(
     click.option("--body", help="What to do, in full."),
     click.option("--body-file", type=_FILE, help="Read the body from a file; - is standard input."),
@@ -59,29 +58,17 @@ def task_command() -> None:
     """Create, list and change tasks."""
 
 
-@task_command.command()
+@task_command.command("create")
 @click.argument("title", required=False)
 @click.option("--id", "task_id", default="", metavar="ID", help="The default is made from the title.")
 @click.option("--status", type=_STATUS, default="todo", help="The default is todo.")
 @_field_options
 @json_option
-def create(task_id: str, status: str, as_json: bool, **options: Any) -> None:
+def create_task(task_id: str, status: str, as_json: bool, **options: Any) -> None:
     """Add a task, and print its ID. From inside a lane it goes to the backlog."""
-    if not all(options["checks"]):  # as from a shell variable that is not set
-        raise UsageError("--check is empty. Give it a command, or leave it out.")
-    task = Task(id=task_id, status=Status(status), **_given(options))
-    if not task.label.strip():
-        raise UsageError("A task needs a TITLE, --body or --body-file.")
-    layout = find_layout()
-    if in_lane(layout):
-        if task.checks:
-            warn("A follow-up cannot bring checks, so they were left out.")
-        task = replace(task, status=Status.BACKLOG, checks=(), allow_test_changes=False)
-    if in_lane(layout) and (follow_ups := os.environ.get("LANES_FOLLOW_UPS")):
-        task = _leave_for_the_run(Path(follow_ups), task)
-    else:
-        with Board(layout, by="agent" if in_lane(layout) else "user") as board:
-            task = edits.create(board, task)
+    task, dropped_checks = create(find_layout(), task_id, _given(options) | {"status": status})
+    if dropped_checks:
+        warn("A follow-up cannot bring checks, so they were left out.")
     _report(task, as_json, task.id)
 
 
@@ -121,7 +108,7 @@ def show(task_id: str, as_json: bool) -> None:
         print_task(task)
 
 
-@task_command.command()
+@task_command.command("edit")
 @click.argument("task_id", metavar="ID")
 @click.option("--title", help="What to do, in a line.")
 @click.option(
@@ -130,30 +117,25 @@ def show(task_id: str, as_json: bool) -> None:
 @_field_options
 @click.option("--clear", type=click.Choice(_CLEARABLE), multiple=True, help="Empty a field. Repeats.")
 @json_option
-def edit(task_id: str, status: str | None, clear: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def edit_task(
+    task_id: str, status: str | None, clear: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
     """Change a task. A list that is given replaces the old one. A parked task is queued again."""
     changes = {name: getattr(Task(id=""), name) for name in clear} | _given(options)
     if status:
-        changes["status"] = Status(status)
-    if not changes:
-        raise UsageError("Nothing to change. `lanes task edit --help` lists the fields.")
-    with board_to_change() as board:
-        task = edits.edit(board, task_id, **changes)
+        changes["status"] = status
+    task = edit(find_layout(), task_id, changes)
     _report(task, as_json, f"Changed {one_line(task.id)}, which is {task.status}.")
 
 
-@task_command.command()
+@task_command.command("retry")
 @click.argument("task_ids", metavar="[ID]...", nargs=-1)
 @click.option("--parked", is_flag=True, help="Every parked task.")
 @click.option("--note", help="A hint for the next attempt.")
 @json_option
-def retry(task_ids: tuple[str, ...], parked: bool, note: str | None, as_json: bool) -> None:
+def retry_task(task_ids: tuple[str, ...], parked: bool, note: str | None, as_json: bool) -> None:
     """Queue tasks again, with all of their repairs."""
-    if not task_ids and not parked:
-        raise UsageError("Name a task, or give --parked to retry every parked one.")
-    with board_to_change() as board, board.transaction():
-        task_ids += tuple(task.id for task in board.tasks(status=Status.PARKED)) if parked else ()
-        tasks = [edits.retry(board, task_id, note) for task_id in dict.fromkeys(task_ids)]
+    tasks = retry(find_layout(), task_ids, parked=parked, note=note)
     if as_json:
         print_record(
             every_field(tasks[0]) if len(tasks) == 1 and not parked else list(map(every_field, tasks))
@@ -162,15 +144,13 @@ def retry(task_ids: tuple[str, ...], parked: bool, note: str | None, as_json: bo
         say(f"Queued {listed([task.id for task in tasks], 20)}." if tasks else "No task is parked.")
 
 
-@task_command.command()
+@task_command.command("cancel")
 @click.argument("task_id", metavar="ID")
 @click.option("--reason", help="Why.")
 @json_option
-def cancel(task_id: str, reason: str | None, as_json: bool) -> None:
+def cancel_task(task_id: str, reason: str | None, as_json: bool) -> None:
     """Drop a task. If it is running, its attempt ends and nothing of it lands."""
-    with board_to_change() as board:
-        task = edits.cancel(board, task_id, reason)
-        waiting = [other.id for other in board.tasks(status=Status.TODO) if task_id in other.blocked_by]
+    task, waiting = cancel(find_layout(), task_id, reason)
     if waiting:
         warn(
             f"These still wait for it: {listed(waiting)}. `lanes task edit ID --clear blocked_by` frees one."
@@ -178,14 +158,14 @@ def cancel(task_id: str, reason: str | None, as_json: bool) -> None:
     _report(task, as_json, f"Cancelled {one_line(task.id)}.")
 
 
-@task_command.command()
+@task_command.command("mark")
 @click.argument("status", type=_STATUS)
 @click.option("--id", "task_id", required=True, metavar="ID", help="The task.")
 @click.option("--response", help="What was done, or why.")
 @click.option("--response-file", type=_FILE, help="Read the response from a file; - is standard input.")
 @click.option("--commit", metavar="SHA", help="The commit that did it.")
 @json_option
-def mark(
+def mark_task(
     status: str,
     task_id: str,
     response: str | None,
@@ -195,16 +175,7 @@ def mark(
 ) -> None:
     """Set a task's status by hand, with a response that says why."""
     response = _text("response", response, response_file)
-    if not response or response.isspace():
-        raise UsageError(
-            "A mark needs a response. Say what was done, or why, with --response or --response-file."
-        )
-    if commit is not None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", commit):
-        raise UsageError(
-            f"--commit takes a commit's hash, not {one_line(commit)}. `git rev-parse` prints it."
-        )
-    with board_to_change() as board:
-        task = edits.mark(board, task_id, Status(status), response, commit)
+    task = mark(find_layout(), task_id, Status(status), response, commit)
     _report(task, as_json, f"Marked {one_line(task.id)} {task.status}.")
 
 
@@ -224,11 +195,7 @@ def verify(as_json: bool) -> None:
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     options["body"] = _text("body", options["body"], options.pop("body_file"))
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    given |= {name: tuple(dict.fromkeys(filter(None, given[name]))) for name in _LISTS if name in given}
-    given |= {name: given[name] or None for name in ("agent", "model", "note") if name in given}
-    matcher(given.get("scope", ()))  # raises for a pattern that cannot be read
-    return given | ({"kind": Kind(given["kind"])} if "kind" in given else {})
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def _text(name: str, text: str | None, file: str | None) -> str | None:
@@ -237,16 +204,6 @@ def _text(name: str, text: str | None, file: str | None) -> str | None:
     if text is not None:
         raise UsageError(f"Give --{name} or --{name}-file, not both.")
     return read_text(Path(file))
-
-
-def _leave_for_the_run(follow_ups: Path, task: Task) -> Task:
-    """A sandboxed agent cannot write to the board, so the run files this when the attempt ends."""
-    if fault := validity.fault(task):
-        raise LanesError(f"Cannot file this follow-up: {fault}.")
-    task = replace(task, id=task.id or naming.slug(task.label))
-    with follow_ups.open("ab") as file:
-        file.write(native.write_line(task))
-    return task
 
 
 def _tagged(tasks: list[Task], tags: tuple[str, ...]) -> list[Task]:

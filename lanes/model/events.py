@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from lanes.model.attempts import Attempt, Phase, Verdict
+from lanes.model.hints import Hint
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.workers import Worker
 
@@ -55,6 +56,7 @@ class RunStarted(_Event, frozen=True, kw_only=True, tag="run_started"):
     checks: tuple[str, ...]
     executor: str
     counts: dict[Status, int]  # of the tasks that this run may work on
+    rerun: Hint | None = None  # the command that carries it on, if that is known
 
 
 class RunAdjusted(_Event, frozen=True, kw_only=True, tag="run_adjusted"):
@@ -81,13 +83,13 @@ class AttemptStarted(_Event, frozen=True, kw_only=True, tag="attempt_started"):
 
 
 class AgentFinished(_Event, frozen=True, kw_only=True, tag="agent_finished"):
-    """The agent's process ended, so its report and cost are known. Published once an attempt."""
+    """The agent's process ended, so its report and cost are known. It is published once for each attempt."""
 
     attempt: Attempt
 
 
 class AttemptFinished(_Event, frozen=True, kw_only=True, tag="attempt_finished"):
-    """The attempt has an outcome. Held or saved work gets another when it is taken up again."""
+    """The attempt has an outcome. For held or saved work, this is published again when a run resumes it."""
 
     attempt: Attempt
 
@@ -125,7 +127,7 @@ class CheckFlaked(_Event, frozen=True, kw_only=True, tag="check_flaked"):
 
 class QueueChanged(_Event, frozen=True, kw_only=True, tag="queue_changed"):
     tasks: int  # passed, and not yet landed
-    checking: int  # candidates in flight
+    checking: int  # candidates that are being checked
     batch: int
 
 

@@ -12,6 +12,7 @@ from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
+from lanes.model.hints import Hint
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status
@@ -28,6 +29,7 @@ from lanes.run.listeners.hooks import Hooks
 from lanes.run.listeners.publisher import Publisher
 from lanes.run.listeners.reverts import RevertListener
 from lanes.run.listeners.write_back import WriteBackListener
+from lanes.run.rerun import rerun_hint
 from lanes.run.startup import repository
 from lanes.run.startup.executor import make_executor
 from lanes.run.startup.lock import run_lock
@@ -152,7 +154,21 @@ class _Run:
             checks=tuple(check.command for check in startup.settings.check),
             executor=self._executor.name,
             counts=counts,
+            rerun=self._rerun_hint(),
         )
+
+    def _rerun_hint(self) -> Hint | None:
+        startup = self._startup
+        with suppress(LanesError, OSError):  # A full disk must not hide why the run is refused.
+            return rerun_hint(
+                self._board,
+                startup.settings,
+                self._standing,
+                target=startup.target,
+                selection=startup.selection,
+                task_ids=startup.chosen.task_ids if startup.chosen else None,
+            )
+        return None
 
     def _finish(self, prepared: Prepared, finished: RunFinished) -> None:
         publisher = self._publisher

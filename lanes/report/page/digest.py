@@ -22,6 +22,7 @@ from lanes.report.records.runs import read_status
 from lanes.report.records.status import RunStatus, died
 from lanes.report.records.tally import Tally
 from lanes.report.records.task_record import AttemptRecord, attempt_record, spend_of
+from lanes.report.terminal.summary import rerun_hint
 
 # Characters of diff in a whole report, and the least and most that one task gets of them.
 _DIFF_BUDGET, _DIFF_LEAST, _DIFF_MOST = 20_000_000, 2_000, 200_000
@@ -139,7 +140,10 @@ def digest(board: Board, folder: Path) -> Digest:
 
 
 def for_passing_on(found: Digest, *folders: Path) -> Digest:
-    """Reasons and warnings name logs and files. Paths in these folders lose what tells of this machine."""
+    """Reasons and warnings name logs and files. Paths in these folders lose what tells of this machine.
+
+    The last folder is the checkout, from whose top the command to carry on then works.
+    """
 
     def short(text: str) -> str:
         for folder in folders:
@@ -148,9 +152,11 @@ def for_passing_on(found: Digest, *folders: Path) -> Digest:
 
     needs_person = {task_id: short(why) for task_id, why in found.needs_person.items()}
     detail = short(found.status.detail)
+    if rerun := rerun_hint(found.status):
+        rerun = replace(rerun, command=rerun.command.replace(f"{folders[-1]}/", "./"))
     return replace(
         found,
-        status=replace(found.status, detail=detail, error=UNSET, needs_person={}),
+        status=replace(found.status, detail=detail, error=UNSET, needs_person={}, rerun=rerun),
         needs_person=needs_person,
         warnings=tuple(map(short, found.warnings)),
         tasks=tuple(replace(task, reason=task.reason and short(task.reason)) for task in found.tasks),

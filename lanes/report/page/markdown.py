@@ -1,13 +1,14 @@
 """The report as Markdown, short enough for a pull request's description."""
 
 from collections.abc import Sequence
+from textwrap import indent
 
 from lanes.model.tasks import Status
 from lanes.report.page.digest import Digest, TaskDigest
 from lanes.report.page.findings import cautions, why_that_long
 from lanes.report.tables import markdown_header, markdown_row, markdown_text
 from lanes.report.terminal.lines import DONE_WORDS
-from lanes.report.terminal.summary import facts, headline
+from lanes.report.terminal.summary import facts, headline, rerun_hint
 from lanes.report.wording import cost, duration
 
 _TABLE_SIZE = 18_000  # characters; GitHub takes 65,536 in all
@@ -49,6 +50,10 @@ def render_markdown(digest: Digest) -> str:
         (markdown_text(task_id, 80), markdown_text(why, 500)) for task_id, why in digest.needs_person.items()
     ]
     blocks += _table("Needs a person", ("Task", "Why"), needs)
+    if rerun := rerun_hint(status):
+        # An indented block has no closing mark that the command could hold.
+        blocks += ["To carry on, from the top of the checkout:", indent(rerun.command, "    ")]
+        blocks.append(markdown_text(rerun.remark, 500))
     blocks += (f"**Note:** {markdown_text(caution, 500)}" for caution in cautions(digest)[:_MOST_CAUTIONS])
     done = [_done_row(task) for task in digest.tasks if task.status is Status.DONE]
     blocks += _table("Done", ("Task", "Title", "Commit", "Agent", "Passes"), done)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lanes.model.attempts import Phase, Purpose
 from lanes.model.events import AgentState, StopReason
+from lanes.model.hints import Hint
 from lanes.model.tasks import DoneHow, Status
 from lanes.report.records.folder import SCHEMA_VERSION
 
@@ -86,6 +87,7 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     needs_person_count: int
     parked: tuple[str, ...]  # which of `needs_person` this run parked
     parked_earlier: tuple[str, ...]
+    rerun: Hint | None = None  # the command that carries the run on, if that is known
 
 
 def died(status: RunStatus) -> RunStatus:

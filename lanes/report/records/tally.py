@@ -192,6 +192,7 @@ class Tally:
             needs_person_count=len(needs_person),
             parked=parked,
             parked_earlier=finished.parked_earlier if finished else (),
+            rerun=started.rerun,
         )
 
 

@@ -1,6 +1,7 @@
 """The closing summary of a run."""
 
 from lanes.model.events import AgentState, StopReason
+from lanes.model.hints import UNKNOWN_RUN, Hint
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
 from lanes.report.records.status import RunStatus
@@ -21,6 +22,7 @@ STOP_WORDS = {
     StopReason.INTERRUPTED: "Interrupted",
 }
 _MOST_LISTED = 20
+_WIDEST_COLUMN = 50
 
 
 def headline(status: RunStatus) -> str:
@@ -98,21 +100,31 @@ def _next_steps(status: RunStatus) -> list[Line]:
             steps.append(("lanes task retry --parked", "queue them all"))
     elif status.needs_person:
         steps.append((f"lanes task show {typed(next(iter(status.needs_person)))}", "see why it waits"))
-    if status.stop_reason is not StopReason.DRAINED:
-        steps.append(
-            (
-                "lanes run",
-                "carry on"
-                if status.exit_code in (0, 130) or status.state == "died"
-                else "carry on, once that is put right",
-            )
-        )
+    if rerun := rerun_hint(status):
+        steps.append((rerun.command, _why_rerun(status)))
     if DoneHow.BRANCHED in status.done:
         steps.append(("git branch --list 'lanes/*'", "see the tasks' branches"))
     if status.attempts or status.done:
         steps.append(("lanes report", "see each diff, the timeline and the cost"))
     elif status.exit_code == 0 and not any(status.counts.values()):
         steps.append(("lanes task create TITLE", "put a task on the board"))
-    width = max((len(command) for command, _ in steps), default=0)
-    lines: list[Line] = [[(f"  {command:<{width}}  ", "plain"), (why, "faint")] for command, why in steps]
+    # A long command must not push the other explanations off the screen.
+    width = max((len(command) for command, _ in steps if len(command) <= _WIDEST_COLUMN), default=0)
+    lines: list[Line] = []
+    for command, why in steps:
+        lines.append([(f"  {command:<{width}}  ", "plain"), (why, "faint")])
+        if rerun and rerun.remark and command == rerun.command:
+            lines.append([(f"    {rerun.remark}", "warn")])
     return [[("Next", "strong")], *lines] if steps else []
+
+
+def rerun_hint(status: RunStatus) -> Hint | None:
+    """None if the run is still going on, or has left nothing to carry on."""
+    if status.state == "running" or status.stop_reason is StopReason.DRAINED:
+        return None
+    return status.rerun or UNKNOWN_RUN
+
+
+def _why_rerun(status: RunStatus) -> str:
+    nothing_to_mend = status.exit_code in (0, 130) or status.state == "died"
+    return "carry on" if nothing_to_mend else "carry on, once that is put right"

@@ -28,13 +28,20 @@ function needRow([id, why]) {
     html("p", {}, commands.map((command) => html("code", {}, `lanes ${command} ${task.typed}`))));
 }
 
+function rerunHint({ command, omits }) {
+  return html("div", {},
+    html("p", {}, "To carry on, from the top of the checkout:"),
+    html("pre", {}, command),
+    omits.length > 0 && html("p", { class: "warn" }, `That command lacks ${omits.join(" and ")}, which lanes did not store. Add that.`));
+}
+
 function needsSection() {
   const broken = run.status.state === "died" || run.status.exit_code === 1;
   const needed = broken || run.needs_person.length > 0;
   return filled(section("needs", needed ? "Needs a person" : "Nothing needs a person"), { class: needed ? "attention" : "" }, [
-    run.status.state === "died" && html("p", {}, html("code", {}, "lanes run"), " carries on from where this run died."),
     run.status.detail && html("pre", {}, run.status.detail),
     paged(run.needs_person, 10, needRow),
+    run.status.rerun && rerunHint(run.status.rerun),
     paged(run.cautions, 5, (caution) => html("p", { class: "warn" }, caution)),
     run.status.checks.length > 0 && !needed &&
       html("p", { class: "faint" }, "Checks: ", run.status.checks.map((check) => [html("code", {}, check), " "])),

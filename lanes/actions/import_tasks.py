@@ -1,0 +1,15 @@
+"""Puts the tasks of a file or folder on the board."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from lanes.board.access import board_to_change
+from lanes.board.importing import Imported, import_file
+from lanes.model.layout import Layout
+
+
+def import_tasks(layout: Layout, file: Path | None, *, dry_run: bool = False, **how: Any) -> Imported:
+    """No `file` is standard input. `how` holds the options of `import_file`."""
+    with board_to_change(layout) as board, board.rehearsal() if dry_run else nullcontext():
+        return import_file(board, file, **how)

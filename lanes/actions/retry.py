@@ -1,0 +1,20 @@
+"""Queues tasks again, with all of their repairs."""
+
+from collections.abc import Sequence
+
+from lanes.board import edits
+from lanes.board.access import board_to_change
+from lanes.model.errors import UsageError
+from lanes.model.layout import Layout
+from lanes.model.tasks import Status, Task
+
+
+def retry(layout: Layout, task_ids: Sequence[str], *, parked: bool, note: str | None) -> list[Task]:
+    """If one of the tasks cannot be retried, none is. `parked` adds every parked task."""
+    if not task_ids and not parked:
+        raise UsageError("Name a task, or give --parked to retry every parked one.")
+    with board_to_change(layout) as board, board.transaction():
+        wanted = list(task_ids)
+        if parked:
+            wanted += (task.id for task in board.tasks(status=Status.PARKED))
+        return [edits.retry(board, task_id, note) for task_id in dict.fromkeys(wanted)]

@@ -1,0 +1,45 @@
+"""Reads how a run stands. It opens neither the board nor the scheduler, so that it answers at once."""
+
+from contextlib import suppress
+
+from lanes.model.errors import LanesError
+from lanes.model.events import StopReason
+from lanes.model.hints import UNKNOWN_RUN, Hint
+from lanes.model.layout import Layout
+from lanes.process.files import is_locked
+from lanes.report.records import runs
+from lanes.report.records.status import RunStatus
+
+
+def read_status(layout: Layout, run: str | None = None) -> RunStatus | None:
+    """`run` is a run's ID or folder. The default is the newest, and None says that there is none yet."""
+    folder = runs.newest_folder(layout) if run is None else runs.find_folder(layout, run)
+    return runs.read_status(layout, folder) if folder else None
+
+
+def wait_for_end(layout: Layout) -> RunStatus:
+    return runs.read_status(layout, runs.wait_for_run(layout))
+
+
+def is_running(layout: Layout) -> bool:
+    return is_locked(layout.run_lock)
+
+
+def rerun_hint_of(layout: Layout, run_id: str) -> Hint:
+    """The command that carries that run on, or a placeholder if its records are gone."""
+    with suppress(LanesError):
+        if (found := read_status(layout, run_id)) and found.rerun:
+            return found.rerun
+    return UNKNOWN_RUN
+
+
+def how_to_start(layout: Layout) -> str:
+    """What to type when no run is going on."""
+    try:
+        newest = read_status(layout)
+    except LanesError as error:
+        return str(error)
+    if newest is None:
+        return "`lanes run` starts one."
+    lead = "To repeat the last one:" if newest.stop_reason is StopReason.DRAINED else "To carry on:"
+    return (newest.rerun or UNKNOWN_RUN).after(lead)

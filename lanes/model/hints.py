@@ -1,0 +1,23 @@
+"""A command that lanes suggests to a person."""
+
+from msgspec import Struct
+
+
+class Hint(Struct, frozen=True):
+    command: str  # Quoted for a POSIX shell.
+    omits: tuple[str, ...] = ()  # What the person must add, such as --env, which may hold secrets.
+
+    @property
+    def remark(self) -> str:
+        if not self.omits:
+            return ""
+        return f"That command lacks {' and '.join(self.omits)}, which lanes did not store. Add that."
+
+    def after(self, lead: str) -> str:
+        """The command ends its line, so that it can be copied."""
+        return f"{lead} {self.command}\n{self.remark}".rstrip()
+
+
+# For a run whose records do not say how it was started. It fails if pasted, where a bare `lanes run` would
+# run the whole board onto the current branch.
+UNKNOWN_RUN = Hint("lanes run ...", ("the run's file and flags",))

@@ -1,0 +1,143 @@
+"""Works out the command that carries a run on: the same tasks, target, way to land and gates.
+
+The command has to work from any folder and in any shell. So its paths are absolute, it always names the
+target, and it has a flag for each setting that came from a flag, a LANES_* variable or a Python keyword.
+Tasks that came through a pipe cannot be read again, and are named by their IDs instead.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from lanes.board import naming
+from lanes.board.selection import Selection
+from lanes.board.store import Board
+from lanes.model.errors import LanesError
+from lanes.model.hints import Hint
+from lanes.model.settings import Settings
+from lanes.model.text import one_line
+from lanes.process.files import private_dir, write_whole
+from lanes.run.command_line import command_line
+from lanes.run.startup.saved_flags import overrides
+
+_MOST_IDS = 10
+_LONGEST_PROMPT = 200
+
+
+def rerun_hint(
+    board: Board,
+    settings: Settings,
+    standing: tuple[Settings, ...],
+    *,
+    target: str,
+    selection: Selection,
+    task_ids: frozenset[str] | None,
+) -> Hint | None:
+    """`task_ids` are what the selection chose. None is returned if they are needed, and are not known."""
+    has_standing_file = any(each.file for each in standing)
+    if not _needs_task_ids(selection, has_standing_file):
+        words = list(_selection_words(selection, standing))
+    elif task_ids is None:
+        return None
+    elif 0 < len(task_ids) <= _MOST_IDS and not has_standing_file:
+        words = _repeated("--id", sorted(task_ids))
+    else:
+        words = ["--task-set", _save_task_set(board, task_ids)]
+    for key in ("include_backlog", "write_back"):
+        words += _switch(key, getattr(selection, key), standing)
+    if selection.template and not selection.items:  # The task of an item holds its own prompt.
+        words += _prompt_words(board, selection.template, selection.template_file)
+    given = overrides(settings, standing) | {"target": target}
+    return command_line(board.layout, settings, ["run", *words], given)
+
+
+def read_task_set(board: Board, name: str) -> tuple[str, ...]:
+    task_ids = board.note(_note_key(name), list[str]) if name.isalnum() else None
+    if task_ids is None:
+        raise LanesError(
+            f"This board has no task set {one_line(name)}. `lanes status` shows the newest run's command."
+        )
+    if not task_ids:
+        raise LanesError(f"The task set {name} is empty, so there is nothing to run.")
+    return tuple(task_ids)
+
+
+def _save_task_set(board: Board, task_ids: frozenset[str]) -> str:
+    name = naming.fingerprint("\0".join(sorted(task_ids)))[:12]
+    with board.transaction():
+        board.set_note(_note_key(name), sorted(task_ids))
+    return name
+
+
+def _note_key(name: str) -> str:
+    return f"task-set:{name}"
+
+
+def _needs_task_ids(selection: Selection, has_standing_file: bool) -> bool:
+    if selection.items:
+        return True
+    if selection.file:
+        return _lasting_path(selection.file) is None
+    # With no FILE, the command would read the one that the settings name, which this run did not.
+    return not selection.kanban and (has_standing_file or len(selection.ids) > _MOST_IDS)
+
+
+def _lasting_path(path: Path) -> str | None:
+    """The absolute path. None for standard input or a pipe, which has other content the next time."""
+    if path == Path("-"):
+        return None
+    real = path.resolve()
+    if os.path.exists(path) and not (os.path.isfile(real) or os.path.isdir(real)):
+        return None
+    return str(real) if path.is_relative_to("/dev") or path.is_relative_to("/proc") else os.path.abspath(path)
+
+
+def _selection_words(selection: Selection, standing: tuple[Settings, ...]) -> Iterator[str]:
+    if selection.file:
+        yield str(_lasting_path(selection.file))
+        if selection.format:
+            yield from ("--format", selection.format)
+        yield from _repeated("--map", [f"{field}={name}" for field, name in selection.mapping.items()])
+        yield from _switch("independent", selection.independent, standing)
+    kanban_filter = _kanban_filter(selection)
+    if selection.kanban and selection.ids and not kanban_filter:
+        yield from _repeated("--kanban", list(selection.ids))
+    else:
+        yield from _repeated("--id", list(selection.ids))
+        if selection.kanban:
+            yield from ("--kanban-filter", kanban_filter)
+    yield from _repeated("--tag", list(selection.tags))
+    if selection.file_format:
+        yield from ("--file-format", selection.file_format)
+    if selection.strict:
+        yield "--strict"
+
+
+def _kanban_filter(selection: Selection) -> str:
+    words = ["ready"] if selection.ready else []
+    if selection.statuses:
+        words += ["--status", *dict.fromkeys(selection.statuses)]
+    if selection.limit:
+        words += ["--limit", str(selection.limit)]
+    return " ".join(words)
+
+
+def _prompt_words(board: Board, template: str, file: Path | None) -> list[str]:
+    if file and (path := _lasting_path(file)):
+        return ["--prompt-file", path]
+    if len(template) <= _LONGEST_PROMPT and template.isprintable() and template != "-":
+        return ["--prompt", template]
+    copy = private_dir(board.layout.state / "prompts") / f"{naming.digest(template)}.md"
+    write_whole(copy, template.encode())
+    return ["--prompt-file", str(copy)]
+
+
+def _switch(key: str, value: bool | None, standing: tuple[Settings, ...]) -> list[str]:
+    name = key.replace("_", "-")
+    if value:
+        return [f"--{name}"]
+    return [f"--no-{name}"] if any(getattr(each, key) for each in standing) else []
+
+
+def _repeated(flag: str, values: list[str]) -> list[str]:
+    return [word for value in values for word in (flag, value)]
