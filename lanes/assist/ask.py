@@ -25,7 +25,7 @@ from lanes.settings.resolve import parse_mix
 
 
 def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None = None) -> AgentReport:
-    """One read-only pass of the first agent in the mix, on the target's tip. Its log is kept."""
+    """Runs one read-only pass of the first agent in the mix, on the target's tip. Its log is kept."""
     name = next(iter(parse_mix(settings.service)))
     spec = catalog.as_chosen(name, settings, layout.checkout, in_mix=True)
     git = Git(layout.checkout)

@@ -54,7 +54,7 @@ def remove_items(layout: Layout, items: list[Item]) -> None:
             with FileLock(layout.worktrees_lock):
                 for admin in admins.get(path, ()):
                     remove(admin)
-            if not _is_anothers(layout, path):
+            if not _belongs_to_another_repository(layout, path):
                 _remove_lane(path)
         elif item.kind != "ref":
             remove(path)
@@ -78,8 +78,8 @@ def _registered(layout: Layout) -> dict[Path, list[Path]]:
     return {path: admins for path, admins in found.items() if _WORKER.fullmatch(path.name)}
 
 
-def _is_anothers(layout: Layout, lane: Path) -> bool:
-    """A copy of a repository lists the lanes of the original."""
+def _belongs_to_another_repository(layout: Layout, lane: Path) -> bool:
+    """A copied repository still lists the original's lanes, which it must not remove."""
     with suppress(OSError):
         link = (lane.parent / "notes" / lane.name / "link").read_bytes()
         admin = (lane / os.fsdecode(link.removeprefix(b"gitdir: ").rstrip(b"\n"))).resolve()
@@ -128,10 +128,11 @@ def _refs(board: Board, attempts: list[Attempt]) -> Iterator[Item]:
     git = Git(board.layout.checkout)
     if not (refs := git("for-each-ref", "--format=%(refname)", ATTEMPT_REFS, HEAD_REFS).splitlines()):
         return
-    # By trailer, so that a rebase changes nothing, and work that was reset away has not landed.
+    # Landed work is found by its trailer. So it still counts after a rebase, and does not after a reset.
     since = [f"--since=@{int(attempts[0].started_at) - _DAY}"] if attempts else []
     landed = set(landed_attempts(git, *since, "--branches", "--remotes", "--tags"))
     done, superseded = {task.id for task in board.tasks(status=Status.DONE)}, set()
+    # The attempts of a done task that came before the one that landed are of no more use either.
     for attempt in reversed(attempts):
         if attempt.task_id in done and (attempt.id in landed or attempt.task_id in superseded):
             superseded.add(attempt.task_id)

@@ -17,7 +17,7 @@ from lanes.settings.resolve import DEFAULT_LANES, FILE_VERSION, parse_mix
 _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local", ".npmrc")
 
 
-class Findings(Struct, frozen=True):
+class Survey(Struct, frozen=True):
     recipes: list[Recipe]
     installed: list[str]  # agents
     scripts: list[str]  # other agents that were asked for, and found
@@ -46,12 +46,12 @@ class Findings(Struct, frozen=True):
         return found
 
 
-def survey(layout: Layout, service: str | None = None) -> Findings:
+def survey(layout: Layout, service: str | None = None) -> Survey:
     git = Git(layout.checkout)
     tracked = split_paths(git.raw("ls-files", "-z"))
     untracked = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
     installed = [name for name in BUILT_IN if shutil.which(name)]
-    return Findings(
+    return Survey(
         recipes=recognise(layout.checkout, tracked + untracked),
         installed=installed,
         scripts=[name for name in parse_mix(service) if _is_found(name, layout)] if service else [],
@@ -69,28 +69,28 @@ def _is_found(agent: str, layout: Layout) -> bool:
     return True
 
 
-def write_settings(layout: Layout, findings: Findings) -> bool:
+def write_settings(layout: Layout, surveyed: Survey) -> bool:
     """False if there is a file already, which then stays as it is."""
     try:
         with (layout.checkout / SETTINGS_FILE).open("x", encoding="utf-8") as file:
-            file.write(_render(findings))
+            file.write(_render(surveyed))
     except FileExistsError:
         return False
     return True
 
 
-def _render(findings: Findings) -> str:
-    recipes = findings.recipes
-    mix = (
-        ",".join(f"{name}:2" for name in findings.installed) if findings.installed[1:] else "claude:4,codex:2"
-    )
+def _render(surveyed: Survey) -> str:
+    recipes = surveyed.recipes
+    mix = "claude:4,codex:2"
+    if len(surveyed.installed) > 1:
+        mix = ",".join(f"{name}:2" for name in surveyed.installed)
     lines = [
         "# Settings for lanes. The flags of `lanes run` go under [run], with underscores.",
         f"version = {FILE_VERSION}",
         "",
         "[run]",
         f'# One agent, or a mix with caps such as "{mix}".',
-        f"service = {_quoted(findings.service)}",
+        f"service = {_quoted(surveyed.service)}",
         f"# lanes = {DEFAULT_LANES}",
         "# max_cost = 20",
         "",
@@ -99,11 +99,11 @@ def _render(findings: Findings) -> str:
         "# Must pass on the target first, then on each task, then on the merged tree.",
         _entry("check", (step for recipe in recipes for step in recipe.check), "make test"),
         "# Untracked files that each lane needs. They are never committed.",
-        _entry("copy", findings.copy, ".env"),
+        _entry("copy", surveyed.copy, ".env"),
     ]
     if keep := [path for recipe in recipes for path in recipe.keep]:
         lines += ["# Stays warm in a lane between tasks.", _entry("keep", keep, "")]
-    if findings.conventional_commits:
+    if surveyed.conventional_commits:
         lines += ["# To suit the project's commit linter.", 'commit_message = "chore: {title_lower}"']
     lines += ["# Paths that no task may change.", _entry("protect", (), "tests/acceptance/**")]
     return "\n".join(lines) + "\n"

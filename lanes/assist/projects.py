@@ -67,41 +67,67 @@ def _python(project: _Project) -> Recipe | None:
         project.has("pyproject.toml", "setup.py") or requirements or (has_tests and _only_python(project))
     ):
         return None
-    extras = project.table("pyproject.toml", "project", "optional-dependencies")
-    groups = project.table("pyproject.toml", "dependency-groups")
-    extra = next((name for name in _TEST_GROUPS if name in extras), None)
-    group = next((name for name in _TEST_GROUPS if name in groups), None)
-    pytest = "python manage.py test" if _uses_django_runner(project, requirements) else "python -m pytest -q"
-    check = (pytest,) if has_tests else ()
-    # An install of pytest that the project does not declare, or declares where it is not looked for.
-    needs_pytest = has_tests and "pytest" in pytest
-
-    if project.has("uv.lock") or (
-        project.table("pyproject.toml", "tool", "uv") and not project.has("poetry.lock")
-    ):
-        words = ["uv sync"] + ["--frozen"] * project.has("uv.lock")
-        words += ["--all-packages"] * bool(project.table("pyproject.toml", "tool", "uv", "workspace"))
-        words += [f"--extra {extra}"] * bool(extra) + [f"--group {group}"] * (group not in (None, "dev"))
-        missing = needs_pytest and "pytest" not in project.text("pyproject.toml", "uv.lock")
-        return Recipe("Python (uv)", "uv", (" ".join(words), *["uv pip install -q pytest"] * missing), check)
+    runner = "python manage.py test" if _uses_django_runner(project, requirements) else "python -m pytest -q"
+    check = (runner,) if has_tests else ()
+    # The project may not declare pytest, or may declare it in a place that is not read here.
+    needs_pytest = has_tests and "pytest" in runner
+    uses_uv = project.table("pyproject.toml", "tool", "uv") and not project.has("poetry.lock")
+    if project.has("uv.lock") or uses_uv:
+        return Recipe("Python (uv)", "uv", _uv_setup(project, needs_pytest), check)
     if project.has("poetry.lock") or project.table("pyproject.toml", "tool", "poetry"):
-        install = "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"
-        missing = needs_pytest and "pytest" not in project.text("pyproject.toml", "poetry.lock")
-        setup = (
-            install + f" --extras {extra}" * bool(extra),
-            *["poetry run pip install -q pytest"] * missing,
-        )
-        return Recipe("Python (poetry)", "poetry", setup, check)
+        return Recipe("Python (poetry)", "poetry", _poetry_setup(project, needs_pytest), check)
+    return Recipe("Python (pip)", "python3", _pip_setup(project, requirements, needs_pytest), check)
 
-    wanted = [f"-r {name}" for name in requirements]
+
+def _test_extra(project: _Project) -> str | None:
+    extras = project.table("pyproject.toml", "project", "optional-dependencies")
+    return next((name for name in _TEST_GROUPS if name in extras), None)
+
+
+def _test_group(project: _Project) -> str | None:
+    groups = project.table("pyproject.toml", "dependency-groups")
+    return next((name for name in _TEST_GROUPS if name in groups), None)
+
+
+def _uv_setup(project: _Project, needs_pytest: bool) -> tuple[str, ...]:
+    sync = "uv sync"
+    if project.has("uv.lock"):
+        sync += " --frozen"
+    if project.table("pyproject.toml", "tool", "uv", "workspace"):
+        sync += " --all-packages"
+    if extra := _test_extra(project):
+        sync += f" --extra {extra}"
+    if (group := _test_group(project)) not in (None, "dev"):  # uv installs `dev` unasked.
+        sync += f" --group {group}"
+    if needs_pytest and "pytest" not in project.text("pyproject.toml", "uv.lock"):
+        return sync, "uv pip install -q pytest"
+    return (sync,)
+
+
+def _poetry_setup(project: _Project, needs_pytest: bool) -> tuple[str, ...]:
+    install = "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"
+    if extra := _test_extra(project):
+        install += f" --extras {extra}"
+    if needs_pytest and "pytest" not in project.text("pyproject.toml", "poetry.lock"):
+        return install, "poetry run pip install -q pytest"
+    return (install,)
+
+
+def _pip_setup(project: _Project, requirements: list[str], needs_pytest: bool) -> tuple[str, ...]:
+    steps, wanted = ["python3 -m venv .venv"], [f"-r {name}" for name in requirements]
     if project.has("setup.py") or any(
         project.table("pyproject.toml", key) for key in ("project", "build-system")
     ):
+        extra = _test_extra(project)
         wanted.append(f"-e '.[{extra}]'" if extra else "-e .")
-    wanted += [f"--group {group}"] * bool(group) + ["pytest"] * needs_pytest
-    steps = ["python3 -m venv .venv"] + [".venv/bin/python -m pip install -q 'pip>=25.1'"] * bool(group)
-    steps += [f".venv/bin/python -m pip install -q {' '.join(wanted)}"] * bool(wanted)
-    return Recipe("Python (pip)", "python3", tuple(steps), check)
+    if group := _test_group(project):
+        steps.append(".venv/bin/python -m pip install -q 'pip>=25.1'")  # An older pip has no --group.
+        wanted.append(f"--group {group}")
+    if needs_pytest:
+        wanted.append("pytest")
+    if wanted:
+        steps.append(f".venv/bin/python -m pip install -q {' '.join(wanted)}")
+    return tuple(steps)
 
 
 def _only_python(project: _Project) -> bool:
@@ -120,11 +146,11 @@ def _node(project: _Project) -> Recipe | None:
     declared = str(project.table("package.json").get("packageManager", ""))
     if project.has("pnpm-lock.yaml", "pnpm-workspace.yaml") or declared.startswith("pnpm"):
         tool = "pnpm"
-        install = "pnpm install" + " --frozen-lockfile" * project.has("pnpm-lock.yaml")
+        install = "pnpm install --frozen-lockfile" if project.has("pnpm-lock.yaml") else "pnpm install"
     elif project.has("yarn.lock") or declared.startswith("yarn"):
         tool = "yarn"
         frozen = " --immutable" if "__metadata:" in project.text("yarn.lock") else " --frozen-lockfile"
-        install = "yarn install" + frozen * project.has("yarn.lock")
+        install = f"yarn install{frozen}" if project.has("yarn.lock") else "yarn install"
     else:
         tool = "npm"
         locked = project.has("package-lock.json", "npm-shrinkwrap.json")
@@ -140,7 +166,7 @@ def _node(project: _Project) -> Recipe | None:
         check = ()
     if not (check and "build" in project.table("package.json", "scripts") and _needs_building(project)):
         return Recipe(f"Node ({tool})", tool, (install,), check)
-    # In the set-up for the commit hooks, and in the check so that it tests the task's code.
+    # The set-up builds for the commit hooks. The check builds again, so that it tests the task's code.
     build = f"{tool} run build"
     return Recipe(f"Node ({tool})", tool, (install, build), (f"{build} && {check[0]}",))
 
@@ -173,7 +199,7 @@ def lints_commit_messages(checkout: Path, files: Iterable[str]) -> bool:
 def _rust(project: _Project) -> Recipe | None:
     if not project.has("Cargo.toml"):
         return None
-    workspace = " --workspace" * ("workspace" in project.table("Cargo.toml"))
+    workspace = " --workspace" if "workspace" in project.table("Cargo.toml") else ""
     return Recipe("Rust", "cargo", ("cargo fetch",), (f"cargo test --quiet{workspace}",))
 
 

@@ -40,7 +40,7 @@ def split(board: Board, settings: Settings, spec: str, cancel: Cancel | None = N
     try:
         return _file(board, _read(lines))
     except LanesError as error:
-        # The answer was paid for.
+        # The answer was paid for, so it is kept for a person to correct.
         kept = board.layout.state / "questions" / f"split-{naming.digest(lines)}.jsonl"
         write_whole(kept, lines.encode(errors="replace"))
         raise LanesError(
@@ -61,7 +61,7 @@ def _read(lines: str) -> dict[str, Task]:
         name = proposed.id or naming.free_name(naming.slug(proposed.label), line, tasks.get)
         if name in tasks:
             raise LanesError(f"two tasks have the ID {one_line(name)}.")
-        # Only what describes the work: an agent does not choose a status, an agent or an exemption.
+        # Only the fields that describe the work are taken. An agent may not choose a status or an exemption.
         tasks[name] = Task(
             id=name,
             title=proposed.title,

@@ -1,1 +1,1 @@
-"""Parse, call, print."""
+"""The commands. Each parses its arguments, calls an action and prints the result."""

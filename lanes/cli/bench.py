@@ -21,7 +21,7 @@ from lanes.bench.tables import describe, results_table, shown
 from lanes.bench.workloads import Shape, Workload
 from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
-from lanes.cli.options import LANE_COUNTS, F, Several
+from lanes.cli.options import LANE_COUNTS, CommaList, F
 from lanes.cli.output import json_option, print_json, say
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Listener, StopReason
@@ -47,7 +47,7 @@ def _swept(
     name: str, kind: "click.ParamType[Any]", default: str, text: str, metavar: str = "N"
 ) -> Callable[[F], F]:
     return click.option(
-        name, type=Several(kind), default=default, metavar=f"{metavar},...", show_default=True, help=text
+        name, type=CommaList(kind), default=default, metavar=f"{metavar},...", show_default=True, help=text
     )
 
 
@@ -201,7 +201,7 @@ def _compare(options: dict[str, Any], lane_counts: tuple[int, ...] | None, as_js
     try:
         for score in contest.scores(view):
             scores.append(score)
-    finally:  # those that were paid for are shown, whatever stopped the next
+    finally:  # The scores that were paid for are shown, whatever stopped the next one.
         if as_json:
             _print_record(base=contest.base, scores=scores)
         elif scores:

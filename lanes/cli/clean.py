@@ -35,7 +35,7 @@ def clean_command(dry_run: bool, unlanded: bool, keep_runs: int, as_json: bool) 
     if not going:
         say("There is nothing to remove.")
     _list("Would remove:" if dry_run else "Removed:", going)
-    _list("Kept, unless you pass --unlanded:", kept)
+    _list("Kept, unless you give --unlanded:", kept)
 
 
 def _list(heading: str, items: list[Item]) -> None:

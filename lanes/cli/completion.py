@@ -48,7 +48,7 @@ class _TaskId(click.types.StringParamType):
 
 
 def offer_task_ids(command: click.Command) -> None:
-    """To every parameter that the help calls ID, but the one that names a new task."""
+    """Completes every parameter that the help calls ID, except the one that names a new task."""
     for parameter in command.params:
         names_a_new_task = command.name == "create" and "--id" in parameter.opts
         if (parameter.metavar or "").strip("[].") == "ID" and not names_a_new_task:

@@ -28,11 +28,11 @@ def init_command(task: str | None, subagent: str | None, skills: bool | None) ->
     """Write a lanes.toml that fits this project. Nothing is ever overwritten."""
     _check_flags(task, subagent)
     layout = find_layout()
-    findings = survey(layout, subagent)
-    if write_settings(layout, findings):
-        kinds = " and ".join(recipe.kind for recipe in findings.recipes) or "a project of no known kind"
-        say(f"Wrote {SETTINGS_FILE} for {kinds}, with {findings.service} as the agent.")
-        for warning in findings.warnings():
+    surveyed = survey(layout, subagent)
+    if write_settings(layout, surveyed):
+        kinds = " and ".join(recipe.kind for recipe in surveyed.recipes) or "a project of no known kind"
+        say(f"Wrote {SETTINGS_FILE} for {kinds}, with {surveyed.service} as the agent.")
+        for warning in surveyed.warnings():
             warn(warning)
     else:
         say(f"{SETTINGS_FILE} is there already, and stays as it is.")

@@ -13,7 +13,7 @@ from lanes.model.errors import LanesError, UsageError
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-# Name: its module under lanes.cli, and its line in `lanes --help`, which therefore imports none of them.
+# Each command's module under lanes.cli, and its line in `lanes --help`, so that the help imports no module.
 COMMANDS = {
     "init": ("init", "Write a lanes.toml that fits this project."),
     "demo": ("demo", "Watch scripted agents drain a throwaway board."),
@@ -78,7 +78,7 @@ def _open_closed_streams() -> None:
     """A daemon may start us without them, and the next file to be opened would take a stream's number."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
-            descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest that is free, so the stream's own
+            descriptor = os.open(os.devnull, os.O_RDWR)  # The lowest free number is the stream's own.
             os.set_inheritable(descriptor, True)
             setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", errors="replace"))
 
@@ -91,7 +91,7 @@ def _require_a_folder() -> None:
 
 
 def _drop_unwritable_output() -> None:
-    """Python would try again as it exits, and then exit 120."""
+    """Python would try to flush it again as it exits, and then exit with code 120."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -122,5 +122,5 @@ def main() -> None:
         click.echo(f"Error: {printable(str(error))}", err=True)
         code = error.exit_code if isinstance(error, LanesError) else 1
     _drop_unwritable_output()
-    gc.freeze()  # or Python would go through a large board once more, only to leave
+    gc.freeze()  # Otherwise Python's last collection would walk a large board just before it exits.
     sys.exit(code if isinstance(code, int) else 0)

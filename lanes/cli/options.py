@@ -21,7 +21,7 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-class Several(click.ParamType):  # type: ignore[type-arg]  # not generic in the oldest click that is supported
+class CommaList(click.ParamType):  # type: ignore[type-arg]  # not generic in the oldest click that is supported
     """A list with commas."""
 
     name = "list"
@@ -38,4 +38,4 @@ class Several(click.ParamType):  # type: ignore[type-arg]  # not generic in the 
         return values
 
 
-LANE_COUNTS = Several(click.IntRange(1, MOST_LANES))
+LANE_COUNTS = CommaList(click.IntRange(1, MOST_LANES))

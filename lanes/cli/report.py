@@ -60,7 +60,7 @@ def report_command(
 
 def _write(path: Path, report: bytes) -> None:
     try:
-        # In place, because the user may name a pipe or a link.
+        # It is written in place and not renamed, because the user may name a pipe or a link.
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(report)
     except OSError as error:

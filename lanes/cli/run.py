@@ -63,7 +63,7 @@ def run_command(as_json: bool, is_dry: bool, detached: bool, task_set: str | Non
 
 
 def _show_start(start: StartReport, as_json: bool) -> int:
-    click.echo(start.said, nl=False, err=as_json or bool(start.exit_code))
+    click.echo(start.output, nl=False, err=as_json or bool(start.exit_code))
     if as_json and start.folder:
         click.echo((start.folder / STATUS_FILE).read_bytes(), nl=False)
     elif start.folder and start.exit_code is None:

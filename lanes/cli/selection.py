@@ -207,7 +207,7 @@ def _pop_template(options: dict[str, Any]) -> str | None:
 
 
 def _parse_filter(text: str, tags: tuple[str, ...]) -> dict[str, Any]:
-    """The arguments of the `list` command of YYLO's ledger."""
+    """Reads --kanban-filter, which takes the arguments of the `list` command of YYLO's ledger."""
     found: dict[str, Any] = {"tags": tags, "statuses": ()}
     flag = None
     try:

@@ -37,7 +37,7 @@ class DryRun(Struct, frozen=True, kw_only=True):
     copy: tuple[str, ...]
     setup: list[str]
     checks: list[str]
-    commands: dict[str, list[str]]  # of each agent's first pass
+    commands: dict[str, list[str]]  # the command line of each agent's first pass
     first_prompt: str | None
     warnings: list[str]
     refusal: str | None  # why a run would not start as things are

@@ -1,4 +1,9 @@
-"""Predicts a run: the real scheduler drains the board in the simulator, at what earlier attempts took."""
+"""Predicts a run by letting the real scheduler drain the board in the simulator.
+
+Each task is expected to take its own estimate, or what done tasks of its size took here. The simulation adds
+the median time that a lane spent around a pass, and the median time of the checks. Cost is each agent's
+simulated time at the rate that its recent passes cost. One simulation is run for each number of lanes.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,7 +32,7 @@ class Pace(Struct, frozen=True, kw_only=True):
     """What this repository's recent attempts took."""
 
     estimates: Estimates
-    overhead_seconds: float  # of a lane, around each pass
+    overhead_seconds: float  # what a lane spends before and after each pass
     check_seconds: float | None
     usd_per_second: dict[str, float]  # by agent
 
@@ -51,13 +56,13 @@ class Option(Struct, frozen=True, kw_only=True):
 
 class Plan(Struct, frozen=True, kw_only=True):
     schema_version: int = 1
-    lanes: int  # that `seconds`, `cost_usd` and `order` are for
+    lanes: int  # the number that `seconds`, `cost_usd` and `order` are for
     seconds: float
     cost_usd: float | None
     work_seconds: float
     critical_path: list[str]
     critical_path_seconds: float
-    knee: int  # the fewest lanes that come within the tolerance of any number
+    knee: int  # the fewest lanes that are nearly as fast as any larger number
     options: list[Option]
     order: list[Step]
     left_out: dict[str, str]  # each unfinished task that a run would not do, and why
@@ -91,7 +96,7 @@ class Planner:
     def __init__(self, entries: Sequence[tuple[Task, Progress]], settings: Settings, pace: Pace) -> None:
         self.tasks = {task.id: task for task, _ in entries}
         self._entries = entries
-        self._settings = replace(settings, max_iterations=None)  # the plan is of the whole drain
+        self._settings = replace(settings, max_iterations=None)  # A plan covers the whole board.
         self._pace = pace
         self._forecast = cache(self._simulate)
 
@@ -159,18 +164,26 @@ class Planner:
         )
 
     def _knee(self, tasks: int, work: float) -> int:
+        """Finds the fewest lanes whose time is within the tolerance of the time with a lane for every task.
+
+        The total work divided by that time is a lower bound, and the answer is seldom far above it. So the
+        search starts there, and doubles its stride until a number is fast enough. Then it bisects the last
+        stride. This keeps the number of simulations small.
+        """
         if not tasks:
             return 1
         most = min(tasks, MOST_LANES)
         enough = self._forecast(most).makespan * (1 + KNEE_TOLERANCE)
-        # The knee is seldom far above the fewest lanes that could do the work in that time.
         low, stride = min(most, max(1, ceil(work / enough - 1e-9))), 1
         high = low
         while self._forecast(high).makespan > enough:
             low, high, stride = high + 1, min(most, high + stride), stride * 2
         while low < high:
             middle = (low + high) // 2
-            low, high = (middle + 1, high) if self._forecast(middle).makespan > enough else (low, middle)
+            if self._forecast(middle).makespan > enough:
+                low = middle + 1
+            else:
+                high = middle
         return high
 
     def _graph(self, without: dict[str, str]) -> Graph:
@@ -187,6 +200,7 @@ class Planner:
         return waiting | self._graph({}).stranded()
 
     def _critical_path(self, left_out: dict[str, str]) -> list[Task]:
+        """Starts at the task with the longest chain of work behind it, and follows that chain to its end."""
         graph, path = self._graph(left_out), []
         candidates = [node for node in graph.nodes.values() if node.is_open]
         while candidates:

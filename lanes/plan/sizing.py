@@ -1,4 +1,9 @@
-"""Has one bounded agent pass size tasks, from the code that they would touch."""
+"""Asks an agent to size tasks as S, M or L, from the code that they would touch.
+
+All of the tasks go into one prompt, so that sizing costs one read-only pass however many there are. To bound
+that prompt, only the first MAX_TASKS are sent, and long bodies are cut. The agent answers with a JSON object.
+A task for which that holds no valid size stays unsized, and an answer with no valid size is an error.
+"""
 
 from collections.abc import Sequence
 from typing import Any, get_args

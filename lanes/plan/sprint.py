@@ -1,4 +1,10 @@
-"""Cuts a plan to a capacity, and writes it as Markdown."""
+"""Cuts a plan to a capacity, and writes it as Markdown.
+
+Tasks are taken in the scheduler's order, in which a blocker comes before the tasks that wait for it. With a
+capacity in points, a task goes above the cut line if its points fit in what is left. One that does not fit is
+skipped, so a later and smaller task may still get in. With a capacity in time, a task goes above the line if
+the simulation ends it in time. Either way, a task whose blocker is below the line goes below it too.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
@@ -26,7 +32,7 @@ class Item(Struct, frozen=True, kw_only=True):
     size: Size | None
     points: int
     after: list[str]  # its unfinished blockers
-    why: str | None  # it is below the line
+    why: str | None  # why it is below the line, or None if it is above
 
 
 class Sprint(Struct, frozen=True, kw_only=True):
@@ -36,7 +42,6 @@ class Sprint(Struct, frozen=True, kw_only=True):
 
 
 def cut(planner: Planner, plan: Plan, capacity: Capacity) -> Sprint:
-    """Takes tasks in the scheduler's order. One that does not fit leaves its room to a smaller one."""
     tasks, items, left = planner.tasks, dict[str, Item](), capacity.amount
     for step in planner.order(1) if capacity.unit == "points" else plan.order:
         task = tasks[step.task_id]
@@ -54,7 +59,8 @@ def cut(planner: Planner, plan: Plan, capacity: Capacity) -> Sprint:
     for task_id, reason in plan.left_out.items():
         if tasks[task_id].kind is not Kind.CONTAINER:
             items[task_id] = _item(tasks[task_id], _after(tasks[task_id], tasks), reason)
-    above, below = [each for each in items.values() if not each.why], [e for e in items.values() if e.why]
+    above = [item for item in items.values() if not item.why]
+    below = [item for item in items.values() if item.why]
     return Sprint(capacity=capacity, above=above, below=below)
 
 
@@ -68,7 +74,7 @@ def _item(task: Task, after: list[str], why: str | None) -> Item:
 
 
 def _after(task: Task, tasks: Mapping[str, Task]) -> list[str]:
-    """A container stands for its children."""
+    """The task's unfinished blockers. A blocker that is a container is replaced by its children."""
 
     def container(name: str) -> Task | None:
         found = tasks.get(name)

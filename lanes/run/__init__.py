@@ -1,1 +1,1 @@
-"""The driver: it feeds the scheduler and carries out its commands."""
+"""A run: its start-up, the driver that carries out the scheduler's commands, and its listeners."""

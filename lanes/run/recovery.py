@@ -21,7 +21,7 @@ def finish_landing(board: Board, objects: Objects) -> None:
 
 
 def find_landed(board: Board, git: Git, tip: str, entries: Entries) -> dict[str, str]:
-    """By task ID, the commits of unfinished tasks whose attempts are on the target after all."""
+    """Maps each task that landed just before a run died, and so is not marked done, to its commit."""
     owners = {
         attempt_id: task.id
         for task, progress in entries
@@ -41,7 +41,7 @@ def find_landed(board: Board, git: Git, tip: str, entries: Entries) -> dict[str,
 
 
 def forget_lost_work(git: Git, entries: Entries) -> Entries:
-    """Saved work whose ref was deleted and collected cannot be carried on."""
+    """A task starts afresh if the ref of its saved work was deleted and git has collected the commit."""
     commits = [progress.work.commit for _, progress in entries if progress.work]
     if not commits:
         return entries

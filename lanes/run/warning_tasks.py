@@ -11,7 +11,7 @@ INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", "GEMINI.md")
 
 
 def check_instruction_files(board: Board, settings: Settings) -> dict[str, str]:
-    """Returns each file that is too large, with a warning. It has at most one open task."""
+    """Returns a warning for each file that is too large, and files a task for it unless one is open."""
     budget = settings.prompt_budget
     if not budget:
         return {}

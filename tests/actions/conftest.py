@@ -1,6 +1,6 @@
 import pytest
 
-# It does what the prompt's `do:` lines say, and keeps a diary. Each new conversation gets its own ID.
+# It does what the prompt's `do:` lines say, and logs each pass. Each new conversation gets its own ID.
 _OBEY = """
 prompt=$(cat)
 printf '%s\\n' "$prompt" > $SCRATCH/prompt

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import yaml
 
@@ -89,3 +91,16 @@ def test_skills_are_offered_on_a_terminal_and_an_edited_one_stays(project):
     assert len(skills) == 5
     for path, text in skills.items():
         assert yaml.safe_load(text.split("---\n")[1])["name"] == path.parent.name
+
+
+def test_init_suits_a_workspace_that_needs_building_and_lints_its_commits(project):
+    scripts = json.dumps({"scripts": {"build": "tsc -b", "test": "vitest"}})
+    project.commit({"package.json": scripts, "pnpm-workspace.yaml": "", "commitlint.config.js": ""})
+    project.commit({"packages/a/package.json": '{"exports": {".": "./dist/index.mjs"}}'})
+    project.lanes("init")
+    dry = project.json("run", "--dry-run")
+    assert (dry["setup"], dry["checks"]) == (
+        ["pnpm install", "pnpm run build"],
+        ["pnpm run build && pnpm test"],
+    )
+    assert 'commit_message = "chore: {title_lower}"' in (project.path / "lanes.toml").read_text()

@@ -166,3 +166,20 @@ def test_the_doctor_and_continue_repeat_their_own_flags(failing):
     failing.lanes("run", code=2)
     said = failing.lanes("continue", "stranger", "--check", "make test", code=64).stderr
     assert "lanes continue --check 'make test' stranger TEXT" in said
+
+
+def test_an_interrupted_revert_is_asked_for_again_with_its_own_flags(project):
+    project.agent("touch a")
+    project.board({"id": "a"})
+    project.lanes("run")
+    started = project.signal("started")
+    check = "test -f $SCRATCH/quick || { echo > $SCRATCH/started; sleep 600; }"
+    revert = project.start("revert", "a", "--check", check)
+    started.wait()
+    revert.terminate()
+    hint = revert.communicate()[0].partition("To try again: ")[2]
+    (project.scratch / "quick").touch()
+
+    shell(project, hint)
+
+    assert (project.landed(), project.json("status")["checks"]) == (["a", "revert-a"], [check])

@@ -1,1 +1,1 @@
-"""Rehearsals with scripted agents, in a throwaway repository."""
+"""Demonstrations with scripted agents, in a throwaway repository."""

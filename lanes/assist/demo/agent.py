@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 _THINKING = 0.2  # seconds, so that the lanes can be seen at work
-_PATIENCE = 60.0
+_LANDING_TIMEOUT = 60.0
 _MARKER = re.compile(r"^(<{7}|={7}|>{7}).*\n", re.MULTILINE)
 
 _TOKENS = '''\
@@ -112,7 +112,7 @@ def _change(name: str, old: str, new: str) -> None:
 
 
 def _wait_until_landed(text: str) -> None:
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _LANDING_TIMEOUT
     while subprocess.call(["git", "grep", "-qF", text, "main"]) and time.monotonic() < deadline:
         time.sleep(0.05)
 

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 import sys
 
-from lanes.assist.demo.stage import Stage
+from lanes.assist.demo.repository import DemoRepository
 from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
 from lanes.model.tasks import Task
@@ -25,16 +25,16 @@ _BOARD = (
 )
 
 
-def build_calculator(stage: Stage) -> None:
+def build_calculator(repository: DemoRepository) -> None:
     print("Scripted agents build a calculator. No model is called; the scheduler, git and checks are real.")
     print("`evaluate` will fail its check and be repaired. `divide` will conflict with `multiply`.\n")
     for task in _BOARD:
         after = f"after {', '.join(task.blocked_by)}" if task.blocked_by else ""
         print(f"  {task.id:<10} {task.title:<27} {after}".rstrip())
-    stage.add(*_BOARD)
-    finished = stage.run(lanes=5)  # enough for `multiply` and `divide` always to start together
+    repository.add(*_BOARD)
+    finished = repository.run(lanes=5)  # enough for `multiply` and `divide` always to start together
     if finished.stop_reason is not StopReason.DRAINED:
         raise LanesError(f"The demo ended as {finished.stop_reason}. `lanes demo --keep DIR` keeps its logs.")
     print(f"\n$ python calc.py {shlex.quote(_SUM)}", flush=True)
-    if code := subprocess.call([sys.executable, "-B", "calc.py", _SUM], cwd=stage.layout.checkout):
+    if code := subprocess.call([sys.executable, "-B", "calc.py", _SUM], cwd=repository.layout.checkout):
         raise LanesError(f"The calculator exited {code}. `lanes demo --keep DIR` keeps it.")

@@ -91,7 +91,7 @@ class RunStatus(Struct, frozen=True, kw_only=True):
 
 
 def died(status: RunStatus) -> RunStatus:
-    """How a run reads that lost its process before it could finish."""
+    """The status of a run whose process ended before the run could finish."""
     unreported = sum(lane.phase in (Phase.PREPARE, Phase.AGENT, Phase.COMMIT) for lane in status.lanes)
     return replace(
         status,

@@ -134,7 +134,11 @@ class Tally:
         return round(min(1.0, self._past_work / capacity), 3) if capacity > 0 else None
 
     def _seconds_left(self) -> float | None:
-        """The work left, at this run's work per task, spread over as many lanes as have been busy."""
+        """Estimates the time left from this run's own lane time per task.
+
+        The work left is that time for each unfinished task, less what the running jobs have had. It is spread
+        over as many lanes as have been busy on average, but over no more lanes than there are tasks left.
+        """
         settled = self._done.total() + len(self.parked)
         if self.finished or self._adjusted.paused or self._adjusted.stopping:
             return None
@@ -143,12 +147,13 @@ class Tally:
         left = self.counts[Status.TODO] + self.counts[Status.IN_PROGRESS]
         begun = sum(_worked(lane, self._latest) for lane in self._working.values())
         busy = self.parallelism * (self._past_work + begun) / max(self.capacity(), 1e-9)
-        return max(0.0, left * self._past_work / settled - begun) / busy / min(1, max(left, 1) / busy)
+        work_left = max(0.0, left * self._past_work / settled - begun)
+        return work_left / min(busy, max(left, 1))
 
     def status(self) -> RunStatus:
         started, finished = self.started, self.finished
         needs_person = finished.needs_person if finished else self.parked
-        # What this run parked is the cause, and what waits on it the effect.
+        # The tasks that this run parked come first, because the others only wait for them.
         named = {
             name: needs_person[name] for name in islice(self.parked, _MOST_NAMED) if name in needs_person
         }

@@ -1,1 +1,1 @@
-"""What a run does in answer to its own events: hooks and write-back."""
+"""What a run does in answer to its own events: hooks, write-back and settling reverts."""

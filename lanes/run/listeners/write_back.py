@@ -20,7 +20,7 @@ class WriteBackListener:
         self._throttle = Throttle(_INTERVAL, self.write)
 
     def handle(self, event: Event) -> None:
-        if isinstance(event, RunStarted):  # an earlier run may have died before it could
+        if isinstance(event, RunStarted):  # An earlier run may have died before it wrote these back.
             done = (task.id for task in self._board.tasks(status=Status.DONE))
             self._done += (name for name in done if self._task_ids is None or name in self._task_ids)
             self._throttle.request()

@@ -47,7 +47,7 @@ def find_target(git: Git, wanted: str | None) -> str:
         _require_text(current, "The branch", "Rename it: git branch -m NAME")
         return current.removeprefix("refs/heads/")
     raise LanesError(
-        "HEAD is detached, so there is no branch to land on. Switch to one, or pass --target BRANCH."
+        "HEAD is detached, so there is no branch to land on. Switch to one, or give --target BRANCH."
     )
 
 

@@ -34,7 +34,7 @@ command = {json.dumps(_AGENT, ensure_ascii=False)}
 """
 
 
-class Stage:
+class DemoRepository:
     def __init__(self, folder: Path) -> None:
         self.git = git = Git(folder)
         git("init", "--quiet", "--initial-branch=main")
@@ -65,19 +65,19 @@ class Stage:
 
 
 @contextmanager
-def throwaway_stage(keep: Path | None) -> Iterator[Stage]:
+def throwaway_repository(keep: Path | None) -> Iterator[DemoRepository]:
     """The repository stays behind only if `keep` names a place for it."""
     if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
         raise LanesError(f"{keep} is not an empty folder. Give --keep a new one.")
     with tempfile.TemporaryDirectory(prefix="lanes-demo-") as temporary, _isolated(temporary):
         folder = keep.resolve() if keep else Path(temporary, "demo")
         folder.mkdir(parents=True, exist_ok=True)
-        stage = Stage(folder)
+        repository = DemoRepository(folder)
         try:
-            yield stage
+            yield repository
         finally:
             for worktree in sorted(Path(temporary).glob("lanes/*/*/.git")) if keep else ():
-                stage.git.run("worktree", "remove", "--force", "--force", str(worktree.parent))
+                repository.git.run("worktree", "remove", "--force", "--force", str(worktree.parent))
 
 
 @contextmanager
