@@ -136,7 +136,8 @@ def pop_selection(options: dict[str, Any]) -> Selection:
     )
     # As in YYLO, the words after --items or --kanban are more of the same.
     if options["item_words"]:
-        files = int(bool(loose) and loose[0] in click.get_current_context().meta[_BEFORE_ITEMS])
+        has_file = bool(loose) and loose[0] in click.get_current_context().meta[_BEFORE_ITEMS]
+        files = 1 if has_file else 0
         options["item_words"], loose = (*options["item_words"], *loose[files:]), loose[:files]
     file = Path(loose.pop(0)) if loose and (not kanban or Path(loose[0]).exists()) else None
     if loose and not kanban:
@@ -161,6 +162,7 @@ def pop_selection(options: dict[str, Any]) -> Selection:
         format=format_name,
         kanban=bool(kanban) or kanban_filter is not None,
         items=fan_out,
+        template_file=options["prompt_file"],
         template=_pop_template(options),
         file_format=file_format,
         strict=strict,
@@ -205,7 +207,7 @@ def _pop_template(options: dict[str, Any]) -> str | None:
 
 
 def _parse_filter(text: str, tags: tuple[str, ...]) -> dict[str, Any]:
-    """The arguments of the `list` command of YYLO's ledger."""
+    """Reads --kanban-filter, which takes the arguments of the `list` command of YYLO's ledger."""
     found: dict[str, Any] = {"tags": tags, "statuses": ()}
     flag = None
     try:
