@@ -5,18 +5,14 @@ import shutil
 from lanes.board.importing import import_file
 from tests.board.samples import FOLDER, each_sample
 
-# The index misses T044, whose "Depends on T043" is wrapped between the two words.
-UNCOUNTED_EDGES = {"speckit/finratioanalysis/specs/001-mcp-server/tasks.md": 1}
-
 
 @each_sample
 def test_counts(desk, sample):
     imported = import_file(desk.board, FOLDER / sample["file"])
     finished = sum(task.status in ("done", "cancelled") for task in imported.tasks)
-    edges = (sample["dependencies"] or 0) + UNCOUNTED_EDGES.get(sample["file"], 0)
     assert (imported.format, len(imported.tasks)) == (sample["format"], sample["tasks"])
     assert (finished, len(imported.tasks) - finished) == (sample["done"], sample["open"])
-    assert imported.dependencies == edges
+    assert imported.dependencies == (sample["dependencies"] or 0)
 
 
 @each_sample
