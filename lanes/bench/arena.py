@@ -11,6 +11,7 @@ import msgspec
 
 from lanes.bench.meter import Metered, meter
 from lanes.bench.workloads import AGENT, OUTPUT_FOLDER, SHARED_FILE, Chore
+from lanes.board.typed_fields import without_typed_fields
 from lanes.git.command import Git, without_git_variables
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -66,7 +67,7 @@ class Arena:
 
     def import_tasks(self, tasks: Iterable[Task]) -> Metered:
         path = self.root / "board.jsonl"
-        path.write_bytes(msgspec.json.Encoder().encode_lines(tasks))
+        path.write_bytes(msgspec.json.Encoder().encode_lines(map(without_typed_fields, tasks)))
         return self.lanes("import", str(path))
 
     def lanes(self, *args: str) -> Metered:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from lanes.board.typed_fields import with_typed_fields
 from lanes.model.tasks import Task
 
 OUTPUT_FOLDER = "out"
@@ -97,7 +98,7 @@ class Workload(Struct, frozen=True, kw_only=True):
 
 def board_of(chores: list[Chore], *, estimates: bool = False) -> list[Task]:
     ids = {chore.name: chore.id for chore in chores}
-    return [
+    tasks = (
         Task(
             id=chore.id,
             title=chore.name,
@@ -105,7 +106,8 @@ def board_of(chores: list[Chore], *, estimates: bool = False) -> list[Task]:
             extra={"estimate_seconds": chore.work} if estimates else {},
         )
         for chore in chores
-    ]
+    )
+    return list(map(with_typed_fields, tasks))  # the simulator takes them without a board between
 
 
 def bound(chores: list[Chore], lanes: int) -> float:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.board import graph, naming, validity
+from lanes.board import graph, naming, typed_fields, validity
 from lanes.board.store import Board
 from lanes.model.attempts import Progress, Stage
 from lanes.model.errors import LanesError
@@ -21,20 +21,20 @@ def create(board: Board, task: Task) -> Task:
             task = replace(task, id=naming.free_name(naming.slug(task.label), str(board.revision), board.get))
         if task.status is Status.DONE and not task.done_how:
             task = replace(task, done_how=DoneHow.MARKED)
-        _validate(board, task, task.blocked_by)
+        _validate(board, task, None)
         if board.get(task.id):
             raise LanesError(
                 f"There is already a task {one_line(task.id)}. Change it with `lanes task edit`."
             )
         board.put(task)
-    return task
+    return typed_fields.with_typed_fields(task)
 
 
 def edit(board: Board, task_id: str, **changes: Any) -> Task:
     with board.transaction():
         old = board.task(task_id)
         new = replace(old, **changes)
-        _validate(board, new, tuple(set(new.blocked_by) - set(old.blocked_by)))
+        _validate(board, new, old)
         return revise(board, old, new)
 
 
@@ -89,7 +89,7 @@ def revise(board: Board, old: Task, new: Task) -> Task:
             progress = replace(progress, stage=Stage.GATES)
         board.put(new)
         board.set_progress(new.id, progress)
-    return new
+    return typed_fields.with_typed_fields(new)
 
 
 def is_landing(board: Board, task_id: str) -> bool:
@@ -120,9 +120,10 @@ def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
     return new, progress
 
 
-def _validate(board: Board, task: Task, new_blockers: tuple[str, ...]) -> None:
-    if fault := validity.fault(task):
+def _validate(board: Board, task: Task, old: Task | None) -> None:
+    if fault := validity.fault(task) or validity.new_fault(task, old):
         raise LanesError(f"Cannot store task {one_line(task.id)}: {fault}.")
+    new_blockers = set(task.blocked_by).difference(old.blocked_by if old else ())
     if unknown := sorted(
         blocker for blocker in new_blockers if blocker != task.id and not board.get(blocker)
     ):

@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Iterable
 
+from lanes.board import typed_fields
 from lanes.model.tasks import Task
 from lanes.model.text import csv_cell
 
-_COLUMNS = [name for name in Task.__struct_fields__ if name != "extra"]
+_COLUMNS = [name for name in Task.__struct_fields__ if name != "extra" and name not in typed_fields.NAMES]
 
 
 def as_csv(tasks: Iterable[Task]) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from lanes.board.typed_fields import with_typed_fields
 from lanes.model.tasks import Task
 
 _FIELDS = Task.__struct_fields__
@@ -62,9 +61,6 @@ def verify(db: sqlite3.Connection) -> tuple[int, list[str]]:
 def _agrees(replayed: dict[str, Any], status: str, stored: bytes) -> bool:
     try:
         task = msgspec.json.decode(stored, type=Task)
-        return (
-            with_typed_fields(task) == with_typed_fields(msgspec.convert(replayed, Task))
-            and task.status == status
-        )
+        return task == msgspec.convert(replayed, Task) and task.status == status
     except msgspec.DecodeError:
         return False

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.board import edits, graph, naming, ordering, sources, validity
+from lanes.board import edits, graph, naming, ordering, sources, typed_fields, validity
 from lanes.board.formats import catalog
 from lanes.board.formats.reading import Entry, Reading, open_document
 from lanes.board.store import Board
@@ -120,6 +120,7 @@ class _Merge:
         self.own = [task for task in self.tasks.values() if task.source == source]
         self.known = self._recognise()
         self.ids: dict[str, str] = {}  # the file's key: the board's ID
+        self.entries_by_id: dict[str, Entry] = {}
         self.created = self.updated = 0
 
     def _recognise(self) -> dict[str, Task]:
@@ -172,6 +173,7 @@ class _Merge:
             if entry.key not in self.ids:
                 self.ids[entry.key] = self._new_id(entry, taken)
                 taken.add(self.ids[entry.key])
+        self.entries_by_id = {self.ids[key]: entry for key, entry in entries.items()}
         said = {}
         for key, entry in entries.items():
             task = entry.task
@@ -204,14 +206,26 @@ class _Merge:
 
     def store(self, said: Task) -> Task:
         old = self.tasks.get(said.id)
+        new = self._updated(old, said) if old else said
+        if new.extra:
+            self._check_extra(new, old)
+            new = typed_fields.with_typed_fields(new)
         if old is None:
-            self.board.put(new := said)
+            self.board.put(new)
             self.created += 1
-        elif (new := self._updated(old, said)) != old:
+        elif new != old:
             new = edits.revise(self.board, old, new)
             self.updated += 1
         self.tasks[new.id] = new
         return new
+
+    def _check_extra(self, new: Task, old: Task | None) -> None:
+        entry = self.entries_by_id[new.id]
+        # An export restores a board as it was, with any fault that it had.
+        if not entry.exported and (fault := validity.new_fault(new, old)):
+            raise self.reading.document.error(entry.place, fault)
+        for warning in typed_fields.warnings(new):
+            self.reading.remark(warning, new.id)
 
     def _updated(self, old: Task, said: Task) -> Task:
         """Applies what changed in the file, so that edits made on the board survive."""
@@ -260,8 +274,7 @@ class _Merge:
                 )
 
     def check_blockers(self, said: dict[str, Task]) -> None:
-        reading = self.reading
-        entries = {self.ids[key]: entry for key, entry in reading.entries.items()}
+        reading, entries = self.reading, self.entries_by_id
         for task_id, entry in entries.items():
             task = self.tasks[task_id]
             if missing := [blocker for blocker in task.blocked_by if blocker not in self.tasks]:

@@ -41,7 +41,7 @@ class Items(Struct, frozen=True, kw_only=True):
 
 def fill(template: str, task: Task) -> str:
     """Fills the placeholders in one pass, so that an item's own braces stay text."""
-    return _fill(template, task.id, task.extra, None)
+    return _fill(template, task.id, task.item, task.file_format)
 
 
 def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -> Imported:
@@ -68,20 +68,19 @@ def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -
             seen[text] += 1
             key = f"{seen[text]}:{naming.fingerprint(text)}"
             task_id = known.get(key) or naming.free_name(f"item-{number:03}{ending}", batch, board.get)
-            extra = answer | {"item": text}
-            body = _fill(template, task_id, extra, chunk)
+            body = _fill(template, task_id, text, answer.get("file_format"), chunk)
             title = one_line(body if len(body) <= 72 else f"{one_line(text, 32)}: {body}", 72)
-            task = Task(id=task_id, title=title, body=body, kind=items.kind, extra=extra)
+            task = Task(id=task_id, title=title, body=body, kind=items.kind, extra=answer | {"item": text})
             reading.add(Entry(task=task, place=f"item {number}", key=key))
         return import_reading(board, reading, source, "items")
 
 
-def _fill(template: str, task_id: str, extra: dict[str, Any], record: object) -> str:
+def _fill(template: str, task_id: str, item: object, file_format: str | None, record: object = None) -> str:
     values = dict(record) if isinstance(record, dict) else {}
     values |= {
         "task_id": task_id,
-        "item": extra.get("item", task_id),
-        "file_format": extra.get("file_format", ""),
+        "item": task_id if item is None else item,
+        "file_format": file_format or "",
     }
     return _PLACEHOLDER.sub(lambda found: _text(values.get(found[1].strip(), found[0])), template)
 

@@ -132,12 +132,14 @@ def _narrow(board: Board, tasks: list[Task], selection: Selection) -> list[Task]
 
 
 def _set_answer_rules(board: Board, task: Task, selection: Selection) -> None:
-    new = replace(task, extra=task.extra | _answer_rules(selection))
-    if new != task and task.status is not Status.DONE and task.kind is not Kind.CONTAINER:
-        edits.revise(board, task, new)
+    if not selection.file_format or task.status is Status.DONE or task.kind is Kind.CONTAINER:
+        return
+    if (task.file_format, task.strict) != (selection.file_format, selection.strict):
+        edits.revise(board, task, replace(task, extra=task.extra | _answer_rules(selection)))
 
 
 def _answer_rules(selection: Selection) -> dict[str, Any]:
+    """The keys of `extra` that --file-format and --strict set."""
     return {"file_format": selection.file_format, "strict": selection.strict} if selection.file_format else {}
 
 

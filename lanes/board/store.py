@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from lanes.board import control, history, schema
-from lanes.board.typed_fields import with_typed_fields
+from lanes.board.typed_fields import with_typed_fields, without_typed_fields
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -27,9 +27,10 @@ _NO_PROGRESS = Progress()
 
 def _task(stored: bytes) -> Task:
     try:
-        return with_typed_fields(_decode_task(stored))
+        task = _decode_task(stored)
     except msgspec.DecodeError as error:
         raise LanesError(f"The board is damaged ({error}). `lanes task verify` says where.") from error
+    return with_typed_fields(task) if task.extra else task
 
 
 class Landing(msgspec.Struct, frozen=True):
@@ -132,13 +133,14 @@ class Board:
         """Stores a new or changed task with its history entry, and returns what it replaced."""
         with self.transaction():
             old = self.get(task.id)
-            if old != task:
+            before, after = old and without_typed_fields(old), without_typed_fields(task)
+            if before != after:
                 self._db.execute(
                     "INSERT INTO tasks (id, status, source, task) VALUES (?, ?, ?, ?) ON CONFLICT (id) "
                     "DO UPDATE SET status = excluded.status, source = excluded.source, task = excluded.task",
-                    (task.id, task.status.value, task.source, _encode(task)),
+                    (task.id, task.status.value, task.source, _encode(after)),
                 )
-                history.append(self._db, old, task, self._by)
+                history.append(self._db, before, after, self._by)
                 self._changed = True
             return old
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from lanes.board import limits
+from lanes.board import limits, typed_fields
 from lanes.model.tasks import Task
 
 
@@ -23,6 +23,13 @@ def fault(task: Task) -> str | None:
     except UnicodeEncodeError:
         return "it holds text that is not valid UTF-8"
     return None
+
+
+def new_fault(task: Task, old: Task | None) -> str | None:
+    """A fault that a stored task may already have. Only a change that brings it in is refused."""
+    if old and old.extra == task.extra and old.kind is task.kind:
+        return None
+    return typed_fields.fault(task)
 
 
 def too_deep(value: object) -> bool:

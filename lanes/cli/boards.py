@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from lanes.board.access import board_to_change, board_to_read
 from lanes.board.exporting import as_csv
@@ -39,7 +40,7 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
     if as_json:
         tasks = [every_field(task) for task in imported.tasks]
         totals = {status: counts[status] for status in Status}
-        print_record(every_field(imported) | {"dry_run": dry_run, "counts": totals, "tasks": tasks})
+        print_record(asdict(imported) | {"dry_run": dry_run, "counts": totals, "tasks": tasks})
         return
     if dry_run:
         done = frozenset(task.id for task in imported.tasks if task.status is Status.DONE)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import click
 import msgspec
 
+from lanes.board.typed_fields import public_fields, without_typed_fields
 from lanes.cli.output import say
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 
-every_field = msgspec.structs.asdict
+every_field = public_fields
 
 
 def print_record(value: object) -> None:
@@ -29,7 +30,8 @@ def print_tasks(
 
 def print_task(task: Task) -> None:
     say(f"{one_line(task.id, 200)}  {one_line(task.label, 200)}")
-    shown = {"status": task.status, "priority": task.priority} | msgspec.to_builtins(task)
+    stored = msgspec.to_builtins(without_typed_fields(task))
+    shown = {"status": task.status, "priority": task.priority} | stored
     for name, value in shown.items():
         if name not in ("id", "title", "body", "response"):
             text = msgspec.json.encode(value).decode() if isinstance(value, dict) else value

@@ -55,9 +55,11 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     note: str | None = None  # a person's hint for the next attempt
     source: str | None = None  # the file it was imported from
     source_id: str | None = None  # what that file knows it by
-    extra: dict[str, Any] = {}  # fields that lanes keeps but does not read
+    extra: dict[str, Any] = {}  # further fields, kept as they were given
+
+    # The board derives these seven from the keys of `extra` with the same names, and never stores them.
     estimate_seconds: float | None = None
-    item: str | None = None  # the one of a fan-out's items that it is about
+    item: Any = None  # the fan-out item that the task is about, which may be any JSON value
     file_format: str | None = None  # the language of the fenced block that holds its answer
     strict: bool = False  # an answer without that block fails
     reverts: str | None = None  # the task whose change it undoes

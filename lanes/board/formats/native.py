@@ -6,13 +6,20 @@ from typing import Any
 
 import msgspec
 
+from lanes.board import typed_fields
 from lanes.board.formats import jsonlist, jsontext, words
 from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import one_line
 
 SCHEMA_VERSION = 1
-_FIELDS = {words.fold(name): name for name in (*Task.__struct_fields__, "schema_version")}
+# A top-level key with the name of a typed field goes to `extra`, from which that field is derived.
+_FIELDS = {
+    words.fold(name): name
+    for name in (*Task.__struct_fields__, "schema_version")
+    if name not in typed_fields.NAMES
+}
+_SUGGESTED = _FIELDS | {words.fold(name): name for name in typed_fields.USER_KEYS}
 _LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
 _VALUES = {
     "status": f"one of {', '.join(Status)}",
@@ -56,10 +63,8 @@ def read_line(line: str) -> Task:
 def write_line(task: Task) -> bytes:
     """The origin is written even when there is none: it marks the line as a whole record of a board."""
     origin = {"source": task.source, "source_id": task.source_id, "schema_version": SCHEMA_VERSION}
-    return (
-        msgspec.json.encode({"id": task.id, "status": task.status} | msgspec.to_builtins(task) | origin)
-        + b"\n"
-    )
+    fields = msgspec.to_builtins(typed_fields.without_typed_fields(task))
+    return msgspec.json.encode({"id": task.id, "status": task.status} | fields | origin) + b"\n"
 
 
 def _task(reading: Reading, place: str, record: dict[str, Any]) -> Task:
@@ -69,7 +74,8 @@ def _task(reading: Reading, place: str, record: dict[str, Any]) -> Task:
         field = _FIELDS.get(words.fold(name))
         if field is None or (field == "source" and "source_id" not in record):
             unknown[name] = value
-            reading.remark("These fields are kept under `extra`, but not used", _with_suggestion(name))
+            if name not in typed_fields.USER_KEYS:
+                reading.remark("These fields are kept under `extra`, but not used", _with_suggestion(name))
         elif value is not None:
             fields[field] = _loosened(field, value)
     if (version := fields.pop("schema_version", SCHEMA_VERSION)) != SCHEMA_VERSION:
@@ -108,5 +114,7 @@ def _loosened(field: str, value: Any) -> Any:
 @lru_cache(maxsize=256)
 def _with_suggestion(name: str) -> str:
     guess = words.fold(name)
-    close = ["blockedby"] if guess.startswith("dep") else get_close_matches(guess[:40], _FIELDS, 1, 0.75)
-    return f"{name} (did you mean {_FIELDS[close[0]]}?)" if close and close[0] != guess else name
+    close = ["blockedby"] if guess.startswith("dep") else get_close_matches(guess[:40], _SUGGESTED, 1, 0.75)
+    if not close or (close[0] == guess and guess in _FIELDS):
+        return name
+    return f"{name} (did you mean {_SUGGESTED[close[0]]}?)"

@@ -11,11 +11,11 @@ from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import csv_cell, safe_name
 from lanes.process.files import write_whole
 from lanes.report.records.folder import FileNames, encode
-from lanes.report.records.task_record import extract, file_format
+from lanes.report.records.task_record import extract
 
 
 def _has_answer(task: Task) -> bool:
-    return task.kind is Kind.RESPONSE or "item" in task.extra
+    return task.kind is Kind.RESPONSE or task.item is not None
 
 
 def answering_tasks(board: Board, worked_on: Sequence[Task]) -> list[Task]:
@@ -41,14 +41,14 @@ def merged(tasks: Sequence[Task]) -> str | None:
 
 
 def _common_format(tasks: Sequence[Task]) -> str | None:
-    formats = set(map(file_format, tasks))
+    formats = {task.file_format for task in tasks}
     return formats.pop() if len(formats) == 1 else None
 
 
 def write_answers(folder: Path, stamp: str, tasks: Sequence[Task], names: FileNames) -> None:
     for task in tasks:
-        language, answer = file_format(task), _answer(task)
-        if language and task.extra.get("strict") and answer is not None:
+        language, answer = task.file_format, _answer(task)
+        if language and task.strict and answer is not None:
             # `<id>.json` is the task's record.
             extension = "answer.json" if language.lower() == "json" else safe_name(language)
             _write_text(folder / names.claim(task.id, extension, f"answer {task.id}"), answer + "\n")
@@ -63,7 +63,7 @@ def _table(tasks: Sequence[Task]) -> str:
     writer = csv.writer(table)
     writer.writerow(("task_id", "title", "item", "status", "answer", "response", "reason"))
     for task in tasks:
-        item = task.extra.get("item", "")
+        item = "" if task.item is None else task.item
         item = item if isinstance(item, str) else encode(item).decode()
         cells = (task.id, task.label, item, task.status, _answer(task), task.response, task.reason)
         writer.writerow([csv_cell(cell or "") for cell in cells])

@@ -141,17 +141,12 @@ def spend_of(attempts: Iterable[Attempt]) -> Spend:
     return spend
 
 
-def file_format(task: Task) -> str | None:
-    language = task.extra.get("file_format")
-    return language if language and isinstance(language, str) else None
-
-
 def extract(task: Task, response: str | None) -> tuple[str | None, str | None]:
     """The answer inside a response, or why there is none."""
-    language = file_format(task)
+    language = task.file_format
     if language and (block := last_fence(response or "", language)) is not None:
         return block, None
-    if language and task.extra.get("strict"):
+    if language and task.strict:
         return None, f"The response has no ```{language} block."
     block = last_fence(response or "", None)
     return (response or None if block is None else block), None
@@ -174,7 +169,7 @@ def task_record(task: Task, attempts: Sequence[Attempt]) -> TaskRecord:
         commit=task.commit,
         branch=task.branch,
         blocked_by=task.blocked_by,
-        item=task.extra.get("item"),
+        item=task.item,
         response=response,
         extracted_response=extracted,
         extraction_error=extraction_error,
