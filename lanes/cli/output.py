@@ -1,16 +1,15 @@
 """How every command prints."""
 
 import click
-import msgspec
-import orjson
 
 from lanes.model.text import printable
+from lanes.report.records.encoding import encode
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
 
 def print_json(value: object) -> None:
-    click.echo(orjson.dumps(msgspec.to_builtins(value), option=orjson.OPT_INDENT_2))
+    click.echo(encode(value, indent=True))
 
 
 def say(text: str = "") -> None:

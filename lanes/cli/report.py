@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import click
-import msgspec
 
 from lanes.board.store import Board
 from lanes.cli.output import json_option, say
@@ -13,7 +12,8 @@ from lanes.model.errors import LanesError, UsageError
 from lanes.report.page.digest import digest, for_passing_on
 from lanes.report.page.html import render_html
 from lanes.report.page.markdown import render_markdown
-from lanes.report.records.folder import REPORT_FILE, encode
+from lanes.report.records.encoding import encode
+from lanes.report.records.folder import REPORT_FILE
 from lanes.report.records.runs import find_folder
 
 
@@ -43,7 +43,7 @@ def report_command(
         found = digest(board, folder)
     shown = for_passing_on(found, folder, layout.checkout)
     if as_json:
-        report = msgspec.json.format(encode(found)) + b"\n"
+        report = encode(found, indent=True) + b"\n"
     elif markdown or (output and output.suffix.lower() in (".md", ".markdown")):
         report = render_markdown(shown).encode(errors="replace")
     else:

@@ -79,10 +79,14 @@ class Story:
         self.publish(events.LaneChanged, lane=lane, phase=Phase.AGENT, task_id=task_id, agent=agent)
         return attempt
 
-    def end(self, attempt, *, fails=None, cost=None, response="Done.", commit=None):
+    def end(self, attempt, *, fails=None, cost=None, response="Done.", commit=None, tokens=10):
         session = Session(id=f"session-{attempt.id}", agent=attempt.agent, directory="")
         report = AgentReport(
-            ending=Ending.FINISHED, response=response, session=session, cost_usd=cost, tokens=Tokens(10, 2)
+            ending=Ending.FINISHED,
+            response=response,
+            session=session,
+            cost_usd=cost,
+            tokens=Tokens(tokens, 2),
         )
         sha = attempt.id
         verdict = Verdict(gate="check", sha=sha, passed=not fails, command="make test", detail=fails or "")

@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import stat
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Status, Task
 from lanes.report.follow import read_events
 from lanes.report.records import history
+from lanes.report.records.encoding import encode
 from lanes.report.records.folder import create_run_folder
 from tests.report.stories import Story, stuck_run
 
@@ -197,6 +199,35 @@ def test_a_file_name_that_is_not_utf8_is_recorded(project):
     story.publish(events.Notice, level="info", text="caf\udce9.txt")
     story.wait(0)
     assert project.events("notice")[0]["text"] == "caf?.txt"
+
+
+def test_numbers_that_json_libraries_refuse_are_recorded(project):
+    huge = 2**70 + 1
+    story = Story(project, question("a", item={"n": [huge, -huge]}), question("b"))
+    story.work("a", tokens=huge)
+    story.work("b", cost=0.5)
+    story.publish(events.AgentChanged, agent="script", state=events.AgentState.ACTIVE, cap=huge)
+    story.finish(detail="caf\udce9")
+    record = project.record("a")
+    assert (record["item"], record["attempts"][0]["tokens"]["input"]) == ({"n": [huge, -huge]}, huge)
+    assert project.events("attempt_finished")[0]["attempt"]["report"]["tokens"]["input"] == huge
+    assert project.record("parallel_runner_status")["detail"] == "caf?"
+    whole = aggregation(story)
+    assert whole["tasks"] == {"a": record, "b": project.record("b")}
+    assert (whole["meta"]["agents"]["script"]["tokens"]["input"], whole["meta"]["counts"]["done"]) == (
+        huge + 10,
+        2,
+    )
+    assert huge in [each["tokens"]["input"] for each in project.json("session", "list")]
+
+
+@pytest.mark.parametrize("odd", [1, 2**70], ids=["plain", "beside a huge integer"])
+def test_times_enums_and_nan_are_spelt_one_way(odd):
+    at = datetime(2027, 1, 2, 3, 4, 5, 600, UTC)
+    value = {"at": at, "counts": {Status.DONE: odd}, "status": Status.TODO, "cost": float("nan")}
+    assert encode(value) == (
+        b'{"at":"2027-01-02T03:04:05.000600Z","counts":{"done":%d},"status":"todo","cost":null}' % odd
+    )
 
 
 def test_records_that_cannot_be_written_do_not_end_the_run(project, capsys):

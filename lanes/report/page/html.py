@@ -14,7 +14,7 @@ from lanes.model.workers import Worker
 from lanes.report.page.digest import Digest
 from lanes.report.page.findings import cautions, why_that_long
 from lanes.report.page.markdown import render_markdown
-from lanes.report.records.folder import encode
+from lanes.report.records.encoding import encode
 from lanes.report.terminal.summary import headline
 from lanes.report.wording import typed
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from lanes.board.store import Board
 from lanes.model.agents import Tokens
 from lanes.model.attempts import Attempt, Outcome, Phase
 from lanes.model.tasks import Status
 from lanes.report.records.answers import answering_tasks, merged, write_answers
-from lanes.report.records.folder import SCHEMA_VERSION, FileNames, encode, write_json
+from lanes.report.records.encoding import fragment
+from lanes.report.records.folder import SCHEMA_VERSION, FileNames, write_json
 from lanes.report.records.tally import Tally
 from lanes.report.records.task_record import task_record
 
@@ -62,7 +63,7 @@ def write_aggregation(
     records, sessions = {}, []
     for task in tasks:
         record = task_record(task, board.attempts(task.id))
-        records[task.id] = Raw(encode(record))
+        records[task.id] = fragment(record, depth=2)
         fields = ("task_id", "session_id", "total_cost_usd", "exit_code")
         sessions.append({field: getattr(record, field) for field in fields})
     succeeded = sum(task.status is Status.DONE for task in tasks)

@@ -10,7 +10,8 @@ from lanes.board.store import Board
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import csv_cell, safe_name
 from lanes.process.files import write_whole
-from lanes.report.records.folder import FileNames, encode
+from lanes.report.records.encoding import encode
+from lanes.report.records.folder import FileNames
 from lanes.report.records.task_record import extract
 
 

@@ -1,18 +1,16 @@
 """A run's folder: making it, and naming and writing the files in it."""
 
 import hashlib
-import json
 import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import safe_name
 from lanes.process.files import private_dir, write_whole
+from lanes.report.records.encoding import encode
 
 SCHEMA_VERSION = 1
 STATUS_FILE = "parallel_runner_status.json"
@@ -73,15 +71,8 @@ def _new_folder(runs: Path) -> Path:
         return folder
 
 
-def encode(value: object) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a file name that is not UTF-8
-        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
-
-
 def write_json(path: Path, value: object) -> None:
-    write_whole(path, msgspec.json.format(encode(value)) + b"\n")
+    write_whole(path, encode(value, indent=True) + b"\n")
 
 
 class FileNames:

@@ -2,13 +2,14 @@
 
 from datetime import UTC, datetime
 
-from msgspec import Raw
+from orjson import Fragment
 
 from lanes.board.store import Board
 from lanes.model.attempts import Attempt
 from lanes.model.text import one_line
 from lanes.process.files import write_whole
-from lanes.report.records.folder import SCHEMA_VERSION, encode
+from lanes.report.records.encoding import encode
+from lanes.report.records.folder import SCHEMA_VERSION
 
 KEPT = 1000
 
@@ -16,7 +17,7 @@ KEPT = 1000
 class SessionHistory:
     def __init__(self, board: Board) -> None:
         self._board = board
-        self._entries: dict[str, Raw] | None = None  # oldest first
+        self._entries: dict[str, Fragment] | None = None  # oldest first
         self._changed: dict[str, Attempt] = {}
 
     def note(self, attempt: Attempt) -> None:
@@ -34,7 +35,7 @@ class SessionHistory:
         history = {"schema_version": SCHEMA_VERSION, "version": 1, "sessions": sessions}
         write_whole(self._board.layout.session_history, encode(history) + b"\n")
 
-    def _entry(self, attempt: Attempt) -> Raw:
+    def _entry(self, attempt: Attempt) -> Fragment:
         task, report, end = self._board.get(attempt.task_id), attempt.report, attempt.finished_at
         session_id = attempt.session_id
         turns = report.turns if report else None
@@ -59,4 +60,4 @@ class SessionHistory:
             "session_id": session_id,
             "directory": attempt.directory,
         }
-        return Raw(encode(entry))
+        return Fragment(encode(entry))

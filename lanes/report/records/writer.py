@@ -14,12 +14,12 @@ from lanes.model import events
 from lanes.model.attempts import Verdict
 from lanes.model.tasks import Status
 from lanes.report.records.aggregation import write_aggregation
+from lanes.report.records.encoding import encode
 from lanes.report.records.folder import (
     EVENTS_FILE,
     SCHEMA_VERSION,
     STATUS_FILE,
     FileNames,
-    encode,
     furnish,
     write_json,
 )
