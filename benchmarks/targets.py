@@ -27,7 +27,7 @@ from lanes.plan.simulator import Simulator
 from lanes.schedule.estimates import learn
 from tests.board.writers import WRITERS, Row
 from tests.project import Project
-from tests.report.terminal import Terminal
+from tests.terminal import Terminal
 
 
 def chain(scale: float) -> Iterator[Figure]:

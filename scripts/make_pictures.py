@@ -9,8 +9,8 @@ from itertools import groupby
 from pathlib import Path
 
 from tests.project import Project
-from tests.report.browser import chromium
-from tests.report.terminal import Terminal
+from tests.report.page.browser import chromium
+from tests.terminal import Terminal
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 COLUMNS, ROWS = 92, 25

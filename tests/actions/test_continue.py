@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.report.terminal import Terminal
+from tests.terminal import Terminal
 
 
 def prompt(project):

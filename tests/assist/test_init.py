@@ -4,7 +4,7 @@ import yaml
 from lanes.assist.projects import recognise
 from lanes.model.layout import Layout
 from lanes.settings.resolve import load_settings
-from tests.report.terminal import Terminal
+from tests.terminal import Terminal
 
 PYTEST = "python -m pytest -q"
 TESTS = {"tests/test_a.py": ""}

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.board.desk import Desk
+from tests.board.workdir import Workdir
 
 
 @pytest.fixture
-def desk(tmp_path):
-    with Desk(tmp_path / "desk") as made:
+def workdir(tmp_path):
+    with Workdir(tmp_path / "workdir") as made:
         yield made

@@ -131,14 +131,14 @@ def test_many_processes_write_at_once(project):
         ("DELETE FROM tasks WHERE id = 'b'", "task b is in the history, but not on the board"),
     ],
 )
-def test_verify_finds_an_edit(desk, statement, fault):
-    edits.create(desk.board, Task(id="a", title="One"))
-    edits.create(desk.board, Task(id="b", title="Two"))
-    edits.edit(desk.board, "a", status=Status.DONE)
-    assert desk.board.verify() == (3, [])
-    with closing(sqlite3.connect(desk.board.layout.board, isolation_level=None)) as db:
+def test_verify_finds_an_edit(workdir, statement, fault):
+    edits.create(workdir.board, Task(id="a", title="One"))
+    edits.create(workdir.board, Task(id="b", title="Two"))
+    edits.edit(workdir.board, "a", status=Status.DONE)
+    assert workdir.board.verify() == (3, [])
+    with closing(sqlite3.connect(workdir.board.layout.board, isolation_level=None)) as db:
         db.execute(statement)
-    (found,) = desk.board.verify()[1]
+    (found,) = workdir.board.verify()[1]
     assert fault in found
 
 

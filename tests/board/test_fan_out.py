@@ -110,37 +110,37 @@ def test_kanban_flags_choose_from_yylos_board(project):
         ("a.csv", "\ufeffLeads\r\n\r\nn,n\r\n1,é\r\n", {}, ['{"n": "1", "n_2": "é"}']),
     ],
 )
-def test_items_files(desk, name, text, options, items):
-    imported = fan_out(desk.board, Items(file=desk.save(name, text), **options), "{{item}}", {})
+def test_items_files(workdir, name, text, options, items):
+    imported = fan_out(workdir.board, Items(file=workdir.save(name, text), **options), "{{item}}", {})
     assert [task.body for task in imported.tasks] == items
 
 
-def test_a_workbook_of_items(desk):
+def test_a_workbook_of_items(workdir):
     book = pytest.importorskip("openpyxl").Workbook()
     for row in (["name", "age"], ["Ada", 36]):
         book.active.append(row)
-    book.save(desk.path / "a.xlsx")
-    (task,) = fan_out(desk.board, Items(file=desk.path / "a.xlsx"), "{{name}} is {{age}}", {}).tasks
+    book.save(workdir.path / "a.xlsx")
+    (task,) = fan_out(workdir.board, Items(file=workdir.path / "a.xlsx"), "{{name}} is {{age}}", {}).tasks
     assert task.body == "Ada is 36"
 
 
-def test_a_task_is_known_by_its_prompt_and_item(desk):
+def test_a_task_is_known_by_its_prompt_and_item(workdir):
     def ids(prompt, *words):
-        return [task.id for task in fan_out(desk.board, Items(words=words), prompt, {}).tasks]
+        return [task.id for task in fan_out(workdir.board, Items(words=words), prompt, {}).tasks]
 
     assert ids("Do", "a", "b") == ["item-001", "item-002"]
     assert ids("Do", "b", "a", "c") == ["item-002", "item-001", "item-003"]
     first, *_, fourth = ids("Undo", *"abcd")
     assert first.startswith("item-001-")
     assert fourth == first.replace("001", "004", 1)
-    assert desk.board.task("item-001").body == "Do\n\na"
+    assert workdir.board.task("item-001").body == "Do\n\na"
 
 
-def test_a_placeholder_that_cannot_be_filled_is_refused(desk):
-    file = desk.save("a.csv", "Company,city\nAcme,Rome\n")
+def test_a_placeholder_that_cannot_be_filled_is_refused(workdir):
+    file = workdir.save("a.csv", "Company,city\nAcme,Rome\n")
     with pytest.raises(UsageError, match=r"Did you mean \{\{Company\}\}"):
-        fan_out(desk.board, Items(file=file), "{{compnay}} in {{city}}", {})
+        fan_out(workdir.board, Items(file=file), "{{compnay}} in {{city}}", {})
     with pytest.raises(UsageError, match="--chunk-size"):
-        fan_out(desk.board, Items(file=file, chunk_size=2), "{{city}}", {})
-    (task,) = fan_out(desk.board, Items(file=file), "Put {{ user.name }} on {{city}}", {}).tasks
+        fan_out(workdir.board, Items(file=file, chunk_size=2), "{{city}}", {})
+    (task,) = fan_out(workdir.board, Items(file=file), "Put {{ user.name }} on {{city}}", {}).tasks
     assert task.body == "Put {{ user.name }} on Rome"

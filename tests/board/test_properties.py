@@ -12,7 +12,7 @@ from lanes.board.formats import native
 from lanes.board.writeback import write_back
 from lanes.model.errors import LanesError
 from lanes.model.tasks import DoneHow, Kind, Status, Task
-from tests.board.desk import Desk
+from tests.board.workdir import Workdir
 from tests.board.writers import ROWS, SAVED_AS, WRITABLE, WRITERS, Row, each_file
 
 SEEDS = range(15)
@@ -81,8 +81,8 @@ def test_export_then_import_is_the_identity(tasks, format_name, chance):
     with (
         tempfile.TemporaryDirectory() as one,
         tempfile.TemporaryDirectory() as two,
-        Desk(one) as a,
-        Desk(two) as b,
+        Workdir(one) as a,
+        Workdir(two) as b,
     ):
         for index, task in enumerate(tasks):
             edits.create(a.board, task)
@@ -99,37 +99,38 @@ def test_export_then_import_is_the_identity(tasks, format_name, chance):
 
 
 @pytest.mark.parametrize("format_name", WRITERS)
-def test_importing_twice_equals_importing_once_in_any_order(desk, format_name):
+def test_importing_twice_equals_importing_once_in_any_order(workdir, format_name):
     name, write = WRITERS[format_name]
     for seed in SEEDS:
         chance = random.Random(seed)
         rows, file = random_rows(chance), f"{seed}/{name}"
-        with desk.board.rehearsal():
-            once = desk.load(file, write(rows))
-            revision = desk.board.revision
+        with workdir.board.rehearsal():
+            once = workdir.load(file, write(rows))
+            revision = workdir.board.revision
             assert len(once.tasks) == len(rows)
-            assert desk.load(file).tasks == once.tasks
-            assert desk.board.revision == revision
-            edits.mark(desk.board, chance.choice(once.tasks).id, Status.DONE, "ok")
-            before = {task.id: (task.label, task.status) for task in desk.board.tasks()}
-            desk.load(file, write(chance.sample(rows, len(rows))))
-            assert {task.id: (task.label, task.status) for task in desk.board.tasks()} == before, seed
+            assert workdir.load(file).tasks == once.tasks
+            assert workdir.board.revision == revision
+            edits.mark(workdir.board, chance.choice(once.tasks).id, Status.DONE, "ok")
+            before = {task.id: (task.label, task.status) for task in workdir.board.tasks()}
+            workdir.load(file, write(chance.sample(rows, len(rows))))
+            assert {task.id: (task.label, task.status) for task in workdir.board.tasks()} == before, seed
 
 
 @pytest.mark.parametrize("format_name", WRITABLE)
-def test_write_back_changes_only_the_status(desk, format_name):
+def test_write_back_changes_only_the_status(workdir, format_name):
     """The expected bytes are those that the format's writer gives for the same rows, done."""
     name, write = WRITERS[format_name]
     for seed in SEEDS:
         chance = random.Random(seed)
         rows, save = random_rows(chance), chance.choice(list(SAVED_AS.values()))
         finished = [row._replace(done=row.done or chance.random() < 0.5) for row in rows]
-        with desk.board.rehearsal():
-            tasks = desk.load(f"{seed}/{name}", each_file(write(rows), save)).tasks
+        with workdir.board.rehearsal():
+            tasks = workdir.load(f"{seed}/{name}", each_file(write(rows), save)).tasks
             assert (
-                desk.finish(*(task.id for task, row in zip(tasks, finished, strict=True) if row.done)) == []
+                workdir.finish(*(task.id for task, row in zip(tasks, finished, strict=True) if row.done))
+                == []
             )
-        expected, path = each_file(write(finished), save), desk.path / str(seed) / name
+        expected, path = each_file(write(finished), save), workdir.path / str(seed) / name
         files = expected if isinstance(expected, dict) else {"": expected}
         assert {inner: (path / inner).read_bytes() for inner in files} == files, seed
 
@@ -203,33 +204,35 @@ def damaged(chance, text):
 
 
 @pytest.mark.parametrize("format_name", WRITERS)
-def test_any_input_gives_a_board_or_a_clear_error(desk, format_name):
+def test_any_input_gives_a_board_or_a_clear_error(workdir, format_name):
     name, write = WRITERS[format_name]
     boards = 0
     for seed in range(150):
         chance = random.Random(seed)
         content = each_file(write(ROWS), lambda text, chance=chance: damaged(chance, text))
         forced = chance.choice([None, None, format_name, chance.choice(list(WRITERS))])
-        with desk.board.rehearsal():
+        with workdir.board.rehearsal():
             try:
-                tasks = desk.load(name, content, forced).tasks
+                tasks = workdir.load(name, content, forced).tasks
             except LanesError as error:
-                assert str(desk.path) in str(error), seed
+                assert str(workdir.path) in str(error), seed
                 continue
             boards += 1
-            assert tasks == desk.board.tasks()
+            assert tasks == workdir.board.tasks()
             assert not any(map(validity.fault, tasks))
-            again = desk.load(name, None, forced)
+            again = workdir.load(name, None, forced)
             assert (again.created, again.updated) == (0, 0), seed
-            done = [edits.edit(desk.board, t.id, status=Status.DONE, done_how=DoneHow.MARKED) for t in tasks]
-            write_back(desk.board, done)
-            assert len(desk.load(name, None, forced).tasks) == len(tasks), seed
+            done = [
+                edits.edit(workdir.board, t.id, status=Status.DONE, done_how=DoneHow.MARKED) for t in tasks
+            ]
+            write_back(workdir.board, done)
+            assert len(workdir.load(name, None, forced).tasks) == len(tasks), seed
     assert boards
 
 
-def test_a_late_fault_leaves_nothing_of_the_import(desk):
+def test_a_late_fault_leaves_nothing_of_the_import(workdir):
     for seed in SEEDS:
         rows = random_rows(random.Random(seed))
         with pytest.raises(LanesError, match="unknown blocker"):
-            desk.load("a.jsonl", WRITERS["native"][1]([*rows, Row(99, "Last", after=(98,))]))
-        assert (desk.board.tasks(), desk.board.revision) == ([], 0)
+            workdir.load("a.jsonl", WRITERS["native"][1]([*rows, Row(99, "Last", after=(98,))]))
+        assert (workdir.board.tasks(), workdir.board.revision) == ([], 0)

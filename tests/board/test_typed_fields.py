@@ -35,26 +35,26 @@ UNSET = typed(Task(id="a"))
 
 
 @pytest.mark.parametrize("fields", [KEYS, {"extra": KEYS}], ids=["top level", "under extra"])
-def test_a_file_sets_the_fields_and_extra_keeps_the_keys(desk, fields):
-    (task,) = desk.load("a.jsonl", line(**fields)).tasks
+def test_a_file_sets_the_fields_and_extra_keeps_the_keys(workdir, fields):
+    (task,) = workdir.load("a.jsonl", line(**fields)).tasks
     assert typed(task) == task.extra == KEYS
-    assert desk.board.task("a") == task
+    assert workdir.board.task("a") == task
 
 
-def test_create_and_edit_return_typed_tasks(desk):
-    assert typed(edits.create(desk.board, Task(id="a", title="Ask", extra=KEYS))) == KEYS
-    assert typed(edits.edit(desk.board, "a", title="Ask again")) == KEYS
-    assert typed(edits.edit(desk.board, "a", extra={"item": "x"})) == UNSET | {"item": "x"}
-    assert desk.board.verify() == (3, [])
+def test_create_and_edit_return_typed_tasks(workdir):
+    assert typed(edits.create(workdir.board, Task(id="a", title="Ask", extra=KEYS))) == KEYS
+    assert typed(edits.edit(workdir.board, "a", title="Ask again")) == KEYS
+    assert typed(edits.edit(workdir.board, "a", extra={"item": "x"})) == UNSET | {"item": "x"}
+    assert workdir.board.verify() == (3, [])
 
 
-def test_the_fields_follow_the_file_and_an_unchanged_file_changes_nothing(desk):
-    desk.load("a.jsonl", line(**KEYS))
-    assert (desk.load("a.jsonl").updated, desk.board.revision) == (0, 1)
+def test_the_fields_follow_the_file_and_an_unchanged_file_changes_nothing(workdir):
+    workdir.load("a.jsonl", line(**KEYS))
+    assert (workdir.load("a.jsonl").updated, workdir.board.revision) == (0, 1)
     for keys in ({"estimate_seconds": 5, "file_format": "csv"}, {}):
-        (task,) = desk.load("a.jsonl", line(**keys)).tasks
-        assert typed(task) == typed(desk.board.task("a")) == UNSET | keys
-    assert desk.board.verify() == (3, [])
+        (task,) = workdir.load("a.jsonl", line(**keys)).tasks
+        assert typed(task) == typed(workdir.board.task("a")) == UNSET | keys
+    assert workdir.board.verify() == (3, [])
 
 
 def test_the_keys_are_stored_and_shown_only_under_extra(project):
@@ -84,15 +84,15 @@ def test_a_task_that_no_answer_could_pass_is_refused(project):
     assert project.tasks() == {}
 
 
-def test_a_stored_task_with_that_fault_can_still_be_edited_and_imported_again(desk):
-    desk.load("a.jsonl", line(kind="response"))
+def test_a_stored_task_with_that_fault_can_still_be_edited_and_imported_again(workdir):
+    workdir.load("a.jsonl", line(kind="response"))
     extra = {"strict": True, "file_format": ["json"]}
-    desk.board.put(
+    workdir.board.put(
         Task(id="a", title="Ask", kind=Kind.RESPONSE, source="a.jsonl", source_id="a", extra=extra)
     )
-    assert desk.load("a.jsonl", line(**UNPASSABLE)).updated == 0
-    assert typed(edits.edit(desk.board, "a", title="Ask again")) == UNSET | {"strict": True}
-    assert desk.board.verify() == (3, [])
+    assert workdir.load("a.jsonl", line(**UNPASSABLE)).updated == 0
+    assert typed(edits.edit(workdir.board, "a", title="Ask again")) == UNSET | {"strict": True}
+    assert workdir.board.verify() == (3, [])
 
 
 @pytest.mark.parametrize(
@@ -110,15 +110,15 @@ def test_a_stored_task_with_that_fault_can_still_be_edited_and_imported_again(de
         ({"reverts": ["b"]}, {}, "but not used: reverts"),
     ],
 )
-def test_a_wrong_type_that_lets_the_task_pass_is_a_warning(desk, fields, read, warning):
-    imported = desk.load("a.jsonl", line(**fields))
+def test_a_wrong_type_that_lets_the_task_pass_is_a_warning(workdir, fields, read, warning):
+    imported = workdir.load("a.jsonl", line(**fields))
     assert typed(imported.tasks[0]) == UNSET | read
     (said,) = imported.warnings
     assert warning in said
 
 
-def test_neither_a_trackers_column_nor_a_follow_up_sets_a_field(desk):
-    (row,) = desk.load("a.csv", "id,title,reverts,item,strict,continues\na,Ask,b,x,yes,c\n").tasks
+def test_neither_a_trackers_column_nor_a_follow_up_sets_a_field(workdir):
+    (row,) = workdir.load("a.csv", "id,title,reverts,item,strict,continues\na,Ask,b,x,yes,c\n").tasks
     asked = line(id="f", extra=KEYS) + line(**UNPASSABLE | {"id": "g", "title": "Other"})
-    filed = file_follow_ups(desk.board, asked, "a")
+    filed = file_follow_ups(workdir.board, asked, "a")
     assert [typed(task) for task in (row, *filed)] == [UNSET] * 3

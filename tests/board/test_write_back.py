@@ -29,65 +29,65 @@ from tests.board.writers import ROWS, WRITERS
         ("a.yaml", "tasks: [{title: 🙂, completed: no}]", "tasks: [{title: 🙂, completed: yes}]"),
     ],
 )
-def test_it_speaks_the_files_own_dialect(desk, name, before, after):
-    (task,) = desk.load(name, before).tasks
-    assert desk.finish(task.id) == []
-    assert desk.text(name) == after
-    assert desk.load(name).created == 0
+def test_it_speaks_the_files_own_dialect(workdir, name, before, after):
+    (task,) = workdir.load(name, before).tasks
+    assert workdir.finish(task.id) == []
+    assert workdir.text(name) == after
+    assert workdir.load(name).created == 0
 
 
-def test_it_writes_the_word_that_the_user_mapped(desk):
+def test_it_writes_the_word_that_the_user_mapped(workdir):
     mapping = {"title": "Ticket", "status": "Stage", "done": "Live", "todo": "Queued"}
-    desk.load("a.csv", "Ticket,Stage\nOne thing,Queued\n", mapping=mapping)
-    desk.finish("one-thing")
-    assert desk.text("a.csv") == "Ticket,Stage\nOne thing,Live\n"
+    workdir.load("a.csv", "Ticket,Stage\nOne thing,Queued\n", mapping=mapping)
+    workdir.finish("one-thing")
+    assert workdir.text("a.csv") == "Ticket,Stage\nOne thing,Live\n"
 
 
-def test_jira_gets_its_status_and_its_category(desk):
+def test_jira_gets_its_status_and_its_category(workdir):
     header = "Summary,Issue key,Status,Status Category\n"
-    desk.load("a.csv", header + "One,J-1,Cooking,In Progress\n")
-    desk.finish("J-1")
-    assert desk.text("a.csv") == header + "One,J-1,Done,Done\n"
+    workdir.load("a.csv", header + "One,J-1,Cooking,In Progress\n")
+    workdir.finish("J-1")
+    assert workdir.text("a.csv") == header + "One,J-1,Done,Done\n"
 
 
-def test_an_edit_made_since_the_import_is_kept(desk):
-    desk.load("plan.md", "- [ ] One\n- [ ] Two\n- [ ] Gone\n")
-    desk.save("plan.md", "# Mine\n- [ ] New\n- [ ] Two\n- [ ] One\n")
-    assert desk.finish("one", "gone") == []
-    assert desk.text("plan.md") == "# Mine\n- [ ] New\n- [ ] Two\n- [x] One\n"
+def test_an_edit_made_since_the_import_is_kept(workdir):
+    workdir.load("plan.md", "- [ ] One\n- [ ] Two\n- [ ] Gone\n")
+    workdir.save("plan.md", "# Mine\n- [ ] New\n- [ ] Two\n- [ ] One\n")
+    assert workdir.finish("one", "gone") == []
+    assert workdir.text("plan.md") == "# Mine\n- [ ] New\n- [ ] Two\n- [x] One\n"
 
 
-def test_a_save_in_the_middle_of_the_write_is_kept(desk, monkeypatch):
-    desk.load("plan.md", "- [ ] One\n")
+def test_a_save_in_the_middle_of_the_write_is_kept(workdir, monkeypatch):
+    workdir.load("plan.md", "- [ ] One\n")
     saves = ["- [ ] New\n- [ ] One\n"]
-    monkeypatch.setattr(writeback.os, "fsync", lambda _: saves and desk.save("plan.md", saves.pop()))
-    assert desk.finish("one") == []
-    assert desk.text("plan.md") == "- [ ] New\n- [x] One\n"
+    monkeypatch.setattr(writeback.os, "fsync", lambda _: saves and workdir.save("plan.md", saves.pop()))
+    assert workdir.finish("one") == []
+    assert workdir.text("plan.md") == "- [ ] New\n- [x] One\n"
 
 
-def test_a_link_and_a_mode_survive(desk):
-    real = desk.save("real.md", "- [ ] One\n")
+def test_a_link_and_a_mode_survive(workdir):
+    real = workdir.save("real.md", "- [ ] One\n")
     real.chmod(0o640)
-    (desk.path / "link.md").symlink_to("real.md")
-    desk.load("link.md")
-    desk.finish("one")
-    assert (desk.path / "link.md").is_symlink()
+    (workdir.path / "link.md").symlink_to("real.md")
+    workdir.load("link.md")
+    workdir.finish("one")
+    assert (workdir.path / "link.md").is_symlink()
     assert (real.read_text(), real.stat().st_mode & 0o777) == ("- [x] One\n", 0o640)
 
 
-def test_a_file_that_broke_meanwhile_is_left_alone_with_a_warning(desk):
-    desk.load("a.json", '[{"title": "One"}]')
-    desk.save("a.json", '[{"title": "One"},')
-    (warning,) = desk.finish("one")
+def test_a_file_that_broke_meanwhile_is_left_alone_with_a_warning(workdir):
+    workdir.load("a.json", '[{"title": "One"}]')
+    workdir.save("a.json", '[{"title": "One"},')
+    (warning,) = workdir.finish("one")
     assert "Could not write back to a.json" in warning
-    assert desk.text("a.json") == '[{"title": "One"},'
+    assert workdir.text("a.json") == '[{"title": "One"},'
 
 
 @pytest.mark.parametrize("format_name", ["beads", "yylo", "gh-issues", "lines"])
-def test_a_file_that_cannot_take_a_status_is_never_written(desk, format_name):
+def test_a_file_that_cannot_take_a_status_is_never_written(workdir, format_name):
     name, write = WRITERS[format_name]
-    tasks = desk.load(name, write(ROWS)).tasks
-    desk.finish(tasks[1].id)
-    files, (warning,) = writeback.files_to_edit(desk.board, tasks)
-    assert (files, desk.text(name)) == ([], write(ROWS))
+    tasks = workdir.load(name, write(ROWS)).tasks
+    workdir.finish(tasks[1].id)
+    files, (warning,) = writeback.files_to_edit(workdir.board, tasks)
+    assert (files, workdir.text(name)) == ([], write(ROWS))
     assert f"leaves {name} as it is" in warning

@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
-from tests.report.stories import HOSTILE, Story, large_run, stuck_run
+from tests.report.fake_runs import HOSTILE, FakeRun, large_run, stuck_run
 
 
 def test_the_report_finds_the_critical_path_and_the_diffs(project):
@@ -19,7 +19,7 @@ def test_the_report_finds_the_critical_path_and_the_diffs(project):
 
 
 def test_time_that_a_task_shares_with_its_blocker_counts_once(project):
-    story = Story(project, "a", Task(id="b", blocked_by=("a",)))
+    story = FakeRun(project, "a", Task(id="b", blocked_by=("a",)))
     landing = story.start("a")
     story.wait(8)
     early = story.start("b", lane=2)
@@ -44,7 +44,7 @@ def test_the_page_holds_no_markup_of_a_users_and_no_path(project):
 
 def test_markdown_shows_users_text_as_text(project):
     titles = [HOSTILE, "a | b `c` **d** [e](f) &amp; \\", "fixes #1 for @someone"]
-    story = Story(project, *(Task(id=str(number), title=title) for number, title in enumerate(titles)))
+    story = FakeRun(project, *(Task(id=str(number), title=title) for number, title in enumerate(titles)))
     for number in range(len(titles)):
         story.work(str(number))
     story.finish()
@@ -64,7 +64,7 @@ def test_markdown_fits_a_pull_request(project):
 
 def test_an_older_run_is_reported_as_it_ended(project):
     old = stuck_run(project)
-    new = Story(project, now=old.now + 100)
+    new = FakeRun(project, now=old.now + 100)
     new.work("broken")
     new.finish()
     tasks = {task["id"]: task for task in project.json("report", old.folder.name)["tasks"]}
@@ -72,7 +72,7 @@ def test_an_older_run_is_reported_as_it_ended(project):
 
 
 def test_a_torn_event_a_lost_commit_and_a_cycle_still_give_a_report(project):
-    story = Story(project, Task(id="a", blocked_by=("b",)), Task(id="b", blocked_by=("a",)), "c")
+    story = FakeRun(project, Task(id="a", blocked_by=("b",)), Task(id="b", blocked_by=("a",)), "c")
     story.work("c", commit="0123" * 10)
     story.finish(needs_person={"a": "a cycle", "b": "a cycle"})
     with (story.folder / "events.jsonl").open("a") as events:

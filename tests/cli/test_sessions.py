@@ -2,8 +2,8 @@ import pytest
 
 from lanes.model.errors import LanesError
 from lanes.report.records.lookup import find_attempt
-from tests.report.stories import stuck_run
-from tests.report.terminal import Terminal
+from tests.report.fake_runs import stuck_run
+from tests.terminal import Terminal
 
 
 def test_sessions_are_listed_newest_first_and_filtered(project):

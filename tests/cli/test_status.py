@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.report.stories import HOSTILE, stuck_run
-from tests.report.terminal import Terminal
+from tests.report.fake_runs import HOSTILE, stuck_run
+from tests.terminal import Terminal
 
 WAITS = """echo "$LANES_TASK_ID" > $SCRATCH/started; read go < $SCRATCH/go; echo work > "$LANES_TASK_ID.txt"
 printf '\\033]0;owned\\007[red]answer[/red]'"""

@@ -3,8 +3,8 @@ import pytest
 from lanes.model import events
 from lanes.model.text import printable
 from tests.project import Project
-from tests.report.browser import CHROMIUM, chromium
-from tests.report.stories import HOSTILE, Story, large_run, stuck_run
+from tests.report.fake_runs import HOSTILE, FakeRun, large_run, stuck_run
+from tests.report.page.browser import CHROMIUM, chromium
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
 
@@ -87,7 +87,7 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(page, stuck):
 
 
 def test_a_run_that_never_began_says_why(page, project):
-    Story(project, "a").finish(events.StopReason.BASELINE_RED, detail="make test fails on main")
+    FakeRun(project, "a").finish(events.StopReason.BASELINE_RED, detail="make test fails on main")
     page.goto(report(project))
     assert page.inner_text("h1") == "The checks fail on the target"
     assert "make test fails on main" in page.inner_text("#needs")

@@ -14,7 +14,7 @@ from lanes.report.records.writer import Records
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]x[/] </script><img src=x onerror=\"document.title='owned'\">"
 
 
-class Story:
+class FakeRun:
     def __init__(self, project, *tasks, lanes=2, listeners=(), now=1_800_000_000.0):
         self.layout = Layout(project.path, project.path / ".git")
         self.board = Board(self.layout, by="run")
@@ -128,7 +128,7 @@ class Story:
 
 def stuck_run(project):
     """schema ─ api ─ hostile land in turn, beside docs. `broken` is parked, and `later` waits on it."""
-    story = Story(
+    run = FakeRun(
         project,
         "schema",
         "docs",
@@ -142,21 +142,21 @@ def stuck_run(project):
         project.commit(files)
         return project.git("rev-parse", "HEAD")
 
-    docs = story.start("docs", lane=2, agent="other")
-    schema = story.start("schema")
-    story.wait(10)
-    story.end(docs, commit=commit({"docs.md": "words\n"}))
-    story.wait(20)
-    story.end(schema, cost=0.5, commit=commit({"schema.sql": "CREATE TABLE t;\n"}))
-    story.work("api", 10, cost=0.25, fails="make test exited 2")
-    story.work(
+    docs = run.start("docs", lane=2, agent="other")
+    schema = run.start("schema")
+    run.wait(10)
+    run.end(docs, commit=commit({"docs.md": "words\n"}))
+    run.wait(20)
+    run.end(schema, cost=0.5, commit=commit({"schema.sql": "CREATE TABLE t;\n"}))
+    run.work("api", 10, cost=0.25, fails="make test exited 2")
+    run.work(
         "api", 10, cost=0.25, response="Added /things.", commit=commit({"api.py": "def things(): ...\n"})
     )
-    story.work("hostile", 40, cost=1, response=HOSTILE, commit=commit({"<b>.txt": HOSTILE + "\n"}))
-    story.park("broken", f"make test still fails: {HOSTILE}")
-    needs_person = {"later": "waits on broken", "broken": story.board.task("broken").reason}
-    story.finish(events.StopReason.STUCK, needs_person=needs_person)
-    return story
+    run.work("hostile", 40, cost=1, response=HOSTILE, commit=commit({"<b>.txt": HOSTILE + "\n"}))
+    run.park("broken", f"make test still fails: {HOSTILE}")
+    needs_person = {"later": "waits on broken", "broken": run.board.task("broken").reason}
+    run.finish(events.StopReason.STUCK, needs_person=needs_person)
+    return run
 
 
 def large_run(project, size, lanes):
@@ -165,15 +165,15 @@ def large_run(project, size, lanes):
     tasks = [
         Task(id=f"t{n}", title=f"Task number {n}", blocked_by=tuple({*blockers[n]})) for n in range(size)
     ]
-    story = Story(project, *tasks, lanes=lanes)
+    run = FakeRun(project, *tasks, lanes=lanes)
     project.commit({"file": "a line\n" * 30})
     commit = project.git("rev-parse", "HEAD")
-    with story.board.transaction():
+    with run.board.transaction():
         for first in range(0, size, lanes):
             for attempt in [
-                story.start(task.id, lane) for lane, task in enumerate(tasks[first : first + lanes], 1)
+                run.start(task.id, lane) for lane, task in enumerate(tasks[first : first + lanes], 1)
             ]:
-                story.wait(0.01)
-                story.end(attempt, cost=0.01, commit=commit)
-    story.finish()
-    return story
+                run.wait(0.01)
+                run.end(attempt, cost=0.01, commit=commit)
+    run.finish()
+    return run

@@ -13,19 +13,19 @@ TABLE = "id,title,status,blocked_by\n1,Café,done,\n2,Two,todo,1\n"
 LIST = "- [x] Café\n- [ ] Two\n"
 
 
-def read(desk, name, content):
-    with desk.board.rehearsal():
-        imported = desk.load(name, content)
+def read(workdir, name, content):
+    with workdir.board.rehearsal():
+        imported = workdir.load(name, content)
     return [(task.id, task.label, task.status, task.blocked_by, task.priority) for task in imported.tasks]
 
 
 @pytest.mark.parametrize("format_name", WRITERS)
-def test_encodings_and_line_endings(desk, format_name):
+def test_encodings_and_line_endings(workdir, format_name):
     name, write = WRITERS[format_name]
-    clean = read(desk, name, write(ROWS))
+    clean = read(workdir, name, write(ROWS))
     assert len(clean) == len(ROWS)
     for how, save in SAVED.items():
-        assert read(desk, name, each_file(write(ROWS), save)) == clean, how
+        assert read(workdir, name, each_file(write(ROWS), save)) == clean, how
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ def test_encodings_and_line_endings(desk, format_name):
         TABLE + "id,title,status,blocked_by\n",
     ],
 )
-def test_tables(desk, text):
-    assert read(desk, "a.csv", text) == read(desk, "a.csv", TABLE)
+def test_tables(workdir, text):
+    assert read(workdir, "a.csv", text) == read(workdir, "a.csv", TABLE)
 
 
 @pytest.mark.parametrize(
@@ -61,13 +61,13 @@ def test_tables(desk, text):
         "~~~\n- [ ] An example\n~~~\n" + LIST,
     ],
 )
-def test_checklists(desk, text):
-    assert read(desk, "a.md", text) == read(desk, "a.md", LIST)
+def test_checklists(workdir, text):
+    assert read(workdir, "a.md", text) == read(workdir, "a.md", LIST)
 
 
-def test_numeric_ids_and_any_letter_case_in_the_native_format(desk):
+def test_numeric_ids_and_any_letter_case_in_the_native_format(workdir):
     text = '{"ID": 1, "Title": "Café", "Status": "DONE"}\n{"id": 2.0, "title": "Two", "blockedBy": 1}\n'
-    assert read(desk, "a.jsonl", text) == read(desk, "a.csv", TABLE)
+    assert read(workdir, "a.jsonl", text) == read(workdir, "a.csv", TABLE)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_numeric_ids_and_any_letter_case_in_the_native_format(desk):
         ("folder", {"a.txt": "One"}, "Name the file"),
     ],
 )
-def test_an_ambiguous_file_is_refused_with_its_cause(desk, name, content, message):
+def test_an_ambiguous_file_is_refused_with_its_cause(workdir, name, content, message):
     with pytest.raises(LanesError, match=message):
-        desk.load(name, content)
-    assert desk.board.tasks() == []
+        workdir.load(name, content)
+    assert workdir.board.tasks() == []

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.report.terminal import Terminal
+from tests.terminal import Terminal
 
 
 @pytest.fixture

@@ -10,15 +10,15 @@ from lanes.model import events
 from lanes.model.tasks import Task
 from lanes.report.terminal import outlet
 from lanes.report.terminal.view import open_view
-from tests.report.stories import HOSTILE, Story
+from tests.report.fake_runs import HOSTILE, FakeRun
 
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 
-def settle(story, terminal, *texts):
-    """Lets the story's clock run until the terminal shows the texts."""
+def settle(run, terminal, *texts):
+    """Lets the run's clock run until the terminal shows the texts."""
     for _ in range(1000):
-        story.wait(1)
+        run.wait(1)
         terminal.read(0.05)
         if all(text in terminal.text for text in texts):
             break
@@ -28,12 +28,12 @@ def settle(story, terminal, *texts):
 def test_plain_lines_tell_the_run_and_what_to_type_next(project):
     stream = io.StringIO()
     with open_view(stream) as view:
-        story = Story(project, "a", "it's", Task(id="c", title=HOSTILE), listeners=[view])
-        story.work("a", cost=1.5, commit="ab" * 20)
-        story.work("c")
-        story.publish(events.Notice, level="warning", text="No check is set.")
-        story.park("it's", "make test exited 2")
-        story.finish(events.StopReason.STUCK, needs_person={"it's": "make test exited 2"})
+        run = FakeRun(project, "a", "it's", Task(id="c", title=HOSTILE), listeners=[view])
+        run.work("a", cost=1.5, commit="ab" * 20)
+        run.work("c")
+        run.publish(events.Notice, level="warning", text="No check is set.")
+        run.park("it's", "make test exited 2")
+        run.finish(events.StopReason.STUCK, needs_person={"it's": "make test exited 2"})
     text = stream.getvalue()
     assert re.search(r"^\d\d:\d\d:\d\d landed +a  Do a  abababab$", text, re.MULTILINE)
     assert re.search(r"warning +No check is set\.", text)
@@ -45,29 +45,29 @@ def test_plain_lines_tell_the_run_and_what_to_type_next(project):
 
 def test_the_live_view_shows_lanes_queue_pauses_spend_and_time_left(project, terminal):
     with open_view(terminal.stream) as view:
-        story = Story(project, *"abcdef", listeners=[view])
-        first, second = story.start("a", 1), story.start("b", 2)
-        story.wait(600)
-        story.end(first, cost=2)
-        story.end(second, cost=1)
-        story.start("c", 1)
-        story.publish(events.AgentActed, lane=1, action="Edit src/c.py")
-        story.publish(events.QueueChanged, tasks=3, checking=1, batch=2)
-        story.publish(events.Notice, level="warning", text="The disk is nearly full.")
+        run = FakeRun(project, *"abcdef", listeners=[view])
+        first, second = run.start("a", 1), run.start("b", 2)
+        run.wait(600)
+        run.end(first, cost=2)
+        run.end(second, cost=1)
+        run.start("c", 1)
+        run.publish(events.AgentActed, lane=1, action="Edit src/c.py")
+        run.publish(events.QueueChanged, tasks=3, checking=1, batch=2)
+        run.publish(events.Notice, level="warning", text="The disk is nearly full.")
         paused = {
             "state": events.AgentState.PAUSED,
             "cap": 2,
-            "until": story.now + 60,
+            "until": run.now + 60,
             "reason": "usage limit",
         }
-        story.publish(events.AgentChanged, agent="script", **paused)
-        text = settle(story, terminal, "Edit src/c.py", "script is paused")
+        run.publish(events.AgentChanged, agent="script", **paused)
+        text = settle(run, terminal, "Edit src/c.py", "script is paused")
         assert re.search(r"2/6 done · 10m\d\ds · about 19m\d\ds left", text)
         assert "merge queue: 3 waiting, 1 in check · $3.00" in text
         assert re.search(r"\n +1 c +script +agent +\S+s  Edit src/c.py\n +2 idle\n", text)
         assert re.search(r"\nscript is paused until \d\d:\d\d:\d\d: usage limit", text)
         assert "The disk is nearly full." in text
-        story.finish(events.StopReason.STOPPED)
+        run.finish(events.StopReason.STOPPED)
     assert "merge queue" not in terminal.wait_for("Stopped as asked", "lanes report")
     assert COLOUR.search(terminal.received)
 
@@ -75,10 +75,10 @@ def test_the_live_view_shows_lanes_queue_pauses_spend_and_time_left(project, ter
 def test_128_lanes_fit_80_columns_and_redraw_in_place(project, terminal):
     tasks = [Task(id=f"a-rather-long-task-id-{n}", title="漢字" * 60) for n in range(128)]
     with open_view(terminal.stream) as view:
-        story = Story(project, *tasks, lanes=128, listeners=[view])
+        run = FakeRun(project, *tasks, lanes=128, listeners=[view])
         for lane, task in enumerate(tasks[:120], 1):
-            story.start(task.id, lane)
-        text = settle(story, terminal, "128 lanes:  A agent 120  . idle 8", "more at work")
+            run.start(task.id, lane)
+        text = settle(run, terminal, "128 lanes:  A agent 120  . idle 8", "more at work")
     assert text.count("0/128 done") == 1
     assert "0/128 done" in "\n".join(terminal.rows)
     assert "A" * 72 + "\n" + "A" * 48 + "." * 8 in text
@@ -88,13 +88,13 @@ def test_128_lanes_fit_80_columns_and_redraw_in_place(project, terminal):
 def test_no_color_and_hostile_text(project, terminal, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     with open_view(terminal.stream) as view:
-        story = Story(project, Task(id="\x1b[31m", title=HOSTILE), "b", listeners=[view])
-        attempt = story.start("\x1b[31m")
-        story.start("b", lane=2)
-        story.publish(events.AgentActed, lane=2, action="\x1b[2J\r[red]acted[/red]")
-        settle(story, terminal, r"\x1b]0;owned\x07\x1b[2J[bold red]x[/]", r"\x1b[2J [red]acted[/red]")
-        story.end(attempt, fails=HOSTILE)
-        story.finish(events.StopReason.ERROR, detail=HOSTILE, needs_person={"\x1b[31m": HOSTILE})
+        run = FakeRun(project, Task(id="\x1b[31m", title=HOSTILE), "b", listeners=[view])
+        attempt = run.start("\x1b[31m")
+        run.start("b", lane=2)
+        run.publish(events.AgentActed, lane=2, action="\x1b[2J\r[red]acted[/red]")
+        settle(run, terminal, r"\x1b]0;owned\x07\x1b[2J[bold red]x[/]", r"\x1b[2J [red]acted[/red]")
+        run.end(attempt, fails=HOSTILE)
+        run.finish(events.StopReason.ERROR, detail=HOSTILE, needs_person={"\x1b[31m": HOSTILE})
     terminal.wait_for("The run failed", "lanes report")
     assert not COLOUR.search(terminal.received)
     assert b"\x1b[2J" not in terminal.received
@@ -103,12 +103,12 @@ def test_no_color_and_hostile_text(project, terminal, monkeypatch):
 
 def flood(project, stream):
     with open_view(stream) as view:
-        story = Story(project, listeners=[view])
-        story.listeners = [view]
+        run = FakeRun(project, listeners=[view])
+        run.listeners = [view]
         for _ in range(15_000):
-            story.publish(events.Notice, level="info", text="x" * 500)
-            story.wait(0)
-        story.finish()
+            run.publish(events.Notice, level="info", text="x" * 500)
+            run.wait(0)
+        run.finish()
     return view
 
 
@@ -128,10 +128,10 @@ def test_a_pipe_cannot_hold_up_the_run(project, reader, monkeypatch):
 
 def test_a_terminal_that_hangs_up_cannot_end_the_run(project, terminal):
     with open_view(terminal.stream) as view:
-        story = Story(project, "a", listeners=[view])
+        run = FakeRun(project, "a", listeners=[view])
         terminal.hang_up()
-        story.work("a")
-        story.finish()
+        run.work("a")
+        run.finish()
     assert view.reader_left
 
 

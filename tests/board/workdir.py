@@ -10,7 +10,7 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import Status
 
 
-class Desk:
+class Workdir:
     def __init__(self, root):
         self.path = Path(root).resolve()
         self.board = Board(Layout(checkout=self.path, git_dir=self.path / ".git"))

@@ -14,7 +14,7 @@ from lanes.report.follow import read_events
 from lanes.report.records import history
 from lanes.report.records.encoding import encode
 from lanes.report.records.folder import create_run_folder
-from tests.report.stories import Story, stuck_run
+from tests.report.fake_runs import FakeRun, stuck_run
 
 
 def only(folder, pattern):
@@ -22,12 +22,12 @@ def only(folder, pattern):
     return path
 
 
-def aggregation(story):
-    return json.loads(only(story.folder, "aggregation_*.json").read_text())
+def aggregation(run):
+    return json.loads(only(run.folder, "aggregation_*.json").read_text())
 
 
-def sessions(story):
-    return json.loads(story.layout.session_history.read_text())["sessions"]
+def sessions(run):
+    return json.loads(run.layout.session_history.read_text())["sessions"]
 
 
 def question(task_id, **extra):
@@ -84,59 +84,59 @@ def test_the_aggregation_totals_the_run(project):
 
 
 def test_a_run_that_cannot_start_still_leaves_its_records(project):
-    story = Story(project, "a")
-    story.finish(events.StopReason.BASELINE_RED, detail="make test fails on main")
+    run = FakeRun(project, "a")
+    run.finish(events.StopReason.BASELINE_RED, detail="make test fails on main")
     status = project.record("parallel_runner_status")
     assert (status["state"], status["exit_code"], status["error"]) == (
         "completed",
         1,
         "make test fails on main",
     )
-    assert (aggregation(story)["tasks"], sessions(story)) == ({}, [])
-    assert [type(event) for event in read_events(story.folder)] == [events.RunStarted, events.RunFinished]
+    assert (aggregation(run)["tasks"], sessions(run)) == ({}, [])
+    assert [type(event) for event in read_events(run.folder)] == [events.RunStarted, events.RunFinished]
 
 
 def test_an_adopted_attempt_is_recorded_without_its_start(project):
-    killed = Story(project, "a")
+    killed = FakeRun(project, "a")
     attempt = killed.start("a")
-    story = Story(project)
-    story.end(attempt, cost=1)
-    story.finish()
-    assert aggregation(story)["tasks"]["a"]["status"] == "done"
-    assert [each["id"] for each in sessions(story)] == [attempt.id]
+    run = FakeRun(project)
+    run.end(attempt, cost=1)
+    run.finish()
+    assert aggregation(run)["tasks"]["a"]["status"] == "done"
+    assert [each["id"] for each in sessions(run)] == [attempt.id]
 
 
 def test_no_id_takes_another_files_name(project):
     ids = ["parallel_runner_status", "aggregation_1", "../../x", "a/b", "Same", "same", "logs", "é" * 300]
-    story = Story(project, *ids)
+    run = FakeRun(project, *ids)
     for task_id in ids:
-        story.work(task_id)
-    story.finish()
-    files = list(story.folder.glob("*.json"))
+        run.work(task_id)
+    run.finish()
+    files = list(run.folder.glob("*.json"))
     assert len({path.name.lower() for path in files}) == len(ids) + 2
     assert {json.loads(path.read_text()).get("task_id") for path in files} == {*ids, None}
     assert project.record("parallel_runner_status")["state"] == "completed"
-    assert aggregation(story)["meta"]["succeeded"] == len(ids)
+    assert aggregation(run)["meta"]["succeeded"] == len(ids)
 
 
 def test_a_gates_file_keeps_each_commands_verdict_and_fails_if_one_did(project):
-    story = Story(project)
+    run = FakeRun(project)
     for command, passed in (("lint", True), ("test", False), ("types", True)):
         verdict = events.Verdict(gate="check", sha="abc", passed=passed, command=command)
-        story.publish(events.GateFinished, verdict=verdict, task_ids=(), lane=None)
-    whole = json.loads((story.folder / "gates/check-abc.json").read_text())
+        run.publish(events.GateFinished, verdict=verdict, task_ids=(), lane=None)
+    whole = json.loads((run.folder / "gates/check-abc.json").read_text())
     assert (whole["command"], whole["passed"]) == ("test", False)
     assert [each["passed"] for each in whole["commands"]] == [True, False, True]
 
 
 def test_the_status_file_is_throttled_and_nothing_ticks_at_rest(project):
-    story = Story(project, "a")
-    story.start("a", lane=2)
-    story.wait(0)
-    story.publish(events.AgentActed, lane=2, action="Edit a.py")
-    (due,) = story.wait(0)
+    run = FakeRun(project, "a")
+    run.start("a", lane=2)
+    run.wait(0)
+    run.publish(events.AgentActed, lane=2, action="Edit a.py")
+    (due,) = run.wait(0)
     assert project.record("parallel_runner_status")["lanes"][1]["action"] is None
-    assert story.wait(due - story.now) == [None]
+    assert run.wait(due - run.now) == [None]
     status = project.record("parallel_runner_status")
     assert [(lane["task_id"], lane["action"]) for lane in status["lanes"]] == [
         (None, None),
@@ -148,31 +148,31 @@ def test_the_status_file_is_throttled_and_nothing_ticks_at_rest(project):
 def test_the_history_keeps_the_newest_sessions_of_all_runs(project, monkeypatch):
     monkeypatch.setattr(history, "KEPT", 3)
     for ids in ("ab", "cd"):
-        story = Story(project, *ids)
-        story.layout.session_history.write_text("damaged")
+        run = FakeRun(project, *ids)
+        run.layout.session_history.write_text("damaged")
         for task_id in ids:
-            story.work(task_id)
-        story.finish()
-    assert [(each["task_id"], each["status"]) for each in sessions(story)] == [
+            run.work(task_id)
+        run.finish()
+    assert [(each["task_id"], each["status"]) for each in sessions(run)] == [
         (name, "landed") for name in "dcb"
     ]
 
 
 def test_answers_are_merged_and_tabled_with_those_of_earlier_runs(project):
     strict = {"file_format": "csv", "strict": True}
-    first = Story(
+    first = FakeRun(
         project, question("item-10", **strict), question("item-9", **strict), question("x", **strict)
     )
     first.work("item-10", response="Here:\n```csv\nname,n\nten,10\n```")
-    story = Story(project)
-    story.work("item-9", response="=cmd()\n```CSV\nname,n\nnine,9\n```\n```sh\nno\n```")
-    story.park("x", "no block")
-    story.finish()
-    assert aggregation(story)["merged_extracted"] == "name,n\nnine,9\nten,10"
-    assert only(story.folder, "merged_*.csv").read_text() == "name,n\nnine,9\nten,10\n"
-    assert (story.folder / "item-9.csv").read_text() == "name,n\nnine,9\n"
+    run = FakeRun(project)
+    run.work("item-9", response="=cmd()\n```CSV\nname,n\nnine,9\n```\n```sh\nno\n```")
+    run.park("x", "no block")
+    run.finish()
+    assert aggregation(run)["merged_extracted"] == "name,n\nnine,9\nten,10"
+    assert only(run.folder, "merged_*.csv").read_text() == "name,n\nnine,9\nten,10\n"
+    assert (run.folder / "item-9.csv").read_text() == "name,n\nnine,9\n"
     assert project.record("x")["extraction_error"] == "The response has no ```csv block."
-    with only(story.folder, "answers_*.csv").open(newline="") as table:
+    with only(run.folder, "answers_*.csv").open(newline="") as table:
         rows = list(csv.DictReader(table))
     assert [(row["item"], row["status"]) for row in rows] == [
         ("item-9", "done"),
@@ -184,35 +184,33 @@ def test_answers_are_merged_and_tabled_with_those_of_earlier_runs(project):
 
 @pytest.mark.parametrize(("task_id", "language"), [("a", "json"), ("events", "jsonl")])
 def test_an_answer_overwrites_no_record(project, task_id, language):
-    story = Story(project, question(task_id, file_format=language, strict=True))
-    story.work(task_id, response=f"```{language}\n[1]\n```")
-    story.finish()
+    run = FakeRun(project, question(task_id, file_format=language, strict=True))
+    run.work(task_id, response=f"```{language}\n[1]\n```")
+    run.finish()
     assert project.record(task_id)["extracted_response"] == "[1]"
     assert project.events()[0]["event"] == "run_started"
-    assert (
-        sum(path.read_text() == "[1]\n" for path in story.folder.glob("*.json*")) == 2
-    )  # its own, and merged
+    assert sum(path.read_text() == "[1]\n" for path in run.folder.glob("*.json*")) == 2  # its own, and merged
 
 
 def test_a_file_name_that_is_not_utf8_is_recorded(project):
-    story = Story(project)
-    story.publish(events.Notice, level="info", text="caf\udce9.txt")
-    story.wait(0)
+    run = FakeRun(project)
+    run.publish(events.Notice, level="info", text="caf\udce9.txt")
+    run.wait(0)
     assert project.events("notice")[0]["text"] == "caf?.txt"
 
 
 def test_numbers_that_json_libraries_refuse_are_recorded(project):
     huge = 2**70 + 1
-    story = Story(project, question("a", item={"n": [huge, -huge]}), question("b"))
-    story.work("a", tokens=huge)
-    story.work("b", cost=0.5)
-    story.publish(events.AgentChanged, agent="script", state=events.AgentState.ACTIVE, cap=huge)
-    story.finish(detail="caf\udce9")
+    run = FakeRun(project, question("a", item={"n": [huge, -huge]}), question("b"))
+    run.work("a", tokens=huge)
+    run.work("b", cost=0.5)
+    run.publish(events.AgentChanged, agent="script", state=events.AgentState.ACTIVE, cap=huge)
+    run.finish(detail="caf\udce9")
     record = project.record("a")
     assert (record["item"], record["attempts"][0]["tokens"]["input"]) == ({"n": [huge, -huge]}, huge)
     assert project.events("attempt_finished")[0]["attempt"]["report"]["tokens"]["input"] == huge
     assert project.record("parallel_runner_status")["detail"] == "caf?"
-    whole = aggregation(story)
+    whole = aggregation(run)
     assert whole["tasks"] == {"a": record, "b": project.record("b")}
     assert (whole["meta"]["agents"]["script"]["tokens"]["input"], whole["meta"]["counts"]["done"]) == (
         huge + 10,
@@ -231,10 +229,10 @@ def test_times_enums_and_nan_are_spelt_one_way(odd):
 
 
 def test_records_that_cannot_be_written_do_not_end_the_run(project, capsys):
-    story = Story(project, "a")
-    shutil.rmtree(story.layout.records)
-    story.layout.records.touch()  # so that the folder cannot be made again
-    story.work("a")
-    story.finish()
-    assert story.board.task("a").status is Status.DONE
+    run = FakeRun(project, "a")
+    shutil.rmtree(run.layout.records)
+    run.layout.records.touch()  # so that the folder cannot be made again
+    run.work("a")
+    run.finish()
+    assert run.board.task("a").status is Status.DONE
     assert capsys.readouterr().err.count("are incomplete") == 1

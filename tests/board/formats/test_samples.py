@@ -7,8 +7,8 @@ from tests.board.samples import FOLDER, each_sample
 
 
 @each_sample
-def test_counts(desk, sample):
-    imported = import_file(desk.board, FOLDER / sample["file"])
+def test_counts(workdir, sample):
+    imported = import_file(workdir.board, FOLDER / sample["file"])
     finished = sum(task.status in ("done", "cancelled") for task in imported.tasks)
     assert (imported.format, len(imported.tasks)) == (sample["format"], sample["tasks"])
     assert (finished, len(imported.tasks) - finished) == (sample["done"], sample["open"])
@@ -16,13 +16,13 @@ def test_counts(desk, sample):
 
 
 @each_sample
-def test_write_back_finishes_every_task_or_touches_nothing(desk, sample):
+def test_write_back_finishes_every_task_or_touches_nothing(workdir, sample):
     top = "/".join(sample["file"].split("/")[:2])
-    shutil.copytree(FOLDER / top, desk.path / top)
-    tasks = desk.load(sample["file"]).tasks
-    with desk.board.rehearsal():
-        assert desk.finish(*(task.id for task in tasks if task.status in ("todo", "backlog"))) == []
-    again = desk.load(sample["file"])
+    shutil.copytree(FOLDER / top, workdir.path / top)
+    tasks = workdir.load(sample["file"]).tasks
+    with workdir.board.rehearsal():
+        assert workdir.finish(*(task.id for task in tasks if task.status in ("todo", "backlog"))) == []
+    again = workdir.load(sample["file"])
     assert again.created == 0
     if sample["format"] in ("beads", "gh-issues"):
         assert again.updated == 0
