@@ -15,11 +15,11 @@ import msgspec
 import psutil
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
-from lanes.bench.arena import open_arena
-from lanes.bench.measured_run import drain_board, drain_chores
+from lanes.bench.measured_run import drain_board, drain_scripted
 from lanes.bench.results import Comparison, Result, result_of
+from lanes.bench.scratch_repo import open_scratch_repo
 from lanes.bench.sweep import compare_runners, measure
-from lanes.bench.workloads import Chore, Shape, Workload, board_of, bound
+from lanes.bench.workloads import ScriptedTask, Shape, Workload, board_of, bound
 from lanes.model.attempts import Progress
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
@@ -32,39 +32,41 @@ from tests.terminal import Terminal
 
 def chain(scale: float) -> Iterator[Figure]:
     """70 independent tasks and an unrelated chain of 10, listed last; 2 s each; 8 lanes."""
-    chores = [Chore(f"t{number}", 2 * scale) for number in range(70)]
-    chores += [Chore(f"c{number}", 2 * scale, (f"c{number - 1}",) if number else ()) for number in range(10)]
-    with open_arena() as arena:
-        arena.fill(100)
-        drain = drain_chores(arena, chores, 8)
-    yield Figure("Tasks landed", len(drain.landings), "", "=", len(chores))
-    yield Figure("Makespan", drain.process.seconds, " s")
-    yield Figure("Efficiency against the bound", bound(chores, 8) / drain.process.seconds, "", "≥", 0.92)
+    scripted = [ScriptedTask(f"t{number}", 2 * scale) for number in range(70)]
+    scripted += [
+        ScriptedTask(f"c{number}", 2 * scale, (f"c{number - 1}",) if number else ()) for number in range(10)
+    ]
+    with open_scratch_repo() as repo:
+        repo.fill(100)
+        measured = drain_scripted(repo, scripted, 8)
+    yield Figure("Tasks landed", len(measured.landings), "", "=", len(scripted))
+    yield Figure("Makespan", measured.process.seconds, " s")
+    yield Figure("Efficiency against the bound", bound(scripted, 8) / measured.process.seconds, "", "≥", 0.92)
 
 
 def graph(scale: float) -> Iterator[Figure | Comparison]:
     """200 tasks in a sparse random graph; log-normal (median 5 s, sigma 1), stated on the board; 16 lanes."""
     workload = Workload(shape=Shape.RANDOM, tasks=200, seconds=5 * scale, spread=1, estimates=True)
-    chores = workload.chores()
-    tasks = board_of(chores, estimates=True)
+    scripted = workload.scripted_tasks()
+    tasks = board_of(scripted, estimates=True)
     entries = [(task, Progress()) for task in tasks]
     ideal = Simulator(entries, Settings(), lanes=16, mix={"scripted": None}, estimates=learn()).run().makespan
-    with open_arena() as arena:
-        arena.fill(workload.files)
-        arena.set_agent()
-        arena.import_tasks(tasks)
-        plan = msgspec.json.decode(arena.lanes("plan", "--lanes", "16", "--json").output)
-        drain = drain_board(arena, 16)
-        arena.verify(chores)
-    seconds = drain.process.seconds
+    with open_scratch_repo() as repo:
+        repo.fill(workload.files)
+        repo.set_agent()
+        repo.import_tasks(tasks)
+        plan = msgspec.json.decode(repo.lanes("plan", "--lanes", "16", "--json").output)
+        measured = drain_board(repo, 16)
+        repo.verify(scripted)
+    seconds = measured.process.seconds
     yield Figure("Makespan", seconds, " s")
-    yield Figure("Efficiency against the bound", bound(chores, 16) / seconds)
+    yield Figure("Efficiency against the bound", bound(scripted, 16) / seconds)
     yield Figure("Against the same scheduler with no overhead", ideal / seconds, "", "≥", 0.95)
     yield Figure("Error of `lanes plan`", abs(plan["seconds"] / seconds - 1) * 100, "%", "≤", 5)
     waves = measure(workload, "waves", 16)
     yield Figure("Faster than waves", waves.makespan_seconds / seconds, "x", "≥", 1.5)
-    timing = drain.timing({chore.id: chore.seconds for chore in chores})
-    yield Comparison(workload, [result_of("lanes", 16, timing, chores), waves])
+    timing = measured.timing({task.id: task.seconds for task in scripted})
+    yield Comparison(workload, [result_of("lanes", 16, timing, scripted), waves])
 
 
 def instant(scale: float) -> Iterator[Figure | Comparison]:
@@ -111,18 +113,18 @@ def large_board(scale: float) -> Iterator[Figure]:
 
 
 def _board_costs(size: int, scale: float) -> tuple[dict[str, float], float]:
-    with open_arena() as arena:
-        arena.fill(100)
-        arena.set_agent()
-        imported = arena.import_tasks(board_of(Workload(shape=Shape.RANDOM, tasks=size).chores()))
-        ready = arena.lanes("task", "ready")
-        drain = drain_board(arena, 4, f"--max-iterations={scaled(500, scale)}")
-    run, first_agent = drain.process, min(span.start for span in drain.passes)
+    with open_scratch_repo() as repo:
+        repo.fill(100)
+        repo.set_agent()
+        imported = repo.import_tasks(board_of(Workload(shape=Shape.RANDOM, tasks=size).scripted_tasks()))
+        ready = repo.lanes("task", "ready")
+        measured = drain_board(repo, 4, f"--max-iterations={scaled(500, scale)}")
+    run, first_agent = measured.process, min(span.start for span in measured.passes)
     costs = {
         "`lanes import`": imported.seconds,
         "`lanes task ready`": ready.seconds,
         "Time to the first agent": first_agent - run.started_at,
-        "A finished task, to the exit": (run.started_at + run.seconds - first_agent) / len(drain.landings),
+        "A finished task, to the exit": (run.started_at + run.seconds - first_agent) / len(measured.landings),
     }
     return costs, run.largest_process_megabytes
 
@@ -137,25 +139,27 @@ def large_file(scale: float) -> Iterator[Figure]:
 
 def _import_seconds(format_name: str, size: int) -> float:
     name, write = WRITERS[format_name]
-    with open_arena() as arena:
-        path = arena.layout.checkout / name
+    with open_scratch_repo() as repo:
+        path = repo.layout.checkout / name
         path.write_text(write([Row(n, "A task", after=(n - 1,) if n else ()) for n in range(size)]))
-        return arena.lanes("import", name).seconds
+        return repo.lanes("import", name).seconds
 
 
 def many_lanes(scale: float) -> Iterator[Figure]:
     """128 lanes, each with an agent that sleeps for 40 s."""
     lanes = scaled(128, scale)
-    with open_arena() as arena:
-        arena.fill(100)
-        drain = drain_chores(arena, [Chore(f"t{n}", max(10, 40 * scale)) for n in range(lanes)], lanes)
+    with open_scratch_repo() as repo:
+        repo.fill(100)
+        measured = drain_scripted(
+            repo, [ScriptedTask(f"t{n}", max(10, 40 * scale)) for n in range(lanes)], lanes
+        )
     # A sample takes a moment, and the status file is written a moment after a change.
-    begin, end = drain.warm_at + 2, min(span.end for span in drain.passes) - 2
-    quiet = [sample for sample in drain.process.samples if begin < sample.at < end]
+    begin, end = measured.warm_at + 2, min(span.end for span in measured.passes) - 2
+    quiet = [sample for sample in measured.process.samples if begin < sample.at < end]
     if len(quiet) < 2:
         raise LanesError("The lanes were never all at work for long enough. Is the machine busy?")
     cpu = (quiet[-1].cpu_seconds - quiet[0].cpu_seconds) / (quiet[-1].at - quiet[0].at)
-    yield Figure("Start-up", drain.warm_at - drain.process.started_at, " s")
+    yield Figure("Start-up", measured.warm_at - measured.process.started_at, " s")
     megabytes = max(sample.megabytes for sample in quiet)
     yield Figure("Memory (PSS) of the whole run, a lane", megabytes / lanes, " MB", "≤", 25)
     yield Figure("Share of one core, while the agents work", cpu * 100, "%", "≤", 2)
@@ -194,16 +198,14 @@ def start_up(scale: float) -> Iterator[Figure]:
         "`lanes --help`": ["-m", "lanes", "--help"],
     }
     times: dict[str, list[float]] = {name: [] for name in commands}
-    with open_arena() as arena:
-        arena.fill(100)
-        drain_chores(arena, Workload(tasks=8).chores(), 4)
+    with open_scratch_repo() as repo:
+        repo.fill(100)
+        drain_scripted(repo, Workload(tasks=8).scripted_tasks(), 4)
         for _ in range(scaled(21, scale)):
             for name, args in commands.items():
                 began = time.perf_counter()
                 argv = [sys.executable, *args]
-                subprocess.run(
-                    argv, cwd=arena.layout.checkout, env=arena.env, check=True, capture_output=True
-                )
+                subprocess.run(argv, cwd=repo.layout.checkout, env=repo.env, check=True, capture_output=True)
                 times[name].append(time.perf_counter() - began)
     python = median(times.pop("python"))
     for name, seconds in times.items():

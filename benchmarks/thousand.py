@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from statistics import mean
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
-from lanes.bench.arena import open_arena
-from lanes.bench.measured_run import drain_chores
+from lanes.bench.measured_run import drain_scripted
+from lanes.bench.scratch_repo import open_scratch_repo
 from lanes.bench.workloads import Workload, board_of
 from lanes.model.attempts import Check, Failure, Gate, Progress, Work
 from lanes.model.errors import LanesError
@@ -88,8 +88,8 @@ class Clashing(Simulator):
 def simulated(scale: float) -> Iterator[Figure]:
     """Simulated: tasks landed by 1,000 lanes in an hour; log-normal (median 5 min, sigma 0.7)."""
     lanes = scaled(1000, scale)
-    chores = Workload(tasks=20 * lanes, seconds=300, spread=0.7).chores()
-    seconds = {chore.id: chore.seconds for chore in chores}
+    scripted = Workload(tasks=20 * lanes, seconds=300, spread=0.7).scripted_tasks()
+    seconds = {task.id: task.seconds for task in scripted}
     yield Figure("What the agents finish in an average hour", round(lanes * 3600 / mean(seconds.values())))
     for what, check_seconds, one_in in (
         ("With no check", 0, None),
@@ -97,7 +97,7 @@ def simulated(scale: float) -> Iterator[Figure]:
         ("With that, and 1 task in 1,000 red as merged", CHECK_SECONDS, 1000),
         ("With that, and 1 task in 100 red as merged", CHECK_SECONDS, 100),
     ):
-        simulator = Clashing(board_of(chores), seconds, lanes, check_seconds, one_in)
+        simulator = Clashing(board_of(scripted), seconds, lanes, check_seconds, one_in)
         began = time.process_time()
         yield Figure(what, simulator.landed_in_an_hour())
     share = (time.process_time() - began) / simulator.now
@@ -106,9 +106,9 @@ def simulated(scale: float) -> Iterator[Figure]:
 
 def driver(scale: float) -> Iterator[Figure]:
     """Measured: the process that drives a real run of 1,000 instant tasks and checks; 16 lanes."""
-    with open_arena() as arena:
-        arena.fill(100)
-        drain = drain_chores(arena, Workload(tasks=scaled(1000, scale)).chores(), 16, "--check=true")
+    with open_scratch_repo() as repo:
+        repo.fill(100)
+        drain = drain_scripted(repo, Workload(tasks=scaled(1000, scale)).scripted_tasks(), 16, "--check=true")
     landings = sorted(drain.landings.values())
     samples = [sample for sample in drain.process.samples if landings[0] < sample.at < landings[-1]]
     if len(samples) < 2:

@@ -7,9 +7,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lanes.bench.arena import TARGET, Arena
 from lanes.bench.results import Timing
-from lanes.bench.workloads import AGENT, OUTPUT_FOLDER, SHARED_FILE, Chore
+from lanes.bench.scratch_repo import TARGET, ScratchRepo
+from lanes.bench.workloads import AGENT, OUTPUT_FOLDER, SHARED_FILE, ScriptedTask
 from lanes.git.command import Git
 
 _REF = f"refs/heads/{TARGET}"
@@ -18,21 +18,21 @@ _REF = f"refs/heads/{TARGET}"
 class _Agents:
     """Runs the same scripted agent as the lanes do, until it succeeds, then commits and checks."""
 
-    def __init__(self, arena: Arena, check: str | None) -> None:
-        self._env = arena.env
+    def __init__(self, repo: ScratchRepo, check: str | None) -> None:
+        self._env = repo.env
         self._check = check
         self._passes: list[float] = []
         self._tried: set[str] = set()
 
-    def perform(self, chore: Chore, git: Git) -> None:
+    def perform(self, task: ScriptedTask, git: Git) -> None:
         failed = True
         while failed:
-            told = {"LANES_TASK_ID": chore.id, "LANES_ATTEMPT": "2" if chore.id in self._tried else "1"}
-            self._tried.add(chore.id)
-            self._passes.append(chore.seconds)
+            told = {"LANES_TASK_ID": task.id, "LANES_ATTEMPT": "2" if task.id in self._tried else "1"}
+            self._tried.add(task.id)
+            self._passes.append(task.seconds)
             agent = subprocess.run(["/bin/sh", "-c", AGENT], cwd=git.directory, env=self._env | told)
             failed = agent.returncode != 0 and told["LANES_ATTEMPT"] == "1"
-        _commit(git, chore)
+        _commit(git, task)
         self.check(git.directory)
 
     def check(self, directory: Path) -> None:
@@ -43,29 +43,29 @@ class _Agents:
         return Timing(time.perf_counter() - began, done, len(self._passes), sum(self._passes))
 
 
-def serial(arena: Arena, chores: list[Chore], check: str | None) -> Timing:
+def serial(repo: ScratchRepo, scripted: list[ScriptedTask], check: str | None) -> Timing:
     """One task after another, in the checkout itself."""
-    agents = _Agents(arena, check)
-    _warm(arena.git)
+    agents = _Agents(repo, check)
+    _warm(repo.git)
     began = time.perf_counter()
-    for chore in chores:
-        agents.perform(chore, arena.git)
-    return agents.timing(began, len(chores))
+    for task in scripted:
+        agents.perform(task, repo.git)
+    return agents.timing(began, len(scripted))
 
 
-def waves(arena: Arena, chores: list[Chore], check: str | None, lanes: int) -> Timing:
+def waves(repo: ScratchRepo, scripted: list[ScriptedTask], check: str | None, lanes: int) -> Timing:
     """All ready tasks go through a pool, each in a fresh worktree. After the barrier, they are merged.
 
     A task that conflicts runs again in the next wave.
     """
-    agents, git, listing = _Agents(arena, check), arena.git, threading.Lock()
+    agents, git, listing = _Agents(repo, check), repo.git, threading.Lock()
 
-    def work(chore: Chore) -> str:
-        own = Git(arena.root / chore.name)
+    def work(task: ScriptedTask) -> str:
+        own = Git(repo.root / task.name)
         with listing:  # git does not guard its list of worktrees
             git("worktree", "add", "-q", "--detach", "--no-checkout", str(own.directory), TARGET)
         own("reset", "-q", "--hard")
-        agents.perform(chore, own)
+        agents.perform(task, own)
         commit = own("rev-parse", "HEAD")
         shutil.rmtree(own.directory)
         return commit
@@ -73,12 +73,12 @@ def waves(arena: Arena, chores: list[Chore], check: str | None, lanes: int) -> T
     done: set[str] = set()
     began, pool = time.perf_counter(), ThreadPoolExecutor(lanes)
     try:
-        while wave := [each for each in chores if each.name not in done and done.issuperset(each.after)]:
+        while wave := [each for each in scripted if each.name not in done and done.issuperset(each.after)]:
             commits, tip = list(pool.map(work, wave)), git("rev-parse", _REF)
-            for chore, commit in zip(wave, commits, strict=True):
-                if landed := _land(git, tip, commit, chore):
+            for task, commit in zip(wave, commits, strict=True):
+                if landed := _land(git, tip, commit, task):
                     tip = landed
-                    done.add(chore.name)
+                    done.add(task.name)
             git("worktree", "prune")
             git("reset", "-q", "--hard")
             agents.check(git.directory)
@@ -87,23 +87,23 @@ def waves(arena: Arena, chores: list[Chore], check: str | None, lanes: int) -> T
     return agents.timing(began, len(done))
 
 
-def bare_git(arena: Arena, chores: list[Chore]) -> Timing:
+def bare_git(repo: ScratchRepo, scripted: list[ScriptedTask]) -> Timing:
     """What git alone costs: no agent, no sleep and no check. Making the worktree is off the clock."""
-    git, setting_up = Git(arena.root / "warm"), time.perf_counter()
-    arena.git("worktree", "add", "-q", "--detach", str(git.directory), TARGET)
+    git, setting_up = Git(repo.root / "warm"), time.perf_counter()
+    repo.git("worktree", "add", "-q", "--detach", str(git.directory), TARGET)
     startup = time.perf_counter() - setting_up
     _warm(git)
     tip, began = git("rev-parse", _REF), time.perf_counter()
-    for chore in chores:
+    for task in scripted:
         git("reset", "-q", "--hard", tip)
-        (git.directory / OUTPUT_FOLDER / chore.name).write_text(f"{chore.name}\n")
-        if chore.shares:
+        (git.directory / OUTPUT_FOLDER / task.name).write_text(f"{task.name}\n")
+        if task.shares:
             with (git.directory / SHARED_FILE).open("a") as shared:
-                shared.write(f"{chore.name}\n")
-        _commit(git, chore)
-        tip = _land(git, tip, "HEAD", chore) or tip
+                shared.write(f"{task.name}\n")
+        _commit(git, task)
+        tip = _land(git, tip, "HEAD", task) or tip
     seconds = time.perf_counter() - began
-    return Timing(seconds, len(chores), len(chores), 0.0, startup, len(chores) / seconds)
+    return Timing(seconds, len(scripted), len(scripted), 0.0, startup, len(scripted) / seconds)
 
 
 def _warm(git: Git) -> None:
@@ -112,14 +112,14 @@ def _warm(git: Git) -> None:
     git("update-index", "--refresh", "--force-write-index")
 
 
-def _commit(git: Git, chore: Chore) -> None:
+def _commit(git: Git, task: ScriptedTask) -> None:
     git("add", "-A")
-    git("commit", "-q", "-m", chore.name)
+    git("commit", "-q", "-m", task.name)
 
 
-def _land(git: Git, tip: str, commit: str, chore: Chore) -> str | None:
+def _land(git: Git, tip: str, commit: str, task: ScriptedTask) -> str | None:
     if not (tree := git.ask("merge-tree", "--write-tree", tip, commit)):
         return None
-    landed = git("commit-tree", tree, "-p", tip, "-m", chore.name)
+    landed = git("commit-tree", tree, "-p", tip, "-m", task.name)
     git("update-ref", _REF, landed, tip)
     return landed

@@ -55,7 +55,7 @@ class Score(Struct, frozen=True, kw_only=True):
     unknown_cost_passes: int
 
 
-class Contest:
+class AgentComparison:
     def __init__(
         self, board: Board, settings: Settings, selection: Selection, contenders: Sequence[str]
     ) -> None:
@@ -67,9 +67,9 @@ class Contest:
         self.base = repository.find_tip(self._git, target, create=False)
         repository.check_settings(layout, settings, self.base)
         selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
-        with board.rehearsal():
+        with board.rolled_back():
             chosen = choose(board, selection)
-            self._tasks = [_afresh(task) for task, _ in BoardFeed(board, chosen.task_ids).read()]
+            self._tasks = [_reset(task) for task, _ in BoardFeed(board, chosen.task_ids).read()]
         self._selection = Selection(template=chosen.instructions)
         self._scored = {t.id for t in self._tasks if t.status is Status.TODO and t.kind is not Kind.CONTAINER}
         if not self._scored:
@@ -173,7 +173,7 @@ class Contest:
         )
 
 
-def _afresh(task: Task) -> Task:
+def _reset(task: Task) -> Task:
     if task.status not in OPEN:
         return task
     return replace(task, status=Status.TODO, agent=None, model=None, attempts=0, reason=None)

@@ -1,13 +1,13 @@
-"""Runs a real `lanes run` in an arena, and reads from its board where the time went."""
+"""Runs a real `lanes run` in a scratch repository, and reads from its board where the time went."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from lanes.bench.arena import Arena
 from lanes.bench.meter import Metered
 from lanes.bench.results import Percentiles, Timing
-from lanes.bench.workloads import Chore, board_of
+from lanes.bench.scratch_repo import ScratchRepo
+from lanes.bench.workloads import ScriptedTask, board_of
 from lanes.board.store import Board
 from lanes.model.attempts import Attempt, Outcome, Phase, Span
 
@@ -67,19 +67,19 @@ def _passes(attempt: Attempt) -> list[Span]:
     return [span for span in attempt.spans if span.phase is Phase.AGENT]
 
 
-def drain_board(arena: Arena, lanes: int, *flags: str) -> MeasuredRun:
-    process = arena.lanes("run", "--lanes", str(lanes), "--no-stale-check", *flags)
-    with Board(arena.layout) as board:
+def drain_board(repo: ScratchRepo, lanes: int, *flags: str) -> MeasuredRun:
+    process = repo.lanes("run", "--lanes", str(lanes), "--no-stale-check", *flags)
+    with Board(repo.layout) as board:
         return MeasuredRun(process, board.attempts())
 
 
-def drain_chores(
-    arena: Arena, chores: list[Chore], lanes: int, *flags: str, estimates: bool = False
+def drain_scripted(
+    repo: ScratchRepo, scripted: list[ScriptedTask], lanes: int, *flags: str, estimates: bool = False
 ) -> MeasuredRun:
-    """The arena is filled already."""
-    arena.set_agent()
-    arena.import_tasks(board_of(chores, estimates=estimates))
-    drain = drain_board(arena, lanes, *flags)
-    landed = drain.landings
-    arena.verify([chore for chore in chores if chore.id in landed])
-    return drain
+    """The repository is filled already."""
+    repo.set_agent()
+    repo.import_tasks(board_of(scripted, estimates=estimates))
+    measured = drain_board(repo, lanes, *flags)
+    landed = measured.landings
+    repo.verify([task for task in scripted if task.id in landed])
+    return measured

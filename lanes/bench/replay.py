@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lanes.bench.arena import Arena, commit_record, open_arena
 from lanes.bench.measured_run import drain_board
 from lanes.bench.results import Result, result_of
+from lanes.bench.scratch_repo import ScratchRepo, commit_record, open_scratch_repo
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.objects import GITLINK_MODE, Change, Objects
@@ -115,10 +115,10 @@ def replay(history: History, lanes: int) -> Replayed:
     blockers, depths = list(history.blockers()), list[int]()
     for earlier in blockers:
         depths.append(1 + max((depths[number] for number in earlier), default=0))
-    with open_arena(history.object_format) as arena:
-        ids = [f"{number}_{commit}" for number, commit in enumerate(_copy(history, arena), 1)]
-        arena.set_agent(_AGENT)
-        arena.import_tasks(
+    with open_scratch_repo(history.object_format) as repo:
+        ids = [f"{number}_{commit}" for number, commit in enumerate(_copy(history, repo), 1)]
+        repo.set_agent(_AGENT)
+        repo.import_tasks(
             Task(
                 id=task_id,
                 title=one_line(step.subject) or "A commit with no subject",
@@ -127,9 +127,9 @@ def replay(history: History, lanes: int) -> Replayed:
             )
             for task_id, step, earlier in zip(ids, history.steps, blockers, strict=True)
         )
-        drain = drain_board(arena, lanes, f"--target={_TARGET}", _NO_SIZE_LIMIT)
-        tree = arena.git("rev-parse", f"{_TARGET}^{{tree}}")
-        with Board(arena.layout) as board, closing(Objects(arena.layout.git_dir)) as objects:
+        measured = drain_board(repo, lanes, f"--target={_TARGET}", _NO_SIZE_LIMIT)
+        tree = repo.git("rev-parse", f"{_TARGET}^{{tree}}")
+        with Board(repo.layout) as board, closing(Objects(repo.layout.git_dir)) as objects:
             parked = {task.label: task.reason for task in board.tasks(status=Status.PARKED)}
             differing = [change.path for change in objects.changes(tree, history.last)]
     return Replayed(
@@ -142,13 +142,13 @@ def replay(history: History, lanes: int) -> Replayed:
         equal=tree == history.last,
         differing=differing,
         parked=parked,
-        result=result_of("lanes", lanes, drain.timing({}), []),
+        result=result_of("lanes", lanes, measured.timing({}), []),
     )
 
 
-def _copy(history: History, arena: Arena) -> list[str]:
-    """Gives the arena its base as the target, and returns a commit for each step."""
-    git, git_dir = arena.git, arena.layout.git_dir
+def _copy(history: History, repo: ScratchRepo) -> list[str]:
+    """Gives the repository its base as the target, and returns a commit for each step."""
+    git, git_dir = repo.git, repo.layout.git_dir
     (git_dir / "info").mkdir(exist_ok=True)
     (git_dir / "info" / "attributes").write_text(_VERBATIM)
     git("config", "merge.directoryRenames", "false")  # history says where each file goes

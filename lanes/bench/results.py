@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from lanes.bench.workloads import Chore, Workload, bound
+from lanes.bench.workloads import ScriptedTask, Workload, bound
 from lanes.git.command import Git
 
 SCHEMA_VERSION = 1
@@ -62,9 +62,11 @@ class Comparison(Struct, frozen=True):
     results: list[Result]
 
 
-def result_of(runner: Runner, lanes: int, timing: Timing, chores: list[Chore]) -> Result:
-    """Chores that take no time, or that were not all done, have no bound to be measured against."""
-    least = bound(chores, lanes) if chores and timing.agent_seconds and timing.done == len(chores) else 0
+def result_of(runner: Runner, lanes: int, timing: Timing, scripted: list[ScriptedTask]) -> Result:
+    """Tasks that take no time, or that were not all done, have no bound to be measured against."""
+    least = (
+        bound(scripted, lanes) if scripted and timing.agent_seconds and timing.done == len(scripted) else 0
+    )
     steady = timing.steady_tasks_per_second
     return Result(
         runner=runner,

@@ -5,30 +5,32 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec.structs import replace
 
 from lanes.bench import baselines
-from lanes.bench.arena import open_arena
-from lanes.bench.measured_run import drain_chores
+from lanes.bench.measured_run import drain_scripted
 from lanes.bench.results import Baseline, Comparison, Result, Runner, result_of
+from lanes.bench.scratch_repo import open_scratch_repo
 from lanes.bench.workloads import Workload
 
 
 def measure(workload: Workload, runner: Runner, lanes: int = 1, ray: str | None = None) -> Result:
-    chores, check = workload.chores(), workload.check
-    with open_arena() as arena:
-        arena.fill(workload.files)
+    scripted, check = workload.scripted_tasks(), workload.check
+    with open_scratch_repo() as repo:
+        repo.fill(workload.files)
         match runner:
             case "lanes" | "lanes-ray":
                 flags = [f"--check={check}"] * bool(check) + [f"--ray={ray}"] * (runner == "lanes-ray")
-                drain = drain_chores(arena, chores, lanes, *flags, estimates=workload.estimates)
-                sleeps = {chore.id: chore.seconds for chore in chores}
-                return result_of(runner, lanes, drain.timing(sleeps, workload.check_seconds or 0), chores)
+                measured = drain_scripted(repo, scripted, lanes, *flags, estimates=workload.estimates)
+                sleeps = {task.id: task.seconds for task in scripted}
+                return result_of(
+                    runner, lanes, measured.timing(sleeps, workload.check_seconds or 0), scripted
+                )
             case "serial":
-                timing = baselines.serial(arena, chores, check)
+                timing = baselines.serial(repo, scripted, check)
             case "waves":
-                timing = baselines.waves(arena, chores, check, lanes)
+                timing = baselines.waves(repo, scripted, check, lanes)
             case "bare-git":
-                timing = baselines.bare_git(arena, chores)
-        arena.verify(chores)
-    return result_of(runner, lanes, timing, chores)
+                timing = baselines.bare_git(repo, scripted)
+        repo.verify(scripted)
+    return result_of(runner, lanes, timing, scripted)
 
 
 def compare_runners(

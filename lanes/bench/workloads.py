@@ -33,12 +33,12 @@ class Shape(StrEnum):
     RANDOM = "random"
 
 
-class Chore(NamedTuple):
+class ScriptedTask(NamedTuple):
     """A scripted task: it sleeps, then writes a file of its own name."""
 
     name: str
     seconds: float = 0.0
-    after: tuple[str, ...] = ()  # the names of earlier chores
+    after: tuple[str, ...] = ()  # the names of earlier tasks
     fails: bool = False  # on its first attempt
     shares: bool = False  # it also appends its name to the one shared file
 
@@ -67,13 +67,13 @@ class Workload(Struct, frozen=True, kw_only=True):
     def check(self) -> str | None:
         return None if self.check_seconds is None else f"sleep {self.check_seconds:g}"
 
-    def chores(self) -> list[Chore]:
+    def scripted_tasks(self) -> list[ScriptedTask]:
         # Each trait has a stream of its own, so that a sweep of one leaves the others as they were.
         graph, times, failing, sharing = (random.Random(f"{self.seed} {trait}") for trait in "gtfs")
         fails = set(failing.sample(range(self.tasks), round(self.tasks * self.failure_rate)))
         shares = set(sharing.sample(range(self.tasks), round(self.tasks * self.conflict_rate)))
         return [
-            Chore(
+            ScriptedTask(
                 f"t{number}",
                 round(self.seconds * times.lognormvariate(0, self.spread), 3),
                 tuple(f"t{earlier}" for earlier in self._blockers(number, graph)),
@@ -96,23 +96,23 @@ class Workload(Struct, frozen=True, kw_only=True):
                 return sorted(graph.sample(range(number), min(number, graph.randint(0, 2))))
 
 
-def board_of(chores: list[Chore], *, estimates: bool = False) -> list[Task]:
-    ids = {chore.name: chore.id for chore in chores}
+def board_of(scripted: list[ScriptedTask], *, estimates: bool = False) -> list[Task]:
+    ids = {task.name: task.id for task in scripted}
     tasks = (
         Task(
-            id=chore.id,
-            title=chore.name,
-            blocked_by=tuple(ids[name] for name in chore.after),
-            extra={"estimate_seconds": chore.work} if estimates else {},
+            id=task.id,
+            title=task.name,
+            blocked_by=tuple(ids[name] for name in task.after),
+            extra={"estimate_seconds": task.work} if estimates else {},
         )
-        for chore in chores
+        for task in scripted
     )
     return list(map(with_typed_fields, tasks))  # the simulator takes them without a board between
 
 
-def bound(chores: list[Chore], lanes: int) -> float:
+def bound(scripted: list[ScriptedTask], lanes: int) -> float:
     """The greater of the work's share of a lane, and the critical path."""
     ends: dict[str, float] = {}
-    for chore in chores:
-        ends[chore.name] = chore.work + max(map(ends.__getitem__, chore.after), default=0.0)
-    return max(sum(chore.work for chore in chores) / lanes, *ends.values())
+    for task in scripted:
+        ends[task.name] = task.work + max(map(ends.__getitem__, task.after), default=0.0)
+    return max(sum(task.work for task in scripted) / lanes, *ends.values())

@@ -70,22 +70,22 @@ def mark(board: Board, task_id: str, status: Status, response: str, commit: str 
 
 def revise(board: Board, old: Task, new: Task) -> Task:
     """Stores a change, and sends the task's saved work back as far as the change demands."""
-    asks_otherwise = old.request != new.request
-    judged_otherwise = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
-    if old.status is new.status is Status.PARKED and (asks_otherwise or judged_otherwise):
+    request_changed = old.request != new.request
+    gates_changed = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
+    if old.status is new.status is Status.PARKED and (request_changed or gates_changed):
         new = replace(new, status=Status.TODO)
     with board.transaction():
         progress = board.progress(old.id)
-        if (new.status is not old.status or asks_otherwise or judged_otherwise) and is_landing(board, old.id):
+        if (new.status is not old.status or request_changed or gates_changed) and is_landing(board, old.id):
             name = one_line(old.id)
             raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
         if new.status is not old.status:
-            new, progress = _move(old, new, progress)
-        if progress.assignment and asks_otherwise:
+            new, progress = _change_status(old, new, progress)
+        if progress.assignment and request_changed:
             progress = replace(progress, assignment=replace(progress.assignment, outdated=True))
-        if progress.work and asks_otherwise:
+        if progress.work and request_changed:
             progress = replace(progress, stage=Stage.AGENT, rejected=False)
-        elif judged_otherwise and progress.stage is Stage.LANDING:
+        elif gates_changed and progress.stage is Stage.LANDING:
             progress = replace(progress, stage=Stage.GATES)
         board.put(new)
         board.set_progress(new.id, progress)
@@ -108,7 +108,7 @@ def file_once(board: Board, key: str, task: Task) -> Task | None:
     return task
 
 
-def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
+def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
     if new.reason == old.reason:
         new = replace(new, reason=None)
     if new.status is Status.DONE:
@@ -131,9 +131,9 @@ def _validate(board: Board, task: Task, old: Task | None) -> None:
             f"{one_line(task.id)} cannot wait for {listed(unknown)}: there is no such task. "
             "`lanes task list` shows the board."
         )
-    stand_in = replace(task, blocked_by=())
+    unblocked = replace(task, blocked_by=())
     if task.id in graph.with_blockers(
-        new_blockers, lambda name: stand_in if name == task.id else board.get(name)
+        new_blockers, lambda name: unblocked if name == task.id else board.get(name)
     ):
         raise LanesError(
             f"{one_line(task.id)} cannot wait for {listed(sorted(new_blockers))}: that would make a cycle."

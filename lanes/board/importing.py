@@ -16,7 +16,7 @@ from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.model.text import listed
 
 # What a later version of a file may change. The status has rules of its own, and results are the board's.
-_ASKED = (
+_FILE_FIELDS = (
     *("title", "body", "blocked_by", "checks", "scope", "locks", "priority", "size", "agent", "model"),
     *("kind", "tags", "allow_test_changes", "note", "extra"),
 )
@@ -36,7 +36,7 @@ class Imported(Struct, frozen=True, kw_only=True):
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def _without_garbage_collection() -> Iterator[None]:
     """An import makes many objects and little garbage, so each search for cycles is wasted time."""
     gc.disable()
     try:
@@ -45,7 +45,7 @@ def _without_collection() -> Iterator[None]:
         gc.enable()
 
 
-@_without_collection()
+@_without_garbage_collection()
 def import_file(
     board: Board,
     path: Path | None,
@@ -86,14 +86,14 @@ def import_reading(
             raise reading.document.error(entry.place, fault)
     stated = sum(len(set(entry.task.blocked_by)) for entry in reading.entries.values())
     with board.transaction():
-        merge = _Merge(board, reading, source)
-        ordering.link(reading, merge.is_open, independent=independent)
-        said = merge.translate()
-        tasks = [merge.store(task) for task in said.values()]
+        importer = _Importer(board, reading, source)
+        ordering.link(reading, importer.is_open, independent=independent)
+        from_file = importer.translate()
+        tasks = [importer.store(task) for task in from_file.values()]
         if reading.document.is_lasting:
-            merge.withdraw_missing(said)
-        merge.check_blockers(said)
-        remembered = sources.remember(board.layout, reading, format_name, merge.said_before | said)
+            importer.withdraw_missing(from_file)
+        importer.check_blockers(from_file)
+        remembered = sources.remember(board.layout, reading, format_name, importer.last_read | from_file)
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
     warnings = [f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()]
@@ -101,22 +101,22 @@ def import_reading(
         source=source,
         format=format_name,
         tasks=tasks,
-        created=merge.created,
-        updated=merge.updated,
+        created=importer.created,
+        updated=importer.updated,
         dependencies=stated,
         order=None if independent else reading.order,
         warnings=warnings if tasks else [*warnings, f"{name} holds no tasks."],
     )
 
 
-class _Merge:
+class _Importer:
     """One file against the board, inside one transaction."""
 
     def __init__(self, board: Board, reading: Reading, source: str) -> None:
         self.board, self.reading, self.source = board, reading, source
         self.tasks = {task.id: task for task in board.tasks()}
         remembered = board.note(sources.note_key(source), sources.Source)
-        self.said_before = remembered.said if remembered else {}
+        self.last_read = remembered.last_read if remembered else {}
         self.own = [task for task in self.tasks.values() if task.source == source]
         self.known = self._recognise()
         self.ids: dict[str, str] = {}  # the file's key: the board's ID
@@ -126,7 +126,7 @@ class _Merge:
     def _recognise(self) -> dict[str, Task]:
         """The tasks that are on the board already, by the file's keys."""
         # Titles are compared as the file last had them, in case they were edited on the board.
-        as_read = (self.said_before.get(task.id, task) for task in self.own)
+        as_read = (self.last_read.get(task.id, task) for task in self.own)
         known = {key: self.tasks[task.id] for key, task in sources.match(self.reading, as_read).items()}
         gone = {
             source
@@ -174,15 +174,15 @@ class _Merge:
                 self.ids[entry.key] = self._new_id(entry, taken)
                 taken.add(self.ids[entry.key])
         self.entries_by_id = {self.ids[key]: entry for key, entry in entries.items()}
-        said = {}
+        from_file = {}
         for key, entry in entries.items():
             task = entry.task
-            blockers = (self.ids.get(name) or self._outsider(name, taken) for name in task.blocked_by)
+            blockers = (self.ids.get(name) or self._external_blocker(name, taken) for name in task.blocked_by)
             if not (entry.exported and self.ids[key] == task.id):
                 task = replace(task, id=self.ids[key], source=self.source, source_id=key)
             how = (task.done_how or DoneHow.IMPORTED) if task.status is Status.DONE else None
-            said[task.id] = replace(task, blocked_by=tuple(blockers), done_how=how)
-        return said
+            from_file[task.id] = replace(task, blocked_by=tuple(blockers), done_how=how)
+        return from_file
 
     def _new_id(self, entry: Entry, taken: set[str]) -> str:
         wanted = entry.task.id or naming.slug(entry.task.label)
@@ -198,15 +198,15 @@ class _Merge:
         stem = path.parent.name if path.stem == "tasks" and path.parent.name else path.stem
         return f"{naming.slug(stem)}.{name}"
 
-    def _outsider(self, name: str, taken: set[str]) -> str:
+    def _external_blocker(self, name: str, taken: set[str]) -> str:
         """A blocker that the file lacks. Only a native file may mean another file's task by it."""
         if self.reading.strict or name not in taken or (name in self.tasks and not self.tasks[name].source):
             return name
         return naming.free_name(self._qualified(name), self.source, self.tasks.__contains__)
 
-    def store(self, said: Task) -> Task:
-        old = self.tasks.get(said.id)
-        new = self._updated(old, said) if old else said
+    def store(self, from_file: Task) -> Task:
+        old = self.tasks.get(from_file.id)
+        new = self._updated(old, from_file) if old else from_file
         if new.extra:
             self._check_extra(new, old)
             new = typed_fields.with_typed_fields(new)
@@ -227,42 +227,54 @@ class _Merge:
         for warning in typed_fields.warnings(new):
             self.reading.remark(warning, new.id)
 
-    def _updated(self, old: Task, said: Task) -> Task:
+    def _updated(self, old: Task, from_file: Task) -> Task:
         """Applies what changed in the file, so that edits made on the board survive."""
-        before = self.said_before.get(old.id, old)
-        changes = {name: value for name in _ASKED if (value := getattr(said, name)) != getattr(before, name)}
+        before = self.last_read.get(old.id, old)
+        changes = {
+            name: value
+            for name in _FILE_FIELDS
+            if (value := getattr(from_file, name)) != getattr(before, name)
+        }
         if "blocked_by" in changes:
             dropped = set(before.blocked_by)
             added = (blocker for blocker in old.blocked_by if blocker not in dropped)
-            changes["blocked_by"] = tuple(dict.fromkeys((*said.blocked_by, *added)))
-        status = self._status(old, said)
+            changes["blocked_by"] = tuple(dict.fromkeys((*from_file.blocked_by, *added)))
+        status = self._status(old, from_file)
         if status is not old.status and edits.is_landing(self.board, old.id):
             status = old.status
         if status is Status.DONE and old.status is not Status.DONE:
-            changes |= {"done_how": said.done_how, "response": said.response, "commit": said.commit}
-        if old.done_how is DoneHow.CHILDREN and said.status is Status.TODO and said.kind is Kind.CONTAINER:
-            children = (self.tasks.get(child) for child in said.blocked_by)
+            changes |= {
+                "done_how": from_file.done_how,
+                "response": from_file.response,
+                "commit": from_file.commit,
+            }
+        if (
+            old.done_how is DoneHow.CHILDREN
+            and from_file.status is Status.TODO
+            and from_file.kind is Kind.CONTAINER
+        ):
+            children = (self.tasks.get(child) for child in from_file.blocked_by)
             status = (
                 status if all(child and child.status is Status.DONE for child in children) else Status.TODO
             )
-        return replace(old, status=status, source=said.source, source_id=said.source_id, **changes)
+        return replace(old, status=status, source=from_file.source, source_id=from_file.source_id, **changes)
 
-    def _status(self, old: Task, said: Task) -> Status:
-        before = self.said_before.get(old.id)
+    def _status(self, old: Task, from_file: Task) -> Status:
+        before = self.last_read.get(old.id)
         if old.status is Status.CANCELLED and old.reason == _WITHDRAWN:
-            return said.status
-        if old.status is Status.DONE or (before and before.status is said.status):
+            return from_file.status
+        if old.status is Status.DONE or (before and before.status is from_file.status):
             return old.status
         moved_on = old.status is not (before.status if before else Status.BACKLOG)
-        return old.status if said.status is Status.TODO and moved_on else said.status
+        return old.status if from_file.status is Status.TODO and moved_on else from_file.status
 
-    def withdraw_missing(self, said: dict[str, Task]) -> None:
+    def withdraw_missing(self, from_file: dict[str, Task]) -> None:
         """A task with no ID that was reworded is a new task, and its old wording must not run as well."""
         for old in self.own:
-            if old.id in said or old.status in _FINISHED:
+            if old.id in from_file or old.status in _FINISHED:
                 continue
             by_title = (old.source_id or "").startswith(
-                " ".join(self.said_before.get(old.id, old).label.split())[:500]
+                " ".join(self.last_read.get(old.id, old).label.split())[:500]
             )
             if by_title and old.source_id != old.id and old.status is not Status.IN_PROGRESS:
                 new = replace(old, status=Status.CANCELLED, reason=_WITHDRAWN)
@@ -273,7 +285,7 @@ class _Merge:
                     "These are no longer in the file; `lanes task cancel ID` drops one", old.id
                 )
 
-    def check_blockers(self, said: dict[str, Task]) -> None:
+    def check_blockers(self, from_file: dict[str, Task]) -> None:
         reading, entries = self.reading, self.entries_by_id
         for task_id, entry in entries.items():
             task = self.tasks[task_id]
@@ -288,9 +300,9 @@ class _Merge:
                     )
         edges = {task.id: task.blocked_by for task in self.tasks.values() if task.status is not Status.DONE}
         for cycle in graph.cycles(edges):
-            if not (ours := [task_id for task_id in cycle if task_id in said]):
+            if not (ours := [task_id for task_id in cycle if task_id in from_file]):
                 continue
-            if reading.strict and any(said[task_id].source == self.source for task_id in ours):
+            if reading.strict and any(from_file[task_id].source == self.source for task_id in ours):
                 what = f"a cycle: {listed(cycle, 20)} wait for each other. Remove one blocker"
                 raise reading.document.error(entries[ours[0]].place, what)
             for task_id in cycle:

@@ -27,57 +27,59 @@ def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: boo
 
 
 def _ancestors(reading: Reading, entry: Entry) -> list[str]:
-    line: list[str] = []
+    ancestors: list[str] = []
     parent = entry.parent
     while parent is not None and parent in reading.entries:
-        if parent == entry.key or parent in line:
+        if parent == entry.key or parent in ancestors:
             reading.remark("These tasks' parents form a circle, which is ignored", entry.key)
             return []
-        if len(line) == limits.NESTING:
+        if len(ancestors) == limits.NESTING:
             raise reading.document.error(
                 entry.place, f"nested deeper than the limit of {limits.NESTING} levels"
             )
-        line.append(parent)
+        ancestors.append(parent)
         parent = reading.entries[parent].parent
-    return line
+    return ancestors
 
 
 def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
     """A parent waits for its children, and they wait for whatever it does."""
     entries = reading.entries
-    lines = {key: _ancestors(reading, entry) for key, entry in entries.items() if entry.parent is not None}
-    handed_down = {
-        parent: [blocker for blocker in edges[parent] if parent not in lines.get(blocker, ())]
-        for parent in {ancestor for line in lines.values() for ancestor in line}
+    ancestry = {key: _ancestors(reading, entry) for key, entry in entries.items() if entry.parent is not None}
+    inherited_from = {
+        parent: [blocker for blocker in edges[parent] if parent not in ancestry.get(blocker, ())]
+        for parent in {ancestor for ancestors in ancestry.values() for ancestor in ancestors}
     }
     total = 0
-    for key, line in lines.items():
+    for key, ancestors in ancestry.items():
         entry = entries[key]
-        if not line:
+        if not ancestors:
             continue
         if entry.task.status is Status.TODO:
-            statuses = {entries[ancestor].task.status for ancestor in line}
+            statuses = {entries[ancestor].task.status for ancestor in ancestors}
             if Status.CANCELLED in statuses:
                 entry.task = replace(entry.task, status=Status.BACKLOG)
                 reading.remark("These are in the backlog, because their parent is cancelled", key)
             elif Status.DONE in statuses:
                 reading.remark("These are open, although their parent is done", key)
-            if set(line) & set(edges[key]):
+            if set(ancestors) & set(edges[key]):
                 reading.remark("These wait for their own parent, which is ignored", key)
-        inherited = [blocker for ancestor in line for blocker in handed_down[ancestor]]
-        edges[key] = [blocker for blocker in (*edges[key], *inherited) if blocker not in line]
+        inherited = [blocker for ancestor in ancestors for blocker in inherited_from[ancestor]]
+        edges[key] = [blocker for blocker in (*edges[key], *inherited) if blocker not in ancestors]
         if (total := total + len(inherited)) > limits.DEPENDENCIES:
             raise reading.document.error(
                 "", f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers"
             )
-    for key, line in lines.items():
-        if line:
-            edges[line[0]].append(key)
+    for key, ancestors in ancestry.items():
+        if ancestors:
+            edges[ancestors[0]].append(key)
             task = entries[key].task
-            whole = "\n\n".join(filter(None, (entries[line[0]].task.title, entries[line[0]].task.body)))
+            whole = "\n\n".join(
+                filter(None, (entries[ancestors[0]].task.title, entries[ancestors[0]].task.body))
+            )
             body = f"{task.body}\n\nFor context, this is one part of a larger task:\n\n{whole[:4000]}"
             entries[key].task = replace(task, body=body.strip())
-    for parent in handed_down:
+    for parent in inherited_from:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)
     for key, entry in entries.items():
         if entry.task.kind is Kind.CONTAINER and entry.task.status is Status.TODO and not edges[key]:
@@ -98,8 +100,10 @@ def _link_steps(reading: Reading, edges: dict[str, list[str]], is_open: Callable
     for members in _steps(reading, edges, is_open):
         if len(members) * len(previous) > max(_MOST_DIRECT_EDGES, len(members) + len(previous)):
             title = f"Everything before {members[0]}"
-            joint = reading.add(Entry(task=Task(id="", title=title, kind=Kind.CONTAINER), place="its order"))
-            edges[joint.key], previous = previous, [joint.key]
+            barrier = reading.add(
+                Entry(task=Task(id="", title=title, kind=Kind.CONTAINER), place="its order")
+            )
+            edges[barrier.key], previous = previous, [barrier.key]
         for key in members:
             edges[key].extend(previous)
         previous = members

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lanes.board.formats.reading import Reading
 from lanes.model.layout import Layout
@@ -17,13 +17,13 @@ _NUMBERING = re.compile(r"^\**(?:#\d+|\d+(?:\.\d+)+|\d+[.):])[.:]?\** ")
 
 
 class Source(Struct, frozen=True, kw_only=True):
-    """How to read the file again, and what it said last time, so that only its edits are applied."""
+    """How to read the file again, and its tasks as last read, so that only its edits are applied."""
 
     format: str
     mapping: dict[str, str] = {}
     files: tuple[str, ...] = ()  # those that write-back may edit
     unwritable: str | None = None  # why there are none
-    said: dict[str, Task] = {}  # by the board's ID
+    last_read: dict[str, Task] = field(default_factory=dict, name="said")  # by the board's ID
 
 
 class Mapped(Struct, frozen=True):
@@ -43,11 +43,11 @@ def source_name(layout: Layout, path: Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def remember(layout: Layout, reading: Reading, format_name: str, said: dict[str, Task]) -> Source:
+def remember(layout: Layout, reading: Reading, format_name: str, tasks: dict[str, Task]) -> Source:
     unwritable = None
-    if reading.keeper:
+    if reading.tracker:
         unwritable = (
-            f"{reading.keeper} owns these tasks. An ON_LAND hook can close them there (docs/importing.md)"
+            f"{reading.tracker} owns these tasks. An ON_LAND hook can close them there (docs/importing.md)"
         )
     elif not reading.document.is_lasting:
         unwritable = "it is not a file"
@@ -55,7 +55,7 @@ def remember(layout: Layout, reading: Reading, format_name: str, said: dict[str,
         unwritable = "it has no checkbox or status to set"
     files = () if unwritable else tuple(source_name(layout, path) for path in reading.files)
     mapping = dict(reading.document.mapping)
-    return Source(format=format_name, mapping=mapping, files=files, unwritable=unwritable, said=said)
+    return Source(format=format_name, mapping=mapping, files=files, unwritable=unwritable, last_read=tasks)
 
 
 def match(reading: Reading, tasks: Iterable[Task]) -> dict[str, Task]:

@@ -99,15 +99,15 @@ class Board:
             control.send(self.layout, control.Request("wake"))
 
     @contextmanager
-    def rehearsal(self) -> Iterator[None]:
+    def rolled_back(self) -> Iterator[None]:
         """A transaction that is always rolled back."""
         with self.transaction():
-            self._db.execute("SAVEPOINT rehearsal")
+            self._db.execute("SAVEPOINT discarded")
             changed = self._changed
             try:
                 yield
             finally:
-                self._db.execute("ROLLBACK TO rehearsal")
+                self._db.execute("ROLLBACK TO discarded")
                 self._changed = changed
 
     def get(self, task_id: str) -> Task | None:
@@ -191,10 +191,10 @@ class Board:
         query = f"SELECT attempt FROM attempts {where} ORDER BY seq DESC LIMIT :last"
         return [_attempt(row[0]) for row in self._db.execute(query, {"task_id": task_id, "last": last})][::-1]
 
-    def has_passed(self, key: str) -> bool:
+    def has_passing_verdict(self, key: str) -> bool:
         return self._db.execute("SELECT 1 FROM passes WHERE key = ?", (key,)).fetchone() is not None
 
-    def remember_pass(self, key: str) -> None:
+    def store_passing_verdict(self, key: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO passes VALUES (?)", (key,))
 
     def note(self, key: str, kind: type[T]) -> T | None:

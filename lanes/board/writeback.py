@@ -57,7 +57,7 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
     """False if somebody saved a file meanwhile."""
     _, reading = catalog.read(open_document(path, source.mapping), source.format)
     patches: dict[Document, list[Patch]] = defaultdict(list)
-    for key, task in sources.match(reading, source.said.values()).items():
+    for key, task in sources.match(reading, source.last_read.values()).items():
         entry = reading.entries[key]
         if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
             for patch in (tick() for tick in entry.ticks):

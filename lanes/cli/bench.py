@@ -13,7 +13,7 @@ import click
 from click.core import ParameterSource
 
 from lanes.bench import chart
-from lanes.bench.compare import Contest, Score
+from lanes.bench.compare import AgentComparison, Score
 from lanes.bench.replay import History, replay
 from lanes.bench.results import SCHEMA_VERSION, Baseline, describe_machine
 from lanes.bench.sweep import compare_runners
@@ -191,19 +191,19 @@ def _compare(options: dict[str, Any], lane_counts: tuple[int, ...] | None, as_js
     selection = Selection(file=options["file"], ids=options["ids"], tags=options["tags"])
     with board_to_change() as board:
         settings = load_settings(board.layout, flags, os.environ)
-        contest = Contest(board, settings, selection, options["contenders"])
+        comparison = AgentComparison(board, settings, selection, options["contenders"])
 
     def view(contender: str) -> AbstractContextManager[Listener]:
-        click.echo(f"Running {one_line(contender)} from {contest.base[:10]}", err=True)
+        click.echo(f"Running {one_line(contender)} from {comparison.base[:10]}", err=True)
         return open_view(sys.stderr, hints=False)
 
     scores: list[Score] = []
     try:
-        for score in contest.scores(view):
+        for score in comparison.scores(view):
             scores.append(score)
     finally:  # those that were paid for are shown, whatever stopped the next
         if as_json:
-            _print_record(base=contest.base, scores=scores)
+            _print_record(base=comparison.base, scores=scores)
         elif scores:
             _show_scores(scores)
     codes = (score.stop_reason.exit_code for score in scores)

@@ -32,7 +32,7 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
     Importing it again applies its edits, duplicates nothing and reopens nothing that is done.
     """
     how = {name: value for name, value in how.items() if value is not None}
-    with board_to_change() as board, board.rehearsal() if dry_run else nullcontext():
+    with board_to_change() as board, board.rolled_back() if dry_run else nullcontext():
         imported = import_file(board, None if file == Path("-") else file, **how)
     for warning in imported.warnings:
         warn(warning)

@@ -101,7 +101,7 @@ def plan_command(
         settings = load_settings(board.layout, {key: v for key, v in options.items() if v}, os.environ)
         selection = replace(with_settings(selection, settings, board.layout.checkout), write_back=False)
         _warn_of_unknown_agents(board, settings)
-        with board.rehearsal():
+        with board.rolled_back():
             chosen = choose(board, selection)
             entries = BoardFeed(board, chosen.task_ids).read()
         for warning in chosen.warnings:

@@ -9,7 +9,7 @@ from lanes.board.store import Board
 from lanes.cli.output import json_option, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
-from lanes.report.page.digest import digest, for_passing_on
+from lanes.report.page.digest import digest, without_local_paths
 from lanes.report.page.html import render_html
 from lanes.report.page.markdown import render_markdown
 from lanes.report.records.encoding import encode
@@ -41,7 +41,7 @@ def report_command(
     folder = find_folder(layout, run)
     with Board(layout) as board:
         found = digest(board, folder)
-    shown = for_passing_on(found, folder, layout.checkout)
+    shown = without_local_paths(found, folder, layout.checkout)
     if as_json:
         report = encode(found, indent=True) + b"\n"
     elif markdown or (output and output.suffix.lower() in (".md", ".markdown")):

@@ -54,7 +54,7 @@ def rehearse(layout: Layout, settings: Settings, selection: Selection) -> DryRun
     lanes = 1 if settings.live else lane_count(settings)
     with (
         Board(layout) as board,
-        board.rehearsal(),
+        board.rolled_back(),
     ):
         chosen = choose(board, selection)
         entries = BoardFeed(board, chosen.task_ids).read()

@@ -30,7 +30,7 @@ FILE_VERSION = 1
 DEFAULT_LANES = 4
 TABLES = ("agents", "hooks", "regenerate")
 # A run describes itself to its agents, checks and hooks in variables with these keys' names.
-HANDED_DOWN = frozenset({"model", "max_turns", "max_attempt_cost", "target"})
+SET_BY_A_RUN = frozenset({"model", "max_turns", "max_attempt_cost", "target"})
 _OTHER_NAMES = {
     "parallel": "lanes",
     "continue": "continue_sessions",
@@ -142,7 +142,7 @@ def _variable_entries(env: Mapping[str, str]) -> Iterator[_Given]:
     in_a_run = bool(env.get("LANES_RUN_ID"))
     for key in _run_keys():
         name = f"LANES_{key.upper()}"
-        if env.get(name, "").strip() and not (in_a_run and key in HANDED_DOWN):
+        if env.get(name, "").strip() and not (in_a_run and key in SET_BY_A_RUN):
             value: object = env[name]
             if env[name].startswith("["):
                 # A shell command may start with a bracket too.

@@ -53,5 +53,5 @@ def with_settings(asked: Selection, settings: Settings, checkout: Path) -> Selec
     )
 
 
-def _either(asked: bool | None, standing: bool) -> bool:
-    return standing if asked is None else asked
+def _either(asked: bool | None, configured: bool) -> bool:
+    return configured if asked is None else asked

@@ -4,24 +4,27 @@ from xml.etree import ElementTree
 
 import pytest
 
-from lanes.bench.arena import open_arena
 from lanes.bench.results import Percentiles
-from lanes.bench.workloads import Chore, Shape, Workload, bound
+from lanes.bench.scratch_repo import open_scratch_repo
+from lanes.bench.workloads import ScriptedTask, Shape, Workload, bound
 from lanes.model.errors import LanesError
 
 
 def test_a_seed_fixes_the_board_and_a_swept_rate_leaves_the_rest_alone():
     shared = {"shape": Shape.RANDOM, "tasks": 50, "seconds": 1, "spread": 1}
-    plain, failing = Workload(**shared).chores(), Workload(**shared, failure_rate=0.2).chores()
-    assert plain == Workload(**shared).chores() != Workload(**shared, seed=2).chores()
-    assert sum(chore.fails for chore in failing) == 10
-    assert [chore._replace(fails=False) for chore in failing] == plain
+    plain, failing = (
+        Workload(**shared).scripted_tasks(),
+        Workload(**shared, failure_rate=0.2).scripted_tasks(),
+    )
+    assert plain == Workload(**shared).scripted_tasks() != Workload(**shared, seed=2).scripted_tasks()
+    assert sum(task.fails for task in failing) == 10
+    assert [task._replace(fails=False) for task in failing] == plain
 
 
 @pytest.mark.parametrize(("shape", "longest"), [("independent", 1), ("chains", 4), ("fan-in", 2)])
 def test_each_shape_has_its_critical_path(shape, longest):
-    chores = Workload(shape=Shape(shape), tasks=16, seconds=1).chores()
-    assert (bound(chores, 100), bound(chores, 2)) == (longest, 8)
+    scripted = Workload(shape=Shape(shape), tasks=16, seconds=1).scripted_tasks()
+    assert (bound(scripted, 100), bound(scripted, 2)) == (longest, 8)
 
 
 def test_a_percentile_is_a_value_that_was_seen():
@@ -30,10 +33,10 @@ def test_a_percentile_is_a_value_that_was_seen():
 
 
 def test_a_target_without_the_work_gives_no_figure():
-    with open_arena() as arena:
-        arena.fill(1)
+    with open_scratch_repo() as repo:
+        repo.fill(1)
         with pytest.raises(LanesError, match="does not hold the work that was done: lost"):
-            arena.verify([Chore("lost")])
+            repo.verify([ScriptedTask("lost")])
 
 
 def test_every_runner_drains_one_board_with_failures_and_conflicts(project):

@@ -104,7 +104,7 @@ def test_importing_twice_equals_importing_once_in_any_order(workdir, format_name
     for seed in SEEDS:
         chance = random.Random(seed)
         rows, file = random_rows(chance), f"{seed}/{name}"
-        with workdir.board.rehearsal():
+        with workdir.board.rolled_back():
             once = workdir.load(file, write(rows))
             revision = workdir.board.revision
             assert len(once.tasks) == len(rows)
@@ -124,7 +124,7 @@ def test_write_back_changes_only_the_status(workdir, format_name):
         chance = random.Random(seed)
         rows, save = random_rows(chance), chance.choice(list(SAVED_AS.values()))
         finished = [row._replace(done=row.done or chance.random() < 0.5) for row in rows]
-        with workdir.board.rehearsal():
+        with workdir.board.rolled_back():
             tasks = workdir.load(f"{seed}/{name}", each_file(write(rows), save)).tasks
             assert (
                 workdir.finish(*(task.id for task, row in zip(tasks, finished, strict=True) if row.done))
@@ -211,7 +211,7 @@ def test_any_input_gives_a_board_or_a_clear_error(workdir, format_name):
         chance = random.Random(seed)
         content = each_file(write(ROWS), lambda text, chance=chance: damaged(chance, text))
         forced = chance.choice([None, None, format_name, chance.choice(list(WRITERS))])
-        with workdir.board.rehearsal():
+        with workdir.board.rolled_back():
             try:
                 tasks = workdir.load(name, content, forced).tasks
             except LanesError as error:

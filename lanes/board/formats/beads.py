@@ -22,7 +22,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(document: Document) -> Reading:
-    reading = Reading(document, keeper="Beads")
+    reading = Reading(document, tracker="Beads")
     issues = [(place, issue) for place, _, _, issue in jsonlist.records(document) if isinstance(issue, dict)]
     deleted = {str(issue.get("id")) for _, issue in issues if issue.get("status") == "tombstone"}
     for place, issue in issues:

@@ -26,7 +26,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def read(document: Document) -> Reading:
-    reading = Reading(document, keeper="GitHub")
+    reading = Reading(document, tracker="GitHub")
     entries = []
     parents: dict[str, str] = {}
     for place, _, _, issue in jsonlist.records(document):

@@ -104,11 +104,11 @@ class Entry(Struct, kw_only=True):
 
 
 class Reading:
-    def __init__(self, document: Document, *, strict: bool = False, keeper: str | None = None) -> None:
+    def __init__(self, document: Document, *, strict: bool = False, tracker: str | None = None) -> None:
         """A strict file is refused whole for a fault that only holds back some tasks of another."""
         self.document = document
         self.strict = strict
-        self.keeper = keeper  # the tracker that owns the file, which is then never written to
+        self.tracker = tracker  # the tracker that owns the file, which is then never written to
         self.files = [document.path] if document.path else []
         self.mapped: set[str] = set()  # the fields for which `--map` found something
         self.entries: dict[str, Entry] = {}

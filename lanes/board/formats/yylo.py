@@ -26,7 +26,7 @@ def find_root(folder: Path) -> Path | None:
 def read(document: Document) -> Reading:
     root = (find_root(document.path) or document.path) if document.path and document.is_folder else None
     reading = Reading(
-        Document(str(root), root, mapping=document.mapping) if root else document, keeper="YYLO's ledger"
+        Document(str(root), root, mapping=document.mapping) if root else document, tracker="YYLO's ledger"
     )
     archived = _archived(root) if root else set()
     records = (

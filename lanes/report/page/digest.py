@@ -138,7 +138,7 @@ def digest(board: Board, folder: Path) -> Digest:
     )
 
 
-def for_passing_on(found: Digest, *folders: Path) -> Digest:
+def without_local_paths(found: Digest, *folders: Path) -> Digest:
     """Reasons and warnings name logs and files. Paths in these folders lose what tells of this machine."""
 
     def short(text: str) -> str:

@@ -27,13 +27,13 @@ def create_run_folder(layout: Layout, output_dir: Path | None) -> Path:
     try:
         _ignore_itself(private_dir(layout.records))
         folder = _new_folder(private_dir(runs).resolve())
-        furnish(layout, folder)
+        prepare_run_folder(layout, folder)
     except OSError as error:
         raise LanesError(f"Cannot make the run's folder in {runs}: {error}") from error
     return folder
 
 
-def furnish(layout: Layout, folder: Path) -> None:
+def prepare_run_folder(layout: Layout, folder: Path) -> None:
     """Makes whatever is missing of a run's folder, and makes it the latest."""
     for ignored in (layout.records, folder):  # `output_dir` may be inside the checkout
         _ignore_itself(private_dir(ignored))

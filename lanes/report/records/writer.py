@@ -20,7 +20,7 @@ from lanes.report.records.folder import (
     SCHEMA_VERSION,
     STATUS_FILE,
     FileNames,
-    furnish,
+    prepare_run_folder,
     write_json,
 )
 from lanes.report.records.history import SessionHistory
@@ -120,7 +120,7 @@ class Records:
             try:
                 write()
             except FileNotFoundError:  # as after `git clean -x`
-                furnish(self._board.layout, self._folder)
+                prepare_run_folder(self._board.layout, self._folder)
                 self._recorded.clear()
                 self._status_file.request()
                 write()

@@ -27,7 +27,7 @@ def plain(line: Line) -> str:
     return "".join(text for text, _ in line).rstrip()
 
 
-def _told(word: str, tone: Tone, text: str) -> Line:
+def _labelled(word: str, tone: Tone, text: str) -> Line:
     return [(f"{word:<11} ", tone), (text, "plain")]
 
 
@@ -43,18 +43,18 @@ def progress_line(event: events.Event) -> Line | None:
     match event:
         case events.RunStarted():
             waiting = event.counts.get(Status.TODO, 0) + event.counts.get(Status.IN_PROGRESS, 0)
-            agent_set = (
+            agents = (
                 f"{counted(event.lanes, 'lane')} of {listed(event.agents)}" if event.agents else "no lanes"
             )
-            return _told(
-                "run", "strong", f"{counted(waiting, 'task')}, {agent_set}, onto {one_line(event.target)}"
+            return _labelled(
+                "run", "strong", f"{counted(waiting, 'task')}, {agents}, onto {one_line(event.target)}"
             )
         case events.AttemptStarted(attempt=attempt):
             word = {Purpose.FIRST: "started", Purpose.CONFLICT: "resolving"}.get(
                 attempt.purpose, attempt.purpose
             )
             where = f"lane {attempt.lane}, {one_line(attempt.agent)}"
-            return _told(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
+            return _labelled(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
         case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
             *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
         ):
@@ -65,7 +65,7 @@ def progress_line(event: events.Event) -> Line | None:
                 if attempt.report
                 else ""
             )
-            return _told(str(attempt.outcome), "warn", about(attempt.task_id, why))
+            return _labelled(str(attempt.outcome), "warn", about(attempt.task_id, why))
         case events.TaskChanged():
             return _task_line(event)
         case events.AgentChanged():
@@ -75,35 +75,35 @@ def progress_line(event: events.Event) -> Line | None:
                 if event.state is AgentState.ACTIVE
                 else event.state
             )
-            return _told("agent", "warn", about(f"{event.agent} is {state}{until}", event.reason))
+            return _labelled("agent", "warn", about(f"{event.agent} is {state}{until}", event.reason))
         case events.RunAdjusted():
             doing = (
                 f"stopping ({event.stopping})" if event.stopping else "paused" if event.paused else "running"
             )
-            return _told("run", "strong", f"{doing}, {counted(event.lanes, 'lane')}")
+            return _labelled("run", "strong", f"{doing}, {counted(event.lanes, 'lane')}")
         case events.CheckFlaked():
-            return _told("flaky", "warn", f"{one_line(event.command)} failed, then passed")
+            return _labelled("flaky", "warn", f"{one_line(event.command)} failed, then passed")
         case events.HookFinished(ok=False):
-            return _told("hook", "warn", about(f"{event.hook} failed", f"{event.detail} ({event.log})"))
+            return _labelled("hook", "warn", about(f"{event.hook} failed", f"{event.detail} ({event.log})"))
         case events.Notice(level="warning"):
-            return _told("warning", "warn", printable(event.text))
+            return _labelled("warning", "warn", printable(event.text))
         case events.Notice():
-            return _told("note", "faint", printable(event.text))
+            return _labelled("note", "faint", printable(event.text))
         case _:
             return None
 
 
 def _task_line(event: events.TaskChanged) -> Line | None:
     if event.previous is None:
-        return _told("added", "faint", named(event.task_id, event.title))
+        return _labelled("added", "faint", named(event.task_id, event.title))
     if event.status is Status.DONE and event.previous is not Status.DONE:
         word = DONE_WORDS[event.done_how] if event.done_how else "done"
-        line = _told(word, "good", named(event.task_id, event.title))
+        line = _labelled(word, "good", named(event.task_id, event.title))
         return [*line, (f"  {one_line(event.commit)[:8]}", "faint")] if event.commit else line
     if event.status is Status.PARKED:
-        return _told("parked", "bad", about(event.task_id, event.reason))
+        return _labelled("parked", "bad", about(event.task_id, event.reason))
     if event.status is Status.CANCELLED:
-        return _told("cancelled", "warn", about(event.task_id, event.reason))
+        return _labelled("cancelled", "warn", about(event.task_id, event.reason))
     if event.status is Status.IN_PROGRESS and event.reason:
-        return _told("held", "warn", about(event.task_id, event.reason))
+        return _labelled("held", "warn", about(event.task_id, event.reason))
     return None

@@ -9,8 +9,8 @@ from lanes.model import events
 from lanes.report.records.status import died, moment
 from lanes.report.records.tally import Tally
 from lanes.report.records.throttle import Throttle
+from lanes.report.terminal.background_writer import BackgroundWriter
 from lanes.report.terminal.lines import Line, plain, progress_line
-from lanes.report.terminal.outlet import Outlet
 from lanes.report.terminal.panel import PLAIN_HEIGHT, PLAIN_WIDTH, panel
 from lanes.report.terminal.summary import summary
 from lanes.report.wording import counted
@@ -25,8 +25,8 @@ class View:
 
     _tally: Tally
 
-    def __init__(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def __init__(self, writer: BackgroundWriter) -> None:
+        self._writer = writer
         self._lines: list[Line] = []
         self._left_out = 0
         self.running = False
@@ -34,7 +34,7 @@ class View:
 
     @property
     def reader_left(self) -> bool:
-        return self._outlet.reader_left
+        return self._writer.reader_left
 
     def catch_up(self, past: Iterable[events.Event]) -> None:
         """Takes events in without a line for each."""
@@ -55,13 +55,13 @@ class View:
         self.catch_up([event])
 
     def flush(self, now: float) -> float | None:
-        if self._lines and self._outlet.full:
+        if self._lines and self._writer.full:
             return now + _CLOCK_TICK
         if self._lines:
             self._write(self._take_lines())
         return None
 
-    def say_where(self, now: float) -> None:
+    def show_current_state(self, now: float) -> None:
         """Tells a reader who joins late how the run stands."""
         if self.running:
             self._write(panel(self._tally.status(), moment(now), PLAIN_WIDTH, PLAIN_HEIGHT))
@@ -88,14 +88,14 @@ class View:
         self._write(self._take_lines() + ([[], *closing] if closing else []))
 
     def _write(self, lines: list[Line]) -> None:
-        self._outlet.write("".join(f"{plain(line)}\n" for line in lines))
+        self._writer.write("".join(f"{plain(line)}\n" for line in lines))
 
 
 class _LiveView(View):
-    def __init__(self, outlet: Outlet, fd: int) -> None:
+    def __init__(self, writer: BackgroundWriter, fd: int) -> None:
         from lanes.report.terminal.screen import Screen
 
-        super().__init__(outlet)
+        super().__init__(writer)
         self._screen = Screen(fd)
         self._redraw = Throttle(_REDRAW_INTERVAL, self._draw)
         self._now = self._drawn_at = 0.0
@@ -113,7 +113,7 @@ class _LiveView(View):
             self._redraw.request()
         return self._redraw.flush(now) or self._drawn_at + _CLOCK_TICK
 
-    def say_where(self, now: float) -> None:
+    def show_current_state(self, now: float) -> None:
         self.flush(now)
 
     def _line(self, event: events.Event) -> Line | None:
@@ -121,24 +121,24 @@ class _LiveView(View):
 
     def _draw(self) -> None:
         self._drawn_at = self._now
-        if self._outlet.idle:  # frames never pile up behind a slow terminal
+        if self._writer.idle:  # frames never pile up behind a slow terminal
             width, height = self._screen.size()
             rows = panel(self._tally.status(), moment(self._now), width, max(1, height - 1))
-            self._outlet.write(self._screen.redraw(self._take_lines(), [[], *rows]))
+            self._writer.write(self._screen.redraw(self._take_lines(), [[], *rows]))
 
     def _write(self, lines: list[Line]) -> None:
-        self._outlet.write(self._screen.redraw(lines, []))
+        self._writer.write(self._screen.redraw(lines, []))
 
 
 @contextmanager
 def open_view(stream: TextIO, *, live: bool = True, hints: bool = True) -> Iterator[View]:
     """Without `hints` the summary says nothing of what to type next, for a throwaway board."""
-    outlet = Outlet(stream)
+    writer = BackgroundWriter(stream)
     live = live and stream.isatty() and os.environ.get("TERM") != "dumb"
-    view = _LiveView(outlet, stream.fileno()) if live else View(outlet)
+    view = _LiveView(writer, stream.fileno()) if live else View(writer)
     view.hints = hints
     try:
         yield view
     finally:
         view.leave()
-        outlet.close()
+        writer.close()

@@ -31,7 +31,7 @@ def _watch(layout: Layout, folder: Path, stream: TextIO) -> None:
     with open_view(stream) as view:
         bursts = follow(folder / EVENTS_FILE, lambda: is_alive(layout, folder))
         view.catch_up(decode_events(next(bursts)))
-        view.say_where(time.time())
+        view.show_current_state(time.time())
         while view.running:
             if view.reader_left:
                 raise BrokenPipeError

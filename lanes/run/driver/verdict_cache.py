@@ -49,12 +49,12 @@ class VerdictCache:
             steps[_digest(setting, tree, *self._held_out_inputs(job))] = _Step(Gate.HELD_OUT, self._held_out)
         keys = list(steps)
         # A check may need what an earlier one built, so only the last ones can be left out.
-        while keys and self._board.has_passed(keys[-1]):
+        while keys and self._board.has_passing_verdict(keys[-1]):
             keys.pop()
         if job.judges and job.work:
             key = _digest(setting, job.work.attempt_id, _asked(job))
             steps[key] = _Step(Gate.JUDGE, None)
-            keys += [] if self._board.has_passed(key) else [key]
+            keys += [] if self._board.has_passing_verdict(key) else [key]
         needed = {key: steps.pop(key) for key in keys}
         remembered = [
             Verdict(gate=step.gate, sha=job.commit, passed=True, command=step.command, remembered=True)
@@ -75,7 +75,7 @@ class VerdictCache:
         keys, remembered = self._pending.pop(result.job_id, ([], []))
         for key, verdict in zip(keys, result.verdicts, strict=False):  # in order, up to the first failure
             if verdict.passed:
-                self._board.remember_pass(key)
+                self._board.store_passing_verdict(key)
         return msgspec.structs.replace(
             result, verdicts=result.verdicts + (() if result.failure else tuple(remembered))
         )

@@ -20,7 +20,7 @@ def test_write_back_finishes_every_task_or_touches_nothing(workdir, sample):
     top = "/".join(sample["file"].split("/")[:2])
     shutil.copytree(FOLDER / top, workdir.path / top)
     tasks = workdir.load(sample["file"]).tasks
-    with workdir.board.rehearsal():
+    with workdir.board.rolled_back():
         assert workdir.finish(*(task.id for task in tasks if task.status in ("todo", "backlog"))) == []
     again = workdir.load(sample["file"])
     assert again.created == 0

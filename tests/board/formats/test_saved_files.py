@@ -14,7 +14,7 @@ LIST = "- [x] Café\n- [ ] Two\n"
 
 
 def read(workdir, name, content):
-    with workdir.board.rehearsal():
+    with workdir.board.rolled_back():
         imported = workdir.load(name, content)
     return [(task.id, task.label, task.status, task.blocked_by, task.priority) for task in imported.tasks]
 

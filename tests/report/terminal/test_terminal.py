@@ -8,7 +8,7 @@ import pytest
 
 from lanes.model import events
 from lanes.model.tasks import Task
-from lanes.report.terminal import outlet
+from lanes.report.terminal import background_writer
 from lanes.report.terminal.view import open_view
 from tests.report.fake_runs import HOSTILE, FakeRun
 
@@ -114,7 +114,7 @@ def flood(project, stream):
 
 @pytest.mark.parametrize("reader", ["never reads", "has left"])
 def test_a_pipe_cannot_hold_up_the_run(project, reader, monkeypatch):
-    monkeypatch.setattr(outlet, "_PATIENCE", 0.05)
+    monkeypatch.setattr(background_writer, "_CLOSE_TIMEOUT", 0.05)
     reading, writing = os.pipe()
     if reader == "has left":
         os.close(reading)

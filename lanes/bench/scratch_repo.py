@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.bench.meter import Metered, meter
-from lanes.bench.workloads import AGENT, OUTPUT_FOLDER, SHARED_FILE, Chore
+from lanes.bench.workloads import AGENT, OUTPUT_FOLDER, SHARED_FILE, ScriptedTask
 from lanes.board.typed_fields import without_typed_fields
 from lanes.git.command import Git, without_git_variables
 from lanes.model.errors import LanesError
@@ -38,7 +38,7 @@ auto = 0
 """
 
 
-class Arena:
+class ScratchRepo:
     def __init__(self, root: Path, object_format: str) -> None:
         self.root = root
         self.layout = Layout(root / "repo", root / "repo" / ".git")
@@ -79,21 +79,21 @@ class Arena:
             )
         return done
 
-    def verify(self, chores: list[Chore]) -> None:
-        """The target must hold the work of exactly these chores: a figure counts only then."""
+    def verify(self, scripted: list[ScriptedTask]) -> None:
+        """The target must hold the work of exactly these tasks: a figure counts only then."""
         written = self.git("ls-tree", "--name-only", f"{TARGET}:{OUTPUT_FOLDER}").split()
         lines = self.git("cat-file", "blob", f"{TARGET}:{SHARED_FILE}").split()
-        for found, wanted in ((written, chores), (lines, [chore for chore in chores if chore.shares])):
-            names = ["start", *(chore.name for chore in wanted)]
+        for found, wanted in ((written, scripted), (lines, [task for task in scripted if task.shares])):
+            names = ["start", *(task.name for task in wanted)]
             if sorted(found) != sorted(names):
                 wrong = listed(sorted(set(found) ^ set(names))) or "a repeated line"
                 raise LanesError(f"The benchmark's target does not hold the work that was done: {wrong}.")
 
 
 @contextmanager
-def open_arena(object_format: str = "sha1") -> Iterator[Arena]:
+def open_scratch_repo(object_format: str = "sha1") -> Iterator[ScratchRepo]:
     with tempfile.TemporaryDirectory(prefix="lanes-bench-", ignore_cleanup_errors=True) as root:
-        yield Arena(Path(root).resolve(), object_format)
+        yield ScratchRepo(Path(root).resolve(), object_format)
 
 
 def commit_record(branch: str, changes: bytes) -> bytes:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import TextIO
 
 _MOST_WAITING = 1 << 20  # characters
-_PATIENCE = 2.0  # seconds that `close` waits for a reader who takes nothing
+_CLOSE_TIMEOUT = 2.0  # seconds that `close` waits for a reader who takes nothing
 
 
-class Outlet:
+class BackgroundWriter:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._fd: int | None = None
@@ -19,42 +19,42 @@ class Outlet:
             self._fd = stream.fileno()
             stream.flush()
         self._waiting: list[str] = []
-        self._offered = 0
+        self._queued = 0
         self._written = 0
         self._chunks = 0
         self._closing = False
         self.reader_left = False
-        self._news = threading.Condition()
-        self._thread = threading.Thread(target=self._drain, name="lanes-view", daemon=True)
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._write_waiting, name="lanes-view", daemon=True)
         self._thread.start()
 
     @property
     def full(self) -> bool:
-        return self._offered - self._written > _MOST_WAITING
+        return self._queued - self._written > _MOST_WAITING
 
     @property
     def idle(self) -> bool:
-        return self._offered == self._written
+        return self._queued == self._written
 
     def write(self, text: str) -> None:
-        with self._news:
+        with self._changed:
             self._waiting.append(text)
-            self._offered += len(text)
-            self._news.notify()
+            self._queued += len(text)
+            self._changed.notify()
 
     def close(self) -> None:
-        with self._news:
+        with self._changed:
             self._closing = True
-            self._news.notify()
+            self._changed.notify()
         seen = -1
         while self._thread.is_alive() and seen != self._chunks:
             seen = self._chunks
-            self._thread.join(_PATIENCE)
+            self._thread.join(_CLOSE_TIMEOUT)
 
-    def _drain(self) -> None:
+    def _write_waiting(self) -> None:
         while True:
-            with self._news:
-                self._news.wait_for(lambda: self._waiting or self._closing)
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closing)
                 if not self._waiting:
                     return
                 text, self._waiting = "".join(self._waiting), []
