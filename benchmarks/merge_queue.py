@@ -50,7 +50,8 @@ def _red_positions(repo: ScratchRepo) -> int:
     assert len(positions) > 1, "the target has no reflog"
     for commit in positions:
         repo.git("checkout", "-q", "--detach", commit)
-        red += subprocess.run(["/bin/sh", "-c", NO_RIVALS], cwd=repo.layout.checkout).returncode != 0
+        if subprocess.run(["/bin/sh", "-c", NO_RIVALS], cwd=repo.layout.checkout).returncode != 0:
+            red += 1
     return red
 
 

@@ -68,7 +68,8 @@ def run(benchmark: Benchmark, scale: float) -> Row:
     workload = " ".join(str(benchmark.__doc__).split("\n\n")[0].split()).removesuffix(".")
     name = name_of(benchmark)
     row = Row(name=name, workload=workload, scale=scale, measured_on=date.today(), machine=describe_machine())
-    print(f"{name}: {workload}" + f" (at a scale of {scale:g})" * (scale != 1), flush=True)
+    scale_note = "" if scale == 1 else f" (at a scale of {scale:g})"
+    print(f"{name}: {workload}{scale_note}", flush=True)
     for found in benchmark(scale):
         if isinstance(found, Figure):
             row.figures.append(found)

@@ -59,7 +59,7 @@ class AgentComparison:
     def __init__(
         self, board: Board, settings: Settings, selection: Selection, contenders: Sequence[str]
     ) -> None:
-        """A contender is AGENT or AGENT=MODEL. All are vetted here, before any is paid."""
+        """A contender is AGENT or AGENT=MODEL. All are checked here, before any of them runs."""
         self._layout = layout = board.layout
         self._git = Git(layout.checkout)
         self._name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{time.time_ns() // 1000 % 10**6:06}"
@@ -79,16 +79,19 @@ class AgentComparison:
     def _settings_for(self, contender: str, settings: Settings) -> Settings:
         agent, _, model = contender.partition("=")
         checkout = self._layout.checkout
+        models = [each for each in settings.model if "=" in each]
+        if model:
+            models.append(contender)
         own = replace(
             settings,
             lanes=lane_count(settings),
             service=agent,
-            model=(*(each for each in settings.model if "=" in each), *[contender] * bool(model)),
+            model=tuple(models),
             agents={name: catalog.resolve(name, settings.agents, checkout) for name in settings.agents},
             target=f"lanes/compare/{self._name}/{safe_name(contender)}",
             land="target",
             stale_threshold=0,  # a task that was never tried would count as failed
-            hooks={},  # they would announce or publish work that is only a trial
+            hooks={},  # they would announce or publish work that is only for comparison
             held_out_dir=settings.held_out_dir and str(checkout / settings.held_out_dir),
             output_dir=str(checkout / (settings.output_dir or self._layout.records / "compare")),
         )

@@ -30,13 +30,13 @@ class MeasuredRun(NamedTuple):
 
     @property
     def warm_at(self) -> float:
-        """The end of the start-up: when each lane that had a task from the first had started its agent."""
+        """When start-up ended: the last start of an agent among the attempts begun before any pass ended."""
         first_end = min((span.end for span in self.passes), default=0.0)
         early = (attempt for attempt in self.attempts if attempt.started_at < first_end)
         return max((span.start for each in early for span in _passes(each)), default=self.process.started_at)
 
     def timing(self, sleeps: Mapping[str, float], check_seconds: float = 0.0) -> Timing:
-        """`sleeps` has, by task ID, the part of each pass that is no overhead."""
+        """`sleeps` gives the seconds that each task's agent sleeps, which do not count as overhead."""
         process, warm_at = self.process, self.warm_at
         startup = warm_at - process.started_at
         later = sum(attempt.started_at >= warm_at for attempt in self.attempts if attempt.landed_commit)
@@ -76,7 +76,7 @@ def drain_board(repo: ScratchRepo, lanes: int, *flags: str) -> MeasuredRun:
 def drain_scripted(
     repo: ScratchRepo, scripted: list[ScriptedTask], lanes: int, *flags: str, estimates: bool = False
 ) -> MeasuredRun:
-    """The repository is filled already."""
+    """Imports the tasks, drains the board and verifies the target. Call `repo.fill` first."""
     repo.set_agent()
     repo.import_tasks(board_of(scripted, estimates=estimates))
     measured = drain_board(repo, lanes, *flags)

@@ -1,4 +1,4 @@
-"""What a measured drain comes to, whoever ran it."""
+"""The figures of one measured run, for lanes or for a baseline."""
 
 import os
 import platform

@@ -80,7 +80,7 @@ class ScratchRepo:
         return done
 
     def verify(self, scripted: list[ScriptedTask]) -> None:
-        """The target must hold the work of exactly these tasks: a figure counts only then."""
+        """Raises unless the target holds the work of exactly these tasks. A figure counts only then."""
         written = self.git("ls-tree", "--name-only", f"{TARGET}:{OUTPUT_FOLDER}").split()
         lines = self.git("cat-file", "blob", f"{TARGET}:{SHARED_FILE}").split()
         for found, wanted in ((written, scripted), (lines, [task for task in scripted if task.shares])):

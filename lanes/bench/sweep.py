@@ -17,7 +17,9 @@ def measure(workload: Workload, runner: Runner, lanes: int = 1, ray: str | None 
         repo.fill(workload.files)
         match runner:
             case "lanes" | "lanes-ray":
-                flags = [f"--check={check}"] * bool(check) + [f"--ray={ray}"] * (runner == "lanes-ray")
+                flags = [f"--check={check}"] if check else []
+                if runner == "lanes-ray":
+                    flags.append(f"--ray={ray}")
                 measured = drain_scripted(repo, scripted, lanes, *flags, estimates=workload.estimates)
                 sleeps = {task.id: task.seconds for task in scripted}
                 return result_of(
@@ -40,7 +42,9 @@ def compare_runners(
     ray: str | None,
     announce: Callable[[Runner, int], None],
 ) -> Comparison:
-    wanted = {"lanes", *against, *["lanes-ray"] * bool(ray)}
+    wanted = {"lanes", *against}
+    if ray:
+        wanted.add("lanes-ray")
     runs: list[tuple[Runner, int]] = []
     for lanes in lane_counts:
         runs += [("lanes", lanes), ("lanes-ray", lanes), ("waves", lanes)]

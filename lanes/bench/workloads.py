@@ -34,7 +34,7 @@ class Shape(StrEnum):
 
 
 class ScriptedTask(NamedTuple):
-    """A scripted task: it sleeps, then writes a file of its own name."""
+    """A task whose agent sleeps, then writes a file of its own name."""
 
     name: str
     seconds: float = 0.0
@@ -44,11 +44,12 @@ class ScriptedTask(NamedTuple):
 
     @property
     def id(self) -> str:
-        return f"{self.name}_{self.seconds:g}_w{'f' * self.fails}{'s' * self.shares}"
+        flags = ("f" if self.fails else "") + ("s" if self.shares else "")
+        return f"{self.name}_{self.seconds:g}_w{flags}"
 
     @property
     def work(self) -> float:
-        return self.seconds * (1 + self.fails)
+        return 2 * self.seconds if self.fails else self.seconds
 
 
 class Workload(Struct, frozen=True, kw_only=True):
@@ -107,11 +108,11 @@ def board_of(scripted: list[ScriptedTask], *, estimates: bool = False) -> list[T
         )
         for task in scripted
     )
-    return list(map(with_typed_fields, tasks))  # the simulator takes them without a board between
+    return list(map(with_typed_fields, tasks))  # the simulator gets them without going through a board
 
 
 def bound(scripted: list[ScriptedTask], lanes: int) -> float:
-    """The greater of the work's share of a lane, and the critical path."""
+    """The least possible makespan: the work divided among the lanes, or the critical path if longer."""
     ends: dict[str, float] = {}
     for task in scripted:
         ends[task.name] = task.work + max(map(ends.__getitem__, task.after), default=0.0)

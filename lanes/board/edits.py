@@ -61,7 +61,7 @@ def cancel(board: Board, task_id: str, reason: str | None = None) -> Task:
 
 
 def mark(board: Board, task_id: str, status: Status, response: str, commit: str | None = None) -> Task:
-    """A person's word on a task, with their reason."""
+    """Sets a task's status on a person's behalf, with their reason."""
     with board.transaction():
         task = edit(board, task_id, status=status)
         reason = one_line(response, 300) if status in (Status.PARKED, Status.CANCELLED) else task.reason
@@ -69,7 +69,12 @@ def mark(board: Board, task_id: str, status: Status, response: str, commit: str 
 
 
 def revise(board: Board, old: Task, new: Task) -> Task:
-    """Stores a change, and sends the task's saved work back as far as the change demands."""
+    """Stores a changed task, and decides how much of its saved work is still valid.
+
+    If the request changed, a running attempt is marked as outdated and saved work goes back to an agent. If
+    only the gates changed, work that was waiting to land goes through them again. Either change queues a
+    parked task again. A task that is landing right now refuses both, and any change of status.
+    """
     request_changed = old.request != new.request
     gates_changed = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
     if old.status is new.status is Status.PARKED and (request_changed or gates_changed):
@@ -109,6 +114,7 @@ def file_once(board: Board, key: str, task: Task) -> Task | None:
 
 
 def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
+    """Clears what the old status leaves behind: the reason, and a reopened task's result and progress."""
     if new.reason == old.reason:
         new = replace(new, reason=None)
     if new.status is Status.DONE:

@@ -12,7 +12,7 @@ _COLUMNS = [name for name in Task.__struct_fields__ if name != "extra" and name 
 
 
 def as_csv(tasks: Iterable[Task]) -> str:
-    """A list takes a line of its cell for each value."""
+    """The values of a list go on separate lines of one cell."""
     out = io.StringIO()
     # Unquoted, a semicolon would start a cell in some locales.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)

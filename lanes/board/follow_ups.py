@@ -11,7 +11,7 @@ from lanes.model.tasks import Status, Task
 
 
 def file_follow_ups(board: Board, text: str, parent_id: str) -> list[Task]:
-    """Files the native lines that an agent wrote, and returns the new tasks. It never gives a command."""
+    """Files the native lines that an agent wrote, and returns the new tasks."""
     filed: list[Task] = []
     with board.transaction():
         known = board.note(f"follow-ups:{parent_id}", dict[str, str]) or {}
@@ -31,6 +31,7 @@ def file_follow_ups(board: Board, text: str, parent_id: str) -> list[Task]:
 
 
 def _follow_up(board: Board, asked: Task, parent_id: str, ids: dict[str, str]) -> Task:
+    """Copies only harmless fields: an agent may not set checks, an agent, a status or keys of `extra`."""
     return Task(
         id=asked.id and naming.free_name(asked.id, parent_id, board.get),
         title=asked.title,

@@ -1,4 +1,4 @@
-"""Questions about who waits for whom, in linear time and without recursion."""
+"""Queries on the graph of blockers, in linear time and without recursion."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,7 +9,14 @@ Edges = Mapping[str, Sequence[str]]
 
 
 def components(edges: Edges) -> Iterator[list[str]]:
-    """Tarjan's strongly connected components, blockers first. An edge to an unknown node is ignored."""
+    """Tarjan's strongly connected components, blockers first. An edge to an unknown node is ignored.
+
+    A component is a largest set of nodes that can all reach each other, so one with several nodes is a
+    cycle. A depth-first search numbers the nodes as it meets them, and `low` holds the lowest number that
+    each can reach among the nodes still `pending`. A node that reaches nothing lower than itself is the
+    first of its component, whose other members are the nodes pending after it. `path` replaces the call
+    stack, because a chain of blockers may be longer than Python's recursion limit.
+    """
     finished = len(edges)  # above every number, so that an edge to a finished node lowers nothing
     low: dict[str, int] = {}
     pending: list[str] = []
@@ -61,7 +68,7 @@ def with_blockers(task_ids: Iterable[str], find: Callable[[str], Task | None]) -
 def nearest_blockers(
     task: Task, find: Callable[[str], Task | None], counts: Callable[[Task], bool]
 ) -> Iterator[Task]:
-    """The task's blockers that count. One that does not count is replaced by its own blockers."""
+    """The blockers for which `counts` is true. Any other blocker is replaced by its own blockers."""
     names, seen = list(task.blocked_by), set(task.blocked_by)
     for blocker in filter(None, map(find, names)):
         if counts(blocker):
@@ -87,7 +94,11 @@ def dependents(tasks: Sequence[Task], task_id: str) -> list[Task]:
 
 
 def ready(tasks: Sequence[Task]) -> list[Task]:
-    """What an agent could start now: by inherited priority, then the longest chain, then age."""
+    """What an agent could start now: by inherited priority, then the longest chain, then age.
+
+    The graph is walked from dependents to blockers. Each blocker takes the most urgent priority, and the
+    length of the longest chain, of the tasks that wait for it.
+    """
     done = {task.id for task in tasks if task.status is Status.DONE}
     waiting = {task.id: task for task in tasks if task.status in OPEN}
     priority = {task.id: task.priority for task in waiting.values()}

@@ -1,4 +1,11 @@
-"""The hash chain of every change to a task, and its verification."""
+"""The hash chain of every change to a task, and its verification.
+
+Each change appends an entry with the fields that changed, or with the whole task if it is new. An entry's
+hash is the SHA-256 of the previous entry's hash and its own bytes, so editing or removing one breaks the
+chain at that point. Verification recomputes the chain, applies each task's entries in order, and compares
+the result with the stored task. That also finds a task that was changed without an entry. The chain has no
+secret key: it detects damage and manual edits, but not someone who recomputes it.
+"""
 
 import hashlib
 import sqlite3
@@ -44,10 +51,8 @@ def verify(db: sqlite3.Connection) -> tuple[int, list[str]]:
     for count, (seq, task_id, entry, link) in enumerate(rows, 1):
         if seq != count:
             return count, [f"history entry {count} was removed"]
-        if (
-            _link(previous, entry) != link
-            or (read := msgspec.json.decode(entry, type=Entry)).task_id != task_id
-        ):
+        read = msgspec.json.decode(entry, type=Entry) if _link(previous, entry) == link else None
+        if read is None or read.task_id != task_id:
             return count, [f"history entry {seq} (task {task_id}) was edited"]
         replayed.setdefault(task_id, {}).update(read.changes)
         previous = link

@@ -1,4 +1,12 @@
-"""Puts a file's tasks on the board: all of them or none, and each only once however often it is read."""
+"""Puts a file's tasks on the board: all of them or none, and each only once however often it is read.
+
+Importing a file again is a three-way merge of the file as it was last read, the file as it is now, and the
+board. Each entry is first matched with its task: by its key, by its title if it has no ID, or as a task
+whose own file no longer exists. Its key and blockers are then translated to the board's IDs. A field is
+copied to the board only if the file changed it since the last import, so edits made on the board survive
+and an unchanged file changes nothing. Last, tasks that left the file are reported or cancelled, and the
+blockers are checked. All of it happens in one transaction.
+"""
 
 import gc
 from collections.abc import Iterator, Mapping
@@ -15,7 +23,7 @@ from lanes.board.store import Board
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.model.text import listed
 
-# What a later version of a file may change. The status has rules of its own, and results are the board's.
+# The fields that a later version of a file may change. `_Importer._status` decides the status.
 _FILE_FIELDS = (
     *("title", "body", "blocked_by", "checks", "scope", "locks", "priority", "size", "agent", "model"),
     *("kind", "tags", "allow_test_changes", "note", "extra"),
@@ -37,7 +45,7 @@ class Imported(Struct, frozen=True, kw_only=True):
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """An import makes many objects and little garbage, so each search for cycles is wasted time."""
+    """An import makes many objects and little garbage, so collecting it would only waste time."""
     gc.disable()
     try:
         yield
@@ -55,10 +63,10 @@ def import_file(
     independent: bool = False,
     include_backlog: bool = False,
 ) -> Imported:
-    """No path is standard input."""
+    """Imports a file or a folder. If `path` is None, it reads standard input."""
     if path and format_name not in catalog.FOLDERS:
         path = catalog.board_in(path)
-    # A mapping stays with its file: were it forgotten, the next import would drop the tasks' checks.
+    # The mapping is remembered for each file, or the next import without --map would drop the checks.
     before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Mapped)
     mapping = {**(before.mapping if before else {}), **(mapping or {})}
     mapping = {field: name for field, name in mapping.items() if name}
@@ -110,7 +118,7 @@ def import_reading(
 
 
 class _Importer:
-    """One file against the board, inside one transaction."""
+    """Merges one file's tasks into the board, inside one transaction."""
 
     def __init__(self, board: Board, reading: Reading, source: str) -> None:
         self.board, self.reading, self.source = board, reading, source
@@ -119,7 +127,7 @@ class _Importer:
         self.last_read = remembered.last_read if remembered else {}
         self.own = [task for task in self.tasks.values() if task.source == source]
         self.known = self._recognise()
-        self.ids: dict[str, str] = {}  # the file's key: the board's ID
+        self.ids: dict[str, str] = {}  # the board's ID for each of the file's keys
         self.entries_by_id: dict[str, Entry] = {}
         self.created = self.updated = 0
 
@@ -161,12 +169,13 @@ class _Importer:
         return status in (Status.TODO, Status.IN_PROGRESS, Status.PARKED)
 
     def translate(self) -> dict[str, Task]:
-        """The file's tasks in the board's terms, by the board's IDs."""
+        """Gives the file's tasks and their blockers the board's IDs, and returns the tasks by those IDs."""
         entries = self.reading.entries
         self.ids = {task.source_id: task.id for task in self.own if task.source_id}
         self.ids |= {key: task.id for key, task in self.known.items()}
         taken = set(self.tasks)
-        if not self.reading.strict:  # another file's missing blocker is not this file's task of that name
+        if not self.reading.strict:
+            # A new task must not take the ID of another file's missing blocker, and so stand in for it.
             others = (task for task in self.tasks.values() if task.source != self.source)
             taken.update(blocker for task in others for blocker in task.blocked_by)
         for entry in sorted(entries.values(), key=lambda entry: not entry.task.id):
@@ -199,7 +208,7 @@ class _Importer:
         return f"{naming.slug(stem)}.{name}"
 
     def _external_blocker(self, name: str, taken: set[str]) -> str:
-        """A blocker that the file lacks. Only a native file may mean another file's task by it."""
+        """Names a blocker that is not in the file. Only a native file may refer to another file's task."""
         if self.reading.strict or name not in taken or (name in self.tasks and not self.tasks[name].source):
             return name
         return naming.free_name(self._qualified(name), self.source, self.tasks.__contains__)
@@ -254,12 +263,17 @@ class _Importer:
             and from_file.kind is Kind.CONTAINER
         ):
             children = (self.tasks.get(child) for child in from_file.blocked_by)
-            status = (
-                status if all(child and child.status is Status.DONE for child in children) else Status.TODO
-            )
+            if not all(child and child.status is Status.DONE for child in children):
+                status = Status.TODO  # a finished container reopens when it gains an unfinished child
         return replace(old, status=status, source=from_file.source, source_id=from_file.source_id, **changes)
 
     def _status(self, old: Task, from_file: Task) -> Status:
+        """Decides the status of a task that is already on the board.
+
+        A withdrawn task that is back in its file takes the file's status. Otherwise the board's status
+        stays if the task is done, or if the file's status did not change. A change to `todo` in the file
+        applies only if the status has not changed on the board as well.
+        """
         before = self.last_read.get(old.id)
         if old.status is Status.CANCELLED and old.reason == _WITHDRAWN:
             return from_file.status
@@ -269,13 +283,16 @@ class _Importer:
         return old.status if from_file.status is Status.TODO and moved_on else from_file.status
 
     def withdraw_missing(self, from_file: dict[str, Task]) -> None:
-        """A task with no ID that was reworded is a new task, and its old wording must not run as well."""
+        """Cancels or reports the unfinished tasks that are no longer in the file.
+
+        A task with no ID is known by its title, so rewording it makes a new task. The old one is cancelled,
+        or both would run. A task that has an ID, or is in progress, is only reported.
+        """
         for old in self.own:
             if old.id in from_file or old.status in _FINISHED:
                 continue
-            by_title = (old.source_id or "").startswith(
-                " ".join(self.last_read.get(old.id, old).label.split())[:500]
-            )
+            title = " ".join(self.last_read.get(old.id, old).label.split())[:500]
+            by_title = (old.source_id or "").startswith(title)
             if by_title and old.source_id != old.id and old.status is not Status.IN_PROGRESS:
                 new = replace(old, status=Status.CANCELLED, reason=_WITHDRAWN)
                 self.tasks[old.id] = edits.revise(self.board, old, new)
@@ -286,6 +303,7 @@ class _Importer:
                 )
 
     def check_blockers(self, from_file: dict[str, Task]) -> None:
+        """An unknown blocker or a cycle is an error in a native file, and a warning in any other."""
         reading, entries = self.reading, self.entries_by_id
         for task_id, entry in entries.items():
             task = self.tasks[task_id]

@@ -40,12 +40,16 @@ class Items(Struct, frozen=True, kw_only=True):
 
 
 def fill(template: str, task: Task) -> str:
-    """Fills the placeholders in one pass, so that an item's own braces stay text."""
+    """Fills all the placeholders at once, so that braces inside an item stay text."""
     return _fill(template, task.id, task.item, task.file_format)
 
 
 def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -> Imported:
-    """A task is known by its prompt and its item, so the same command resumes, and another starts afresh."""
+    """Creates a task for each item. `answer` holds keys for the tasks' `extra`.
+
+    A task is identified by its prompt and its item. Repeating a command therefore resumes the same tasks,
+    and another prompt makes new ones.
+    """
     every = read_items(items.file, items.format, header=items.header) if items.file else list(items.words)
     records = every[items.start - 1 : items.end]
     if not records:
@@ -86,7 +90,7 @@ def _fill(template: str, task_id: str, item: object, file_format: str | None, re
 
 
 def _with_item(template: str, record: object, *, chunked: bool) -> str:
-    """A placeholder that cannot be filled is refused before it is paid for. Other braces are text."""
+    """Appends {{item}} if the template names no item, and refuses a misspelt placeholder."""
     names = {name.strip() for name in _PLACEHOLDER.findall(template)} - {"task_id", "file_format"}
     columns = set(record) - {"item"} if isinstance(record, dict) else set()
     if chunked and (named := sorted(names & columns)):

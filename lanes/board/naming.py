@@ -21,7 +21,7 @@ def slug(text: str) -> str:
 
 
 def free_name(wanted: str, salt: str, taken: Callable[[str], object]) -> str:
-    """`wanted`, or that with a short ending, which grows so that it cannot run out."""
+    """`wanted`, or that with a short hash appended. The hash grows with each try, so a name is found."""
     name, length = wanted, 4
     while taken(name):
         salt = fingerprint(salt + name)

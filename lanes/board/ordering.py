@@ -1,4 +1,11 @@
-"""Turns what a file implies (parents, phases, file order) into plain blockers."""
+"""Turns what a file implies (parents, phases, file order) into plain blockers.
+
+There are three stages. First, a parent becomes a container that waits for its children, and the children
+inherit the blockers of all their ancestors. Second, cancelled blockers are dropped. Native files skip both.
+Third, if the format implies an order, its reader has given each task a step number, and the open tasks of
+each step wait for those of the step before. A task with a stated blocker in a later step moves to that step
+first, so the implied order does not contradict a stated one.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -27,6 +34,7 @@ def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: boo
 
 
 def _ancestors(reading: Reading, entry: Entry) -> list[str]:
+    """The keys of the entry's parent, its grandparent and so on."""
     ancestors: list[str] = []
     parent = entry.parent
     while parent is not None and parent in reading.entries:
@@ -43,7 +51,7 @@ def _ancestors(reading: Reading, entry: Entry) -> list[str]:
 
 
 def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
-    """A parent waits for its children, and they wait for whatever it does."""
+    """Makes each parent wait for its children, and the children wait for their ancestors' blockers."""
     entries = reading.entries
     ancestry = {key: _ancestors(reading, entry) for key, entry in entries.items() if entry.parent is not None}
     inherited_from = {
@@ -112,7 +120,7 @@ def _link_steps(reading: Reading, edges: dict[str, list[str]], is_open: Callable
 def _steps(
     reading: Reading, edges: dict[str, list[str]], is_open: Callable[[Entry], bool]
 ) -> Iterator[list[str]]:
-    """A stated blocker outranks the file's order: a task that waits for a later one moves to its step."""
+    """The keys of each step's open tasks, in order. A task that waits for a later one joins its step."""
     unfinished = {key: edges[key] for key, entry in reading.entries.items() if is_open(entry)}
     step_of: dict[str, int] = {}
     for members in graph.components(unfinished):

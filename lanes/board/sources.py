@@ -59,7 +59,7 @@ def remember(layout: Layout, reading: Reading, format_name: str, tasks: dict[str
 
 
 def match(reading: Reading, tasks: Iterable[Task]) -> dict[str, Task]:
-    """By key. An entry with no ID that has moved, or whose body changed, is found by its title."""
+    """Finds the task for each entry's key. An entry with no ID whose key changed is found by its title."""
     unclaimed = {task.source_id: task for task in tasks}
     entries = [entry for entry in reading.entries.values() if not entry.exported]
     found = {entry.key: unclaimed.pop(entry.key) for entry in entries if entry.key in unclaimed}

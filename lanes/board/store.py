@@ -34,7 +34,7 @@ def _task(stored: bytes) -> Task:
 
 
 class Landing(msgspec.Struct, frozen=True):
-    """A move of the target that has begun. It is stored first, so that a crash halfway can be mended."""
+    """A move of the target that has begun. It is stored first, so that a run can recover from a crash."""
 
     target: str
     old: str
@@ -44,15 +44,16 @@ class Landing(msgspec.Struct, frozen=True):
 
 class Board:
     def __init__(self, layout: Layout, *, by: str = "user") -> None:
-        """`by` signs the history. Anyone's change but the run's own wakes the run."""
+        """`by` is the author in the history. A change by anyone but the run wakes the run."""
         self.layout = layout
         self._by = by
         self._changed = False
         try:
             self._db = self._connect()
         except (OSError, sqlite3.Error) as error:
-            damaged = type(error) is sqlite3.DatabaseError
-            fix = ". It is damaged. Move it aside, and import your board file or an export again." * damaged
+            fix = ""
+            if type(error) is sqlite3.DatabaseError:  # its subclasses mean other faults, such as a lock
+                fix = ". It is damaged. Move it aside, and import your board file or an export again."
             raise LanesError(f"Cannot open the board at {layout.board}: {error}{fix}") from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -82,7 +83,7 @@ class Board:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the writes inside, or none, with no other writer between. It nests."""
+        """Commits all of the writes inside or none, and keeps other writers out. It may be nested."""
         if self._db.in_transaction:
             yield
             return
@@ -159,10 +160,8 @@ class Board:
 
     def entries(self, *, since: int = 0) -> list[tuple[Task, Progress]]:
         """The tasks that changed after a revision, oldest first."""
-        where = "WHERE id IN (SELECT task_id FROM history WHERE seq > ?)" if since else ""
-        rows = self._db.execute(
-            f"SELECT task, progress FROM tasks {where} ORDER BY seq", [since][: bool(since)]
-        )
+        where = "WHERE id IN (SELECT task_id FROM history WHERE seq > :since)" if since else ""
+        rows = self._db.execute(f"SELECT task, progress FROM tasks {where} ORDER BY seq", {"since": since})
         return [(_task(task), _progress(progress) if progress else _NO_PROGRESS) for task, progress in rows]
 
     def verify(self) -> tuple[int, list[str]]:
@@ -192,6 +191,7 @@ class Board:
         return [_attempt(row[0]) for row in self._db.execute(query, {"task_id": task_id, "last": last})][::-1]
 
     def has_passing_verdict(self, key: str) -> bool:
+        """Whether the gate and input that this key stands for are known to have passed."""
         return self._db.execute("SELECT 1 FROM passes WHERE key = ?", (key,)).fetchone() is not None
 
     def store_passing_verdict(self, key: str) -> None:

@@ -33,6 +33,7 @@ def new_fault(task: Task, old: Task | None) -> str | None:
 
 
 def too_deep(value: object) -> bool:
+    """Whether lists and dicts are nested beyond the limit. It goes level by level, without recursion."""
     level = [value]
     for _ in range(limits.NESTING + 1):
         nested = [

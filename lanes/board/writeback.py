@@ -1,4 +1,11 @@
-"""Tells a board file which of its tasks are done, and changes no other byte of it."""
+"""Marks finished tasks as done in their board file, and changes no other byte of it.
+
+The file is read again, since it may have been edited after the import, and its entries are matched with the
+tasks as an import would match them. Each format's reader supplies a patch for a task's status: a span of
+the text, and what replaces it. The patched text goes to a temporary file in the same encoding, which is
+renamed over the original if that still holds the bytes that were read. If it does not, the write-back
+starts again, up to `_TRIES` times.
+"""
 
 import os
 import shutil
@@ -54,7 +61,7 @@ def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[
 
 
 def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
-    """False if somebody saved a file meanwhile."""
+    """Marks the tasks as done in their files. Returns False if somebody saved one of them meanwhile."""
     _, reading = catalog.read(open_document(path, source.mapping), source.format)
     patches: dict[Document, list[Patch]] = defaultdict(list)
     for key, task in sources.match(reading, source.last_read.values()).items():

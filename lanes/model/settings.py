@@ -32,7 +32,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     prompt: str | None = None
     prompt_budget: Count = 40_000  # bytes an instruction file may hold; 0 is no limit
 
-    file: str | None = None  # these eight choose the tasks, through `run.settings_selection`
+    file: str | None = None  # these eight choose the tasks, through `lanes.settings.selection`
     format: str | None = None
     map: dict[str, str] = {}
     independent: bool = False

@@ -68,6 +68,11 @@ def parse_mix(text: str) -> dict[str, int | None]:
 
 
 def lane_count(settings: Settings) -> int:
+    """The `lanes` setting, or else a number that follows from the caps in `service`.
+
+    If every agent has a cap, it is their sum. Otherwise an agent without a cap counts as one, and there are
+    at least `DEFAULT_LANES`.
+    """
     if settings.lanes:
         return settings.lanes
     caps = parse_mix(settings.service).values()

@@ -1,4 +1,4 @@
-"""The keys of `[run]` that choose a run's tasks, and how they meet the flags that do the same."""
+"""The keys of `[run]` that choose a run's tasks, merged with the flags that do the same."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,7 +29,7 @@ def read_mapping(pairs: Iterable[str]) -> dict[str, str]:
 
 def with_settings(asked: Selection, settings: Settings, checkout: Path) -> Selection:
     """What was asked for wins, and the settings fill in the rest."""
-    if asked.items:  # they make their own tasks, and the keys speak of the board's
+    if asked.items:  # a fan-out makes its own tasks, and these keys choose among existing ones
         return asked
     usual_file = checkout / settings.file if settings.file else None
     file = asked.file or (None if asked.kanban else usual_file)
@@ -42,7 +42,7 @@ def with_settings(asked: Selection, settings: Settings, checkout: Path) -> Selec
             mapping=settings.map | asked.mapping,
             independent=_either(asked.independent, settings.independent),
         )
-    # IDs and tags add up, so one that was asked for would otherwise not narrow the run.
+    # A run takes the union of its IDs and tags, so adding the configured ones would widen it.
     if not (asked.ids or asked.tags or asked.kanban):
         asked = replace(asked, ids=settings.id, tags=settings.tag)
     return replace(

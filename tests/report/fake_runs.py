@@ -161,7 +161,9 @@ def stuck_run(project):
 
 def large_run(project, size, lanes):
     """Waves of tasks, each of which waits on two of the wave before."""
-    blockers = [(f"t{n - lanes}", f"t{n - lanes - n % lanes // 2}") * (n >= lanes) for n in range(size)]
+    blockers = [
+        (f"t{n - lanes}", f"t{n - lanes - n % lanes // 2}") if n >= lanes else () for n in range(size)
+    ]
     tasks = [
         Task(id=f"t{n}", title=f"Task number {n}", blocked_by=tuple({*blockers[n]})) for n in range(size)
     ]

@@ -21,7 +21,7 @@ class Row(Struct, frozen=True):
 
 
 def rows(document: Document, delimiter: str, *, head: bool = False) -> Iterator[Row]:
-    """Those that are not blank. `head` only looks at the start, and forgives bad quoting."""
+    """The rows that are not blank. With `head`, only the start is read, and bad quoting is allowed."""
     csv.field_size_limit(limits.FILE_BYTES)
     lines = _LINE.findall(document.text[:100_000] if head else document.text)
     starts = [0, *accumulate(map(len, lines))]

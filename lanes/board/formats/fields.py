@@ -9,7 +9,7 @@ from lanes.board.formats import words
 from lanes.board.formats.reading import Entry, Reading
 from lanes.model.tasks import Kind, Size, Status, Task
 
-# A task's field: what records call it, the likeliest first. Every name for `body` adds a section to it.
+# What records call each of a task's fields, the likeliest name first. Each name for `body` adds a section.
 Names = Mapping[str, tuple[str, ...]]
 
 COMMON: Names = {
@@ -163,9 +163,8 @@ class Record:
     def _status(self) -> Status:
         word = self.text("status")
         for status in Status:
-            if word and words.fold(word) in words.fold(self._reading.document.mapping.get(status, "")).split(
-                ","
-            ):
+            mapped = words.fold(self._reading.document.mapping.get(status, "")).split(",")
+            if word and words.fold(word) in mapped:
                 return status
         if (known := words.status(word or "todo")) is None:
             what = "These statuses are unknown, and count as backlog until `--map todo=WORD` or `done=WORD`"

@@ -12,7 +12,7 @@ _FIELD = re.compile(r"^([\w-]+):(.*(?:\n(?![\w-]+:).*)*)", re.M)
 
 
 def find(document: Document) -> re.Match[str] | None:
-    """The fields are its first group, and the body follows it."""
+    """Matches the front matter. Group 1 holds the fields, and the body follows the match."""
     return _FRONT.match(document.text)
 
 

@@ -18,7 +18,7 @@ def read_items(file: Path, format_name: str | None, *, header: bool) -> list[Any
     document = open_document(None if file == Path("-") else file)
     if name in ("csv", "tsv"):
         delimiter = max(
-            "\t" if name == "tsv" else csvtext.DELIMITERS, key=lambda each: _columns(document, each)
+            "\t" if name == "tsv" else csvtext.DELIMITERS, key=lambda each: _delimiter_score(document, each)
         )
         return _table(document, list(csvtext.rows(document, delimiter)), header)
     if name in ("jsonl", "ndjson"):
@@ -28,15 +28,14 @@ def read_items(file: Path, format_name: str | None, *, header: bool) -> list[Any
     return [line.strip() for _, _, line in jsontext.lines(document.text)]
 
 
-def _columns(document: Document, delimiter: str) -> int:
-    """How many rows it splits, and as evenly as it splits the widest of them."""
+def _delimiter_score(document: Document, delimiter: str) -> int:
+    """Scores a delimiter by how many of the first rows it splits into the greatest number of cells."""
     widths = [len(row.cells) for row in islice(csvtext.rows(document, delimiter, head=True), 20)]
     widest = max(widths, default=1)
-    return (
-        widths.count(widest)
-        if widest > 1 and widths.count(widest) > 1
-        else int(widest == 1 or delimiter == ",")
-    )
+    if widest > 1 and widths.count(widest) > 1:
+        return widths.count(widest)
+    # A delimiter that splits a single row is probably part of its text, unless it is the usual comma.
+    return 1 if widest == 1 or delimiter == "," else 0
 
 
 def _table(document: Document, rows: list[csvtext.Row], header: bool) -> list[Any]:

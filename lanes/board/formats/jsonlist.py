@@ -22,7 +22,7 @@ def read(document: Document) -> Reading:
 
 
 def records(document: Document) -> list[tuple[str, int, jsontext.Path, Any]]:
-    """The place of each, the offset of the value that holds it, its path from there, and itself."""
+    """For each record: its place, the offset of the JSON value around it, its path, and the record."""
     if jsontext.is_lines(document):
         return [(place, start, (), value) for place, start, value in jsontext.objects(document)]
     top = jsontext.whole(document)

@@ -82,7 +82,7 @@ def scan(document: Document) -> tuple[list[Box], list[int]]:
             sections = {outer: text for outer, text in sections.items() if outer < level} | {level: title}
             above = []
         elif match and index not in literal:
-            # One space is a slip of the hand, not a level.
+            # An indent of one space is a typing mistake, and does not nest.
             above = [box for box in above if box.indent + 1 < indent]
             if len(above) >= limits.NESTING:
                 raise document.error(

@@ -1,4 +1,4 @@
-"""The board's own format: JSON Lines, one task a line. Only this format may give checks unasked."""
+"""The board's own format: JSON Lines, one task a line. Only it may set checks without --map."""
 
 from difflib import get_close_matches
 from functools import lru_cache, partial

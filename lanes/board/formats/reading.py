@@ -22,7 +22,7 @@ class Document:
     path: Path | None = None  # None for standard input
     text: str = ""  # empty for a folder
     encoding: Encoding = field(default_factory=Encoding)
-    mapping: Mapping[str, str] = field(default_factory=dict)  # a task's field: the file's name for it
+    mapping: Mapping[str, str] = field(default_factory=dict)  # the file's name for each mapped field
 
     @property
     def suffix(self) -> str:
@@ -34,7 +34,7 @@ class Document:
 
     @property
     def is_lasting(self) -> bool:
-        """Not so for a pipe, whose path (/dev/fd/63, say) means something else next time."""
+        """Whether it can be read again. A pipe cannot: /dev/fd/63 means something else next time."""
         return self.path is not None and (self.path.is_file() or self.path.is_dir())
 
     def error(self, place: str, what: str) -> LanesError:
@@ -105,7 +105,7 @@ class Entry(Struct, kw_only=True):
 
 class Reading:
     def __init__(self, document: Document, *, strict: bool = False, tracker: str | None = None) -> None:
-        """A strict file is refused whole for a fault that only holds back some tasks of another."""
+        """With `strict`, a fault such as a duplicate ID refuses the file. Otherwise it is a warning."""
         self.document = document
         self.strict = strict
         self.tracker = tracker  # the tracker that owns the file, which is then never written to

@@ -82,13 +82,13 @@ def read(document: Document) -> Reading:
 
 
 def _blockers(task: Task, ordered: list[str]) -> tuple[str, ...]:
+    """The IDs after words such as `Depends on`. A range stands for every task of the file inside it."""
     names: list[str] = []
     for passage in _DEPENDS.findall(f"{task.title}\n{task.body}"):
         for first, last in _NAMED.findall(re.split(r"\b(?:blocks|before|parallel)\b", passage)[0]):
             start = bisect_left(ordered, _position(first), key=_position)
-            names += (last and ordered[start : bisect_right(ordered, _position(last), key=_position)]) or [
-                first
-            ]
+            end = bisect_right(ordered, _position(last), key=_position) if last else start
+            names += ordered[start:end] or [first]
     return tuple(name for name in names if name != task.id)
 
 

@@ -53,7 +53,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     seconds: float
     needs_person: dict[str, str]  # causes first
     warnings: tuple[str, ...]
-    lane_seconds: float  # that the run had to spend
+    lane_seconds: float  # the lane time that was available to the run
     phase_seconds: dict[Phase, float]
     critical_path: tuple[str, ...]
     critical_seconds: float
@@ -139,7 +139,7 @@ def digest(board: Board, folder: Path) -> Digest:
 
 
 def without_local_paths(found: Digest, *folders: Path) -> Digest:
-    """Reasons and warnings name logs and files. Paths in these folders lose what tells of this machine."""
+    """Shortens the paths under these folders in reasons and warnings, so that a report can be shared."""
 
     def short(text: str) -> str:
         for folder in folders:
@@ -158,7 +158,7 @@ def without_local_paths(found: Digest, *folders: Path) -> Digest:
 
 
 def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, end: float) -> TaskDigest:
-    """The board may have moved on since, so the run's own events win."""
+    """The board may have changed since the run, so the run's own events take precedence."""
     attempts = [replay.attempts.get(each.id, each) for each in stored if each.started_at <= end + 0.001]
     records = tuple(map(attempt_record, attempts))
     outcome = replay.changes.get(task.id, task)

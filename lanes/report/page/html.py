@@ -19,7 +19,7 @@ from lanes.report.terminal.summary import headline
 from lanes.report.wording import typed
 
 _SCRIPTS = ("dom.js", "timeline.js", "graph.js", "tasks.js", "report.js")
-# The report is for passing on, so it leaves this machine's paths out.
+# The report is meant to be shared, so it leaves this machine's paths out.
 _PATH_FIELDS = ("log", "prompt", "directory", "log_path", "status_path")
 
 

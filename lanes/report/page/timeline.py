@@ -13,7 +13,7 @@ from lanes.model.events import LaneChanged
 
 
 class Job(Struct):
-    """An unbroken stay of one lane on one task. Its spans count seconds from the run's start."""
+    """One lane's unbroken work on one task. Its spans count seconds from the run's start."""
 
     lane: int
     task_id: str | None
@@ -57,7 +57,12 @@ class _Chain(NamedTuple):
 def critical_path(
     blockers: Mapping[str, Sequence[str]], times: Mapping[str, tuple[float, float]]
 ) -> tuple[tuple[str, ...], float]:
-    """The chain of dependent tasks that took longest, first task first, and its seconds."""
+    """The chain of dependent tasks that took longest, first task first, and its seconds.
+
+    Tasks are visited blockers first. Each extends the longest chain that ends at one of its blockers, and
+    remembers that blocker in `before`. A task that did not run passes the chain on unchanged. The path is
+    then read backwards from the end of the longest chain.
+    """
     chains: dict[str, _Chain] = {}
     before: dict[str, str | None] = {}
 

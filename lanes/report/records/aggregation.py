@@ -15,7 +15,7 @@ from lanes.report.records.folder import SCHEMA_VERSION, FileNames, write_json
 from lanes.report.records.tally import Tally
 from lanes.report.records.task_record import task_record
 
-# A conflict is no verdict on the work: it had passed its gates.
+# A conflict counts as passed, because the work had passed its gates before it conflicted.
 _PASSED = (Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CONFLICT)
 
 
@@ -30,8 +30,10 @@ class AgentTotals(Struct, kw_only=True):
 
     def add(self, attempt: Attempt) -> None:
         self.attempts += 1
-        self.passed += attempt.outcome in _PASSED
-        self.failed += attempt.outcome is Outcome.FAILED
+        if attempt.outcome in _PASSED:
+            self.passed += 1
+        elif attempt.outcome is Outcome.FAILED:
+            self.failed += 1
         self.agent_seconds = round(self.agent_seconds + attempt.seconds_in(Phase.AGENT), 3)
         if attempt.report and attempt.report.tokens:
             self.tokens = (self.tokens or Tokens()) + attempt.report.tokens

@@ -82,6 +82,7 @@ class FileNames:
         self._owners: dict[str, str | None] = {EVENTS_FILE: None, REPORT_FILE: None}
 
     def claim(self, stem: str, extension: str, owner: str) -> str:
+        """Returns `stem.extension`, or a name with a hash if that is reserved or has another owner."""
         stem = safe_name(stem)
         name = f"{stem}.{extension}"
         if _RESERVED.match(name) or self._owners.setdefault(name.lower(), owner) != owner:

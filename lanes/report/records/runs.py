@@ -24,7 +24,7 @@ def newest_folder(layout: Layout) -> Path | None:
         return folder
     if is_locked(layout.run_lock):  # a run is starting
         return None
-    # One that died before its first status must not hide those before it. IDs sort by time.
+    # A run that died before its first status must not hide earlier runs. IDs sort by time.
     places = {folder.parent, layout.records / "runs"}
     found = (status.parent for place in places for status in place.glob(f"*/{STATUS_FILE}"))
     return max(found, key=lambda run: run.name, default=None)

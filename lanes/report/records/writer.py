@@ -115,7 +115,7 @@ class Records:
         self._status_file.flush(event.at)
 
     def _try(self, write: Callable[[], None]) -> None:
-        """The board has the truth, so a record that cannot be written does not end the run."""
+        """Writes a record. The board holds everything that matters, so a failure only gives a warning."""
         try:
             try:
                 write()
@@ -147,7 +147,7 @@ class Records:
             write_json(self._folder / self._names.claim(task.id, "json", f"task {task.id}"), record)
 
     def _write_gate(self, event: events.GateFinished) -> None:
-        """One file is a gate's whole verdict on a commit: that of the command which failed, if one did."""
+        """Writes one file for a gate and a commit. If a command failed, its verdict is the file's."""
         name = f"{event.verdict.gate}-{event.verdict.sha}.json"
         by_command = self._verdicts.pop(name, {}) | {event.verdict.command: event.verdict}
         self._verdicts[name] = by_command

@@ -14,7 +14,7 @@ class BackgroundWriter:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._fd: int | None = None
-        # The thread keeps clear of the stream's own buffer: stuck there, it would hold a lock needed to exit.
+        # The thread writes to the descriptor. Blocked in the stream, it would hold a lock that exit needs.
         with suppress(OSError, ValueError):
             self._fd = stream.fileno()
             stream.flush()
@@ -43,6 +43,7 @@ class BackgroundWriter:
             self._changed.notify()
 
     def close(self) -> None:
+        """Waits for the remaining text to be written, for as long as the reader keeps taking some."""
         with self._changed:
             self._closing = True
             self._changed.notify()

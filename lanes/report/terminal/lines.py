@@ -58,13 +58,8 @@ def progress_line(event: events.Event) -> Line | None:
         case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
             *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
         ):
-            why = (
-                attempt.failure.summary
-                if attempt.failure
-                else attempt.report.detail
-                if attempt.report
-                else ""
-            )
+            detail = attempt.report.detail if attempt.report else ""
+            why = attempt.failure.summary if attempt.failure else detail
             return _labelled(str(attempt.outcome), "warn", about(attempt.task_id, why))
         case events.TaskChanged():
             return _task_line(event)

@@ -37,7 +37,7 @@ def panel(status: RunStatus, now: datetime, width: int, height: int) -> list[Lin
         body = _table(list(status.lanes), now, width)
     else:
         body = _overview(status.lanes, width)
-        # The longest at work are the ones that a person may have to look at.
+        # The lanes that have worked longest come first, because they may need a person's attention.
         working = sorted((lane for lane in status.lanes if lane.since), key=lambda lane: lane.since or now)
         room -= len(body) + 1
         if working and room > 0:

@@ -23,7 +23,7 @@ _ERASE_RIGHT, _ERASE_DOWN = "\x1b[K", "\x1b[J"
 
 
 class Screen:
-    """Gives the text to send. rich's own Live lays everything out anew, which 128 lanes cannot afford."""
+    """Builds the text for each redraw. rich's Live lays everything out anew, too slowly for 128 lanes."""
 
     def __init__(self, fd: int) -> None:
         self._fd = fd

@@ -74,7 +74,7 @@ def description(attempt: Attempt) -> str:
 
 
 def failure_lines(attempt: Attempt) -> list[str]:
-    """Why the pass came to nothing, which the agent's own log seldom says."""
+    """Why the attempt failed, which the agent's own log seldom says."""
     if failure := attempt.failure:
         output = (f"  {line}" for line in failure.output.strip().splitlines())
         return [f"Failed ({failure.gate}): {failure.summary}", *output]

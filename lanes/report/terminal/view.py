@@ -21,7 +21,7 @@ _MOST_UNREAD = 10_000  # lines
 
 
 class View:
-    """Plain lines."""
+    """Shows a run as plain lines."""
 
     _tally: Tally
 
@@ -37,7 +37,7 @@ class View:
         return self._writer.reader_left
 
     def catch_up(self, past: Iterable[events.Event]) -> None:
-        """Takes events in without a line for each."""
+        """Updates the totals from these events, without printing a line for each."""
         for event in past:
             if isinstance(event, events.RunStarted):
                 self._tally, self.running = Tally(event), True
@@ -84,6 +84,7 @@ class View:
         return lines
 
     def _conclude(self, closing: list[Line]) -> None:
+        """Prints the remaining lines, and then the closing ones."""
         self.running = False
         self._write(self._take_lines() + ([[], *closing] if closing else []))
 
