@@ -160,9 +160,9 @@ def _number(kind: inspect.IntType | inspect.FloatType, value: object) -> float:
             raise BadValue(f"must be a number above zero, such as 2.50, not {_shown(value)}.")
         return number
     number = _finite(str(value))
-    least, beyond = kind.ge or 0, kind.lt or 2**53
-    if number is None or not number.is_integer() or not least <= number < beyond:
-        span = f"from {least} to {beyond - 1}" if kind.lt else f"of {least} or more"
+    least, most = kind.ge or 0, kind.le or 2**53 - 1
+    if number is None or not number.is_integer() or not least <= number <= most:
+        span = f"from {least} to {most}" if kind.le else f"of {least} or more"
         raise BadValue(f"must be a whole number {span}, not {_shown(value)}.")
     return int(number)
 
