@@ -11,5 +11,5 @@ from lanes.model.layout import Layout
 
 def import_tasks(layout: Layout, file: Path | None, *, dry_run: bool = False, **how: Any) -> Imported:
     """No `file` is standard input. `how` holds the options of `import_file`."""
-    with board_to_change(layout) as board, board.rehearsal() if dry_run else nullcontext():
+    with board_to_change(layout) as board, board.rolled_back() if dry_run else nullcontext():
         return import_file(board, file, **how)

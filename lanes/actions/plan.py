@@ -52,7 +52,7 @@ def predict(
                 catalog.resolve(name, settings.agents, layout.checkout)
             except LanesError as error:
                 warn(f"A run would not start. {error}")
-        with board.rehearsal():
+        with board.rolled_back():
             chosen = choose(board, selection)
             entries = BoardFeed(board, chosen.task_ids).read()
         for warning in chosen.warnings:

@@ -55,11 +55,11 @@ class Score(Struct, frozen=True, kw_only=True):
     unknown_cost_passes: int
 
 
-class Contest:
+class AgentComparison:
     def __init__(
         self, board: Board, settings: Settings, selection: Selection, contenders: Sequence[str]
     ) -> None:
-        """A contender is AGENT or AGENT=MODEL. All are vetted here, before any is paid."""
+        """A contender is AGENT or AGENT=MODEL. All are checked here, before any of them runs."""
         self._layout = layout = board.layout
         self._git = Git(layout.checkout)
         self._name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{time.time_ns() // 1000 % 10**6:06}"
@@ -67,9 +67,9 @@ class Contest:
         self.base = repository.find_tip(self._git, target, create=False)
         repository.check_settings(layout, settings, self.base)
         selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
-        with board.rehearsal():
+        with board.rolled_back():
             chosen = choose(board, selection)
-            self._tasks = [_afresh(task) for task, _ in BoardFeed(board, chosen.task_ids).read()]
+            self._tasks = [_reset(task) for task, _ in BoardFeed(board, chosen.task_ids).read()]
         self._selection = Selection(template=chosen.instructions)
         self._scored = {t.id for t in self._tasks if t.status is Status.TODO and t.kind is not Kind.CONTAINER}
         if not self._scored:
@@ -79,16 +79,19 @@ class Contest:
     def _settings_for(self, contender: str, settings: Settings) -> Settings:
         agent, _, model = contender.partition("=")
         checkout = self._layout.checkout
+        models = [each for each in settings.model if "=" in each]
+        if model:
+            models.append(contender)
         own = replace(
             settings,
             lanes=lane_count(settings),
             service=agent,
-            model=(*(each for each in settings.model if "=" in each), *[contender] * bool(model)),
+            model=tuple(models),
             agents={name: catalog.resolve(name, settings.agents, checkout) for name in settings.agents},
             target=f"lanes/compare/{self._name}/{safe_name(contender)}",
             land="target",
             stale_threshold=0,  # a task that was never tried would count as failed
-            hooks={},  # they would announce or publish work that is only a trial
+            hooks={},  # they would announce or publish work that is only for comparison
             held_out_dir=settings.held_out_dir and str(checkout / settings.held_out_dir),
             output_dir=str(checkout / (settings.output_dir or self._layout.records / "compare")),
         )
@@ -173,7 +176,7 @@ class Contest:
         )
 
 
-def _afresh(task: Task) -> Task:
+def _reset(task: Task) -> Task:
     if task.status not in OPEN:
         return task
     return replace(task, status=Status.TODO, agent=None, model=None, attempts=0, reason=None)

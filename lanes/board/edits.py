@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.board import graph, naming, validity
+from lanes.board import graph, naming, typed_fields, validity
 from lanes.board.store import Board
 from lanes.model.attempts import Progress, Stage
 from lanes.model.errors import LanesError
@@ -21,20 +21,20 @@ def create(board: Board, task: Task) -> Task:
             task = replace(task, id=naming.free_name(naming.slug(task.label), str(board.revision), board.get))
         if task.status is Status.DONE and not task.done_how:
             task = replace(task, done_how=DoneHow.MARKED)
-        _validate(board, task, task.blocked_by)
+        _validate(board, task, None)
         if board.get(task.id):
             raise LanesError(
                 f"There is already a task {one_line(task.id)}. Change it with `lanes task edit`."
             )
         board.put(task)
-    return task
+    return typed_fields.with_typed_fields(task)
 
 
 def edit(board: Board, task_id: str, **changes: Any) -> Task:
     with board.transaction():
         old = board.task(task_id)
         new = replace(old, **changes)
-        _validate(board, new, tuple(set(new.blocked_by) - set(old.blocked_by)))
+        _validate(board, new, old)
         return revise(board, old, new)
 
 
@@ -61,7 +61,7 @@ def cancel(board: Board, task_id: str, reason: str | None = None) -> Task:
 
 
 def mark(board: Board, task_id: str, status: Status, response: str, commit: str | None = None) -> Task:
-    """A person's word on a task, with their reason."""
+    """Sets a task's status on a person's behalf, with their reason."""
     with board.transaction():
         task = edit(board, task_id, status=status)
         reason = one_line(response, 300) if status in (Status.PARKED, Status.CANCELLED) else task.reason
@@ -69,27 +69,32 @@ def mark(board: Board, task_id: str, status: Status, response: str, commit: str 
 
 
 def revise(board: Board, old: Task, new: Task) -> Task:
-    """Stores a change, and sends the task's saved work back as far as the change demands."""
-    asks_otherwise = old.request != new.request
-    judged_otherwise = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
-    if old.status is new.status is Status.PARKED and (asks_otherwise or judged_otherwise):
+    """Stores a changed task, and decides how much of its saved work is still valid.
+
+    If the request changed, a running attempt is marked as outdated and saved work goes back to an agent. If
+    only the gates changed, work that was waiting to land goes through them again. Either change queues a
+    parked task again. A task that is landing right now refuses both, and any change of status.
+    """
+    request_changed = old.request != new.request
+    gates_changed = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
+    if old.status is new.status is Status.PARKED and (request_changed or gates_changed):
         new = replace(new, status=Status.TODO)
     with board.transaction():
         progress = board.progress(old.id)
-        if (new.status is not old.status or asks_otherwise or judged_otherwise) and is_landing(board, old.id):
+        if (new.status is not old.status or request_changed or gates_changed) and is_landing(board, old.id):
             name = one_line(old.id)
             raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
         if new.status is not old.status:
-            new, progress = _move(old, new, progress)
-        if progress.assignment and asks_otherwise:
+            new, progress = _change_status(old, new, progress)
+        if progress.assignment and request_changed:
             progress = replace(progress, assignment=replace(progress.assignment, outdated=True))
-        if progress.work and asks_otherwise:
+        if progress.work and request_changed:
             progress = replace(progress, stage=Stage.AGENT, rejected=False)
-        elif judged_otherwise and progress.stage is Stage.LANDING:
+        elif gates_changed and progress.stage is Stage.LANDING:
             progress = replace(progress, stage=Stage.GATES)
         board.put(new)
         board.set_progress(new.id, progress)
-    return new
+    return typed_fields.with_typed_fields(new)
 
 
 def is_landing(board: Board, task_id: str) -> bool:
@@ -108,7 +113,8 @@ def file_once(board: Board, key: str, task: Task) -> Task | None:
     return task
 
 
-def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
+def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
+    """Clears what the old status leaves behind: the reason, and a reopened task's result and progress."""
     if new.reason == old.reason:
         new = replace(new, reason=None)
     if new.status is Status.DONE:
@@ -120,9 +126,10 @@ def _move(old: Task, new: Task, progress: Progress) -> tuple[Task, Progress]:
     return new, progress
 
 
-def _validate(board: Board, task: Task, new_blockers: tuple[str, ...]) -> None:
-    if fault := validity.fault(task):
+def _validate(board: Board, task: Task, old: Task | None) -> None:
+    if fault := validity.fault(task) or validity.new_fault(task, old):
         raise LanesError(f"Cannot store task {one_line(task.id)}: {fault}.")
+    new_blockers = set(task.blocked_by).difference(old.blocked_by if old else ())
     if unknown := sorted(
         blocker for blocker in new_blockers if blocker != task.id and not board.get(blocker)
     ):
@@ -130,9 +137,9 @@ def _validate(board: Board, task: Task, new_blockers: tuple[str, ...]) -> None:
             f"{one_line(task.id)} cannot wait for {listed(unknown)}: there is no such task. "
             "`lanes task list` shows the board."
         )
-    stand_in = replace(task, blocked_by=())
+    unblocked = replace(task, blocked_by=())
     if task.id in graph.with_blockers(
-        new_blockers, lambda name: stand_in if name == task.id else board.get(name)
+        new_blockers, lambda name: unblocked if name == task.id else board.get(name)
     ):
         raise LanesError(
             f"{one_line(task.id)} cannot wait for {listed(sorted(new_blockers))}: that would make a cycle."

@@ -4,14 +4,15 @@ import csv
 import io
 from collections.abc import Iterable
 
+from lanes.board import typed_fields
 from lanes.model.tasks import Task
 from lanes.model.text import csv_cell
 
-_COLUMNS = [name for name in Task.__struct_fields__ if name != "extra"]
+_COLUMNS = [name for name in Task.__struct_fields__ if name != "extra" and name not in typed_fields.NAMES]
 
 
 def as_csv(tasks: Iterable[Task]) -> str:
-    """A list takes a line of its cell for each value."""
+    """The values of a list go on separate lines of one cell."""
     out = io.StringIO()
     # Unquoted, a semicolon would start a cell in some locales.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)

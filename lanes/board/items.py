@@ -40,12 +40,16 @@ class Items(Struct, frozen=True, kw_only=True):
 
 
 def fill(template: str, task: Task) -> str:
-    """Fills the placeholders in one pass, so that an item's own braces stay text."""
-    return _fill(template, task.id, task.extra, None)
+    """Fills all the placeholders at once, so that braces inside an item stay text."""
+    return _fill(template, task.id, task.item, task.file_format)
 
 
 def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -> Imported:
-    """A task is known by its prompt and its item, so the same command resumes, and another starts afresh."""
+    """Creates a task for each item. `answer` holds keys for the tasks' `extra`.
+
+    A task is identified by its prompt and its item. Repeating a command therefore resumes the same tasks,
+    and another prompt makes new ones.
+    """
     every = read_items(items.file, items.format, header=items.header) if items.file else list(items.words)
     records = every[items.start - 1 : items.end]
     if not records:
@@ -68,26 +72,25 @@ def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -
             seen[text] += 1
             key = f"{seen[text]}:{naming.fingerprint(text)}"
             task_id = known.get(key) or naming.free_name(f"item-{number:03}{ending}", batch, board.get)
-            extra = answer | {"item": text}
-            body = _fill(template, task_id, extra, chunk)
+            body = _fill(template, task_id, text, answer.get("file_format"), chunk)
             title = one_line(body if len(body) <= 72 else f"{one_line(text, 32)}: {body}", 72)
-            task = Task(id=task_id, title=title, body=body, kind=items.kind, extra=extra)
+            task = Task(id=task_id, title=title, body=body, kind=items.kind, extra=answer | {"item": text})
             reading.add(Entry(task=task, place=f"item {number}", key=key))
         return import_reading(board, reading, source, "items")
 
 
-def _fill(template: str, task_id: str, extra: dict[str, Any], record: object) -> str:
+def _fill(template: str, task_id: str, item: object, file_format: str | None, record: object = None) -> str:
     values = dict(record) if isinstance(record, dict) else {}
     values |= {
         "task_id": task_id,
-        "item": extra.get("item", task_id),
-        "file_format": extra.get("file_format", ""),
+        "item": task_id if item is None else item,
+        "file_format": file_format or "",
     }
     return _PLACEHOLDER.sub(lambda found: _text(values.get(found[1].strip(), found[0])), template)
 
 
 def _with_item(template: str, record: object, *, chunked: bool) -> str:
-    """A placeholder that cannot be filled is refused before it is paid for. Other braces are text."""
+    """Appends {{item}} if the template names no item, and refuses a misspelt placeholder."""
     names = {name.strip() for name in _PLACEHOLDER.findall(template)} - {"task_id", "file_format"}
     columns = set(record) - {"item"} if isinstance(record, dict) else set()
     if chunked and (named := sorted(names & columns)):

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from lanes.board import control, history, schema
-from lanes.board.typed_fields import with_typed_fields
+from lanes.board.typed_fields import with_typed_fields, without_typed_fields
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -27,13 +27,14 @@ _NO_PROGRESS = Progress()
 
 def _task(stored: bytes) -> Task:
     try:
-        return with_typed_fields(_decode_task(stored))
+        task = _decode_task(stored)
     except msgspec.DecodeError as error:
         raise LanesError(f"The board is damaged ({error}). `lanes task verify` says where.") from error
+    return with_typed_fields(task) if task.extra else task
 
 
 class Landing(msgspec.Struct, frozen=True):
-    """A move of the target that has begun. It is stored first, so that a crash halfway can be mended."""
+    """A move of the target that has begun. It is stored first, so that a run can recover from a crash."""
 
     target: str
     old: str
@@ -43,15 +44,16 @@ class Landing(msgspec.Struct, frozen=True):
 
 class Board:
     def __init__(self, layout: Layout, *, by: str = "user") -> None:
-        """`by` signs the history. Anyone's change but the run's own wakes the run."""
+        """`by` is the author in the history. A change by anyone but the run wakes the run."""
         self.layout = layout
         self._by = by
         self._changed = False
         try:
             self._db = self._connect()
         except (OSError, sqlite3.Error) as error:
-            damaged = type(error) is sqlite3.DatabaseError
-            fix = ". It is damaged. Move it aside, and import your board file or an export again." * damaged
+            fix = ""
+            if type(error) is sqlite3.DatabaseError:  # its subclasses mean other faults, such as a lock
+                fix = ". It is damaged. Move it aside, and import your board file or an export again."
             raise LanesError(f"Cannot open the board at {layout.board}: {error}{fix}") from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -81,7 +83,7 @@ class Board:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the writes inside, or none, with no other writer between. It nests."""
+        """Commits all of the writes inside or none, and keeps other writers out. It may be nested."""
         if self._db.in_transaction:
             yield
             return
@@ -98,15 +100,15 @@ class Board:
             control.send(self.layout, control.Request("wake"))
 
     @contextmanager
-    def rehearsal(self) -> Iterator[None]:
+    def rolled_back(self) -> Iterator[None]:
         """A transaction that is always rolled back."""
         with self.transaction():
-            self._db.execute("SAVEPOINT rehearsal")
+            self._db.execute("SAVEPOINT discarded")
             changed = self._changed
             try:
                 yield
             finally:
-                self._db.execute("ROLLBACK TO rehearsal")
+                self._db.execute("ROLLBACK TO discarded")
                 self._changed = changed
 
     def get(self, task_id: str) -> Task | None:
@@ -132,13 +134,14 @@ class Board:
         """Stores a new or changed task with its history entry, and returns what it replaced."""
         with self.transaction():
             old = self.get(task.id)
-            if old != task:
+            before, after = old and without_typed_fields(old), without_typed_fields(task)
+            if before != after:
                 self._db.execute(
                     "INSERT INTO tasks (id, status, source, task) VALUES (?, ?, ?, ?) ON CONFLICT (id) "
                     "DO UPDATE SET status = excluded.status, source = excluded.source, task = excluded.task",
-                    (task.id, task.status.value, task.source, _encode(task)),
+                    (task.id, task.status.value, task.source, _encode(after)),
                 )
-                history.append(self._db, old, task, self._by)
+                history.append(self._db, before, after, self._by)
                 self._changed = True
             return old
 
@@ -157,10 +160,8 @@ class Board:
 
     def entries(self, *, since: int = 0) -> list[tuple[Task, Progress]]:
         """The tasks that changed after a revision, oldest first."""
-        where = "WHERE id IN (SELECT task_id FROM history WHERE seq > ?)" if since else ""
-        rows = self._db.execute(
-            f"SELECT task, progress FROM tasks {where} ORDER BY seq", [since][: bool(since)]
-        )
+        where = "WHERE id IN (SELECT task_id FROM history WHERE seq > :since)" if since else ""
+        rows = self._db.execute(f"SELECT task, progress FROM tasks {where} ORDER BY seq", {"since": since})
         return [(_task(task), _progress(progress) if progress else _NO_PROGRESS) for task, progress in rows]
 
     def verify(self) -> tuple[int, list[str]]:
@@ -189,10 +190,11 @@ class Board:
         query = f"SELECT attempt FROM attempts {where} ORDER BY seq DESC LIMIT :last"
         return [_attempt(row[0]) for row in self._db.execute(query, {"task_id": task_id, "last": last})][::-1]
 
-    def has_passed(self, key: str) -> bool:
+    def has_passing_verdict(self, key: str) -> bool:
+        """Whether the gate and input that this key stands for are known to have passed."""
         return self._db.execute("SELECT 1 FROM passes WHERE key = ?", (key,)).fetchone() is not None
 
-    def remember_pass(self, key: str) -> None:
+    def store_passing_verdict(self, key: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO passes VALUES (?)", (key,))
 
     def note(self, key: str, kind: type[T]) -> T | None:

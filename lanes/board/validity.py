@@ -2,7 +2,7 @@
 
 import msgspec
 
-from lanes.board import limits
+from lanes.board import limits, typed_fields
 from lanes.model.tasks import Task
 
 
@@ -25,7 +25,15 @@ def fault(task: Task) -> str | None:
     return None
 
 
+def new_fault(task: Task, old: Task | None) -> str | None:
+    """A fault that a stored task may already have. Only a change that brings it in is refused."""
+    if old and old.extra == task.extra and old.kind is task.kind:
+        return None
+    return typed_fields.fault(task)
+
+
 def too_deep(value: object) -> bool:
+    """Whether lists and dicts are nested beyond the limit. It goes level by level, without recursion."""
     level = [value]
     for _ in range(limits.NESTING + 1):
         nested = [

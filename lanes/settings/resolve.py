@@ -30,7 +30,7 @@ FILE_VERSION = 1
 DEFAULT_LANES = 4
 TABLES = ("agents", "hooks", "regenerate")
 # A run describes itself to its agents, checks and hooks in variables with these keys' names.
-HANDED_DOWN = frozenset({"model", "max_turns", "max_attempt_cost", "target"})
+SET_BY_A_RUN = frozenset({"model", "max_turns", "max_attempt_cost", "target"})
 _OTHER_NAMES = {
     "parallel": "lanes",
     "continue": "continue_sessions",
@@ -68,6 +68,11 @@ def parse_mix(text: str) -> dict[str, int | None]:
 
 
 def lane_count(settings: Settings) -> int:
+    """The `lanes` setting, or else a number that follows from the caps in `service`.
+
+    If every agent has a cap, it is their sum. Otherwise an agent without a cap counts as one, and there are
+    at least `DEFAULT_LANES`.
+    """
     if settings.lanes:
         return settings.lanes
     caps = parse_mix(settings.service).values()
@@ -142,7 +147,7 @@ def _variable_entries(env: Mapping[str, str]) -> Iterator[_Given]:
     in_a_run = bool(env.get("LANES_RUN_ID"))
     for key in _run_keys():
         name = f"LANES_{key.upper()}"
-        if env.get(name, "").strip() and not (in_a_run and key in HANDED_DOWN):
+        if env.get(name, "").strip() and not (in_a_run and key in SET_BY_A_RUN):
             value: object = env[name]
             if env[name].startswith("["):
                 # A shell command may start with a bracket too.

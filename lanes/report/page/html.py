@@ -14,12 +14,12 @@ from lanes.model.workers import Worker
 from lanes.report.page.digest import Digest
 from lanes.report.page.findings import cautions, why_that_long
 from lanes.report.page.markdown import render_markdown
-from lanes.report.records.folder import encode
+from lanes.report.records.encoding import encode
 from lanes.report.terminal.summary import headline
 from lanes.report.wording import typed
 
 _SCRIPTS = ("dom.js", "timeline.js", "graph.js", "tasks.js", "report.js")
-# The report is for passing on, so it leaves this machine's paths out.
+# The report is meant to be shared, so it leaves this machine's paths out.
 _PATH_FIELDS = ("log", "prompt", "directory", "log_path", "status_path")
 
 

@@ -1,18 +1,16 @@
 """A run's folder: making it, and naming and writing the files in it."""
 
 import hashlib
-import json
 import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import safe_name
 from lanes.process.files import private_dir, write_whole
+from lanes.report.records.encoding import encode
 
 SCHEMA_VERSION = 1
 STATUS_FILE = "parallel_runner_status.json"
@@ -29,13 +27,13 @@ def create_run_folder(layout: Layout, output_dir: Path | None) -> Path:
     try:
         _ignore_itself(private_dir(layout.records))
         folder = _new_folder(private_dir(runs).resolve())
-        furnish(layout, folder)
+        prepare_run_folder(layout, folder)
     except OSError as error:
         raise LanesError(f"Cannot make the run's folder in {runs}: {error}") from error
     return folder
 
 
-def furnish(layout: Layout, folder: Path) -> None:
+def prepare_run_folder(layout: Layout, folder: Path) -> None:
     """Makes whatever is missing of a run's folder, and makes it the latest."""
     for ignored in (layout.records, folder):  # `output_dir` may be inside the checkout
         _ignore_itself(private_dir(ignored))
@@ -73,15 +71,8 @@ def _new_folder(runs: Path) -> Path:
         return folder
 
 
-def encode(value: object) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a file name that is not UTF-8
-        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
-
-
 def write_json(path: Path, value: object) -> None:
-    write_whole(path, msgspec.json.format(encode(value)) + b"\n")
+    write_whole(path, encode(value, indent=True) + b"\n")
 
 
 class FileNames:
@@ -91,6 +82,7 @@ class FileNames:
         self._owners: dict[str, str | None] = {EVENTS_FILE: None, REPORT_FILE: None}
 
     def claim(self, stem: str, extension: str, owner: str) -> str:
+        """Returns `stem.extension`, or a name with a hash if that is reserved or has another owner."""
         stem = safe_name(stem)
         name = f"{stem}.{extension}"
         if _RESERVED.match(name) or self._owners.setdefault(name.lower(), owner) != owner:

@@ -14,13 +14,13 @@ from lanes.model import events
 from lanes.model.attempts import Verdict
 from lanes.model.tasks import Status
 from lanes.report.records.aggregation import write_aggregation
+from lanes.report.records.encoding import encode
 from lanes.report.records.folder import (
     EVENTS_FILE,
     SCHEMA_VERSION,
     STATUS_FILE,
     FileNames,
-    encode,
-    furnish,
+    prepare_run_folder,
     write_json,
 )
 from lanes.report.records.history import SessionHistory
@@ -115,12 +115,12 @@ class Records:
         self._status_file.flush(event.at)
 
     def _try(self, write: Callable[[], None]) -> None:
-        """The board has the truth, so a record that cannot be written does not end the run."""
+        """Writes a record. The board holds everything that matters, so a failure only gives a warning."""
         try:
             try:
                 write()
             except FileNotFoundError:  # as after `git clean -x`
-                furnish(self._board.layout, self._folder)
+                prepare_run_folder(self._board.layout, self._folder)
                 self._recorded.clear()
                 self._status_file.request()
                 write()
@@ -147,7 +147,7 @@ class Records:
             write_json(self._folder / self._names.claim(task.id, "json", f"task {task.id}"), record)
 
     def _write_gate(self, event: events.GateFinished) -> None:
-        """One file is a gate's whole verdict on a commit: that of the command which failed, if one did."""
+        """Writes one file for a gate and a commit. If a command failed, its verdict is the file's."""
         name = f"{event.verdict.gate}-{event.verdict.sha}.json"
         by_command = self._verdicts.pop(name, {}) | {event.verdict.command: event.verdict}
         self._verdicts[name] = by_command

@@ -54,7 +54,7 @@ class VerdictCache:
             )
         keys = list(steps)
         # A check may need what an earlier one built, so only the last ones can be left out.
-        while keys and self._board.has_passed(keys[-1]):
+        while keys and self._board.has_passing_verdict(keys[-1]):
             keys.pop()
         needed = {key: steps.pop(key) for key in keys}
         remembered = [
@@ -65,7 +65,7 @@ class VerdictCache:
             needs_judge
             and job.task
             and job.work
-            and self._board.has_passed(self._judge_key(job.task, job.work))
+            and self._board.has_passing_verdict(self._judge_key(job.task, job.work))
         ):
             remembered.append(Verdict(gate=Gate.JUDGE, sha=job.commit, passed=True, remembered=True))
         self._pending[job.id] = keys, remembered
@@ -82,7 +82,7 @@ class VerdictCache:
         keys, remembered = self._pending.pop(result.job_id, ([], []))
         for key, verdict in zip(keys, result.verdicts, strict=False):  # in order, up to the first failure
             if verdict.passed:
-                self._board.remember_pass(key)
+                self._board.store_passing_verdict(key)
         return msgspec.structs.replace(
             result, verdicts=result.verdicts + (() if result.failure else tuple(remembered))
         )

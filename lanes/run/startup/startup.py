@@ -186,7 +186,7 @@ class Startup:
     @contextmanager
     def preview(self, board: Board) -> Iterator[Prepared]:
         """As `prepare`, but it makes no branch, and the board is rolled back at the end."""
-        with board.rehearsal():
+        with board.rolled_back():
             yield self.prepare(board, self.layout.records, create_target=False)
 
     def _check_cluster_settings(self) -> None:
