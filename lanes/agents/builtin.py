@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from lanes.agents.exits import cut_short, last_words
 from lanes.agents.jsonlines import ObjectLines
-from lanes.agents.permissions import NO_NETWORK
+from lanes.agents.permissions import NO_NETWORK, as_child
 from lanes.agents.program import Journal, Program, Reader, StepKind, load
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
@@ -16,8 +16,8 @@ from lanes.model.agents import AgentReport, Ending, Session, Tokens
 from lanes.model.errors import LanesError
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.process.child import Exit, Reading, supervise
 from lanes.process.log import CappedLog
+from lanes.process.supervisor import Exit, Reading, supervise
 
 _COMPLAINT = re.compile(r"^(\w*error\b|no api key|unknown argument).*", re.IGNORECASE | re.MULTILINE)
 _SESSION_GONE = re.compile(
@@ -49,12 +49,9 @@ def run(
     started_at = time.time()
     try:
         exit = supervise(
-            launch.argv,
-            cwd=request.directory,
-            env=launch.env,
-            timeout=request.timeout,
+            as_child(request, launch.argv, launch.env, program.state_paths(launch.env)),
+            log,
             idle_timeout=None if request.terminal else request.idle_timeout,
-            log=log,
             stdin=request.prompt.encode(errors="replace"),
             on_stdout=lambda data: watch.read(watch.lines.feed(data)),
             cancel=cancel,

@@ -34,7 +34,7 @@ _CAPS = {"error_max_turns": "--max-turns", "error_max_budget_usd": "--max-attemp
 _FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
 _WEB_TOOLS = ("WebFetch", "WebSearch")
 _CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY": "Microsoft Foundry"}
-_TRIAL = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
+_SANDBOX_PROBE = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
 
 
 class _Block(Struct):
@@ -230,6 +230,9 @@ class Claude(Program):
             return "the account that it is logged in to pays"
         return f"no login was found: {self.log_in}"
 
+    def state_paths(self, env: dict[str, str]) -> list[Path]:
+        return [_config_dir(env), permissions.home(env) / ".claude.json"]
+
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         if reason := _no_sandbox(env):
             return f"no sandbox ({reason}), so it may run only the checks and the commands in `allow`"
@@ -269,7 +272,7 @@ def _no_sandbox(env: dict[str, str]) -> str | None:
         return None
     if not all(shutil.which(tool, path=env.get("PATH")) for tool in ("bwrap", "socat")):
         return "install bubblewrap and socat to get one"
-    return bubblewrap_failure(_TRIAL, env)
+    return bubblewrap_failure(_SANDBOX_PROBE, env)
 
 
 def _shared_git_dirs(worktree: Path) -> list[str]:

@@ -168,6 +168,9 @@ class Codex(Program):
             return "its stored API key pays by the token" if auth == _Auth() else "its ChatGPT login pays"
         return f"no login was found, unless it is in the system's keyring: {self.log_in}"
 
+    def state_paths(self, env: dict[str, str]) -> list[Path]:
+        return [_home(env)]
+
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return _no_sandbox(spec, env) or "commands run in its sandbox"
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import msgspec
 
 from lanes.agents.exits import cut_short, last_words
+from lanes.agents.permissions import as_child
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.model.agents import AgentReport, Ending, Session
 from lanes.process.cancel import Cancel
-from lanes.process.child import Reading, supervise
 from lanes.process.log import CappedLog
+from lanes.process.supervisor import Reading, supervise
 
 _ENDINGS = {0: Ending.FINISHED, os.EX_TEMPFAIL: Ending.LIMITED, os.EX_NOPERM: Ending.UNUSABLE}
 _MEANINGS = {os.EX_TEMPFAIL: "a usage limit, since ", os.EX_NOPERM: "bad credentials, since "}
@@ -40,12 +41,9 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
         return Reading.MORE
 
     exit = supervise(
-        command_line(request),
-        cwd=request.directory,
-        env=_environment(request, result_file),
-        timeout=request.timeout,
+        as_child(request, command_line(request), _environment(request, result_file)),
+        log,
         idle_timeout=request.idle_timeout,
-        log=log,
         stdin=request.prompt.encode(errors="replace"),
         on_stdout=collect,
         cancel=cancel,

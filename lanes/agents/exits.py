@@ -5,7 +5,7 @@ import os
 from lanes.agents.request import AgentPass
 from lanes.model.agents import Ending
 from lanes.model.text import one_line
-from lanes.process.child import Exit, Stopped
+from lanes.process.supervisor import Exit, Stopped
 
 
 def cut_short(exit: Exit, request: AgentPass) -> tuple[Ending, str] | None:

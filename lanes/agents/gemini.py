@@ -186,6 +186,9 @@ class Gemini(Program):
             return f"no login was found, unless it is in a .env file: {self.log_in}"
         return _LOGINS.get(chosen, f"its {chosen} login pays")
 
+    def state_paths(self, env: dict[str, str]) -> list[Path]:
+        return [_home(env)]
+
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return "no sandbox, so it may run only the checks and the commands in `allow`"
 

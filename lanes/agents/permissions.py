@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from lanes.agents.request import AgentPass
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
+from lanes.process.child import Access, Child
 
 EVERY_COMMAND = "*"
 _TOOL = re.compile(r"[A-Z][A-Za-z]+(\(.*\))?|mcp_\S+")
@@ -37,15 +39,38 @@ def allowance(request: AgentPass) -> Allowance:
     # An interactive interface would open by asking whether to trust the scratch folder.
     allowed = Allowance([], [] if request.terminal else [str(request.scratch)], [])
     lines = list(request.checks)
-    for entry in () if request.read_only else request.spec.allow:
-        if entry.startswith(("/", "~")) and entry.endswith("/"):
-            allowed.folders.append(str(home(request.environment) / entry.removeprefix("~/")))
-        elif _TOOL.fullmatch(entry):
-            allowed.tools.append(entry)
-        else:
-            lines.append(entry)
+    if not request.read_only:
+        allowed.folders.extend(map(str, _allowed_folders(request)))
+        for entry in request.spec.allow:
+            if _TOOL.fullmatch(entry):
+                allowed.tools.append(entry)
+            elif not _is_folder(entry):
+                lines.append(entry)
     allowed.commands.extend(dict.fromkeys(part for line in lines for part in _simple_commands(line)))
     return allowed
+
+
+def as_child(request: AgentPass, argv: list[str], env: dict[str, str], state: Iterable[Path] = ()) -> Child:
+    """`state` is where the agent's program keeps its login and its conversations."""
+    writes = [request.scratch, *state]
+    if not request.read_only:
+        writes += [request.directory, *request.also_writes, *_allowed_folders(request)]
+    return Child(
+        argv=argv,
+        env=env,
+        directory=request.directory,
+        timeout=request.timeout,
+        access=Access(trusted=False, writes=tuple(writes)),
+    )
+
+
+def _allowed_folders(request: AgentPass) -> list[Path]:
+    folders = filter(_is_folder, request.spec.allow)
+    return [home(request.environment) / folder.removeprefix("~/") for folder in folders]
+
+
+def _is_folder(entry: str) -> bool:
+    return entry.startswith(("/", "~")) and entry.endswith("/")
 
 
 def _simple_commands(line: str) -> list[str]:

@@ -169,6 +169,10 @@ class Pi(Program):
             return f"the key in {variable} pays by the token"
         return f"no login for {provider} was found: {self.log_in}"
 
+    def state_paths(self, env: dict[str, str]) -> list[Path]:
+        sessions = env.get("PI_CODING_AGENT_SESSION_DIR")
+        return [_agent_dir(env), Path(sessions)] if sessions else [_agent_dir(env)]
+
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return "it has no sandbox, and may do whatever you may"
 

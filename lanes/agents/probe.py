@@ -3,8 +3,8 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
+from lanes.process.child import AS_THE_USER, Child, TimedOut, capture
 
 if TYPE_CHECKING:
     from lanes.agents.program import Program
@@ -51,11 +52,17 @@ def version(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
     """None for a custom agent, which might take `--version` for the start of a pass."""
     if spec.program == CUSTOM:
         return None
+    probe = Child(
+        argv=[*spec.command, "--version"],
+        env={**env, **spec.env},
+        directory=Path(),
+        timeout=30,
+        access=AS_THE_USER,
+        foreground=True,
+    )
     try:
-        done = subprocess.run(
-            [*spec.command, "--version"], env={**env, **spec.env}, input=b"", capture_output=True, timeout=30
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        done = capture(probe)
+    except (OSError, TimedOut):
         return None
     found = re.search(rb"\d+\.\d+[\w.+-]*", done.stdout)
     return found.group().decode() if found and not done.returncode else None

@@ -144,6 +144,10 @@ class Program(ABC):
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         """What holds its commands in, on this machine."""
 
+    @abstractmethod
+    def state_paths(self, env: dict[str, str]) -> list[Path]:
+        """Where it writes its login, its settings and its conversations."""
+
     def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
         """Why it would refuse to start, and the fix."""
         return None

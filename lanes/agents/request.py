@@ -15,6 +15,7 @@ class AgentPass(Struct, frozen=True, kw_only=True):
     prompt: str
     directory: Path
     scratch: Path  # private to the lane, and writable by the program
+    also_writes: tuple[Path, ...] = ()  # What else a command in this worktree needs to write.
     env: dict[str, str]  # complete, but for the spec's own
     timeout: float
     idle_timeout: float | None = None

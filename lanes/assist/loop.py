@@ -14,8 +14,9 @@ from lanes.git.command import Git
 from lanes.git.discover import find_layout
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.process.child import Exit, Reading, shell, supervise
+from lanes.process.child import AS_THE_USER, Child, shell
 from lanes.process.log import CappedLog
+from lanes.process.supervisor import Exit, Reading, supervise
 
 
 class OnError(StrEnum):
@@ -138,16 +139,15 @@ class LoopRunner:
             "STEP_COUNT": len(loop.steps),
         }
         told = {f"{tool}_{name}": str(value) for tool in ("LANES", "YYLO") for name, value in context.items()}
+        child = Child(
+            argv=shell(f"exec 2>&1; {step.command}"),
+            env={**self._env, **told},
+            directory=self._directory,
+            timeout=step.timeout,
+            access=AS_THE_USER,
+        )
         with CappedLog(Path(os.devnull)) as log:
-            result = supervise(
-                shell(f"exec 2>&1; {step.command}"),
-                cwd=self._directory,
-                env={**self._env, **told},
-                timeout=step.timeout,
-                log=log,
-                on_stdout=self._relay,
-                cancel=self._cancel,
-            )
+            result = supervise(child, log, on_stdout=self._relay, cancel=self._cancel)
         if not result.ok:
             # Only what the shell said before it could redirect, such as a syntax error.
             self._tell(f"{place} {result.describe()}. {result.stderr}".strip())

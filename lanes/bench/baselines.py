@@ -1,7 +1,6 @@
 """Three simpler ways to drain a board. They keep no records, and their clocks start with Python loaded."""
 
 import shutil
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +10,11 @@ from lanes.bench.arena import TARGET, Arena
 from lanes.bench.results import Timing
 from lanes.bench.workloads import AGENT, OUTPUT_FOLDER, SHARED_FILE, Chore
 from lanes.git.command import Git
+from lanes.model.errors import LanesError
+from lanes.process.child import Access, Child, TimedOut, capture, shell
 
 _REF = f"refs/heads/{TARGET}"
+_SLACK = 3600.0  # A script may take this many seconds longer than it means to.
 
 
 class _Agents:
@@ -30,14 +32,14 @@ class _Agents:
             told = {"LANES_TASK_ID": chore.id, "LANES_ATTEMPT": "2" if chore.id in self._tried else "1"}
             self._tried.add(chore.id)
             self._passes.append(chore.seconds)
-            agent = subprocess.run(["/bin/sh", "-c", AGENT], cwd=git.directory, env=self._env | told)
-            failed = agent.returncode != 0 and told["LANES_ATTEMPT"] == "1"
+            code = _run(AGENT, git.directory, self._env | told, chore.seconds + _SLACK)
+            failed = code != 0 and told["LANES_ATTEMPT"] == "1"
         _commit(git, chore)
         self.check(git.directory)
 
     def check(self, directory: Path) -> None:
         if self._check:
-            subprocess.run(["/bin/sh", "-c", self._check], cwd=directory, env=self._env)
+            _run(self._check, directory, self._env, _SLACK)
 
     def timing(self, began: float, done: int) -> Timing:
         return Timing(time.perf_counter() - began, done, len(self._passes), sum(self._passes))
@@ -104,6 +106,17 @@ def bare_git(arena: Arena, chores: list[Chore]) -> Timing:
         tip = _land(git, tip, "HEAD", chore) or tip
     seconds = time.perf_counter() - began
     return Timing(seconds, len(chores), len(chores), 0.0, startup, len(chores) / seconds)
+
+
+def _run(script: str, directory: Path, env: dict[str, str], timeout: float) -> int:
+    access = Access(trusted=False, writes=(directory,))
+    child = Child(
+        argv=shell(script), env=env, directory=directory, timeout=timeout, access=access, foreground=True
+    )
+    try:
+        return capture(child).returncode
+    except TimedOut:
+        raise LanesError(f"A script of the benchmark was still running after {timeout:g} s.") from None
 
 
 def _warm(git: Git) -> None:

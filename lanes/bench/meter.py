@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+from lanes.process.child import AS_THE_USER, DEVNULL, Child, start
 
 _FIRST_SAMPLE = 0.4
 _PAUSE_FACTOR = 30  # sampling takes no more than a thirtieth of one core
@@ -38,17 +39,11 @@ class Metered(NamedTuple):
 def meter(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Metered:
     samples: list[Sample] = []
     over = threading.Event()
+    # The command is lanes itself, which gives each of its own children a deadline.
+    child = Child(argv=argv, env=env, directory=cwd, timeout=None, access=AS_THE_USER)
     with tempfile.TemporaryFile() as output:
         started_at, began = time.time(), time.perf_counter()
-        process = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+        process = start(child, stdin=DEVNULL, stdout=output, stderr=output)
         sampler = threading.Thread(target=_sample, args=(psutil.Process(process.pid), samples, over))
         try:
             sampler.start()

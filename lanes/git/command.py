@@ -1,18 +1,15 @@
-"""Spawns git with a clean environment and a deadline."""
+"""Runs git with a clean environment and a deadline."""
 
 import os
-import select
 import shutil
-import subprocess
-import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 from lanes.model.errors import LanesError
-from lanes.process.deadline import Deadline
-from lanes.process.tree import spare
+from lanes.process.child import AS_THE_USER, Child, Completed, TimedOut, capture
+from lanes.process.piped import PipedChild
 
 # Any other GIT_* variable, such as the GIT_DIR that a hook inherits, could aim git at the wrong repository.
 _INHERITED = (
@@ -29,7 +26,7 @@ _INHERITED = (
     "GIT_SSH",
     "GIT_SSL_",
 )
-# No hook and no background work: lanes runs the user's commit hooks itself, as a gate.
+# These turn off hooks and background work. lanes runs the user's commit hooks itself, as a gate.
 _QUIET = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -40,14 +37,24 @@ _QUIET = (
     "submodule.recurse=false",
 )
 _QUIET_FLAGS = tuple(word for setting in _QUIET for word in ("-c", setting))
+# These only catch a git that hangs. They leave room for checking out a huge tree through slow filters.
 TIMEOUT = 1800.0
+_STREAM_TIMEOUT_FACTOR = 8  # Packing or indexing a whole history can be silent for much longer.
 
 
 class GitError(LanesError):
-    def __init__(self, args: Sequence[str], stderr: str) -> None:
+    def __init__(self, args: Sequence[str], stderr: str, *, killed: bool = False) -> None:
         name = next((word for word in args if not word.startswith("-") and "=" not in word), "")
-        super().__init__(f"git {name} failed: {stderr.strip() or 'no message'}")
         self.stderr = stderr.strip()
+        # A git that fails by itself says why. One that was killed behind a wrapper script only shows silence.
+        self.killed = killed or not self.stderr
+        # Under core.autocrlf there is a warning for each file, and those would bury the cause.
+        cause = "\n".join(line for line in self.stderr.splitlines() if not line.startswith("warning: "))
+        super().__init__(f"git {name} failed: {cause or self.stderr or 'no message'}")
+
+
+class GitTimeout(GitError):
+    """git ran past its deadline, and was ended."""
 
 
 def without_git_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -62,7 +69,7 @@ def git_program() -> str:
 
 
 def split_paths(output: bytes) -> list[str]:
-    """The fields of git's -z output."""
+    """Splits git's -z output into its fields."""
     return [os.fsdecode(field) for field in output.split(b"\0") if field]
 
 
@@ -71,7 +78,7 @@ def join_paths(paths: Sequence[str]) -> bytes:
 
 
 class Git:
-    """git in one directory: a worktree, or a git dir for plumbing."""
+    """Runs git in one directory, which is a worktree or, for plumbing commands, a git dir."""
 
     def __init__(self, directory: Path, *, hooks: bool = False) -> None:
         self.directory = directory
@@ -89,14 +96,14 @@ class Git:
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         done = self.run(*args, stdin=stdin, env=env)
         if done.returncode:
-            raise GitError(args, done.stderr.decode(errors="replace"))
+            raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
         return done.stdout
 
     def ask(self, *args: str) -> str | None:
-        """The output, or None if git says no."""
+        """Returns the output, or None if git exits with an error."""
         done = self.run(*args)
-        if done.returncode < 0:  # killed, which is no answer
-            raise GitError(args, "")
+        if done.returncode < 0:
+            raise GitError(args, "", killed=True)
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
     def contains(self, tip: str, commit: str) -> bool:
@@ -107,106 +114,53 @@ class Git:
         *args: str,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
-        timeout: float = TIMEOUT,
+        timeout: float | None = None,
         keep_fd: int | None = None,
-    ) -> "subprocess.CompletedProcess[bytes]":
-        with self.spawn(*args, env=env, keep_fd=keep_fd) as process:
-            output = _exchange(process, stdin, Deadline(timeout))
-            if output is None:
-                os.killpg(process.pid, 9)
-                raise GitError(args, f"no answer after {timeout:.0f} s")
-        return subprocess.CompletedProcess(args, process.returncode, *output)
-
-    def spawn(
-        self, *args: str, env: Mapping[str, str] | None = None, keep_fd: int | None = None
-    ) -> "subprocess.Popen[bytes]":
+    ) -> Completed:
+        """Returns any exit code. It raises only if git cannot start, or runs past the timeout."""
         try:
-            # In its own session, Ctrl-C cannot cut a write short, and nothing can prompt on the terminal.
-            return subprocess.Popen(
-                [*self._argv, *args],
-                cwd=self.directory,
-                env={**self._env, **env} if env else self._env,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-                pass_fds=() if keep_fd is None else (keep_fd,),
-            )
+            return capture(self._child(args, timeout or TIMEOUT, env), stdin, keep_fd=keep_fd)
+        except TimedOut:
+            raise self.timed_out(args, timeout) from None
         except (FileNotFoundError, NotADirectoryError) as error:
             raise GitError(args, f"{self.directory} is gone") from error
 
+    def stream(self, *args: str, stdin: Iterable[bytes], chunk_size: int) -> Iterator[bytes]:
+        """Sends the input and then yields the output, for data that may not fit in memory."""
+        timeout = TIMEOUT * _STREAM_TIMEOUT_FACTOR
+        with closing(self.start(*args, timeout=timeout)) as piped:
+            try:
+                for chunk in stdin:
+                    piped.write(chunk)
+                piped.close_stdin()
+                while chunk := piped.read(chunk_size):
+                    yield chunk
+                code = piped.finish()
+            except TimedOut:
+                raise self.timed_out(args, timeout) from None
+        if code:
+            raise GitError(args, piped.stderr.decode(errors="replace"), killed=code < 0)
 
-def _exchange(
-    process: "subprocess.Popen[bytes]", stdin: bytes, deadline: Deadline
-) -> tuple[bytes, bytes] | None:
-    """Popen.communicate with a timeout sleeps in a loop for the exit, which costs a millisecond a call."""
-    assert process.stdin and process.stdout and process.stderr
-    received: dict[int, list[bytes]] = {process.stdout.fileno(): [], process.stderr.fileno(): []}
-    poller = select.poll()
-    for fd in received:
-        poller.register(fd, select.POLLIN)
-    unsent = memoryview(stdin)
-    if unsent:
-        poller.register(process.stdin, select.POLLOUT)
-    else:
-        process.stdin.close()
-    reading = len(received)
-    while reading:
-        if not (wait := deadline.next_wait()):
-            return None
-        for fd, _ in poller.poll(wait * 1000):
-            if fd not in received:
-                try:
-                    unsent = unsent[os.write(fd, unsent[: select.PIPE_BUF]) :]
-                except BrokenPipeError:
-                    unsent = unsent[:0]
-                if not unsent:
-                    poller.unregister(fd)
-                    process.stdin.close()
-            elif data := os.read(fd, 1 << 16):
-                received[fd].append(data)
-            else:
-                poller.unregister(fd)
-                reading -= 1
-    stdout, stderr = (b"".join(chunks) for chunks in received.values())
-    return stdout, stderr
+    def start(self, *args: str, timeout: float | None = None) -> PipedChild:
+        try:
+            return PipedChild(self._child(args, timeout or TIMEOUT))
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise GitError(args, f"{self.directory} is gone") from error
 
+    def timed_out(self, args: Sequence[str], timeout: float | None = None) -> GitTimeout:
+        return GitTimeout(
+            args,
+            f"it gave no answer in {timeout or TIMEOUT:g} s, so lanes ended it. Look for a filter, merge "
+            f"driver, signing program or file system that hangs in {self.directory}",
+            killed=True,
+        )
 
-class Coprocess:
-    """A git that stays up and answers requests line by line, to save a spawn on each."""
-
-    def __init__(self, git: Git, *args: str) -> None:
-        self._git = git
-        self._args = args
-        self._process: subprocess.Popen[bytes] | None = None
-        self._turn = threading.Lock()
-
-    def request(self, text: bytes, lines: int = 1) -> bytes:
-        """Returns the last of the answer's lines or, if that announces an object, the object."""
-        with self._turn:
-            if self._process is None or self._process.poll() is not None:
-                self._process = self._git.spawn(*self._args)
-                spare(self._process.pid)
-            process = self._process
-            assert process.stdin and process.stdout and process.stderr
-            with suppress(BrokenPipeError):
-                process.stdin.write(text)
-                process.stdin.flush()
-            answer = [process.stdout.readline() for _ in range(lines)][-1]
-            if not answer:
-                stderr = process.stderr.read().decode(errors="replace")
-                self.close()
-                raise GitError(self._args, stderr)
-            size = answer.rpartition(b" ")[2].strip()
-            if not size.isdigit():
-                return answer
-            if len(data := process.stdout.read(int(size) + 1)) <= int(size):
-                self.close()  # it was killed, and a tree that is cut short would parse as a smaller one
-                raise GitError(self._args, "")
-            return data[:-1]
-
-    def close(self) -> None:
-        if self._process:
-            process, self._process = self._process, None
-            with suppress(BrokenPipeError), process:
-                pass
+    def _child(self, args: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Child:
+        # git runs the filters and drivers of the user's own configuration, which may write anywhere.
+        return Child(
+            argv=[*self._argv, *args],
+            env={**self._env, **env} if env else self._env,
+            directory=self.directory,
+            timeout=timeout,
+            access=AS_THE_USER,
+        )

@@ -35,7 +35,7 @@ def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -
     args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
     done = git.run(*args)
     if done.returncode not in (0, 1) or not done.stdout:
-        raise GitError(args, done.stderr.decode(errors="replace"))
+        raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
     tree, *paths = filter(None, done.stdout.decode(errors="replace").split("\0"))
     paths = [DISPLACED.sub("", path) for path in paths]
     return Merged(tree, tuple(dict.fromkeys(paths)) or (("a renamed folder",) if done.returncode else ()))

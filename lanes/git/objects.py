@@ -14,7 +14,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.git.command import Coprocess, Git, GitError
+from lanes.git.command import Git, GitError
+from lanes.git.coprocess import Coprocess
 
 TREE_MODE = b"40000"
 GITLINK_MODE = b"160000"
@@ -82,8 +83,8 @@ class Objects:
     def read(self, name: str) -> bytes:
         if recent := self._recent.get(name):
             return recent
-        data = self._reader.request(name.encode() + b"\n")
-        if data == f"{name} missing\n".encode():
+        data = self._reader.request_object(name)
+        if data is None:
             raise GitError(["cat-file"], f"object {name} is missing")
         return data
 

@@ -6,7 +6,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from lanes.git.command import Git, GitError
+from lanes.git.command import Git, GitError, GitTimeout
 from lanes.git.objects import Objects
 from lanes.landing.rollback import clear_locks, roll_back
 from lanes.model.errors import LanesError
@@ -118,7 +118,11 @@ class Advancer:
             git, args = self._git, ("--git-dir=.", "update-ref", "-m", "lanes", self._ref, land.new, land.old)
         with FileLock(self._lock_path) as lock:
             _note(lock, time.time())
-            done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
+            try:
+                done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
+            except GitTimeout:
+                self._mend(lock, land.old, land.new)
+                raise
             said = done.stderr.decode(errors="replace")
             if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
                 self._mend(lock, land.old, land.new, killed=done.returncode < 0)

@@ -106,6 +106,7 @@ class AttemptRunner:
             prompt=prompt,
             directory=directory,
             scratch=workspace.temp,
+            also_writes=workspace.support_paths,
             env=workspace.env | env,
             timeout=settings.timeout,
             idle_timeout=settings.idle_timeout,

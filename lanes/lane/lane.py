@@ -148,8 +148,7 @@ class Lane:
 
 
 def _was_killed(error: OSError | GitError) -> bool:
-    """A git that fails of itself says why."""
-    return isinstance(error, GitError) and not error.stderr
+    return isinstance(error, GitError) and error.killed
 
 
 def _is_lack_of_space(error: OSError | GitError) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lanes.git.objects import Objects
-from lanes.lane.environment.variables import lane_environment
+from lanes.lane.environment.variables import PYTHON_LAYER, lane_environment
 from lanes.lane.site import lack_of_space, worker_name
 from lanes.lane.worktree.leftovers import Leftovers, remove
 from lanes.lane.worktree.worktree import Worktree
@@ -18,9 +18,10 @@ from lanes.model.jobs import Activity, LaneConfig, Site
 from lanes.model.layout import Layout
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.process.child import Exit, Stopped, supervise
+from lanes.process.child import Access, Child
 from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
+from lanes.process.supervisor import Exit, Stopped, supervise
 
 _LONGEST_TEMP = 32  # a socket's whole path has room for about 100 bytes
 _SHOWN_TO_A_REPAIR = 8000  # characters from the end of a log
@@ -73,6 +74,11 @@ class Workspace:
         self.objects.close()
         remove(self.temp)
 
+    @property
+    def support_paths(self) -> tuple[Path, ...]:
+        """What `pip install` and `git add` write outside the worktree, when they run in it."""
+        return self.worktree.notes / PYTHON_LAYER, self.worktree.git_dir, self.layout.git_dir / "objects"
+
     def empty_temp(self) -> None:
         for name in os.listdir(private_dir(self.temp)):
             remove(self.temp / name)
@@ -85,14 +91,28 @@ class Workspace:
         return f"{self.config.logs}/{log_name}"
 
     def run(
-        self, context: JobContext, argv: Sequence[str], log_name: str, timeout: float, env: Mapping[str, str]
+        self,
+        context: JobContext,
+        argv: Sequence[str],
+        log_name: str,
+        timeout: float,
+        env: Mapping[str, str],
+        also_writes: tuple[Path, ...] = (),
     ) -> Exit:
         """Runs a command in the worktree. Only a failure that is the command's own is returned."""
         if context.cancel.requested:
             raise Cancelled
+        child = Child(
+            argv=argv,
+            env={**self.env, **env},
+            directory=self.worktree.path,
+            timeout=timeout,
+            access=Access(
+                trusted=False, writes=(self.worktree.path, self.temp, *self.support_paths, *also_writes)
+            ),
+        )
         with self.log(log_name) as log:
-            directory, env = self.worktree.path, {**self.env, **env}
-            exit = supervise(argv, cwd=directory, env=env, timeout=timeout, log=log, cancel=context.cancel)
+            exit = supervise(child, log, cancel=context.cancel)
         if exit.stopped is Stopped.CANCELLED:
             raise Cancelled
         if not exit.ok:

@@ -1,1 +1,1 @@
-"""A supervised child process: deadline, logs, and the end of its whole tree."""
+"""Child processes: the one way to start them, their deadlines and logs, and the end of their trees."""

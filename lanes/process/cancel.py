@@ -19,10 +19,10 @@ class Cancel:
             os.write(self._write, b"!")
 
     def fileno(self) -> int:
-        """Readable after each request, until `drain`."""
+        """Readable after each request, until `clear_wakeup`."""
         return self._read
 
-    def drain(self) -> None:
+    def clear_wakeup(self) -> None:
         with suppress(BlockingIOError):
             os.read(self._read, 4096)
 

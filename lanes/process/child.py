@@ -1,218 +1,149 @@
-"""Runs one child to its end, with bounded time and memory, and leaves nothing of it running."""
+"""Describes a child process and starts it. No other module calls `subprocess`.
+
+Three callers of `start` enforce a child's timeout: `capture` for a short command whose output is wanted
+whole, `PipedChild` for one that is read bit by bit, and `supervise` for an agent or a user's command.
+"""
 
 import os
-import selectors
+import select
+import signal
 import subprocess
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from enum import Enum, auto
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from msgspec import Struct
 
-from lanes.process.cancel import Cancel
 from lanes.process.deadline import Deadline
-from lanes.process.log import CappedLog
-from lanes.process.tree import TAG_VARIABLE, end_tree, new_tag
 
+PIPE = subprocess.PIPE
+DEVNULL = subprocess.DEVNULL
 TERM_GRACE = 5.0
-LINGER_GRACE = 3.0
-_TAIL = 16 << 10
-_CHUNK = 256 << 10
 
 
-class Stopped(Enum):
-    """Why the supervisor ended a child that had not exited."""
+class Access(Struct, frozen=True, kw_only=True):
+    """What a child is meant to touch. This is only a declaration: nothing enforces it."""
 
-    TIMEOUT = auto()
-    IDLE = auto()
-    CANCELLED = auto()
-    LINGERED = auto()  # it had given its result, and stayed
-    REFUSED = auto()  # the reader of its output asked for the end
+    trusted: bool  # False for an agent, and for any command that runs code which an agent may have written.
+    writes: tuple[Path, ...]  # Each is a file or a whole folder, and need not exist yet.
 
 
-class Reading(Enum):
-    """What the reader of a child's output makes of it so far."""
-
-    MORE = auto()
-    COMPLETE = auto()  # the result is in: the child has a short while to exit
-    ABORT = auto()
+# For lanes' own processes, git, and the commands that users run in their own checkout.
+AS_THE_USER = Access(trusted=True, writes=(Path("/"),))
 
 
-class Exit(Struct, frozen=True):
-    code: int  # negative for a signal; 126 or 127 if it could not start, as in a shell
-    stopped: Stopped | None
-    output: str  # the end of both streams, masked
-    stderr: str  # the end of that stream, masked
+class Child(Struct, frozen=True, kw_only=True):
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    directory: Path
+    timeout: float | None  # In seconds. None is for a server, which its owner ends.
+    access: Access
+    # A child normally has its own session, where Ctrl-C cannot reach it and it cannot prompt on the terminal.
+    foreground: bool = False
 
-    @property
-    def ok(self) -> bool:
-        return self.code == 0 and self.stopped is None
 
-    @property
-    def last_line(self) -> str:
-        return self.output.strip().rpartition("\n")[2]
+class Completed(NamedTuple):
+    returncode: int
+    stdout: bytes
+    stderr: bytes
 
-    def describe(self) -> str:
-        if self.stopped in (Stopped.TIMEOUT, Stopped.IDLE):
-            return "timed out"
-        return f"was ended by signal {-self.code}" if self.code < 0 else f"exited {self.code}"
+
+class TimedOut(Exception):
+    """The child ran past its timeout, and has been ended."""
+
+
+class Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Given a timeout, Popen polls with sleeps, which would add a millisecond to every git call."""
+        if timeout and self.poll() is None and (exited := self.exit_descriptor()) is not None:
+            try:
+                poller = select.poll()
+                poller.register(exited, select.POLLIN)
+                timeout = None if poller.poll(max(0, timeout) * 1000) else 0
+            finally:
+                os.close(exited)
+        return super().wait(timeout)
+
+    def exit_descriptor(self) -> int | None:
+        """Opens a descriptor that becomes readable when the process exits, where the kernel has those."""
+        if hasattr(os, "pidfd_open") and not os.getenv("LANES_PORTABLE"):
+            with suppress(OSError):
+                return os.pidfd_open(self.pid)
+        return None
+
+    def exits_within(self, seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(seconds)
+        return self.returncode is not None
+
+    def end_group(self) -> None:
+        """Ends a child that has its own session. TERM comes first, so that git removes its lock files."""
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):  # macOS denies a signal to a zombie.
+                os.killpg(self.pid, number)
+            self.exits_within(TERM_GRACE)
 
 
 def shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", command]
 
 
-def supervise(
-    argv: Sequence[str],
+def start(
+    child: Child,
     *,
-    cwd: Path,
-    env: Mapping[str, str],
-    timeout: float,
-    log: CappedLog,
-    stdin: bytes = b"",
-    idle_timeout: float | None = None,
-    on_stdout: Callable[[bytes], Reading] | None = None,
-    cancel: Cancel | None = None,
-    terminal: str | None = None,
-) -> Exit:
-    """`on_stdout` gets raw chunks. With `terminal`, a tty's path, the child talks to that and not to us."""
-    tag = new_tag()
-    env = {**env, TAG_VARIABLE: f"{env.get(TAG_VARIABLE, '')} {tag}".lstrip()}
-    with ExitStack() as stack:
-        streams = subprocess.PIPE
-        if terminal:
-            streams = os.open(terminal, os.O_RDWR | os.O_NOCTTY)
-            stack.callback(os.close, streams)
+    stdin: int | IO[bytes] = PIPE,
+    stdout: int | IO[bytes] = PIPE,
+    stderr: int | IO[bytes] = PIPE,
+    keep_fd: int | None = None,
+) -> Process:
+    """The child inherits no descriptor but its three streams and `keep_fd`."""
+    return Process(
+        child.argv,
+        cwd=child.directory,
+        env=child.env,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        pass_fds=() if keep_fd is None else (keep_fd,),
+        start_new_session=not child.foreground,
+    )
+
+
+def capture(child: Child, stdin: bytes = b"", *, keep_fd: int | None = None) -> Completed:
+    """Runs the child to its end, and returns all that it printed."""
+    deadline = Deadline(child.timeout)
+    with _as_file(stdin) as source, start(child, stdin=source, keep_fd=keep_fd) as process:
         try:
-            process = subprocess.Popen(
-                argv, cwd=cwd, env=env, stdin=streams, stdout=streams, stderr=streams, start_new_session=True
-            )
-        except OSError as error:
-            message = f"cannot start {argv[0]}: {error.strerror}\n"
-            log.write(message.encode())
-            return Exit(127 if isinstance(error, FileNotFoundError) else 126, None, message, message)
-        stack.enter_context(process)
-        pipes = stack.enter_context(_Pipes(process, stdin, log, on_stdout, cancel))
-        try:
-            stopped = pipes.pump(timeout, idle_timeout)
+            while wait := deadline.next_wait():
+                with suppress(subprocess.TimeoutExpired):
+                    stdout, stderr = process.communicate(timeout=wait)
+                    return Completed(process.returncode, stdout, stderr)
         finally:
-            end_tree(tag, process.pid, TERM_GRACE, cancel)
-        pipes.drain()
-    masked = ((log.mask.data if len(tail) < _TAIL else log.mask.tail)(bytes(tail)) for tail in pipes.tails)
-    output, stderr = (tail.decode(errors="replace") for tail in masked)
-    return Exit(process.returncode, stopped, output, stderr)
+            # On Ctrl-C, any other child is left to finish, since git may be in the middle of a write.
+            if child.foreground:
+                process.kill()
+        if not child.foreground:
+            process.end_group()
+    raise TimedOut
 
 
-class _Pipes:
-    """Moves bytes to and from a child until it exits or has to be stopped."""
-
-    def __init__(
-        self,
-        process: "subprocess.Popen[bytes]",
-        stdin: bytes,
-        log: CappedLog,
-        on_stdout: Callable[[bytes], Reading] | None,
-        cancel: Cancel | None,
-    ) -> None:
-        self.tails = (bytearray(), bytearray())
-        self._process = process
-        self._unsent = memoryview(stdin)
-        self._log = log
-        self._on_stdout = on_stdout
-        self._cancel = cancel
-        self._reading = Reading.MORE
-        # The exit is watched for itself: a grandchild may hold the pipes open for ever.
-        self._exited = _exit_descriptor(process)
-        self._selector = selectors.PollSelector()
-        self._selector.register(self._exited, selectors.EVENT_READ)
-        if cancel:
-            self._selector.register(cancel, selectors.EVENT_READ)
-        for pipe in (process.stdin, process.stdout, process.stderr):
-            if pipe:
-                os.set_blocking(pipe.fileno(), False)
-                wanted = selectors.EVENT_WRITE if pipe is process.stdin else selectors.EVENT_READ
-                self._selector.register(pipe, wanted, pipe)
-
-    def __enter__(self) -> "_Pipes":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._exited)
-
-    def pump(self, timeout: float, idle_timeout: float | None) -> Stopped | None:
-        deadlines = {Stopped.TIMEOUT: Deadline(timeout)}
-        if idle_timeout:
-            deadlines[Stopped.IDLE] = Deadline(idle_timeout)
-        while not (self._cancel and self._cancel.requested):
-            for key, _ in self._selector.select(min(each.next_wait() for each in deadlines.values())):
-                if key.fd == self._exited:
-                    self._process.wait()
-                    return None
-                if key.data is None:
-                    continue
-                if key.events == selectors.EVENT_WRITE:
-                    self._send(key.data)
-                elif self._receive(key.data) and idle_timeout and Stopped.IDLE in deadlines:
-                    deadlines[Stopped.IDLE] = Deadline(idle_timeout)
-            if self._reading is Reading.ABORT:
-                return Stopped.REFUSED
-            if self._reading is Reading.COMPLETE and Stopped.LINGERED not in deadlines:
-                deadlines = {Stopped.LINGERED: Deadline(LINGER_GRACE)}
-            for reason, deadline in deadlines.items():
-                if not deadline.left():
-                    return reason
-        return Stopped.LINGERED if self._reading is Reading.COMPLETE else Stopped.CANCELLED
-
-    def drain(self) -> None:
-        """Reads what is still in the pipes; a writer that escaped cannot keep us here."""
-        for pipe in (self._process.stdout, self._process.stderr):
-            for _ in range(16):
-                if not (pipe and pipe in self._selector.get_map() and self._receive(pipe)):
-                    break
-
-    def _send(self, pipe: IO[bytes]) -> None:
-        try:
-            self._unsent = self._unsent[os.write(pipe.fileno(), self._unsent[:_CHUNK]) :]
-        except BlockingIOError:
-            return
-        except BrokenPipeError:
-            self._unsent = memoryview(b"")
-        if not self._unsent:
-            self._selector.unregister(pipe)
-            pipe.close()
-
-    def _receive(self, pipe: IO[bytes]) -> bool:
-        try:
-            data = os.read(pipe.fileno(), _CHUNK)
-        except BlockingIOError:
-            return False
-        if not data:
-            self._selector.unregister(pipe)
-            return False
-        self._log.write(data)
-        for tail in self.tails if pipe is self._process.stderr else self.tails[:1]:
-            tail += data[-_TAIL:]
-            del tail[:-_TAIL]
-        if self._on_stdout and pipe is self._process.stdout:
-            reading = self._on_stdout(data)
-            if self._reading is Reading.MORE:
-                self._reading = reading
-        return True
+@contextmanager
+def _as_file(data: bytes) -> Iterator[int | IO[bytes]]:
+    """`communicate` stops sending its input once it has timed out, so the child reads a file instead."""
+    if not data:
+        yield DEVNULL
+        return
+    with _unnamed_file() as file:
+        file.write(data)
+        file.seek(0)
+        yield file
 
 
-def _exit_descriptor(process: "subprocess.Popen[bytes]") -> int:
-    """A descriptor that becomes readable when the process exits."""
-    if hasattr(os, "pidfd_open") and not os.getenv("LANES_PORTABLE"):
+def _unnamed_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # This works on a full disk too.
         with suppress(OSError):
-            return os.pidfd_open(process.pid)
-    read_end, write_end = os.pipe()
+            return open(os.memfd_create("stdin"), "w+b")
+    import tempfile  # It is slow to load.
 
-    def wait() -> None:
-        process.wait()
-        os.close(write_end)
-
-    threading.Thread(target=wait, daemon=True).start()
-    return read_end
+    return tempfile.TemporaryFile()

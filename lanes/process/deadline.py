@@ -1,14 +1,15 @@
 """A time allowance that does not run down while the process is suspended."""
 
+import math
 import time
 
 
 class Deadline:
-    """Wait for at most `next_wait()` at a time: a much longer gap is taken as sleep, and not counted."""
+    """Wait for at most `next_wait()` at a time. A much longer gap counts as a suspension, not as time."""
 
-    def __init__(self, seconds: float) -> None:
-        self._left = seconds
-        self._tick = min(10.0, max(0.25, seconds / 20))
+    def __init__(self, seconds: float | None) -> None:
+        self._left = math.inf if seconds is None else seconds
+        self._tick = min(10.0, max(0.25, self._left / 20))
         self._read_at = time.monotonic()
 
     def left(self) -> float:

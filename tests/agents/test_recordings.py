@@ -161,7 +161,7 @@ def test_an_answer_on_a_20_mb_line_keeps_its_start_and_end(stage):
 
 
 def test_a_program_that_lingers_after_its_result_has_finished(stage, monkeypatch):
-    monkeypatch.setattr("lanes.process.child.LINGER_GRACE", 0.05)
+    monkeypatch.setattr("lanes.process.supervisor.LINGER_GRACE", 0.05)
     assert stage.replay("claude", "success", then="exec sleep 600").ending is Ending.FINISHED
 
 

@@ -1,13 +1,17 @@
 """The demo: scripted agents build a calculator, with one repair and one conflict on the way."""
 
+import os
 import shlex
-import subprocess
 import sys
+from pathlib import Path
 
 from lanes.assist.demo.stage import Stage
 from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
 from lanes.model.tasks import Task
+from lanes.process.child import Access, Child
+from lanes.process.log import CappedLog
+from lanes.process.supervisor import supervise
 
 _SUM = "(9 - 2 - 1) * 14 / 2"
 _BOARD = (
@@ -36,5 +40,15 @@ def build_calculator(stage: Stage) -> None:
     if finished.stop_reason is not StopReason.DRAINED:
         raise LanesError(f"The demo ended as {finished.stop_reason}. `lanes demo --keep DIR` keeps its logs.")
     print(f"\n$ python calc.py {shlex.quote(_SUM)}", flush=True)
-    if code := subprocess.call([sys.executable, "-B", "calc.py", _SUM], cwd=stage.layout.checkout):
-        raise LanesError(f"The calculator exited {code}. `lanes demo --keep DIR` keeps it.")
+    calculator = Child(
+        argv=[sys.executable, "-B", "calc.py", _SUM],
+        env=os.environ,
+        directory=stage.layout.checkout,
+        timeout=60,
+        access=Access(trusted=False, writes=()),
+    )
+    with CappedLog(Path(os.devnull)) as log:
+        exit = supervise(calculator, log)
+    print(exit.output, end="")
+    if not exit.ok:
+        raise LanesError(f"The calculator {exit.describe()}. `lanes demo --keep DIR` keeps it.")

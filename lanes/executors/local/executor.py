@@ -1,8 +1,8 @@
 """Lanes as processes on this machine."""
 
+import os
 import selectors
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -15,6 +15,7 @@ from lanes.executors.protocol import Deliver
 from lanes.lane.site import local_site
 from lanes.model.jobs import Activity, Answer, CancelJob, Job, LaneConfig, Site
 from lanes.model.layout import Layout
+from lanes.process.child import AS_THE_USER, DEVNULL, Child, start
 from lanes.schedule.messages import LaneOpened, WorkerLost
 
 _decode = msgspec.json.Decoder(Answer).decode
@@ -96,21 +97,21 @@ class LocalExecutor:
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
         _see_off(self._control)
-        with suppress(subprocess.TimeoutExpired):
-            self._fork_server.communicate(timeout=1)
+        if self._fork_server.stdin:
+            self._fork_server.stdin.close()
+        self._fork_server.exits_within(1)
 
     def _spawn_nursery(self) -> None:
         self._control, theirs = socket.socketpair()
         with theirs:
-            self._fork_server = subprocess.Popen(
-                [sys.executable, "-m", "lanes.executors.local.fork_server", str(theirs.fileno())],
-                cwd=Path(lanes.__file__).parent.parent,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(),),
-                start_new_session=True,
+            server = Child(
+                argv=[sys.executable, "-m", "lanes.executors.local.fork_server", str(theirs.fileno())],
+                env=os.environ,
+                directory=Path(lanes.__file__).parent.parent,
+                timeout=None,
+                access=AS_THE_USER,
             )
+            self._fork_server = start(server, stdout=DEVNULL, stderr=DEVNULL, keep_fd=theirs.fileno())
 
     def _greet(self) -> None:
         assert self._fork_server.stdin

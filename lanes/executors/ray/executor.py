@@ -4,8 +4,8 @@ Ray stays in a process of its own, the bridge: it takes over signals, and exits 
 """
 
 import math
+import os
 import re
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -23,6 +23,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
+from lanes.process.child import AS_THE_USER, DEVNULL, Child, Process, start
 
 _LONGEST_GOODBYE = 90.0
 
@@ -57,7 +58,7 @@ class RayExecutor:
         self._ready = self._closing = False
         self._failure: Exception | None = None
         self._settled = threading.Event()  # it is ready, or never will be
-        self._bridge: subprocess.Popen[bytes] | None = None
+        self._bridge: Process | None = None
         self._reader = threading.Thread(target=self._read, name="bridge", daemon=True)
 
     def start(self, config: LaneConfig, tip: str) -> None:
@@ -65,15 +66,20 @@ class RayExecutor:
         self._log = Path(config.logs, "ray.log")
         self._channel, theirs = Pipe()
         with theirs, self._log.open("ab") as log:
-            self._bridge = subprocess.Popen(
-                [sys.executable, "-m", "lanes.executors.ray.bridge", str(theirs.fileno()), self._address],
-                cwd=Path(lanes.__file__).parent.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=(theirs.fileno(),),
-                start_new_session=True,
+            bridge = Child(
+                argv=[
+                    sys.executable,
+                    "-m",
+                    "lanes.executors.ray.bridge",
+                    str(theirs.fileno()),
+                    self._address,
+                ],
+                env=os.environ,
+                directory=Path(lanes.__file__).parent.parent,
+                timeout=None,
+                access=AS_THE_USER,
             )
+            self._bridge = start(bridge, stdin=DEVNULL, stdout=log, stderr=log, keep_fd=theirs.fileno())
         self._reader.start()
         self._send(
             Start(
@@ -104,8 +110,7 @@ class RayExecutor:
             return
         self._closing = True
         self._send(Close())
-        with suppress(subprocess.TimeoutExpired):
-            self._bridge.wait(_LONGEST_GOODBYE if self._ready else 0)
+        self._bridge.exits_within(_LONGEST_GOODBYE if self._ready else 0)
         self._bridge.kill()  # Ray ends the actors of a driver that is gone
         self._bridge.wait()
         self._reader.join()

@@ -13,8 +13,8 @@ from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
-from lanes.process.child import Exit
 from lanes.process.files import FileLock
+from lanes.process.supervisor import Exit
 
 _PLAIN_TASK = Task(id="task-1", title="Update the docs")
 _OR_SKIP = "or skip the hooks with `commit_hooks = false`. No task was charged"

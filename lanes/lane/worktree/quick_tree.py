@@ -6,7 +6,8 @@ import stat
 from bisect import insort
 from contextlib import suppress
 
-from lanes.git.command import Coprocess, Git
+from lanes.git.command import Git
+from lanes.git.coprocess import Coprocess
 from lanes.git.objects import TREE_MODE, Entry, Objects, tree_order
 
 _MOST_FILES = 32

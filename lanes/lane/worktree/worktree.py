@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.git.command import Coprocess, Git, GitError, join_paths, split_paths
+from lanes.git.command import Git, GitError, join_paths, split_paths
+from lanes.git.coprocess import Coprocess
 from lanes.git.objects import Entry, Objects
 from lanes.lane.worktree.leftovers import Leftovers, remove, remove_with_empty_parents
 from lanes.lane.worktree.quick_tree import QuickTree
@@ -68,6 +69,12 @@ class Worktree:
         self._head: str | None = None
         self._tree: str | None = None  # what the index holds, if that is known
         self._lent = False  # somebody else may have touched the files
+
+    @property
+    def git_dir(self) -> Path:
+        """The worktree's own folder in the repository, with its HEAD and its index."""
+        assert self._admin
+        return self._admin
 
     def close(self) -> None:
         self._refs.close()

@@ -17,10 +17,11 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.process.child import Exit, Stopped, shell, supervise
+from lanes.process.child import AS_THE_USER, Child, shell
 from lanes.process.deadline import Deadline
 from lanes.process.files import private_dir, write_whole
 from lanes.process.log import CappedLog, Mask
+from lanes.process.supervisor import Exit, Stopped, supervise
 from lanes.run.listeners.hook_calls import HookCall, HookCalls, as_variable
 from lanes.run.startup.repository import files_to_copy
 
@@ -73,7 +74,7 @@ class Hooks:
         poller.register(cancel, select.POLLIN)
         poller.register(ended, select.POLLIN)
         while not ended.requested:
-            cancel.drain()
+            cancel.clear_wakeup()
             if cancel.at_once or (cancel.requested and not interrupted):
                 stop.request(at_once=cancel.at_once)
             wait = backlog.next_wait()
@@ -126,11 +127,15 @@ class Hooks:
         env = self._env | call.variables
         if call.hook in ("ON_LAND", "ON_PARK") and call.task_id:
             env |= self._stored_variables(call.task_id, path.with_suffix(".response.txt"))
+        hook = Child(
+            argv=shell(command),
+            env=env,
+            directory=self._layout.checkout,
+            timeout=self._settings.hook_timeout,
+            access=AS_THE_USER,
+        )
         with CappedLog(path, self._settings.max_log_mb << 20, self._mask) as log:
-            timeout = self._settings.hook_timeout
-            return supervise(
-                shell(command), cwd=self._layout.checkout, env=env, timeout=timeout, log=log, cancel=cancel
-            )
+            return supervise(hook, log, cancel=cancel)
 
     def _stored_variables(self, task_id: str, response_file: Path) -> dict[str, str]:
         """What a tracker needs to hear of a task, and only the board knows."""

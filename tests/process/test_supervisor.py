@@ -8,10 +8,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lanes.process import child
+from lanes.process import supervisor
 from lanes.process.cancel import Cancel
-from lanes.process.child import Reading, Stopped, shell, supervise
+from lanes.process.child import AS_THE_USER, Child, shell
 from lanes.process.log import CappedLog, Mask
+from lanes.process.supervisor import Reading, Stopped, supervise
 
 DETACH = f"{sys.executable} -S -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
 # Prints its ID once it is in a session of its own.
@@ -20,12 +21,14 @@ STUBBORN = "trap 'echo TERM' TERM; echo ready; while :; do sleep 600 & wait; don
 ADOPTING = """
 import os, sys
 from pathlib import Path
-from lanes.process.child import shell, supervise
+from lanes.process.child import AS_THE_USER, Child, shell
+from lanes.process.supervisor import supervise
 from lanes.process.log import CappedLog
 from lanes.process.tree import adopt_orphans
 adopt_orphans()
 with CappedLog(Path("log")) as log:
-    print(supervise(shell(sys.argv[1]), cwd=Path(), env=os.environ, timeout=60, log=log).output)
+    child = Child(argv=shell(sys.argv[1]), env=os.environ, directory=Path(), timeout=60, access=AS_THE_USER)
+    print(supervise(child, log).output)
 """
 
 
@@ -38,7 +41,8 @@ def run(request, tmp_path, monkeypatch):
         argv = shell(command) if isinstance(command, str) else command
         with CappedLog(tmp_path / "log", 1 << 20, mask) as log:
             env = {"PATH": os.environ["PATH"]}
-            return supervise(argv, cwd=tmp_path, env=env, timeout=timeout, log=log, **options)
+            child = Child(argv=argv, env=env, directory=tmp_path, timeout=timeout, access=AS_THE_USER)
+            return supervise(child, log, **options)
 
     return run
 
@@ -88,7 +92,7 @@ def test_silence_has_a_deadline_of_its_own(run):
 
 
 def test_term_comes_first_and_kill_follows(run, monkeypatch):
-    monkeypatch.setattr(child, "TERM_GRACE", 1)
+    monkeypatch.setattr(supervisor, "TERM_GRACE", 1)
     cancel = Cancel()
     ended = run(STUBBORN, cancel=cancel, on_stdout=on(b"ready", cancel.request))
     assert (ended.stopped, ended.code) == (Stopped.CANCELLED, -signal.SIGKILL)
@@ -96,7 +100,7 @@ def test_term_comes_first_and_kill_follows(run, monkeypatch):
 
 
 def test_a_second_request_does_not_wait_for_the_grace(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(child, "TERM_GRACE", 600)
+    monkeypatch.setattr(supervisor, "TERM_GRACE", 600)
     cancel = Cancel()
 
     def insist():
@@ -138,7 +142,7 @@ def test_a_worker_ends_even_an_orphan_that_dropped_its_environment(tmp_path):
 
 
 def test_a_child_that_stays_after_its_result_is_ended(run, monkeypatch):
-    monkeypatch.setattr(child, "LINGER_GRACE", 0.1)
+    monkeypatch.setattr(supervisor, "LINGER_GRACE", 0.1)
     assert run("echo result; sleep 600", on_stdout=lambda _: Reading.COMPLETE).stopped is Stopped.LINGERED
 
 

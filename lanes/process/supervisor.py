@@ -1,0 +1,212 @@
+"""Runs one child to its end, with bounded time and memory, and leaves nothing of it running."""
+
+import os
+import selectors
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from enum import Enum, auto
+from typing import IO
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.process.cancel import Cancel
+from lanes.process.child import PIPE, TERM_GRACE, Child, Process, start
+from lanes.process.deadline import Deadline
+from lanes.process.log import CappedLog, Mask
+from lanes.process.tree import TAG_VARIABLE, end_tree, new_tag
+
+LINGER_GRACE = 3.0
+_TAIL = 16 << 10
+_CHUNK = 256 << 10
+
+
+class Stopped(Enum):
+    """Why the supervisor ended a child that had not exited."""
+
+    TIMEOUT = auto()
+    IDLE = auto()
+    CANCELLED = auto()
+    LINGERED = auto()  # it had given its result, and stayed
+    REFUSED = auto()  # the reader of its output asked for the end
+
+
+class Reading(Enum):
+    """What the reader of a child's output makes of it so far."""
+
+    MORE = auto()
+    COMPLETE = auto()  # the result is in: the child has a short while to exit
+    ABORT = auto()
+
+
+class Exit(Struct, frozen=True):
+    code: int  # negative for a signal; 126 or 127 if it could not start, as in a shell
+    stopped: Stopped | None
+    output: str  # the end of both streams, masked
+    stderr: str  # the end of that stream, masked
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and self.stopped is None
+
+    @property
+    def last_line(self) -> str:
+        return self.output.strip().rpartition("\n")[2]
+
+    def describe(self) -> str:
+        if self.stopped in (Stopped.TIMEOUT, Stopped.IDLE):
+            return "timed out"
+        return f"was ended by signal {-self.code}" if self.code < 0 else f"exited {self.code}"
+
+
+def supervise(
+    child: Child,
+    log: CappedLog,
+    *,
+    stdin: bytes = b"",
+    idle_timeout: float | None = None,
+    on_stdout: Callable[[bytes], Reading] | None = None,
+    cancel: Cancel | None = None,
+    terminal: str | None = None,
+) -> Exit:
+    """`on_stdout` gets raw chunks. With `terminal`, a tty's path, the child talks to that and not to us."""
+    tag = new_tag()
+    tags = f"{child.env.get(TAG_VARIABLE, '')} {tag}".lstrip()
+    child = replace(child, env={**child.env, TAG_VARIABLE: tags})
+    with ExitStack() as stack:
+        streams = PIPE
+        if terminal:
+            streams = os.open(terminal, os.O_RDWR | os.O_NOCTTY)
+            stack.callback(os.close, streams)
+        try:
+            process = start(child, stdin=streams, stdout=streams, stderr=streams)
+        except OSError as error:
+            message = f"cannot start {child.argv[0]}: {error.strerror}\n"
+            log.write(message.encode())
+            return Exit(127 if isinstance(error, FileNotFoundError) else 126, None, message, message)
+        stack.enter_context(process)
+        pipes = stack.enter_context(_Pipes(process, stdin, log, on_stdout, cancel))
+        try:
+            stopped = pipes.pump(child.timeout, idle_timeout)
+        finally:
+            end_tree(tag, process.pid, TERM_GRACE, cancel)
+        pipes.read_rest()
+    output, stderr = (_masked(bytes(tail), log.mask) for tail in pipes.tails)
+    return Exit(process.returncode, stopped, output, stderr)
+
+
+def _masked(tail: bytes, mask: Mask) -> str:
+    is_whole = len(tail) < _TAIL
+    return (mask.data(tail) if is_whole else mask.tail(tail)).decode(errors="replace")
+
+
+class _Pipes:
+    """Moves bytes to and from a child until it exits or has to be stopped."""
+
+    def __init__(
+        self,
+        process: Process,
+        stdin: bytes,
+        log: CappedLog,
+        on_stdout: Callable[[bytes], Reading] | None,
+        cancel: Cancel | None,
+    ) -> None:
+        self.tails = (bytearray(), bytearray())
+        self._process = process
+        self._unsent = memoryview(stdin)
+        self._log = log
+        self._on_stdout = on_stdout
+        self._cancel = cancel
+        self._reading = Reading.MORE
+        # The exit is watched for itself: a grandchild may hold the pipes open for ever.
+        self._exited = _exit_descriptor(process)
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._exited, selectors.EVENT_READ)
+        if cancel:
+            self._selector.register(cancel, selectors.EVENT_READ)
+        for pipe in (process.stdin, process.stdout, process.stderr):
+            if pipe:
+                os.set_blocking(pipe.fileno(), False)
+                wanted = selectors.EVENT_WRITE if pipe is process.stdin else selectors.EVENT_READ
+                self._selector.register(pipe, wanted, pipe)
+
+    def __enter__(self) -> "_Pipes":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._exited)
+
+    def pump(self, timeout: float | None, idle_timeout: float | None) -> Stopped | None:
+        deadlines = {Stopped.TIMEOUT: Deadline(timeout)}
+        if idle_timeout:
+            deadlines[Stopped.IDLE] = Deadline(idle_timeout)
+        while not (self._cancel and self._cancel.requested):
+            for key, _ in self._selector.select(min(each.next_wait() for each in deadlines.values())):
+                if key.fd == self._exited:
+                    self._process.wait()
+                    return None
+                if key.data is None:
+                    continue
+                if key.events == selectors.EVENT_WRITE:
+                    self._send(key.data)
+                elif self._receive(key.data) and idle_timeout and Stopped.IDLE in deadlines:
+                    deadlines[Stopped.IDLE] = Deadline(idle_timeout)
+            if self._reading is Reading.ABORT:
+                return Stopped.REFUSED
+            if self._reading is Reading.COMPLETE and Stopped.LINGERED not in deadlines:
+                deadlines = {Stopped.LINGERED: Deadline(LINGER_GRACE)}
+            for reason, deadline in deadlines.items():
+                if not deadline.left():
+                    return reason
+        return Stopped.LINGERED if self._reading is Reading.COMPLETE else Stopped.CANCELLED
+
+    def read_rest(self) -> None:
+        """Reads what is still in the pipes; a writer that escaped cannot keep us here."""
+        for pipe in (self._process.stdout, self._process.stderr):
+            for _ in range(16):
+                if not (pipe and pipe in self._selector.get_map() and self._receive(pipe)):
+                    break
+
+    def _send(self, pipe: IO[bytes]) -> None:
+        try:
+            self._unsent = self._unsent[os.write(pipe.fileno(), self._unsent[:_CHUNK]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._selector.unregister(pipe)
+            pipe.close()
+
+    def _receive(self, pipe: IO[bytes]) -> bool:
+        try:
+            data = os.read(pipe.fileno(), _CHUNK)
+        except BlockingIOError:
+            return False
+        if not data:
+            self._selector.unregister(pipe)
+            return False
+        self._log.write(data)
+        for tail in self.tails if pipe is self._process.stderr else self.tails[:1]:
+            tail += data[-_TAIL:]
+            del tail[:-_TAIL]
+        if self._on_stdout and pipe is self._process.stdout:
+            reading = self._on_stdout(data)
+            if self._reading is Reading.MORE:
+                self._reading = reading
+        return True
+
+
+def _exit_descriptor(process: Process) -> int:
+    """A descriptor that becomes readable when the process exits."""
+    if (descriptor := process.exit_descriptor()) is not None:
+        return descriptor
+    read_end, write_end = os.pipe()
+
+    def wait() -> None:
+        process.wait()
+        os.close(write_end)
+
+    threading.Thread(target=wait, daemon=True).start()
+    return read_end

@@ -1,0 +1,30 @@
+"""What a pass declares that it may write."""
+
+from pathlib import Path
+
+import pytest
+
+from lanes.agents.permissions import as_child
+from lanes.agents.request import AgentPass
+from lanes.model.agents import AgentSpec
+
+
+@pytest.mark.parametrize(
+    ("read_only", "writes"),
+    [(False, {"/scratch", "/state", "/lane", "/objects", "/home/cache"}), (True, {"/scratch", "/state"})],
+)
+def test_an_agent_is_untrusted_and_only_an_author_may_write_its_worktree(read_only, writes):
+    request = AgentPass(
+        spec=AgentSpec(allow=("~/cache/", "make", "WebFetch")),
+        model=None,
+        prompt="",
+        directory=Path("/lane"),
+        scratch=Path("/scratch"),
+        also_writes=(Path("/objects"),),
+        env={"HOME": "/home"},
+        timeout=1,
+        max_turns=1,
+        read_only=read_only,
+    )
+    access = as_child(request, ["agent"], {}, [Path("/state")]).access
+    assert (access.trusted, set(map(str, access.writes))) == (False, writes)
