@@ -18,7 +18,7 @@ from lanes.model.agents import AgentReport, Ending
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.process.cancel import Cancel
-from lanes.process.files import FileLock, private_dir
+from lanes.process.files import LockFile, private_dir
 from lanes.process.log import CappedLog, Mask
 from lanes.run.startup.repository import find_tip
 from lanes.settings.resolve import parse_mix
@@ -61,12 +61,12 @@ def _worktree(layout: Layout, commit: str) -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="lanes-ask-")).resolve()
     directory = folder / "question"
     try:
-        with FileLock(layout.worktrees_lock):
+        with LockFile(layout.worktrees_lock):
             git("worktree", "add", "--detach", "--no-checkout", str(directory), commit)
         Git(directory)("reset", "--hard", "--quiet", "--no-recurse-submodules")
         yield directory
     finally:
         # With its folder gone, git forgets the worktree whatever the agent did to it.
         shutil.rmtree(folder, ignore_errors=True)
-        with FileLock(layout.worktrees_lock):
+        with LockFile(layout.worktrees_lock):
             git.run("worktree", "remove", "--force", "--force", str(directory))

@@ -22,7 +22,7 @@ from lanes.model.jobs import Site
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status
 from lanes.model.text import one_line
-from lanes.process.files import FileLock, is_locked
+from lanes.process.files import LockFile, is_locked
 from lanes.report.records.folder import board_latest
 
 _RUN = re.compile(r"\d{8}-\d{6}-\d+")
@@ -51,7 +51,7 @@ def remove_items(layout: Layout, items: list[Item]) -> None:
     for item in items:
         path = Path(item.name)
         if item.kind == "lane":
-            with FileLock(layout.worktrees_lock):
+            with LockFile(layout.worktrees_lock):
                 for admin in admins.get(path, ()):
                     remove(admin)
             if not _is_anothers(layout, path):

@@ -15,7 +15,7 @@ from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
-from lanes.process.files import FileLock
+from lanes.process.files import LockFile, shared_lock
 
 T = TypeVar("T")
 _encode = msgspec.json.encode
@@ -57,12 +57,16 @@ class Board:
     def _connect(self) -> sqlite3.Connection:
         path = self.layout.board
         # SQLite does not wait for a lock while it switches a new file to WAL.
-        with FileLock(self.layout.state / "open.lock"):
+        lock = self.layout.state / "open.lock"
+        with shared_lock(lock):
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT, 0o600))
             db = sqlite3.connect(path, timeout=300, isolation_level=None)
-            if not schema.is_current(db, path):
-                schema.migrate(db)
+            current = schema.is_current(db, path)
+        if not current:
+            with LockFile(lock):
+                if not schema.is_current(db, path):
+                    schema.migrate(db)
         # A commit survives any kill. A power cut may lose the last ones, and git's trailers restore those.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA cache_size = -65536")  # in KiB, and only as needed: a large import stays in memory

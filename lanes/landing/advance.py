@@ -1,6 +1,5 @@
 """Moves the target forward, and with it the user's checkout if the target is checked out there."""
 
-import fcntl
 import os
 import time
 from contextlib import closing, suppress
@@ -13,7 +12,7 @@ from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import listed, one_line
 from lanes.process.deadline import Deadline
-from lanes.process.files import FileLock
+from lanes.process.files import LockFile, shared_lock
 from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
 
 _FAST_FORWARD = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
@@ -66,7 +65,7 @@ class Advancer:
     def recover(self, old: str, new: str) -> None:
         """Mends what a move left behind, if it was cut short."""
         deadline = Deadline(_PATIENCE)
-        with closing(FileLock(self._lock_path)) as lock:
+        with closing(LockFile(self._lock_path)) as lock:
             while not lock.acquire(wait=False):
                 if not deadline.left():
                     raise LanesError(
@@ -77,14 +76,10 @@ class Advancer:
             self._mend(lock, old, new)
 
     def _locate(self) -> tuple[str, Path | None]:
-        lock = FileLock(self._layout.worktrees_lock)
-        try:
-            lock.acquire(shared=True)
+        with shared_lock(self._layout.worktrees_lock):
             listing = self._git(
                 "--git-dir=.", "for-each-ref", "--format=%(objectname) %(worktreepath)", self._ref
             )
-        finally:
-            lock.close()
         tip, _, checkout = listing.partition(" ")
         if not tip:
             raise LanesError(
@@ -116,7 +111,7 @@ class Advancer:
             args = (*(no_options if "=" not in self._target else ()), "merge", *_FAST_FORWARD, land.new)
         else:
             git, args = self._git, ("--git-dir=.", "update-ref", "-m", "lanes", self._ref, land.new, land.old)
-        with FileLock(self._lock_path) as lock:
+        with LockFile(self._lock_path) as lock:
             _note(lock, time.time())
             try:
                 done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
@@ -127,10 +122,10 @@ class Advancer:
             if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
                 self._mend(lock, land.old, land.new, killed=done.returncode < 0)
             _note(lock)
-            fcntl.flock(lock.fd, fcntl.LOCK_UN)  # a daemon that a filter started would hold it for ever
+            lock.release()  # A daemon that a filter started would otherwise hold it for ever.
         return said if done.returncode else None
 
-    def _mend(self, lock: FileLock, old: str, new: str, *, killed: bool = True) -> None:
+    def _mend(self, lock: LockFile, old: str, new: str, *, killed: bool = True) -> None:
         if not (starts := list(map(float, os.pread(lock.fd, _NOTE_SIZE, 0).split()))):
             return
         tip, checkout = self._locate()
@@ -154,7 +149,7 @@ class Advancer:
         )
 
 
-def _note(lock: FileLock, *starts: float) -> None:
+def _note(lock: LockFile, *starts: float) -> None:
     """Keeps when the move began and, since that may be cut short too, when its mending did."""
     os.pwrite(lock.fd, " ".join(f"{start:f}" for start in starts).encode().ljust(_NOTE_SIZE), 0)
 

@@ -13,7 +13,7 @@ from lanes.lane.worktree.half_made import remove_half_made_worktrees
 from lanes.model.agents import AgentReport
 from lanes.model.jobs import AttemptJob, AttemptResult, Site
 from lanes.model.layout import Layout
-from lanes.process.files import FileLock
+from lanes.process.files import LockFile
 from lanes.process.tree import TAG_VARIABLE, end_tree
 
 JOURNAL_VERSION = 1
@@ -53,13 +53,13 @@ class Slot:
         self._layout = _layout(site)
         stem = self._layout.slots / str(number)
         self.tag = hashlib.sha256(os.fsencode(stem)).hexdigest()[:24]
-        self._lock = FileLock(self._layout.slot_lock(number))
+        self._lock = LockFile(self._layout.slot_lock(number))
         self._journal = stem.with_suffix(".journal")
         self._reserve = stem.with_suffix(".reserve")
 
     def claim(self) -> None:
         """Waits for an earlier worker to finish, and ends whatever a dead one left running."""
-        self._lock.acquire()
+        self._lock.acquire(poll_interval=0.1)  # The wait can last as long as an agent runs.
         self._end_orphans()
         os.pwrite(self._lock.fd, b"%-12d" % os.getpid(), 0)
         os.environ[TAG_VARIABLE] = f"{os.getenv(TAG_VARIABLE, '')} {self.tag}".lstrip()

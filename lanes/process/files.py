@@ -3,7 +3,8 @@
 import fcntl
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -26,20 +27,36 @@ def write_whole(path: Path, data: bytes) -> None:
         raise
 
 
-class FileLock:
-    """An flock: the kernel frees it when its holder dies, wakes waiters, and no child inherits it."""
+class LockFile:
+    """A kernel lock (flock) on a file. The kernel frees it when its holder dies, and no child inherits it.
+
+    `with LockFile(path):` holds it exclusively. filelock takes that lock on a descriptor which this class
+    owns, because several lock files also hold data, and one descriptor is handed to git. With a descriptor,
+    filelock never truncates, unlinks or replaces the file.
+    """
 
     def __init__(self, path: Path) -> None:
         private_dir(path.parent)
         self.fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
-    def acquire(self, *, wait: bool = True, shared: bool = False) -> bool:
-        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    def acquire(self, *, wait: bool = True, poll_interval: float = 0.01) -> bool:
+        import filelock  # It takes 15 ms to load, and a command that only reads needs no exclusive lock.
+
+        return filelock.lock_descriptor(self.fd, blocking=wait, poll_interval=poll_interval)
+
+    def acquire_shared(self, *, wait: bool = True) -> bool:
+        """filelock has no shared flock. Its read-write locks use other means, which an flock does not see."""
         try:
-            fcntl.flock(self.fd, mode if wait else mode | fcntl.LOCK_NB)
+            fcntl.flock(self.fd, fcntl.LOCK_SH if wait else fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         return True
+
+    def release(self) -> None:
+        """Unlike `close`, this frees the lock even if a child was given the descriptor and still has it."""
+        import filelock
+
+        filelock.unlock_descriptor(self.fd)
 
     def close(self) -> None:
         os.close(self.fd)
@@ -52,11 +69,16 @@ class FileLock:
         self.close()
 
 
+@contextmanager
+def shared_lock(path: Path) -> Iterator[None]:
+    with closing(LockFile(path)) as lock:
+        lock.acquire_shared()
+        yield
+
+
 def is_locked(path: Path) -> bool:
+    """Whether somebody holds it exclusively."""
     if not path.exists():
         return False
-    lock = FileLock(path)
-    try:
-        return not lock.acquire(wait=False, shared=True)
-    finally:
-        lock.close()
+    with closing(LockFile(path)) as lock:
+        return not lock.acquire_shared(wait=False)

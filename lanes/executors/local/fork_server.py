@@ -10,6 +10,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+import filelock  # noqa: F401  # Loaded here once, so that no worker has to.
 import msgspec
 
 from lanes.executors.local.worker import Worker

@@ -18,7 +18,7 @@ from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig, Site
 from lanes.model.layout import Layout
 from lanes.model.text import one_line
-from lanes.process.files import FileLock, private_dir, write_whole
+from lanes.process.files import LockFile, private_dir, write_whole
 
 _VERSION = 1
 _RECEIVED = "refs/lanes/received/"
@@ -50,7 +50,7 @@ class Mirror:
 
     def open(self, bundle: Bundle) -> MirrorState:
         git, identity = self._git, self.home / "id"
-        with FileLock(self.home / "lock"):
+        with LockFile(self.home / "lock"):
             if not identity.exists():
                 git("init", "-q", "--template=", f"--object-format={bundle.object_format}")
                 git("config", "include.path", "from-the-user")
@@ -95,7 +95,7 @@ class Mirror:
     def survey(self, bundle: Bundle) -> Survey:
         """Once the mirror has the run's tip."""
         if any(own_script(spec, bundle.checkout) for spec in bundle.specs.values()):
-            with FileLock(self.home / "lock"):
+            with LockFile(self.home / "lock"):
                 self._git("read-tree", "--reset", "-u", bundle.tip)  # a script may use the files around it
                 self._install(bundle.files)
         survey, env = Survey({}, {}, {}), os.environ | bundle.config.settings.env

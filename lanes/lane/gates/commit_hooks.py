@@ -13,7 +13,7 @@ from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
-from lanes.process.files import FileLock
+from lanes.process.files import LockFile
 from lanes.process.supervisor import Exit
 
 _PLAIN_TASK = Task(id="task-1", title="Update the docs")
@@ -102,7 +102,7 @@ class CommitHooks:
         argv = [git_program(), "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *args]
         with ExitStack() as stack:
             if hook is Gate.PRE_COMMIT and self._may_stash():
-                stack.enter_context(FileLock(workspace.layout.state / "stash.lock"))
+                stack.enter_context(LockFile(workspace.layout.state / "stash.lock"))
             log_name = _log_name(context, hook)
             return workspace.run(
                 context, argv, log_name, workspace.settings.check_timeout, {"GIT_EDITOR": ":"}

@@ -6,11 +6,11 @@ from pathlib import Path
 from lanes.lane.worktree.leftovers import remove
 from lanes.lane.worktree.worktree import LOCK_REASON
 from lanes.model.layout import Layout
-from lanes.process.files import FileLock
+from lanes.process.files import LockFile
 
 
 def remove_half_made_worktrees(layout: Layout) -> None:
-    with FileLock(layout.worktrees_lock):
+    with LockFile(layout.worktrees_lock):
         for admin in layout.git_dir.glob("worktrees/*"):
             # git writes the lock first, then a HEAD of zeros, then commondir, and last the real HEAD.
             if _read(admin / "locked") == LOCK_REASON and not (

@@ -13,7 +13,7 @@ from lanes.git.objects import Entry, Objects
 from lanes.lane.worktree.leftovers import Leftovers, remove, remove_with_empty_parents
 from lanes.lane.worktree.quick_tree import QuickTree
 from lanes.model.layout import Layout
-from lanes.process.files import FileLock, private_dir, write_whole
+from lanes.process.files import LockFile, private_dir, write_whole
 
 _SAVED_INDEX = "index.lanes"
 # Anything else in a worktree's git dir is a lock, or the state of a merge or rebase left half done.
@@ -259,7 +259,7 @@ class Worktree:
         remove(self.notes)
         remove(self.path)
         options = ("--force", "--force", "--detach", "--no-checkout", "--lock", "--reason", LOCK_REASON)
-        with FileLock(self._layout.worktrees_lock):
+        with LockFile(self._layout.worktrees_lock):
             repository = Git(self._layout.git_dir)
             repository(*_NO_REFLOG, "--git-dir=.", "worktree", "add", *options, str(self.path), head)
         write_whole(private_dir(self.notes) / "link", (self.path / ".git").read_bytes())

@@ -7,7 +7,7 @@ import msgspec
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.text import one_line
-from lanes.process.files import FileLock, is_locked
+from lanes.process.files import is_locked, shared_lock
 from lanes.report.records.folder import SCHEMA_VERSION, STATUS_FILE, board_latest
 from lanes.report.records.status import RunStatus, died
 
@@ -78,9 +78,6 @@ def wait_for_run(layout: Layout) -> Path:
     folder = newest_folder(layout)
     running = folder if folder and read_status(layout, folder).state == "running" else None
     if layout.run_lock.exists():
-        lock = FileLock(layout.run_lock)
-        try:
-            lock.acquire(shared=True)
-        finally:
-            lock.close()
+        with shared_lock(layout.run_lock):
+            pass
     return running or find_folder(layout, None)
