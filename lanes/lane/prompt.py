@@ -78,7 +78,7 @@ def _state_of_the_work(job: AttemptJob, conflict: str) -> Iterator[str]:
     saved = progress.work and progress.work.paths
     if conflict:
         yield f"## Resolve a merge conflict first\n\n{conflict}"
-    elif progress.failure and progress.failure.gate is not Gate.CONFLICT:
+    if progress.failure and progress.failure.gate is not Gate.CONFLICT:
         yield _failure(progress.failure, saved=bool(saved))
     if saved and progress.purpose is Purpose.RESUME:
         yield "## Carry on\n\nAn earlier pass was cut short. `git diff HEAD` shows its work: finish the task."
