@@ -1,22 +1,25 @@
 """The user's pre-commit and commit-msg hooks, as gates, and tried before an agent is paid."""
 
 import os
+import shlex
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.git.command import Git, git_program
+from lanes.git.command import Git, split_paths
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
+from lanes.process.child import shell
 from lanes.process.files import LockFile
 from lanes.process.supervisor import Exit
 
 _PLAIN_TASK = Task(id="task-1", title="Update the docs")
+_STASH_FILES = ("refs/stash", "logs/refs/stash", "packed-refs", "reftable")
 _OR_SKIP = "or skip the hooks with `commit_hooks = false`. No task was charged"
 
 
@@ -98,15 +101,42 @@ class CommitHooks:
         proof.touch()
 
     def _run(self, context: JobContext, hook: Gate, *args: str) -> Exit:
-        workspace = self._workspace
-        argv = [git_program(), "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *args]
+        """Starts the hook as git would, but not through `git hook run`.
+
+        In a linked worktree git exports GIT_DIR to its hooks. That aims every git command of the hook at the
+        user's repository, so that a test's `git init` in a temporary folder would make it bare.
+        """
+        workspace, log_name = self._workspace, _log_name(context, hook)
+        env = {
+            "GIT_EDITOR": ":",
+            "GIT_PREFIX": "",
+            "GIT_EXEC_PATH": self._exec_path,
+            "PATH": f"{self._exec_path}{os.pathsep}{workspace.env['PATH']}",
+        }
         with ExitStack() as stack:
+            stash: tuple[Path, ...] = ()
             if hook is Gate.PRE_COMMIT and self._may_stash():
                 stack.enter_context(LockFile(workspace.layout.state / "stash.lock"))
-            log_name = _log_name(context, hook)
-            return workspace.run(
-                context, argv, log_name, workspace.settings.check_timeout, {"GIT_EDITOR": ":"}
-            )
+                stash = tuple(workspace.layout.git_dir / name for name in _STASH_FILES)
+            for command in (*self._configured(hook), f"exec {shlex.quote(str(self._folder / hook))}"):
+                # The shell also runs a script that has no #! line, as git does.
+                argv = [*shell(f'{command} "$@"'), hook, *args]
+                exit = workspace.run(context, argv, log_name, workspace.settings.check_timeout, env, stash)
+                if not exit.ok:
+                    break
+        return exit
+
+    @cached_property
+    def _exec_path(self) -> str:
+        """git puts this folder on a hook's PATH, for scripts such as git-sh-setup."""
+        return self._workspace.worktree.git("--exec-path")
+
+    def _configured(self, hook: Gate) -> list[str]:
+        """The `hook.NAME.command` settings that git 2.54 and later run before the hook's file."""
+        git = self._workspace.worktree.git
+        # An older git refuses this command. A disabled hook is listed under a name that has no setting.
+        names = split_paths(git.run("hook", "list", "-z", hook).stdout)
+        return list(filter(None, (git.ask("config", f"hook.{name}.command") for name in names)))
 
     def _may_stash(self) -> bool:
         """All worktrees share one stash, and lint-staged takes the newest entry for its own."""

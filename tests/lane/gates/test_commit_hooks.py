@@ -1,5 +1,6 @@
 """The user's commit hooks and signing key."""
 
+import os
 import shutil
 import subprocess
 
@@ -67,6 +68,48 @@ def test_hooks_that_stash_take_turns_and_leave_the_users_stash(project):
     project.board(*({"id": name} for name in "abcd"))
     project.lanes("run")
     assert project.git("stash", "list", "--format=%H") == before
+
+
+@pytest.mark.parametrize("name", ["pre-commit", "commit-msg"])
+@pytest.mark.parametrize("command", ["doctor", "run"])
+def test_a_hook_that_uses_another_repository_does_not_reach_the_users(project, name, command):
+    hook(
+        project,
+        name,
+        'set -e; cd "$(mktemp -d)"; git init -q; git config user.name Other; git config user.email o@o\n'
+        "touch other; git add other; git commit -qm Other; git branch other; git ls-files >> $SCRATCH/listed",
+    )
+    project.agent(AGENT)
+    project.board({"id": "a"})
+    config = (project.path / ".git/config").read_text()
+    project.lanes(command)
+    assert set(project.lines("listed")) == {"other"}
+    assert (project.path / ".git/config").read_text() == config
+    assert project.git("branch", "--format=%(refname:short)") == "main"
+
+
+def test_a_hook_needs_no_first_line_and_finds_the_scripts_of_git(project):
+    hook(project, "pre-commit", "")
+    project.write({".git/hooks/pre-commit": ". git-sh-setup; git diff --cached --name-only >> $SCRATCH/seen"})
+    project.agent(AGENT)
+    project.board({"id": "a"})
+    project.lanes("run")
+    assert project.lines("seen") == ["a"]
+
+
+def test_hooks_from_the_configuration_run_before_the_file(project):
+    git = shutil.which("git")
+    if b"unknown subcommand" in subprocess.run([git, "hook", "list"], capture_output=True).stderr:
+        pytest.skip("needs git 2.54")
+    for name in ("on", "off"):
+        project.git("config", f"hook.{name}.event", "pre-commit")
+        project.git("config", f"hook.{name}.command", f"[ ! -e a ] || echo {name} >> $SCRATCH/ran")
+    project.git("config", "hook.off.enabled", "false")
+    hook(project, "pre-commit", "[ ! -e a ] || echo file >> $SCRATCH/ran")
+    project.agent(AGENT)
+    project.board({"id": "a"})
+    project.lanes("run", env={"PATH": f"{os.path.dirname(git)}:{project.env['PATH']}"})
+    assert project.lines("ran") == ["on", "file"]
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
