@@ -12,13 +12,13 @@ from msgspec import Struct
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.landing.trailers import landed_attempts
+from lanes.lane.journal import Journal
+from lanes.lane.lock import WorkerLock
 from lanes.lane.site import worktrees_folder
-from lanes.lane.slot import Slot
+from lanes.lane.worktree.git_state import LOCK_REASON
 from lanes.lane.worktree.leftovers import remove
-from lanes.lane.worktree.worktree import LOCK_REASON
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Attempt
 from lanes.model.errors import LanesError
-from lanes.model.jobs import Site
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status
 from lanes.model.text import one_line
@@ -39,7 +39,7 @@ class Item(Struct, frozen=True):
 def survey(board: Board, keep_runs: int) -> list[Item]:
     """Call with the run's lock held."""
     layout, attempts = board.layout, board.attempts()
-    if any(map(is_locked, layout.slots.glob("*.lock"))):
+    if any(map(is_locked, layout.workers.glob("*.lock"))):
         raise LanesError(
             "A lane is still at work, for a run that was killed or for `lanes doctor`. Let it end."
         )
@@ -98,18 +98,19 @@ def _remove_lane(path: Path) -> None:
 
 def _lanes(layout: Layout) -> Iterator[Item]:
     folder = worktrees_folder(layout)
-    site = Site(git_dir=str(layout.git_dir), checkout=str(layout.checkout), worktrees=str(folder), logs="")
     for path in sorted({*_registered(layout), *folder.glob("lane-*"), *folder.glob("checker-*")}):
         if not _WORKER.fullmatch(path.name):
             yield Item("files", str(path), "files that could not be committed")
         elif path.name.startswith("checker"):
             yield Item("lane", str(path))
         else:
-            slot = Slot(site, int(path.name.partition("-")[2]))
-            journal = slot.read()
-            slot.sweep()
+            number = int(path.name.partition("-")[2])
+            journal = Journal(layout, number).read()
+            WorkerLock(layout, number).clean_up_if_free()
             task = journal.begun.job.task if journal.begun and not journal.result else None
             unsaved = f"unsaved work of {one_line(task.id)}, which a run saves" if task else None
+            if journal.damage:
+                unsaved = "files whose journal cannot be read"
             yield Item("lane", str(path), unsaved)
 
 

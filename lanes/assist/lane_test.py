@@ -12,8 +12,8 @@ from lanes.assist.findings import Finding, refusal
 from lanes.git.command import split_paths
 from lanes.lane.environment.setup import Setup
 from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.lock import WorkerLock
 from lanes.lane.site import local_site
-from lanes.lane.slot import Slot
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
 from lanes.model.attempts import Failure, Gate, Phase
@@ -42,18 +42,18 @@ def try_a_lane(layout: Layout, config: LaneConfig, tip: str) -> Iterator[Finding
     private_dir(Path(config.logs))
     try:
         site = local_site(layout, config, tip)
-        slot = Slot(site, Worker.checker(1).number)
-        slot.claim()
+        lock = WorkerLock(layout, Worker.checker(1).number)
+        lock.acquire()
         try:
             with closing(Workspace(config, site, Worker.checker(1).number)) as workspace:
-                yield from _Trial(workspace, tip).perform()
+                yield from _LaneTest(workspace, tip).perform()
         finally:
-            slot.leave()
+            lock.release()
     except (LanesError, OSError) as error:
         yield refusal("lane", error)
 
 
-class _Trial:
+class _LaneTest:
     def __init__(self, workspace: Workspace, tip: str) -> None:
         self._workspace = workspace
         self._tip = tip
@@ -82,7 +82,7 @@ class _Trial:
         hooks = CommitHooks(self._workspace)
         if found := list(filter(hooks.has, (Gate.PRE_COMMIT, Gate.COMMIT_MSG))):
             try:
-                hooks.rehearse(self._context, None, "task-1-doctor", "agent")
+                hooks.preflight(self._context, None, "task-1-doctor", "agent")
                 if Gate.PRE_COMMIT in found and (failure := self._recommit(hooks)):
                     fix = "If that is for lack of something that your checkout has, make it in `setup`"
                     detail = f"Given your newest commits again, {failure.summary}"

@@ -32,7 +32,7 @@ def _as_json(attempt: Attempt) -> object:
 
 def _is_at_work(layout: Layout, attempt: Attempt) -> bool:
     """A worker outlives a run that was killed, and holds its lane's lock until its agent has ended."""
-    locks = (layout.run_lock, layout.slot_lock(attempt.lane))
+    locks = (layout.run_lock, layout.worker_lock(attempt.lane))
     return not (attempt.report or attempt.outcome) and any(map(is_locked, locks))
 
 

@@ -1,9 +1,6 @@
-"""One attempt in one worktree: reset, carry saved work over, run the agent, commit, and gate."""
+"""The first half of an attempt: reset the worktree, carry saved work over to the base, and run the agent."""
 
-import os
 import time
-from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,93 +10,80 @@ from lanes.git.merge import Merged, merge_trees
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.commit_hooks import CommitHooks
-from lanes.lane.gates.quick import Gates
-from lanes.lane.message import commit_message
+from lanes.lane.journal import Begun
 from lanes.lane.prompt import build_prompt, describe_conflict, visible_checks
-from lanes.lane.slot import Begun, Journal, Slot
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
-from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Gate, Phase, Verdict, Work
+from lanes.model.attempts import Failure, Gate, Phase
 from lanes.model.errors import LanesError
-from lanes.model.fences import last_fence
 from lanes.model.globs import matcher
-from lanes.model.jobs import AttemptJob, AttemptResult
+from lanes.model.jobs import AttemptJob
 from lanes.model.tasks import Kind
-from lanes.model.text import listed, one_line
-from lanes.process.child import shell
+from lanes.model.text import listed
 
-_FOLLOW_UPS = "follow-ups.jsonl"
-_LONGEST_FOLLOW_UPS = 1 << 20
-_OTHER_SIDE = ("-n20", "--format=%h %s [%(trailers:key=Lanes-Task,valueonly,separator=%x20)]")
+FOLLOW_UPS = "follow-ups.jsonl"  # The agent's `lanes task create` appends to this temporary file.
+_LOG_OF_WHAT_LANDED = (
+    "log",
+    "--no-show-signature",
+    "-n20",
+    "--format=%h %s [%(trailers:key=Lanes-Task,valueonly,separator=%x20)]",
+)
 
 
-class AttemptRunner:
-    def __init__(self, workspace: Workspace, setup: Setup, slot: Slot) -> None:
+class AttemptStarter:
+    def __init__(self, workspace: Workspace, setup: Setup, hooks: CommitHooks) -> None:
         self._workspace = workspace
         self._setup = setup
-        self._slot = slot
-        self._hooks = CommitHooks(workspace)
+        self._hooks = hooks
 
-    def begin(self, context: JobContext, job: AttemptJob) -> Journal:
-        """Runs up to the end of the agent's pass. From the journal, `conclude` can finish in any process."""
+    def prepare(self, context: JobContext, job: AttemptJob) -> tuple[Begun, tuple[str, ...]] | Failure:
+        """Readies the files. Returns what to journal, and the paths that conflict."""
         workspace = self._workspace
         if failure := self._setup.prepare(context, job.base, for_agent=True):
             raise LanesError(f"Set-up failed, so no task was charged: {failure.summary}. Log: {failure.log}")
         if job.agent_choice and job.task.kind is Kind.CHANGE:
             agent = job.agent_choice.spec.name
-            if failure := self._hooks.rehearse(context, job.task, job.attempt_id, agent):
-                return Journal(result=AttemptResult(job_id=job.id, failure=failure))
-        merged = self._carry(job)
+            if failure := self._hooks.preflight(context, job.task, job.attempt_id, agent):
+                return failure
+        merged = self._merge_saved_work(job)
         stale = tuple(filter(matcher(tuple(workspace.settings.regenerate)), merged.conflicts))
         conflicts = tuple(path for path in merged.conflicts if path not in stale)
         if conflicts and not job.agent_choice:
             summary = f"It conflicts with newer work in {listed(conflicts)}"
-            failure = Failure(gate=Gate.CONFLICT, summary=summary, paths=conflicts)
-            return Journal(result=AttemptResult(job_id=job.id, failure=failure))
+            return Failure(gate=Gate.CONFLICT, summary=summary, paths=conflicts)
         self._setup.check_out(job.base, merged.tree)
         workspace.worktree.protect_index()
         for path in stale:
             workspace.worktree.git.run("checkout", job.base, "--", path)
         if context.cancel.requested:
             raise Cancelled
-        journal = Journal(begun=Begun(job, merged.tree, stale, time.time()))
-        self._slot.note(journal)
-        if job.agent_choice:
-            with context.phase(Phase.AGENT), self._setup.watching_installs():
-                journal.report = self._run_agent(context, job, conflicts)
-            self._slot.note(Journal(report=journal.report))
-        return journal
+        return Begun(job, merged.tree, stale, time.time()), conflicts
 
-    def _carry(self, job: AttemptJob) -> Merged:
+    def run_agent(self, context: JobContext, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
+        with context.phase(Phase.AGENT), self._setup.watching_installs():
+            return self._run_pass(context, job, conflicts)
+
+    def _merge_saved_work(self, job: AttemptJob) -> Merged:
         workspace, work = self._workspace, job.progress.work
         if not work or job.task.kind is not Kind.CHANGE:
             return Merged(workspace.objects.tree_of(job.base))
         trees = map(workspace.objects.tree_of, (work.base, job.base, work.commit))
         return merge_trees(workspace.worktree.git, workspace.objects, *trees)
 
-    def _run_agent(self, context: JobContext, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
+    def _run_pass(self, context: JobContext, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
         workspace, settings, work = self._workspace, self._workspace.settings, job.progress.work
         assert job.agent_choice
         conflict = ""
         if conflicts and work:
-            log = (
-                "log",
-                "--no-show-signature",
-                *_OTHER_SIDE,
-                f"{work.base}..{job.base}",
-                "--",
-                *conflicts[:50],
-            )
-            conflict = describe_conflict(conflicts, workspace.worktree.git.ask(*log) or "")
+            commits = f"{work.base}..{job.base}"
+            landed = workspace.worktree.git.ask(*_LOG_OF_WHAT_LANDED, commits, "--", *conflicts[:50])
+            conflict = describe_conflict(conflicts, landed or "")
         spec, directory = job.agent_choice.spec, workspace.worktree.path
         resume = job.resume if job.resume and can_resume(spec, job.resume, directory) else None
         prompt = build_prompt(replace(job, resume=resume), settings, conflict)
         with workspace.log(f"{job.attempt_id}.prompt.md") as copy:
             copy.write(prompt.encode(errors="replace"))
-        env = task_variables(job.task.id, job.number) | {
-            "LANES_FOLLOW_UPS": str(workspace.temp / _FOLLOW_UPS)
-        }
+        env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(workspace.temp / FOLLOW_UPS)}
         request = AgentPass(
             spec=spec,
             model=job.agent_choice.model,
@@ -122,186 +106,3 @@ class AttemptRunner:
         if report.ending is Ending.FAILED:
             workspace.require_space()
         return report
-
-    def conclude(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
-        job = begun.job
-        finished = report is None or report.ending is Ending.FINISHED
-        verdicts: list[Verdict] = []
-        failure, cancelled = None, False
-        try:
-            failure = self._regenerate(context, begun.stale)
-        except Cancelled:
-            if not report:
-                raise  # the saved work stays as it was, and so is regenerated next time
-            cancelled = True
-        snapshot = self._snapshot(job, begun.tree)
-        work = self._commit(job, report, snapshot)
-        unchanged = snapshot.tree == begun.tree and not snapshot.refused
-        if job.task.kind is not Kind.CHANGE and job.progress.work:
-            unchanged = work.response == job.progress.work.response
-        if report and not finished:
-            failure = _of_the_agent(report, self._workspace.shown(f"{job.attempt_id}.log"))
-        elif job.task.kind is not Kind.CHANGE:
-            failure = _of_the_response(job, work.response)
-        elif not (work.paths or snapshot.refused):
-            if not report and job.progress.work and job.progress.work.paths:
-                work = job.progress.work  # another task landed the very same change
-            else:
-                failure = _of_no_change(report, self._stashed(begun))
-        elif report and unchanged and job.progress.rejected:
-            failure = job.progress.failure
-        elif not (failure or cancelled):
-            try:
-                work, verdicts, failure = self._gate(context, job, report, snapshot, work)
-            except Cancelled:
-                cancelled = True
-        if failure and report and report.denied and report.denied not in failure.summary:
-            failure = replace(failure, summary=f"{failure.summary}. {report.denied}")
-        return AttemptResult(
-            job_id=job.id,
-            report=report,
-            work=work,
-            unchanged=unchanged,
-            failure=failure,
-            verdicts=tuple(verdicts),
-            follow_ups=self._follow_ups(),
-            cancelled=cancelled,
-        )
-
-    def _regenerate(self, context: JobContext, stale: tuple[str, ...]) -> Failure | None:
-        workspace, log_name = self._workspace, f"regenerate-{context.job_id}.log"
-        rules = workspace.settings.regenerate.items()
-        for command in dict.fromkeys(line for pattern, line in rules if any(map(matcher((pattern,)), stale))):
-            exit = workspace.run(
-                context, shell(command), log_name, workspace.settings.setup_timeout, {"CI": "1"}
-            )
-            if not exit.ok:
-                return workspace.failure(Gate.REGENERATE, command, exit, log_name)
-        return None
-
-    def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
-        workspace = self._workspace
-        largest, own_files = workspace.settings.max_file_mb << 20, workspace.config.own_files
-        return workspace.worktree.snapshot(
-            job.base,
-            tree,
-            largest=largest,
-            leave_out=own_files,
-            aside=job.attempt_id,
-            tracked_only=tracked_only,
-        )
-
-    def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
-        workspace, earlier = self._workspace, job.progress.work
-        if report and job.agent_choice:
-            agent, response, session_id = job.agent_choice.spec.name, report.response, report.session_id
-        else:
-            assert earlier
-            agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
-        message = commit_message(
-            workspace.settings.commit_message, job.task, job.attempt_id, agent, session_id
-        )
-        paths = tuple(
-            each.path
-            for each in workspace.objects.changes(workspace.objects.tree_of(job.base), snapshot.tree)
-        )
-        commit = job.base
-        if paths:
-            commit = workspace.objects.commit(snapshot.tree, (job.base,), message, workspace.config.author)
-            workspace.worktree.set_ref(ATTEMPT_REFS + job.attempt_id, commit)
-        if snapshot.own_head:
-            workspace.worktree.set_ref(HEAD_REFS + job.attempt_id, snapshot.own_head)
-        return Work(
-            attempt_id=job.attempt_id,
-            base=job.base,
-            commit=commit,
-            paths=paths,
-            agent=agent,
-            message=message,
-            response=response,
-            session_id=session_id,
-        )
-
-    def _gate(
-        self, context: JobContext, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
-    ) -> tuple[Work, list[Verdict], Failure | None]:
-        verdicts, failure = self._quick_gates(job, snapshot, work)
-        if not failure and self._hooks.has(Gate.PRE_COMMIT):
-            # A hook that formats fails once for having had something to do.
-            for _ in range(2):
-                self._workspace.worktree.protect_index()
-                failure, before = self._hooks.run(context, Gate.PRE_COMMIT), snapshot.tree
-                snapshot = self._snapshot(job, before, tracked_only=True)
-                if snapshot.tree == before:
-                    break
-                work = self._commit(job, report, snapshot)
-                verdicts, new_fault = self._quick_gates(job, snapshot, work)
-                if new_fault or not failure:
-                    failure = new_fault
-                    break
-            verdicts.append(_verdict(Gate.PRE_COMMIT, work, failure))
-        if not failure and self._hooks.has(Gate.COMMIT_MSG):
-            self._workspace.worktree.protect_index()
-            message, failure = self._hooks.vet_message(context, work.message)
-            work = replace(work, message=message)
-            verdicts.append(_verdict(Gate.COMMIT_MSG, work, failure))
-        return work, verdicts, failure
-
-    def _quick_gates(
-        self, job: AttemptJob, snapshot: Snapshot, work: Work
-    ) -> tuple[list[Verdict], Failure | None]:
-        objects = self._workspace.objects
-        changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
-        verdicts, failure = Gates(self._workspace, job.task, changes, snapshot.refused).apply(work.commit)
-        if failure and snapshot.refused:
-            kept = self._workspace.worktree.aside(job.attempt_id)
-            failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")
-        return verdicts, failure
-
-    def _stashed(self, begun: Begun) -> str | None:
-        """A stash entry that a lane made on this base since the agent began. It is left there."""
-        entries = self._workspace.worktree.git.ask("stash", "list", "--format=%h %ct %P %gs") or ""
-        for line in entries.splitlines():
-            commit, made_at, parent, *_ = line.split()
-            if parent == begun.job.base and int(made_at) >= int(begun.at) and "(no branch)" in line:
-                return commit
-        return None
-
-    def _follow_ups(self) -> str:
-        path = Path(self._workspace.temp, _FOLLOW_UPS)
-        with suppress(OSError):
-            if os.path.isfile(path):
-                with path.open("rb") as file:
-                    return self._workspace.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
-        return ""
-
-
-def _verdict(hook: Gate, work: Work, failure: Failure | None) -> Verdict:
-    if failure and failure.gate is hook:
-        return Verdict(gate=hook, sha=work.commit, passed=False, detail=failure.summary, log=failure.log)
-    return Verdict(gate=hook, sha=work.commit, passed=True)
-
-
-def _of_the_agent(report: AgentReport, log: str) -> Failure | None:
-    if not report.ending.charged:
-        return None
-    summary = f"The agent did not finish: {one_line(report.detail, 300) or report.ending}"
-    return Failure(gate=Gate.AGENT, summary=summary, log=log)
-
-
-def _of_no_change(report: AgentReport | None, stash: str | None) -> Failure:
-    summary = "The agent changed nothing"
-    if report and (said := one_line(report.response, 200)):
-        summary += f', and said "{said}"'
-    if stash:
-        summary += f". Its work may be in the stash: git stash apply {stash}"
-    return Failure(gate=Gate.NO_CHANGE, summary=summary)
-
-
-def _of_the_response(job: AttemptJob, response: str) -> Failure | None:
-    language = job.task.file_format
-    if not response.strip():
-        return Failure(gate=Gate.RESPONSE, summary="The agent gave no answer")
-    if job.task.strict and last_fence(response, language) is None:
-        return Failure(gate=Gate.RESPONSE, summary=f"The answer has no ```{language} block")
-    return None

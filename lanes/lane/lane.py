@@ -1,17 +1,37 @@
-"""A worker's whole trade: any job in, its one result out, and no work lost if the worker dies on the way."""
+"""Runs one job at a time in one worktree, and gives each job exactly one result, whatever goes wrong.
 
+An attempt's files exist only in the worktree until they are committed. So before its first job, a worker
+reads the journal, and salvages an attempt that has begun but has no result: it commits and gates the files as
+the earlier worker would have. If the agent's report is missing too, the pass counts as interrupted. Only then
+may a job reset the worktree. A RecoverJob is answered with the result that the journal then holds.
+
+There are three kinds of error:
+
+- A git that was killed or timed out says nothing of the job, which is tried once more.
+- An OSError or a LanesError means that this machine cannot work. The result is `broken`, which stops the run,
+  and the journal stays for the next run to salvage.
+- Any other exception is a bug, and would come again on each replay. It fails only the job that raised it.
+  That job's files are kept, and the lane goes on in a new worktree.
+"""
+
+import sys
 import time
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
 from lanes.git.command import GitError
-from lanes.lane.attempt import AttemptRunner
+from lanes.lane.attempt import AttemptStarter
 from lanes.lane.environment.setup import Setup
+from lanes.lane.finish import AttemptFinisher
 from lanes.lane.gates.checks import CheckRunner
-from lanes.lane.slot import DISK_FULL, Begun, Journal, Slot
-from lanes.lane.workspace import Cancelled, JobContext, Workspace
+from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.journal import DISK_FULL, Begun, Journal
+from lanes.lane.workspace import WORKERS_LOG, Cancelled, JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
@@ -29,126 +49,228 @@ from lanes.model.jobs import (
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 
-_DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
+Result = AttemptResult | CheckResult
+
+_WORKER_DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
+_EXPECTED = (Cancelled, OSError, LanesError)
 
 
-def broken(job: Job, why: str, *, unsaved: bool) -> AttemptResult | CheckResult:
-    why = why.encode(errors="replace").decode()
-    if isinstance(job, CheckJob):
-        return CheckResult(job_id=job.id, broken=why)
-    return AttemptResult(job_id=job.id, broken=why, unsaved=unsaved)
+def empty_result(job: Job) -> Result:
+    """A result of the type that answers this job."""
+    return CheckResult(job_id=job.id) if isinstance(job, CheckJob) else AttemptResult(job_id=job.id)
+
+
+def broken(job: Job, why: str, *, unsaved: bool) -> Result:
+    result = replace(empty_result(job), broken=_valid_text(why))
+    return replace(result, unsaved=unsaved) if isinstance(result, AttemptResult) else result
 
 
 class Lane:
-    """Hold the slot while using it."""
+    """Hold the worker's lock while using it."""
 
-    def __init__(self, config: LaneConfig, site: Site, number: int, slot: Slot) -> None:
-        self._slot = slot
-        self._new_workshop = partial(Workspace, config, site, number)
+    def __init__(self, config: LaneConfig, site: Site, number: int) -> None:
+        self._new_workspace = partial(Workspace, config, site, number)
         self._retrying = False
+        self._all_saved = False  # Whether the worktree is known to hold no unsaved work.
         self._open()
-
-    def _open(self) -> None:
-        self._workspace = self._new_workshop()
-        self._setup = Setup(self._workspace)
-        self._attempts = AttemptRunner(self._workspace, self._setup, self._slot)
-        self._settled = False  # whether the worktree is known to hold no unsaved work
+        self._journal = Journal(self._workspace.layout, number)
+        self._journal.reserve_space()
 
     def close(self) -> None:
         self._workspace.close()
 
-    def run(
-        self, job: Job, cancel: Cancel, notify: Callable[[Activity], None]
-    ) -> AttemptResult | CheckResult:
-        self._retrying = False
+    def run(self, job: Job, cancel: Cancel, notify: Callable[[Activity], None]) -> Result:
         try:
-            try:
-                return self._perform(JobContext(job.id, cancel, notify), job)
-            except GitError as error:
-                if not _was_killed(error):
-                    raise
-            # What this knew of the worktree is void, so it goes on as a dead worker's successor would.
-            self._workspace.worktree.close()
-            self._workspace.objects.close()
-            self._open()
-            self._retrying = True
-            return self._perform(JobContext(job.id, cancel, notify), job)
+            return self._run_containing_bugs(job, partial(JobContext, job.id, cancel, notify))
         except Cancelled:
-            blank = CheckResult if isinstance(job, CheckJob) else AttemptResult
-            return blank(job_id=job.id, cancelled=True)
+            return replace(empty_result(job), cancelled=True)
         except (OSError, LanesError) as error:
             why = self._workspace.lack_of_space() or self._workspace.mask.text(str(error))
-            return broken(job, why, unsaved=not self._settled)
+            return broken(job, why, unsaved=not self._all_saved)
 
-    def _perform(self, context: JobContext, job: Job) -> AttemptResult | CheckResult:
-        earlier = self._salvage(context) if not self._settled else None
+    def _run_containing_bugs(self, job: Job, new_context: Callable[[], JobContext]) -> Result:
+        try:
+            result = self._run_with_retry(job, new_context)
+            # A result that cannot be sent, or read by the run, is a bug of this job too.
+            msgspec.json.decode(msgspec.json.encode(result), type=type(result))
+        except _EXPECTED:
+            raise
+        except Exception as error:
+            failure = self._report_bug(job.id, error)
+            self._reopen()
+            if self._all_saved:
+                self._workspace.worktree.discard()
+            else:
+                failure = _with_files_kept(failure, self._give_up_journal(job.id))
+            return replace(empty_result(job), failure=failure)
+        return result
+
+    def _run_with_retry(self, job: Job, new_context: Callable[[], JobContext]) -> Result:
+        self._retrying = False
+        try:
+            return self._perform(new_context(), job)
+        except GitError as error:
+            if not error.killed:
+                raise
+        # The state of the worktree is now unknown, so this goes on as a dead worker's successor would.
+        self._reopen()
+        self._all_saved, self._retrying = False, True
+        return self._perform(new_context(), job)
+
+    def _perform(self, context: JobContext, job: Job) -> Result:
+        earlier = None if self._all_saved else self._salvage(context)
         if isinstance(job, CheckJob):
-            return replace(
-                CheckRunner(self._workspace, self._setup, context, job).run(), spans=tuple(context.spans)
-            )
+            result = CheckRunner(self._workspace, self._setup, context, job).run()
+            return replace(result, spans=tuple(context.spans))
         if isinstance(job, RecoverJob):
-            earlier = earlier or self._slot.read().result
+            earlier = earlier or self._journal.read().result
         if earlier and earlier.job_id == job.id:
             return earlier
         if isinstance(job, RecoverJob):
-            raise Cancelled
+            raise Cancelled  # The job never began here, so the scheduler gives it out again.
         return self._attempt(context, job)
 
     def _attempt(self, context: JobContext, job: AttemptJob) -> AttemptResult:
-        try:
-            journal = self._attempts.begin(context, job)
-        except (OSError, LanesError):
-            begun = self._slot.read().begun
-            self._settled = not (begun and begun.job.id == job.id)
-            raise
-        if journal.result:
-            return journal.result
-        assert journal.begun
-        return self._conclude(context, journal.begun, journal.report)
+        prepared = self._starter.prepare(context, job)
+        if isinstance(prepared, Failure):
+            return AttemptResult(job_id=job.id, failure=prepared)
+        begun, conflicts = prepared
+        self._journal.write(begun)
+        self._all_saved = False
+        report = None
+        if job.agent_choice:
+            try:
+                report = self._starter.run_agent(context, job, conflicts)
+                self._journal.write(report)
+            except _EXPECTED:
+                raise
+            except Exception as error:
+                return self._fail_attempt(context, begun, None, error)
+        return self._finish(context, begun, report)
 
     def _salvage(self, context: JobContext) -> AttemptResult | None:
-        """Finishes the attempt that an earlier worker left, before anything resets its files."""
-        journal = self._slot.read()
-        if journal.begun and not journal.result and self._workspace.worktree.attach():
-            job = journal.begun.job
-            context.spans.append(Span(Phase.AGENT, journal.begun.at, time.time()))
-            report = journal.report or (_DIED if job.agent_choice else None)
-            if report:  # gates alone can simply run again
-                journal.result = self._conclude(context, journal.begun, report)
+        """Returns the result of the journal's attempt, after finishing that attempt if it has none."""
+        begun, report, result, damage = self._journal.read()
+        if damage:
+            self._log(f"A lane's journal cannot be read: {damage}")
+            self._give_up_journal("unknown-task")
+        elif begun and not result and self._workspace.worktree.attach():
+            context.spans.append(Span(Phase.AGENT, begun.at, time.time()))
+            # A job with no agent only applies gates to saved work, and can simply run again.
+            if report or begun.job.agent_choice:
+                result = self._finish(context, begun, report or _WORKER_DIED)
             context.spans.clear()
-        self._settled = True
-        return journal.result
+        self._all_saved = True
+        return result
 
-    def _conclude(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
-        workspace = self._workspace
-        self._settled = False
+    def _finish(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
+        try:
+            return self._record(context, self._commit_and_gate(context, begun, report))
+        except _EXPECTED:
+            raise
+        except Exception as error:
+            return self._fail_attempt(context, begun, report, error)
+
+    def _commit_and_gate(
+        self, context: JobContext, begun: Begun, report: AgentReport | None
+    ) -> AttemptResult:
         try:
             with context.phase(Phase.COMMIT, announce=False):
-                result = self._attempts.conclude(context, begun, report)
+                return self._finisher.finish(context, begun, report)
         except (OSError, GitError) as error:
-            if (
-                _is_lack_of_space(error)
-                or workspace.lack_of_space()
-                or (_was_killed(error) and not self._retrying)
-            ):
+            will_retry = isinstance(error, GitError) and error.killed and not self._retrying
+            if will_retry or _is_lack_of_space(error) or self._workspace.lack_of_space():
                 raise
-            kept = workspace.worktree.set_aside(begun.job.attempt_id)
+            kept = self._workspace.worktree.set_aside(begun.job.attempt_id)
             summary = f"Its files cannot be committed, and are kept in {kept}: {one_line(str(error), 200)}"
-            failure = Failure(gate=Gate.FILES, summary=summary.encode(errors="replace").decode())
-            result = AttemptResult(job_id=begun.job.id, report=report, failure=failure)
+            failure = Failure(gate=Gate.FILES, summary=_valid_text(summary))
+            return AttemptResult(job_id=begun.job.id, report=report, failure=failure)
+
+    def _fail_attempt(
+        self, context: JobContext, begun: Begun, report: AgentReport | None, bug: Exception
+    ) -> AttemptResult:
+        """Keeps the files under the attempt's ref, or in a folder if they cannot be committed either."""
+        job, failure = begun.job, self._report_bug(begun.job.id, bug)
+        self._reopen()
+        worktree, work = self._workspace.worktree, None
+        try:
+            worktree.attach()
+            work = self._finisher.save(begun, report)
+        except Exception as error:
+            self._log(f"The files of job {job.id} cannot be committed.", error)
+            failure = _with_files_kept(failure, self._set_worktree_aside(job.attempt_id))
+        result = self._record(
+            context, AttemptResult(job_id=job.id, report=report, work=work, failure=failure)
+        )
+        worktree.discard()
+        return result
+
+    def _record(self, context: JobContext, result: AttemptResult) -> AttemptResult:
+        workspace = self._workspace
         result = replace(
             result,
             spans=tuple(context.spans),
             directory=str(workspace.worktree.path),
             node=workspace.site.node,
         )
-        self._slot.note(Journal(result=result))
-        self._settled = True
+        self._journal.write(result)
+        self._all_saved = True
         return result
 
+    def _give_up_journal(self, suffix: str) -> str | None:
+        """For a journal that cannot be salvaged. Returns the folder that keeps the worktree's files."""
+        kept = self._set_worktree_aside(suffix)
+        self._log(
+            f"Its files are kept in {kept or 'no folder'}, and the journal as {self._journal.retire()}."
+        )
+        self._all_saved = True
+        return kept
 
-def _was_killed(error: OSError | GitError) -> bool:
-    return isinstance(error, GitError) and error.killed
+    def _set_worktree_aside(self, suffix: str) -> str | None:
+        worktree = self._workspace.worktree
+        return str(worktree.set_aside(suffix)) if worktree.path.exists() else None
+
+    def _report_bug(self, job_id: str, bug: Exception) -> Failure:
+        self._log(f"Job {job_id} raised an unexpected exception.", bug)
+        return internal_failure(
+            self._workspace.config, self._workspace.mask.text(f"{type(bug).__name__}: {bug}")
+        )
+
+    def _log(self, text: str, error: Exception | None = None) -> None:
+        """A worker's stderr is the workers' log."""
+        details = "".join(traceback.format_exception(error)) if error else ""
+        with suppress(OSError):
+            print(self._workspace.mask.text(f"{text}\n{details}"), end="", file=sys.stderr, flush=True)
+
+    def _open(self) -> None:
+        self._workspace = workspace = self._new_workspace()
+        self._setup = Setup(workspace)
+        hooks = CommitHooks(workspace)
+        self._starter = AttemptStarter(workspace, self._setup, hooks)
+        self._finisher = AttemptFinisher(workspace, hooks)
+
+    def _reopen(self) -> None:
+        """Forgets all that this process knew of the worktree. The temporary folder stays."""
+        self._workspace.worktree.close()
+        self._workspace.objects.close()
+        self._open()
+
+
+def internal_failure(config: LaneConfig, cause: str) -> Failure:
+    """It is final, because another attempt would be paid for and would meet the same bug."""
+    summary = f"lanes hit an internal error: {one_line(_valid_text(cause), 200)}"
+    return Failure(gate=Gate.INTERNAL, summary=summary, log=f"{config.logs}/{WORKERS_LOG}", final=True)
+
+
+def _with_files_kept(failure: Failure, folder: str | None) -> Failure:
+    if not folder:
+        return failure
+    return replace(failure, summary=f"{failure.summary}. The lane's files are kept in {_valid_text(folder)}")
+
+
+def _valid_text(text: str) -> str:
+    """A path that is not UTF-8 brings in surrogates, which JSON cannot hold."""
+    return text.encode(errors="replace").decode()
 
 
 def _is_lack_of_space(error: OSError | GitError) -> bool:

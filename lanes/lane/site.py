@@ -23,6 +23,10 @@ def worktrees_folder(layout: Layout) -> Path:
     return state.resolve() / "lanes" / f"{safe_name(project.name)[:30]}-{digest}"
 
 
+def layout_of(site: Site) -> Layout:
+    return Layout(Path(site.checkout), Path(site.git_dir))
+
+
 def worker_name(number: int) -> str:
     return Worker.from_number(number).name
 

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from lanes.git.objects import Objects
 from lanes.lane.environment.variables import PYTHON_LAYER, lane_environment
-from lanes.lane.site import lack_of_space, worker_name
+from lanes.lane.site import lack_of_space, layout_of, worker_name
 from lanes.lane.worktree.leftovers import Leftovers, remove
 from lanes.lane.worktree.worktree import Worktree
 from lanes.model.attempts import Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
 from lanes.model.jobs import Activity, LaneConfig, Site
-from lanes.model.layout import Layout
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.child import Access, Child
@@ -23,6 +22,7 @@ from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
 from lanes.process.supervisor import Exit, Stopped, supervise
 
+WORKERS_LOG = "workers.log"  # It gets the stderr of all workers.
 _LONGEST_TEMP = 32  # a socket's whole path has room for about 100 bytes
 _SHOWN_TO_A_REPAIR = 8000  # characters from the end of a log
 
@@ -59,7 +59,7 @@ class Workspace:
         self.config = config
         self.settings = config.settings
         self.site = site
-        self.layout = Layout(Path(site.checkout), Path(site.git_dir))
+        self.layout = layout_of(site)
         self.objects = Objects(self.layout.git_dir)
         path = Path(site.worktrees, worker_name(number))
         self.worktree = Worktree(
@@ -77,7 +77,11 @@ class Workspace:
     @property
     def support_paths(self) -> tuple[Path, ...]:
         """What `pip install` and `git add` write outside the worktree, when they run in it."""
-        return self.worktree.notes / PYTHON_LAYER, self.worktree.git_dir, self.layout.git_dir / "objects"
+        return (
+            self.worktree.notes / PYTHON_LAYER,
+            self.worktree.git_state.folder,
+            self.layout.git_dir / "objects",
+        )
 
     def empty_temp(self) -> None:
         for name in os.listdir(private_dir(self.temp)):

@@ -71,6 +71,8 @@ class Gate(StrEnum):
     TASK_CHECK = "task-check"
     HELD_OUT = "held-out"
     JUDGE = "judge"
+    # At any step.
+    INTERNAL = "internal"  # A bug in lanes raised an exception.
 
 
 class Span(Struct, frozen=True):

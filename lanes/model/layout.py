@@ -28,12 +28,12 @@ class Layout(Struct, frozen=True):
         return self.state / "worktrees.lock"
 
     @property
-    def slots(self) -> Path:
+    def workers(self) -> Path:
         """Each worker's lock and journal."""
         return self.state / "slots"
 
-    def slot_lock(self, lane: int) -> Path:
-        return self.slots / f"{lane}.lock"
+    def worker_lock(self, number: int) -> Path:
+        return self.workers / f"{number}.lock"
 
     @property
     def records(self) -> Path:

@@ -14,7 +14,9 @@ import filelock  # noqa: F401  # Loaded here once, so that no worker has to.
 import msgspec
 
 from lanes.executors.local.worker import Worker
-from lanes.lane.slot import Slot, used_slots
+from lanes.lane.lock import WorkerLock, known_workers
+from lanes.lane.site import layout_of
+from lanes.lane.workspace import WORKERS_LOG
 from lanes.model.globs import matcher
 from lanes.model.jobs import LaneConfig, Site
 from lanes.process.tree import adopt_orphans, end_tree, new_tag, spare
@@ -29,9 +31,9 @@ def main() -> None:
         return
     config, site = msgspec.json.decode(greeting, type=tuple[LaneConfig, Site])
     with suppress(OSError):
-        os.dup2(os.open(Path(site.logs, "workers.log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
-    for number in used_slots(site):
-        Slot(site, number).sweep()
+        os.dup2(os.open(Path(site.logs, WORKERS_LOG), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
+    for number in known_workers(layout_of(site)):
+        WorkerLock(layout_of(site), number).clean_up_if_free()
     gc.freeze()  # a collection would write to every shared page
     _serve(control, config, site)
 
@@ -84,7 +86,7 @@ def _bury(workers: dict[int, int], site: Site) -> None:
             number = workers.pop(pid)
             if status:
                 end_tree(new_tag(), leader=pid)  # what fell to us, even with its variables emptied
-                Slot(site, number).sweep()
+                WorkerLock(layout_of(site), number).clean_up_if_free()
 
 
 if __name__ == "__main__":

@@ -5,15 +5,28 @@ import signal
 import socket
 import threading
 import time
+import traceback
 from contextlib import suppress
 from queue import SimpleQueue
 
 import msgspec
 
-from lanes.lane.lane import Lane, broken
-from lanes.lane.slot import Slot
+from lanes.lane.lane import Lane, broken, internal_failure
+from lanes.lane.lock import WorkerLock
+from lanes.lane.site import layout_of
 from lanes.model.errors import LanesError
-from lanes.model.jobs import Activity, Answer, CancelJob, CheckJob, Job, LaneConfig, RecoverJob, Site
+from lanes.model.jobs import (
+    Activity,
+    Answer,
+    AttemptResult,
+    CancelJob,
+    CheckJob,
+    CheckResult,
+    Job,
+    LaneConfig,
+    RecoverJob,
+    Site,
+)
 from lanes.process.cancel import Cancel
 from lanes.process.tree import adopt_orphans
 
@@ -22,14 +35,19 @@ _ACTION_BURST = 100
 _ACTION_INTERVAL = 0.25
 
 
+class _AnyJob(msgspec.Struct):
+    type: str
+    id: str
+
+
 class Worker:
     def __init__(self, channel: socket.socket, config: LaneConfig, site: Site, number: int) -> None:
         self._channel = channel
         self._config = config
         self._site = site
         self._number = number
-        self._slot = Slot(site, number)
-        self._claimed = False
+        self._lock = WorkerLock(layout_of(site), number)
+        self._has_lock = False
         self._quiet_at = 0.0  # when the actions told so far would have ended, at one an interval
         self._jobs: SimpleQueue[tuple[Job, Cancel] | None] = SimpleQueue()
         self._current: tuple[Job, Cancel] | None = None
@@ -40,10 +58,12 @@ class Worker:
         signal.signal(signal.SIGUSR1, lambda *_: self._terminate(at_once=True))
         threading.Thread(target=self._listen, daemon=True).start()
         try:
-            self._slot.claim()
-            self._claimed = True
-            lane = Lane(self._config, self._site, self._number, self._slot)
-        except (OSError, LanesError) as error:
+            self._lock.acquire()
+            self._has_lock = True
+            lane = Lane(self._config, self._site, self._number)
+        except Exception as error:
+            if not isinstance(error, OSError | LanesError):
+                traceback.print_exc()
             self._refuse(f"A lane cannot be set up: {error}")
             return
         # If the run died while this waited, the next run may have given its job to somebody else.
@@ -51,7 +71,7 @@ class Worker:
             while taken := self._jobs.get():
                 self._answer(lane.run(*taken, self._tell))
         lane.close()
-        self._slot.leave()
+        self._lock.release()
 
     def _refuse(self, why: str) -> None:
         while taken := self._jobs.get():
@@ -64,18 +84,30 @@ class Worker:
             for line in lines:
                 if not line.endswith(b"\n"):
                     break
-                message = _decode(line)
+                try:
+                    message = _decode(line)
+                except msgspec.ValidationError as error:
+                    self._fail_unreadable(line, error)
+                    continue
                 if not isinstance(message, CancelJob):
                     self._current = message, Cancel()
                     self._jobs.put(self._current)
                 elif self._current and self._current[0].id == message.job_id:
                     self._current[1].request(at_once=message.at_once)
-                    if not self._claimed:
-                        self._slot.interrupt_holder(at_once=message.at_once)
+                    if not self._has_lock:
+                        self._lock.interrupt_holder(at_once=message.at_once)
         # Nobody is left to want a verdict. On a cluster's node, an agent ends with its actor.
         if self._current and (isinstance(self._current[0], CheckJob) or self._site.node):
             self._current[1].request()
         self._jobs.put(None)
+
+    def _fail_unreadable(self, line: bytes, error: msgspec.ValidationError) -> None:
+        """Types are checked only on decoding, so a job with a value of the wrong type gets this far."""
+        traceback.print_exception(error)
+        job = msgspec.json.decode(line, type=_AnyJob)
+        result_type = CheckResult if job.type == CheckJob.__name__ else AttemptResult
+        failure = internal_failure(self._config, f"its job cannot be read: {error}")
+        self._answer(result_type(job_id=job.id, failure=failure))
 
     def _terminate(self, *, at_once: bool) -> None:
         if self._current:

@@ -123,7 +123,7 @@ class LaneActor:
         if more := hosted.tail.read():
             return JobUpdate(activities, logs + more)
         work = hosted.result.work if isinstance(hosted.result, AttemptResult) else None
-        last_words = hosted.tail.last_words() if isinstance(hosted.result, WorkerLost) else b""
+        last_words = hosted.tail.last_words()
         return JobUpdate(
             activities, logs, hosted.result, self._mirror.wrap(work) if work else None, last_words
         )

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-WORKERS_LOG = "workers.log"
+from lanes.lane.workspace import WORKERS_LOG
+
 _MOST_AT_ONCE = 4 << 20
 
 

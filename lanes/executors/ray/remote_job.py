@@ -19,6 +19,7 @@ from lanes.executors.ray.fleet import Fleet, explain
 from lanes.executors.ray.node import Actor, Node
 from lanes.executors.ray.wire import Start
 from lanes.git.command import Git
+from lanes.lane.workspace import WORKERS_LOG
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.errors import LanesError
 from lanes.model.jobs import (
@@ -163,7 +164,7 @@ class RemoteJob:
             for activity in news.activities:
                 self._deliver(activity)
             if news.last_words:
-                with (self._logs / logs.WORKERS_LOG).open("ab") as file:
+                with (self._logs / WORKERS_LOG).open("ab") as file:
                     file.write(f"On {node.name}:\n".encode() + news.last_words)
             if packed := news.packed:
                 packs.take(Git(self._start.layout.git_dir), io.BytesIO(packed.pack), packed.refs)

@@ -60,21 +60,19 @@ class Setup:
                 self._remove_spoilt()
                 self.check_out(commit, tree)  # the target may track such a folder
             if not for_agent:
-                workspace.worktree.remove_empty_folders()
+                workspace.worktree.scanner.remove_empty_folders()
             copies = self._bring_up_to_date(context, tree)
             if copies is None:
                 self._python.aim(context)
                 return None
         with context.phase(Phase.SETUP):
             self._save(_Done(made=self._done.made, copies=copies))
-            workspace.worktree.remove_empty_folders()
+            workspace.worktree.scanner.remove_empty_folders()
             workspace.worktree.protect_index()
             failure = self._run(context)
             ignore_what_was_made(workspace.worktree.path)
-            scan, empty = (
-                workspace.worktree.scan(),
-                (f"{folder}." for folder in workspace.worktree.empty_folders()),
-            )
+            scan = workspace.worktree.scanner.scan()
+            empty = [f"{folder}." for folder in workspace.worktree.scanner.empty_folders()]
             workspace.worktree.leftovers.remember((*scan.untracked, *scan.ignored, *empty))
             made = list(map(os.fsencode, workspace.worktree.leftovers.made))
             self._save(

@@ -41,7 +41,7 @@ class CommitHooks:
     def run(self, context: JobContext, hook: Gate, *args: str) -> Failure | None:
         return self._failure(context, hook, self._run(context, hook, *args))
 
-    def vet_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
+    def check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""
         file = self._workspace.temp / "COMMIT_EDITMSG"
         file.write_text(message, encoding="utf-8", errors="replace")
@@ -50,7 +50,9 @@ class CommitHooks:
         trailers = message.rstrip("\n").rpartition("\n\n")[2].split("\n")
         return edited if all(trailer in edited for trailer in trailers) else message, failure
 
-    def rehearse(self, context: JobContext, task: Task | None, attempt_id: str, agent: str) -> Failure | None:
+    def preflight(
+        self, context: JobContext, task: Task | None, attempt_id: str, agent: str
+    ) -> Failure | None:
         """Returns what is the task's own fault, and raises what would fail every task."""
         if self.has(Gate.PRE_COMMIT):
             self._require_pre_commit(context)
@@ -60,7 +62,7 @@ class CommitHooks:
 
         def refusal(task: Task) -> Failure | None:
             self._workspace.worktree.protect_index()
-            return self.vet_message(context, commit_message(template, task, attempt_id, agent, None))[1]
+            return self.check_message(context, commit_message(template, task, attempt_id, agent, None))[1]
 
         own = refusal(task) if task else None
         if task and not own:

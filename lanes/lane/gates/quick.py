@@ -24,7 +24,7 @@ _SKIP_MARKER = re.compile(
 _MARKERS = (re.compile(rb"^<{7} ", re.MULTILINE), re.compile(rb"^>{7} ", re.MULTILINE))
 
 
-class Gates:
+class QuickGates:
     def __init__(self, workspace: Workspace, task: Task, changes: list[Change], refused: list[str]) -> None:
         self._workspace = workspace
         self._task = task

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+from lanes.lane.worktree.git_state import LOCK_REASON
 from lanes.lane.worktree.leftovers import remove
-from lanes.lane.worktree.worktree import LOCK_REASON
 from lanes.model.layout import Layout
 from lanes.process.files import LockFile
 

@@ -15,15 +15,15 @@ UP_TO_THE_AGENT_S_END = [
     "before-AttemptLog.start_attempt",  # claimed, in a transaction that is still open
     "before-LocalExecutor.submit-AttemptJob",
     "before-Lane.run-AttemptJob",
-    "after-Slot.note-Begun",
+    "after-Journal.write-Begun",
     "in-agent",
-    "before-Slot.note-AgentReport",
+    "before-Journal.write-AgentReport",
 ]
 UP_TO_PASSED = [
-    "after-Slot.note-AgentReport",
+    "after-Journal.write-AgentReport",
     "after-Worktree.snapshot",
     "in-hook",
-    "before-Slot.note-AttemptResult",
+    "before-Journal.write-AttemptResult",
     "after-Lane.run-AttemptJob",
     "after-AttemptLog.attempted",
     "in-check",
@@ -111,7 +111,9 @@ def test_no_agent_runs_twice_while_its_worker_lives(project, victim):
 @pytest.mark.parametrize("victim", ["workers", "everything"])
 def test_only_an_agent_that_was_cut_short_runs_again_and_it_finds_its_files(project, victim):
     twice = drain_under_fire(project, UP_TO_THE_AGENT_S_END + UP_TO_PASSED + LANDING, victim)
-    assert twice == sorted(project.lines("found-its-files")) == ["before-Slot.note-AgentReport", "in-agent"]
+    assert (
+        twice == sorted(project.lines("found-its-files")) == ["before-Journal.write-AgentReport", "in-agent"]
+    )
 
 
 @pytest.mark.parametrize("victim", ["scheduler", "everything"])

@@ -14,11 +14,11 @@ MODULES = {
     "BranchLander": "landing.branch",
     "Builder": "landing.builder",
     "CheckRunner": "lane.gates.checks",
+    "Journal": "lane.journal",
     "Lane": "lane.lane",
     "AttemptLog": "run.driver.attempt_log",
     "LocalExecutor": "executors.local.executor",
     "Records": "report.records.writer",
-    "Slot": "lane.slot",
     "Worktree": "lane.worktree.worktree",
 }
 SCRATCH = Path(os.environ["SCRATCH"])

@@ -1,0 +1,225 @@
+"""The second half of an attempt: commit the files that the agent left, and apply the quick gates."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lanes.lane.attempt import FOLLOW_UPS
+from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.gates.quick import QuickGates
+from lanes.lane.journal import Begun
+from lanes.lane.message import commit_message
+from lanes.lane.workspace import Cancelled, JobContext, Workspace
+from lanes.lane.worktree.worktree import Snapshot
+from lanes.model.agents import AgentReport, Ending
+from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Gate, Verdict, Work
+from lanes.model.fences import last_fence
+from lanes.model.globs import matcher
+from lanes.model.jobs import AttemptJob, AttemptResult
+from lanes.model.tasks import Kind
+from lanes.model.text import one_line
+from lanes.process.child import shell
+
+_LONGEST_FOLLOW_UPS = 1 << 20
+
+
+class AttemptFinisher:
+    """It needs only what the journal holds, so it can finish an attempt that another process began."""
+
+    def __init__(self, workspace: Workspace, hooks: CommitHooks) -> None:
+        self._workspace = workspace
+        self._hooks = hooks
+
+    def save(self, begun: Begun, report: AgentReport | None) -> Work:
+        """Only commits the files, for an attempt that has already failed."""
+        if begun.job.agent_choice and not report:
+            report = AgentReport(ending=Ending.FAILED)
+        return self._commit(begun.job, report, self._snapshot(begun.job, begun.tree))
+
+    def finish(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
+        """`report` is None if no agent ran, and the job only applies the gates to saved work."""
+        job = begun.job
+        finished = report is None or report.ending is Ending.FINISHED
+        verdicts: list[Verdict] = []
+        failure, cancelled = None, False
+        try:
+            failure = self._regenerate(context, begun.stale)
+        except Cancelled:
+            if not report:
+                raise  # The saved work stays as it was, and so is regenerated next time.
+            cancelled = True
+        snapshot = self._snapshot(job, begun.tree)
+        work = self._commit(job, report, snapshot)
+        unchanged = snapshot.tree == begun.tree and not snapshot.refused
+        if job.task.kind is not Kind.CHANGE and job.progress.work:
+            unchanged = work.response == job.progress.work.response
+        if report and not finished:
+            failure = _agent_failure(report, self._workspace.shown(f"{job.attempt_id}.log"))
+        elif job.task.kind is not Kind.CHANGE:
+            failure = _response_failure(job, work.response)
+        elif not (work.paths or snapshot.refused):
+            if not report and job.progress.work and job.progress.work.paths:
+                work = job.progress.work  # Another task has landed the very same change.
+            else:
+                failure = _no_change_failure(report, self._stashed(begun))
+        elif report and unchanged and job.progress.rejected:
+            failure = job.progress.failure  # The judge has already refused exactly this work.
+        elif not (failure or cancelled):
+            try:
+                work, verdicts, failure = self._gate(context, job, report, snapshot, work)
+            except Cancelled:
+                cancelled = True
+        if failure and report and report.denied and report.denied not in failure.summary:
+            failure = replace(failure, summary=f"{failure.summary}. {report.denied}")
+        return AttemptResult(
+            job_id=job.id,
+            report=report,
+            work=work,
+            unchanged=unchanged,
+            failure=failure,
+            verdicts=tuple(verdicts),
+            follow_ups=self._follow_ups(),
+            cancelled=cancelled,
+        )
+
+    def _regenerate(self, context: JobContext, stale: tuple[str, ...]) -> Failure | None:
+        workspace, log_name = self._workspace, f"regenerate-{context.job_id}.log"
+        rules = workspace.settings.regenerate.items()
+        for command in dict.fromkeys(line for pattern, line in rules if any(map(matcher((pattern,)), stale))):
+            exit = workspace.run(
+                context, shell(command), log_name, workspace.settings.setup_timeout, {"CI": "1"}
+            )
+            if not exit.ok:
+                return workspace.failure(Gate.REGENERATE, command, exit, log_name)
+        return None
+
+    def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
+        workspace = self._workspace
+        largest, own_files = workspace.settings.max_file_mb << 20, workspace.config.own_files
+        return workspace.worktree.snapshot(
+            job.base,
+            tree,
+            largest=largest,
+            leave_out=own_files,
+            aside=job.attempt_id,
+            tracked_only=tracked_only,
+        )
+
+    def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
+        workspace, earlier = self._workspace, job.progress.work
+        if report and job.agent_choice:
+            agent, response, session_id = job.agent_choice.spec.name, report.response, report.session_id
+        else:
+            assert earlier
+            agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
+        message = commit_message(
+            workspace.settings.commit_message, job.task, job.attempt_id, agent, session_id
+        )
+        paths = tuple(
+            each.path
+            for each in workspace.objects.changes(workspace.objects.tree_of(job.base), snapshot.tree)
+        )
+        commit = job.base
+        if paths:
+            commit = workspace.objects.commit(snapshot.tree, (job.base,), message, workspace.config.author)
+            workspace.worktree.git_state.set_ref(ATTEMPT_REFS + job.attempt_id, commit)
+        if snapshot.own_head:
+            workspace.worktree.git_state.set_ref(HEAD_REFS + job.attempt_id, snapshot.own_head)
+        return Work(
+            attempt_id=job.attempt_id,
+            base=job.base,
+            commit=commit,
+            paths=paths,
+            agent=agent,
+            message=message,
+            response=response,
+            session_id=session_id,
+        )
+
+    def _gate(
+        self, context: JobContext, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
+    ) -> tuple[Work, list[Verdict], Failure | None]:
+        verdicts, failure = self._quick_gates(job, snapshot, work)
+        if not failure and self._hooks.has(Gate.PRE_COMMIT):
+            # A hook that formats files fails when it changes any, so it gets a second try on its own output.
+            for _ in range(2):
+                self._workspace.worktree.protect_index()
+                failure, before = self._hooks.run(context, Gate.PRE_COMMIT), snapshot.tree
+                snapshot = self._snapshot(job, before, tracked_only=True)
+                if snapshot.tree == before:
+                    break
+                work = self._commit(job, report, snapshot)
+                verdicts, new_fault = self._quick_gates(job, snapshot, work)
+                if new_fault or not failure:
+                    failure = new_fault
+                    break
+            verdicts.append(_hook_verdict(Gate.PRE_COMMIT, work, failure))
+        if not failure and self._hooks.has(Gate.COMMIT_MSG):
+            self._workspace.worktree.protect_index()
+            message, failure = self._hooks.check_message(context, work.message)
+            work = replace(work, message=message)
+            verdicts.append(_hook_verdict(Gate.COMMIT_MSG, work, failure))
+        return work, verdicts, failure
+
+    def _quick_gates(
+        self, job: AttemptJob, snapshot: Snapshot, work: Work
+    ) -> tuple[list[Verdict], Failure | None]:
+        objects = self._workspace.objects
+        changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
+        verdicts, failure = QuickGates(self._workspace, job.task, changes, snapshot.refused).apply(
+            work.commit
+        )
+        if failure and snapshot.refused:
+            kept = self._workspace.worktree.aside(job.attempt_id)
+            failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")
+        return verdicts, failure
+
+    def _stashed(self, begun: Begun) -> str | None:
+        """Finds a stash that a lane made on this base since the agent began, and leaves it there."""
+        entries = self._workspace.worktree.git.ask("stash", "list", "--format=%h %ct %P %gs") or ""
+        for line in entries.splitlines():
+            commit, made_at, parent, *_ = line.split()
+            if parent == begun.job.base and int(made_at) >= int(begun.at) and "(no branch)" in line:
+                return commit
+        return None
+
+    def _follow_ups(self) -> str:
+        path = Path(self._workspace.temp, FOLLOW_UPS)
+        with suppress(OSError):
+            if os.path.isfile(path):
+                with path.open("rb") as file:
+                    return self._workspace.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
+        return ""
+
+
+def _hook_verdict(hook: Gate, work: Work, failure: Failure | None) -> Verdict:
+    if failure and failure.gate is hook:
+        return Verdict(gate=hook, sha=work.commit, passed=False, detail=failure.summary, log=failure.log)
+    return Verdict(gate=hook, sha=work.commit, passed=True)
+
+
+def _agent_failure(report: AgentReport, log: str) -> Failure | None:
+    if not report.ending.charged:
+        return None
+    summary = f"The agent did not finish: {one_line(report.detail, 300) or report.ending}"
+    return Failure(gate=Gate.AGENT, summary=summary, log=log)
+
+
+def _no_change_failure(report: AgentReport | None, stash: str | None) -> Failure:
+    summary = "The agent changed nothing"
+    if report and (said := one_line(report.response, 200)):
+        summary += f', and said "{said}"'
+    if stash:
+        summary += f". Its work may be in the stash: git stash apply {stash}"
+    return Failure(gate=Gate.NO_CHANGE, summary=summary)
+
+
+def _response_failure(job: AttemptJob, response: str) -> Failure | None:
+    language = job.task.file_format
+    if not response.strip():
+        return Failure(gate=Gate.RESPONSE, summary="The agent gave no answer")
+    if job.task.strict and last_fence(response, language) is None:
+        return Failure(gate=Gate.RESPONSE, summary=f"The answer has no ```{language} block")
+    return None
