@@ -20,7 +20,7 @@ from tests.run.overnight import aftermath
 
 TASKS = 40
 EVENTS_PER_KILL = 50
-ANYONE = ("scheduler", "worker", "nursery", "git", "everything")
+ANYONE = ("scheduler", "worker", "fork-server", "git", "everything")
 # Each board is drained under one of these, in turn. While workers live, no agent may run twice.
 ROUNDS = (
     (("scheduler",), "target"),
@@ -56,8 +56,8 @@ def strike(project: Project, run_pid: int, victim: str, chance: random.Random) -
         return True
     if victim == "worker":
         found = aftermath.workers(project)
-    elif victim == "nursery":
-        found = aftermath.nurseries(project)
+    elif victim == "fork-server":
+        found = aftermath.fork_servers(project)
     elif victim == "git":
         found = aftermath.gits(project)
     else:

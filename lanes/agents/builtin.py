@@ -4,10 +4,10 @@ import re
 import time
 from collections.abc import Callable, Iterable
 
-from lanes.agents.exits import cut_short, last_words
+from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.jsonlines import ObjectLines
 from lanes.agents.permissions import NO_NETWORK, as_child
-from lanes.agents.program import Journal, Program, Reader, StepKind, load
+from lanes.agents.program import Program, Reader, SessionLog, StepKind, load
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.agents.trouble import CREDENTIALS, classify
@@ -45,7 +45,7 @@ def run(
             on_action(one_line(log.mask.text(text).replace(f"{request.directory}/", "")))
 
     earlier = _spent_earlier(program, request)
-    watch = _Watch(program, request, act)
+    monitor = _Monitor(program, request, act)
     started_at = time.time()
     try:
         exit = supervise(
@@ -53,33 +53,35 @@ def run(
             log,
             idle_timeout=None if request.terminal else request.idle_timeout,
             stdin=request.prompt.encode(errors="replace"),
-            on_stdout=lambda data: watch.read(watch.lines.feed(data)),
+            on_stdout=lambda data: monitor.read(monitor.lines.feed(data)),
             cancel=cancel,
             terminal=request.terminal,
         )
     finally:
-        program.tidy(request)
-    watch.read(watch.lines.finish())
+        program.clean_up(request)
+    monitor.read(monitor.lines.finish())
 
-    reader = watch.reader
+    reader = monitor.reader
     reader.detail = log.mask.text(reader.detail)  # before it is cut, perhaps in the middle of a secret
     session_id = reader.session_id
     if request.terminal:
         session_id = launch.session_id or program.find_session(request, started_at)
-    journal = program.journal(request, session_id) if session_id else None
-    if request.terminal and not (request.resume or journal or exit.code == 0):
+    session_log = program.session_log(request, session_id) if session_id else None
+    if request.terminal and not (request.resume or session_log or exit.code == 0):
         session_id = None  # it was left before any conversation began
-    spent = _spent(program, reader, journal, earlier)
+    spent = _spent(program, reader, session_log, earlier)
     total = earlier + (spent or Usage())
-    ending, detail = _ending(program, request, exit, watch)
+    ending, detail = _ending(program, request, exit, monitor)
     if ending is Ending.UNUSABLE:
         detail += _fix(program, detail)
-    denial = reader.denial or (journal and journal.denial)
+    denial = reader.denial or (session_log and session_log.denial)
     no_setting_helps = request.spec.bypass or request.read_only
     return AgentReport(
         ending=ending,
         detail=detail,
-        response=Response(journal.response if journal and request.terminal else reader.response).text(),
+        response=Response(
+            session_log.response if session_log and request.terminal else reader.response
+        ).text(),
         session=Session(
             id=session_id,
             agent=request.spec.name,
@@ -101,14 +103,14 @@ def run(
     )
 
 
-class _Watch:
+class _Monitor:
     """Feeds a reader, and applies the caps that the program does not have."""
 
     def __init__(self, program: Program, request: AgentPass, act: Callable[[str], None]) -> None:
         self.reader = program.reader()
         self.lines = ObjectLines()
         self.capped: str | None = None
-        self._counts = not program.caps_itself
+        self._applies_caps = not program.caps_itself
         self._request = request
         self._act = act
 
@@ -117,31 +119,31 @@ class _Watch:
             for step in self.reader.read(line):
                 if step.kind is StepKind.TOOL:
                     self._act(step.text)
-                    # Only a wish to go on is refused: an answer that has been paid for counts.
+                    # A cap only stops a further tool call. A final answer has been paid for, and counts.
                     self.capped = self.capped or self._cap_reached()
         if self.reader.complete:
             return Reading.COMPLETE
-        return Reading.ABORT if self.capped or self.reader.hopeless else Reading.MORE
+        return Reading.ABORT if self.capped or self.reader.retrying_in_vain else Reading.MORE
 
     def _cap_reached(self) -> str | None:
         request, cost = self._request, self.reader.usage and self.reader.usage.cost
-        if self._counts and self.reader.turns > request.max_turns:
+        if self._applies_caps and self.reader.turns > request.max_turns:
             return f"it reached its cap of {request.max_turns} turns (--max-turns)"
-        if self._counts and cost and request.max_cost and cost >= request.max_cost:
+        if self._applies_caps and cost and request.max_cost and cost >= request.max_cost:
             return f"it reached its cap of ${request.max_cost:g} (--max-attempt-cost)"
         return None
 
 
-def _ending(program: Program, request: AgentPass, exit: Exit, watch: _Watch) -> tuple[Ending, str]:
-    reader = watch.reader
+def _ending(program: Program, request: AgentPass, exit: Exit, monitor: _Monitor) -> tuple[Ending, str]:
+    reader = monitor.reader
     reported = reader.ending, one_line(reader.detail, 400)
     if stop := cut_short(exit, request):
         # It spent its time retrying a provider, which is not the task's fault.
         return reported if stop[0] is Ending.TIMEOUT and not reader.ending.charged else stop
     if request.terminal:
-        return (Ending.FINISHED, "") if exit.ok else (Ending.FAILED, last_words(exit))
-    if watch.capped and not (reader.complete and reader.ending is Ending.FINISHED):
-        return Ending.CAPPED, watch.capped
+        return (Ending.FINISHED, "") if exit.ok else (Ending.FAILED, describe_exit(exit))
+    if monitor.capped and not (reader.complete and reader.ending is Ending.FINISHED):
+        return Ending.CAPPED, monitor.capped
     if request.resume and not reader.session_id and _SESSION_GONE.search(exit.stderr):
         return Ending.FAILED, f"{request.spec.name} no longer has the conversation {request.resume.id}"
     if reader.ending is Ending.FAILED and program.exits_with_status and exit.code >= 400 % 256:
@@ -152,9 +154,9 @@ def _ending(program: Program, request: AgentPass, exit: Exit, watch: _Watch) -> 
         cause = classify(exit.stderr[-2000:])
         if not reader.session_id or not cause.charged:
             complaint = _COMPLAINT.search(exit.stderr)  # usage text or a stack trace follows it
-            detail = one_line(complaint.group(), 400) if complaint else last_words(exit)
+            detail = one_line(complaint.group(), 400) if complaint else describe_exit(exit)
             return Ending.UNUSABLE if cause.charged else cause, detail
-    return Ending.FAILED, last_words(exit) if exit.code else "it exited without a result"
+    return Ending.FAILED, describe_exit(exit) if exit.code else "it exited without a result"
 
 
 def _fix(program: Program, detail: str) -> str:
@@ -168,14 +170,18 @@ def _fix(program: Program, detail: str) -> str:
 def _spent_earlier(program: Program, request: AgentPass) -> Usage:
     if not request.resume:
         return Usage()
-    # The journal knows of passes that the caller's session does not, such as a user's own.
-    journal = program.journal(request, request.resume.id)
-    return journal.usage if journal else Usage(request.resume.tokens or Tokens(), request.resume.cost_usd)
+    # The session log knows of passes that the caller's session does not, such as a user's own.
+    session_log = program.session_log(request, request.resume.id)
+    return (
+        session_log.usage
+        if session_log
+        else Usage(request.resume.tokens or Tokens(), request.resume.cost_usd)
+    )
 
 
-def _spent(program: Program, reader: Reader, journal: Journal | None, earlier: Usage) -> Usage | None:
+def _spent(program: Program, reader: Reader, session_log: SessionLog | None, earlier: Usage) -> Usage | None:
     if reader.usage:
         return reader.usage.since(earlier) if program.carries_usage else reader.usage
-    if journal and journal.usage.tokens != earlier.tokens:
-        return journal.usage.since(earlier)
+    if session_log and session_log.usage.tokens != earlier.tokens:
+        return session_log.usage.since(earlier)
     return None

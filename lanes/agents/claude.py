@@ -15,7 +15,17 @@ from msgspec import Raw, Struct, field
 
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
-from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, text_of, tool_step
+from lanes.agents.program import (
+    Launch,
+    Program,
+    Reader,
+    SessionLog,
+    Step,
+    StepKind,
+    subject,
+    text_of,
+    tool_step,
+)
 from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure
 from lanes.agents.trouble import classify
@@ -89,7 +99,7 @@ class _Event(Struct):
     total_cost_usd: float | None = None
     models: dict[str, _ModelUsage] = field(default={}, name="modelUsage")
     permission_denials: list[_Denied] = []
-    saved_cost: float | None = field(default=None, name="totalCostUSD")  # in the journal
+    saved_cost: float | None = field(default=None, name="totalCostUSD")  # in the session log
 
     def usage(self, cost: float | None) -> Usage:
         each = (
@@ -110,7 +120,7 @@ class _Reader(Reader):
                 cause = _ERRORS.get(event.error or "", Ending.OVERLOADED)
                 yield self.fail(f"the API answered {event.error_status or 'nothing'} ({event.error})", cause)
                 # It would go on for minutes. The first retries may refresh a login.
-                self.hopeless = cause is Ending.UNUSABLE and event.attempt >= 3
+                self.retrying_in_vain = cause is Ending.UNUSABLE and event.attempt >= 3
             case _Event(rate_limit_info=_Limit(status="rejected") as limit):
                 self.retry_at = limit.resets_at
             case _Event(type="assistant", message=_Message() as message):
@@ -183,13 +193,13 @@ class Claude(Program):
 
     def launch(self, request: AgentPass) -> Launch:
         env = request.environment
-        # Under the first it takes itself for a nested copy; under the second it sits out a limit for hours.
+        # The first makes it think that it runs nested. The second makes it wait hours for a limit to end.
         for name in ("CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"):
             env.pop(name, None)
         session_id = request.resume.id if request.resume else str(uuid.uuid4())
         launch = Launch(argv=list(request.spec.command), env=env, session_id=session_id)
         if not request.terminal:
-            env.setdefault("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")  # or its first result is not its last
+            env.setdefault("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")  # Or it may give several results.
             launch.argv += ["-p", "--output-format", "stream-json", "--verbose"]
             launch.argv += ["--permission-prompts", "none", "--max-turns", str(request.max_turns)]
             launch.argv += ["--max-budget-usd", str(request.max_cost)] if request.max_cost else []
@@ -238,20 +248,20 @@ class Claude(Program):
             return f"no sandbox ({reason}), so it may run only the checks and the commands in `allow`"
         return "commands run in its sandbox"
 
-    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
+    def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         for path in _config_dir(request.environment).glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
-            journal = Journal()
+            session_log = SessionLog()
             for entry in read_file(path, _Event):
                 if entry.type == "cost-state":
-                    journal.usage = entry.usage(entry.saved_cost)
+                    session_log.usage = entry.usage(entry.saved_cost)
                 elif entry.type == "assistant" and isinstance(entry.message, _Message):
-                    journal.response = "".join(block.text for block in entry.message.blocks)
-            return journal
+                    session_log.response = "".join(block.text for block in entry.message.blocks)
+            return session_log
         return None
 
-    def tidy(self, request: AgentPass) -> None:
-        """While a command runs, the sandbox stands an empty read-only file in for each missing file that it
-        guards. A kill leaves them, and they would be committed."""
+    def clean_up(self, request: AgentPass) -> None:
+        """While a command runs, the sandbox creates an empty read-only file for each missing file that it
+        protects. A kill leaves those behind, and they would be committed."""
         top = request.directory
         for path in (*top.glob(".*"), *top.glob(".claude/*")):
             with suppress(OSError):
@@ -296,7 +306,7 @@ def _permission_flags(request: AgentPass) -> list[str]:
     sandbox: dict[str, object] = {"autoAllowBashIfSandboxed": sandboxed}
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
-        # Left writable, it gets a stand-in config.lock for the length of each command. That jams the user's
+        # Left writable, it gets a dummy config.lock while each command runs. That blocks the user's
         # git, and a command in another lane fails to start if it goes at the wrong moment.
         sandbox["filesystem"] = {"denyWrite": _shared_git_dirs(request.directory)}
         sandbox |= (

@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
-from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, text_of, tool_step
+from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, StepKind, text_of, tool_step
 from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure
 from lanes.agents.usage import Usage
@@ -174,24 +174,24 @@ class Codex(Program):
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return _no_sandbox(spec, env) or "commands run in its sandbox"
 
-    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
+    def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         for path in _rollouts(request, glob.escape(session_id)):
-            journal = Journal()
+            session_log = SessionLog()
             for entry in read_file(path, _Entry):
                 match payload := entry.payload:
                     case _Payload(type="task_started"):
-                        journal.denial = None
+                        session_log.denial = None
                     case _Payload(type="token_count", info=_Totals() as totals):
-                        journal.usage = totals.total_token_usage.usage()
+                        session_log.usage = totals.total_token_usage.usage()
                     case _Payload(type="function_call_output" | "custom_tool_call_output"):
                         # A command that the sandbox stopped is left out of the events.
                         output = text_of(payload.output)
-                        journal.denial = journal.denial or permissions.denied_by_sandbox(output)
+                        session_log.denial = session_log.denial or permissions.denied_by_sandbox(output)
                     case _Payload(type="task_complete"):
-                        journal.response = payload.last_agent_message or ""
+                        session_log.response = payload.last_agent_message or ""
                     case _:
                         pass
-            return journal
+            return session_log
         return None
 
     def find_session(self, request: AgentPass, since: float) -> str | None:
@@ -202,7 +202,7 @@ class Codex(Program):
                     return first.id
         return None
 
-    def tidy(self, request: AgentPass) -> None:
+    def clean_up(self, request: AgentPass) -> None:
         """The sandbox guards these names with empty folders, and a kill leaves them."""
         for folder in (request.directory, request.scratch):
             for name in (".agents", ".aws", ".codex", ".git"):

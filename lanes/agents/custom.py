@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from lanes.agents.exits import cut_short, last_words
+from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.permissions import as_child
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
@@ -52,7 +52,7 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
     result = _take_result(result_file)
     ending, detail = cut_short(exit, request) or (
         _ENDINGS.get(exit.code, Ending.FAILED),
-        _MEANINGS.get(exit.code, "") + last_words(exit) if exit.code else "",
+        _MEANINGS.get(exit.code, "") + describe_exit(exit) if exit.code else "",
     )
     session_id = result.session_id or (request.resume and request.resume.id)
     waits = ending is Ending.LIMITED and result.retry_after is not None

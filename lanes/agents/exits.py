@@ -19,11 +19,12 @@ def cut_short(exit: Exit, request: AgentPass) -> tuple[Ending, str] | None:
     if exit.code in (126, 127) and exit.output.startswith(f"cannot start {request.spec.command[0]}: "):
         program = request.spec.command[0]
         runnable = "/" in program and os.path.isfile(program) and os.access(program, os.X_OK)
-        return Ending.UNUSABLE, one_line(exit.output, 300) + " (check the #! line at its top)" * runnable
+        hint = " (check the #! line at its top)" if runnable else ""
+        return Ending.UNUSABLE, one_line(exit.output, 300) + hint
     return None
 
 
-def last_words(exit: Exit) -> str:
+def describe_exit(exit: Exit) -> str:
     """How it exited, with the end of its stderr."""
     said = one_line(" ".join(exit.stderr.strip().splitlines()[-3:]), 400)
     return f"it {exit.describe()}: {said}" if said else f"it {exit.describe()}"

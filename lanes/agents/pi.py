@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
-from lanes.agents.program import Journal, Launch, Program, Reader, Step, StepKind, subject, tool_step
+from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, StepKind, subject, tool_step
 from lanes.agents.request import AgentPass
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
@@ -65,7 +65,7 @@ class _Event(Struct, rename="camel"):
     id: str = ""
     message: _Message | None = None
     result: _Compaction | None = None
-    usage: _Usage | None = None  # in the journal
+    usage: _Usage | None = None  # in the session log
     error_message: str = ""
     aborted: bool = False
 
@@ -176,17 +176,17 @@ class Pi(Program):
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return "it has no sandbox, and may do whatever you may"
 
-    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
+    def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         env = request.environment
         folder = Path(env.get("PI_CODING_AGENT_SESSION_DIR") or _agent_dir(env) / "sessions")
         for path in folder.rglob(f"*_{glob.escape(session_id)}.jsonl"):
-            journal = Journal()
+            session_log = SessionLog()
             for entry in read_file(path, _Event):
                 if usage := entry.usage or (entry.message and entry.message.usage):
-                    journal.usage += usage.usage()
+                    session_log.usage += usage.usage()
                 if entry.message and entry.message.role == "assistant":
-                    journal.response = entry.message.text
-            return journal
+                    session_log.response = entry.message.text
+            return session_log
         return None
 
 

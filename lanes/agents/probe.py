@@ -41,7 +41,7 @@ def login(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
 
 
 def confinement(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
-    """What holds the agent's commands in on this machine. It tries to start the sandbox."""
+    """What confines the agent's commands on this machine. It tries to start the sandbox."""
     program = _program(spec)
     if program and spec.bypass:
         return "`bypass` is set, so it may do whatever you may"

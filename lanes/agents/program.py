@@ -77,7 +77,7 @@ class Reader(ABC):
         self.detail = ""
         self.retry_at: float | None = None
         self.complete = False  # the final event has come
-        self.hopeless = False  # it is retrying what cannot work
+        self.retrying_in_vain = False  # it is retrying what cannot work
 
     @abstractmethod
     def read(self, line: bytes) -> Iterator[Step]: ...
@@ -114,7 +114,7 @@ class Launch(Struct, kw_only=True):
         return [" " + prompt.decode()] if prompt.strip() else []
 
 
-class Journal(Struct, kw_only=True):
+class SessionLog(Struct, kw_only=True):
     """What a program's own file on a conversation says. It outlives a pass that was cut short."""
 
     usage: Usage = Usage()  # of the whole conversation
@@ -142,7 +142,7 @@ class Program(ABC):
 
     @abstractmethod
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        """What holds its commands in, on this machine."""
+        """What confines its commands on this machine."""
 
     @abstractmethod
     def state_paths(self, env: dict[str, str]) -> list[Path]:
@@ -152,14 +152,14 @@ class Program(ABC):
         """Why it would refuse to start, and the fix."""
         return None
 
-    def journal(self, request: AgentPass, session_id: str) -> Journal | None:
+    def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         return None
 
     def find_session(self, request: AgentPass, since: float) -> str | None:
         """The conversation that an interactive pass began, where its ID cannot be chosen."""
         return None
 
-    def tidy(self, request: AgentPass) -> None:  # noqa: B027
+    def clean_up(self, request: AgentPass) -> None:  # noqa: B027
         """Removes what it left behind that is not the agent's work."""
 
 

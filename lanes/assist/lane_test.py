@@ -33,11 +33,11 @@ _HARNESS = re.compile(
     r"|[._-](test|spec|config|setup|workspace)s?\.\w+$"
 )
 _RECOMMITTED = 3
-_NO_LANGUAGE = b")]} lanes doctor broke this file, to see a check fail\n"
+_SYNTAX_ERROR = b")]} lanes doctor broke this file, to see a check fail\n"
 
 
 def try_a_lane(layout: Layout, config: LaneConfig, tip: str) -> Iterator[Finding]:
-    """In the worktree that a run checks the target in, which so stays warm for that run."""
+    """It uses the first checker's worktree, so the next run finds that already set up."""
     remove(Path(config.logs))
     private_dir(Path(config.logs))
     try:
@@ -112,7 +112,7 @@ class _LaneTest:
         return Finding("check", "ok", f"`{shown}` passed in {duration(time.monotonic() - started)}")
 
     def _isolation(self) -> Iterator[Finding]:
-        """Whatever the language: checks that pass with all of the lane's code broken test other code."""
+        """Breaks every source file in the lane. Checks that still pass must be testing some other copy."""
         worktree = self._workspace.worktree
         names = filter(_SOURCE.search, split_paths(worktree.git.raw("ls-files", "-z")))
         named = " ".join(self._commands)
@@ -120,7 +120,7 @@ class _LaneTest:
         if not (sources := [file for file in files if file.is_file() and not file.is_symlink()]):
             return
         for file in sources:
-            file.write_bytes(_NO_LANGUAGE)
+            file.write_bytes(_SYNTAX_ERROR)
         broken = f"with the lane's {counted(len(sources), 'source file')} broken"
         if any(self._run(command, "isolation.log") for command in self._commands):
             yield Finding("isolation", "ok", f"The checks fail {broken}, as they should")

@@ -23,7 +23,7 @@ class _Agents:
     def __init__(self, arena: Arena, check: str | None) -> None:
         self._env = arena.env
         self._check = check
-        self._passes: list[float] = []
+        self._pass_seconds: list[float] = []
         self._tried: set[str] = set()
 
     def perform(self, chore: Chore, git: Git) -> None:
@@ -31,7 +31,7 @@ class _Agents:
         while failed:
             told = {"LANES_TASK_ID": chore.id, "LANES_ATTEMPT": "2" if chore.id in self._tried else "1"}
             self._tried.add(chore.id)
-            self._passes.append(chore.seconds)
+            self._pass_seconds.append(chore.seconds)
             code = _run(AGENT, git.directory, self._env | told, chore.seconds + _SLACK)
             failed = code != 0 and told["LANES_ATTEMPT"] == "1"
         _commit(git, chore)
@@ -42,7 +42,7 @@ class _Agents:
             _run(self._check, directory, self._env, _SLACK)
 
     def timing(self, began: float, done: int) -> Timing:
-        return Timing(time.perf_counter() - began, done, len(self._passes), sum(self._passes))
+        return Timing(time.perf_counter() - began, done, len(self._pass_seconds), sum(self._pass_seconds))
 
 
 def serial(arena: Arena, chores: list[Chore], check: str | None) -> Timing:

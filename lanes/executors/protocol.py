@@ -12,7 +12,7 @@ Deliver = Callable[[Answer | LaneOpened | LaneClosed | WorkerLost | Notice | Exc
 
 
 class Executor(Protocol):
-    """No method waits for a worker, but `close`."""
+    """Only `close` waits for a worker."""
 
     name: str
 

@@ -1,1 +1,1 @@
-"""The only code that spawns git."""
+"""The only code that runs git."""

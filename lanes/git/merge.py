@@ -1,4 +1,8 @@
-"""Applies the change between two trees to a third, without a worktree."""
+"""Applies the change between two trees to a third, without a worktree.
+
+If the two sides changed different files, the merge needs no look at their content. It is then done here, by
+copying one side's changes into the other's tree, folder by folder. Otherwise `git merge-tree` does it.
+"""
 
 import re
 from bisect import insort
@@ -23,10 +27,12 @@ class _Overlap(Exception):
 
 def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -> Merged:
     """`git` runs in the worktree whose merge attributes apply."""
-    if ours == base or theirs in (base, ours):
-        return Merged(theirs if ours == base else ours)
+    if ours == base:
+        return Merged(theirs)
+    if theirs in (base, ours):
+        return Merged(ours)
     try:
-        return Merged(_graft(objects, base, ours, theirs) or objects.write(b"tree", b"", like=base))
+        return Merged(_merge_disjoint(objects, base, ours, theirs) or objects.write(b"tree", b"", like=base))
     except _Overlap:
         pass
     # merge-tree takes no explicit base before git 2.40, so it gets a history that has only this one.
@@ -38,11 +44,13 @@ def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -
         raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
     tree, *paths = filter(None, done.stdout.decode(errors="replace").split("\0"))
     paths = [DISPLACED.sub("", path) for path in paths]
-    return Merged(tree, tuple(dict.fromkeys(paths)) or (("a renamed folder",) if done.returncode else ()))
+    if done.returncode and not paths:  # A conflict over where a folder went names no file.
+        paths = ["a renamed folder"]
+    return Merged(tree, tuple(dict.fromkeys(paths)))
 
 
-def _graft(objects: Objects, base: str | None, ours: str, theirs: str) -> str | None:
-    """The merge of changes to different files, which needs no look at content. None is the empty tree."""
+def _merge_disjoint(objects: Objects, base: str | None, ours: str, theirs: str) -> str | None:
+    """Raises _Overlap unless the sides changed different files. None stands for the empty tree."""
     our_changes = objects.differing(base, ours)
     entries = list(objects.entries(ours))
     for name, (old, new) in objects.differing(base, theirs).items():
@@ -50,7 +58,7 @@ def _graft(objects: Objects, base: str | None, ours: str, theirs: str) -> str | 
             own = our_changes[name][1]
             if not (own and new and own.is_tree and new.is_tree and (old is None or old.is_tree)):
                 raise _Overlap
-            inner = _graft(objects, old.oid if old else None, own.oid, new.oid)
+            inner = _merge_disjoint(objects, old.oid if old else None, own.oid, new.oid)
             old, new = own, new._replace(oid=inner) if inner else None
         if old:
             entries.remove(old.raw)

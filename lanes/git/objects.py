@@ -46,7 +46,8 @@ class Entry(NamedTuple):
 def tree_order(raw: bytes) -> bytes:
     """What git sorts a tree's entries by."""
     mode, _, rest = raw.partition(b" ")
-    return rest.partition(b"\0")[0] + b"/" * (mode.lstrip(b"0") == TREE_MODE)
+    name = rest.partition(b"\0")[0]
+    return name + b"/" if mode.lstrip(b"0") == TREE_MODE else name
 
 
 class Change(NamedTuple):
@@ -56,7 +57,7 @@ class Change(NamedTuple):
 
     @property
     def path(self) -> str:
-        """For matching and showing: a name that is not UTF-8 does not survive it."""
+        """Use it only to match and to show, since it mangles a name that is not UTF-8."""
         return self.raw_path.decode(errors="replace")
 
 
@@ -67,7 +68,7 @@ class Objects:
         self._resolver = Coprocess(
             Git(git_dir), "--git-dir=.", "cat-file", "--batch-check=%(objectname) found"
         )
-        self._recent: dict[str, bytes] = {}  # what was just written is usually read next
+        self._recent: dict[str, bytes] = {}  # What was just written is usually read next.
         self.tree_of = lru_cache(256)(self._tree_of)
         self.entries = lru_cache(16)(self._entries)
         self.differing = lru_cache(16)(self._differing)
@@ -92,7 +93,7 @@ class Objects:
         return self.read(commit)[5 : 5 + len(commit)].decode()
 
     def _entries(self, tree: str | None) -> list[bytes]:
-        """Unparsed, since few of them ever differ."""
+        """They are left unparsed, since few of them ever differ."""
         return _ENTRY[len(tree)].findall(self.read(tree)) if tree else []
 
     def entry(self, tree: str | None, name: bytes) -> Entry | None:
@@ -112,9 +113,9 @@ class Objects:
     def _differing(self, old: str | None, new: str | None) -> dict[bytes, tuple[Entry | None, Entry | None]]:
         """By name, the entries in which two trees differ at their top level."""
         before, after = set(self.entries(old)), set(self.entries(new))
-        gone = {entry.name: entry for entry in map(Entry.parse, before - after)}
-        come = {entry.name: entry for entry in map(Entry.parse, after - before)}
-        return {name: (gone.get(name), come.get(name)) for name in sorted(gone.keys() | come.keys())}
+        removed = {entry.name: entry for entry in map(Entry.parse, before - after)}
+        added = {entry.name: entry for entry in map(Entry.parse, after - before)}
+        return {name: (removed.get(name), added.get(name)) for name in sorted(removed.keys() | added.keys())}
 
     def changes(self, old: str | None, new: str | None, folder: bytes = b"") -> Iterator[Change]:
         """Every file in which two trees differ. A rename is a deletion and an addition."""
@@ -135,13 +136,13 @@ class Objects:
         return self.write(b"commit", "\n".join(lines).encode(errors="replace"), like=tree)
 
     def write(self, kind: bytes, content: bytes, *, like: str) -> str:
-        """Stores a loose object, hashed as the ID `like` was."""
+        """Stores a loose object. `like` is any ID of the repository: its length tells SHA-1 from SHA-256."""
         data = b"%s %d\0%s" % (kind, len(content), content)
         oid = hashlib.new("sha1" if len(like) == 40 else "sha256", data).hexdigest()
         folder = f"{self._folder}/{oid[:2]}"
         with suppress(FileExistsError):
             os.mkdir(folder)
-            os.chmod(folder, stat.S_IMODE(self._folder.stat().st_mode))  # as a shared repository needs
+            os.chmod(folder, stat.S_IMODE(self._folder.stat().st_mode))  # A shared repository needs this.
         draft = f"{folder}/tmp_obj_{os.getpid()}_{threading.get_ident()}_{oid[2:12]}"
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o444), "wb") as file:

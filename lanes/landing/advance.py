@@ -1,4 +1,9 @@
-"""Moves the target forward, and with it the user's checkout if the target is checked out there."""
+"""Moves the target forward, and with it the user's checkout if the target is checked out there.
+
+A target that is not checked out moves with one `update-ref`. One that is checked out moves with a
+fast-forward merge, which writes files and can be cut short. So the start of each move is noted in
+landing.lock, and cleared at its end. Whoever finds a note there rolls the checkout back.
+"""
 
 import os
 import time
@@ -19,7 +24,7 @@ _FAST_FORWARD = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-v
 # An editor holds git's locks for moments, and git offers no way to wait for one.
 _PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 _NOTE_SIZE = 40
-_PATIENCE = 60.0  # with a git that outlived its run
+_ORPHAN_TIMEOUT = 60.0  # How long to wait for a git that outlived its run.
 
 
 class Advancer:
@@ -63,8 +68,8 @@ class Advancer:
         return Landed(time.monotonic() - started)
 
     def recover(self, old: str, new: str) -> None:
-        """Mends what a move left behind, if it was cut short."""
-        deadline = Deadline(_PATIENCE)
+        """Rolls back the last move, if it was cut short."""
+        deadline = Deadline(_ORPHAN_TIMEOUT)
         with closing(LockFile(self._lock_path)) as lock:
             while not lock.acquire(wait=False):
                 if not deadline.left():
@@ -73,9 +78,10 @@ class Advancer:
                         f"{self._lock_path}. Let it finish, or end it, and run again."
                     )
                 time.sleep(0.02)
-            self._mend(lock, old, new)
+            self._undo_unfinished_move(lock, old, new)
 
     def _locate(self) -> tuple[str, Path | None]:
+        """Returns the target's commit, and the worktree in which it is checked out, if any."""
         with shared_lock(self._layout.worktrees_lock):
             listing = self._git(
                 "--git-dir=.", "for-each-ref", "--format=%(objectname) %(worktreepath)", self._ref
@@ -105,7 +111,7 @@ class Advancer:
         return False
 
     def _move(self, land: Land, checkout: Path | None) -> str | None:
-        """What git said, if it failed."""
+        """Returns git's message if it failed, and otherwise None."""
         if checkout:
             git, no_options = Git(checkout), ("-c", f"branch.{self._target}.mergeOptions=")
             args = (*(no_options if "=" not in self._target else ()), "merge", *_FAST_FORWARD, land.new)
@@ -116,16 +122,16 @@ class Advancer:
             try:
                 done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
             except GitTimeout:
-                self._mend(lock, land.old, land.new)
+                self._undo_unfinished_move(lock, land.old, land.new)
                 raise
             said = done.stderr.decode(errors="replace")
             if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
-                self._mend(lock, land.old, land.new, killed=done.returncode < 0)
+                self._undo_unfinished_move(lock, land.old, land.new, killed=done.returncode < 0)
             _note(lock)
             lock.release()  # A daemon that a filter started would otherwise hold it for ever.
         return said if done.returncode else None
 
-    def _mend(self, lock: LockFile, old: str, new: str, *, killed: bool = True) -> None:
+    def _undo_unfinished_move(self, lock: LockFile, old: str, new: str, *, killed: bool = True) -> None:
         if not (starts := list(map(float, os.pread(lock.fd, _NOTE_SIZE, 0).split()))):
             return
         tip, checkout = self._locate()
@@ -137,6 +143,7 @@ class Advancer:
         _note(lock)
 
     def _in_the_way(self, land: Land, said: str) -> tuple[str, ...]:
+        """The paths of this landing that git's message names as uncommitted."""
         if "would be" not in said and "would lose" not in said:
             return ()
         named = [
@@ -150,11 +157,11 @@ class Advancer:
 
 
 def _note(lock: LockFile, *starts: float) -> None:
-    """Keeps when the move began and, since that may be cut short too, when its mending did."""
+    """Stores when the move began, and when its rollback did, which may be cut short too."""
     os.pwrite(lock.fd, " ".join(f"{start:f}" for start in starts).encode().ljust(_NOTE_SIZE), 0)
 
 
 def _is_refusal(said: str) -> bool:
-    """git gave up before it touched a file."""
+    """Whether git gave up before it touched a file."""
     signs = ("would be", "would lose", "index.lock", "fast-forward", "unmerged", "not concluded")
     return any(words in said for words in signs)

@@ -1,4 +1,12 @@
-"""Takes back a move of the target that was cut short, and touches nothing that the user made."""
+"""Takes back a move of the target that was cut short, and touches nothing that the user made.
+
+A killed merge leaves git's lock files, and a checkout in which some files are new, some missing and one
+perhaps half written. The user may have worked there since, so `git reset --hard` would not be safe. A lock is
+removed only if it dates from the move and no living git can own it. Only the paths that the move changes are
+looked at. Such a file is deleted if it was written after the move began and holds the old or the new content,
+or a part of it that ends on a block boundary. Any other file is the user's. The old version is then checked
+out wherever a file is missing. Each step can be repeated, so a rollback may itself be killed.
+"""
 
 import os
 import time
@@ -8,11 +16,11 @@ from pathlib import Path
 from lanes.git.command import Git, GitError, join_paths
 from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
 
-_CLOCK_SLACK = 0.05  # file times come from a coarser clock
-_START_SLACK = 2.0  # and processes' start times from a coarser one still
+_CLOCK_SLACK = 0.05  # File times come from a coarser clock than ours.
+_START_SLACK = 2.0  # The start times of processes are coarser still.
 _LONGEST_MOVE = 120.0
 _SETTLE = 1.0
-_BLOCK = 1024  # a write that a kill or a full disk cuts short ends on one, and a person's edit rarely does
+_BLOCK = 1024  # A write that is cut short ends on a multiple of this, and a person's edit rarely does.
 
 
 def clear_locks(git_dir: Path, ref: str, checkout: Path | None, began: float) -> None:
@@ -83,12 +91,13 @@ def roll_back(
 
 
 def _is_vacant(top: Path, name: str) -> bool:
+    """Whether a file can be written there without replacing anything."""
     parents = (top / parent for parent in Path(name).parents[:-1])
     return not os.path.lexists(top / name) and not any(up.is_symlink() or up.is_file() for up in parents)
 
 
 def _was_written(git: Git, name: str, change: Change, began: float) -> bool:
-    """Whether the file dates from the move or its mending, and holds only what they were writing."""
+    """Whether the file dates from the move or its rollback, and holds only what they were writing."""
     path = git.directory / name
     if not (path.is_symlink() or path.is_file()) or path.lstat().st_mtime < began - _CLOCK_SLACK:
         return False

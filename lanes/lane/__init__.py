@@ -1,1 +1,1 @@
-"""One job in one worktree."""
+"""One job in one worktree: an attempt, or the checks of one commit."""

@@ -32,7 +32,7 @@ class Cancelled(Exception):
 
 
 class JobContext:
-    """One job's time in the workshop."""
+    """One job's cancellation, its timed phases, and its way to report progress."""
 
     def __init__(self, job_id: str, cancel: Cancel, notify: Callable[[Activity], None]) -> None:
         self.job_id = job_id
@@ -103,7 +103,7 @@ class Workspace:
         env: Mapping[str, str],
         also_writes: tuple[Path, ...] = (),
     ) -> Exit:
-        """Runs a command in the worktree. Only a failure that is the command's own is returned."""
+        """Runs a command in the worktree. It raises if the job is cancelled, or the disk is full."""
         if context.cancel.requested:
             raise Cancelled
         child = Child(
@@ -143,7 +143,7 @@ class Workspace:
 
 
 def _temporary_folder(link: Path) -> Path:
-    """Not beside the worktree, since a long path breaks sockets. A dead worker's is taken over."""
+    """It is not beside the worktree, since a long path breaks sockets. A dead worker's folder is reused."""
     with suppress(OSError):
         folder = link.readlink()
         if not folder.is_symlink() and folder.stat().st_uid == os.getuid():

@@ -24,10 +24,10 @@ class Mask:
         return self.data(text.encode(errors="replace")).decode(errors="replace")
 
     def tail(self, data: bytes) -> bytes:
-        """For data whose start was cut off, perhaps in the middle of a secret."""
+        """Masks data whose start was cut off, and drops what may be the end of a secret there."""
         return self.data(data)[len(self.secrets[0]) :] if self.secrets else data
 
-    def decided(self, data: bytes) -> int:
+    def safe_length(self, data: bytes) -> int:
         """How many of the first bytes can be masked now. The next chunk may complete a secret in the rest."""
         cut = len(data)
         for secret in self.secrets:
@@ -50,7 +50,7 @@ class CappedLog:
         self.path = path
         self.mask = mask or Mask()
         self._tail_limit = min(limit // 4, 1 << 20)
-        self._room = limit - self._tail_limit - 100
+        self._head_left = limit - self._tail_limit - 100
         self._tail = bytearray()
         self._dropped = 0
         self._held = b""
@@ -58,14 +58,14 @@ class CappedLog:
 
     def write(self, data: bytes) -> None:
         data = self._held + data
-        cut = self.mask.decided(data)
+        cut = self.mask.safe_length(data)
         self._held = data[cut:]
         self._keep(self.mask.data(data[:cut]))
 
     def _keep(self, data: bytes) -> None:
-        head = data[: self._room]
+        head = data[: self._head_left]
         if head:
-            self._room -= len(head)
+            self._head_left -= len(head)
             self._store(head)
         self._tail += data[len(head) :]
         excess = len(self._tail) - self._tail_limit
@@ -74,7 +74,7 @@ class CappedLog:
             del self._tail[:excess]
 
     def _store(self, data: bytes) -> None:
-        with suppress(OSError):  # a full disk must not end the agent that is being paid
+        with suppress(OSError):  # A full disk must not end an agent that is being paid for.
             self._file.write(data)
 
     def __enter__(self) -> Self:

@@ -28,15 +28,15 @@ class Stopped(Enum):
     TIMEOUT = auto()
     IDLE = auto()
     CANCELLED = auto()
-    LINGERED = auto()  # it had given its result, and stayed
-    REFUSED = auto()  # the reader of its output asked for the end
+    LINGERED = auto()  # It gave its result, and then did not exit.
+    ABORTED = auto()  # The reader of its output asked for the end.
 
 
 class Reading(Enum):
     """What the reader of a child's output makes of it so far."""
 
     MORE = auto()
-    COMPLETE = auto()  # the result is in: the child has a short while to exit
+    COMPLETE = auto()  # The result has come, and the child has a short while to exit.
     ABORT = auto()
 
 
@@ -112,14 +112,14 @@ class _Pipes:
         on_stdout: Callable[[bytes], Reading] | None,
         cancel: Cancel | None,
     ) -> None:
-        self.tails = (bytearray(), bytearray())
+        self.tails = (bytearray(), bytearray())  # The end of both streams together, and of stderr alone.
         self._process = process
         self._unsent = memoryview(stdin)
         self._log = log
         self._on_stdout = on_stdout
         self._cancel = cancel
         self._reading = Reading.MORE
-        # The exit is watched for itself: a grandchild may hold the pipes open for ever.
+        # The end of the output does not tell of the exit, since a grandchild may hold the pipes open.
         self._exited = _exit_descriptor(process)
         self._selector = selectors.PollSelector()
         self._selector.register(self._exited, selectors.EVENT_READ)
@@ -153,7 +153,7 @@ class _Pipes:
                 elif self._receive(key.data) and idle_timeout and Stopped.IDLE in deadlines:
                     deadlines[Stopped.IDLE] = Deadline(idle_timeout)
             if self._reading is Reading.ABORT:
-                return Stopped.REFUSED
+                return Stopped.ABORTED
             if self._reading is Reading.COMPLETE and Stopped.LINGERED not in deadlines:
                 deadlines = {Stopped.LINGERED: Deadline(LINGER_GRACE)}
             for reason, deadline in deadlines.items():
@@ -162,7 +162,7 @@ class _Pipes:
         return Stopped.LINGERED if self._reading is Reading.COMPLETE else Stopped.CANCELLED
 
     def read_rest(self) -> None:
-        """Reads what is still in the pipes; a writer that escaped cannot keep us here."""
+        """Reads what is still in the pipes. It is bounded, since a writer may have escaped `end_tree`."""
         for pipe in (self._process.stdout, self._process.stderr):
             for _ in range(16):
                 if not (pipe and pipe in self._selector.get_map() and self._receive(pipe)):

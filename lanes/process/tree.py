@@ -1,4 +1,12 @@
-"""Finds and ends every process that a child started, by id and start time, never by name."""
+"""Finds and ends every process that a child started, by ID and start time, never by name.
+
+A process group is not enough, because a daemon leaves its group and its session. There are two ways to find
+such a process. On Linux a worker becomes a subreaper: the kernel makes it the parent of every orphan below
+it, so its own children are the roots of all that is left. Elsewhere, and in a process that runs several
+children at once, each child gets a random tag in its environment, and all processes are searched for that tag
+or for the child's session. The roots and their descendants get TERM, and later KILL. The search is repeated
+until it finds nothing, since a process may fork while it is being ended.
+"""
 
 import os
 import signal
@@ -17,13 +25,14 @@ TAG_VARIABLE = "LANES_PROCESS_TAG"
 _PR_SET_CHILD_SUBREAPER = 36
 
 _adopts_orphans = False
-_companions: set[int] = set()
+_spared: set[int] = set()
 
 
 def adopt_orphans() -> None:
     """Makes this process the parent of whatever its children leave behind, where the kernel can.
 
-    Only for a process that supervises one child at a time: it takes every other child for a stray.
+    Call it only in a process that supervises one child at a time. `end_tree` then ends every other child
+    too, except those given to `spare`.
     """
     global _adopts_orphans
     if sys.platform == "linux" and os.path.exists(_children_file()) and not os.getenv("LANES_PORTABLE"):
@@ -33,8 +42,8 @@ def adopt_orphans() -> None:
 
 
 def spare(pid: int) -> None:
-    """Marks a long-lived child of this process as no stray."""
-    _companions.add(pid)
+    """Keeps `end_tree` from taking a long-lived child of this process for an orphan."""
+    _spared.add(pid)
 
 
 def new_tag() -> str:
@@ -44,24 +53,24 @@ def new_tag() -> str:
 def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Cancel | None = None) -> None:
     """Sends TERM, and KILL after `grace` seconds, until no process of the tree is left."""
     kill_at = time.monotonic() + grace
-    give_up_at = kill_at + 10  # a process stuck in the kernel cannot be killed
-    asked: set[psutil.Process] = set()
+    give_up_at = kill_at + 10  # A process that is stuck in the kernel cannot be killed.
+    signalled: set[psutil.Process] = set()
     pause = 0.002
-    while (members := _members(tag, leader, asked)) and time.monotonic() < give_up_at:
+    while (members := _members(tag, leader, signalled)) and time.monotonic() < give_up_at:
         if time.monotonic() >= kill_at or (cancel is not None and cancel.at_once):
             _send(members, signal.SIGKILL)
         else:
-            _send(members - asked, signal.SIGTERM)
-            _send(members - asked, signal.SIGCONT)
-        asked |= members
-        time.sleep(pause)  # only a parent can wait for a process, and most of these are not our children
+            _send(members - signalled, signal.SIGTERM)
+            _send(members - signalled, signal.SIGCONT)
+        signalled |= members
+        time.sleep(pause)  # Only a parent can wait for a process, and most of these are not our children.
         pause = min(0.05, pause * 2)
 
 
 def _send(processes: "set[psutil.Process]", number: signal.Signals) -> None:
-    import psutil  # slow to load, and most children leave nothing behind
+    import psutil  # It is slow to load, and most children leave nothing behind.
 
-    # Parents first: a shell that outlives its child by a moment starts its next command.
+    # Parents go first, or a shell that outlives its child by a moment would start its next command.
     for process in sorted(processes, key=lambda process: process.pid):
         with suppress(psutil.Error):
             process.send_signal(number)
@@ -91,8 +100,8 @@ def _members(tag: str, leader: int | None, known: "set[psutil.Process]") -> "set
 
 def _living_children(leader: int) -> list[int]:
     with open(_children_file()) as file:
-        children = [pid for pid in map(int, file.read().split()) if pid not in _companions]
-    # The leader is left for its Popen to reap.
+        children = [pid for pid in map(int, file.read().split()) if pid not in _spared]
+    # This also reaps the orphans that have exited. The leader is left for its Popen to reap.
     return [pid for pid in children if pid == leader or os.waitpid(pid, os.WNOHANG)[0] == 0]
 
 

@@ -121,7 +121,7 @@ def test_a_daemon_that_holds_the_pipe_is_neither_waited_for_nor_left(run):
 def test_a_detached_child_with_an_empty_environment_ends_with_its_parent(run):
     command = DAEMON.replace(DETACH, f"env -i {DETACH}") + "; echo ready; wait"
     ended = run(command, on_stdout=on(b"ready", lambda: Reading.ABORT))
-    assert ended.stopped is Stopped.REFUSED
+    assert ended.stopped is Stopped.ABORTED
     assert not lives(ended.output.split()[0])
 
 

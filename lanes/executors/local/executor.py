@@ -19,10 +19,10 @@ from lanes.process.child import AS_THE_USER, DEVNULL, Child, start
 from lanes.schedule.messages import LaneOpened, WorkerLost
 
 _decode = msgspec.json.Decoder(Answer).decode
-_LONGEST_GOODBYE = 60.0
+_EXIT_TIMEOUT = 60.0
 
 
-class _Link:
+class _Connection:
     def __init__(self, lane: int, channel: socket.socket) -> None:
         self.lane = lane
         self.channel = channel
@@ -30,10 +30,10 @@ class _Link:
         self.job_id: str | None = None
 
 
-def _see_off(channel: socket.socket) -> None:
+def _wait_for_exit(channel: socket.socket) -> None:
     """Waits for the process at the other end to exit, which need not be our child, and may be an orphan."""
     with channel, suppress(OSError):
-        channel.settimeout(_LONGEST_GOODBYE)
+        channel.settimeout(_EXIT_TIMEOUT)
         while channel.recv(1 << 18):
             pass
 
@@ -44,23 +44,23 @@ class LocalExecutor:
     def __init__(self, layout: Layout, deliver: Deliver) -> None:
         self._layout = layout
         self._deliver = deliver
-        self._greeting = b""
+        self._configuration = b""
         self._opened = 0
-        self._links: dict[int, _Link] = {}
-        self._turn = threading.Lock()
+        self._connections: dict[int, _Connection] = {}
+        self._mutex = threading.Lock()
         self._selector = selectors.DefaultSelector()
-        self._wake, self._waking = socket.socketpair()
-        self._selector.register(self._waking, selectors.EVENT_READ)
+        self._stop_sender, self._stop_receiver = socket.socketpair()
+        self._selector.register(self._stop_receiver, selectors.EVENT_READ)
         self._reader = threading.Thread(target=self._read, name="workers", daemon=True)
         self._reader.start()
-        self._spawn_nursery()  # it loads while the run reads its board
+        self._start_fork_server()  # It loads while the run reads its board.
 
     def start(self, config: LaneConfig, tip: str) -> None:
         self.start_at(config, local_site(self._layout, config, tip))
 
     def start_at(self, config: LaneConfig, site: Site) -> None:
-        self._greeting = msgspec.json.encode((config, site))
-        self._greet()
+        self._configuration = msgspec.json.encode((config, site))
+        self._send_configuration()
 
     def resize(self, lanes: int) -> None:
         for lane in range(self._opened + 1, lanes + 1):
@@ -68,40 +68,40 @@ class LocalExecutor:
         self._opened = max(self._opened, lanes)
 
     def submit(self, lane: int, job: Job) -> None:
-        with self._turn:
-            link = self._links.get(lane) or self._connect(lane)
-            link.job_id = job.id
-        self._send(link, job)
+        with self._mutex:
+            connection = self._connections.get(lane) or self._connect(lane)
+            connection.job_id = job.id
+        self._send(connection, job)
 
     def cancel(self, cancel: CancelJob) -> None:
-        if link := self._links.get(cancel.lane):
-            self._send(link, cancel)
+        if connection := self._connections.get(cancel.lane):
+            self._send(connection, cancel)
 
     def close(self) -> None:
         if not self._reader.is_alive() and self._control.fileno() < 0:
             return
-        self._wake.close()
+        self._stop_sender.close()
         self._reader.join()
-        for link in self._links.values():
-            if link.job_id:
-                self._send(link, CancelJob(link.lane, link.job_id))
+        for connection in self._connections.values():
+            if connection.job_id:
+                self._send(connection, CancelJob(connection.lane, connection.job_id))
             with suppress(OSError):
-                link.channel.shutdown(socket.SHUT_WR)
-        for link in self._links.values():
-            _see_off(link.channel)
+                connection.channel.shutdown(socket.SHUT_WR)
+        for connection in self._connections.values():
+            _wait_for_exit(connection.channel)
         self._selector.close()
-        self._waking.close()
-        if not self._greeting:
+        self._stop_receiver.close()
+        if not self._configuration:
             self._fork_server.kill()
-        # It holds its end open until its last worker is gone.
+        # The fork server keeps its end of the socket open until its last worker is gone.
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
-        _see_off(self._control)
+        _wait_for_exit(self._control)
         if self._fork_server.stdin:
             self._fork_server.stdin.close()
         self._fork_server.exits_within(1)
 
-    def _spawn_nursery(self) -> None:
+    def _start_fork_server(self) -> None:
         self._control, theirs = socket.socketpair()
         with theirs:
             server = Child(
@@ -113,27 +113,27 @@ class LocalExecutor:
             )
             self._fork_server = start(server, stdout=DEVNULL, stderr=DEVNULL, keep_fd=theirs.fileno())
 
-    def _greet(self) -> None:
+    def _send_configuration(self) -> None:
         assert self._fork_server.stdin
         with suppress(BrokenPipeError), self._fork_server.stdin as pipe:
-            pipe.write(self._greeting)
+            pipe.write(self._configuration)
         self._fork_server.stdin = None
 
-    def _connect(self, lane: int) -> _Link:
+    def _connect(self, lane: int) -> _Connection:
         ours, theirs = socket.socketpair()
-        with theirs, suppress(OSError):  # a worker that never starts reads as one that died
+        with theirs, suppress(OSError):  # A worker that never starts is reported as one that died.
             if self._fork_server.poll() is not None:
                 self._control.close()
-                self._spawn_nursery()
-                self._greet()
+                self._start_fork_server()
+                self._send_configuration()
             socket.send_fds(self._control, [lane.to_bytes(4)], [theirs.fileno()])
-        link = self._links[lane] = _Link(lane, ours)
-        self._selector.register(ours, selectors.EVENT_READ, link)
-        return link
+        connection = self._connections[lane] = _Connection(lane, ours)
+        self._selector.register(ours, selectors.EVENT_READ, connection)
+        return connection
 
-    def _send(self, link: _Link, message: Job | CancelJob) -> None:
-        with suppress(OSError):  # the reader reports a dead worker
-            link.channel.sendall(msgspec.json.encode(message) + b"\n")
+    def _send(self, connection: _Connection, message: Job | CancelJob) -> None:
+        with suppress(OSError):  # The reading thread reports a dead worker.
+            connection.channel.sendall(msgspec.json.encode(message) + b"\n")
 
     def _read(self) -> None:
         try:
@@ -145,21 +145,21 @@ class LocalExecutor:
         except Exception as error:
             self._deliver(error)
 
-    def _receive(self, link: _Link) -> None:
+    def _receive(self, connection: _Connection) -> None:
         data = b""
         with suppress(ConnectionError):
-            data = link.channel.recv(1 << 18)
+            data = connection.channel.recv(1 << 18)
         if not data:
-            with self._turn:
-                self._selector.unregister(link.channel)
-                del self._links[link.lane]
-            if link.job_id:
-                self._deliver(WorkerLost(link.job_id))
+            with self._mutex:
+                self._selector.unregister(connection.channel)
+                del self._connections[connection.lane]
+            if connection.job_id:
+                self._deliver(WorkerLost(connection.job_id))
             return
-        link.unread += data
+        connection.unread += data
         if b"\n" in data:
-            *lines, link.unread = link.unread.split(b"\n")
+            *lines, connection.unread = connection.unread.split(b"\n")
             for answer in map(_decode, lines):
                 if not isinstance(answer, Activity):
-                    link.job_id = None
+                    connection.job_id = None
                 self._deliver(answer)

@@ -1,4 +1,8 @@
-"""Forks the workers, which so start at once and share their memory, and cleans up after one that dies."""
+"""Forks the workers, and cleans up after one that dies.
+
+Its modules are loaded once, so each worker starts at once and shares their memory. The run sends the
+configuration on stdin. It then asks for a worker by sending its number and a socket for it to use.
+"""
 
 import gc
 import os
@@ -27,14 +31,14 @@ def main() -> None:
     control.set_inheritable(False)
     adopt_orphans()
     matcher(("loaded once, for all workers",))
-    if not (greeting := sys.stdin.buffer.read()):
+    if not (configuration := sys.stdin.buffer.read()):
         return
-    config, site = msgspec.json.decode(greeting, type=tuple[LaneConfig, Site])
+    config, site = msgspec.json.decode(configuration, type=tuple[LaneConfig, Site])
     with suppress(OSError):
         os.dup2(os.open(Path(site.logs, WORKERS_LOG), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
     for number in known_workers(layout_of(site)):
         WorkerLock(layout_of(site), number).clean_up_if_free()
-    gc.freeze()  # a collection would write to every shared page
+    gc.freeze()  # A collection in a worker would write to every shared page.
     _serve(control, config, site)
 
 
@@ -49,7 +53,7 @@ def _serve(control: socket.socket, config: LaneConfig, site: Site) -> None:
         readable = select.select(watched, [], [])[0]
         if deaths in readable:
             deaths.recv(4096)
-            _bury(workers, site)
+            _reap(workers, site)
         if control in readable:
             request, fds, _, _ = socket.recv_fds(control, 4, 1)
             if not request:
@@ -79,16 +83,16 @@ def _become_worker(channel: socket.socket, config: LaneConfig, site: Site, numbe
         os._exit(1)
 
 
-def _bury(workers: dict[int, int], site: Site) -> None:
+def _reap(workers: dict[int, int], site: Site) -> None:
     for pid in list(workers):
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:
             number = workers.pop(pid)
             if status:
-                end_tree(new_tag(), leader=pid)  # what fell to us, even with its variables emptied
+                end_tree(new_tag(), leader=pid)  # Its orphans are now our children, tagged or not.
                 WorkerLock(layout_of(site), number).clean_up_if_free()
 
 
 if __name__ == "__main__":
     main()
-    os._exit(0)  # the run waits for this, and tidying the interpreter takes time
+    os._exit(0)  # The run waits for this exit, and Python's own shutdown takes time.

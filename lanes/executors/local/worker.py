@@ -1,4 +1,4 @@
-"""One worker process. If the run dies, it finishes the attempt in hand, stores the result, and leaves."""
+"""One worker process. If the run dies, it finishes its current attempt, stores the result, and exits."""
 
 import select
 import signal
@@ -48,7 +48,7 @@ class Worker:
         self._number = number
         self._lock = WorkerLock(layout_of(site), number)
         self._has_lock = False
-        self._quiet_at = 0.0  # when the actions told so far would have ended, at one an interval
+        self._caught_up_at = 0.0  # When the actions sent so far would have been sent, at one per interval.
         self._jobs: SimpleQueue[tuple[Job, Cancel] | None] = SimpleQueue()
         self._current: tuple[Job, Cancel] | None = None
 
@@ -69,13 +69,13 @@ class Worker:
         # If the run died while this waited, the next run may have given its job to somebody else.
         if not self._run_is_gone():
             while taken := self._jobs.get():
-                self._answer(lane.run(*taken, self._tell))
+                self._send(lane.run(*taken, self._send_activity))
         lane.close()
         self._lock.release()
 
     def _refuse(self, why: str) -> None:
         while taken := self._jobs.get():
-            self._answer(broken(taken[0], why, unsaved=isinstance(taken[0], RecoverJob)))
+            self._send(broken(taken[0], why, unsaved=isinstance(taken[0], RecoverJob)))
 
     def _listen(self) -> None:
         # Python runs handlers on the main thread, which a signal taken here would not wake.
@@ -96,7 +96,8 @@ class Worker:
                     self._current[1].request(at_once=message.at_once)
                     if not self._has_lock:
                         self._lock.interrupt_holder(at_once=message.at_once)
-        # Nobody is left to want a verdict. On a cluster's node, an agent ends with its actor.
+        # The run is gone. A check is ended, since nobody is left to take its result. An attempt goes on,
+        # except on a cluster's node, where it must not outlive its actor.
         if self._current and (isinstance(self._current[0], CheckJob) or self._site.node):
             self._current[1].request()
         self._jobs.put(None)
@@ -107,7 +108,7 @@ class Worker:
         job = msgspec.json.decode(line, type=_AnyJob)
         result_type = CheckResult if job.type == CheckJob.__name__ else AttemptResult
         failure = internal_failure(self._config, f"its job cannot be read: {error}")
-        self._answer(result_type(job_id=job.id, failure=failure))
+        self._send(result_type(job_id=job.id, failure=failure))
 
     def _terminate(self, *, at_once: bool) -> None:
         if self._current:
@@ -119,16 +120,16 @@ class Worker:
         poller.register(self._channel, select.POLLHUP)
         return bool(poller.poll(0))
 
-    def _tell(self, activity: Activity) -> None:
-        """An agent that floods must not flood the run and its records too. Its log has what is left out."""
+    def _send_activity(self, activity: Activity) -> None:
+        """Limits the rate of actions, so that an agent cannot flood the run. Its log has them all."""
         if activity.action:
             now = time.monotonic()
-            self._quiet_at = max(self._quiet_at, now)
-            if self._quiet_at - now > _ACTION_BURST * _ACTION_INTERVAL:
+            self._caught_up_at = max(self._caught_up_at, now)
+            if self._caught_up_at - now > _ACTION_BURST * _ACTION_INTERVAL:
                 return
-            self._quiet_at += _ACTION_INTERVAL
-        self._answer(activity)
+            self._caught_up_at += _ACTION_INTERVAL
+        self._send(activity)
 
-    def _answer(self, answer: Answer) -> None:
+    def _send(self, answer: Answer) -> None:
         with suppress(ConnectionError):
             self._channel.sendall(msgspec.json.encode(answer) + b"\n")

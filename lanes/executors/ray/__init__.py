@@ -1,4 +1,5 @@
 """Lanes as actors on a Ray cluster.
 
-executor (in the run) -> bridge (the Ray driver) -> fleet and trip -> station (an actor) -> a local worker
+A job goes from `executor` (in the run) to `bridge` (the Ray driver), where `fleet` has chosen a node for its
+lane. `remote_job` sends it to that node's `actor`, which hands it to an ordinary local worker.
 """

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from lanes.executors.local.executor import LocalExecutor
 from lanes.executors.ray.bundle import Bundle
-from lanes.executors.ray.logs import Piece, Tail
-from lanes.executors.ray.mirror import Mirror, MirrorState, PackedWork, Survey
+from lanes.executors.ray.logs import LogChunk, Tail
+from lanes.executors.ray.mirror import AgentAvailability, Mirror, MirrorState, PackedWork
 from lanes.executors.ray.release import release
 from lanes.model.jobs import (
     Activity,
@@ -36,10 +36,10 @@ Result = AttemptResult | CheckResult | WorkerLost
 
 class JobUpdate(Struct, frozen=True):
     activities: list[Activity]
-    logs: list[Piece]
+    logs: list[LogChunk]
     result: Result | None = None  # comes with the last of the logs
     packed: PackedWork | None = None
-    last_words: bytes = b""
+    workers_log: bytes = b""
 
 
 class _HostedLane:
@@ -49,21 +49,21 @@ class _HostedLane:
         logs = private_dir(mirror.home / "logs" / str(lane))
         self.tail = Tail(logs)
         self.result: Result | None = None
-        self.heard: SimpleQueue[object] = SimpleQueue()
-        self.executor = LocalExecutor(mirror.layout, self.heard.put)
+        self.messages: SimpleQueue[object] = SimpleQueue()
+        self.executor = LocalExecutor(mirror.layout, self.messages.put)
         self.executor.start_at(config, replace(site, logs=str(logs)))
 
     def listen(self) -> list[Activity]:
         activities: list[Activity] = []
         with suppress(Empty):
             while not self.result:
-                heard = self.heard.get(timeout=0 if activities else _LOG_INTERVAL)
-                if isinstance(heard, Exception):
-                    raise heard
-                if isinstance(heard, Activity):
-                    activities.append(heard)
-                elif isinstance(heard, Result):
-                    self.result = heard
+                message = self.messages.get(timeout=0 if activities else _LOG_INTERVAL)
+                if isinstance(message, Exception):
+                    raise message
+                if isinstance(message, Activity):
+                    activities.append(message)
+                elif isinstance(message, Result):
+                    self.result = message
         return activities
 
 
@@ -74,7 +74,7 @@ class LaneActor:
         self._node = node
         self._config = config
         self._hosted: dict[int, _HostedLane] = {}
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
 
     @cached_property
     def _mirror(self) -> Mirror:
@@ -99,11 +99,11 @@ class LaneActor:
         if commits:
             self._mirror.unpack(transfer, commits)
 
-    def survey(self, bundle: Bundle) -> Survey:
-        return self._mirror.survey(bundle)
+    def availability(self, bundle: Bundle) -> AgentAvailability:
+        return self._mirror.availability(bundle)
 
     def host(self, lane: int) -> None:
-        with self._turn:
+        with self._mutex:
             if lane not in self._hosted:
                 self._hosted[lane] = _HostedLane(self._mirror, self._config, self._site, lane)
 
@@ -115,7 +115,7 @@ class LaneActor:
             hosted.tail.clear()
         hosted.executor.submit(lane, job)
 
-    def news(self, lane: int) -> JobUpdate:
+    def poll(self, lane: int) -> JobUpdate:
         hosted = self._hosted[lane]
         activities, logs = hosted.listen(), hosted.tail.read()
         if not hosted.result:
@@ -123,20 +123,20 @@ class LaneActor:
         if more := hosted.tail.read():
             return JobUpdate(activities, logs + more)
         work = hosted.result.work if isinstance(hosted.result, AttemptResult) else None
-        last_words = hosted.tail.last_words()
+        workers_log = hosted.tail.take_workers_log()
         return JobUpdate(
-            activities, logs, hosted.result, self._mirror.wrap(work) if work else None, last_words
+            activities, logs, hosted.result, self._mirror.pack_work(work) if work else None, workers_log
         )
 
     def cancel(self, cancel: CancelJob) -> None:
         if hosted := self._hosted.get(cancel.lane):
             hosted.executor.cancel(cancel)
 
-    def dismiss(self, lane: int) -> None:
+    def release_lane(self, lane: int) -> None:
         """Frees the lane's lock on this node."""
         if hosted := self._hosted.pop(lane, None):
             hosted.executor.close()
 
     def close(self) -> None:
         for lane in list(self._hosted):
-            self.dismiss(lane)
+            self.release_lane(lane)

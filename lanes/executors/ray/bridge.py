@@ -1,6 +1,6 @@
 """The Ray driver of one run, which owns all its actors: Ray ends them when this process is gone.
 
-If the run dies, the bridge stays until the attempts in hand are finished, as a local worker does.
+If the run dies, the bridge stays until the running attempts are finished, as a local worker does.
 """
 
 import os
@@ -23,14 +23,14 @@ from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
 from lanes.model.errors import LanesError
 from lanes.model.jobs import CancelJob, CheckJob
 
-_LONGEST_GOODBYE = 30.0
+_CLOSE_TIMEOUT = 30.0
 
 
 class Bridge:
     def __init__(self, channel: Connection) -> None:
         self._channel = channel
         self._sending = threading.Lock()
-        self._landed = threading.Condition()
+        self._job_ended = threading.Condition()
         self._remote_jobs: dict[int, RemoteJob] = {}
         self._sessions: dict[str, str] = {}
         self._orphaned = False
@@ -54,52 +54,52 @@ class Bridge:
         self.deliver(Ready())
         try:
             while not isinstance(message := self._channel.recv(), Close):
-                self._obey(message)
+                self._handle(message)
         except (EOFError, OSError):
-            self._outlive_the_run()
+            self._finish_without_the_run()
         else:
-            self._wind_up()
+            self._shut_down()
 
-    def _obey(self, message: Resize | Submit | CancelJob) -> None:
+    def _handle(self, message: Resize | Submit | CancelJob) -> None:
         match message:
             case Resize():
                 self._fleet.limit = message.lanes
             case Submit(lane=lane, job=job):
                 remote_job = RemoteJob(self._start, self._fleet, self.deliver, self._sessions, lane, job)
                 self._remote_jobs[lane] = remote_job
-                threading.Thread(target=self._travel, args=(remote_job,), daemon=True).start()
+                threading.Thread(target=self._run_job, args=(remote_job,), daemon=True).start()
             case CancelJob():
                 if (under_way := self._remote_jobs.get(message.lane)) and under_way.job.id == message.job_id:
                     under_way.cancel(message)
 
-    def _travel(self, remote_job: RemoteJob) -> None:
+    def _run_job(self, remote_job: RemoteJob) -> None:
         try:
-            outcome: object = remote_job.make()
+            outcome: object = remote_job.run()
         except Exception as error:
             outcome = error
-        with self._landed:
+        with self._job_ended:
             del self._remote_jobs[remote_job.lane]
             self.deliver(outcome)
             if self._orphaned:
                 self._fleet.abandon()
-            self._landed.notify_all()
+            self._job_ended.notify_all()
 
-    def _wind_up(self) -> None:
-        with self._landed:
+    def _shut_down(self) -> None:
+        with self._job_ended:
             for remote_job in self._remote_jobs.values():
                 remote_job.cancel(CancelJob(remote_job.lane, remote_job.job.id))
-            self._landed.wait_for(lambda: not self._remote_jobs, _LONGEST_GOODBYE)
-        self._fleet.close(_LONGEST_GOODBYE)
+            self._job_ended.wait_for(lambda: not self._remote_jobs, _CLOSE_TIMEOUT)
+        self._fleet.close(_CLOSE_TIMEOUT)
 
-    def _outlive_the_run(self) -> None:
-        with self._landed:
+    def _finish_without_the_run(self) -> None:
+        with self._job_ended:
             self._orphaned = True
             for remote_job in self._remote_jobs.values():
-                remote_job.call_off()
+                remote_job.prevent_start()
                 if isinstance(remote_job.job, CheckJob):
                     remote_job.cancel(CancelJob(remote_job.lane, remote_job.job.id))
             self._fleet.abandon()
-            self._landed.wait_for(lambda: not self._remote_jobs)
+            self._job_ended.wait_for(lambda: not self._remote_jobs)
 
 
 def main() -> None:

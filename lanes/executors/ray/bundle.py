@@ -92,7 +92,7 @@ def own_script(spec: AgentSpec, checkout: str) -> str | None:
 
 
 def _repository_id(layout: Layout) -> str:
-    """A path alone is the same in every container, and a token alone in every copy."""
+    """It needs both the path and a random token: containers share paths, and copies share the token."""
     token = state_folder(layout) / "id"
     if not token.exists():
         write_whole(token, os.urandom(16).hex().encode())

@@ -25,7 +25,7 @@ from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.child import AS_THE_USER, DEVNULL, Child, Process, start
 
-_LONGEST_GOODBYE = 90.0
+_CLOSE_TIMEOUT = 90.0
 
 
 class RayExecutor:
@@ -57,7 +57,7 @@ class RayExecutor:
         self._agents = resolve_agents(layout, settings, mix, judges)
         self._ready = self._closing = False
         self._failure: Exception | None = None
-        self._settled = threading.Event()  # it is ready, or never will be
+        self._started = threading.Event()  # it is ready, or never will be
         self._bridge: Process | None = None
         self._reader = threading.Thread(target=self._read, name="bridge", daemon=True)
 
@@ -91,7 +91,7 @@ class RayExecutor:
                 agents=self._agents,
             )
         )
-        while not (self._settled.wait(0.1) or self._interrupt.requested):
+        while not (self._started.wait(0.1) or self._interrupt.requested):
             pass
         if self._failure:
             raise self._failure
@@ -110,7 +110,7 @@ class RayExecutor:
             return
         self._closing = True
         self._send(Close())
-        self._bridge.exits_within(_LONGEST_GOODBYE if self._ready else 0)
+        self._bridge.exits_within(_CLOSE_TIMEOUT if self._ready else 0)
         self._bridge.kill()  # Ray ends the actors of a driver that is gone
         self._bridge.wait()
         self._reader.join()
@@ -126,7 +126,7 @@ class RayExecutor:
                 message = self._channel.recv()
                 if isinstance(message, Ready):
                     self._ready = True
-                    self._settled.set()
+                    self._started.set()
                 elif isinstance(message, Exception):
                     self._fail(message)
                 else:
@@ -143,7 +143,7 @@ class RayExecutor:
         if self._ready or self._interrupt.requested:
             self._deliver(error)
         self._failure = self._failure or error
-        self._settled.set()
+        self._started.set()
 
 
 def _read_address(address: str) -> str:

@@ -10,8 +10,8 @@ from lanes.lane.workspace import WORKERS_LOG
 _MOST_AT_ONCE = 4 << 20
 
 
-class Piece(Struct, frozen=True):
-    """It names its place, so that one that comes twice does no harm."""
+class LogChunk(Struct, frozen=True):
+    """A part of a log file. It has its offset, so storing it twice does no harm."""
 
     name: str
     offset: int
@@ -29,9 +29,9 @@ class Tail:
                 path.unlink(missing_ok=True)
         self._offsets.clear()
 
-    def read(self) -> list[Piece]:
+    def read(self) -> list[LogChunk]:
         """Empty once there is nothing new."""
-        pieces, room = [], _MOST_AT_ONCE
+        chunks, room = [], _MOST_AT_ONCE
         for path in self._folder.iterdir():
             if path.name == WORKERS_LOG or not room:
                 continue
@@ -39,21 +39,21 @@ class Tail:
             with path.open("rb") as file:
                 data = os.pread(file.fileno(), room, offset)
             if data or path.name not in self._offsets:
-                pieces.append(Piece(path.name, offset, data))
+                chunks.append(LogChunk(path.name, offset, data))
                 self._offsets[path.name] = offset + len(data)
                 room -= len(data)
-        return pieces
+        return chunks
 
-    def last_words(self) -> bytes:
-        """What a worker that died had to say."""
+    def take_workers_log(self) -> bytes:
+        """Returns what the worker has written to stderr since the last call."""
         with (self._folder / WORKERS_LOG).open("a+b") as file:
             file.seek(0)
-            words = file.read(_MOST_AT_ONCE)
+            text = file.read(_MOST_AT_ONCE)
             file.truncate(0)
-        return words
+        return text
 
 
-def store(folder: Path, piece: Piece) -> None:
-    with open(os.open(folder / Path(piece.name).name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.seek(piece.offset)
-        file.write(piece.data)
+def store(folder: Path, chunk: LogChunk) -> None:
+    with open(os.open(folder / Path(chunk.name).name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.seek(chunk.offset)
+        file.write(chunk.data)

@@ -1,4 +1,12 @@
-"""A node's one copy of a repository, which all of its lanes share, and which outlasts the run."""
+"""A node's one copy of a repository, which all of its lanes share, and which outlasts the run.
+
+A node has no access to the user's repository or its remotes. When a run begins, the mirror installs the
+bundle (git settings, hooks and copied files), and tells the bridge the newest commits that it was ever sent.
+Before each job, the bridge sends a pack of the commits that the job needs, without all that those known
+commits contain. A ref is set only after a pack is stored whole, so a transfer that was cut short is simply
+sent again. Workers use the mirror as they would the user's repository. An attempt's commit goes back the same
+way, as a pack against its base.
+"""
 
 import os
 from contextlib import suppress
@@ -30,7 +38,7 @@ class MirrorState(Struct, frozen=True):
     tips: list[str]
 
 
-class Survey(Struct, frozen=True):
+class AgentAvailability(Struct, frozen=True):
     specs: dict[str, AgentSpec]  # the agents that can start here, as this node has to call them
     obstacles: dict[str, str]  # why the others cannot
     logins: dict[str, str]
@@ -66,7 +74,7 @@ class Mirror:
         return MirrorState(identity.read_text(), git("for-each-ref", *newest, _RECEIVED).split())
 
     def _install(self, files: dict[str, File]) -> None:
-        """What an earlier run sent and this one does not, goes."""
+        """Writes these files, and removes those that an earlier run sent and this one does not."""
         listing = self.home / "installed"
         with suppress(FileNotFoundError):
             for name in set(split_paths(listing.read_bytes())) - set(files):
@@ -92,26 +100,26 @@ class Mirror:
             refs = {f"{_RECEIVED}{transfer}-{at}": commit for at, commit in enumerate(commits)}
             packs.take(self._git, pack, refs)
 
-    def survey(self, bundle: Bundle) -> Survey:
-        """Once the mirror has the run's tip."""
+    def availability(self, bundle: Bundle) -> AgentAvailability:
+        """Finds out which agents can start here. Call it once the mirror has the run's tip."""
         if any(own_script(spec, bundle.checkout) for spec in bundle.specs.values()):
             with LockFile(self.home / "lock"):
                 self._git("read-tree", "--reset", "-u", bundle.tip)  # a script may use the files around it
                 self._install(bundle.files)
-        survey, env = Survey({}, {}, {}), os.environ | bundle.config.settings.env
+        availability, env = AgentAvailability({}, {}, {}), os.environ | bundle.config.settings.env
         for name in bundle.specs:
             try:
                 spec = self._resolve(name, bundle)
             except LanesError as error:
-                survey.obstacles[name] = one_line(str(error), 600)
+                availability.obstacles[name] = one_line(str(error), 600)
                 continue
             if obstacle := probe.cannot_start(spec, env):
-                survey.obstacles[name] = obstacle
+                availability.obstacles[name] = obstacle
                 continue
-            survey.specs[name] = spec
+            availability.specs[name] = spec
             if login := probe.login(spec, env):
-                survey.logins[name] = login
-        return survey
+                availability.logins[name] = login
+        return availability
 
     def _resolve(self, name: str, bundle: Bundle) -> AgentSpec:
         spec = bundle.specs[name]
@@ -120,11 +128,11 @@ class Mirror:
         return catalog.resolve(name, bundle.config.settings.agents, self.layout.checkout)
 
     def site(self, config: LaneConfig, tip: str, node: str) -> Site:
-        """It holds this node's secrets, so it never leaves the node."""
+        """The result holds this node's secrets, so it must not leave the node."""
         held_out = str(private_dir(self.home / "held-out")) if config.settings.held_out_dir else None
         return replace(local_site(self.layout, config, tip), held_out=held_out, node=node)
 
-    def wrap(self, work: Work) -> PackedWork | None:
+    def pack_work(self, work: Work) -> PackedWork | None:
         refs = {ATTEMPT_REFS + work.attempt_id: work.commit} if work.paths else {}
         if own_head := self._git.ask("rev-parse", "-q", "--verify", HEAD_REFS + work.attempt_id):
             refs[HEAD_REFS + work.attempt_id] = own_head

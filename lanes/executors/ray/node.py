@@ -16,16 +16,16 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from lanes.executors.ray import packs
 from lanes.executors.ray.actor import LaneActor
 from lanes.executors.ray.bundle import Bundle
-from lanes.executors.ray.mirror import MirrorState, Survey
+from lanes.executors.ray.mirror import AgentAvailability, MirrorState
 from lanes.executors.ray.release import release
 from lanes.git.command import Git
 from lanes.model.errors import LanesError
 
-Actor = Any  # a handle on a Station
+Actor = Any  # A handle on a LaneActor.
 
 ANSWER_TIMEOUT = 120.0  # longer than Ray takes to give a silent node up
 _MOST_KNOWN = 64
-_STATION: Any = ray.remote(LaneActor)
+_REMOTE_ACTOR: Any = ray.remote(LaneActor)
 
 
 def living_nodes() -> dict[str, dict[str, Any]]:
@@ -33,8 +33,8 @@ def living_nodes() -> dict[str, dict[str, Any]]:
 
 
 class Node:
-    stock: MirrorState
-    survey: Survey
+    mirror: MirrorState
+    availability: AgentAvailability
 
     def __init__(self, described: dict[str, Any], bundle: Bundle, git: Git) -> None:
         self.id: str = described["NodeID"]
@@ -44,15 +44,15 @@ class Node:
         self._bundle = bundle
         self._git = git
         self._known: deque[str] = deque(maxlen=_MOST_KNOWN)
-        self._supplying = threading.Lock()
-        self._reviving = threading.Lock()
+        self._sending = threading.Lock()
+        self._restarting = threading.Lock()
         self._abandoned = False
-        # Reserves nothing, so that there is always room for a check or a recovery.
+        # This actor reserves no resources, so that there is always room for a check or a recovery.
         self.node_actor: Actor = self.spawn({})
 
     def spawn(self, needs: dict[str, float]) -> Actor:
         others = dict(needs)
-        return _STATION.options(
+        return _REMOTE_ACTOR.options(
             num_cpus=others.pop("CPU", 0),
             num_gpus=others.pop("GPU", 0),
             memory=others.pop("memory", None),
@@ -69,13 +69,13 @@ class Node:
         theirs = ray.get(self.node_actor.release.remote(), timeout=ANSWER_TIMEOUT)
         if theirs != release():
             raise LanesError(f"it has lanes {theirs}, and this is {release()}. Install the same on both.")
-        self.stock = ray.get(self.node_actor.open.remote(self._bundle))
-        self._known.extend(packs.present(self._git, self.stock.tips))
-        self.supply(self.node_actor, "tip", [self._bundle.tip])
-        self.survey = ray.get(self.node_actor.survey.remote(self._bundle))
+        self.mirror = ray.get(self.node_actor.open.remote(self._bundle))
+        self._known.extend(packs.present(self._git, self.mirror.tips))
+        self.send_commits(self.node_actor, "tip", [self._bundle.tip])
+        self.availability = ray.get(self.node_actor.availability.remote(self._bundle))
 
-    def supply(self, actor: Actor, transfer: str, commits: Iterable[str]) -> None:
-        with self._supplying:
+    def send_commits(self, actor: Actor, transfer: str, commits: Iterable[str]) -> None:
+        with self._sending:
             if not (wanted := [commit for commit in dict.fromkeys(commits) if commit not in self._known]):
                 return
             chunks, size = packs.make(self._git, wanted, list(self._known)), 0
@@ -85,20 +85,20 @@ class Node:
                 ray.get(actor.receive.remote(transfer, chunk, not size, None if following else wanted))
                 chunk, size = following, size + len(chunk)
             self._known.extend(wanted)
-        self._account("sent", size)
+        self._log_transfer("sent", size)
 
-    def returned(self, commits: Iterable[str], size: int) -> None:
+    def note_received(self, commits: Iterable[str], size: int) -> None:
         self._known.extend(commits)
-        self._account("received", size)
+        self._log_transfer("received", size)
 
-    def _account(self, direction: str, size: int) -> None:
+    def _log_transfer(self, direction: str, size: int) -> None:
         line = {"schema_version": 1, "at": time.time(), "node": self.name, "direction": direction}
         with Path(self._bundle.config.logs, "packs.jsonl").open("ab") as file:
             file.write(msgspec.json.encode(line | {"bytes": size}) + b"\n")
 
-    def answers(self) -> bool:
-        """Tells a dead node from a dead actor, which takes as long as Ray needs to know."""
-        with self._reviving:
+    def is_alive(self) -> bool:
+        """Whether the node lives, though an actor died. It waits for as long as Ray needs to find out."""
+        with self._restarting:
             if self._pings():
                 return True
             ray.kill(self.node_actor)

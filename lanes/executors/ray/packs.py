@@ -11,15 +11,15 @@ _MOST_LOOSE = 100  # objects; as in git's own fetch, a small pack is not kept as
 
 
 def make(git: Git, wanted: Iterable[str], had: Iterable[str]) -> Iterator[bytes]:
-    """In chunks, so that a repository of any size passes through a small object store."""
-    # Without --shallow, git spares only ancestors' files, and landed work is no child of its attempt.
+    """Yields the pack in chunks, so that a repository of any size fits through Ray's object store."""
+    # Without --shallow, git omits only what ancestors hold. Landed work does not descend from its attempt.
     args = ("pack-objects", "--revs", "--thin", "--shallow", "--delta-base-offset", "--stdout", "-q")
     revisions = "".join(f"{line}\n" for line in (*wanted, "--not", *had)).encode()
     return git.stream(*args, stdin=[revisions], chunk_size=_CHUNK)
 
 
 def take(git: Git, pack: BinaryIO, refs: dict[str, str]) -> None:
-    """The refs are set last, so each stands for a history that is whole."""
+    """Stores the pack, and only then sets the refs, so that each ref has its whole history."""
     (objects,) = struct.unpack("!8xI", pack.read(12))
     pack.seek(0)
     args = ("unpack-objects", "-q") if objects < _MOST_LOOSE else ("index-pack", "--stdin", "--fix-thin")

@@ -16,7 +16,11 @@ def room_for(needs: Mapping[str, float], resources: Mapping[str, float]) -> int:
 
 
 def choose(offers: Sequence[Offer], mix: Collection[str]) -> int | None:
-    """First for an agent of the mix with no lane yet, then evenly. Names settle ties, so lanes stay warm."""
+    """Returns the index of the best offer that has room.
+
+    A node comes first if it has an agent of the mix that no lane has yet. Otherwise lanes are spread evenly.
+    Names settle ties, so that the next run puts each lane on the node that already has its worktree.
+    """
     served = {agent for offer in offers if offer.lanes for agent in offer.agents}
 
     def rank(at: int) -> tuple[int, bool, int, int, str]:

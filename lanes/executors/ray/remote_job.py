@@ -1,4 +1,4 @@
-"""One job's way to a node and back: its commits out, then its logs, its commit and its result home."""
+"""Runs one job on a node: sends its commits, and brings back its logs, its work and its result."""
 
 import io
 import threading
@@ -51,57 +51,58 @@ class RemoteJob:
         self._deliver = deliver
         self._sessions = sessions
         self._logs = Path(start.config.logs)
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
         self._unwanted = threading.Event()
         self._cancel: CancelJob | None = None
         self._actor: Actor | None = None  # once it has the job
         self._local: LocalExecutor | None = None
 
     def cancel(self, cancel: CancelJob) -> None:
-        with self._turn:
+        with self._mutex:
             self._cancel = cancel
             self._unwanted.set()
-            self._pass_cancel_on()
+            self._forward_cancel()
 
-    def call_off(self) -> None:
+    def prevent_start(self) -> None:
         """Keeps it from starting, and leaves it alone if it has."""
         self._unwanted.set()
 
-    def _pass_cancel_on(self) -> None:
+    def _forward_cancel(self) -> None:
         if self._cancel and self._actor is not None:
             self._actor.cancel.remote(self._cancel)
         if self._cancel and self._local:
             self._local.cancel(self._cancel)
 
-    def make(self) -> Result:
-        job, seat = self.job, self._fleet.seat(self.lane)
+    def run(self) -> Result:
+        job, placed = self.job, self._fleet.placed_lane(self.lane)
         if isinstance(job, RecoverJob):
             if not (assigned := assignments.find(self._start.layout, self.lane, job.id)):
                 return self._recover_here()
             if not (node := self._fleet.node_with(assigned.mirror_id)):
                 return AttemptResult(job_id=job.id, cancelled=True, node=assigned.node)
             self._logs = private_dir(Path(assigned.logs))
-            seat = seat if seat and seat.node.stock.mirror_id == assigned.mirror_id else None
-        node = seat.node if seat else node if isinstance(job, RecoverJob) else self._wait_for_node()
+            placed = placed if placed and placed.node.mirror.mirror_id == assigned.mirror_id else None
+        else:
+            node = placed.node if placed else self._wait_for_node()
         if not node:
             return self._cancelled()
         try:
-            return self._run(node, seat.actor if seat else node.node_actor, guest=not seat)
+            return self._run_on(node, placed.actor if placed else node.node_actor, on_node_actor=not placed)
         except (RayTaskError, LanesError, OSError) as error:
             blank = CheckResult if isinstance(job, CheckJob) else AttemptResult
             result = blank(job_id=job.id, broken=f"On node {node.name}: {explain(error)}")
             # Whatever it did is in the node's journal, for the next run.
             return replace(result, unsaved=True) if isinstance(result, AttemptResult) else result
         except RayError:
-            if seat:
-                self._fleet.unseat(self.lane, seat)
-            if node.answers():
+            if placed:
+                self._fleet.close_lane(self.lane, placed)
+            if node.is_alive():
                 return WorkerLost(job.id)
             self._fleet.drop(node)
             return self._cancelled(node)
 
     def _wait_for_node(self) -> Node | None:
-        """For a job whose lane has no actor. Only a check can run anywhere."""
+        """Finds a node for a job whose lane has no actor. Only a check can run on any node."""
         while isinstance(self.job, CheckJob):
             if (node := self._fleet.node_for_check(self.lane)) or self._unwanted.wait(0.2):
                 return node
@@ -110,69 +111,73 @@ class RemoteJob:
     def _cancelled(self, node: Node | None = None) -> Result:
         if isinstance(self.job, CheckJob):
             return CheckResult(job_id=self.job.id, cancelled=True)
-        # With a report it counts as a loss, so a task that brings down every node it runs on is held at last.
+        # A report makes it count as a lost worker, so a task that brings down every node is held in the end.
         was_running = self._actor is not None and isinstance(self.job, AttemptJob) and self.job.agent_choice
         report = _NODE_LOST if was_running else None
         return AttemptResult(
             job_id=self.job.id, cancelled=True, report=report, node=node.name if node else None
         )
 
-    def _run(self, node: Node, actor: Actor, *, guest: bool) -> Result:
+    def _run_on(self, node: Node, actor: Actor, *, on_node_actor: bool) -> Result:
         job, lane = self.job, self.lane
         if (
             isinstance(job, AttemptJob)
             and job.agent_choice
-            and job.agent_choice.spec.name not in node.survey.specs
+            and job.agent_choice.spec.name not in node.availability.specs
         ):
             return self._cancelled()  # the lane has just moved to another node
-        node.supply(actor, str(lane), _commits(job))
+        node.send_commits(actor, str(lane), _commits(job))
         if isinstance(job, AttemptJob):
             assigned = assignments.NodeAssignment(
-                job_id=job.id, mirror_id=node.stock.mirror_id, node=node.name, logs=str(self._logs)
+                job_id=job.id, mirror_id=node.mirror.mirror_id, node=node.name, logs=str(self._logs)
             )
             assignments.note(self._start.layout, lane, assigned)
         if self._unwanted.is_set() and not isinstance(job, RecoverJob):
             return self._cancelled()
-        ray.get(actor.begin.remote(lane, self._for(node)))
-        with self._turn:
+        ray.get(actor.begin.remote(lane, self._job_for(node)))
+        with self._mutex:
             self._actor = actor
-            self._pass_cancel_on()
+            self._forward_cancel()
         result = self._follow(node, actor)
-        if guest and role_of(lane) is Role.LANE:
+        if on_node_actor and role_of(lane) is Role.LANE:
             with suppress(RayError):
-                ray.get(actor.dismiss.remote(lane))
+                ray.get(actor.release_lane.remote(lane))
         return result
 
-    def _for(self, node: Node) -> Job:
+    def _job_for(self, node: Node) -> Job:
+        """Gives the job the node's own path to each agent, and drops a session that another node has."""
+
         def there(agent_choice: AgentChoice) -> AgentChoice:
-            command = node.survey.specs[agent_choice.spec.name].command
+            command = node.availability.specs[agent_choice.spec.name].command
             return AgentChoice(replace(agent_choice.spec, command=command), agent_choice.model)
 
         job = self.job
         if isinstance(job, CheckJob):
             return replace(job, judges=tuple(map(there, job.judges)))
         if isinstance(job, AttemptJob) and job.agent_choice:
-            at_home = job.resume and self._sessions.get(job.resume.id) == node.id
-            return replace(job, agent_choice=there(job.agent_choice), resume=job.resume if at_home else None)
+            same_node = job.resume and self._sessions.get(job.resume.id) == node.id
+            return replace(
+                job, agent_choice=there(job.agent_choice), resume=job.resume if same_node else None
+            )
         return job
 
     def _follow(self, node: Node, actor: Actor) -> Result:
         while True:
-            news: JobUpdate = ray.get(actor.news.remote(self.lane))
-            for piece in news.logs:
-                logs.store(self._logs, piece)
-            for activity in news.activities:
+            update: JobUpdate = ray.get(actor.poll.remote(self.lane))
+            for chunk in update.logs:
+                logs.store(self._logs, chunk)
+            for activity in update.activities:
                 self._deliver(activity)
-            if news.last_words:
+            if update.workers_log:
                 with (self._logs / WORKERS_LOG).open("ab") as file:
-                    file.write(f"On {node.name}:\n".encode() + news.last_words)
-            if packed := news.packed:
+                    file.write(f"On {node.name}:\n".encode() + update.workers_log)
+            if packed := update.packed:
                 packs.take(Git(self._start.layout.git_dir), io.BytesIO(packed.pack), packed.refs)
-                node.returned(packed.refs.values(), len(packed.pack))
-            if news.result:
-                return self._signed(news.result, node)
+                node.note_received(packed.refs.values(), len(packed.pack))
+            if update.result:
+                return self._with_node_name(update.result, node)
 
-    def _signed(self, result: Result, node: Node) -> Result:
+    def _with_node_name(self, result: Result, node: Node) -> Result:
         if isinstance(result, WorkerLost):
             return result
         if isinstance(result, AttemptResult):
@@ -187,14 +192,14 @@ class RemoteJob:
 
     def _recover_here(self) -> Result:
         """The job never left this machine, so a run without --ray may have done it."""
-        heard: SimpleQueue[object] = SimpleQueue()
-        with closing(LocalExecutor(self._start.layout, heard.put)) as local:
+        messages: SimpleQueue[object] = SimpleQueue()
+        with closing(LocalExecutor(self._start.layout, messages.put)) as local:
             local.start(self._start.config, self._start.tip)
             local.submit(self.lane, self.job)
-            with self._turn:
+            with self._mutex:
                 self._local = local
-                self._pass_cancel_on()
-            while not isinstance(result := heard.get(), Result):
+                self._forward_cancel()
+            while not isinstance(result := messages.get(), Result):
                 if isinstance(result, Exception):
                     raise result
             return result

@@ -37,7 +37,7 @@ def find_copies(checkout: Path, copy: tuple[str, ...], never: tuple[str, ...]) -
             for _, folders, files in os.walk(checkout / name):
                 for inner in (*files, *folders):
                     is_folder = inner in folders and not (checkout / name / inner).is_symlink()
-                    yield from walk(name + inner + "/" * is_folder)
+                    yield from walk(f"{name}{inner}/" if is_folder else name + inner)
                 break
 
     untracked = split_paths(Git(checkout).raw("ls-files", "-z", "--others", "--directory"))

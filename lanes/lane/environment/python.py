@@ -35,7 +35,7 @@ class Python:
         self._path_map = PathMap(workspace.layout, self._top)
         self._given_path = workspace.env.get("PYTHONPATH")
         self._in_use: bool | None = None
-        self._aimed = False
+        self._redirected = False
 
     def isolate(self, context: JobContext) -> bool:
         """Puts an environment of the lane's own over the user's. True if it is new, and so empty."""
@@ -49,12 +49,12 @@ class Python:
         outside = {"PATH": os.pathsep.join(path)}  # a pyenv shim looks on PATH again
         answers = (self._ask(context, python, bool, outside, str(self._layer)) for python in pythons)
         new = next((answer for answer in answers if answer is not None), None)
-        self._in_use, self._aimed = new is not None, False
+        self._in_use, self._redirected = new is not None, False
         return bool(new)
 
-    def aim(self, context: JobContext, *, again: bool = False) -> None:
+    def redirect_imports(self, context: JobContext, *, again: bool = False) -> None:
         """Has each import that would lead to the user's checkout lead to the lane."""
-        if not self._in_use or (self._aimed and not again):
+        if not self._in_use or (self._redirected and not again):
             return
         env = self._workspace.env
         env.pop("PYTHONPATH", None)
@@ -62,20 +62,20 @@ class Python:
         for python in self._interpreters():
             if not (imports := self._ask(context, python, _Imports, {})):
                 continue
-            roots = (Path(file).parents[Path(file).stem == "__init__"] for file in imports.origins.values())
-            path_map = dict.fromkeys(
+            roots = map(_import_root, imports.origins.values())
+            lane_paths = dict.fromkeys(
                 filter(None, map(self._path_map.find, (*imports.path, *map(str, roots))))
             )
-            if path_map:
-                env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *path_map)))
+            if lane_paths:
+                env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.get("PYTHONPATH"), *lane_paths)))
                 self._verify(context, python)
-        self._aimed = True
+        self._redirected = True
 
     def _verify(self, context: JobContext, python: str) -> None:
         imports = self._ask(context, python, _Imports, {})
         for name, file in imports.origins.items() if imports else ():
             # A package that the lane lacks, such as a clone in an ignored folder, is just a dependency.
-            if (twin := self._path_map.find(file)) and os.path.exists(twin):
+            if (in_lane := self._path_map.find(file)) and os.path.exists(in_lane):
                 raise LanesError(
                     f"In a lane, `import {name}` would load {file} from your checkout, so the checks would "
                     "not test a task's work. Give each lane an environment of its own: "
@@ -113,3 +113,9 @@ class Python:
             with suppress(msgspec.DecodeError):
                 return msgspec.json.decode(line, type=kind)
         return None
+
+
+def _import_root(origin: str) -> Path:
+    """The folder that has to be on the path for this module or package to be found."""
+    file = Path(origin)
+    return file.parent.parent if file.stem == "__init__" else file.parent

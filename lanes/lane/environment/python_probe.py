@@ -41,12 +41,14 @@ def layer(folder: str) -> bool:
     if new:
         shutil.rmtree(folder, ignore_errors=True)
         venv.EnvBuilder(symlinks=True).create(folder)
-    beneath = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
-    # Last by name, so that what the lane installs comes first.
+    beneath = site.getsitepackages()
+    homes = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
+    if site.ENABLE_USER_SITE:
+        beneath.insert(0, site.getusersitepackages())
+        homes.insert(0, f"{site.getuserbase()}/bin")
+    # This file sorts last, so that what the lane installs is found first.
     lines = "".join(f"import site; site.addsitedir({path!a})\n" for path in beneath)
     _write(os.path.join(glob.glob(glob.escape(folder) + "/lib/*/site-packages")[0], "zz-lanes.pth"), lines)
-    homes = (f"{site.getuserbase()}/bin",) * bool(site.ENABLE_USER_SITE)
-    homes += (sysconfig.get_path("scripts"), os.path.dirname(sys.executable))
     for name in _commands(beneath):
         script = next((f"{home}/{name}" for home in homes if os.path.isfile(f"{home}/{name}")), None)
         shim = os.path.join(programs, name)

@@ -31,6 +31,8 @@ _SETUP_VARIABLES = {"CI": "1", "CONDA_PREFIX": "", "POETRY_VIRTUALENVS_CREATE": 
 
 
 class _Done(msgspec.Struct):
+    """What set-up has done in this worktree. It is stored, so that the next run need not repeat it."""
+
     version: int = 1
     commands: tuple[str, ...] = ()
     tree: str | None = None  # one whose manifests the commands have seen
@@ -63,7 +65,7 @@ class Setup:
                 workspace.worktree.scanner.remove_empty_folders()
             copies = self._bring_up_to_date(context, tree)
             if copies is None:
-                self._python.aim(context)
+                self._python.redirect_imports(context)
                 return None
         with context.phase(Phase.SETUP):
             self._save(_Done(made=self._done.made, copies=copies))
@@ -83,17 +85,15 @@ class Setup:
                     made=made,
                 )
             )
-            self.check_out(commit, tree)  # what it did to tracked files is no task's work
-            self._python.aim(context, again=True)
+            self.check_out(commit, tree)  # What set-up did to tracked files must not count as a task's work.
+            self._python.redirect_imports(context, again=True)
         return failure
 
     def check_out(self, commit: str, tree: str) -> None:
         worktree = self._workspace.worktree
         worktree.check_out(commit, tree)
-        before, self._submodules = (
-            self._submodules,
-            fill_submodules(worktree.path, self._workspace.layout.checkout),
-        )
+        before = self._submodules
+        self._submodules = fill_submodules(worktree.path, self._workspace.layout.checkout)
         for path in set(before) - set(self._submodules):
             remove(worktree.path / path / ".git")
             worktree.git.run("clean", "-ffdxq", "--", path)
@@ -114,7 +114,7 @@ class Setup:
         self._save(replace(self._done, spoilt=[]))
 
     def _bring_up_to_date(self, context: JobContext, tree: str) -> dict[str, tuple[int, int]] | None:
-        """Returns the copies if `setup` has to run."""
+        """Refreshes the copied files. Returns their stamps if `setup` has to run, and otherwise None."""
         workspace = self._workspace
         wanted = workspace.settings.setup or workspace.config.copied or self._done.copies
         if wanted and not self._file.exists():  # the worktree is new
@@ -124,12 +124,13 @@ class Setup:
             return None
         copies = self._copy()
         same = (workspace.settings.setup, copies) == (self._done.commands, self._done.copies)
-        if emptied or not (same and self._fits(tree)):
+        if emptied or not (same and self._same_inputs(tree)):
             return copies
         self._done.tree = tree
         return None
 
-    def _fits(self, tree: str) -> bool:
+    def _same_inputs(self, tree: str) -> bool:
+        """Whether no input of `setup` differs between this tree and the one that it last ran on."""
         if self._done.tree is None:
             return False
         settings = self._workspace.settings

@@ -53,7 +53,7 @@ def lane_environment(
     path_map = PathMap(layout, worktree)
     for name in env.keys() & _SOURCE_PATHS:
         env[name] = os.pathsep.join(path_map.find(each) or each for each in env[name].split(os.pathsep))
-    # A folder of the checkout stays behind its twin, for the programs that only the user has installed.
+    # A folder in the user's checkout stays on PATH, after the lane's own, for programs that only it has.
     given = env.get("PATH", os.defpath).split(os.pathsep)
     own = (worktree / ".venv/bin", worktree / "node_modules/.bin", *filter(None, map(path_map.find, given)))
     worker = Worker.from_number(number)

@@ -29,7 +29,7 @@ class CommitHooks:
 
     @cached_property
     def _folder(self) -> Path:
-        """Not asked for before the set-up has run, which may be what installs them."""
+        """Do not read this before set-up has run, since set-up may be what installs the hooks."""
         top = self._workspace.worktree.path
         named = Git(top, hooks=True)("rev-parse", "--git-path", "hooks")
         # husky's are in an ignored folder, which only the user's checkout may have.
@@ -53,7 +53,11 @@ class CommitHooks:
     def preflight(
         self, context: JobContext, task: Task | None, attempt_id: str, agent: str
     ) -> Failure | None:
-        """Returns what is the task's own fault, and raises what would fail every task."""
+        """Tries the hooks before an agent is paid.
+
+        A refusal of this task's title is returned. A fault that would fail every task is raised. To tell
+        them apart, the commit-msg hook also gets the message of a task with a harmless title.
+        """
         if self.has(Gate.PRE_COMMIT):
             self._require_pre_commit(context)
         if not self.has(Gate.COMMIT_MSG):
@@ -67,7 +71,7 @@ class CommitHooks:
         own = refusal(task) if task else None
         if task and not own:
             return None
-        # With the bare title as the template, it is the titles that have to keep the rules.
+        # A project may keep the bare title as its template, and write titles that follow the hook's rules.
         tries = (_PLAIN_TASK, replace(_PLAIN_TASK, title="chore: update the docs"))
         general = refusal(tries[0])
         if general and not (task and self._titles_keep_rules() and not refusal(tries[1])):
@@ -87,7 +91,7 @@ class CommitHooks:
         return bool(self._workspace.worktree.git.ask("log", "-n1", "--format=%H", "--grep=^Lanes-Task: "))
 
     def _require_pre_commit(self, context: JobContext) -> None:
-        """With nothing staged it may well fail, so only one that cannot run counts. Once for each lane."""
+        """Runs it once a lane. With nothing staged it may well fail, so it only has to start and end."""
         proof = self._workspace.worktree.notes / "pre-commit-ran"
         if proof.exists() and proof.stat().st_mtime >= (self._folder / "pre-commit").stat().st_mtime:
             return
@@ -160,6 +164,6 @@ def _log_name(context: JobContext, hook: Gate) -> str:
 
 
 def _gist(failure: Failure) -> str:
-    """commitlint ends with a link and husky with its exit code, so the last line says little."""
+    """Picks the line with the complaint, since commitlint ends with a link and husky with its exit code."""
     marked = (line for line in failure.output.splitlines() if "✖" in line)
     return " ".join(next(marked, failure.summary).split()).rstrip(".")

@@ -30,10 +30,10 @@ class QuickGates:
         self._task = task
         self._changes = changes
         self._refused = refused
-        self._read = lru_cache(2)(self._read_blob)  # no more, since a change can be large
+        self._read = lru_cache(2)(self._read_blob)  # The cache is small, since files can be large.
 
     def apply(self, commit: str) -> tuple[list[Verdict], Failure | None]:
-        """Until one fails. Secrets come first, since the report hides only a diff that failed for one."""
+        """Stops at a failure. Secrets go first, as the report hides a diff only if that gate failed."""
         task, workspace = self._task, self._workspace
         gates: tuple[tuple[Gate, object, Callable[[], Iterator[str]], str], ...] = (
             (Gate.SECRETS, workspace.site.secrets, self._with_secrets, "It would commit a secret"),
@@ -50,10 +50,9 @@ class QuickGates:
                 detail = f"{complaint}: {listed(found)}" if found else ""
                 verdicts.append(Verdict(gate=gate, sha=commit, passed=not found, detail=detail))
                 if found:
-                    advice = ". If that is meant, set the task's allow_test_changes" * (gate is Gate.TESTS)
-                    return verdicts, Failure(
-                        gate=gate, summary=detail + advice, output="\n".join(found[:200])
-                    )
+                    if gate is Gate.TESTS:
+                        detail += ". If that is meant, set the task's allow_test_changes"
+                    return verdicts, Failure(gate=gate, summary=detail, output="\n".join(found[:200]))
         return verdicts, None
 
     def _protected(self) -> Iterator[str]:
@@ -64,17 +63,17 @@ class QuickGates:
 
     def _weakened(self) -> Iterator[str]:
         tests = [each for each in self._changes if _TEST_FILE.search(each.path)]
-        arrivals = [each for each in tests if each.new and not each.old]
+        added = [each for each in tests if each.new and not each.old]
         moved_from: dict[bytes, Entry] = {}
         for gone in (each for each in tests if each.old and not each.new):
             assert gone.old
-            heirs = (
+            renames = (
                 each
-                for each in arrivals
+                for each in added
                 if each.new and (each.new.oid == gone.old.oid or each.new.name == gone.old.name)
             )
-            if heir := next(heirs, None):
-                moved_from[heir.raw_path] = gone.old
+            if renamed := next(renames, None):
+                moved_from[renamed.raw_path] = gone.old
             else:
                 yield f"{gone.path} was deleted"
         for each in self._changes:

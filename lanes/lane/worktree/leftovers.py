@@ -1,4 +1,4 @@
-"""Which untracked files in a lane are a task's work, which stay warm, and which go."""
+"""Which untracked files in a lane are a task's work, which stay for the next task, and which are removed."""
 
 import os
 import shutil
@@ -41,7 +41,7 @@ class Leftovers:
         return path.endswith("/") and any(pattern.startswith(path) for pattern in self._keep)
 
     def note_check_output(self, paths: list[str]) -> None:
-        """What the checks make of the untouched target is no work, even when an agent runs them."""
+        """Files that the checks create on the unchanged target are never committed as a task's work."""
         write_whole(
             self._check_output, join_paths([path for path in paths if not _within(path, _DEPENDENCIES)])
         )

@@ -1,4 +1,10 @@
-"""Makes the tree of a small change without the index, which git would read and write whole, twice."""
+"""Makes the tree of a small change without the index, which git would read and write whole, twice.
+
+A long-lived `git hash-object` stores each file, and the trees above the files are rewritten in this process.
+That saves two git processes a task. In a repository of 5,000 files, it takes 10 to 20% off the CPU time of a
+run whose tasks change 4 to 8 files. It takes off about a quarter in the benchmarks of one-file tasks.
+Tasks of 5 to 30 files gained nothing on average, so a larger change goes through the index.
+"""
 
 import os
 import re
@@ -10,7 +16,7 @@ from lanes.git.command import Git
 from lanes.git.coprocess import Coprocess
 from lanes.git.objects import TREE_MODE, Entry, Objects, tree_order
 
-_MOST_FILES = 32
+_MOST_FILES = 8
 _LARGEST = 1 << 20
 _FILE_MODE = b"100644"
 # No name of these is special to git, on any file system.
@@ -26,13 +32,13 @@ class QuickTree:
         self._top = git.directory
         self._objects = objects
         self._hasher = Coprocess(git, "hash-object", "-w", "--stdin-paths")
-        self._attributes: dict[str, tuple[int, int] | None] = {}  # as the hasher may have cached them
+        self._attributes: dict[str, tuple[int, int] | None] = {}  # The size and time, by folder.
 
     def close(self) -> None:
         self._hasher.close()
 
     def with_files(self, tree: str, paths: list[str]) -> str | None:
-        """The tree with these files as they are now. None unless all are plain, and replace no other kind."""
+        """The tree with these files as they are now, or None if the change needs the index."""
         if 0 < len(paths) <= _MOST_FILES:
             with suppress(_NotPlain):
                 return self._put(tree, {os.fsencode(path): self._hash(path) for path in paths}, like=tree)
@@ -45,12 +51,13 @@ class QuickTree:
         if not stat.S_ISREG(found.st_mode) or found.st_mode & stat.S_IXUSR or found.st_size > _LARGEST:
             raise _NotPlain
         with open(f"{self._top}/{path}", "rb") as file:
-            if b"\r\n" in file.read():  # whether git converts them depends on the indexed version
+            if b"\r\n" in file.read():  # Whether git converts these depends on the version in the index.
                 raise _NotPlain
         self._notice_attributes(path)
         return self._hasher.request(f"{path}\n".encode()).decode().strip()
 
     def _notice_attributes(self, path: str) -> None:
+        """git caches each .gitattributes, so it is restarted when one above this path has changed."""
         for folder in ("", *(path[: at + 1] for at, letter in enumerate(path) if letter == "/")):
             stamp = None
             with suppress(FileNotFoundError):
@@ -64,9 +71,10 @@ class QuickTree:
         entries = list(self._objects.entries(tree))
         for name in {path.partition(b"/")[0] for path in blobs}:
             old = self._objects.entry(tree, name)
-            if old and (old.mode != _FILE_MODE if name in blobs else not old.is_tree):
-                raise _NotPlain
             if old:
+                same_kind = old.mode == _FILE_MODE if name in blobs else old.is_tree
+                if not same_kind:
+                    raise _NotPlain
                 entries.remove(old.raw)
             if name in blobs:
                 new = Entry(_FILE_MODE, name, blobs[name])

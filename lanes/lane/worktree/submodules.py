@@ -38,7 +38,7 @@ def fill_submodules(top: Path, source: Path) -> list[str]:
         git = Git(folder)
         checkout = ("checkout", "-q", "--force", "--detach", commit)
         if git.ask(*checkout) is None:
-            git.run("fetch", "-q", "origin", commit)  # a shallow original cannot lend its objects
+            git.run("fetch", "-q", "origin", commit)  # A shallow original cannot share its objects.
             if git.ask(*checkout) is None:
                 raise LanesError(
                     f"Your submodule {original} lacks the commit {commit[:12]} that the target needs. "

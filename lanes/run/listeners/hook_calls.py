@@ -60,7 +60,8 @@ class HookCalls:
                 return self._call("START_ITERATION", variables, attempt.task_id)
             # Held or saved work finishes again when it is taken up, and that is no new iteration.
             case AttemptFinished(attempt=attempt) if attempt.id in self._running:
-                self._successes += attempt.outcome in _SUCCEEDED
+                if attempt.outcome in _SUCCEEDED:
+                    self._successes += 1
                 variables = _of_attempt(attempt, self._running.pop(attempt.id)) | _of_outcome(
                     attempt, event.at
                 )
@@ -82,8 +83,10 @@ class HookCalls:
             "JUNO_SUCCESSFULITERATIONS": self._successes,
             "JUNO_FAILEDITERATIONS": self._iterations - self._successes,
         }
-        stalled = event.stop_reason in (StopReason.STALE, StopReason.STUCK)
-        return [self._call("ON_STALE", variables)] * stalled + [self._call("END_RUN", variables)]
+        end = self._call("END_RUN", variables)
+        if event.stop_reason in (StopReason.STALE, StopReason.STUCK):
+            return [self._call("ON_STALE", variables), end]
+        return [end]
 
     def _of_task(self, event: TaskChanged) -> HookCall | None:
         variables: dict[str, object] = {"LANES_TASK_TITLE": one_line(event.title, 500)}

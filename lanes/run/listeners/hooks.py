@@ -46,7 +46,7 @@ class Hooks:
         self._publish = publish
         self._calls = HookCalls(settings)
         self._queue: SimpleQueue[HookCall | None] = SimpleQueue()
-        self._signals: tuple[Cancel, Cancel] | None = None  # to the thread, and from it once it has ended
+        self._signals: tuple[Cancel, Cancel] | None = None  # One stops the thread, and one tells its end.
         self._out_of_time = False
         self._count = 0
 
@@ -62,7 +62,7 @@ class Hooks:
 
     def finish(self, event: RunFinished, cancel: Cancel) -> None:
         """Queued hooks get one `hook_timeout` in all to start. ON_STALE and END_RUN then run regardless."""
-        interrupted = cancel.requested  # that Ctrl-C was meant for the agents; it takes another to end hooks
+        interrupted = cancel.requested  # That Ctrl-C was for the agents. It takes another to end the hooks.
         for call in self._calls.after_run(event):
             self._enqueue(call)
         if self._signals is None:
@@ -138,7 +138,7 @@ class Hooks:
             return supervise(hook, log, cancel=cancel)
 
     def _stored_variables(self, task_id: str, response_file: Path) -> dict[str, str]:
-        """What a tracker needs to hear of a task, and only the board knows."""
+        """The variables that an issue tracker needs, and that come from the board and not the event."""
         with Board(self._layout) as board:
             task = board.task(task_id)
             attempts = board.attempts(task_id, last=1)

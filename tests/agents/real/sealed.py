@@ -88,8 +88,8 @@ def unavailable():
     for tool in ("unshare", "nsenter", "ip", "bwrap", "socat"):
         if not shutil.which(tool, path=SYSTEM_PATH):
             return f"{tool} is not installed"
-    trial = subprocess.run([*_UNSHARE, "ip", "link", "set", "lo", "up"], env={"PATH": SYSTEM_PATH})
-    return "no network namespace can be made here" if trial.returncode else None
+    probe = subprocess.run([*_UNSHARE, "ip", "link", "set", "lo", "up"], env={"PATH": SYSTEM_PATH})
+    return "no network namespace can be made here" if probe.returncode else None
 
 
 class Sealed:

@@ -38,9 +38,9 @@ def unavailable():
     for tool in ("unshare", "nsenter", "ip"):
         if not shutil.which(tool, path=PATH):
             return f"{tool} is not installed"
-    trial = "ip link add name s type bridge && ip link add name a type veth peer name b"
+    probe = "ip link add name s type bridge && ip link add name a type veth peer name b"
     done = subprocess.run(
-        ["unshare", *_NEW_USER, *_OWN, "--fork", "--mount-proc", "sh", "-c", trial],
+        ["unshare", *_NEW_USER, *_OWN, "--fork", "--mount-proc", "sh", "-c", probe],
         env={"PATH": PATH},
         capture_output=True,
         text=True,

@@ -52,7 +52,7 @@ def test_the_compose_services_drain_a_board_to_the_same_tree_as_local_lanes(clus
         assert list(
             cluster.home(name).glob(".local/state/lanes/mirrors-v1/*/repo/.git/refs/lanes/attempts/*")
         )
-        until(lambda worker=worker: not named(worker, "ray::Station"), "the actors' end")
+        until(lambda worker=worker: not named(worker, "ray::LaneActor"), "the actors' end")
 
 
 def test_a_node_has_its_own_agents_and_keys_and_gets_only_what_it_needs(cluster, remote):
@@ -94,7 +94,7 @@ def test_a_killed_actor_takes_its_agent_along_and_its_files_are_carried_on(clust
     script_agent(remote, WAITS_ONCE)
     remote.board({"id": "a"})
     run = remote.start("run", "-j", 1)
-    for actor in named(cluster.workers[began.wait()], "ray::Station"):
+    for actor in named(cluster.workers[began.wait()], "ray::LaneActor"):
         actor.kill()
 
     assert lifeline.breaks()

@@ -27,7 +27,7 @@ def is_alive(pid):
         return False
 
 
-def _forks_of_the_nursery(project, *, leaders):
+def _fork_server_processes(project, *, leaders):
     found = []
     for process in processes(project):
         with suppress(psutil.Error, OSError):
@@ -37,12 +37,12 @@ def _forks_of_the_nursery(project, *, leaders):
     return found
 
 
-def nurseries(project):
-    return _forks_of_the_nursery(project, leaders=True)
+def fork_servers(project):
+    return _fork_server_processes(project, leaders=True)
 
 
 def workers(project):
-    return _forks_of_the_nursery(project, leaders=False)
+    return _fork_server_processes(project, leaders=False)
 
 
 def gits(project):

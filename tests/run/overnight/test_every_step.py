@@ -75,7 +75,7 @@ def prepare(project, steps):
     }
 
 
-def drain_under_fire(project, steps, victim, *flags):
+def drain_with_kills(project, steps, victim, *flags):
     env = prepare(project, steps)
     gates = [project.signal(f"next/{step}") for step in steps]
     reached = project.signal("reached")
@@ -89,7 +89,7 @@ def drain_under_fire(project, steps, victim, *flags):
         elif victim == "scheduler":
             run.kill()
         else:
-            victims = aftermath.workers(project) if victim == "workers" else aftermath.nurseries(project)
+            victims = aftermath.workers(project) if victim == "workers" else aftermath.fork_servers(project)
             aftermath.kill(victims)
         gate.send()
         if victim in ("everything", "scheduler"):
@@ -103,14 +103,14 @@ def drain_under_fire(project, steps, victim, *flags):
     return sorted(name for name, starts in Counter(project.lines("starts")).items() if starts > 1)
 
 
-@pytest.mark.parametrize("victim", ["scheduler", "nursery"])
+@pytest.mark.parametrize("victim", ["scheduler", "fork-server"])
 def test_no_agent_runs_twice_while_its_worker_lives(project, victim):
-    assert drain_under_fire(project, UP_TO_THE_AGENT_S_END + UP_TO_PASSED + LANDING, victim) == []
+    assert drain_with_kills(project, UP_TO_THE_AGENT_S_END + UP_TO_PASSED + LANDING, victim) == []
 
 
 @pytest.mark.parametrize("victim", ["workers", "everything"])
 def test_only_an_agent_that_was_cut_short_runs_again_and_it_finds_its_files(project, victim):
-    twice = drain_under_fire(project, UP_TO_THE_AGENT_S_END + UP_TO_PASSED + LANDING, victim)
+    twice = drain_with_kills(project, UP_TO_THE_AGENT_S_END + UP_TO_PASSED + LANDING, victim)
     assert (
         twice == sorted(project.lines("found-its-files")) == ["before-Journal.write-AgentReport", "in-agent"]
     )
@@ -118,4 +118,4 @@ def test_only_an_agent_that_was_cut_short_runs_again_and_it_finds_its_files(proj
 
 @pytest.mark.parametrize("victim", ["scheduler", "everything"])
 def test_each_task_gets_one_branch(project, victim):
-    assert drain_under_fire(project, BRANCHING, victim, "--land", "branch") == []
+    assert drain_with_kills(project, BRANCHING, victim, "--land", "branch") == []

@@ -44,7 +44,7 @@ def test_an_agent_that_outlives_all_of_lanes_is_ended_before_its_task_starts_aga
     project.board(*named("a"))
     run = project.start("run", env=env)
     here.wait()
-    aftermath.kill([*aftermath.nurseries(project), psutil.Process(run.pid), *aftermath.workers(project)])
+    aftermath.kill([*aftermath.fork_servers(project), psutil.Process(run.pid), *aftermath.workers(project)])
     project.lanes("run", env=env)
     assert (project.scratch / "rivals").read_text() == ""
     assert_drained(project)

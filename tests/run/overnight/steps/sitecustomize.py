@@ -72,12 +72,12 @@ def remember_the_task():
 def main():
     import sys
 
-    in_nursery = "lanes.executors.local.fork_server" in sys.orig_argv
+    in_fork_server = "lanes.executors.local.fork_server" in sys.orig_argv
     for step in os.environ["STEPS"].split():
         module = MODULES.get(step.split("-")[1].partition(".")[0])
-        if module and module.startswith("lane.") == in_nursery:
+        if module and module.startswith("lane.") == in_fork_server:
             watch(step)
-    if in_nursery:
+    if in_fork_server:
         remember_the_task()
 
 
