@@ -26,5 +26,5 @@ def log_lines(board: Board, attempt: Attempt, *, prompt: bool, following: bool) 
 def _is_at_work(board: Board, attempt: Attempt) -> bool:
     """A worker outlives a run that was killed, and holds its lane's lock until its agent has ended."""
     attempt = board.attempt(attempt.id) or attempt
-    locks = (board.layout.run_lock, board.layout.slot_lock(attempt.lane))
+    locks = (board.layout.run_lock, board.layout.worker_lock(attempt.lane))
     return not (attempt.report or attempt.outcome) and any(map(is_locked, locks))

@@ -12,8 +12,8 @@ from lanes.assist.findings import Finding, refusal
 from lanes.git.command import split_paths
 from lanes.lane.environment.setup import Setup
 from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.lock import WorkerLock
 from lanes.lane.site import local_site
-from lanes.lane.slot import Slot
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
 from lanes.model.attempts import Failure, Gate, Phase
@@ -33,27 +33,27 @@ _HARNESS = re.compile(
     r"|[._-](test|spec|config|setup|workspace)s?\.\w+$"
 )
 _RECOMMITTED = 3
-_NO_LANGUAGE = b")]} lanes doctor broke this file, to see a check fail\n"
+_SYNTAX_ERROR = b")]} lanes doctor broke this file, to see a check fail\n"
 
 
 def try_a_lane(layout: Layout, config: LaneConfig, tip: str) -> Iterator[Finding]:
-    """In the worktree that a run checks the target in, which so stays warm for that run."""
+    """It uses the first checker's worktree, so the next run finds that already set up."""
     remove(Path(config.logs))
     private_dir(Path(config.logs))
     try:
         site = local_site(layout, config, tip)
-        slot = Slot(site, Worker.checker(1).number)
-        slot.claim()
+        lock = WorkerLock(layout, Worker.checker(1).number)
+        lock.acquire()
         try:
             with closing(Workspace(config, site, Worker.checker(1).number)) as workspace:
-                yield from _Trial(workspace, tip).perform()
+                yield from _LaneTest(workspace, tip).perform()
         finally:
-            slot.leave()
+            lock.release()
     except (LanesError, OSError) as error:
         yield refusal("lane", error)
 
 
-class _Trial:
+class _LaneTest:
     def __init__(self, workspace: Workspace, tip: str) -> None:
         self._workspace = workspace
         self._tip = tip
@@ -82,7 +82,7 @@ class _Trial:
         hooks = CommitHooks(self._workspace)
         if found := list(filter(hooks.has, (Gate.PRE_COMMIT, Gate.COMMIT_MSG))):
             try:
-                hooks.rehearse(self._context, None, "task-1-doctor", "agent")
+                hooks.preflight(self._context, None, "task-1-doctor", "agent")
                 if Gate.PRE_COMMIT in found and (failure := self._recommit(hooks)):
                     fix = "If that is for lack of something that your checkout has, make it in `setup`"
                     detail = f"Given your newest commits again, {failure.summary}"
@@ -112,7 +112,7 @@ class _Trial:
         return Finding("check", "ok", f"`{shown}` passed in {duration(time.monotonic() - started)}")
 
     def _isolation(self) -> Iterator[Finding]:
-        """Whatever the language: checks that pass with all of the lane's code broken test other code."""
+        """Breaks every source file in the lane. Checks that still pass must be testing some other copy."""
         worktree = self._workspace.worktree
         names = filter(_SOURCE.search, split_paths(worktree.git.raw("ls-files", "-z")))
         named = " ".join(self._commands)
@@ -120,7 +120,7 @@ class _Trial:
         if not (sources := [file for file in files if file.is_file() and not file.is_symlink()]):
             return
         for file in sources:
-            file.write_bytes(_NO_LANGUAGE)
+            file.write_bytes(_SYNTAX_ERROR)
         broken = f"with the lane's {counted(len(sources), 'source file')} broken"
         if any(self._run(command, "isolation.log") for command in self._commands):
             yield Finding("isolation", "ok", f"The checks fail {broken}, as they should")

@@ -4,8 +4,8 @@ Ray stays in a process of its own, the bridge: it takes over signals, and exits 
 """
 
 import math
+import os
 import re
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -23,8 +23,9 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
+from lanes.process.child import AS_THE_USER, DEVNULL, Child, Process, start
 
-_LONGEST_GOODBYE = 90.0
+_CLOSE_TIMEOUT = 90.0
 
 
 class RayExecutor:
@@ -56,8 +57,8 @@ class RayExecutor:
         self._agents = resolve_agents(layout, settings, mix, judges)
         self._ready = self._closing = False
         self._failure: Exception | None = None
-        self._settled = threading.Event()  # it is ready, or never will be
-        self._bridge: subprocess.Popen[bytes] | None = None
+        self._started = threading.Event()  # it is ready, or never will be
+        self._bridge: Process | None = None
         self._reader = threading.Thread(target=self._read, name="bridge", daemon=True)
 
     def start(self, config: LaneConfig, tip: str) -> None:
@@ -65,15 +66,20 @@ class RayExecutor:
         self._log = Path(config.logs, "ray.log")
         self._channel, theirs = Pipe()
         with theirs, self._log.open("ab") as log:
-            self._bridge = subprocess.Popen(
-                [sys.executable, "-m", "lanes.executors.ray.bridge", str(theirs.fileno()), self._address],
-                cwd=Path(lanes.__file__).parent.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=(theirs.fileno(),),
-                start_new_session=True,
+            bridge = Child(
+                argv=[
+                    sys.executable,
+                    "-m",
+                    "lanes.executors.ray.bridge",
+                    str(theirs.fileno()),
+                    self._address,
+                ],
+                env=os.environ,
+                directory=Path(lanes.__file__).parent.parent,
+                timeout=None,
+                access=AS_THE_USER,
             )
+            self._bridge = start(bridge, stdin=DEVNULL, stdout=log, stderr=log, keep_fd=theirs.fileno())
         self._reader.start()
         self._send(
             Start(
@@ -85,7 +91,7 @@ class RayExecutor:
                 agents=self._agents,
             )
         )
-        while not (self._settled.wait(0.1) or self._interrupt.requested):
+        while not (self._started.wait(0.1) or self._interrupt.requested):
             pass
         if self._failure:
             raise self._failure
@@ -104,8 +110,7 @@ class RayExecutor:
             return
         self._closing = True
         self._send(Close())
-        with suppress(subprocess.TimeoutExpired):
-            self._bridge.wait(_LONGEST_GOODBYE if self._ready else 0)
+        self._bridge.exits_within(_CLOSE_TIMEOUT if self._ready else 0)
         self._bridge.kill()  # Ray ends the actors of a driver that is gone
         self._bridge.wait()
         self._reader.join()
@@ -121,7 +126,7 @@ class RayExecutor:
                 message = self._channel.recv()
                 if isinstance(message, Ready):
                     self._ready = True
-                    self._settled.set()
+                    self._started.set()
                 elif isinstance(message, Exception):
                     self._fail(message)
                 else:
@@ -138,7 +143,7 @@ class RayExecutor:
         if self._ready or self._interrupt.requested:
             self._deliver(error)
         self._failure = self._failure or error
-        self._settled.set()
+        self._started.set()
 
 
 def _read_address(address: str) -> str:

@@ -1,22 +1,25 @@
 """The user's pre-commit and commit-msg hooks, as gates, and tried before an agent is paid."""
 
 import os
+import shlex
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.git.command import Git, git_program
+from lanes.git.command import Git, split_paths
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
-from lanes.process.child import Exit
-from lanes.process.files import FileLock
+from lanes.process.child import shell
+from lanes.process.files import LockFile
+from lanes.process.supervisor import Exit
 
 _PLAIN_TASK = Task(id="task-1", title="Update the docs")
+_STASH_FILES = ("refs/stash", "logs/refs/stash", "packed-refs", "reftable")
 _OR_SKIP = "or skip the hooks with `commit_hooks = false`. No task was charged"
 
 
@@ -26,7 +29,7 @@ class CommitHooks:
 
     @cached_property
     def _folder(self) -> Path:
-        """Not asked for before the set-up has run, which may be what installs them."""
+        """Do not read this before set-up has run, since set-up may be what installs the hooks."""
         top = self._workspace.worktree.path
         named = Git(top, hooks=True)("rev-parse", "--git-path", "hooks")
         # husky's are in an ignored folder, which only the user's checkout may have.
@@ -38,7 +41,7 @@ class CommitHooks:
     def run(self, context: JobContext, hook: Gate, *args: str) -> Failure | None:
         return self._failure(context, hook, self._run(context, hook, *args))
 
-    def vet_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
+    def check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""
         file = self._workspace.temp / "COMMIT_EDITMSG"
         file.write_text(message, encoding="utf-8", errors="replace")
@@ -47,8 +50,14 @@ class CommitHooks:
         trailers = message.rstrip("\n").rpartition("\n\n")[2].split("\n")
         return edited if all(trailer in edited for trailer in trailers) else message, failure
 
-    def rehearse(self, context: JobContext, task: Task | None, attempt_id: str, agent: str) -> Failure | None:
-        """Returns what is the task's own fault, and raises what would fail every task."""
+    def preflight(
+        self, context: JobContext, task: Task | None, attempt_id: str, agent: str
+    ) -> Failure | None:
+        """Tries the hooks before an agent is paid.
+
+        A refusal of this task's title is returned. A fault that would fail every task is raised. To tell
+        them apart, the commit-msg hook also gets the message of a task with a harmless title.
+        """
         if self.has(Gate.PRE_COMMIT):
             self._require_pre_commit(context)
         if not self.has(Gate.COMMIT_MSG):
@@ -57,12 +66,12 @@ class CommitHooks:
 
         def refusal(task: Task) -> Failure | None:
             self._workspace.worktree.protect_index()
-            return self.vet_message(context, commit_message(template, task, attempt_id, agent, None))[1]
+            return self.check_message(context, commit_message(template, task, attempt_id, agent, None))[1]
 
         own = refusal(task) if task else None
         if task and not own:
             return None
-        # With the bare title as the template, it is the titles that have to keep the rules.
+        # A project may keep the bare title as its template, and write titles that follow the hook's rules.
         tries = (_PLAIN_TASK, replace(_PLAIN_TASK, title="chore: update the docs"))
         general = refusal(tries[0])
         if general and not (task and self._titles_keep_rules() and not refusal(tries[1])):
@@ -82,7 +91,7 @@ class CommitHooks:
         return bool(self._workspace.worktree.git.ask("log", "-n1", "--format=%H", "--grep=^Lanes-Task: "))
 
     def _require_pre_commit(self, context: JobContext) -> None:
-        """With nothing staged it may well fail, so only one that cannot run counts. Once for each lane."""
+        """Runs it once a lane. With nothing staged it may well fail, so it only has to start and end."""
         proof = self._workspace.worktree.notes / "pre-commit-ran"
         if proof.exists() and proof.stat().st_mtime >= (self._folder / "pre-commit").stat().st_mtime:
             return
@@ -98,15 +107,42 @@ class CommitHooks:
         proof.touch()
 
     def _run(self, context: JobContext, hook: Gate, *args: str) -> Exit:
-        workspace = self._workspace
-        argv = [git_program(), "-c", f"core.hooksPath={self._folder}", "hook", "run", hook, "--", *args]
+        """Starts the hook as git would, but not through `git hook run`.
+
+        In a linked worktree git exports GIT_DIR to its hooks. That aims every git command of the hook at the
+        user's repository, so that a test's `git init` in a temporary folder would make it bare.
+        """
+        workspace, log_name = self._workspace, _log_name(context, hook)
+        env = {
+            "GIT_EDITOR": ":",
+            "GIT_PREFIX": "",
+            "GIT_EXEC_PATH": self._exec_path,
+            "PATH": f"{self._exec_path}{os.pathsep}{workspace.env['PATH']}",
+        }
         with ExitStack() as stack:
+            stash: tuple[Path, ...] = ()
             if hook is Gate.PRE_COMMIT and self._may_stash():
-                stack.enter_context(FileLock(workspace.layout.state / "stash.lock"))
-            log_name = _log_name(context, hook)
-            return workspace.run(
-                context, argv, log_name, workspace.settings.check_timeout, {"GIT_EDITOR": ":"}
-            )
+                stack.enter_context(LockFile(workspace.layout.state / "stash.lock"))
+                stash = tuple(workspace.layout.git_dir / name for name in _STASH_FILES)
+            for command in (*self._configured(hook), f"exec {shlex.quote(str(self._folder / hook))}"):
+                # The shell also runs a script that has no #! line, as git does.
+                argv = [*shell(f'{command} "$@"'), hook, *args]
+                exit = workspace.run(context, argv, log_name, workspace.settings.check_timeout, env, stash)
+                if not exit.ok:
+                    break
+        return exit
+
+    @cached_property
+    def _exec_path(self) -> str:
+        """git puts this folder on a hook's PATH, for scripts such as git-sh-setup."""
+        return self._workspace.worktree.git("--exec-path")
+
+    def _configured(self, hook: Gate) -> list[str]:
+        """The `hook.NAME.command` settings that git 2.54 and later run before the hook's file."""
+        git = self._workspace.worktree.git
+        # An older git refuses this command. A disabled hook is listed under a name that has no setting.
+        names = split_paths(git.run("hook", "list", "-z", hook).stdout)
+        return list(filter(None, (git.ask("config", f"hook.{name}.command") for name in names)))
 
     def _may_stash(self) -> bool:
         """All worktrees share one stash, and lint-staged takes the newest entry for its own."""
@@ -128,6 +164,6 @@ def _log_name(context: JobContext, hook: Gate) -> str:
 
 
 def _gist(failure: Failure) -> str:
-    """commitlint ends with a link and husky with its exit code, so the last line says little."""
+    """Picks the line with the complaint, since commitlint ends with a link and husky with its exit code."""
     marked = (line for line in failure.output.splitlines() if "✖" in line)
     return " ".join(next(marked, failure.summary).split()).rstrip(".")

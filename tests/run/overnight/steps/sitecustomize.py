@@ -14,11 +14,11 @@ MODULES = {
     "BranchLander": "landing.branch",
     "Builder": "landing.builder",
     "CheckRunner": "lane.gates.checks",
+    "Journal": "lane.journal",
     "Lane": "lane.lane",
     "AttemptLog": "run.driver.attempt_log",
     "LocalExecutor": "executors.local.executor",
     "Records": "report.records.writer",
-    "Slot": "lane.slot",
     "Worktree": "lane.worktree.worktree",
 }
 SCRATCH = Path(os.environ["SCRATCH"])
@@ -72,12 +72,12 @@ def remember_the_task():
 def main():
     import sys
 
-    in_nursery = "lanes.executors.local.fork_server" in sys.orig_argv
+    in_fork_server = "lanes.executors.local.fork_server" in sys.orig_argv
     for step in os.environ["STEPS"].split():
         module = MODULES.get(step.split("-")[1].partition(".")[0])
-        if module and module.startswith("lane.") == in_nursery:
+        if module and module.startswith("lane.") == in_fork_server:
             watch(step)
-    if in_nursery:
+    if in_fork_server:
         remember_the_task()
 
 
