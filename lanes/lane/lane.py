@@ -30,6 +30,7 @@ from lanes.lane.environment.setup import Setup
 from lanes.lane.finish import AttemptFinisher
 from lanes.lane.gates.checks import CheckRunner
 from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.gates.judge import run_judge
 from lanes.lane.journal import DISK_FULL, Begun, Journal
 from lanes.lane.workspace import WORKERS_LOG, Cancelled, JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
@@ -40,24 +41,19 @@ from lanes.model.jobs import (
     AttemptJob,
     AttemptResult,
     CheckJob,
-    CheckResult,
     Job,
+    JudgeJob,
     LaneConfig,
     RecoverJob,
+    Result,
     Site,
+    empty_result,
 )
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 
-Result = AttemptResult | CheckResult
-
 _WORKER_DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
 _EXPECTED = (Cancelled, OSError, LanesError)
-
-
-def empty_result(job: Job) -> Result:
-    """A result of the type that answers this job."""
-    return CheckResult(job_id=job.id) if isinstance(job, CheckJob) else AttemptResult(job_id=job.id)
 
 
 def broken(job: Job, why: str, *, unsaved: bool) -> Result:
@@ -122,6 +118,9 @@ class Lane:
         if isinstance(job, CheckJob):
             result = CheckRunner(self._workspace, self._setup, context, job).run()
             return replace(result, spans=tuple(context.spans))
+        if isinstance(job, JudgeJob):
+            judged = run_judge(self._workspace, self._setup, context, job)
+            return replace(judged, spans=tuple(context.spans))
         if isinstance(job, RecoverJob):
             earlier = earlier or self._journal.read().result
         if earlier and earlier.job_id == job.id:

@@ -144,11 +144,14 @@ Result = AttemptResult | CheckResult | JudgeResult
 Answer = Result | Activity
 
 
-def result_type(job: Job) -> type[Result]:
-    match job:
-        case AttemptJob() | RecoverJob():
-            return AttemptResult
-        case CheckJob():
-            return CheckResult
-        case JudgeJob():
-            return JudgeResult
+# By the job's tag, so that even a job that cannot be decoded gets the right kind of result.
+RESULT_TYPES: dict[str, type[Result]] = {
+    "AttemptJob": AttemptResult,
+    "RecoverJob": AttemptResult,
+    "CheckJob": CheckResult,
+    "JudgeJob": JudgeResult,
+}
+
+
+def empty_result(job: Job) -> Result:
+    return RESULT_TYPES[type(job).__name__](job_id=job.id)

@@ -5,6 +5,8 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
+from msgspec.structs import astuple
+
 from lanes.agents import catalog, probe
 from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec
@@ -62,8 +64,9 @@ class AgentSet:
     def require_judge(self, author: str, model: str | None) -> None:
         if self._judges and not self.judges_for(author, model):
             raise LanesError(
-                f"A judge must be of another model family than {author} ({self._family(author, model)}), and "
-                f"none of {', '.join(self._judges)} is. Add one to --judge, or set `family` under [agents.NAME]."
+                f"A judge must be of another model family than {author} ({self._family(author, model)}), "
+                f"and none of {', '.join(self._judges)} is. "
+                "Add one to --judge, or set `family` under [agents.NAME]."
             )
 
     def _family(self, name: str, model: str | None) -> str:
@@ -77,9 +80,12 @@ class AgentSet:
         """One for each agent that the run may call. `attempts` tell how often each was called of late."""
         calls, since = defaultdict(list), time.time() - HOUR
         for attempt in attempts:
-            for call in (attempt, *attempt.judge_calls):
-                if call.started_at > since:
-                    calls[call.agent].append(call.started_at)
+            for agent, started_at in (
+                (attempt.agent, attempt.started_at),
+                *map(astuple, attempt.judge_calls),
+            ):
+                if started_at > since:
+                    calls[agent].append(started_at)
         names = dict.fromkeys((*self.mix, *self._judges, *(task.agent for task in tasks if task.agent)))
         return [self.pool(name, calls[name]) for name in names]
 

@@ -5,131 +5,166 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from lanes.board import edits
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Check, Failure, Gate, Progress, Stage, Verdict, Work
+from lanes.model.attempts import Failure, Gate, Progress, Stage, Verdict, Work
 from lanes.model.events import AgentChanged, AgentState, StopReason
-from lanes.model.jobs import AttemptResult, CheckResult
-from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.model.jobs import AttemptResult, CheckResult, JudgeResult
+from lanes.model.tasks import OPEN, DoneHow, Kind, Status, Task
+from lanes.model.workers import Role, Worker
 from lanes.plan.simulator import ROOT, Simulator
 from lanes.schedule import messages
+from lanes.schedule.dispatch.pools import HOUR
 from lanes.schedule.estimates import learn
+from lanes.schedule.messages import CheckKind
+from tests.schedule.world import random_board, random_settings
 
-
-def random_board(dice, agents):
-    tasks = []
-    for number in range(dice.randint(1, 30)):
-        kind = dice.choices(list(Kind), (12, 1, 1))[0]
-        blockers = {f"t{dice.randrange(number)}" for _ in range(dice.choice((0, 0, 1, 2))) if number}
-        tasks.append(
-            Task(
-                id=f"t{number}",
-                title="task",
-                kind=kind,
-                blocked_by=tuple(sorted(blockers)),
-                priority=dice.randint(0, 4),
-                locks=(dice.choice("xy"),) if dice.random() < 0.15 else (),
-                checks=(f"own {number}",) if dice.random() < 0.2 else (),
-                scope=(f"{dice.choice('abc')}/**", "hot") if dice.random() < 0.2 else (),
-                agent=dice.choice(agents) if dice.random() < 0.1 else None,
-            )
-        )
-    dice.shuffle(tasks)
-    return tasks
+RUN_AGAIN = (StopReason.MAX_ITERATIONS, StopReason.MAX_COST, StopReason.INTERRUPTED, StopReason.STOPPED)
+FINISHED = AgentReport(ending=Ending.FINISHED, cost_usd=1.0)
 
 
 class Chaos(Simulator):
     def __init__(self, seed):
         dice = self.dice = random.Random(seed)
         self.caps = {name: dice.choice((None, 1, 3)) for name in ("a", "b")[: dice.randint(1, 2)]}
-        settings = Settings(
-            check=(Check(command="suite"),) * (dice.random() < 0.8),
-            check_jobs=dice.choice((None, 1, 2)),
-            check_every_commit=dice.random() < 0.2,
-            max_batch=dice.choice((1, 3, 256)),
-            queue_depth=dice.choice((1, 4)),
-            repairs=dice.randint(0, 2),
-            resamples=dice.randint(0, 1),
-            stale_threshold=dice.choice((0, 1, 3)),
-            max_iterations=dice.choice((None, None, 7)),
-        )
-        self.board = {task.id: (task, Progress()) for task in random_board(dice, list(self.caps))}
+        settings = random_settings(dice)
+        self.board = random_board(dice, list(self.caps))
         super().__init__([], settings, lanes=dice.randint(1, 8), mix=self.caps, estimates=learn())
+        self.most_lanes = self.lanes
         self.trouble = dice.choice((0.0, 0.05, 0.2))  # the chance of each kind of mishap
         self.owner = {}  # attempt ID: task ID
+        self.asked = {}  # attempt ID: the request that its agent was given
         self.faults = {}  # attempt ID: True if it is red alone, or the task with which it is red
+        self.hidden_faults = set()  # attempt IDs that only the held-out tests catch
         self.assignments = {}  # job ID: (the command, when it ends, its result); they outlive a restart
+        self.withdrawn = set()  # job IDs
         self.charged = Counter()
+        self.fresh_starts = Counter()  # by task ID: the edits that entitle it to more attempts
         self.green = {}  # commit: the commands that passed on it
-        self.landing = None
+        self.approved = set()  # attempt IDs that a judge passed
+        self.published = {}  # task ID: attempt ID
+        self.late_blockers = set()  # tasks that were given a blocker after they began
+        self.mended_by = None  # The target starts red, and is green once it has this task's work.
+        if settings.allow_red and settings.check and self.mishap(3):
+            self.mended_by = dice.choice(list(self.board))
+
+    def mishap(self, times=1.0):
+        return self.dice.random() < self.trouble * times
 
     def drain(self):
         """Runs, is killed, and runs again, until a run ends by itself."""
         for _ in range(500):
             finished = self.one_run()
-            if finished and finished.stop_reason not in (StopReason.MAX_ITERATIONS, StopReason.INTERRUPTED):
-                return self.judge_the_end(finished)
+            if finished and finished.stop_reason not in RUN_AGAIN:
+                return self.check_the_end(finished)
         raise AssertionError("it never drains")
 
     def one_run(self):
-        self.checks, self.paused, self.iterations, self.landing = {}, {}, 0, None
-        self.own_jobs, self.dropped = set(), False
+        self.checks, self.judging, self.paused, self.calls = {}, {}, {}, []
+        self.own_jobs, self.dropped, self.landing, self.publishing = set(), set(), None, {}
+        self.iterations, self.spent, self.on_pause, self.lanes = 0, 0.0, False, self.most_lanes
         on_target = {self.owner.get(work.attempt_id): commit for commit, work in self.history(self.tip)}
         landed = {
             name: commit
             for name, commit in on_target.items()
             if name and self.status(name) is not Status.DONE
         }
-        agents = {
-            start.assignment.attempt_id: start.agent
-            for start, _, _ in self.assignments.values()
-            if start.agent
-        }
+        agents = {start.assignment.attempt_id: start.agent for start in self.attempting() if start.agent}
         scheduler, inbox = self.start(list(self.board.values()), agents, landed), []
         for _ in range(20_000):
             if finished := self.turn(scheduler, inbox):
-                assert not self.assignments and not self.checks
+                assert not (self.assignments or self.checks or self.judging or self.publishing)
                 assert self.iterations <= (self.settings.max_iterations or self.iterations)
                 return finished
-            if self.dice.random() < self.trouble / 8:
+            scheduler.validate()
+            if self.mishap(1 / 8):
                 return None
             arrived = self.wait(scheduler)
             inbox = [*self.meddle(), *filter(self.arrives, arrived)]
         raise AssertionError("it never stops")
 
+    def attempting(self):
+        return [start for start, _, _ in self.assignments.values()]
+
     def arrives(self, message):
-        if isinstance(message, AttemptResult):
-            start, _, result = self.assignments.get(message.job_id, (None, None, None))
-            if result is not message:
-                return False
-            del self.assignments[message.job_id]
-            if message.report and message.report.ending.charged and not self.cancelled(start):
-                self.charged[start.task.id] += 1
-            if message.report and message.report.ending in (Ending.FINISHED, Ending.INTERRUPTED):
-                self.iterations += message.job_id in self.own_jobs
-        elif isinstance(message, CheckResult):
-            return self.checks.pop(message.job_id, None) is not None
-        elif isinstance(message, messages.WorkerLost):
-            return message.job_id in self.assignments or self.checks.pop(message.job_id, None) is not None
-        elif not isinstance(message, messages.Built | messages.LaneOpened):
-            self.landing = None
+        """Keeps the books, and drops the second of two answers to one job."""
+        match message:
+            case AttemptResult():
+                return self.attempt_ends(message)
+            case CheckResult():
+                return self.checks.pop(message.job_id, None) is not None
+            case JudgeResult():
+                if not (start := self.judging.pop(message.job_id, None)):
+                    return False
+                self.spent += message.report.cost_usd or 0
+                if message.passed:
+                    self.approved.add(start.work.attempt_id)
+            case messages.WorkerLost(job_id=job_id):
+                return job_id in self.assignments or self.checks.pop(job_id, 0) or self.judging.pop(job_id, 0)
+            case messages.Adjust():
+                self.on_pause = self.on_pause if message.paused is None else message.paused
+                self.lanes = message.lanes or self.lanes
+            case messages.Published():
+                self.published[message.task_id] = self.publishing.pop(message.task_id)
+            case messages.Landed() | messages.TargetMoved() | messages.LandingBlocked():
+                self.landing = None
         return True
 
-    def cancelled(self, start):
-        return self.status(start.task.id) is Status.CANCELLED
+    def attempt_ends(self, message):
+        start, _, result = self.assignments.get(message.job_id, (None, None, None))
+        if result is not message:
+            return False
+        del self.assignments[message.job_id]
+        if report := message.report:
+            self.spent += report.cost_usd or 0
+            if report.ending.charged and message.job_id not in self.withdrawn:
+                self.charged[start.task.id] += 1
+            if report.ending in (Ending.FINISHED, Ending.INTERRUPTED):
+                self.iterations += message.job_id in self.own_jobs
+        return True
 
     def meddle(self):
         """What people do meanwhile."""
-        if self.dice.random() < self.trouble / 30:
-            yield messages.Stop(StopReason.INTERRUPTED)
-        if self.dice.random() < self.trouble / 10:
-            task, progress = self.dice.choice(list(self.board.values()))
-            if task.status in (Status.TODO, Status.IN_PROGRESS) and task.id not in (self.landing or ()):
-                self.board[task.id] = replace(task, status=Status.CANCELLED), progress
+        dice = self.dice
+        if self.mishap(1 / 30):
+            yield messages.Stop(dice.choice((StopReason.INTERRUPTED, StopReason.STOPPED)))
+        if self.mishap(1 / 10) and not self.on_pause:
+            self.post(0, messages.Adjust(paused=True))
+            self.post(dice.expovariate(1 / 100), messages.Adjust(paused=False))
+        if self.mishap(1 / 20):
+            self.post(0, messages.Adjust(lanes=dice.randint(1, self.most_lanes)))
+        if self.mishap(1 / 20):
+            task = Task(id=f"t{len(self.board)}", title="new", blocked_by=(dice.choice(list(self.board)),))
+            self.board[task.id] = task, Progress()
+            yield messages.TaskUpdated(*self.board[task.id])
+        if self.mishap(1 / 3):
+            task = self.board.task(dice.choice(list(self.board)))
+            # The board refuses to change a task that is landing.
+            if task.status is not Status.DONE and task.id not in (self.landing or ()):
+                self.edit(task)
                 yield messages.TaskUpdated(*self.board[task.id])
 
+    def edit(self, old):
+        number = int(old.id[1:])
+        new = self.dice.choice(
+            (
+                replace(old, status=Status.CANCELLED if old.status in OPEN else Status.TODO),
+                replace(old, body=f"edited at {self.now}"),
+                replace(old, checks=(f"own {number} at {self.now}",)),
+                replace(old, priority=self.dice.randint(0, 4)),
+                replace(old, blocked_by=tuple({*old.blocked_by, f"t{number - 1}"} - {"t-1"})),
+            )
+        )
+        new = edits.revise(self.board, old, new)
+        if new.blocked_by != old.blocked_by:
+            self.late_blockers.add(old.id)
+        if new.status is not old.status or new.request != old.request:
+            self.fresh_starts[old.id] += 1
+            if assignment := self.board.progress(old.id).assignment:
+                self.withdrawn.add(assignment.job_id)
+
     def status(self, task_id):
-        return self.board[task_id][0].status
+        return self.board.task(task_id).status
 
     def history(self, commit):
         while commit != ROOT:
@@ -143,107 +178,187 @@ class Chaos(Simulator):
     def is_red(self, commit):
         present = set(self.tasks_in(commit))
         faults = [self.faults.get(work.attempt_id) for _, work in self.history(commit)]
+        if self.mended_by and self.mended_by not in present:
+            return True
         return any(fault is True or (fault and fault in present) for fault in faults)
 
     def carry_out(self, command):
         if isinstance(command, messages.Store):
-            before = self.board[command.task.id][0].status
-            assert before not in (Status.DONE, Status.CANCELLED) or command.task.status is before
-            self.board[command.task.id] = command.task, command.progress
+            self.store(command.task, command.progress)
         elif isinstance(command, messages.Recover):
             _, ends, result = self.assignments[command.assignment.job_id]
             self.post(max(0, ends - self.now), result)
         elif isinstance(command, AgentChanged) and command.state is AgentState.PAUSED:
             self.paused[command.agent] = command.until
-        elif isinstance(command, AgentChanged):
-            self.dropped |= command.state is AgentState.DROPPED
+        elif isinstance(command, AgentChanged) and command.state is AgentState.DROPPED:
+            self.dropped.add(command.agent)
         else:
             super().carry_out(command)
 
+    def store(self, task, progress):
+        before, earlier = self.board[task.id]
+        assert before.status not in (Status.DONE, Status.CANCELLED) or task.status is before.status
+        if (
+            task.status is Status.DONE
+            and before.status is not Status.DONE
+            and task.kind is not Kind.CONTAINER
+        ):
+            attempt_id = earlier.work.attempt_id
+            assert self.asked[attempt_id] == task.request, "work for an outdated request counts as done"
+            assert attempt_id in self.approved or not self.settings.judge, "no judge passed it"
+            assert task.done_how is not DoneHow.BRANCHED or self.published[task.id] == attempt_id
+        self.board[task.id] = task, progress
+
     def attempt(self, start):
-        task, job_id, dice = start.task, start.assignment.job_id, self.dice
+        task, job_id, attempt_id = start.task, start.assignment.job_id, start.assignment.attempt_id
         self.own_jobs.add(job_id)
         self.check_the_start(start)
-        self.owner[start.assignment.attempt_id] = task.id
+        self.owner[attempt_id] = task.id
         saved = start.progress.work
         if start.agent:
-            paths = (task.id, "hot") if dice.random() < self.trouble * 2 else (task.id,)
-            work = self.work(start, paths)
-            result = AttemptResult(job_id=job_id, work=work, report=AgentReport(ending=Ending.FINISHED))
-            if dice.random() < self.trouble:
-                self.faults[work.attempt_id] = dice.choice(
-                    (True, dice.choice(sorted(self.board.keys() - {task.id}) or [0]))
-                )
-            if dice.random() < self.trouble:
-                result = replace(
-                    result, failure=Failure(gate=dice.choice((Gate.SCOPE, Gate.NO_CHANGE)), summary="bad")
-                )
-            elif dice.random() < self.trouble:
-                ending = dice.choice((Ending.LIMITED, Ending.OVERLOADED, Ending.INTERRUPTED))
-                retry_at = dice.choice((None, self.now + 500))
-                result = replace(result, report=AgentReport(ending=ending, retry_at=retry_at))
-            if result.failure and result.failure.gate is Gate.NO_CHANGE:
-                result = replace(result, work=replace(work, paths=(), commit=work.base))
+            self.asked[attempt_id] = task.request
+            result = self.agent_pass(start)
         elif isinstance(conflict := self.merge(saved, start.base), Failure):
             result = AttemptResult(job_id=job_id, failure=conflict)
         elif saved.paths:
-            result = AttemptResult(job_id=job_id, work=self.work(start, saved.paths))
+            result = AttemptResult(
+                job_id=job_id, work=replace(self.work(start, saved.paths), agent=saved.agent)
+            )
         else:
             result = AttemptResult(
                 job_id=job_id, work=saved, failure=Failure(gate=Gate.NO_CHANGE, summary="none")
             )
-        seconds = dice.expovariate(1 / 60) if start.agent else 0.1
+        seconds = self.dice.expovariate(1 / 60) if start.agent else 0.1
         self.assignments[job_id] = start, self.now + seconds, result
-        if dice.random() < self.trouble / 4:
+        if self.mishap(1 / 4):
             self.post(seconds / 2, messages.WorkerLost(job_id))
         return seconds, result
 
+    def agent_pass(self, start):
+        task, dice = start.task, self.dice
+        work = self.work(start, (task.id, "hot") if self.mishap(2) else (task.id,))
+        result = AttemptResult(job_id=start.assignment.job_id, work=work, report=FINISHED)
+        if self.mishap():
+            other = dice.choice(sorted(self.board.keys() - {task.id}) or [0])
+            self.faults[work.attempt_id] = dice.choice((True, other))
+        if self.mishap(1 / 2):
+            self.hidden_faults.add(work.attempt_id)
+        if self.mishap(1 / 2):
+            return replace(result, failure=Failure(gate=Gate.SCOPE, summary="bad"))
+        if self.mishap(1 / 2):
+            failure = Failure(gate=Gate.NO_CHANGE, summary="bad")
+            work = replace(work, paths=(), commit=work.base)
+            return replace(result, failure=failure, work=work, unchanged=True)
+        return replace(result, report=self.provider_trouble()) if self.mishap() else result
+
+    def provider_trouble(self):
+        ending = self.dice.choice((Ending.LIMITED, Ending.OVERLOADED, Ending.INTERRUPTED))
+        return AgentReport(ending=ending, retry_at=self.dice.choice((None, self.now + 500)))
+
     def check_the_start(self, start):
-        task, lane = start.task, start.assignment.lane
-        running = [other for other, _, _ in self.assignments.values()]
-        assert self.board[task.id][1].assignment == start.assignment, "a job started before it was stored"
-        assert lane <= self.lanes and lane not in [other.assignment.lane for other in running]
-        assert lane not in [check.lane for check in self.checks.values()]
-        assert task.id not in [other.task.id for other in running], "a task runs twice"
-        assert not any(set(task.locks) & set(other.task.locks) for other in running), "a lock is held twice"
+        task, running = start.task, self.attempting()
+        assert self.board.progress(task.id).assignment == start.assignment, (
+            "a job started before it was stored"
+        )
+        assert start.assignment.lane <= self.lanes
+        self.check_the_worker(Worker.lane(start.assignment.lane))
+        others = [*running, *self.judging.values(), *filter(lambda each: each.task, self.checks.values())]
+        assert task.id not in [other.task.id for other in others], "a task runs twice"
+        assert not any(set(task.locks) & set(other.task.locks) for other in others), "a lock is held twice"
         assert task.id not in self.tasks_in(self.tip), "landed work is done again"
-        for blocker, _ in map(self.board.get, task.blocked_by):
-            if blocker.kind is Kind.CHANGE:
+        for blocker in map(self.board.task, task.blocked_by):
+            if blocker.kind is Kind.CHANGE and self.merges:
                 assert blocker.id in self.tasks_in(start.base), "the base lacks a blocker's work"
             else:
                 assert blocker.status is Status.DONE
         if start.agent:
             assert start.progress.stage is Stage.AGENT, "finished work is paid for again"
             assert task.agent in (None, start.agent)
-            assert sum(other.agent == start.agent for other in running) < (
-                self.caps[start.agent] or self.lanes
-            )
-            assert self.paused.get(start.agent, 0) <= self.now
+            self.check_the_call(start.agent)
+
+    def check_the_worker(self, worker):
+        lanes = [each.assignment.lane for each in self.attempting()] + [
+            each.lane for each in self.judging.values()
+        ]
+        assert worker not in (*map(Worker.lane, lanes), *(each.worker for each in self.checks.values()))
+
+    def check_the_call(self, agent):
+        """The same limits hold for an author and for a judge."""
+        running = [each.agent for each in (*self.attempting(), *self.judging.values())]
+        assert running.count(agent) < (self.caps.get(agent) or self.lanes)
+        assert self.paused.get(agent, 0) <= self.now and agent not in self.dropped
+        assert not self.on_pause, "an agent starts in a paused run"
+        assert self.spent < (self.settings.max_cost or self.spent + 1), "an agent starts over the budget"
+        self.calls.append(self.now)
+        within_the_hour = sum(call + HOUR > self.now for call in self.calls)
+        assert within_the_hour <= (self.settings.calls_per_hour or within_the_hour)
 
     def check(self, start):
-        assert start.lane not in [check.lane for check in self.checks.values()]
-        assert start.lane not in [other.assignment.lane for other, _, _ in self.assignments.values()]
+        self.check_the_worker(start.worker)
         self.checks[start.job_id] = start
         assert len(self.checks) <= (self.settings.check_jobs or self.lanes)
-        seconds, dice = self.dice.expovariate(1 / 20), self.dice
-        if dice.random() < self.trouble / 4:
+        assert start.worker.role is Role.CHECKER or not start.held_out, "held-out tests run in a lane"
+        seconds = self.dice.expovariate(1 / 20)
+        if self.mishap(1 / 4):
             return seconds, messages.WorkerLost(start.job_id)
-        flaked = start.works and dice.random() < self.trouble ** (1 + start.retries)
+        if failure := self.failure_of(start):
+            return seconds, CheckResult(job_id=start.job_id, failure=failure)
+        commands = [check.command for check in start.checks] + ["hidden"] * start.held_out
+        self.green.setdefault(start.commit, set()).update(commands)
+        gates = [Gate.CHECK] * len(commands)
+        if start.needs_judge and start.works[start.task.id].attempt_id in self.approved:
+            gates.append(Gate.JUDGE)
+        verdicts = tuple(Verdict(gate=gate, sha="", passed=True) for gate in gates)
+        return seconds, CheckResult(job_id=start.job_id, verdicts=verdicts)
+
+    def failure_of(self, start):
+        flaked = start.kind is not CheckKind.TARGET and self.dice.random() < self.trouble ** (
+            1 + start.retries
+        )
         suite = next((check for check in start.checks if check.task_id is None), None)
         if start.checks and (flaked or (suite and self.is_red(start.commit))):
-            failure = Failure(gate=Gate.CHECK, summary="red", check=suite or start.checks[0])
-            return seconds, CheckResult(job_id=start.job_id, failure=failure)
-        self.green.setdefault(start.commit, set()).update(check.command for check in start.checks)
-        return seconds, CheckResult(
-            job_id=start.job_id, verdicts=(Verdict(gate=Gate.CHECK, sha="", passed=True),)
-        )
+            check = suite or start.checks[0]
+            return Failure(gate=check.gate, summary="red", check=check)
+        if start.held_out and any(
+            work.attempt_id in self.hidden_faults for _, work in self.history(start.commit)
+        ):
+            return Failure(gate=Gate.HELD_OUT, summary="red")
+        return None
+
+    def judges_for(self, author, model):
+        return tuple(name for name in self._judges if name != author)
+
+    def judge(self, start):
+        self.check_the_worker(Worker.lane(start.lane))
+        self.check_the_call(start.agent)
+        judging = [each.agent for each in self.judging.values()]
+        assert judging.count(start.agent) < (self._judges[start.agent] or self.lanes)
+        assert start.agent != start.work.agent
+        assert start.work.attempt_id not in self.approved, "a judge is paid again"
+        assert self.needed([start.task]) <= self.green[start.commit], "a judge sees work that did not pass"
+        self.judging[start.job_id] = start
+        seconds, result = self.dice.expovariate(1 / 20), JudgeResult(job_id=start.job_id, report=FINISHED)
+        if self.mishap(1 / 4):
+            return seconds, messages.WorkerLost(start.job_id)
+        if self.mishap():
+            return seconds, replace(result, report=self.provider_trouble())
+        if self.mishap(1 / 20):
+            return seconds, replace(result, report=AgentReport(ending=Ending.UNUSABLE), unanswered="no key")
+        if self.mishap(1 / 2):
+            return seconds, replace(result, unanswered="unreadable")
+        if self.mishap():
+            return seconds, replace(result, failure=Failure(gate=Gate.JUDGE, summary="refused"))
+        return seconds, replace(result, verdicts=(Verdict(gate=Gate.JUDGE, sha="", passed=True),))
 
     def cancel(self, job_id):
+        interrupted = AgentReport(ending=Ending.INTERRUPTED)
         if job_id in self.checks:
             self.post(0.01, CheckResult(job_id=job_id, cancelled=True))
+        elif job_id in self.judging:
+            self.post(0.01, JudgeResult(job_id=job_id, report=interrupted))
         elif job_id in self.assignments and self.assignments[job_id][0].agent:
             start, _, result = self.assignments[job_id]
-            result = replace(result, failure=None, report=AgentReport(ending=Ending.INTERRUPTED))
+            result = replace(result, failure=None, report=interrupted)
             self.assignments[job_id] = start, self.now, result
             self.post(0, result)
 
@@ -254,49 +369,70 @@ class Chaos(Simulator):
             return Failure(gate=Gate.CONFLICT, summary="conflict", paths=("hot",))
         return self.commit(work, onto)
 
+    def needed(self, tasks):
+        """The commands that must have passed on a tree with these tasks' work."""
+        commands = {line for task in tasks for line in task.checks}
+        if any(task.kind is Kind.CHANGE for task in tasks):
+            commands |= {check.command for check in self.settings.check}
+            commands |= {self.settings.held_out_check} - {None}
+        return commands
+
+    def check_the_landing(self, land):
+        tasks = list(map(self.board.task, land.task_ids))
+        assert all(task.status is Status.IN_PROGRESS for task in tasks), "a cancelled task lands"
+        assert self.needed(tasks) <= self.green.get(land.new, set()), "a tree lands that did not pass"
+        for task in tasks:
+            attempt_id = land.works[task.id].attempt_id
+            assert self.asked[attempt_id] == task.request, "work for an outdated request lands"
+            assert attempt_id in self.approved or not self.settings.judge, "work lands that no judge passed"
+
     def land(self, land):
-        assert self.landing is None
+        assert self.landing is None and self.settings.land == "target"
         self.landing = land.task_ids
-        if self.dice.random() < self.trouble / 2:
+        if self.mishap(1 / 2):
             own = Work(attempt_id=f"person-{self.now}", base=self.tip, commit="", paths=("theirs",), agent="")
             self.tip = self.commit(own, self.tip)
         if land.old != self.tip:
             return 0.1, messages.TargetMoved(self.tip)
-        added = self.tasks_in(land.new)[: len(land.task_ids)][::-1]
-        assert tuple(added) == land.task_ids and self.tasks_in(land.new)[len(added) :] == self.tasks_in(
-            self.tip
-        )
-        tasks = [self.board[task_id][0] for task_id in added]
-        assert all(task.status is Status.IN_PROGRESS for task in tasks), "a cancelled task lands"
-        needed = {check.command for check in self.settings.check} | {
-            line for task in tasks for line in task.checks
-        }
-        assert needed <= self.green.get(land.new, set()), "the target moves to a tree that did not pass"
+        count = len(land.task_ids)
+        assert self.tasks_in(land.new) == [*land.task_ids[::-1], *self.tasks_in(self.tip)]
+        self.check_the_landing(land)
         if self.settings.check_every_commit and self.settings.check:
-            assert all(commit in self.green for commit, _ in list(self.history(land.new))[: len(added)])
+            assert all(commit in self.green for commit, _ in list(self.history(land.new))[:count])
+        if self.mishap(1 / 4):
+            paths = self.dice.choice(((), (self.dice.choice(land.task_ids),)))
+            return 0.1, messages.LandingBlocked("a file is in the way", paths)
         self.tip = land.new
         return self.dice.random(), messages.Landed(self.dice.random())
 
-    def judge_the_end(self, finished):
+    def publish(self, land):
+        assert self.settings.land == "branch"
+        self.check_the_landing(land)
+        ((task_id, work),) = land.works.items()
+        self.publishing[task_id] = work.attempt_id
+        return self.dice.random(), super().publish(land)[1]
+
+    def check_the_end(self, finished):
         settings, order = self.settings, [name for name in self.tasks_in(self.tip)[::-1] if name]
         landed = [task.id for task, _ in self.board.values() if task.done_how is DoneHow.LANDED]
         assert sorted(order) == sorted(landed), "each done task is exactly one commit"
+        assert not landed or not (settings.check and self.is_red(self.tip)), "the target is red"
+        allowed = 1 + settings.repairs + settings.resamples + settings.conflicts * (1 + settings.resamples)
         for task, progress in self.board.values():
             assert progress.assignment is None
             assert task.attempts == self.charged[task.id]
-            assert task.attempts <= 1 + settings.repairs + settings.resamples + settings.conflicts * (
-                1 + settings.resamples
-            )
-            if task.status is Status.DONE:
+            assert task.attempts <= allowed * (1 + self.fresh_starts[task.id])
+            # Only the merge queue can still stop work whose task gains a blocker.
+            if task.status is Status.DONE and (task.id in order or task.id not in self.late_blockers):
                 assert all(self.status(blocker) is Status.DONE for blocker in task.blocked_by)
             if task.id in order:
                 assert all(
                     order.index(name) < order.index(task.id) for name in task.blocked_by if name in order
                 )
-            if task.status in (Status.TODO, Status.IN_PROGRESS):
+            if task.status in OPEN and finished.stop_reason is not StopReason.NO_AGENT:
                 assert finished.stop_reason is StopReason.STALE or task.id in finished.needs_person
                 assert not finished.needs_person.get(task.id, "").startswith("no lane"), finished
-        assert finished.stop_reason is not StopReason.NO_AGENT or self.dropped
+        assert finished.stop_reason is not StopReason.NO_AGENT or self.dropped >= self.caps.keys()
         if not self.trouble:
             assert finished.stop_reason is StopReason.DRAINED
             assert all(task.attempts == (task.kind is not Kind.CONTAINER) for task, _ in self.board.values())

@@ -16,13 +16,13 @@ from lanes.lane.lock import WorkerLock
 from lanes.lane.site import layout_of
 from lanes.model.errors import LanesError
 from lanes.model.jobs import (
+    RESULT_TYPES,
     Activity,
     Answer,
-    AttemptResult,
     CancelJob,
     CheckJob,
-    CheckResult,
     Job,
+    JudgeJob,
     LaneConfig,
     RecoverJob,
     Site,
@@ -96,9 +96,9 @@ class Worker:
                     self._current[1].request(at_once=message.at_once)
                     if not self._has_lock:
                         self._lock.interrupt_holder(at_once=message.at_once)
-        # The run is gone. A check is ended, since nobody is left to take its result. An attempt goes on,
-        # except on a cluster's node, where it must not outlive its actor.
-        if self._current and (isinstance(self._current[0], CheckJob) or self._site.node):
+        # The run is gone. A check or a judge is ended, since nobody is left to take its result. An attempt
+        # goes on, except on a cluster's node, where it must not outlive its actor.
+        if self._current and (isinstance(self._current[0], CheckJob | JudgeJob) or self._site.node):
             self._current[1].request()
         self._jobs.put(None)
 
@@ -106,9 +106,8 @@ class Worker:
         """Types are checked only on decoding, so a job with a value of the wrong type gets this far."""
         traceback.print_exception(error)
         job = msgspec.json.decode(line, type=_AnyJob)
-        result_type = CheckResult if job.type == CheckJob.__name__ else AttemptResult
         failure = internal_failure(self._config, f"its job cannot be read: {error}")
-        self._send(result_type(job_id=job.id, failure=failure))
+        self._send(RESULT_TYPES[job.type](job_id=job.id, failure=failure))
 
     def _terminate(self, *, at_once: bool) -> None:
         if self._current:

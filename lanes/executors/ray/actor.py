@@ -20,6 +20,7 @@ from lanes.model.jobs import (
     CancelJob,
     CheckResult,
     Job,
+    JudgeResult,
     LaneConfig,
     RecoverJob,
     Site,
@@ -31,7 +32,7 @@ from lanes.schedule.messages import WorkerLost
 _OF_THE_CLUSTER = ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_ADDRESS", "RAY_JOB_ID")
 _LOG_INTERVAL = 0.5
 
-Result = AttemptResult | CheckResult | WorkerLost
+Result = AttemptResult | CheckResult | JudgeResult | WorkerLost
 
 
 class JobUpdate(Struct, frozen=True):

@@ -21,7 +21,7 @@ from lanes.executors.ray.fleet import Fleet
 from lanes.executors.ray.remote_job import RemoteJob
 from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
 from lanes.model.errors import LanesError
-from lanes.model.jobs import CancelJob, CheckJob
+from lanes.model.jobs import CancelJob, CheckJob, JudgeJob
 
 _CLOSE_TIMEOUT = 30.0
 
@@ -96,7 +96,7 @@ class Bridge:
             self._orphaned = True
             for remote_job in self._remote_jobs.values():
                 remote_job.prevent_start()
-                if isinstance(remote_job.job, CheckJob):
+                if isinstance(remote_job.job, CheckJob | JudgeJob):
                     remote_job.cancel(CancelJob(remote_job.lane, remote_job.job.id))
             self._fleet.abandon()
             self._job_ended.wait_for(lambda: not self._remote_jobs)

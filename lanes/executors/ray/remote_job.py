@@ -30,7 +30,10 @@ from lanes.model.jobs import (
     CheckJob,
     CheckResult,
     Job,
+    JudgeJob,
+    JudgeResult,
     RecoverJob,
+    empty_result,
 )
 from lanes.model.workers import Role, role_of
 from lanes.process.files import private_dir
@@ -89,8 +92,7 @@ class RemoteJob:
         try:
             return self._run_on(node, placed.actor if placed else node.node_actor, on_node_actor=not placed)
         except (RayTaskError, LanesError, OSError) as error:
-            blank = CheckResult if isinstance(job, CheckJob) else AttemptResult
-            result = blank(job_id=job.id, broken=f"On node {node.name}: {explain(error)}")
+            result = replace(empty_result(job), broken=f"On node {node.name}: {explain(error)}")
             # Whatever it did is in the node's journal, for the next run.
             return replace(result, unsaved=True) if isinstance(result, AttemptResult) else result
         except RayError:
@@ -112,8 +114,12 @@ class RemoteJob:
         if isinstance(self.job, CheckJob):
             return CheckResult(job_id=self.job.id, cancelled=True)
         # A report makes it count as a lost worker, so a task that brings down every node is held in the end.
-        was_running = self._actor is not None and isinstance(self.job, AttemptJob) and self.job.agent_choice
+        was_running = (
+            self._actor is not None and not isinstance(self.job, RecoverJob) and self.job.agent_choice
+        )
         report = _NODE_LOST if was_running else None
+        if isinstance(self.job, JudgeJob):
+            return JudgeResult(job_id=self.job.id, cancelled=True, report=report)
         return AttemptResult(
             job_id=self.job.id, cancelled=True, report=report, node=node.name if node else None
         )
@@ -121,7 +127,7 @@ class RemoteJob:
     def _run_on(self, node: Node, actor: Actor, *, on_node_actor: bool) -> Result:
         job, lane = self.job, self.lane
         if (
-            isinstance(job, AttemptJob)
+            isinstance(job, AttemptJob | JudgeJob)
             and job.agent_choice
             and job.agent_choice.spec.name not in node.availability.specs
         ):
@@ -152,8 +158,8 @@ class RemoteJob:
             return AgentChoice(replace(agent_choice.spec, command=command), agent_choice.model)
 
         job = self.job
-        if isinstance(job, CheckJob):
-            return replace(job, judges=tuple(map(there, job.judges)))
+        if isinstance(job, JudgeJob):
+            return replace(job, agent_choice=there(job.agent_choice))
         if isinstance(job, AttemptJob) and job.agent_choice:
             same_node = job.resume and self._sessions.get(job.resume.id) == node.id
             return replace(
@@ -208,8 +214,9 @@ class RemoteJob:
 def _commits(job: Job) -> Iterator[str]:
     if isinstance(job, RecoverJob):
         return
-    yield job.base
-    if isinstance(job, CheckJob):
+    if not isinstance(job, JudgeJob):
+        yield job.base
+    if not isinstance(job, AttemptJob):
         yield job.commit
-    if work := job.work if isinstance(job, CheckJob) else job.progress.work:
+    if work := job.progress.work if isinstance(job, AttemptJob) else job.work:
         yield from (work.base, work.commit)

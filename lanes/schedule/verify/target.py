@@ -92,9 +92,11 @@ class Target:
         self.doubted = False
         if result.failure is None:
             self.health = Health.GREEN
-        elif result.failure.gate is Gate.SETUP:
+        elif result.failure.gate in (Gate.SETUP, Gate.INTERNAL):
+            # The checks did not run, so this says nothing of the target.
             self.health = Health.UNKNOWN
-            self._stops.request(Stop(StopReason.ERROR, _with_fix(result.failure, "Mend `setup`")))
+            fix = "Mend `setup`" if result.failure.gate is Gate.SETUP else "No task was charged"
+            self._stops.request(Stop(StopReason.ERROR, _with_fix(result.failure, fix)))
         else:
             self.health = Health.RED
             if not self._settings.allow_red:
