@@ -71,11 +71,9 @@ class Graph:
         blockers = map(self.nodes.get, node.unmet)
         return all(blocker and isinstance(blocker.state, Stacked | Landing) for blocker in blockers)
 
-    def unblock_dependents(self, done: Node) -> list[Node]:
-        """Returns those for which this was the last blocker."""
+    def unblock_dependents(self, done: Node) -> None:
         for dependent in self.dependents(done):
             dependent.unmet.discard(done.id)
-        return [dependent for dependent in self.dependents(done) if not dependent.unmet]
 
     def in_chain(self, node: Node) -> bool:
         return bool(node.task.blocked_by) or node.id in self._dependents

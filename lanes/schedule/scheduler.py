@@ -235,7 +235,11 @@ class Scheduler:
 
     def _update(self, task: Task, progress: Progress) -> None:
         self._edited = True
-        if not (node := self._graph.nodes.get(task.id)):
+        node = self._graph.nodes.get(task.id)
+        if progress.stage is Stage.LANDING and not (node and node.progress.stage is Stage.LANDING):
+            # It passed the gates of an earlier run, which may not be this run's.
+            progress = replace(progress, stage=Stage.GATES)
+        if not node:
             self._tasks.add(task, progress)
             return
         old = node.task

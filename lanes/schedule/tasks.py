@@ -95,7 +95,8 @@ class Tasks:
         if how in _OUTCOMES:
             self.conclude(node, _OUTCOMES[how], commit=commit)
         self._states.transition(node, Idle())
-        for dependent in self._states.graph.unblock_dependents(node):
+        self._states.graph.unblock_dependents(node)
+        for dependent in self._states.graph.dependents(node):
             self._states.ready.offer(dependent)
 
     def fail(self, node: Node, failure: Failure) -> None:

@@ -44,6 +44,7 @@ class Chaos(Simulator):
         self.approved = set()  # attempt IDs that a judge passed
         self.published = {}  # task ID: attempt ID
         self.late_blockers = set()  # tasks that were given a blocker after they began
+        self.kills_workers = dice.choice(list(self.board)) if self.mishap() else None
         self.mended_by = None  # The target starts red, and is green once it has this task's work.
         if settings.allow_red and settings.check and self.mishap(3):
             self.mended_by = dice.choice(list(self.board))
@@ -137,8 +138,9 @@ class Chaos(Simulator):
             task = Task(id=f"t{len(self.board)}", title="new", blocked_by=(dice.choice(list(self.board)),))
             self.board[task.id] = task, Progress()
             yield messages.TaskUpdated(*self.board[task.id])
-        if self.mishap(1 / 3):
-            task = self.board.task(dice.choice(list(self.board)))
+        if self.mishap(1 / 2):
+            busy = [name for name, (task, progress) in self.board.items() if progress.work]
+            task = self.board.task(dice.choice(dice.choice((busy, None)) or list(self.board)))
             # The board refuses to change a task that is landing.
             if task.status is not Status.DONE and task.id not in (self.landing or ()):
                 self.edit(task)
@@ -149,6 +151,7 @@ class Chaos(Simulator):
         new = self.dice.choice(
             (
                 replace(old, status=Status.CANCELLED if old.status in OPEN else Status.TODO),
+                replace(old, status=Status.BACKLOG),
                 replace(old, body=f"edited at {self.now}"),
                 replace(old, checks=(f"own {number} at {self.now}",)),
                 replace(old, priority=self.dice.randint(0, 4)),
@@ -197,7 +200,7 @@ class Chaos(Simulator):
 
     def store(self, task, progress):
         before, earlier = self.board[task.id]
-        assert before.status not in (Status.DONE, Status.CANCELLED) or task.status is before.status
+        assert before.status not in (Status.DONE, Status.CANCELLED, Status.BACKLOG) or task.status is before.status
         if (
             task.status is Status.DONE
             and before.status is not Status.DONE
@@ -243,6 +246,8 @@ class Chaos(Simulator):
             self.faults[work.attempt_id] = dice.choice((True, other))
         if self.mishap(1 / 2):
             self.hidden_faults.add(work.attempt_id)
+        if task.id == self.kills_workers and not self.settings.judge:
+            return replace(result, report=AgentReport(ending=Ending.INTERRUPTED))
         if self.mishap(1 / 2):
             return replace(result, failure=Failure(gate=Gate.SCOPE, summary="bad"))
         if self.mishap(1 / 2):
@@ -296,7 +301,8 @@ class Chaos(Simulator):
     def check(self, start):
         self.check_the_worker(start.worker)
         self.checks[start.job_id] = start
-        assert len(self.checks) <= (self.settings.check_jobs or self.lanes)
+        # A check that was reserved before the run shrank still starts.
+        assert len(self.checks) <= (self.settings.check_jobs or self.most_lanes)
         assert start.worker.role is Role.CHECKER or not start.held_out, "held-out tests run in a lane"
         seconds = self.dice.expovariate(1 / 20)
         if self.mishap(1 / 4):
@@ -338,7 +344,7 @@ class Chaos(Simulator):
         assert self.needed([start.task]) <= self.green[start.commit], "a judge sees work that did not pass"
         self.judging[start.job_id] = start
         seconds, result = self.dice.expovariate(1 / 20), JudgeResult(job_id=start.job_id, report=FINISHED)
-        if self.mishap(1 / 4):
+        if self.mishap(1 / 4) or start.task.id == self.kills_workers:
             return seconds, messages.WorkerLost(start.job_id)
         if self.mishap():
             return seconds, replace(result, report=self.provider_trouble())

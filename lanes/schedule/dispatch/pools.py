@@ -191,7 +191,8 @@ class Pools:
             )
 
     def _cap(self, pool: Pool) -> int:
-        return pool.window or pool.cap or self.lanes
+        usual = pool.cap or self.lanes
+        return min(pool.window or usual, usual)
 
     def _opens_at(self, pool: Pool) -> float:
         staggered = pool.calls[-1] + pool.stagger if 0 < pool.started < self._cap(pool) else 0.0
