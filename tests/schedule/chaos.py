@@ -200,7 +200,10 @@ class Chaos(Simulator):
 
     def store(self, task, progress):
         before, earlier = self.board[task.id]
-        assert before.status not in (Status.DONE, Status.CANCELLED, Status.BACKLOG) or task.status is before.status
+        assert (
+            before.status not in (Status.DONE, Status.CANCELLED, Status.BACKLOG)
+            or task.status is before.status
+        )
         if (
             task.status is Status.DONE
             and before.status is not Status.DONE

@@ -8,9 +8,11 @@ import pytest
 from lanes.model.attempts import Check, Progress
 from lanes.model.events import StopReason
 from lanes.model.settings import Settings
-from lanes.model.tasks import Task
+from lanes.model.tasks import Kind, Task
 from lanes.plan.simulator import Simulator
 from lanes.schedule.estimates import learn
+from lanes.schedule.state import SUCCESSORS
+from lanes.schedule.transitions import StateMachine
 from tests.schedule.chaos import Chaos
 
 SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "1200"))
@@ -18,8 +20,14 @@ SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "1200"))
 
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize("share", range(4))
-def test_the_promises_hold_under_failures_limits_and_restarts(share):
-    reasons = set()
+def test_the_promises_hold_under_failures_limits_and_restarts(share, monkeypatch):
+    reasons, reached, transition = set(), set(), StateMachine.transition
+
+    def noting(self, node, new):
+        reached.add(type(new))
+        transition(self, node, new)
+
+    monkeypatch.setattr(StateMachine, "transition", noting)
     for seed in range(share, SEEDS, 4):
         try:
             reasons.add(Chaos(seed).drain().stop_reason)
@@ -27,6 +35,7 @@ def test_the_promises_hold_under_failures_limits_and_restarts(share):
             error.add_note(f"seed {seed}")
             raise
     assert reasons >= {StopReason.DRAINED, StopReason.STUCK, StopReason.STALE}
+    assert reached == SUCCESSORS.keys()
 
 
 def forecast(tasks, lanes, mix=None, check_seconds=0, **settings):
@@ -68,6 +77,13 @@ def test_a_blocker_inherits_the_priority_of_its_dependent():
 def test_a_chain_pays_for_each_check_once():
     others = [task(f"t{n}") for n in range(40)]
     assert forecast([*others, *chain(10)], 8, check_seconds=2).makespan <= 2 + 10 * 4 + 6
+
+
+def test_a_task_starts_on_a_queued_blocker_as_soon_as_its_other_blocker_is_done():
+    tasks = [task("change", 1), task("answer", 150, kind=Kind.RESPONSE)]
+    tasks += [task("first", 0), task("both", blocked_by=("change", "answer"))]
+    starts = {start.task_id: start.at for start in forecast(tasks, 4, check_seconds=100).starts}
+    assert starts["both"] == 250
 
 
 def test_overlapping_scopes_are_kept_apart_while_there_is_other_work():

@@ -124,7 +124,7 @@ def test_the_judge_is_not_asked_about_work_that_failed_a_check(project):
     assert (project.landed(), project.lines("judged")) == ([], [])
 
 
-@pytest.mark.parametrize("says", ["echo PASS", ruling("maybe"), f"{ruling('pass')}; exit 1", "exit 75"])
+@pytest.mark.parametrize("says", ["echo PASS", ruling("maybe"), f"{ruling('pass')}; exit 1", "exit 77"])
 def test_an_unreadable_verdict_is_no_pass_and_costs_the_author_nothing(project, says):
     with_judge(project, says)
     project.board({"id": "a"})

@@ -1,4 +1,4 @@
-"""Who is blamed when a check fails in the queue. A slow first task keeps the others in the train together."""
+"""Who is blamed when a check fails in the queue. A slow first task keeps the others in the queue together."""
 
 from msgspec.structs import replace
 
