@@ -172,6 +172,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tried: tuple[str, ...] = ()  # agents, the latest last
     lane: int | None = None  # where it last ran
     session: Session | None = None
+    # Boards store these two under other names.
     assignment: Assignment | None = field(default=None, name="flight")
     manual_request: ManualRequest | None = field(default=None, name="errand")
 
@@ -198,7 +199,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     node: str | None = None
     directory: str | None = None
     finished_at: float | None = None
-    outcome: Outcome | None = None  # None while it is in flight
+    outcome: Outcome | None = None  # None while it is under way
     charged: bool = False
     report: AgentReport | None = None
     commit: str | None = None  # its work, kept under `ref`

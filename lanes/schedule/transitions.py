@@ -40,7 +40,7 @@ class StateMachine:
     def transition(self, node: Node, new: State) -> None:
         """Frees what the old state held and the new one does not, and wakes whatever waited for the move."""
         old, node.state = node.state, new
-        self._exchange(node, holdings(old), holdings(new))
+        self._update_holdings(node, holdings(old), holdings(new))
         if type(new) is not type(old):
             assert type(new) in SUCCESSORS[type(old)], f"{node.id} cannot go from {old} to {new}"
             if not isinstance(old, Idle):
@@ -51,7 +51,7 @@ class StateMachine:
         if isinstance(new, Idle):
             self.ready.offer(node)
 
-    def _exchange(self, node: Node, old: Holdings, new: Holdings) -> None:
+    def _update_holdings(self, node: Node, old: Holdings, new: Holdings) -> None:
         if old.claims != new.claims:
             self.claims.set_held(node, new.claims)
         if old.lane != new.lane:

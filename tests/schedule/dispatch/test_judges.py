@@ -37,8 +37,11 @@ def test_no_more_judges_run_at_once_than_their_cap(project):
     project.board(*numbered(8))
     project.lanes("run", "-j", 8, "--judge", "critic:1")
     judging, most = set(), 0
-    for event in project.events("lane_changed"):
-        (judging.add if event["agent"] == "critic" else judging.discard)(event["lane"])
+    for event in project.events():
+        if event["event"] == "lane_changed" and event["agent"] == "critic":
+            judging.add(event["lane"])
+        elif event["event"] == "gate_finished" and event["verdict"]["gate"] == "judge":
+            judging.remove(event["lane"])
         most = max(most, len(judging))
     assert (most, len(project.landed())) == (1, 8)
 
