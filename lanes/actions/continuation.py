@@ -20,7 +20,7 @@ from lanes.model.agents import Session
 from lanes.model.attempts import Attempt, ManualRequest, Progress, Purpose, Work
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Listener
-from lanes.model.hints import UNKNOWN_RUN
+from lanes.model.hints import UNKNOWN_RUN, id_argument
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
@@ -28,7 +28,6 @@ from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
 from lanes.report.diffs import exists
 from lanes.report.records.lookup import find_attempt
-from lanes.report.wording import typed
 from lanes.run.run import run_board
 from lanes.run.startup.saved_flags import inherited_settings
 
@@ -121,7 +120,7 @@ def _require_idle(board: Board, task: Task) -> None:
     if is_locked(board.layout.run_lock):
         raise LanesError(
             "A run is using the lanes. Continue after `lanes stop --wait`, or give that run a hint: "
-            f"lanes task retry --note TEXT {typed(task.id)}"
+            f"lanes task retry --note TEXT {id_argument(task.id)}"
         )
     if assignment := board.progress(task.id).assignment:
         attempt = board.attempt(assignment.attempt_id)
@@ -168,7 +167,7 @@ def _saved_work(git: Git, attempt: Attempt) -> Work | None:
     if not exists(git, attempt.commit):
         raise LanesError(
             f"The files of attempt {attempt.id} are no longer in this repository. "
-            f"To start afresh: lanes task retry {typed(attempt.task_id)}"
+            f"To start afresh: lanes task retry {id_argument(attempt.task_id)}"
         )
     paths = split_paths(git.raw("diff-tree", "-r", "-z", "--name-only", attempt.base, attempt.commit))
     return Work(

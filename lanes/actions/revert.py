@@ -22,14 +22,13 @@ from lanes.landing.trailers import landed_attempts
 from lanes.model.attempts import ATTEMPT_REFS, ManualRequest, Progress, Stage, Work
 from lanes.model.errors import LanesError
 from lanes.model.events import Listener
-from lanes.model.hints import UNKNOWN_RUN, Hint
+from lanes.model.hints import UNKNOWN_RUN, Hint, id_argument
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import one_line, safe_name
 from lanes.report.diffs import task_commit
 from lanes.report.follow import POLL_INTERVAL
-from lanes.report.wording import typed
 from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts, settle_reverts
 from lanes.run.rerun import rerun_hint
 from lanes.run.run import run_board
@@ -123,7 +122,7 @@ def _file_revert(board: Board, task_id: str, target: str, settings: Settings) ->
             if board.progress(earlier.id).stage is Stage.AGENT:
                 lead = (
                     f"{one_line(earlier.id)} was given to an agent. To try without one, repeat this after: "
-                    f"lanes task cancel {typed(earlier.id)}\nTo start the agent:"
+                    f"lanes task cancel {id_argument(earlier.id)}\nTo start the agent:"
                 )
                 raise LanesError(_run_hint(board, earlier.id, target, settings).after(lead))
             return edits.edit(board, earlier.id, reason=None)
@@ -141,7 +140,11 @@ def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:
     name, attempts = one_line(task.id), board.attempts(task.id)
     if task.status is not Status.DONE:
         state = task.reason if task.status is Status.CANCELLED and task.reason else task.status
-        advice = "" if task.status is Status.CANCELLED else f" To drop it: lanes task cancel {typed(task.id)}"
+        advice = (
+            ""
+            if task.status is Status.CANCELLED
+            else f" To drop it: lanes task cancel {id_argument(task.id)}"
+        )
         raise LanesError(f"{name} is not done ({one_line(state)}), so there is nothing to revert.{advice}")
     if not task.commit:
         raise LanesError(f"{name} has no commit, so there is nothing to revert.")

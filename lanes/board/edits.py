@@ -8,6 +8,7 @@ from lanes.board import graph, naming, typed_fields, validity
 from lanes.board.store import Board
 from lanes.model.attempts import Progress, Stage
 from lanes.model.errors import LanesError
+from lanes.model.hints import id_argument, id_value
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
@@ -44,7 +45,9 @@ def retry(board: Board, task_id: str, note: str | None = None) -> Task:
         old = board.task(task_id)
         name = one_line(task_id)
         if old.status is Status.DONE:
-            raise LanesError(f"{name} is done. To reopen it: lanes task mark todo --id {name} --response WHY")
+            raise LanesError(
+                f"{name} is done. To reopen it: lanes task mark todo --id {id_value(task_id)} --response WHY"
+            )
         if old.status is Status.IN_PROGRESS and note is None:
             raise LanesError(f"{name} is in progress. To start it afresh, cancel it and then retry it.")
         status = old.status if old.status is Status.IN_PROGRESS else Status.TODO
@@ -55,7 +58,9 @@ def cancel(board: Board, task_id: str, reason: str | None = None) -> Task:
     with board.transaction():
         if board.task(task_id).status is Status.DONE:
             name = one_line(task_id)
-            raise LanesError(f"{name} is done already. To undo its change: lanes revert {name}")
+            raise LanesError(
+                f"{name} is done already. To undo its change: lanes revert {id_argument(task_id)}"
+            )
         edit(board, task_id, status=Status.CANCELLED)
         return edit(board, task_id, reason=reason) if reason else board.task(task_id)
 
@@ -83,7 +88,9 @@ def revise(board: Board, old: Task, new: Task) -> Task:
         progress = board.progress(old.id)
         if (new.status is not old.status or request_changed or gates_changed) and is_landing(board, old.id):
             name = one_line(old.id)
-            raise LanesError(f"{name} is landing right now. To undo it afterwards: lanes revert {name}")
+            raise LanesError(
+                f"{name} is landing right now. To undo it afterwards: lanes revert {id_argument(old.id)}"
+            )
         if new.status is not old.status:
             new, progress = _change_status(old, new, progress)
         if progress.assignment and request_changed:

@@ -14,10 +14,10 @@ from lanes.cli.output import json_option, say
 from lanes.cli.task_display import every_field, print_record
 from lanes.git.discover import find_layout
 from lanes.model.events import AgentChanged, Event, Listener, RunFinished
+from lanes.model.hints import id_argument
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.report.terminal.view import open_view
-from lanes.report.wording import typed
 
 _MOST_NAMED = 50
 
@@ -78,11 +78,11 @@ def _about_result(task_id: str, request: RevertRequest, result: RevertResult) ->
     if inverse.done_how is DoneHow.BRANCHED:
         return f"The inverse of {name} is on the branch {inverse.branch}. {name} stays done."
     if inverse.status is Status.DONE:
-        again = f"lanes task retry {typed(task_id)}"
+        again = f"lanes task retry {id_argument(task_id)}"
         return f"Reverted {name} in {str(inverse.commit)[:8]}, and cancelled it. To have it redone: {again}"
     why = f"{name} was not reverted, and stays done: {inverse.reason or f'the revert is {inverse.status}'}"
     if inverse.status is Status.PARKED:
         return request.run_hint.after(
-            f"{why}\nTo have an agent do it: lanes task retry {typed(inverse.id)} &&"
+            f"{why}\nTo have an agent do it: lanes task retry {id_argument(inverse.id)} &&"
         )
     return request.revert_hint.after(f"{why}\nTo try again:")

@@ -1,6 +1,10 @@
 """A command that lanes suggests to a person."""
 
+import shlex
+
 from msgspec import Struct
+
+from lanes.model.text import one_line
 
 
 class Hint(Struct, frozen=True):
@@ -21,3 +25,13 @@ class Hint(Struct, frozen=True):
 # For a run whose records do not say how it was started. It fails if pasted, where a bare `lanes run` would
 # run the whole board onto the current branch.
 UNKNOWN_RUN = Hint("lanes run ...", ("the run's file and flags",))
+
+
+def id_value(task_id: str) -> str:
+    """A task's ID as the value of a flag. One that cannot be shown as it is becomes a placeholder."""
+    return shlex.quote(task_id) if one_line(task_id) == task_id else "ID"
+
+
+def id_argument(task_id: str) -> str:
+    """A task's ID as the last word of a command."""
+    return ("-- " if task_id.startswith("-") else "") + id_value(task_id)

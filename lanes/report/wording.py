@@ -1,9 +1,6 @@
-"""How times, money, counts and IDs read, the same in every view."""
+"""How times, money and counts read, the same in every view."""
 
-import shlex
 from datetime import datetime
-
-from lanes.model.text import one_line
 
 
 def duration(seconds: float) -> str:
@@ -33,10 +30,3 @@ def cost(total_cost_usd: float | None, unknown_passes: int) -> str:
         return "cost unknown" if unknown_passes else "nothing spent"
     unknown = f" + {counted(unknown_passes, 'pass')} of unknown cost" if unknown_passes else ""
     return dollars(total_cost_usd) + unknown
-
-
-def typed(task_id: str) -> str:
-    """A task's ID as the last word of a command that a person may paste."""
-    if one_line(task_id) != task_id:
-        return "ID"
-    return ("-- " if task_id.startswith("-") else "") + shlex.quote(task_id)

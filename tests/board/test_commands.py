@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 import sqlite3
 from contextlib import closing
 
@@ -106,6 +107,16 @@ def test_text_stays_text(project):
     assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
     read_back = project.json("import", "-", "--dry-run", stdin=exported)["tasks"]
     assert [task["title"] for task in read_back] == titles
+
+
+@pytest.mark.parametrize("name", ["a b; touch x", "-n", "it's $HOME"])
+def test_an_id_is_one_word_in_a_suggested_command(project, name):
+    project.board({"id": name, "title": "Done", "status": "done"})
+    undo = project.lanes("task", "cancel", "--", name, code=1).stderr.rpartition(": lanes ")[2]
+    assert shlex.split(undo) == ["revert", *["--"][: name.startswith("-")], name]
+    reopen = project.lanes("task", "retry", "--", name, code=1).stderr.rpartition(": lanes ")[2]
+    project.lanes(*shlex.split(reopen))
+    assert project.statuses() == {name: "todo"}
 
 
 def test_many_processes_write_at_once(project):

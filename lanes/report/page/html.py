@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from lanes.model.hints import id_argument
 from lanes.model.text import one_line, printable
 from lanes.model.workers import Worker
 from lanes.report.page.digest import Digest
@@ -16,7 +17,6 @@ from lanes.report.page.findings import cautions, why_that_long
 from lanes.report.page.markdown import render_markdown
 from lanes.report.records.encoding import encode
 from lanes.report.terminal.summary import headline
-from lanes.report.wording import typed
 
 _SCRIPTS = ("dom.js", "timeline.js", "graph.js", "tasks.js", "report.js")
 # The report is meant to be shared, so it leaves this machine's paths out.
@@ -45,7 +45,7 @@ def _page_data(digest: Digest) -> str:
     data["needs_person"] = list(digest.needs_person.items())
     data["agents"] = list(data["agents"].items())
     for task in data["tasks"]:
-        task["typed"] = typed(task["id"])
+        task["typed"] = id_argument(task["id"])
         for attempt in task["attempts"]:
             del attempt["spans"], attempt["response"]
     data |= {

@@ -1,12 +1,12 @@
 """The closing summary of a run."""
 
 from lanes.model.events import AgentState, StopReason
-from lanes.model.hints import UNKNOWN_RUN, Hint
+from lanes.model.hints import UNKNOWN_RUN, Hint, id_argument
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
 from lanes.report.records.status import RunStatus
 from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named
-from lanes.report.wording import cost, counted, duration, typed
+from lanes.report.wording import cost, counted, duration
 
 STOP_WORDS = {
     StopReason.DRAINED: "Drained the board",
@@ -92,14 +92,14 @@ def remarks(status: RunStatus) -> list[str]:
 def _next_steps(status: RunStatus) -> list[Line]:
     steps = []
     if status.parked:
-        steps.append((f"lanes logs {typed(status.parked[0])}", "see what the agent did"))
+        steps.append((f"lanes logs {id_argument(status.parked[0])}", "see what the agent did"))
         steps.append(
-            (f"lanes task retry {typed(status.parked[0])}", "queue it again; --note TEXT gives a hint")
+            (f"lanes task retry {id_argument(status.parked[0])}", "queue it again; --note TEXT gives a hint")
         )
         if status.parked[1:]:
             steps.append(("lanes task retry --parked", "queue them all"))
     elif status.needs_person:
-        steps.append((f"lanes task show {typed(next(iter(status.needs_person)))}", "see why it waits"))
+        steps.append((f"lanes task show {id_argument(next(iter(status.needs_person)))}", "see why it waits"))
     if rerun := rerun_hint(status):
         steps.append((rerun.command, _why_rerun(status)))
     if DoneHow.BRANCHED in status.done:
