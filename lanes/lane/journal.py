@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from lanes.board.typed_fields import with_typed_fields
 from lanes.model.agents import AgentReport
 from lanes.model.jobs import AttemptJob, AttemptResult
 from lanes.model.layout import Layout
@@ -88,6 +90,8 @@ class Journal:
                     damage = str(error)
             else:
                 begun, report, result = line.begun or begun, line.report or report, line.result or result
+        if begun:  # Release 0.1 wrote only the task's `extra`.
+            begun = replace(begun, job=replace(begun.job, task=with_typed_fields(begun.job.task)))
         if begun or result:
             return Recorded(begun, report, result)
         return Recorded(damage="its first line is missing" if report and not damage else damage)

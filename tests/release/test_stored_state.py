@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import lanes
+from lanes.git.discover import find_layout
+from lanes.lane.journal import Journal
 from lanes.report.follow import read_events
 from tests.release import storage, story
 
@@ -95,3 +97,12 @@ def test_its_tasks_can_be_continued_and_reverted(old):
     assert not (old.path / "done").exists()
     assert old.lines("starts") == starts
     old.lanes("task", "verify")
+
+
+def test_a_task_in_its_journal_is_still_strict(old):
+    path = old.path / ".git/lanes/slots/1.journal"
+    first = json.loads(path.read_text().split("\n")[1])
+    first["begun"]["job"]["task"]["extra"] = {"file_format": "csv", "strict": True}
+    path.write_text(json.dumps(first))
+    task = Journal(find_layout(old.path), 1).read().begun.job.task
+    assert (task.file_format, task.strict) == ("csv", True)
