@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,8 +15,21 @@ from lanes.model.errors import LanesError
 from lanes.model.settings import SETTINGS_FILE, Settings
 from lanes.model.text import one_line, safe_name
 
-_USUAL_FAMILY = {"claude": "claude", "codex": "gpt", "pi": "pi", "gemini": "gemini"}
-BUILT_IN = tuple(_USUAL_FAMILY)
+
+class _Traits(NamedTuple):
+    """What must be known of a built-in program without loading its module."""
+
+    family: str  # of the models that it usually runs
+    reports_cost: bool = False
+    files_sessions_by_directory: bool = False
+
+
+BUILT_IN = {
+    "claude": _Traits("claude", reports_cost=True),
+    "codex": _Traits("gpt"),
+    "pi": _Traits("pi", reports_cost=True, files_sessions_by_directory=True),
+    "gemini": _Traits("gemini", files_sessions_by_directory=True),
+}
 
 
 def resolve(name: str, configured: Mapping[str, AgentSpec], checkout: Path) -> AgentSpec:
@@ -29,7 +43,7 @@ def resolve(name: str, configured: Mapping[str, AgentSpec], checkout: Path) -> A
     first, *rest = spec.command or (_script(name, checkout) if program == CUSTOM else program,)
     if "/" in first:
         first = str(checkout / os.path.expanduser(first))
-    family = spec.family or (name if program == CUSTOM else _USUAL_FAMILY[program])
+    family = spec.family or (name if program == CUSTOM else BUILT_IN[program].family)
     return replace(spec, name=name, program=program, command=(first, *rest), family=family)
 
 
@@ -84,17 +98,19 @@ def model_for(spec: AgentSpec, model: str | None) -> str | None:
 
 def family_of(spec: AgentSpec, model: str | None) -> str:
     """A family that the user set, or else the one that the model's name shows, or else the program's."""
-    usual = _USUAL_FAMILY.get(str(spec.program))
-    if usual is None or spec.family not in (None, usual):
+    traits = BUILT_IN.get(str(spec.program))
+    if traits is None or spec.family not in (None, traits.family):
         return spec.family or spec.name
-    return family_named_in(model_for(spec, model) or "") or usual
+    return family_named_in(model_for(spec, model) or "") or traits.family
 
 
 def can_resume(spec: AgentSpec, session: Session, directory: Path) -> bool:
-    filed_by_directory = spec.program in ("pi", "gemini")
-    return session.agent == spec.name and (not filed_by_directory or Path(session.directory) == directory)
+    traits = BUILT_IN.get(str(spec.program))
+    if traits and traits.files_sessions_by_directory and Path(session.directory) != directory:
+        return False
+    return session.agent == spec.name
 
 
 def reports_cost(spec: AgentSpec) -> bool:
     """Whether its passes can be counted on to state their cost. A custom agent's may, or may not."""
-    return spec.program in ("claude", "pi")
+    return spec.program in BUILT_IN and BUILT_IN[spec.program].reports_cost

@@ -55,7 +55,7 @@ def survey(layout: Layout, service: str | None = None) -> Survey:
         recipes=recognise(layout.checkout, tracked + untracked),
         installed=installed,
         scripts=[name for name in parse_mix(service) if _is_found(name, layout)] if service else [],
-        service=service or (installed or BUILT_IN)[0],
+        service=service or next(iter(installed or BUILT_IN)),
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
         conventional_commits=lints_commit_messages(layout.checkout, tracked),
     )
