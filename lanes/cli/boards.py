@@ -13,9 +13,10 @@ from lanes.board.access import board_to_read
 from lanes.board.exporting import as_csv
 from lanes.board.formats import native
 from lanes.board.importing import Imported
+from lanes.board.typed_fields import public_fields
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.selection import import_options
-from lanes.cli.task_display import every_field, print_record, print_tasks
+from lanes.cli.task_display import print_record, print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.tasks import Status
 from lanes.model.text import printable
@@ -38,7 +39,7 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
         warn(warning)
     counts = Counter(task.status for task in imported.tasks)
     if as_json:
-        tasks = [every_field(task) for task in imported.tasks]
+        tasks = [public_fields(task) for task in imported.tasks]
         totals = {status: counts[status] for status in Status}
         print_record(asdict(imported) | {"dry_run": dry_run, "counts": totals, "tasks": tasks})
         return

@@ -9,9 +9,10 @@ import click
 
 from lanes.actions.continuation import carry_out, prepare
 from lanes.board.formats.reading import read_text
+from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
 from lanes.cli.output import json_option, say, warn
-from lanes.cli.task_display import every_field, print_record
+from lanes.cli.task_display import print_record
 from lanes.git.discover import find_layout
 from lanes.model.errors import UsageError
 from lanes.report.terminal.view import open_view
@@ -44,7 +45,7 @@ def continue_command(
     with open_view(sys.stderr if as_json else sys.stdout, live=not terminal) as view:
         continued = carry_out(layout, continuation, [view])
     if as_json:
-        print_record(every_field(continued.task))
+        print_record(public_fields(continued.task))
     elif message and continued.response:
         say(f"\n{continuation.settings.service} said:\n{continued.response.rstrip()}")
     return continued.exit_code

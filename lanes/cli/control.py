@@ -29,9 +29,9 @@ def stop_command(now: bool, wait: bool, as_json: bool) -> None:
 
 @click.command()
 def pause_command() -> None:
-    """Start no new attempts until `lanes resume`. Running attempts finish and land."""
+    """Start no agent or judge until `lanes resume`. Running attempts finish."""
     control.pause(find_layout())
-    say("Pausing: running attempts finish and land. `lanes resume` carries on.")
+    say("Pausing: running attempts finish, and land unless they need a judge. `lanes resume` carries on.")
 
 
 @click.command()

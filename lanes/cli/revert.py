@@ -9,9 +9,10 @@ import click
 
 from lanes.actions.revert import RevertRequest, RevertResult, land_revert, request_revert
 from lanes.actions.status import is_running
+from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
 from lanes.cli.output import json_option, say
-from lanes.cli.task_display import every_field, print_record
+from lanes.cli.task_display import print_record
 from lanes.git.discover import find_layout
 from lanes.model.events import AgentChanged, Event, Listener, RunFinished
 from lanes.model.hints import id_argument
@@ -45,7 +46,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
     tell(_about_result(task_id, request, result))
     if as_json:
         affected = [{"id": each.id, "status": each.status} for each in result.dependents]
-        print_record(every_field(result.task) | {"reverts": task_id, "dependents": affected})
+        print_record(public_fields(result.task) | {"reverts": task_id, "dependents": affected})
     return result.exit_code
 
 

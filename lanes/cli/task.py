@@ -14,9 +14,10 @@ from lanes.actions.retry import retry
 from lanes.board import graph
 from lanes.board.access import board_to_read
 from lanes.board.formats.reading import read_text
+from lanes.board.typed_fields import public_fields
 from lanes.cli.options import stacked
 from lanes.cli.output import json_option, say, warn
-from lanes.cli.task_display import every_field, print_record, print_task, print_tasks
+from lanes.cli.task_display import print_record, print_task, print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.tasks import Kind, Status, Task
@@ -103,7 +104,7 @@ def show(task_id: str, as_json: bool) -> None:
     with board_to_read() as board:
         task = board.task(task_id)
     if as_json:
-        print_record(every_field(task))
+        print_record(public_fields(task))
     else:
         print_task(task)
 
@@ -138,7 +139,7 @@ def retry_task(task_ids: tuple[str, ...], parked: bool, note: str | None, as_jso
     tasks = retry(find_layout(), task_ids, parked=parked, note=note)
     if as_json:
         print_record(
-            every_field(tasks[0]) if len(tasks) == 1 and not parked else list(map(every_field, tasks))
+            public_fields(tasks[0]) if len(tasks) == 1 and not parked else list(map(public_fields, tasks))
         )
     else:
         say(f"Queued {listed([task.id for task in tasks], 20)}." if tasks else "No task is parked.")
@@ -216,6 +217,6 @@ def _done(tasks: list[Task]) -> frozenset[str]:
 
 def _report(task: Task, as_json: bool, text: str) -> None:
     if as_json:
-        print_record(every_field(task))
+        print_record(public_fields(task))
     else:
         say(text)

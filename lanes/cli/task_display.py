@@ -10,8 +10,6 @@ from lanes.cli.output import say
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 
-every_field = public_fields
-
 
 def print_record(value: object) -> None:
     """As `print_json`, but a task's `extra` may hold numbers of any size."""
@@ -22,7 +20,7 @@ def print_tasks(
     tasks: Sequence[Task], as_json: bool, *, empty: str, done: frozenset[str] = frozenset()
 ) -> None:
     if as_json:
-        print_record([every_field(task) for task in tasks])
+        print_record([public_fields(task) for task in tasks])
         return
     width = min(40, max((len(task.id) for task in tasks), default=0))
     say("\n".join(_row(task, width, done) for task in tasks) or empty)
