@@ -55,7 +55,7 @@ def proven_run(layout: Layout, flags: Mapping[str, object]) -> Hint:
 def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
     layout, settings, git = startup.layout, startup.settings, startup.git
     failed = set()
-    for topic, check in startup.all_requirements():
+    for topic, check, _ in startup.all_requirements():
         try:
             check()
         except LanesError as error:
@@ -101,12 +101,10 @@ def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
 
 def _signing(startup: Startup) -> Iterator[Finding]:
     """A run tries the key only if it has work to do. The doctor always does."""
-    if startup.identity.signs:
-        try:
-            repository.check_signing(startup.git, startup.identity)
-            yield Finding("signing", "ok", "git signs without asking")
-        except LanesError as error:
-            yield refusal("signing", error)
+    if fault := startup.signing_fault:
+        yield refusal("signing", fault)
+    elif startup.identity.signs:
+        yield Finding("signing", "ok", "git signs without asking")
 
 
 def _board(startup: Startup) -> Iterator[Finding]:

@@ -24,12 +24,13 @@ class BranchLander:
         self._git = Git(layout.checkout)
         self._git_dir = layout.git_dir
         self._builder = builder
+        self._target = target
 
     def require_usable(self) -> None:
-        if self._git.ask("rev-parse", "-q", "--verify", "refs/heads/lanes"):
+        if self._target == "lanes" or self._git.ask("rev-parse", "-q", "--verify", "refs/heads/lanes"):
             raise LanesError(
                 "--land branch makes branches named lanes/ID, which git cannot have beside one named lanes. "
-                "Rename it: git branch -m lanes NAME"
+                "Use another name. To rename that branch: git branch -m lanes NAME"
             )
 
     def warnings(self, tip: str, tasks: Sequence[Task]) -> Iterator[str]:

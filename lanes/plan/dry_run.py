@@ -22,7 +22,7 @@ from lanes.plan.planner import Planner, Step, recorded_pace
 from lanes.process.log import Mask
 from lanes.run.driver.job_factory import JobFactory
 from lanes.run.startup import repository
-from lanes.run.startup.startup import Prepared, Startup, other_run_error, require
+from lanes.run.startup.startup import Prepared, Startup, other_run_error, require_for_a_plan
 from lanes.schedule.messages import StartAttempt
 
 
@@ -46,18 +46,20 @@ class DryRun(Struct, frozen=True, kw_only=True):
 def dry_run(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
     """Raises the LanesError with which a run would refuse to begin.
 
-    An agent that cannot start and another run that is going on are only warnings, because the plan is still
-    of use on a machine without that agent, or as a look ahead.
+    What is only wrong with this machine or this moment is a warning, such as a missing agent or another run.
+    The plan is then still of use for another machine, or as a look ahead.
     """
     with closing(Startup(layout, settings, selection)) as startup:
-        require(startup.all_requirements())
+        refusal = require_for_a_plan(startup.all_requirements())
         with Board(layout) as board, startup.preview(board) as prepared:
             planner = Planner(prepared.entries, settings, recorded_pace(board))
             order = planner.order(startup.lanes)[: settings.max_iterations]
             firsts = _first_jobs(board, startup, prepared, order)
     config, tip = prepared.config, prepared.tip
     mask = Mask(run_secrets(layout, config, tip)).text
-    refusal = other_run_error(layout) or (prepared.stop.detail if prepared.stop else None)
+    refusal = refusal or other_run_error(layout) or prepared.refusal
+    if prepared.stop and not refusal:
+        refusal = prepared.stop.detail
     warnings = [f"A run would not start. {refusal}"] if refusal else []
     warnings += (notice.text for notice in prepared.notices if notice.level == "warning")
     if edits := repository.unseen_edits(layout, config):

@@ -102,6 +102,8 @@ class _Run:
         require(startup.late_requirements())
         save_flags(board, self._folder.name, overrides(startup.settings, self._standing), startup.target)
         prepared = startup.prepare(board, self._folder, create_target=True)
+        if prepared.refusal:
+            raise LanesError(prepared.refusal)
         self._records.chosen = prepared.chosen.task_ids or frozenset()
         for notice in prepared.notices:
             self._publisher.publish(notice)

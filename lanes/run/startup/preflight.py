@@ -24,12 +24,11 @@ def needing_an_agent(entries: list[tuple[Task, Progress]]) -> list[Task]:
 
 
 def check_agents(tasks: list[Task], agent_set: AgentSet) -> Stop | None:
-    """An agent that cannot start stops the run. A judge or a model that cannot work refuses it."""
+    """An agent that cannot start stops the run. A task's model that cannot work refuses it."""
     choices = {(task.agent, task.model): task for task in tasks}
     needed = {name for agent, _ in choices for name in ((agent,) if agent else agent_set.mix)}
     if faults := [f"{name} cannot start: {why}" for name, why in agent_set.faults.items() if name in needed]:
         return Stop(StopReason.NO_AGENT, " ".join(faults))
-    agent_set.check_judges()
     for task in choices.values():
         if fault := agent_set.fault_of(task):
             raise LanesError(f"Task {one_line(task.id)}: {fault}")

@@ -51,6 +51,7 @@ _MOST_CALLS_AN_HOUR = 100_000
 class Requirement(NamedTuple):
     topic: str  # The heading under which `lanes doctor` reports it.
     check: Callable[[], object]  # Raises LanesError to refuse the run.
+    affects_plan: bool = True  # False if it is only about this machine or this moment.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +69,7 @@ class Prepared:
     oversize_files: frozenset[str]  # The instruction files that a notice has already named.
     notices: list[Notice]
     stop: Stop | None  # Set if an agent that the tasks need cannot start.
+    refusal: str | None  # Set if this machine cannot sign a commit, or start a judge.
 
 
 class Startup:
@@ -83,7 +85,7 @@ class Startup:
     def close(self) -> None:
         self._stack.close()
 
-    # These find their value on first use, and raise LanesError if there is none.
+    # These find their value on first use. Most raise LanesError if there is none.
 
     @cached_property
     def agent_set(self) -> AgentSet:
@@ -106,6 +108,10 @@ class Startup:
         return os.ttyname(sys.stdin.fileno())
 
     @cached_property
+    def signing_fault(self) -> str | None:
+        return _fault(partial(repository.check_signing, self.git, self.identity))
+
+    @cached_property
     def builder(self) -> Builder:
         objects = self._stack.enter_context(closing(Objects(self.layout.git_dir)))
         return Builder(self.git, objects, self.identity)
@@ -120,14 +126,14 @@ class Startup:
     def early_requirements(self) -> list[Requirement]:
         """What a run needs in order to open its records."""
         return [
-            Requirement("run", partial(refuse_inside_lane, self.layout)),
+            Requirement("run", partial(refuse_inside_lane, self.layout), affects_plan=False),
             Requirement("ray", self._check_cluster_settings),
             Requirement("git", partial(repository.require_git, self.git)),
             Requirement("agent", lambda: self.agent_set),
-            Requirement("terminal", lambda: self.live_terminal),
+            Requirement("terminal", lambda: self.live_terminal, affects_plan=False),
             Requirement("target", lambda: self.target),
             Requirement("identity", lambda: self.identity),
-            Requirement("disk", partial(folders.check_records_folder, self.layout, self.settings)),
+            self._disk(folders.check_records_folder),
         ]
 
     def late_requirements(self) -> list[Requirement]:
@@ -137,13 +143,15 @@ class Startup:
             Requirement("target", lambda: self.lander.require_usable()),
             Requirement("target", self.find_tip),
             Requirement("settings", lambda: repository.check_settings(layout, settings, self.find_tip())),
-            Requirement("disk", partial(folders.check_lanes_folder, layout, settings)),
+            self._disk(folders.check_lanes_folder),
         ]
 
     def all_requirements(self) -> list[Requirement]:
         """For a preview. It adds the free space, which a run's driver looks at in every turn."""
-        space = Requirement("disk", partial(folders.require_space, self.layout, self.settings))
-        return [*self.early_requirements(), *self.late_requirements(), space]
+        return [*self.early_requirements(), *self.late_requirements(), self._disk(folders.require_space)]
+
+    def _disk(self, check: Callable[[Layout, Settings], None]) -> Requirement:
+        return Requirement("disk", partial(check, self.layout, self.settings), affects_plan=False)
 
     def prepare(self, board: Board, folder: Path, *, create_target: bool) -> Prepared:
         """Imports and chooses the tasks, and sees that agents can do them. `folder` is for the logs."""
@@ -161,11 +169,12 @@ class Startup:
         recent = board.attempts(last=_MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS)
         pools = self.agent_set.pools(tasks, recent)
         notices = list(map(_warning, (*chosen.warnings, *oversize.values())))
-        stop = None
+        stop = refusal = None
         if unworked := preflight.needing_an_agent(entries):
-            repository.check_signing(self.git, self.identity)
+            refusal = self.signing_fault
             stop = preflight.check_agents(unworked, self.agent_set)
             if not stop:
+                refusal = refusal or _fault(self.agent_set.check_judges)
                 notices += (Notice(at=time.time(), level="info", text=t) for t in self.agent_set.who_pays())
                 notices += map(_warning, preflight.warnings(unworked, settings, self.agent_set))
             notices += map(_warning, self.lander.warnings(tip, tasks))
@@ -181,11 +190,13 @@ class Startup:
             oversize_files=frozenset(oversize),
             notices=notices,
             stop=stop,
+            refusal=refusal,
         )
 
     @contextmanager
     def preview(self, board: Board) -> Iterator[Prepared]:
         """As `prepare`, but it makes no branch, and the board is rolled back at the end."""
+        _ = self.signing_fault  # A signing program may be slow, and must not keep a live run from the board.
         with board.rolled_back():
             yield self.prepare(board, self.layout.records, create_target=False)
 
@@ -197,6 +208,20 @@ class Startup:
 def require(requirements: list[Requirement]) -> None:
     for requirement in requirements:
         requirement.check()
+
+
+def require_for_a_plan(requirements: list[Requirement]) -> str | None:
+    """Raises only for a requirement that affects the plan. Returns the first fault among the others."""
+    require([each for each in requirements if each.affects_plan])
+    return next(filter(None, (_fault(each.check) for each in requirements if not each.affects_plan)), None)
+
+
+def _fault(check: Callable[[], object]) -> str | None:
+    try:
+        check()
+    except LanesError as error:
+        return str(error)
+    return None
 
 
 def refuse_inside_lane(layout: Layout) -> None:

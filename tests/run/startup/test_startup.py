@@ -16,6 +16,7 @@ def unsignable(project):
 
 REFUSALS = {
     "branch in the way": (lambda p: p.git("branch", "lanes"), ("--land", "branch"), "beside one named lanes"),
+    "target in the way": (unchanged, ("--land", "branch", "--target", "lanes"), "beside one named lanes"),
     "signing": (unsignable, (), "cannot sign without asking"),
     "missing judge": (unchanged, ("--judge", "codex"), "The judge codex cannot start"),
     "task's model": (lambda p: p.board({"id": "b", "model": ":nope"}), (), "Task b: The model shorthand"),
@@ -27,6 +28,10 @@ REFUSALS = {
     "missing file": (lambda p: p.env.update(LANES_FILE="gone.md"), (), "gone.md"),
     "unknown task": (lambda p: p.env.update(LANES_ID="nope"), (), "There is no task nope"),
     "in a lane": (lambda p: p.env.update(LANES_LANE_BOARD=str(p.path / ".git/lanes")), (), "A lane cannot"),
+}
+AFFECT_THE_PLAN = {
+    REFUSALS[name][2]
+    for name in ("branch in the way", "task's model", "cluster", "missing file", "unknown task")
 }
 
 
@@ -41,7 +46,8 @@ def test_what_refuses_a_run_is_said_by_the_dry_run_and_the_doctor(project, arran
     real = project.lanes("run", *flags, code=None)
 
     assert cause in dry.stderr and cause in real.stdout + real.stderr
-    assert dry.returncode == real.returncode != 0
+    assert real.returncode != 0
+    assert dry.returncode == (real.returncode if cause in AFFECT_THE_PLAN else 0)
     assert [each["status"] for each in findings if cause in f"{each['detail']}. {each['fix']}"] == ["failed"]
     assert project.lines("paid") == []
 
@@ -66,6 +72,21 @@ def test_all_three_name_a_run_that_is_going_on(project):
     assert cause in project.lanes("doctor").stdout
     go.send()
     assert run.wait() == 0
+
+
+def test_a_dry_run_leaves_the_board_free_while_it_tries_the_signing_key(project):
+    here, go = project.signal("here"), project.signal("go")
+    project.git("config", "commit.gpgsign", "true")
+    signer = project.script("signer", "echo > $SCRATCH/here; read _ < $SCRATCH/go; false")
+    project.git("config", "gpg.program", str(signer))
+    project.agent(PAID)
+    project.board({"id": "a"})
+    dry = project.start("run", "--dry-run")
+    here.wait()
+    project.lanes("task", "create", "Meanwhile")
+    assert dry.poll() is None
+    go.send()
+    assert "cannot sign" in dry.communicate()[0]
 
 
 def test_a_dry_run_warns_as_the_run_does_and_stores_no_task_or_object(project):
