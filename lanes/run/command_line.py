@@ -33,11 +33,11 @@ def command_line(
     """`lanes`, `words`, a flag for each of the `given` settings, and `last`.
 
     A value that no flag can say goes in front, as a LANES_* variable. The settings that choose tasks are left
-    to the caller.
+    to the caller, unless they were emptied.
     """
     flags, variables, omits = list(words), {}, []
     for key, value in given.items():
-        if key in SELECTING or value is None:
+        if (key in SELECTING and value != ()) or value is None:
             continue
         if key in TABLES:
             omits.append(f"[{key}]")

@@ -2,7 +2,7 @@
 
 The command has to work from any folder and in any shell. So its paths are absolute, it always names the
 target, and it has a flag for each setting that came from a flag, a LANES_* variable or a Python keyword.
-Tasks that came through a pipe cannot be read again, and are named by their IDs instead.
+Tasks that came through a pipe or were chosen by their state cannot be found again, and are named by ID.
 """
 
 import os
@@ -35,7 +35,9 @@ def rerun_hint(
 ) -> Hint | None:
     """`task_ids` are what the selection chose. None is returned if they are needed, and are not known."""
     has_standing_file = any(each.file for each in standing)
-    if not _needs_task_ids(selection, has_standing_file):
+    # These would choose other tasks the next time, when the board has changed.
+    by_state = selection.ready or selection.statuses or selection.limit
+    if not (_needs_task_ids(selection, has_standing_file) or (by_state and task_ids)):
         words = list(_selection_words(selection, standing))
     elif task_ids is None:
         return None

@@ -99,6 +99,21 @@ def test_the_prompt_and_a_kanban_filter_are_repeated(failing, how):
     assert "Use tabs." in (failing.scratch / "prompt").read_text()
 
 
+def test_a_limit_does_not_choose_afresh(failing):
+    failing.board({"id": "later"})
+    said = failing.lanes("run", "--kanban-filter", "--status todo --limit 1", code=2).stdout
+    failing.lanes("task", "cancel", "stranger")
+    shell(failing, hint_in(said))
+    assert failing.lines("ran") == ["stranger"]
+
+
+def test_a_selection_that_was_emptied_stays_empty(failing):
+    failing.agent(AGENT, SETTINGS + 'tag = ["ok"]')
+    failing.board({"id": "untagged"})
+    said = failing.lanes("run", env={"LANES_TAG": "[]"}, code=2).stdout
+    assert follow(failing, hint_in(said)) == ["stranger", "untagged"]
+
+
 def test_no_secret_is_shown_or_stored_in_the_hint(failing):
     token = "tok-0123456789abcdef"
     flags = ("--env", "PLAIN=hunter2", "--subagent-args", "--key sesame", "--setup", f"true {token}")
