@@ -12,7 +12,7 @@ from lanes.actions import control
 from lanes.actions.cancel import cancel
 from lanes.actions.create import create
 from lanes.actions.edit import edit
-from lanes.actions.fields import TaskFields
+from lanes.actions.fields import LISTS, TaskFields
 from lanes.actions.import_tasks import import_tasks
 from lanes.actions.retry import retry
 from lanes.actions.revert import RevertResult as RevertResult
@@ -73,7 +73,7 @@ class Board:
     ) -> Task:
         """As `lanes task create`. Without an `id`, one is made from the title."""
         fields = {name: value for name, value in locals().items() if name not in ("self", "id")}
-        return create(self._layout, _checked("id", id, str), fields).task
+        return create(self._layout, _checked("id", id, str), _require_no_blanks(fields)).task
 
     def import_file(self, path: StrPath) -> list[Task]:
         """As `lanes import`. Returns the file's tasks."""
@@ -81,7 +81,7 @@ class Board:
 
     def edit(self, task_id: str, **changes: Unpack[TaskFields]) -> Task:
         """As `lanes task edit`. A list replaces the old one, and an empty value clears a field."""
-        return edit(self._layout, _checked("task_id", task_id, str), changes)
+        return edit(self._layout, _checked("task_id", task_id, str), _require_no_blanks(changes))
 
     def retry(self, *task_ids: str, parked: bool = False, note: str | None = None) -> list[Task]:
         """As `lanes task retry`. `parked` adds every parked task."""
@@ -175,6 +175,14 @@ def _checked(name: str, value: T, kind: Any) -> T:
     except msgspec.ValidationError as error:
         raise LanesError(f"`{name}` has the wrong type: {error}.") from None
     return value
+
+
+def _require_no_blanks(fields: Mapping[str, object]) -> Mapping[str, object]:
+    """A command drops an empty entry, but from a program it is a slip, and may be a missing blocker."""
+    for name in LISTS:
+        if isinstance(entries := fields.get(name), list | tuple) and "" in entries:
+            raise LanesError(f"`{name}` has an empty entry. Fill it in, or leave it out.")
+    return fields
 
 
 def _run_name(run: StrPath | None) -> str | None:

@@ -1,10 +1,11 @@
 """Path patterns, as in .gitignore."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
 from lanes.model.errors import LanesError
-from lanes.model.text import one_line
+from lanes.model.text import listed, one_line
 
 
 @lru_cache(maxsize=4096)
@@ -16,7 +17,10 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     try:
         return GitIgnoreSpec.from_lines(_anchored(pattern) for pattern in patterns).match_file
     except ValueError as error:
-        raise LanesError(f"{one_line(str(error))}. Write paths as in .gitignore, such as src/**.") from None
+        cause = one_line(str(error))
+    except re.error as error:
+        cause = f"A pattern among {listed(patterns)} cannot be read: {error.msg}"
+    raise LanesError(f"{cause}. Write paths as in .gitignore, such as src/**.")
 
 
 def _anchored(pattern: str) -> str:
