@@ -129,6 +129,7 @@ class QueueChanged(_Event, frozen=True, kw_only=True, tag="queue_changed"):
     tasks: int  # passed, and not yet landed
     checking: int  # candidates that are being checked
     batch: int
+    awaiting_judge: int = 0  # tasks that cannot join it before a review
 
 
 class TargetAdvanced(_Event, frozen=True, kw_only=True, tag="target_advanced"):

@@ -94,8 +94,7 @@ class Simulator:
         )
         named = (task.agent for task, _ in entries if task.agent)
         for name in dict.fromkeys((*self._mix, *self._judges, *named)):
-            judge_cap = self._judges.get(name)
-            cap = self._mix.get(name, judge_cap)
+            cap, judge_cap = self._mix.get(name), self._judges.get(name)
             scheduler.add_agent(Pool(name, cap, judge_cap=judge_cap, in_mix=name in self._mix))
         scheduler.load(entries, agents, landed)
         self._due = []

@@ -91,8 +91,7 @@ class AgentSet:
 
     def pool(self, name: str, calls: Iterable[float] = ()) -> Pool:
         """An agent that cannot start comes as dropped."""
-        judge_cap = self._judges.get(name)
-        cap = self.mix.get(name, judge_cap)
+        cap, judge_cap = self.mix.get(name), self._judges.get(name)
         pool = Pool(name, cap, judge_cap=judge_cap, in_mix=name in self.mix, calls=deque(sorted(calls)))
         try:
             spec = self.spec(name)

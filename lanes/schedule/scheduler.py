@@ -73,7 +73,9 @@ class Scheduler:
             out, settings, states, tasks, workers, self._target, blame, queue, delivery
         )
         self._judges = Judges(out, states, tasks, workers, pools, stops, delivery, judges_for)
-        self._attempts = Attempts(out, states, tasks, workers, pools, stops, queue, self._presubmits)
+        self._attempts = Attempts(
+            out, states, tasks, workers, pools, stops, queue, self._presubmits, self._judges
+        )
         self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
@@ -297,7 +299,7 @@ class Scheduler:
             self._queue.halt()
             return
         # With nothing to do, the target's health does not matter.
-        if self._target.doubted or self._has_work():
+        if self._target.needs_recheck or self._has_work():
             self._target.check()
         if not self._target.known:
             return
@@ -330,7 +332,12 @@ class Scheduler:
             self._out.send(RunAdjusted(at=self._out.now, lanes=lanes, paused=paused, stopping=stopping))
 
     def _is_idle(self) -> bool:
-        """Nothing is under way, and nothing will be."""
+        """Whether the run is over.
+
+        It never is while a job or a landing is under way. Apart from those, a halted run waits for nothing.
+        Any other waits for the merge queue and for judges, and then for its ready tasks if one may yet start:
+        when the pause ends, a lane opens or an agent is back.
+        """
         states, stops = self._states, self._stops
         if states.any_in(state.Attempting, *_BEING_GATED, state.Landing) or self._workers.any_checking:
             return False

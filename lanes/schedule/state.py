@@ -33,6 +33,7 @@ class Review(Struct, frozen=True, kw_only=True):
     commit: str
     checked: bool  # whether any check ran
     unanswered: dict[str, str] = {}  # by judge: why it gave no verdict
+    setup_failed: bool = False  # once, in a judge's lane
 
 
 class Idle(Struct, frozen=True, kw_only=True):

@@ -52,6 +52,12 @@ class Stops:
         return self._settings.max_cost is not None and round(self._cost, 9) >= self._settings.max_cost
 
     @property
+    def allows_reviews(self) -> bool:
+        """A person who stops a paused run asks for the work in hand to be finished."""
+        stopped = self.requested is not None and self.requested.reason is StopReason.STOPPED
+        return not self.over_budget and (stopped or not self.paused)
+
+    @property
     def cap(self) -> StopReason | None:
         """The cap that keeps further attempts from starting."""
         if self._settings.max_iterations and self._iterations >= self._settings.max_iterations:

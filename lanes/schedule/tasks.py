@@ -9,7 +9,7 @@ from lanes.model.attempts import Failure, Gate, Outcome, Progress, Stage
 from lanes.model.events import TaskChanged
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
-from lanes.schedule import ladder
+from lanes.schedule import retries
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Conclude, Outbox, Store
 from lanes.schedule.state import Held, Idle
@@ -100,15 +100,15 @@ class Tasks:
             self._states.ready.offer(dependent)
 
     def fail(self, node: Node, failure: Failure) -> None:
-        """The fault is the task's own, so it takes the next step of the ladder."""
+        """The fault is the task's own, so it is repaired, resampled or parked."""
         self.conclude(node, Outcome.CONFLICT if failure.gate is Gate.CONFLICT else Outcome.FAILED, failure)
         progress, check = node.progress, failure.check
         if check and check.task_id not in (None, node.id) and check not in progress.broke:
             progress = replace(progress, broke=(*progress.broke, check))
-        if rung := ladder.next_rung(progress, failure, self._settings):
-            self.store(node, rung)
+        if retry := retries.next_retry(progress, failure, self._settings):
+            self.store(node, retry)
         else:
-            reason = ladder.diagnosis(progress, failure, node.task.attempts)
+            reason = retries.diagnosis(progress, failure, node.task.attempts)
             progress = replace(progress, stage=Stage.AGENT, failure=failure)
             self.store(node, progress, status=Status.PARKED, reason=reason)
             self._set_aside[node] = None
@@ -123,7 +123,7 @@ class Tasks:
         self._states.transition(node, Held())
 
     def lose_worker(self, node: Node) -> None:
-        """That costs no attempt, so it needs a bound of its own: the task may be what kills them."""
+        """A lost worker costs no attempt. The task may be what kills them, so it is held after a few."""
         self._lost_workers[node] += 1
         if (count := self._lost_workers[node]) >= _MOST_LOST_WORKERS:
             self.hold(node, f"its worker died {count} times, perhaps for lack of memory")

@@ -97,6 +97,9 @@ class StateMachine:
         """The tasks in this state, in the order in which they entered it."""
         return [(node, node.state) for node in self._members[kind] if isinstance(node.state, kind)]
 
+    def count(self, kind: type[State]) -> int:
+        return len(self._members[kind])
+
     def any_in(self, *kinds: type[State]) -> bool:
         return any(self._members[kind] for kind in kinds)
 

@@ -64,6 +64,7 @@ class Chaos(Simulator):
         self.checks, self.judging, self.paused, self.calls = {}, {}, {}, []
         self.own_jobs, self.dropped, self.landing, self.publishing = set(), set(), None, {}
         self.iterations, self.spent, self.on_pause, self.lanes = 0, 0.0, False, self.most_lanes
+        self.told_to_stop = False
         on_target = {self.owner.get(work.attempt_id): commit for commit, work in self.history(self.tip)}
         landed = {
             name: commit
@@ -128,7 +129,9 @@ class Chaos(Simulator):
         """What people do meanwhile."""
         dice = self.dice
         if self.mishap(1 / 30):
-            yield messages.Stop(dice.choice((StopReason.INTERRUPTED, StopReason.STOPPED)))
+            reason = dice.choice((StopReason.INTERRUPTED, StopReason.STOPPED))
+            self.told_to_stop |= reason is StopReason.STOPPED
+            yield messages.Stop(reason)
         if self.mishap(1 / 10) and not self.on_pause:
             self.post(0, messages.Adjust(paused=True))
             self.post(dice.expovariate(1 / 100), messages.Adjust(paused=False))
@@ -290,12 +293,12 @@ class Chaos(Simulator):
         ]
         assert worker not in (*map(Worker.lane, lanes), *(each.worker for each in self.checks.values()))
 
-    def check_the_call(self, agent):
+    def check_the_call(self, agent, *, is_review=False):
         """The same limits hold for an author and for a judge."""
         running = [each.agent for each in (*self.attempting(), *self.judging.values())]
         assert running.count(agent) < (self.caps.get(agent) or self.lanes)
         assert self.paused.get(agent, 0) <= self.now and agent not in self.dropped
-        assert not self.on_pause, "an agent starts in a paused run"
+        assert not self.on_pause or (is_review and self.told_to_stop), "an agent starts in a paused run"
         assert self.spent < (self.settings.max_cost or self.spent + 1), "an agent starts over the budget"
         self.calls.append(self.now)
         within_the_hour = sum(call + HOUR > self.now for call in self.calls)
@@ -339,7 +342,7 @@ class Chaos(Simulator):
 
     def judge(self, start):
         self.check_the_worker(Worker.lane(start.lane))
-        self.check_the_call(start.agent)
+        self.check_the_call(start.agent, is_review=True)
         judging = [each.agent for each in self.judging.values()]
         assert judging.count(start.agent) < (self._judges[start.agent] or self.lanes)
         assert start.agent != start.work.agent
@@ -355,6 +358,8 @@ class Chaos(Simulator):
             return seconds, replace(result, report=AgentReport(ending=Ending.UNUSABLE), unanswered="no key")
         if self.mishap(1 / 2):
             return seconds, replace(result, unanswered="unreadable")
+        if self.mishap(1 / 2):
+            return seconds, replace(result, failure=Failure(gate=Gate.SETUP, summary="the registry is down"))
         if self.mishap():
             return seconds, replace(result, failure=Failure(gate=Gate.JUDGE, summary="refused"))
         return seconds, replace(result, verdicts=(Verdict(gate=Gate.JUDGE, sha="", passed=True),))

@@ -22,7 +22,7 @@ OWNED = {
     "graph.py": {"unmet", "priority", "chain"},
     "queue.py": {"commit", "probe", "green", "red", "checked"},
     "pools.py": {
-        *("running", "started", "dropped", "proven", "probation_until", "window"),
+        *("running", "started", "dropped", "proven", "unproven_waits_until", "window"),
         *("paused_until", "troubled_at", "troubles", "shown"),
     },
 }

@@ -40,6 +40,7 @@ class QueueStatus(Struct, frozen=True):
     tasks: int = 0
     checking: int = 0
     batch: int = 0
+    awaiting_judge: int = 0
 
 
 class DoneTask(Struct, frozen=True):

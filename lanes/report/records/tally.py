@@ -70,7 +70,7 @@ class Tally:
                 self.spend.add(event.cost_usd)
                 self.spend_by_agent.setdefault(event.agent, Spend()).add(event.cost_usd)
             case events.QueueChanged():
-                self._queue = QueueStatus(event.tasks, event.checking, event.batch)
+                self._queue = QueueStatus(event.tasks, event.checking, event.batch, event.awaiting_judge)
             case events.TargetAdvanced():
                 self._tip = event.new
             case events.AgentChanged():

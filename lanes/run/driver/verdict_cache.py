@@ -103,7 +103,8 @@ class VerdictCache:
 def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
     """What a check's result depends on, beside the tree and the set-up."""
     of_the_change = check.paths or any(word in check.command for word in _READS_THE_CHANGE)
-    # A task's own script may read its ID. So may one of the run's, but the queue gives that none.
+    # A task's own check may read the task's ID inside a script. The run's checks get no ID in the queue,
+    # so they are taken to depend on it only if their command names it.
     own = check.task_id and Check(command=check.command) not in job.checks
     of_the_task = own or any(word in check.command for word in _READS_THE_TASK)
     about_an_answer = job.work and job.commit == job.base

@@ -12,6 +12,7 @@ from lanes.model.attempts import Assignment, Failure, Gate, Outcome, Purpose, St
 from lanes.model.jobs import AttemptResult, CancelJob
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import safe_name
+from lanes.schedule.dispatch.judges import Judges
 from lanes.schedule.dispatch.pools import Pools
 from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.graph import Node
@@ -32,7 +33,7 @@ _REFUSED = {
 
 
 class _Permission(Enum):
-    """What a task may need, and the run's stops can withhold."""
+    """What a task may need, and the run can withhold."""
 
     PAY_AGENT = auto()
     START_NEW_TASK = auto()
@@ -53,6 +54,7 @@ class Attempts:
     _stops: Stops
     _queue: MergeQueue
     _presubmits: Presubmits
+    _judges: Judges
 
     def dispatch(self) -> None:
         while self._workers.free_lanes and (node := self._choose()):
@@ -110,7 +112,7 @@ class Attempts:
             return not any(map(self._workers.free_lane, self._pools.available(need.agents)))
         if need is _Permission.PAY_AGENT:
             return bool(self._stops.cap or self._stops.paused)
-        return self._stops.stale
+        return self._stops.stale or self._judges.backlogged
 
     def _start(self, node: Node) -> None:
         progress, job_id, agent = node.progress, self._out.new_id(), None

@@ -46,6 +46,15 @@ class Judges:
         """A run that was told to stop uses a judge that is free, but does not wait for one to come back."""
         return self._states.any_in(AwaitingJudge) and not (self._stops.over_budget or self._stops.requested)
 
+    @property
+    def backlogged(self) -> bool:
+        """Whether a judge is at work, and already has a task waiting for each lane.
+
+        More new work would land no sooner. It would only grow stale, and be paid for before any verdict could
+        stop the run. While every judge is paused there is no such bound, so that the lanes use the time.
+        """
+        return self._states.any_in(Judging) and self._states.count(AwaitingJudge) >= self._pools.lanes
+
     def next_opening(self) -> float | None:
         waiting = self._states.having(AwaitingJudge)
         return self._pools.next_opening(
@@ -57,7 +66,7 @@ class Judges:
         if not self._states.any_in(AwaitingJudge):
             return
         judging = Counter(state.agent for state in self._running())
-        may_pay = not (self._stops.paused or self._stops.over_budget)
+        may_pay = self._stops.allows_reviews
         for node, waiting in sorted(self._states.having(AwaitingJudge), key=lambda pair: pair[0].rank):
             if not (left := self._left(node, waiting.review)):
                 self._hold(node, waiting.review)
@@ -128,6 +137,12 @@ class Judges:
         elif failure and failure.gate is not Gate.JUDGE and not review.presubmit.base_is_green:
             # The lane could not be set up, and the fault may lie in the work that this was built on.
             self._states.transition(node, Idle(may_speculate=False))
+        elif failure and failure.gate is Gate.SETUP and not review.setup_failed:
+            review = replace(review, setup_failed=True)
+            self._states.transition(node, AwaitingJudge(claims=state.claims, review=review))
+        elif failure and failure.gate is Gate.SETUP and review.checked:
+            # Set-up has passed on these very files, for their checks, so the fault is not theirs.
+            self._tasks.hold(node, f"it passed its checks, but its judge's set-up failed: {failure.summary}")
         elif failure:
             self._tasks.fail(node, failure)
         elif result.passed:

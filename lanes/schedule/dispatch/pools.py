@@ -20,7 +20,7 @@ HOUR = 3600.0
 _FIRST_BACKOFF = {Ending.LIMITED: 60.0, Ending.OVERLOADED: 5.0}
 _LONGEST_BACKOFF = 1800.0
 _SHORTEST_PAUSE = 1.0
-_PROBATION = 10.0
+_UNPROVEN_WAIT = 10.0
 _MOST_OVERLOADS = 12  # in a row, which the backoff spreads over about two hours
 
 
@@ -37,7 +37,7 @@ class Pool:
     running: int = 0
     started: int = 0
     proven: bool = False  # a pass of it got past its login
-    probation_until: float = 0.0
+    unproven_waits_until: float = 0.0
     window: int | None = None  # a lower cap, after an overload
     paused_until: float = 0.0
     troubled_at: float = -inf
@@ -132,7 +132,7 @@ class Pools:
             if not pool.dropped:
                 # The others may be about to say the same, so the freed lanes wait a moment for them.
                 for other in self._pools.values():
-                    other.probation_until = self._out.now + _PROBATION
+                    other.unproven_waits_until = self._out.now + _UNPROVEN_WAIT
             pool.dropped = pool.dropped or report.detail or "it cannot be used"
             return
         pool.proven = True
@@ -151,7 +151,10 @@ class Pools:
             pool.troubles += 1
             pool.troubled_at = now
             if report.ending is Ending.OVERLOADED:
-                pool.window = max(1, self._cap(pool) // 2)
+                cap = self._cap(pool)
+                if pool.judge_cap and not pool.in_mix:
+                    cap = min(cap, pool.judge_cap)
+                pool.window = max(1, cap // 2)
                 if pool.troubles >= _MOST_OVERLOADS:
                     pool.dropped = f"it failed {pool.troubles} times in a row: {report.detail}"
         doubling = 2 ** min(max(pool.troubles - 1, 0), 20)
@@ -196,8 +199,8 @@ class Pools:
 
     def _opens_at(self, pool: Pool) -> float:
         staggered = pool.calls[-1] + pool.stagger if 0 < pool.started < self._cap(pool) else 0.0
-        probation = pool.probation_until if pool.running and not pool.proven else 0.0
-        return max(pool.paused_until, staggered, probation, self._rate_allows_at(pool))
+        unproven = pool.unproven_waits_until if pool.running and not pool.proven else 0.0
+        return max(pool.paused_until, staggered, unproven, self._rate_allows_at(pool))
 
     def _rate_allows_at(self, pool: Pool) -> float:
         limits = ((pool.calls, pool.calls_per_hour), (self._calls, self._calls_per_hour))

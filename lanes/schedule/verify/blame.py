@@ -47,7 +47,7 @@ class Blame:
             checks.append(check)
         return checks
 
-    def note_pass(self, node: Node, checks: tuple[Check, ...]) -> None:
+    def note_green(self, node: Node, checks: tuple[Check, ...]) -> None:
         self._last_red = None
         failure = self._queue_failures.pop(node, None)
         if failure and failure.check and failure.check in checks:
@@ -65,7 +65,7 @@ class Blame:
             self._states.transition(node, Deferred(failure=failure, counts_if_green=False))
         elif health is Health.GREEN and (not started or self._last_red not in (None, node)):
             self._last_red = None
-            self._target.doubt()
+            self._target.request_recheck()
             self._states.transition(node, Deferred(failure=failure, counts_if_green=True))
         else:
             self._last_red = node
@@ -82,7 +82,7 @@ class Blame:
         return merged_with
 
     def settle_deferred(self) -> None:
-        if self._target.doubted:
+        if self._target.needs_recheck:
             return
         for node, state in self._states.having(Deferred):
             if self._target.health is not Health.GREEN:
@@ -93,7 +93,7 @@ class Blame:
                 self._states.transition(node, Idle())
 
     def fail_one_deferred(self) -> bool:
-        """Call when nothing else can turn the target green. The most urgent task's repair then has to."""
+        """Call when the target is red and no task mended it. The most urgent task then gets a repair."""
         if not (deferred := self._states.having(Deferred)):
             return False
         node, state = min(deferred, key=lambda pair: pair[0].rank)

@@ -57,7 +57,7 @@ class Presubmits:
         elif no_change:
             self._tasks.fail(node, no_change)
         else:
-            self._blame.note_pass(node, ())
+            self._blame.note_green(node, ())
             self._delivery.accept(node, lane, checked=False)
 
     def _needs_judge(self, presubmit: Presubmit) -> bool:
@@ -148,7 +148,7 @@ class Presubmits:
             self._pass(node, state, start, result)
 
     def _pass(self, node: Node, state: Checking, start: StartCheck, result: CheckResult) -> None:
-        self._blame.note_pass(node, state.presubmit.checks)
+        self._blame.note_green(node, state.presubmit.checks)
         gates = {verdict.gate for verdict in result.verdicts}
         checked = bool(gates - {Gate.JUDGE})
         # A judge's verdict among these is one that was remembered, so nobody is paid for it again.

@@ -21,7 +21,7 @@ from lanes.model.workers import Worker
 from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Build, Built, CheckKind, Land, LandingBlocked, Outbox, StartCheck
-from lanes.schedule.state import IN_QUEUE, Behind, Claim, Idle, Landing, Queued, Stacked
+from lanes.schedule.state import IN_QUEUE, AwaitingJudge, Behind, Claim, Idle, Landing, Queued, Stacked
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 from lanes.schedule.verify import probing
@@ -76,7 +76,7 @@ class MergeQueue:
         self._batch = probing.BatchSize(1 if settings.check_every_commit else settings.max_batch)
         self._ejections: Counter[str] = Counter()  # by attempt ID
         self._rested_at = 0.0
-        self._shown = (0, 0, self._batch.value)
+        self._shown = (0, 0, self._batch.value, 0)
 
     def base_for(self, node: Node) -> tuple[str, bool]:
         """The commit for a task to build on, and whether it is known to be green.
@@ -148,10 +148,16 @@ class MergeQueue:
 
     def announce(self) -> None:
         probes = sum(entry.probe is not None for entry in self._stack)
-        shown = (len(self._stack) + len(self._unbuilt), probes, self._batch.value)
+        tasks, batch = len(self._stack) + len(self._unbuilt), self._batch.value
+        unjudged = self._states.count(AwaitingJudge)
+        shown = (tasks, probes, batch, unjudged)
         if shown != self._shown:
             self._shown = shown
-            self._out.send(QueueChanged(at=self._out.now, tasks=shown[0], checking=probes, batch=shown[2]))
+            self._out.send(
+                QueueChanged(
+                    at=self._out.now, tasks=tasks, checking=probes, batch=batch, awaiting_judge=unjudged
+                )
+            )
 
     def _build(self) -> None:
         if self._unbuilt and not self._building:

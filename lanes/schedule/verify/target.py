@@ -24,7 +24,7 @@ class Target:
         self, out: Outbox, settings: Settings, workers: Workers, stops: Stops, name: str, tip: str
     ) -> None:
         self.name = name
-        self.doubted = False  # It is to be checked again, while the run goes on.
+        self.needs_recheck = False  # The run goes on meanwhile.
         self._job_id: str | None = None  # the check whose result counts
         self._out = out
         self._settings = settings
@@ -65,12 +65,12 @@ class Target:
         names = [name for name, changed in reversed(since) if not paths or not paths.isdisjoint(changed)]
         return tuple(names[:_MOST_NAMED])
 
-    def doubt(self) -> None:
-        self.doubted = True
+    def request_recheck(self) -> None:
+        self.needs_recheck = True
 
     def check(self) -> None:
-        """Starts the run's checks on the tip, if its health is unknown or in doubt."""
-        if (self.doubted or not self.known) and not self._job_id and self._workers.free_checks() > 0:
+        """Starts the run's checks on the tip, if its health is unknown or it needs a recheck."""
+        if (self.needs_recheck or not self.known) and not self._job_id and self._workers.free_checks() > 0:
             self._job_id = self._out.new_id()
             command = StartCheck(
                 job_id=self._job_id,
@@ -89,7 +89,7 @@ class Target:
         self._job_id = None
         if result.cancelled or result.broken:
             return
-        self.doubted = False
+        self.needs_recheck = False
         if result.failure is None:
             self.health = Health.GREEN
         elif result.failure.gate in (Gate.SETUP, Gate.INTERNAL):

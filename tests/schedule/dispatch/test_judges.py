@@ -2,7 +2,9 @@
 
 import json
 
-from tests.run.overnight.aftermath import finish
+import pytest
+
+from tests.run.overnight.aftermath import finish, until
 from tests.run.overnight.scripts import WAIT, WORK, await_event, numbered, stop_reason
 
 PASS = """echo '{"verdict": "pass"}'"""
@@ -44,6 +46,82 @@ def test_no_more_judges_run_at_once_than_their_cap(project):
             judging.remove(event["lane"])
         most = max(most, len(judging))
     assert (most, len(project.landed())) == (1, 8)
+
+
+def test_authors_do_not_run_far_ahead_of_a_busy_judge(project):
+    with_judges(project, critic=f"mkdir $SCRATCH/once 2>/dev/null && {{ {WAIT}; }}; {PASS}")
+    project.board(*numbered(8))
+    here, go = project.signal("here"), project.signal("go")
+    run = project.start("run", "-j", 2, "--judge", "critic:1")
+    here.wait()
+    await_event(project, "queue_changed", awaiting_judge=2)
+    project.lanes("stop")
+    go.send()
+    finish(run)
+    assert len(project.lines("starts")) == len(project.landed()) == 3
+
+
+def paused_before_the_review(project, *flags):
+    """Starts a run whose one task is merged with a commit made by hand, and then waits for its judge."""
+    with_judges(project, critic=f"test -e t0 && {PASS}")
+    project.script("agent.sh", f"{WAIT}; {WORK}")
+    project.board(*numbered(1))
+    here, go = project.signal("here"), project.signal("go")
+    run = project.start("run", "--check", "true", *flags)
+    here.wait()
+    project.commit({"other": "by hand"})
+    project.lanes("pause")
+    await_event(project, "run_adjusted", paused=True)
+    go.send()
+    await_event(project, "queue_changed", awaiting_judge=1)
+    return run
+
+
+def test_waiting_work_is_shown_and_a_stop_ends_the_pause_for_it(project):
+    run = paused_before_the_review(project)
+    until(lambda: "1 waiting for a judge" in project.lanes("status").stdout)
+    project.lanes("stop")
+    finish(run)
+    assert project.landed() == ["t0"]
+
+
+def test_a_judge_reviews_work_whose_merged_commit_was_pruned_while_it_waited(project):
+    run = paused_before_the_review(project)
+    merged = project.events("gate_finished")[-1]["verdict"]["sha"]
+    # The lane's HEAD would keep the commit, until the lane takes its next task.
+    (lane,) = project.root.glob("state/lanes/*/lane-1")
+    project.git("-C", str(lane), "checkout", "-q", "--detach", "main")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert merged not in project.git("cat-file", "--batch-all-objects", "--batch-check")
+    project.lanes("resume")
+    finish(run)
+    assert (project.landed(), project.lines("starts")) == (["t0"], ["t0"])
+
+
+@pytest.mark.parametrize(("failures", "status"), [(1, "done"), (2, "in_progress")])
+def test_a_set_up_that_fails_for_the_judge_costs_the_author_nothing(project, failures, status):
+    project.write({".env": "A=1"})
+    setup = f"cd $SCRATCH; [ ! -e down ] || {{ echo >> down; [ $(wc -l < down) -gt {failures} ]; }}"
+    run = paused_before_the_review(project, "--copy", ".env", "--setup", setup)
+    project.write({".env": "A=22"})  # So the lane is set up again.
+    (project.scratch / "down").touch()
+    project.lanes("resume")
+    run.communicate()
+    assert len(project.lines("down")) >= 2
+    assert (project.statuses()["t0"], project.lines("starts")) == (status, ["t0"])
+
+
+def test_a_judges_cap_does_not_bind_tasks_that_name_it_as_their_author(project):
+    with_judges(project, critic=f"{WAIT}; {WORK}", other=PASS)
+    project.board(*({"id": name, "agent": "critic"} for name in "ab"))
+    here, go = project.signal("here"), project.signal("go")
+    run = project.start("run", "-j", 2, "--judge", "critic:1,other")
+    assert {here.wait(), here.wait()} == {"a", "b"}
+    go.send()
+    go.send()
+    finish(run)
+    assert sorted(project.landed()) == ["a", "b"]
 
 
 def test_the_next_judge_stands_in_for_one_that_is_paused_dropped_or_unreadable(project):

@@ -7,7 +7,7 @@ from lanes.model.settings import Settings
 from lanes.model.text import listed
 
 
-def next_rung(progress: Progress, failure: Failure, settings: Settings) -> Progress | None:
+def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Progress | None:
     """None parks the task. Conflicts have an allowance of their own, since they are only a lost race."""
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate is Gate.JUDGE)
     if failure.final or progress.manual_request:
