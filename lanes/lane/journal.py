@@ -39,6 +39,9 @@ class _Line(msgspec.Struct, omit_defaults=True):
     result: AttemptResult | None = None
 
 
+_decode = msgspec.json.Decoder(_Line).decode  # Built on import, so that forked workers share it.
+
+
 class Recorded(NamedTuple):
     begun: Begun | None = None
     report: AgentReport | None = None
@@ -84,7 +87,7 @@ class Journal:
         begun = report = result = damage = None
         for text in filter(None, lines):
             try:
-                line = msgspec.json.decode(text, type=_Line)
+                line = _decode(text)
             except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 if "truncated" not in str(error):
                     damage = str(error)
@@ -112,5 +115,5 @@ class Journal:
 def _encode(line: _Line) -> bytes:
     """msgspec checks types only when it decodes, and a line that cannot be read back is of no use."""
     data = msgspec.json.encode(line)
-    msgspec.json.decode(data, type=_Line)
+    _decode(data)
     return data

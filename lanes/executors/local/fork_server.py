@@ -18,6 +18,7 @@ import filelock  # noqa: F401  # Loaded here once, so that no worker has to.
 import msgspec
 
 from lanes.executors.local.worker import Worker
+from lanes.lane.environment.setup import MANIFESTS
 from lanes.lane.lock import WorkerLock, known_workers
 from lanes.lane.site import layout_of
 from lanes.lane.workspace import WORKERS_LOG
@@ -30,7 +31,7 @@ def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     adopt_orphans()
-    matcher(("loaded once, for all workers",))
+    matcher(MANIFESTS)  # Every worker needs these patterns, so they are compiled once, here.
     if not (configuration := sys.stdin.buffer.read()):
         return
     config, site = msgspec.json.decode(configuration, type=tuple[LaneConfig, Site])
