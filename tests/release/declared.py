@@ -13,9 +13,10 @@ from lanes.model import events
 from lanes.report.follow import read_events
 
 
-def commands(command=cli, name="lanes"):
+def commands(command=cli, name="lanes", parent=None):
     yield f"command {name}"
-    context = click.Context(command, **command.context_settings)
+    # click caches the help option that it first makes, and `-h` is inherited from the parent.
+    context = click.Context(command, parent, **command.context_settings)
     arguments = [param for param in command.params if isinstance(param, click.Argument)]
     for param in command.get_params(context):
         if param in arguments:
@@ -28,7 +29,7 @@ def commands(command=cli, name="lanes"):
             yield from (f"command {name} {word} {trait}".rstrip() for trait in ("", *traits))
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
-            yield from commands(command.get_command(context, child), f"{name} {child}")
+            yield from commands(command.get_command(context, child), f"{name} {child}", context)
 
 
 def event_types():
