@@ -8,6 +8,8 @@ from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.state import Idle, Landing, Stacked, State
 
+_IDLE = Idle()  # States are frozen, so all new tasks can share this one.
+
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -19,7 +21,7 @@ class Node:
     unmet: set[str] = field(default_factory=set)  # blockers that are not done
     priority: int = 2  # the highest among it and all that wait for it
     chain: float = 0.0  # seconds, from its start to the end of its last dependent
-    state: State = field(default_factory=Idle)
+    state: State = _IDLE
 
     @property
     def id(self) -> str:
@@ -68,8 +70,11 @@ class Graph:
 
     def can_build_on_blockers(self, node: Node) -> bool:
         """Whether each of its blockers is done, or has a commit in the merge queue."""
-        blockers = map(self.nodes.get, node.unmet)
-        return all(blocker and isinstance(blocker.state, Stacked | Landing) for blocker in blockers)
+        for task_id in node.unmet:  # This runs for most tasks of a board, and `all` is much slower.
+            blocker = self.nodes.get(task_id)
+            if not blocker or not isinstance(blocker.state, (Stacked, Landing)):
+                return False
+        return True
 
     def unblock_dependents(self, done: Node) -> None:
         for dependent in self.dependents(done):
