@@ -8,9 +8,7 @@ and an unchanged file changes nothing. Last, tasks that left the file are report
 blockers are checked. All of it happens in one transaction.
 """
 
-import gc
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,6 +20,7 @@ from lanes.board.formats.reading import Entry, Reading, open_document
 from lanes.board.store import Board
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.model.text import listed
+from lanes.process.garbage import without_garbage_collection
 
 # The fields that a later version of a file may change. `_Importer._status` decides the status.
 _FILE_FIELDS = (
@@ -43,17 +42,7 @@ class Imported(Struct, frozen=True, kw_only=True):
     warnings: list[str]
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """An import makes many objects and little garbage, so collecting it would only waste time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_without_garbage_collection()
+@without_garbage_collection()
 def import_file(
     board: Board,
     path: Path | None,

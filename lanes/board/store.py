@@ -16,6 +16,7 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.process.files import LockFile, shared_lock
+from lanes.process.garbage import without_garbage_collection
 
 T = TypeVar("T")
 _encode = msgspec.json.encode
@@ -162,6 +163,7 @@ class Board:
         """Grows with every change to a task."""
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM history").fetchone()[0])
 
+    @without_garbage_collection()
     def entries(self, *, since: int = 0) -> list[tuple[Task, Progress]]:
         """The tasks that changed after a revision, oldest first."""
         where = "WHERE id IN (SELECT task_id FROM history WHERE seq > :since)" if since else ""

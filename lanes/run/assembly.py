@@ -9,6 +9,7 @@ from lanes.executors.protocol import Executor
 from lanes.landing.git_worker import GitWorker
 from lanes.lane.site import lack_of_space
 from lanes.process.deadline import Deadline
+from lanes.process.garbage import without_garbage_collection
 from lanes.run import recovery
 from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.inbox import Inbox
@@ -57,6 +58,7 @@ def build_driver(
     )
 
 
+@without_garbage_collection()
 def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Scheduler:
     entries = prepared.entries
     scheduler = Scheduler(
