@@ -10,6 +10,7 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from lanes.cli.flags import pop_flags
+from lanes.cli.main import cli
 from lanes.cli.run import run_command
 from lanes.model.attempts import Check
 from lanes.model.layout import Layout
@@ -57,5 +58,7 @@ def test_every_setting_reads_back(tmp_path, given):
     assert not set(hint.command) & set("\t\x1b\u202e")
     env = {"PATH": f"{tmp_path}:{os.defpath}", "LANG": "C.UTF-8"}
     words, variables = json.loads(subprocess.check_output(hint.command, shell=True, env=env))
-    flags = pop_flags(run_command.make_context("run", words).params)
+    # A command keeps the help flags of its first context, so without the parent it would lose -h for good.
+    parent = cli.make_context("lanes", ["run"])
+    flags = pop_flags(run_command.make_context("run", words, parent).params)
     assert load_settings(layout, flags, variables) == settings
