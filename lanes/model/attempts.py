@@ -85,10 +85,20 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     command: str
     paths: tuple[str, ...] = ()  # it runs only when one of these changed
     task_id: str | None = None  # None for a check of the run's
+    retest: str | None = None  # a command that runs only the tests in $LANES_TESTS
+    junit: str | None = None  # a pattern for the reports that it writes anyway
 
     @property
     def gate(self) -> Gate:
         return Gate.CHECK if self.task_id is None else Gate.TASK_CHECK
+
+    @property
+    def reads_the_task(self) -> bool:
+        return any(word in self.command for word in ("TASK_ID", "LANES_ATTEMPT", "LANES_RESPONSE_FILE"))
+
+    @property
+    def reads_the_change(self) -> bool:
+        return any(word in self.command for word in ("LANES_BASE_SHA", "LANES_CHANGED_FILES"))
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -103,6 +113,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
     flaky: bool = False
     remembered: bool = False  # this tree had passed before, so nothing ran
     node: str | None = None  # of the cluster
+    flaky_tests: tuple[str, ...] = ()  # They failed and then passed, in whole runs on this tree.
+    known_failures: int = 0  # tests that failed, and do not count since they fail on the target too
+    remarks: tuple[str, ...] = ()  # what passed, but a person should look at
+
+
+class FailedTest(Struct, frozen=True):
+    id: str  # the class name, a tab, the name
+    message: str = ""
 
 
 class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -114,6 +132,8 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     paths: tuple[str, ...] = ()
     clashed_with: tuple[str, ...] = ()
     final: bool = False  # no further attempt can help
+    tests: tuple[FailedTest, ...] = ()
+    lost_race: bool = False  # The work passes by itself, and fails only with what landed first.
 
     def verdict_on(self, sha: str) -> Verdict:
         return Verdict(gate=self.gate, sha=sha, passed=False, detail=self.summary, log=self.log)
@@ -169,6 +189,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repair_changed_nothing: bool = False  # so another repair would be wasted
     resamples: int = 0
     conflicts: int = 0
+    races: int = 0  # repairs after a lost race, which do not count among `repairs`
     tried: tuple[str, ...] = ()  # agents, the latest last
     lane: int | None = None  # where it last ran
     session: Session | None = None

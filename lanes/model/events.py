@@ -42,6 +42,19 @@ class AgentState(StrEnum):
     DROPPED = "dropped"
 
 
+class Limit(StrEnum):
+    """What keeps a run from landing tasks sooner."""
+
+    AGENTS = "agents"  # Every lane is at work, or the last tasks are.
+    CHECKS = "checks"  # Lanes are idle until work has been checked, or work piles up before the checkers.
+    CHAINS = "chains"  # Lanes are idle, and the tasks that are left wait for their blockers' agents.
+    LOCKS = "locks"  # Ready tasks wait for a lock, or for a file that conflicted.
+    AGENT_CAP = "agent_cap"  # Ready tasks wait for an agent that is at its cap.
+    USAGE_LIMIT = "usage_limit"  # They wait for an agent's provider, or for its calls an hour.
+    JUDGE = "judge"
+    PAUSE = "pause"
+
+
 class _Event(Struct, frozen=True, kw_only=True, tag_field="event"):
     at: float  # Unix time
 
@@ -126,10 +139,15 @@ class CheckFlaked(_Event, frozen=True, kw_only=True, tag="check_flaked"):
 
 
 class QueueChanged(_Event, frozen=True, kw_only=True, tag="queue_changed"):
-    tasks: int  # passed, and not yet landed
+    tasks: int  # finished, and not yet landed
     checking: int  # candidates that are being checked
     batch: int
     awaiting_judge: int = 0  # tasks that cannot join it before a review
+
+
+class LimitChanged(_Event, frozen=True, kw_only=True, tag="limit_changed"):
+    limit: Limit
+    check_jobs: int  # how many checks may run at once just now
 
 
 class TargetAdvanced(_Event, frozen=True, kw_only=True, tag="target_advanced"):
@@ -180,6 +198,7 @@ Event = (
     | GateFinished
     | CheckFlaked
     | QueueChanged
+    | LimitChanged
     | TargetAdvanced
     | AgentChanged
     | HookFinished

@@ -72,6 +72,7 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     task: Task | None = None  # These three are set for a presubmit.
     work: Work | None = None
     number: int | None = None
+    tests: tuple[str, ...] = ()  # If there are any, only these tests of the last check run.
 
 
 class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):
@@ -106,6 +107,10 @@ class CheckResult(Struct, frozen=True, kw_only=True, tag=True):
     failure: Failure | None = None
     verdicts: tuple[Verdict, ...] = ()
     spans: tuple[Span, ...] = ()
+    # The failed tests that also fail when they run by themselves, so that reruns can find their culprits.
+    reproducible: tuple[str, ...] = ()
+    can_retest: bool = False  # Some check named its tests, and can run single ones.
+    cpu_seconds: float = 0.0  # of the checks' processes
     cancelled: bool = False
     broken: str | None = None
 

@@ -45,6 +45,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     allow_red: bool = False
     check_jobs: Positive | None = None
     check_retries: Count = 1
+    check_alone: bool = False
+    known_failures: bool = False
     protect: tuple[str, ...] = ()
     max_file_mb: Positive = 50
     held_out_dir: str | None = None

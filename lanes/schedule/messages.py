@@ -110,7 +110,7 @@ class Recover(Struct, frozen=True):
 class CheckKind(Enum):
     TARGET = auto()  # of the target as it is
     PRESUBMIT = auto()  # of one task's work
-    PROBE = auto()  # of an entry of the merge queue, with all that are ahead of it
+    PROBE = auto()  # of a candidate of the merge queue
 
 
 class StartCheck(Struct, frozen=True, kw_only=True):
@@ -123,7 +123,9 @@ class StartCheck(Struct, frozen=True, kw_only=True):
     retries: int
     works: dict[str, Work] = {}  # by task ID: what `commit` adds to `base`
     held_out: bool = False
-    task: Task | None = None  # set for a presubmit
+    task: Task | None = None  # set if the checks are to get one task's variables
+    every_check: bool = False  # None is left out for its paths.
+    tests: tuple[str, ...] = ()  # If there are any, only these tests of the last check run.
     needs_judge: bool = False  # If a judge has passed this work before, the result is to say so.
 
 

@@ -13,8 +13,6 @@ from lanes.model.attempts import Check, Gate, Verdict, Work
 from lanes.model.jobs import CheckJob, CheckResult, JudgeJob, JudgeResult, LaneConfig
 from lanes.model.tasks import Task
 
-_READS_THE_CHANGE = ("LANES_BASE_SHA", "LANES_CHANGED_FILES")
-_READS_THE_TASK = ("TASK_ID", "LANES_ATTEMPT", "LANES_RESPONSE_FILE")
 R = TypeVar("R", CheckResult, JudgeResult)
 
 
@@ -102,11 +100,11 @@ class VerdictCache:
 
 def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
     """What a check's result depends on, beside the tree and the set-up."""
-    of_the_change = check.paths or any(word in check.command for word in _READS_THE_CHANGE)
+    of_the_change = check.paths or check.reads_the_change
     # A task's own check may read the task's ID inside a script. The run's checks get no ID in the queue,
     # so they are taken to depend on it only if their command names it.
     own = check.task_id and Check(command=check.command) not in job.checks
-    of_the_task = own or any(word in check.command for word in _READS_THE_TASK)
+    of_the_task = own or check.reads_the_task
     about_an_answer = job.work and job.commit == job.base
     return (
         check.command,

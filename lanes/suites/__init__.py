@@ -1,0 +1,1 @@
+"""What lanes knows of test suites: their runners, their reports and their source files."""
