@@ -60,7 +60,7 @@ _FLAGS = (
     _Flag("land", "target|branch", "Land on the target, or leave each task on a branch of its own."),
     _Flag("check_every_commit", "", "Check each commit as merged, not only the last of a batch."),
     _Flag("max_batch", "N", "Tasks that may land on one run of the checks."),
-    _Flag("queue_depth", "N", "Batches that may be checked at once."),
+    _Flag("queue_depth", "N", "Batches that may be checked at once.", "check_jobs"),
     _Flag("commit_message", "TEMPLATE", "The message of a task's commit."),
     _Flag("commit_hooks", "", "Run the repository's pre-commit and commit-msg hooks as gates."),
     _Flag("repairs", "N", "Further attempts that get the failed work and its log."),

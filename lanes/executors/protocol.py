@@ -5,10 +5,10 @@ from typing import Protocol
 
 from lanes.model.events import Notice
 from lanes.model.jobs import Answer, CancelJob, Job, LaneConfig
-from lanes.schedule.messages import LaneClosed, LaneOpened, WorkerLost
+from lanes.schedule.messages import CoresCounted, LaneClosed, LaneOpened, WorkerLost
 
 # Called from any thread. An exception ends the run.
-Deliver = Callable[[Answer | LaneOpened | LaneClosed | WorkerLost | Notice | Exception], None]
+Deliver = Callable[[Answer | LaneOpened | LaneClosed | CoresCounted | WorkerLost | Notice | Exception], None]
 
 
 class Executor(Protocol):

@@ -62,7 +62,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     land: Literal["target", "branch"] = "target"
     check_every_commit: bool = False
     max_batch: Positive = 256
-    queue_depth: Positive = 4
+    queue_depth: Positive | None = None
     commit_message: str = "{title}"
     commit_hooks: bool = True
 

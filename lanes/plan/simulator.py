@@ -125,11 +125,7 @@ class Simulator:
     def carry_out(self, command: Command) -> None:
         match command:
             case StartAttempt():
-                if command.agent:
-                    self._starts.append(
-                        Start(self.now, command.task.id, command.assignment.lane, command.agent)
-                    )
-                self.post(*self.attempt(command))
+                self.start_attempt(command)
             case StartCheck():
                 self.post(*self.check(command))
             case StartJudge():
@@ -146,6 +142,19 @@ class Simulator:
                 self.post(*(self.land if self.merges else self.publish)(command))
             case _:
                 pass
+
+    def start_attempt(self, start: StartAttempt) -> None:
+        for work in start.blockers:
+            if isinstance(merged := self.merge(work, start.base), Failure):
+                self.refuse(start, merged)
+                return
+            start = replace(start, base=merged)
+        if start.agent:
+            self._starts.append(Start(self.now, start.task.id, start.assignment.lane, start.agent))
+        self.post(*self.attempt(start))
+
+    def refuse(self, start: StartAttempt, conflict: Failure) -> None:
+        self.post(0, AttemptResult(job_id=start.assignment.job_id, failure=conflict))
 
     def attempt(self, start: StartAttempt) -> tuple[float, AttemptResult]:
         work = self.work(start, (start.task.id,))
@@ -166,7 +175,18 @@ class Simulator:
     def check(self, start: StartCheck) -> tuple[float, CheckResult]:
         new = {(start.commit, check.command) for check in start.checks} - self._passed
         self._passed |= new
-        return self._check_seconds if new else 0.0, CheckResult(job_id=start.job_id)
+        seconds = self._check_seconds if new or not start.works else 0.0
+        verdicts = tuple(
+            Verdict(
+                gate=check.gate,
+                sha=start.commit,
+                passed=True,
+                command=check.command,
+                seconds=seconds / len(start.checks),
+            )
+            for check in start.checks
+        )
+        return seconds, CheckResult(job_id=start.job_id, verdicts=verdicts)
 
     def judges_for(self, author: str, model: str | None) -> tuple[str, ...]:
         return tuple(self._judges)

@@ -42,6 +42,7 @@ def build_driver(
         scheduler=_load_scheduler(startup, prepared, board),
         executor=executor,
         objects=objects,
+        builder=startup.builder,
         lander=startup.lander,
         git_worker=GitWorker(startup.builder, startup.lander, inbox.put),
         inbox=inbox,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from lanes.model.attempts import Progress
 from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.schedule.estimates import Estimates
-from lanes.schedule.state import Idle, Landing, Stacked, State
+from lanes.schedule.state import Cleared, Idle, Landing, Queued, State
 
 _IDLE = Idle()  # States are frozen, so all new tasks can share this one.
 
@@ -39,6 +39,7 @@ class Node:
 class Graph:
     def __init__(self, estimates: Estimates) -> None:
         self.nodes: dict[str, Node] = {}
+        self.seconds_left = 0.0  # of agents' work, for the tasks that are open
         self._estimates = estimates
         self._dependents: dict[str, list[Node]] = {}
 
@@ -69,19 +70,20 @@ class Graph:
         return node.task.kind is Kind.CHANGE and node.state.may_speculate and self.can_build_on_blockers(node)
 
     def can_build_on_blockers(self, node: Node) -> bool:
-        """Whether each of its blockers is done, or has a commit in the merge queue."""
+        """Whether each of its blockers is done, or is in the merge queue and under no suspicion."""
         for task_id in node.unmet:  # This runs for most tasks of a board, and `all` is much slower.
             blocker = self.nodes.get(task_id)
-            if not blocker or not isinstance(blocker.state, (Stacked, Landing)):
+            if not blocker or not isinstance(blocker.state, (Queued, Cleared, Landing)):
                 return False
         return True
 
-    def unblock_dependents(self, done: Node) -> None:
+    def has_unchecked_blocker(self, node: Node) -> bool:
+        return any(isinstance(self.nodes[task_id].state, Queued) for task_id in node.unmet)
+
+    def note_done(self, done: Node) -> None:
+        self.seconds_left -= self._estimates.seconds(done.task)
         for dependent in self.dependents(done):
             dependent.unmet.discard(done.id)
-
-    def in_chain(self, node: Node) -> bool:
-        return bool(node.task.blocked_by) or node.id in self._dependents
 
     def relink(self) -> None:
         """Derives the edges and the ranks afresh, in linear time.
@@ -105,9 +107,12 @@ class Graph:
         self._dependents = dict(dependents)
         unranked = {task_id: len(waiting) for task_id, waiting in dependents.items()}
         rankable = [node for node in unfinished if node.is_open and node.id not in unranked]
+        self.seconds_left = 0.0
         while rankable:
             node = rankable.pop()
-            node.chain += self._estimates.seconds(node.task)
+            seconds = self._estimates.seconds(node.task)
+            node.chain += seconds
+            self.seconds_left += seconds
             for before in filter(None, map(nodes.get, node.unmet)):
                 before.priority = min(before.priority, node.priority)
                 before.chain = max(before.chain, node.chain)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from lanes.model.attempts import Assignment, Check, Failure, Outcome, Progress, Work
 from lanes.model.events import Event, StopReason
-from lanes.model.jobs import CancelJob, Result
+from lanes.model.jobs import CancelJob, CheckResult, Result
 from lanes.model.tasks import DoneHow, Task
 from lanes.model.workers import Worker
 
@@ -25,6 +25,12 @@ class LaneOpened(Struct, frozen=True):
 
 class LaneClosed(Struct, frozen=True):
     lane: int
+
+
+class CoresCounted(Struct, frozen=True):
+    """How many the machines that run checks have together."""
+
+    cores: float
 
 
 class WorkerLost(Struct, frozen=True):
@@ -77,6 +83,7 @@ Message = (
     TaskUpdated
     | LaneOpened
     | LaneClosed
+    | CoresCounted
     | WorkerLost
     | Result
     | Built
@@ -99,6 +106,7 @@ class StartAttempt(Struct, frozen=True, kw_only=True):
     task: Task
     progress: Progress
     base: str
+    blockers: tuple[Work, ...] = ()  # in the merge queue, and to be put on top of `base`
     agent: str | None  # None only gates the saved work
 
 
@@ -159,6 +167,13 @@ class Land(Struct, frozen=True):
         return tuple(self.works)
 
 
+class RecordCheck(Struct, frozen=True):
+    """Adds a check of the merge queue to one attempt's record."""
+
+    attempt_id: str
+    result: CheckResult
+
+
 class Conclude(Struct, frozen=True):
     attempt_id: str
     outcome: Outcome
@@ -167,7 +182,17 @@ class Conclude(Struct, frozen=True):
 
 
 Command = (
-    Store | StartAttempt | Recover | StartCheck | StartJudge | CancelJob | Build | Land | Conclude | Event
+    Store
+    | StartAttempt
+    | Recover
+    | StartCheck
+    | StartJudge
+    | CancelJob
+    | Build
+    | Land
+    | RecordCheck
+    | Conclude
+    | Event
 )
 
 

@@ -6,15 +6,19 @@ from lanes.model.attempts import Failure, Gate, Progress, Purpose, Stage
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 
+_MOST_RACES = 5
+
 
 def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Progress | None:
-    """None parks the task. Conflicts have an allowance of their own, since they are only a lost race."""
+    """None parks the task. Conflicts and other lost races have allowances of their own."""
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate is Gate.JUDGE)
     if failure.final or progress.manual_request:
         return None
     if failure.gate is Gate.CONFLICT:
         if progress.conflicts < settings.conflicts:
             return replace(again, purpose=Purpose.CONFLICT, conflicts=progress.conflicts + 1)
+    elif failure.lost_race and settings.repairs and progress.races < _MOST_RACES:
+        return replace(again, purpose=Purpose.REPAIR, races=progress.races + 1)
     elif progress.repairs < settings.repairs and not progress.repair_changed_nothing:
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
     if progress.resamples < settings.resamples:

@@ -12,11 +12,13 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.schedule import messages, state
 from lanes.schedule.dispatch.attempts import Attempts
+from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.dispatch.judges import Judges, JudgesFor
 from lanes.schedule.dispatch.pools import Pool, Pools
 from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph, Node
+from lanes.schedule.limits import Limits
 from lanes.schedule.messages import CheckKind, Command, Message, Outbox, Recover, Stop
 from lanes.schedule.outcome import outcome
 from lanes.schedule.stops import Stops
@@ -27,13 +29,12 @@ from lanes.schedule.verify.blame import Blame
 from lanes.schedule.verify.delivery import Delivery
 from lanes.schedule.verify.presubmit import Presubmits
 from lanes.schedule.verify.queue import MergeQueue
-from lanes.schedule.verify.target import Target
+from lanes.schedule.verify.target import Health, Target
 
 _MOST_LOSSES = 10  # of workers, for each lane, with no job answered between them
 # The states between a finished attempt and the merge queue that end without help from outside.
 _BEING_GATED = (
     state.AwaitingCheck,
-    state.Merging,
     state.Checking,
     state.Judging,
     state.Cancelling,
@@ -61,21 +62,20 @@ class Scheduler:
         out = self._out = Outbox(token, now)
         stops = self._stops = Stops(settings)
         pools = self._pools = Pools(out, lanes, settings.calls_per_hour)
-        workers = self._workers = Workers(out, lanes, settings.check_jobs)
+        workers = self._workers = Workers(out, lanes)
+        checkers = self._checkers = Checkers(out, lanes, settings.check_jobs)
         self._graph = Graph(estimates)
         states = self._states = StateMachine(self._graph, workers, pools)
         tasks = self._tasks = Tasks(out, settings, states, stops)
-        self._target = Target(out, settings, workers, stops, target, tip)
-        blame = self._blame = Blame(out, states, tasks, self._target)
-        queue = self._queue = MergeQueue(out, settings, states, tasks, workers, self._target, blame)
-        delivery = self._delivery = Delivery(out, settings, states, tasks, stops, queue, merges)
-        self._presubmits = Presubmits(
-            out, settings, states, tasks, workers, self._target, blame, queue, delivery
-        )
-        self._judges = Judges(out, states, tasks, workers, pools, stops, delivery, judges_for)
-        self._attempts = Attempts(
-            out, states, tasks, workers, pools, stops, queue, self._presubmits, self._judges
-        )
+        branch = self._target = Target(out, settings, checkers, stops, target, tip)
+        blame = self._blame = Blame(out, settings.check_retries, states, tasks, branch)
+        queue = self._queue = MergeQueue(out, settings, states, tasks, checkers, branch, blame)
+        delivery = self._delivery = Delivery(out, settings, states, tasks, queue, merges)
+        presubmits = Presubmits(out, settings, states, tasks, checkers, branch, blame, delivery)
+        judges = Judges(out, states, tasks, workers, pools, stops, delivery, judges_for)
+        attempts = Attempts(out, states, tasks, workers, pools, stops, queue, presubmits, judges, branch)
+        self._presubmits, self._judges, self._attempts = presubmits, judges, attempts
+        self._limits = Limits(out, states, workers, checkers, stops, queue, attempts, judges)
         self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
@@ -144,8 +144,9 @@ class Scheduler:
         self._graph.validate()
         self._states.validate()
         self._queue.validate()
+        self._checkers.validate()
         for node in self._graph.nodes.values():
-            validate_task(node, self._workers)
+            validate_task(node, self._checkers)
 
     def _receive(self, message: Message) -> None:
         match message:
@@ -160,11 +161,10 @@ class Scheduler:
                 self._workers.open(message.lane, message.agents)
             case messages.LaneClosed():
                 self._workers.close(message.lane)
+            case messages.CoresCounted():
+                self._checkers.set_cores(message.cores)
             case messages.Built():
-                if node := self._states.owner_of(message.id):
-                    self._presubmits.built(node, message)
-                else:
-                    self._queue.built(message)
+                self._queue.built(message)
             case messages.Landed():
                 self._queue.landed(message.seconds)
             case messages.TargetMoved():
@@ -179,13 +179,14 @@ class Scheduler:
                 if message.reason is StopReason.INTERRUPTED:
                     self._attempts.cancel_all(at_once=message.at_once)
                     self._judges.cancel_all(at_once=message.at_once)
-                    self._workers.cancel_checks(at_once=message.at_once)
+                    self._checkers.cancel_all(at_once=message.at_once)
             case messages.Adjust():
                 if message.paused is not None:
                     self._stops.set_paused(message.paused)
                 if message.lanes:
                     self._pools.resize(message.lanes)
                     self._workers.resize(message.lanes)
+                    self._checkers.resize(message.lanes)
         if self._stops.halted:
             self._presubmits.halt()
 
@@ -203,19 +204,21 @@ class Scheduler:
             case CheckResult():
                 self._take_check(result)
 
-    def _take_check(self, result: CheckResult) -> None:
-        if not (start := self._workers.finish_check(result.job_id)):
+    def _take_check(self, result: CheckResult, *, killed_worker: bool = False) -> None:
+        if not (job := self._checkers.finish(result)):
             return
-        for verdict in result.verdicts:
-            if verdict.flaky:
-                self._blame.note_flake(verdict.command or "", None)
+        start, started_at = job
+        if not (start.tests or result.cancelled or result.broken):
+            self._blame.note_result(result, started_at)
+        if result.can_retest:
+            self._queue.note_retests()
         match start.kind:
             case CheckKind.TARGET:
-                self._target.checked(result)
+                self._target.checked(start, result)
             case CheckKind.PRESUBMIT:
-                self._presubmits.checked(start, result)
+                self._presubmits.checked(start, result, started_at, killed_worker=killed_worker)
             case CheckKind.PROBE:
-                self._queue.probed(result)
+                self._queue.checked(result, killed_worker=killed_worker)
 
     def _lose_worker(self, job_id: str) -> None:
         self._losses += 1
@@ -226,8 +229,8 @@ class Scheduler:
             )
             self._stops.halt()
         node = self._states.owner_of(job_id)
-        if not node or self._workers.is_checking(job_id):
-            self._take_check(CheckResult(job_id=job_id, cancelled=True))
+        if not node or self._checkers.is_checking(job_id):
+            self._take_check(CheckResult(job_id=job_id, cancelled=True), killed_worker=not self._stops.halted)
         elif not isinstance(node.state, state.Attempting):
             self._judges.finish(JudgeResult(job_id=job_id, report=AgentReport(ending=Ending.INTERRUPTED)))
         elif gives_up:
@@ -260,20 +263,14 @@ class Scheduler:
             case state.Landing():
                 return
             case state.Checking():
-                self._workers.cancel_check(current.job_id)
+                self._checkers.cancel(current.job_id)
                 self._states.transition(node, state.Cancelling(previous=current))
             case state.Judging():
                 self._out.send(CancelJob(current.lane, current.job_id))
                 self._states.transition(node, state.Cancelling(previous=current))
-            case state.Queued() | state.Stacked():
+            case state.Queued() | state.Suspected() | state.Cleared():
                 self._queue.remove(node)
-            case (
-                state.AwaitingCheck()
-                | state.Merging()
-                | state.AwaitingJudge()
-                | state.Deferred()
-                | state.Held()
-            ):
+            case state.AwaitingCheck() | state.AwaitingJudge() | state.Deferred() | state.Held():
                 self._states.transition(node, state.Idle())
             case state.Idle() | state.Behind() | state.Cancelling() | state.Publishing():
                 pass
@@ -293,38 +290,55 @@ class Scheduler:
         self.wake_at = None
         while container := states.ready.take_container():
             self._tasks.finish(container, DoneHow.CHILDREN)
-        if stops.halted or (stops.failed and not self._target.known):
+        target, queue = self._target, self._queue
+        if stops.halted or (stops.failed and not target.allows_agents):
             stops.halt()
             self._presubmits.halt()
-            self._queue.halt()
             return
         # With nothing to do, the target's health does not matter.
-        if self._target.needs_recheck or self._has_work():
-            self._target.check()
-        if not self._target.known:
+        if target.needs_recheck or (not target.allows_checks and self._has_work()):
+            target.check()
+        if not target.allows_agents:
             return
         self._delivery.resume()
-        chain_is_running = states.any_chained_in(state.Attempting, state.AwaitingCheck)
-        more_coming = states.any_in(state.Attempting, state.AwaitingJudge, *_BEING_GATED)
-        self._queue.step(more_coming=more_coming, chain_is_running=chain_is_running)
+        self._step_queue()
+        if target.needs_recheck or (
+            target.health is Health.UNKNOWN and queue.free_checkers > 0 and self._has_work()
+        ):
+            target.check()
+            self._step_queue()
         self._blame.settle_deferred()
-        self._presubmits.step(chain_is_running=chain_is_running)
+        self._presubmits.step(queue.free_checkers)
         self._judges.dispatch()
         if not stops.failed:
             self._attempts.dispatch()
-        times = (self._queue.land(), self._attempts.next_opening(), self._judges.next_opening())
+        times = (
+            queue.land(lanes_are_busy=not self._workers.free_lanes),
+            queue.wake_at,
+            target.wake_at,
+            self._attempts.next_opening(),
+            self._judges.next_opening(),
+        )
         self.wake_at = min(filter(None, times), default=None)
         if states.ready.has_passed_work:
             self._decide()
 
+    def _step_queue(self) -> None:
+        states = self._states
+        self._queue.step(
+            more_coming=states.any_in(state.Attempting, state.AwaitingJudge, *_BEING_GATED),
+            presubmits_wait=states.any_in(state.AwaitingCheck),
+        )
+
     def _has_work(self) -> bool:
         states = self._states
-        under_way = states.any_in(state.AwaitingJudge, *_BEING_GATED, *state.IN_QUEUE)
+        under_way = states.any_in(state.AwaitingJudge, state.Deferred, *_BEING_GATED, *state.IN_QUEUE)
         return under_way or states.ready.has_passed_work or bool(states.ready.waits())
 
     def _announce(self) -> None:
         self.wake_at = min(filter(None, (self.wake_at, self._pools.announce())), default=None)
         self._queue.announce()
+        self._limits.announce()
         stopping = self._stops.requested.reason if self._stops.requested else None
         lanes, paused = self._pools.lanes, self._stops.paused
         if (lanes, paused, stopping) != self._shown:
@@ -339,11 +353,13 @@ class Scheduler:
         when the pause ends, a lane opens or an agent is back.
         """
         states, stops = self._states, self._stops
-        if states.any_in(state.Attempting, *_BEING_GATED, state.Landing) or self._workers.any_checking:
+        if states.any_in(state.Attempting, *_BEING_GATED, state.Landing) or self._checkers.any_checking:
             return False
         if stops.halted:
             return True
         if states.any_in(*state.IN_QUEUE) or self._judges.worth_waiting_for:
+            return False
+        if self._target.health is Health.DOWN and states.any_in(state.Deferred):
             return False
         if stops.cap or not states.ready.waits():
             return True

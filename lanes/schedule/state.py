@@ -11,7 +11,7 @@ from lanes.model.attempts import Assignment, Check, Failure, Work
 
 
 class Claim(NamedTuple):
-    kind: Literal["lock", "path"]
+    kind: Literal["lock", "path", "race"]
     name: str
 
 
@@ -22,8 +22,9 @@ class Presubmit(Struct, frozen=True, kw_only=True):
     checks: tuple[Check, ...]
     # Set if the agent changed nothing. The task has then failed, and its own checks only decide the reason.
     no_change: Failure | None
-    base: str
-    base_is_green: bool = True  # False if the base holds a blocker's work that the queue has yet to check
+    base_is_green: bool  # False if the base holds a blocker's work that the queue has yet to check
+    is_partial: bool  # It has only the checks that need the task's variables.
+    failed_in_part: bool = False  # Those failed by themselves, so now all of the checks run.
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -51,28 +52,19 @@ class Attempting(Struct, frozen=True, kw_only=True):
     agent: str | None  # None if there is only saved work to gate
     started_at: float
     is_iteration: bool  # whether it counts toward this run's max_iterations
+    base: str | None  # the newest green commit when it began; None for a job of an earlier run
+    speculates: bool  # Blockers' work that has yet to pass is on top of that base.
     withdrawn: bool = False  # Somebody changed the task, so the job is being cancelled.
 
 
 class AwaitingCheck(Struct, frozen=True, kw_only=True):
-    """As many checks are running as check_jobs allows."""
+    """Its presubmit waits for a checker."""
 
-    lane: int
     claims: frozenset[Claim]
     presubmit: Presubmit
-
-
-class Merging(Struct, frozen=True, kw_only=True):
-    """git merges its work with the newest green base, for the presubmit to check."""
-
-    lane: int
-    claims: frozenset[Claim]
-    presubmit: Presubmit
-    job_id: str
 
 
 class Checking(Struct, frozen=True, kw_only=True):
-    lane: int
     claims: frozenset[Claim]
     presubmit: Presubmit
     job_id: str
@@ -101,15 +93,19 @@ class Cancelling(Struct, frozen=True, kw_only=True):
 
 
 class Queued(Struct, frozen=True, kw_only=True):
-    """It is in the merge queue, and its commit has yet to be made."""
+    """It is in the merge queue, and no verdict says anything of it yet."""
 
-    # The lane is kept for that moment, so that it can go to a task that waits for this one.
-    lane: int | None
     claims: frozenset[Claim]
 
 
-class Stacked(Struct, frozen=True, kw_only=True):
-    """Its commit is on top of those ahead of it in the merge queue, and its dependents can build on it."""
+class Suspected(Struct, frozen=True, kw_only=True):
+    """It, or a blocker of its, may be why a candidate was red. No dependent starts on it."""
+
+    claims: frozenset[Claim]
+
+
+class Cleared(Struct, frozen=True, kw_only=True):
+    """It is believed to be sound, and waits for a green candidate that can land."""
 
     claims: frozenset[Claim]
 
@@ -148,13 +144,13 @@ State = (
     Idle
     | Attempting
     | AwaitingCheck
-    | Merging
     | Checking
     | AwaitingJudge
     | Judging
     | Cancelling
     | Queued
-    | Stacked
+    | Suspected
+    | Cleared
     | Landing
     | Publishing
     | Behind
@@ -162,22 +158,22 @@ State = (
     | Held
 )
 
-IN_QUEUE = (Queued, Stacked, Landing)
+IN_QUEUE = (Queued, Suspected, Cleared, Landing)
 _DELIVERED = (Queued, Publishing)
 
 # A state may also be replaced by another of its own kind. Done and parked tasks are Idle.
 SUCCESSORS: dict[type[State], tuple[type[State], ...]] = {
     Idle: (Attempting, *_DELIVERED),
     Attempting: (AwaitingCheck, *_DELIVERED, Held, Idle),
-    AwaitingCheck: (Merging, Checking, Idle),
-    Merging: (Checking, Idle),
-    Checking: (AwaitingJudge, *_DELIVERED, Deferred, Cancelling, Idle),
+    AwaitingCheck: (Checking, Idle),
+    Checking: (AwaitingCheck, AwaitingJudge, *_DELIVERED, Deferred, Cancelling, Held, Idle),
     AwaitingJudge: (Judging, Held, Idle),
     Judging: (AwaitingJudge, *_DELIVERED, Cancelling, Held, Idle),
     Cancelling: (Idle,),
-    Queued: (Stacked, Behind, Held, Idle),
-    Stacked: (Landing, Queued),
-    Landing: (Stacked, Queued, Idle),
+    Queued: (Suspected, Cleared, Behind, Idle),
+    Suspected: (Queued, Cleared, Behind, Deferred, Held, Idle),
+    Cleared: (Queued, Suspected, Landing, Behind, Held, Idle),
+    Landing: (Cleared, Idle),
     Publishing: (Idle,),
     Behind: (Idle,),
     Deferred: (Idle,),
@@ -192,7 +188,6 @@ class Holdings(NamedTuple):
     lane: int | None = None
     job_id: str | None = None
     agent: str | None = None  # one of that agent's concurrent passes
-    reserves_check: bool = False  # one of check_jobs, for a check that is about to start
 
 
 def holdings(state: State) -> Holdings:
@@ -201,14 +196,12 @@ def holdings(state: State) -> Holdings:
             return Holdings()
         case Attempting():
             return Holdings(state.claims, state.assignment.lane, state.assignment.job_id, state.agent)
-        case AwaitingCheck() | Queued():
-            return Holdings(state.claims, state.lane)
-        case Stacked() | Landing() | AwaitingJudge() | Publishing():
+        case (
+            AwaitingCheck() | AwaitingJudge() | Queued() | Suspected() | Cleared() | Landing() | Publishing()
+        ):
             return Holdings(state.claims)
         case Checking():
-            return Holdings(state.claims, state.lane, state.job_id)
-        case Merging():
-            return Holdings(state.claims, state.lane, state.job_id, reserves_check=True)
+            return Holdings(state.claims, job_id=state.job_id)
         case Judging():
             return Holdings(state.claims, state.lane, state.job_id, state.agent)
         case Cancelling():

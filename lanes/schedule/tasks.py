@@ -93,11 +93,20 @@ class Tasks:
             result |= {"response": work.response, "session_id": work.session_id, "checked": checked}
         self.store(node, Progress(), status=Status.DONE, **result)
         if how in _OUTCOMES:
+            self._stops.note_passed()
             self.conclude(node, _OUTCOMES[how], commit=commit)
         self._states.transition(node, Idle())
-        self._states.graph.unblock_dependents(node)
+        self._states.graph.note_done(node)
         for dependent in self._states.graph.dependents(node):
             self._states.ready.offer(dependent)
+
+    def note_passed(self, node: Node) -> None:
+        """Work that passes after a repair that changed nothing had only met a flake."""
+        self._stops.note_passed()
+        if (progress := node.progress).repair_changed_nothing:
+            self.store(
+                node, replace(progress, repair_changed_nothing=False, repairs=max(0, progress.repairs - 1))
+            )
 
     def fail(self, node: Node, failure: Failure) -> None:
         """The fault is the task's own, so it is repaired, resampled or parked."""

@@ -15,9 +15,11 @@ from lanes.schedule.state import (
     SUCCESSORS,
     Behind,
     Cancelling,
+    Claim,
+    Cleared,
     Holdings,
     Idle,
-    Stacked,
+    Queued,
     State,
     holdings,
 )
@@ -69,11 +71,9 @@ class StateMachine:
                 self._pools.vacate(old.agent)
             if new.agent:
                 self._pools.occupy(new.agent)
-        if old.reserves_check != new.reserves_check:
-            self._workers.reserve_checks(1 if new.reserves_check else -1)
 
     def _wake_others(self, node: Node, old: State, new: State) -> None:
-        if isinstance(new, Stacked):
+        if isinstance(new, Queued | Cleared):
             for dependent in self.graph.dependents(node):
                 self.ready.offer(dependent)
         elif isinstance(new, Behind):
@@ -97,14 +97,20 @@ class StateMachine:
         """The tasks in this state, in the order in which they entered it."""
         return [(node, node.state) for node in self._members[kind] if isinstance(node.state, kind)]
 
+    def first(self, kind: type[State]) -> Node | None:
+        return next(iter(self._members[kind]), None)
+
+    def held_claims(self, node: Node) -> frozenset[Claim]:
+        return holdings(node.state).claims or frozenset()
+
     def count(self, kind: type[State]) -> int:
         return len(self._members[kind])
 
     def any_in(self, *kinds: type[State]) -> bool:
         return any(self._members[kind] for kind in kinds)
 
-    def any_chained_in(self, *kinds: type[State]) -> bool:
-        return any(self.graph.in_chain(node) for kind in kinds for node in self._members[kind])
+    def any_awaited_in(self, kind: type[State]) -> bool:
+        return any(map(self.graph.dependents, self._members[kind]))
 
     def owner_of(self, job_id: str) -> Node | None:
         """None for a result that comes late, or that belongs to no single task."""
@@ -121,7 +127,7 @@ class StateMachine:
             assert state.ahead and all(isinstance(nodes[name].state, IN_QUEUE) for name in state.ahead), node
             assert all(node in self._followers[name] for name in state.ahead), node
         lanes = [each.lane for each in held.values() if each.lane is not None]
-        self._workers.validate(lanes, sum(each.reserves_check for each in held.values()))
+        self._workers.validate(lanes)
         self._pools.validate(Counter(each.agent for each in held.values() if each.agent))
         self.claims.validate({node: each.claims for node, each in held.items() if each.claims is not None})
         self.ready.validate()

@@ -16,7 +16,7 @@ from lanes.lane.site import local_site
 from lanes.model.jobs import Activity, Answer, CancelJob, Job, LaneConfig, Site
 from lanes.model.layout import Layout
 from lanes.process.child import AS_THE_USER, DEVNULL, Child, start
-from lanes.schedule.messages import LaneOpened, WorkerLost
+from lanes.schedule.messages import CoresCounted, LaneOpened, WorkerLost
 
 _decode = msgspec.json.Decoder(Answer).decode
 _EXIT_TIMEOUT = 60.0
@@ -63,6 +63,8 @@ class LocalExecutor:
         self._send_configuration()
 
     def resize(self, lanes: int) -> None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+        self._deliver(CoresCounted(cores or 1))
         for lane in range(self._opened + 1, lanes + 1):
             self._deliver(LaneOpened(lane))
         self._opened = max(self._opened, lanes)

@@ -24,7 +24,7 @@ from lanes.model.errors import LanesError
 from lanes.model.events import Notice
 from lanes.model.text import listed, one_line
 from lanes.process.deadline import Deadline
-from lanes.schedule.messages import LaneClosed, LaneOpened
+from lanes.schedule.messages import CoresCounted, LaneClosed, LaneOpened
 
 _POLL_INTERVAL = 1.0  # Ray tells nobody of a new node or of freed resources
 
@@ -55,6 +55,7 @@ class Fleet:
         self._pool = ThreadPoolExecutor(1024, "fleet")
         self._stopped = threading.Event()
         self._wait_for_room = Deadline(start.config.settings.ray_wait)
+        self._cores = 0.0
         self._announced = (start.lanes, start.lanes)
 
     def launch(self) -> None:
@@ -223,7 +224,15 @@ class Fleet:
                     return
         self.close_lane(lane, placed)
 
+    def _count_cores(self) -> None:
+        with self._mutex:
+            cores = sum(node.resources.get("CPU", 0.0) for node in self._usable())
+        if cores != self._cores:
+            self._cores = cores
+            self._deliver(CoresCounted(cores))
+
     def _announce(self) -> None:
+        self._count_cores()
         with self._mutex:
             placed_lanes = [placed for lane, placed in self._placed.items() if lane <= self.limit]
             recovering = any(

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from lanes.board.follow_ups import file_follow_ups
 from lanes.board.store import Board
 from lanes.model import events
-from lanes.model.attempts import Assignment, Attempt, Gate, JudgeCall, Outcome, Phase, Span, Verdict
+from lanes.model.attempts import Assignment, Attempt, JudgeCall, Outcome, Phase, Span, Verdict
 from lanes.model.jobs import Activity, AttemptJob, AttemptResult, CheckResult, JudgeResult, LaneConfig
-from lanes.schedule.messages import Conclude, StartCheck, StartJudge
+from lanes.schedule.messages import CheckKind, Conclude, StartCheck, StartJudge
 
 _MOST_ACTIONS = 5000  # of one pass, so that a runaway agent cannot fill the disk with events
 
@@ -68,7 +68,8 @@ class AttemptLog:
 
     def start_check(self, start: StartCheck) -> None:
         attempts = {task_id: work.attempt_id for task_id, work in start.works.items()}
-        self._jobs[start.job_id] = _Job(start.worker.number, start.task.id if start.task else None, attempts)
+        task_id = start.task.id if start.task and start.kind is CheckKind.PRESUBMIT else None
+        self._jobs[start.job_id] = _Job(start.worker.number, task_id, attempts)
 
     def start_judge(self, start: StartJudge) -> None:
         task_id, attempt_id = start.task.id, start.work.attempt_id
@@ -122,12 +123,12 @@ class AttemptLog:
             return
         self._announce(job, result.verdicts)
         if job.task_id:
-            self._add_gates(job.attempts[job.task_id], result)
-        elif not result.failure and (
-            shared := tuple(v for v in result.verdicts if v.gate is not Gate.TASK_CHECK)
-        ):
-            for attempt in filter(None, map(self._board.attempt, job.attempts.values())):
-                self._board.put_attempt(replace(attempt, gates=attempt.gates + shared))
+            self.record_check(job.attempts[job.task_id], result)
+
+    def record_check(self, attempt_id: str, result: CheckResult) -> None:
+        """The time that a checker took to get ready is part of the wait."""
+        spans = tuple(span for span in result.spans if span.phase is Phase.CHECK)
+        self._add_gates(attempt_id, replace(result, spans=spans))
 
     def judged(self, result: JudgeResult) -> None:
         if not (job := self._jobs.pop(result.job_id, None)) or not (job.task_id and job.agent):

@@ -15,6 +15,7 @@ from lanes.board.store import Board, Landing
 from lanes.executors.protocol import Executor
 from lanes.git.command import Git
 from lanes.git.objects import Objects
+from lanes.landing.builder import Builder
 from lanes.landing.git_worker import GitWorker
 from lanes.landing.protocol import Lander
 from lanes.model.attempts import Failure, Gate
@@ -44,6 +45,7 @@ class Driver:
     scheduler: Scheduler
     executor: Executor
     objects: Objects
+    builder: Builder
     lander: Lander
     git_worker: GitWorker
     inbox: Inbox
@@ -157,6 +159,8 @@ class Driver:
                 )
             case CancelJob():
                 self._effects.append(partial(self.executor.cancel, command))
+            case messages.RecordCheck():
+                self.attempt_log.record_check(command.attempt_id, command.result)
             case messages.Conclude():
                 self.attempt_log.conclude(command)
             case messages.Build() | messages.Land():
@@ -167,8 +171,14 @@ class Driver:
                 self.publisher.publish(command)
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:
+        base = start.base
+        for built in self.builder.build(messages.Build("", base, start.blockers, to_land=False)).results:
+            if isinstance(built, Failure):
+                self.inbox.put(AttemptResult(job_id=start.assignment.job_id, failure=built))
+                return
+            base = built
         try:
-            base = self.lander.base_for(start.task, start.base, self.board.get)
+            base = self.lander.base_for(start.task, base, self.board.get)
             job = self.job_factory.attempt(replace(start, base=base))
         except LanesError as error:
             failure = Failure(gate=Gate.TASK, summary=f"It cannot start: {error}", final=True)

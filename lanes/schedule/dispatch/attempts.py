@@ -1,7 +1,7 @@
 """Gives ready tasks to free lanes, and takes in what comes back."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import inf
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Assignment, Failure, Gate, Outcome, Purpose, Stage
+from lanes.model.events import Limit
 from lanes.model.jobs import AttemptResult, CancelJob
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import safe_name
@@ -23,6 +24,7 @@ from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 from lanes.schedule.verify.presubmit import Presubmits
 from lanes.schedule.verify.queue import MergeQueue
+from lanes.schedule.verify.target import Target
 
 _LOOKAHEAD = 16  # ready tasks that may be passed over for one whose scope is free
 _REFUSED = {
@@ -37,6 +39,7 @@ class _Permission(Enum):
 
     PAY_AGENT = auto()
     START_NEW_TASK = auto()
+    BUILD_ON_UNCHECKED_WORK = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +58,20 @@ class Attempts:
     _queue: MergeQueue
     _presubmits: Presubmits
     _judges: Judges
+    _target: Target
+    _lanes_would_idle: bool = field(default=False, init=False)
 
     def dispatch(self) -> None:
-        while self._workers.free_lanes and (node := self._choose()):
-            self._start(node)
+        for self._lanes_would_idle in (False, True):
+            while self._workers.free_lanes and (node := self._choose()):
+                self._start(node)
+
+    def obstacle(self) -> Limit | None:
+        """Why the ready tasks do not take the free lanes."""
+        needs = self._states.ready.waits()
+        if agents := [agent for need in needs if isinstance(need, _AnyOf) for agent in need.agents]:
+            return Limit.USAGE_LIMIT if self._pools.any_paused(agents) else Limit.AGENT_CAP
+        return Limit.LOCKS if any(isinstance(need, Claim) for need in needs) else None
 
     def next_opening(self) -> float | None:
         """When the first of the agents that ready tasks are waiting for is back."""
@@ -101,9 +114,16 @@ class Attempts:
             yield _Permission.PAY_AGENT
             if node.task.status is Status.TODO:
                 yield _Permission.START_NEW_TASK
+            if node.unmet and self._had_better_wait(node):
+                yield _Permission.BUILD_ON_UNCHECKED_WORK
             yield _AnyOf(self._pools.allowed(node))
         # Sorted, so that a simulation does not depend on the order of a set.
         yield from sorted(self._states.claims.wanted(node))
+
+    def _had_better_wait(self, node: Node) -> bool:
+        """A chain that outlasts all other work would leave lanes idle at the end, so it does not wait."""
+        graph = self._states.graph
+        return graph.has_unchecked_blocker(node) and node.chain * self._pools.lanes <= graph.seconds_left
 
     def _blocked(self, need: Hashable) -> bool:
         if isinstance(need, Claim):
@@ -112,6 +132,8 @@ class Attempts:
             return not any(map(self._workers.free_lane, self._pools.available(need.agents)))
         if need is _Permission.PAY_AGENT:
             return bool(self._stops.cap or self._stops.paused)
+        if need is _Permission.BUILD_ON_UNCHECKED_WORK:
+            return not self._lanes_would_idle
         return self._stops.stale or self._judges.backlogged
 
     def _start(self, node: Node) -> None:
@@ -131,29 +153,38 @@ class Attempts:
         self._tasks.store(
             node, replace(progress, assignment=assignment), status=Status.IN_PROGRESS, reason=None
         )
-        self._enter(node, assignment, agent, self._out.now, is_iteration=agent is not None)
-        base, _ = self._queue.base_for(node)
+        base, blockers = self._queue.base_for(node)
+        self._enter(node, assignment, agent, base, speculates=bool(blockers))
         self._out.send(
-            StartAttempt(assignment=assignment, task=node.task, progress=progress, base=base, agent=agent)
+            StartAttempt(
+                assignment=assignment,
+                task=node.task,
+                progress=progress,
+                base=base,
+                blockers=blockers,
+                agent=agent,
+            )
         )
 
     def adopt(self, node: Node, assignment: Assignment, agent: str | None) -> None:
         """Takes over a job that an earlier run started."""
-        self._enter(node, assignment, agent, -inf, is_iteration=False)
+        self._enter(node, assignment, agent, None, speculates=bool(node.unmet))
         self._out.send(Recover(assignment, node.id))
         if assignment.outdated or node.task.status is not Status.IN_PROGRESS:
             self.withdraw(node)
 
     def _enter(
-        self, node: Node, assignment: Assignment, agent: str | None, started_at: float, *, is_iteration: bool
+        self, node: Node, assignment: Assignment, agent: str | None, base: str | None, *, speculates: bool
     ) -> None:
         self._tasks.open_attempt(node, assignment.attempt_id)
         state = Attempting(
             assignment=assignment,
             claims=self._states.claims.wanted(node),
             agent=agent,
-            started_at=started_at,
-            is_iteration=is_iteration,
+            started_at=self._out.now if base else -inf,
+            is_iteration=bool(agent and base),
+            base=base,
+            speculates=speculates,
         )
         self._states.transition(node, state)
 
@@ -181,7 +212,11 @@ class Attempts:
         if state.withdrawn or result.cancelled or result.broken or (report and not report.ending.charged):
             self._end_uncharged(node, state, result)
         elif result.failure is None:
-            self._presubmits.begin(node, state.assignment.lane)
+            self._presubmits.begin(node, base_is_green=not state.speculates)
+        elif result.failure.gate is Gate.CONFLICT and state.speculates:
+            # The other side may never land, so no agent is paid to merge with it yet.
+            self._end_uncharged(node, state, result)
+            self._states.transition(node, Idle(may_speculate=False))
         elif result.failure.gate is Gate.NO_CHANGE:
             self._end_unchanged(node, state, result.failure)
         elif result.failure.gate is Gate.CONFLICT and node.progress.work:
@@ -205,6 +240,8 @@ class Attempts:
         report, work = result.report, result.work
         charged = report is not None and report.ending.charged and not state.withdrawn
         progress = replace(node.progress, assignment=None, lane=state.assignment.lane)
+        if work and state.speculates and state.base:
+            self._target.note_base(work.base, state.base)
         if work and node.is_open:
             if not progress.work and charged:
                 self._states.claims.note_first_work(node, work.paths)
@@ -227,13 +264,13 @@ class Attempts:
         request = node.progress.manual_request
         if request and request.may_only_answer:
             self._tasks.finish(node, DoneHow.ANSWERED)
-        elif node.unmet:
+        elif node.unmet or state.speculates:
             # A blocker's work may be why no change was needed, and that work may never land.
             self._states.transition(node, Idle(may_speculate=False))
         elif node.progress.repair_changed_nothing:
             self._tasks.fail(node, no_change)
         else:
-            self._presubmits.begin(node, state.assignment.lane, no_change)
+            self._presubmits.begin(node, base_is_green=True, no_change=no_change)
 
     def _end_uncharged(self, node: Node, state: Attempting, result: AttemptResult) -> None:
         """The job ended for a reason that is not the task's."""

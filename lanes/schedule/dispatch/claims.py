@@ -30,7 +30,7 @@ class Claims:
     def wanted(self, node: Node) -> frozenset[Claim]:
         locks = [Claim("lock", name) for name in node.task.locks]
         paths = [Claim("path", path) for path in self._hot_until if self._may_touch(node, path)]
-        return frozenset(locks + paths)
+        return frozenset(locks + paths + _races(node))
 
     def is_held(self, claim: Claim) -> bool:
         return self._holders[claim] > 0
@@ -76,6 +76,14 @@ class Claims:
         if node.task.scope:
             return matcher(node.task.scope)(path)
         return 2 * self._touched[path] >= self._unscoped + 2
+
+
+def _races(node: Node) -> list[Claim]:
+    """Tasks whose repairs lose races too, as when each takes the next free number, take turns."""
+    progress = node.progress
+    if progress.failure and progress.failure.lost_race and progress.races + progress.repairs > 1:
+        return [Claim("race", progress.failure.check.command if progress.failure.check else "")]
+    return []
 
 
 def _fixed_start(pattern: str) -> str:

@@ -146,7 +146,7 @@ class Judges:
         elif failure:
             self._tasks.fail(node, failure)
         elif result.passed:
-            self._delivery.accept(node, state.lane, checked=review.checked)
+            self._delivery.accept(node, presubmit=review.presubmit, checked=review.checked)
         else:
             if result.unanswered:
                 review = replace(review, unanswered=review.unanswered | {state.agent: result.unanswered})

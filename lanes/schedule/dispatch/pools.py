@@ -107,6 +107,10 @@ class Pools:
         times = (self._opens_at(self._pools[name]) for name in names if not self._pools[name].dropped)
         return min((time for time in times if time > self._out.now), default=None)
 
+    def any_paused(self, names: Iterable[str]) -> bool:
+        pools = map(self._pools.__getitem__, names)
+        return any(max(pool.paused_until, self._rate_allows_at(pool)) > self._out.now for pool in pools)
+
     def note_start(self, name: str) -> None:
         pool = self._pools[name]
         pool.started += 1

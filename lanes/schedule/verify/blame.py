@@ -1,94 +1,130 @@
-"""Decides whose fault a failed check is: the task's, the target's, or nobody's.
+"""Tells a task's own failure from the target's, an outage and a flake.
 
-A failure of one of the run's own checks may not be the task's doing. If the target is known to be red, the
-task is deferred, in case another task mends it. If the target was green, but the check could not even start,
-or two different tasks have now failed in a row, then a program may be gone or a database down. The task is
-deferred while the target is checked again, and it is blamed only if the target still passes.
-
-A failure in the merge queue only makes a task a suspect. Its next presubmit runs the check that failed: if
-that passes, the check was flaky.
+A failure of one of the run's checks counts only with a control: a run of the same check that passed at about
+that time, on any tree. Flakes are counted, and the more there are, the more often a task must fail before it
+is believed. If the target is red, a task that fails is deferred, in case another task mends it.
 """
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Purpose
+from lanes.model.attempts import Check, Failure, Gate, Purpose
 from lanes.model.events import CheckFlaked
+from lanes.model.jobs import CheckResult
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Outbox
 from lanes.schedule.state import Deferred, Idle
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
+from lanes.schedule.verify.candidates import Change
 from lanes.schedule.verify.target import Health, Target
+
+_REMEMBERED_PASSES = 256
+_TOLERATED_MISTAKES = 0.001  # the chance that flakes alone convict a task
+_MOST_EXTRA_REDS = 4
+_FEWEST_RUNS = 10  # that a flake is taken to be one of
 
 
 class Blame:
-    def __init__(self, out: Outbox, states: StateMachine, tasks: Tasks, target: Target) -> None:
-        self.any_flaked = False
+    def __init__(self, out: Outbox, retries: int, states: StateMachine, tasks: Tasks, target: Target) -> None:
+        self.reds_in_a_row = 0
         self._out = out
+        self._retries = retries
         self._states = states
         self._tasks = tasks
         self._target = target
-        self._queue_failures: dict[Node, Failure] = {}
-        self._last_red: Node | None = None  # It failed a check of the run's, and no task has passed since.
+        self._flakes = 0
+        self._greens = 0
+        # By command: when its latest passes began and ended.
+        self._passes: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
+            lambda: deque(maxlen=_REMEMBERED_PASSES)
+        )
 
-    def note_flake(self, command: str, task_id: str | None) -> None:
-        self.any_flaked = True
-        self._out.send(CheckFlaked(at=self._out.now, command=command, task_id=task_id))
+    @property
+    def any_flaked(self) -> bool:
+        return self._flakes > 0
 
-    def suspect(self, node: Node, queue_failure: Failure) -> None:
-        self._queue_failures[node] = queue_failure
+    @property
+    def reds_needed(self) -> int:
+        least, rate = 1 + self._retries, self._flakes / max(_FEWEST_RUNS, self._flakes + self._greens)
+        counts = range(least, least + (_MOST_EXTRA_REDS if self._retries else 0))
+        return next((count for count in counts if rate**count <= _TOLERATED_MISTAKES), counts.stop)
 
-    def others_checks(self, node: Node) -> list[Check]:
-        """The checks of other tasks that this one broke, or is suspected of breaking."""
-        checks = list(node.progress.broke)
-        check = failure.check if (failure := self._queue_failures.get(node)) else None
+    def note_result(self, result: CheckResult, started_at: float) -> None:
+        """Takes in any whole check that ran to its end."""
+        self.reds_in_a_row = self.reds_in_a_row + 1 if result.failure else 0
+        self._greens += result.failure is None
+        for verdict in result.verdicts:
+            if verdict.flaky:
+                self._note_flake(verdict.command or "")
+            if verdict.passed and verdict.gate is Gate.CHECK and not verdict.remembered:
+                self._passes[verdict.command or ""].append((started_at, self._out.now))
+
+    def note_contradiction(self, failure: Failure, green: CheckResult) -> None:
+        """A check that reads the change may rightly refuse a batch, and pass its parts."""
+        check = failure.check
+        ran = check and any(verdict.command == check.command for verdict in green.verdicts)
+        if check and ran and failure.gate is check.gate and not check.reads_the_change:
+            self._note_flake(check.command)
+
+    def _note_flake(self, command: str) -> None:
+        self._flakes += 1
+        self._out.send(CheckFlaked(at=self._out.now, command=command, task_id=None))
+
+    def had_control(self, failure: Failure, first_red_at: float, last_red_at: float = inf) -> bool:
+        """Whether the check passed elsewhere between these two failures, so that no outage explains both."""
+        if not failure.check or failure.gate is not Gate.CHECK or self._target.health is Health.RED:
+            return True
+        last_red_at = last_red_at if self._retries else inf
+        passes = self._passes[failure.check.command]
+        return any(ended >= first_red_at and began <= last_red_at for began, ended in passes)
+
+    def others_checks(self, failure: Failure, suspects: Iterable[Change]) -> tuple[Check, ...]:
+        """The failed check of a task that has landed since, if it still binds these suspects."""
+        check, graph = failure.check, self._states.graph
+        owner = graph.nodes.get(check.task_id or "") if check else None
+        if not (check and owner and owner.task.commit) or owner.is_open:
+            return ()
         # A task may rightly outdate the check of one that it builds on.
-        if check and check.task_id not in (None, node.id, *self._states.graph.ancestors(node)):
-            checks.append(check)
-        return checks
+        return () if any(owner.id in graph.ancestors(change.node) for change in suspects) else (check,)
 
-    def note_green(self, node: Node, checks: tuple[Check, ...]) -> None:
-        self._last_red = None
-        failure = self._queue_failures.pop(node, None)
-        if failure and failure.check and failure.check in checks:
-            self.note_flake(failure.check.command, node.id)
-
-    def note_failure(
-        self, node: Node, failure: Failure, merged_with: tuple[str, ...], *, started: bool
-    ) -> None:
-        """`merged_with` has the tasks whose work was checked with it, and that its agent did not see."""
-        failure = replace(failure, clashed_with=self._clashes(node, failure, merged_with))
-        health = self._target.health
-        if failure.check is None or failure.check.task_id is not None:
-            self._tasks.fail(node, failure)
-        elif health is Health.RED and node.progress.purpose is not Purpose.REPAIR:
+    def charge(self, node: Node, failure: Failure) -> None:
+        """For work that failed by itself on the target."""
+        check = failure.check
+        if check and check.task_id not in (None, node.id):
+            failure = replace(failure, clashed_with=(str(check.task_id),))
+        elif (earlier := node.progress.failure) and earlier.check == check and not failure.clashed_with:
+            failure = replace(failure, clashed_with=earlier.clashed_with)
+        of_the_run = check is not None and check.task_id is None
+        if of_the_run and self._target.health is Health.RED and node.progress.purpose is not Purpose.REPAIR:
             self._states.transition(node, Deferred(failure=failure, counts_if_green=False))
-        elif health is Health.GREEN and (not started or self._last_red not in (None, node)):
-            self._last_red = None
-            self._target.request_recheck()
-            self._states.transition(node, Deferred(failure=failure, counts_if_green=True))
         else:
-            self._last_red = node
             self._tasks.fail(node, failure)
 
-    def _clashes(self, node: Node, failure: Failure, merged_with: tuple[str, ...]) -> tuple[str, ...]:
-        """The tasks that it may have failed because of."""
-        queue_failure = self._queue_failures.pop(node, None)
-        if failure.check and failure.check.task_id not in (None, node.id):
-            return (str(failure.check.task_id),)
-        for earlier in filter(None, (queue_failure, node.progress.failure)):
-            if earlier.clashed_with and (earlier.gate, earlier.check) == (failure.gate, failure.check):
-                return earlier.clashed_with
-        return merged_with
+    def note_presubmit_failure(
+        self, node: Node, failure: Failure, started_at: float, *, counts: bool
+    ) -> None:
+        """`counts` is false if its base may be what is red."""
+        unsure = failure.gate in (Gate.CHECK, Gate.TESTS) and self._target.health is not Health.RED
+        # The check was tried more than once, so a control that ended halfway through it lies between two tries.
+        if unsure and not (counts and self.had_control(failure, (started_at + self._out.now) / 2)):
+            self._target.request_recheck()
+            self._states.transition(node, Deferred(failure=failure, counts_if_green=counts))
+        else:
+            self.charge(node, failure)
 
     def settle_deferred(self) -> None:
-        if self._target.needs_recheck:
+        target = self._target
+        if target.needs_recheck:
             return
         for node, state in self._states.having(Deferred):
-            if self._target.health is not Health.GREEN:
+            if target.health is not Health.GREEN:
                 self._states.transition(node, replace(state, counts_if_green=False))
             elif state.counts_if_green:
-                self._tasks.fail(node, state.failure)
+                self.charge(node, state.failure)
             else:
                 self._states.transition(node, Idle())
 

@@ -1,4 +1,4 @@
-"""Sends work that has passed all of its gates on its way: into the merge queue, or straight out."""
+"""Sends work that needs no more gates of its own on its way: into the merge queue, or straight out."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Land, Outbox, Published
-from lanes.schedule.state import Idle, Publishing
-from lanes.schedule.stops import Stops
+from lanes.schedule.state import Idle, Presubmit, Publishing
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 from lanes.schedule.verify.queue import MergeQueue
@@ -22,30 +21,32 @@ class Delivery:
     _settings: Settings
     _states: StateMachine
     _tasks: Tasks
-    _stops: Stops
     _queue: MergeQueue
     merges: bool  # as the run's Lander says
 
-    def accept(self, node: Node, lane: int, *, checked: bool) -> None:
-        self._stops.note_passed()
+    def accept(self, node: Node, *, presubmit: Presubmit | None, checked: bool) -> None:
+        """`presubmit` is the one that it passed, if it had any."""
+        if presubmit and not presubmit.is_partial:
+            self._tasks.note_passed(node)
         if node.task.kind is Kind.CHANGE:
             self._tasks.store(node, replace(node.progress, stage=Stage.LANDING))
-            self._deliver(node, lane, checked=checked)
+            self._deliver(node, presubmit, checked=checked)
         else:
             self._tasks.finish(node, DoneHow.ANSWERED, checked=checked)
 
     def resume(self) -> None:
-        """Takes up work that passed earlier, and had to leave the queue because a blocker did."""
+        """Takes up work that had to leave the queue because a blocker did."""
         for node in self._states.ready.take_passed():
             if self._states.graph.is_ready(node) and node.progress.stage is Stage.LANDING:
                 self._tasks.store(node, status=Status.IN_PROGRESS, reason=None)
                 self._deliver(node, None, checked=bool(self._settings.check or node.task.checks))
 
-    def _deliver(self, node: Node, lane: int | None, *, checked: bool) -> None:
+    def _deliver(self, node: Node, presubmit: Presubmit | None, *, checked: bool) -> None:
         work = node.progress.work
         assert work
         if self.merges:
-            self._queue.add(node, work, lane)
+            passed = presubmit is not None and not presubmit.is_partial
+            self._queue.add(node, work, presubmitted=presubmit is not None, passed=passed)
         else:
             self._states.transition(
                 node, Publishing(claims=self._states.claims.wanted(node), checked=checked)

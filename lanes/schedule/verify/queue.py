@@ -1,53 +1,40 @@
-"""The merge queue: a stack of commits on top of the target, with one entry for each task that passed.
+"""The merge queue: finished work goes in, and leaves when it has landed or is shown to be at fault.
 
-An entry first waits for its commit to be built on top of the last one. A probe then runs the checks on one
-entry's tree, which holds all the entries before it. If it is green, they all land. If it is red, further
-probes bisect the entries since the last green one. The first red entry is ejected, and goes back to a lane
-for a presubmit of its own, while the entries behind it are built again without it.
+Its parts have one job each. `Evidence` keeps what verdicts proved, `Strategy` chooses the next candidates,
+`CandidateJobs` builds and checks them, `Retests` and `Culprits` convict, and `Landings` moves the target. This
+module passes messages to them, and keeps each task's state in step.
 """
 
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterable
+from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Stage, Work
-from lanes.model.events import QueueChanged, TargetAdvanced
+from lanes.model.attempts import Check, Failure, Gate, Stage, Work
+from lanes.model.events import QueueChanged
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow
-from lanes.model.workers import Worker
-from lanes.schedule.dispatch.workers import Workers
+from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.graph import Node
-from lanes.schedule.messages import Build, Built, CheckKind, Land, LandingBlocked, Outbox, StartCheck
-from lanes.schedule.state import IN_QUEUE, AwaitingJudge, Behind, Claim, Idle, Landing, Queued, Stacked
+from lanes.schedule.messages import Built, LandingBlocked, Outbox
+from lanes.schedule.state import IN_QUEUE, AwaitingJudge, Behind, Cleared, Idle, Landing, Queued, Suspected
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
-from lanes.schedule.verify import probing
 from lanes.schedule.verify.blame import Blame
-from lanes.schedule.verify.target import Target
+from lanes.schedule.verify.candidates import Aim, Candidate, Change, Conviction, Green, Red, head
+from lanes.schedule.verify.culprits import Culprits
+from lanes.schedule.verify.evidence import Evidence, Search
+from lanes.schedule.verify.jobs import CandidateJobs, Conflict
+from lanes.schedule.verify.landing import Landings
+from lanes.schedule.verify.plan import Plan
+from lanes.schedule.verify.retests import Retests
+from lanes.schedule.verify.risk import EVEN_ODDS
+from lanes.schedule.verify.strategy import Conditions, Strategy, is_futile
+from lanes.schedule.verify.target import Health, Target
 
-_MOST_EJECTIONS = 8  # of one attempt's work, which passes its presubmit each time
-# Landing rewrites the index of the user's checkout. While all lanes are busy it gets a tenth of the time.
-_REST_FACTOR = 9
-_LONGEST_REST = 1.0
-
-
-@dataclass(slots=True, eq=False)
-class _Entry:
-    node: Node
-    work: Work
-    commit: str = ""
-    probe: str | None = None  # the job that is checking its tree
-    green: bool = False
-    red: Failure | None = None
-    checked: bool = False  # whether any check has run on a tree that holds it
-
-    @property
-    def claims(self) -> frozenset[Claim]:
-        assert isinstance(self.node.state, IN_QUEUE)
-        return self.node.state.claims
+_MOST_STARTS = 6  # of checks with one aim in the time that a check takes, unless their batches are full
+_LONG_WAIT = 2.0  # times the length of a check
+_KILLED_WORKER = Failure(gate=Gate.INTERNAL, summary="its checks keep killing their worker")
 
 
 class MergeQueue:
@@ -57,294 +44,307 @@ class MergeQueue:
         settings: Settings,
         states: StateMachine,
         tasks: Tasks,
-        workers: Workers,
+        checkers: Checkers,
         target: Target,
         blame: Blame,
     ) -> None:
+        self.wake_at: float | None = None
         self._out = out
         self._settings = settings
         self._states = states
         self._tasks = tasks
-        self._workers = workers
+        self._checkers = checkers
         self._target = target
         self._blame = blame
-        self._stack: list[_Entry] = []
-        self._unbuilt: list[_Entry] = []
-        self._building: tuple[str, list[_Entry]] | None = None
-        self._landing = 0  # how many of the stack's first entries
-        self._green = -1  # the position of the last entry that may land
-        self._batch = probing.BatchSize(1 if settings.check_every_commit else settings.max_batch)
-        self._ejections: Counter[str] = Counter()  # by attempt ID
-        self._rested_at = 0.0
-        self._shown = (0, 0, self._batch.value, 0)
+        self._batch = 1 if settings.check_every_commit else settings.max_batch
+        evidence = self._evidence = Evidence(states.graph)
+        self._retests = Retests(evidence, target)
+        self._culprits = Culprits(evidence, target, blame)
+        self._jobs = CandidateJobs(out, settings, checkers, target)
+        self._landings = Landings(out, states, tasks, target, evidence, self._batch)
+        self._started_at = dict.fromkeys(Aim, -inf)
+        self._health = target.health
+        # A round takes time in proportion to the queue, so it is skipped while nothing has changed.
+        self._planned_for: tuple[object, ...] | None = None
+        self._shown = (0, 0, 0)
 
-    def base_for(self, node: Node) -> tuple[str, bool]:
-        """The commit for a task to build on, and whether it is known to be green.
+    @property
+    def free_checkers(self) -> int:
+        return self._jobs.free_checkers
 
-        That is the last green entry, or a later one if the task needs a blocker's work from there.
-        """
-        last = self._green
-        if node.unmet:
-            last = max(last, *(at for at, entry in enumerate(self._stack) if entry.node.id in node.unmet))
-        return self._stack[last].commit if last >= 0 else self._target.tip, last == self._green
+    @property
+    def is_backlogged(self) -> bool:
+        oldest = self._states.first(Queued)
+        waited = self._out.now - self._evidence.changes[oldest.id].joined_at if oldest else 0.0
+        return self.free_checkers <= 0 and waited > _LONG_WAIT * self._checkers.check_seconds > 0
 
-    def green_since(self, base: str) -> tuple[str, ...]:
-        """The tasks that are about to land, and those that landed after `base`, the newest first."""
-        green = (entry.node.id for entry in reversed(self._stack[: self._green + 1]))
-        return (*green, *self._target.landed_since(base))
+    def base_for(self, node: Node) -> tuple[str, tuple[Work, ...]]:
+        """The newest green commit, and the work of the task's blockers that has to go on top of it."""
+        evidence = self._evidence
+        blockers = map(evidence.changes.__getitem__, node.unmet)
+        lacking = evidence.with_blockers(blockers, set(evidence.passed)) if node.unmet else []
+        return self._landings.newest_green, tuple(change.work for change in lacking)
 
     def changed_since(self, base: str, paths: tuple[str, ...]) -> tuple[str, ...]:
-        """The tasks that change any of these files, in the queue or on the target after `base`."""
-        return (*self._touching(paths), *self._target.landed_since(base, paths))
+        """The tasks that change any of these files, and have landed after `base` or are about to."""
+        return (*_touching(self._evidence.passed, paths), *self._target.landed_since(base, paths))
 
-    def _touching(self, paths: Collection[str]) -> list[str]:
-        return [entry.node.id for entry in self._stack if not set(paths).isdisjoint(entry.work.paths)]
-
-    def add(self, node: Node, work: Work, lane: int | None) -> None:
-        self._states.transition(node, Queued(lane=lane, claims=self._states.claims.wanted(node)))
-        self._unbuilt.append(_Entry(node, work))
-        if node.unmet:
-            self.drop_orphans()
+    def add(self, node: Node, work: Work, *, presubmitted: bool, passed: bool) -> None:
+        evidence, settings = self._evidence, self._settings
+        if not node.unmet <= evidence.changes.keys():
+            self._states.transition(node, Idle())
+            return
+        checks = (*(Check(command=line, task_id=node.id) for line in node.task.checks), *node.progress.broke)
+        change = Change(node, work, checks, frozenset(node.unmet), presubmitted, self._out.now)
+        needs_check = bool(checks or settings.check or settings.held_out_check)
+        evidence.add(change, self._out.now, passed=passed, needs_check=needs_check)
+        self._states.transition(node, Queued(claims=self._states.claims.wanted(node)))
+        awaited = evidence.has_dependents(change) or node.task.locks
+        if awaited or change in evidence.line or (self.wake_at is None and self.free_checkers > 0):
+            self._planned_for = None
 
     def remove(self, node: Node) -> None:
-        self._drop({node})
+        self._drop(self._evidence.changes[node.id])
         self._states.transition(node, Idle())
-        self.drop_orphans()
 
     def drop_orphans(self) -> None:
-        """Sends back each entry whose blockers are not all done or ahead of it."""
-        ahead, orphans = {entry.node.id for entry in self._stack[: self._landing]}, []
-        for entry in (*self._stack[self._landing :], *sorted(self._unbuilt, key=_rank)):
-            if entry.node.unmet <= ahead:
-                ahead.add(entry.node.id)
-            else:
-                orphans.append(entry.node)
-        self._drop(set(orphans))
-        for node in orphans:
-            self._states.transition(node, Idle())
+        """Sends back each task that an edit has given a new blocker."""
+        changes = self._evidence.changes
+        for change in list(changes.values()):
+            unmet = change.node.unmet
+            is_orphan = not (unmet <= change.blockers and unmet <= changes.keys())
+            if is_orphan and self._evidence.holds(change) and change not in self._landings.moving:
+                self.remove(change.node)
 
-    def halt(self) -> None:
-        for entry in self._unbuilt:
-            self._states.transition(entry.node, Queued(lane=None, claims=entry.claims))
+    def _drop(self, change: Change) -> None:
+        """Takes it out with all that builds on it. The caller gives it its next state."""
+        self._planned_for, moving = None, self._landings.moving
+        for each in reversed(self._evidence.with_dependents([change])):
+            if each not in moving:
+                self._evidence.remove(each)
+                self._retests.remove(each)
+                if each is not change:
+                    self._states.transition(each.node, Idle())
+        if moving and not self._evidence.passed:
+            self._evidence.note_passed(moving)
 
-    def step(self, *, more_coming: bool, chain_is_running: bool) -> None:
-        self._settle()
-        self._build()
-        self._probe(more_coming, self._workers.free_checks(spare_one=chain_is_running))
+    def step(self, *, more_coming: bool, presubmits_wait: bool) -> None:
+        target = self._target
+        if target.health is not self._health:
+            if {self._health, target.health} & {Health.RED, Health.DOWN}:
+                self._evidence.forget_reds()
+                self._retests.forget()
+            self._health = target.health
+        if self.wake_at is not None and self.wake_at <= self._out.now:
+            self._planned_for = None
+        while True:
+            for candidate, result in self._jobs.start():
+                self._take(candidate, result)
+            situation = (more_coming, presubmits_wait, self.free_checkers, target.situation)
+            if situation == self._planned_for:
+                return
+            self._planned_for = situation
+            self._plan(more_coming=more_coming, presubmits_wait=presubmits_wait)
+            if self._planned_for:
+                self._planned_for = (more_coming, presubmits_wait, self.free_checkers, target.situation)
 
-    def land(self) -> float | None:
-        """Call once the lanes are filled. Returns when to call again, if it is too soon."""
-        if self._green < 0 or self._landing:
-            return None
-        if self._out.now < self._rested_at and not self._workers.free_lanes:
-            return self._rested_at
-        entries = self._stack[: self._green + 1]
-        self._landing = len(entries)
-        for entry in entries:
-            self._states.transition(entry.node, Landing(claims=entry.claims))
-        works = {entry.node.id: entry.work for entry in entries}
-        self._out.send(Land(self._target.tip, entries[-1].commit, works))
-        return None
+    def _plan(self, *, more_coming: bool, presubmits_wait: bool) -> None:
+        evidence, now, seconds = self._evidence, self._out.now, self._checkers.check_seconds
+        searches = self._draw_conclusions()
+        gap = seconds / min(self._checkers.capacity, _MOST_STARTS)
+        conditions = Conditions(
+            now=now,
+            check_seconds=seconds,
+            batch=self._batch,
+            more_coming=more_coming,
+            presubmits_wait=presubmits_wait,
+            next_screen_at=self._started_at[Aim.SCREEN] + gap,
+            next_confirm_at=self._started_at[Aim.CONFIRM] + 2 * gap,
+        )
+        strategy = Strategy(evidence, self._retests, self._blame, searches, self._landings.greens, conditions)
+        checkers, depth = self.free_checkers, self._settings.queue_depth
+        plan = Plan(evidence, self._target.tip, self._jobs.under_way, checkers=checkers, depth=depth)
+        if self._target.allows_checks:
+            strategy.fill(plan, self._culprits)
+        self.wake_at = plan.wake_at
+        for candidate in plan.chosen:
+            self._started_at[candidate.aim] = now
+            self._jobs.add(candidate)
+        if blocks := [block for candidate in plan.chosen for block in candidate.blocks]:
+            evidence.begin_overlaps(change for block in blocks for change in block)
+        self._update_states(strategy.suspected)
+        for conviction in plan.convictions:
+            self._convict(conviction)
+
+    def _draw_conclusions(self) -> list[Search]:
+        evidence, jobs = self._evidence, self._jobs
+        self._retests.conclude(self._out.now)
+        while True:
+            self._landings.choose(jobs.under_way)
+            if not any(candidate.aim is Aim.OVERLAP for candidate in jobs.under_way):
+                evidence.end_overlaps()
+            searches = evidence.searches(self._retests.accused)
+            futile = [
+                each
+                for each in jobs.under_way
+                if (not self._retests.is_needed(each) if each.tests else is_futile(each, evidence, searches))
+            ]
+            if not futile:
+                return searches
+            for candidate in futile:
+                self._cancel(candidate)
+
+    def _cancel(self, candidate: Candidate) -> None:
+        self._jobs.cancel(candidate)
+        if candidate.aim is Aim.RETEST:
+            self._retests.answered(candidate, None)
+
+    def _update_states(self, suspected: set[Change]) -> None:
+        line = self._evidence.line
+        for change in self._evidence.changes.values():
+            node, kind = (
+                change.node,
+                Cleared if change in line else Suspected if change in suspected else Queued,
+            )
+            if type(node.state) is not kind and change not in self._landings.moving:
+                self._states.transition(node, kind(claims=self._states.held_claims(node)))
+                if kind is Cleared and change.passed:
+                    self._tasks.note_passed(node)
+
+    def _convict(self, conviction: Conviction) -> None:
+        change, red, failure = conviction
+        if not self._evidence.holds(change):
+            return
+        node, base = change.node, change.work.base
+        if self._target.health is not Health.RED:
+            self._evidence.risks.note_outcome(change, failed=True, traced=bool(change.broke))
+        self._drop(change)
+        self._landings.record(change, red.result)
+        self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
+        if red.killed_worker:
+            self._tasks.hold(node, f"{failure.summary}, perhaps for lack of memory")
+        elif change.passed and base != self._target.tip:
+            rivals = self._target.landed_since(base)
+            self._blame.charge(node, replace(failure, clashed_with=rivals, lost_race=True))
+        else:
+            self._blame.charge(node, failure)
+
+    def built(self, built: Built) -> None:
+        for conflict in self._jobs.built(built):
+            self._planned_for = None
+            self._take_conflict(conflict)
+
+    def _take_conflict(self, conflict: Conflict) -> None:
+        """A lane will put its work on the newest base, and no agent is paid unless it conflicts there."""
+        change, paths, evidence = conflict.change, conflict.failure.paths, self._evidence
+        prefix = (*conflict.ahead, change)
+        for candidate in self._jobs.under_way:
+            if candidate.changes[: len(prefix)] == prefix and not head(candidate.base, prefix):
+                self._cancel(candidate)
+        if not evidence.holds(change) or change in evidence.passed:
+            return
+        node, ahead = change.node, list(filter(evidence.holds, conflict.ahead))
+        self._drop(change)
+        # A conflict over a folder names no file of the other side's.
+        unnamed = ahead if change.work.base == self._target.tip else []
+        rivals = frozenset(_touching(ahead, paths) or (each.node.id for each in unnamed))
+        rivals &= evidence.changes.keys()
+        self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
+        self._states.transition(node, Behind(ahead=frozenset(rivals)) if rivals else Idle())
+        self._states.note_conflict(paths)
+
+    def checked(self, result: CheckResult, *, killed_worker: bool) -> None:
+        self._planned_for = None
+        if not (candidate := self._jobs.finish(result.job_id)):
+            return
+        if killed_worker:
+            result = CheckResult(job_id=result.job_id, failure=_KILLED_WORKER)
+        if candidate.aim is Aim.RETEST:
+            self._retests.answered(candidate, None if result.cancelled or result.broken else result)
+        elif not (result.cancelled or result.broken):
+            self._take(candidate, result)
+
+    def _take(self, candidate: Candidate, result: CheckResult) -> None:
+        self._planned_for = None
+        evidence, failure, now = self._evidence, result.failure, self._out.now
+        if failure is None:
+            self._take_green(candidate, result)
+        elif failure.gate is Gate.TESTS and not self._target.was_green(candidate.base):
+            self._target.request_recheck()  # Whoever moved the target may have muted that test.
+        elif self._target.health is not Health.DOWN:
+            red = Red(candidate, failure, result, now, killed_worker=failure is _KILLED_WORKER)
+            if candidate.aim in (Aim.OVERLAP, Aim.OWN_BASE) or not self._retests.begin(red):
+                evidence.note_red(red)
+
+    def _take_green(self, candidate: Candidate, result: CheckResult) -> None:
+        commit, evidence = head(candidate.base, candidate.changes), self._evidence
+        assert commit
+        for red in evidence.note_green(candidate, self._out.now):
+            if self._target.was_green(red.candidate.base):
+                self._blame.note_contradiction(red.failure, result)
+        if candidate.aim is not Aim.OWN_BASE:
+            for change in candidate.changes:
+                if change in evidence.line:
+                    self._retests.acquit(change)
+            self._landings.add(Green(candidate, commit, result))
+
+    def note_retests(self) -> None:
+        self._evidence.risks.note_retests()
+
+    def land(self, *, lanes_are_busy: bool) -> float | None:
+        return self._landings.land(lanes_are_busy=lanes_are_busy)
+
+    def landed(self, seconds: float) -> None:
+        self._planned_for = None
+        self._landings.landed(seconds)
+        self.drop_orphans()
+
+    def target_moved(self) -> None:
+        self._end_move()
+        self._evidence.note_target_moved()
+
+    def blocked(self, blocked: LandingBlocked) -> None:
+        changes = self._end_move()
+        names = _touching(changes, blocked.paths)
+        for change in [change for change in reversed(changes) if not names or change.node.id in names]:
+            self._drop(change)
+            self._tasks.hold(change.node, blocked.reason)
+
+    def _end_move(self) -> tuple[Change, ...]:
+        self._planned_for, changes = None, self._landings.end_move()
+        for change in changes:
+            self._states.transition(change.node, Cleared(claims=self._states.held_claims(change.node)))
+        self.drop_orphans()
+        return tuple(filter(self._evidence.holds, changes))
+
+    @property
+    def _usual_batch(self) -> int:
+        return max(1, min(self._batch, int(EVEN_ODDS / self._evidence.risks.of_a_search(0)[False])))
 
     def announce(self) -> None:
-        probes = sum(entry.probe is not None for entry in self._stack)
-        tasks, batch = len(self._stack) + len(self._unbuilt), self._batch.value
-        unjudged = self._states.count(AwaitingJudge)
-        shown = (tasks, probes, batch, unjudged)
+        shown = (len(self._evidence.changes), self._jobs.running, self._states.count(AwaitingJudge))
         if shown != self._shown:
-            self._shown = shown
+            self._shown = tasks, checking, unjudged = shown
             self._out.send(
                 QueueChanged(
-                    at=self._out.now, tasks=tasks, checking=probes, batch=batch, awaiting_judge=unjudged
+                    at=self._out.now,
+                    tasks=tasks,
+                    checking=checking,
+                    batch=self._usual_batch,
+                    awaiting_judge=unjudged,
                 )
             )
 
-    def _build(self) -> None:
-        if self._unbuilt and not self._building:
-            job_id, entries = self._building = self._out.new_id(), sorted(self._unbuilt, key=_rank)
-            onto = self._stack[-1].commit if self._stack else self._target.tip
-            self._out.send(Build(job_id, onto, tuple(entry.work for entry in entries), to_land=True))
-
-    def built(self, built: Built) -> None:
-        if not self._building or self._building[0] != built.id:
-            return
-        entries, self._building = self._building[1], None
-        self._unbuilt = self._unbuilt[len(entries) :]
-        for entry, result in zip(entries, built.results, strict=True):
-            if isinstance(result, Failure):
-                ahead = frozenset(self._touching(result.paths) or (each.node.id for each in self._stack))
-                self._gate_again(entry.node, Behind(ahead=ahead) if ahead else Idle())
-                self._states.note_conflict(result.paths)
-            else:
-                entry.commit = result
-                self._stack.append(entry)
-                self._states.transition(entry.node, Stacked(claims=entry.claims))
-        if any(isinstance(result, Failure) for result in built.results):
-            self.drop_orphans()
-
-    def _gate_again(self, node: Node, state: Idle | Behind) -> None:
-        """A lane will put its work on the newest base and check it there. No agent is paid for that."""
-        self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
-        self._states.transition(node, state)
-
-    def _settle(self) -> None:
-        """Draws the conclusions from the probes that have answered."""
-        if not (self._settings.check or self._settings.held_out_check):
-            for entry in self._stack:
-                if entry.node.task.checks:
-                    break
-                entry.green = True
-        for position in range(self._green + 1, len(self._stack)):
-            if self._stack[position].green:
-                self._green = position
-            elif self._settings.check_every_commit:
-                break
-        for entry in self._stack[: self._green + 1]:
-            self._cancel_probe(entry)
-        if self._green + 1 < len(self._stack) and (failure := self._stack[self._green + 1].red):
-            self._eject(self._stack[self._green + 1], failure)
-
-    def _eject(self, entry: _Entry, failure: Failure) -> None:
-        node, attempt_id = entry.node, entry.work.attempt_id
-        failure = replace(failure, clashed_with=self.green_since(entry.work.base))
-        self._drop({node})
-        self._batch.red()
-        self._ejections[attempt_id] += 1
-        if self._ejections[attempt_id] >= _MOST_EJECTIONS:
-            self._tasks.fail(node, failure)
-        else:
-            self._blame.suspect(node, failure)
-            self._gate_again(node, Idle())
-        self.drop_orphans()
-
-    def _probe(self, more_coming: bool, free_checks: int) -> None:
-        stack, start = self._stack, self._green + 1
-        red = next((position for position in range(start, len(stack)) if stack[position].red), None)
-        for entry in () if red is None else stack[red + 1 :]:
-            self._cancel_probe(entry)
-        running = [position for position in range(start, len(stack)) if stack[position].probe]
-        checkers = max(0, self._settings.queue_depth - len(running))
-        room = min(checkers, free_checks)
-        if self._settings.check_every_commit:
-            unasked = [
-                at for at in range(start, red or len(stack)) if not (stack[at].probe or stack[at].green)
-            ]
-            positions = unasked[: max(0, room)]
-        elif red is not None:
-            # A lane with nothing to do is warm, and can check one more cut.
-            may_borrow = not (self._settings.held_out_check or self._states.ready.waits())
-            lanes = self._workers.free_lanes if may_borrow else 0
-            positions = probing.bisect(self._green, red, running, min(checkers + lanes, free_checks))
-        else:
-            furthest, eager = max(running, default=self._green), not (running and more_coming)
-            positions = probing.advance(furthest, len(stack), self._batch.value, room, eager=eager)
-        for number, position in enumerate(positions):
-            lane = self._workers.free_lane(None) if number >= checkers else None
-            self._start_probe(
-                stack[: position + 1], Worker.lane(lane) if lane else self._workers.free_checker()
-            )
-
-    def _start_probe(self, entries: list[_Entry], worker: Worker) -> None:
-        own = [
-            Check(command=line, task_id=each.node.id) for each in entries for line in each.node.task.checks
-        ]
-        job_id = entries[-1].probe = self._out.new_id()
-        self._workers.start_check(
-            StartCheck(
-                job_id=job_id,
-                kind=CheckKind.PROBE,
-                worker=worker,
-                base=self._target.tip,
-                commit=entries[-1].commit,
-                checks=(*self._target.checks, *own),
-                # A red probe is usually a real fault, so it is only run again once some check has flaked.
-                retries=self._settings.check_retries if self._blame.any_flaked else 0,
-                works={entry.node.id: entry.work for entry in entries},
-                held_out=bool(self._settings.held_out_check),
-            )
-        )
-
-    def probed(self, result: CheckResult) -> None:
-        position = next((at for at, entry in enumerate(self._stack) if entry.probe == result.job_id), None)
-        if position is None:
-            return
-        last = self._stack[position]
-        last.probe = None
-        if result.failure:
-            last.red = result.failure
-        elif not (result.cancelled or result.broken):
-            last.green = True
-            for entry in self._stack[: position + 1]:
-                entry.checked |= bool(result.verdicts)
-
-    def landed(self, seconds: float) -> None:
-        entries, self._stack = self._stack[: self._landing], self._stack[self._landing :]
-        self._green -= len(entries)
-        self._landing = 0
-        self._rested_at = self._out.now + min(_LONGEST_REST, seconds * _REST_FACTOR)
-        self._batch.landed(len(entries))
-        old, task_ids = self._target.tip, tuple(entry.node.id for entry in entries)
-        self._out.send(TargetAdvanced(at=self._out.now, old=old, new=entries[-1].commit, task_ids=task_ids))
-        for entry in entries:
-            node = entry.node
-            self._target.advance(node.id, entry.work, entry.commit)
-            self._states.claims.note_landing()
-            self._tasks.update(node, node.task, replace(node.progress, work=entry.work))
-            self._tasks.finish(
-                node, DoneHow.LANDED, commit=entry.commit, branch=self._target.name, checked=entry.checked
-            )
-
-    def target_moved(self) -> None:
-        self._landing = 0
-        self._unbuild(0)
-
-    def blocked(self, blocked: LandingBlocked) -> None:
-        entries, self._landing = self._stack[: self._landing], 0
-        in_the_way = set(blocked.paths)
-        held = [entry.node for entry in entries if not in_the_way.isdisjoint(entry.work.paths)]
-        held = held or [entry.node for entry in entries]
-        self._drop(set(held))
-        for entry in self._stack:
-            self._states.transition(entry.node, Stacked(claims=entry.claims))
-        for node in held:
-            self._tasks.hold(node, blocked.reason)
-        self.drop_orphans()
-
-    def _drop(self, nodes: set[Node]) -> None:
-        """Forgets their entries. The caller gives each task its next state."""
-        if nodes:
-            positions = (at for at, entry in enumerate(self._stack) if entry.node in nodes)
-            self._unbuild(next(positions, len(self._stack)))
-            self._unbuilt = [entry for entry in self._unbuilt if entry.node not in nodes]
-
-    def _unbuild(self, start: int) -> None:
-        for entry in self._stack[start:]:
-            self._cancel_probe(entry)
-            self._states.transition(entry.node, Queued(lane=None, claims=entry.claims))
-            self._unbuilt.append(_Entry(entry.node, entry.work))
-        del self._stack[start:]
-        self._building = None
-        if self._green >= start:
-            self._green = max((at for at, entry in enumerate(self._stack) if entry.green), default=-1)
-
-    def _cancel_probe(self, entry: _Entry) -> None:
-        if entry.probe:
-            self._workers.cancel_check(entry.probe)
-            entry.probe = None
-
     def validate(self) -> None:
-        landing, stacked = self._stack[: self._landing], self._stack[self._landing :]
-        for kind, entries in ((Landing, landing), (Stacked, stacked), (Queued, self._unbuilt)):
-            in_state = sorted(node.id for node, _ in self._states.having(kind))
-            assert sorted(entry.node.id for entry in entries) == in_state, kind
-        assert self._landing <= self._green + 1 <= len(self._stack)
-        assert self._green < 0 or self._stack[self._green].green
-        ahead = {entry.node.id for entry in landing}
-        for entry in stacked:
-            assert entry.node.unmet <= ahead, f"{entry.node.id} is ahead of its blocker"
-            assert entry.probe is None or self._workers.is_checking(entry.probe)
-            ahead.add(entry.node.id)
+        changes = self._evidence.changes
+        assert changes.keys() == {node.id for kind in IN_QUEUE for node, _ in self._states.having(kind)}
+        assert {each.node for each in self._landings.moving} == {
+            node for node, _ in self._states.having(Landing)
+        }
+        assert self._evidence.passed[: len(self._landings.moving)] == self._landings.moving
+        self._evidence.validate()
+        self._jobs.validate()
 
 
-def _rank(entry: _Entry) -> tuple[int, float, int]:
-    return entry.node.rank
+def _touching(changes: Iterable[Change], paths: tuple[str, ...]) -> list[str]:
+    return [change.node.id for change in changes if not set(paths).isdisjoint(change.work.paths)]

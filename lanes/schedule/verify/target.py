@@ -2,62 +2,84 @@
 
 from enum import Enum, auto
 
-from lanes.model.attempts import Check, Failure, Gate, Work
-from lanes.model.events import StopReason
+from lanes.model.attempts import Failure, Gate, Work
+from lanes.model.events import Notice, StopReason
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
-from lanes.schedule.dispatch.workers import Workers
+from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.messages import CheckKind, Outbox, StartCheck, Stop
 from lanes.schedule.stops import Stops
 
 _MOST_NAMED = 100
+# An outage is waited out for a tenth of the time that the run has lasted, and at most for `check_timeout`.
+_PATIENCE = 0.1
+_LEAST_PATIENCE = 15.0
+_FEWEST_TRIES = 2
+_PAUSES = (0.5, 60.0)  # the shortest and the longest
 
 
 class Health(Enum):
     UNKNOWN = auto()
     GREEN = auto()
     RED = auto()
+    DOWN = auto()  # The very commit that passed now fails, so something that the checks need is gone.
 
 
 class Target:
     def __init__(
-        self, out: Outbox, settings: Settings, workers: Workers, stops: Stops, name: str, tip: str
+        self, out: Outbox, settings: Settings, checkers: Checkers, stops: Stops, name: str, tip: str
     ) -> None:
         self.name = name
         self.needs_recheck = False  # The run goes on meanwhile.
-        self._job_id: str | None = None  # the check whose result counts
+        self.allows_agents = not settings.check  # None is paid before the run's checks have first answered.
+        self.wake_at: float | None = None
+        self._job_id: str | None = None
         self._out = out
         self._settings = settings
-        self._workers = workers
+        self._checkers = checkers
         self._stops = stops
+        self._began_at = self._down_since = out.now
+        self._tries = 0
+        self._green: set[str] = set()
         self._landed: list[tuple[str, tuple[str, ...]]] = []
         self._positions: dict[str, int] = {}  # commit: how many tasks had landed by then
         self.moved(tip)
 
     @property
-    def known(self) -> bool:
-        return self.health is not Health.UNKNOWN
+    def is_being_checked(self) -> bool:
+        return self._job_id is not None
 
     @property
-    def checks(self) -> tuple[Check, ...]:
-        """While it is red, no check is left out for its paths: whatever lands has to mend it."""
-        checks = self._settings.check
-        return (
-            tuple(Check(command=check.command) for check in checks) if self.health is Health.RED else checks
-        )
+    def allows_checks(self) -> bool:
+        """With `known_failures`, no verdict means anything until the target's own failures are known."""
+        unknown = self.health is Health.UNKNOWN and self._settings.known_failures
+        return self.allows_agents and not unknown and self.health is not Health.DOWN
+
+    @property
+    def situation(self) -> tuple[object, ...]:
+        """Changes whenever the target gives others a reason to think again."""
+        return self.health, self._job_id, self.needs_recheck
+
+    def was_green(self, commit: str) -> bool:
+        return commit in self._green or not self._settings.check
+
+    def note_green(self, commit: str) -> None:
+        self._green.add(commit)
 
     def moved(self, tip: str) -> None:
         """Whoever else moved it may have broken it, and no task is to be blamed for that."""
-        if self._job_id:
-            self._workers.cancel_check(self._job_id)
-        self.tip, self._job_id = tip, None
+        self.tip, self.wake_at = tip, None
         self.health = Health.UNKNOWN if self._settings.check else Health.GREEN
         self._positions[tip] = len(self._landed)
 
     def advance(self, task_id: str, work: Work, commit: str) -> None:
         self._landed.append((task_id, work.paths))
-        self.tip, self.health = commit, Health.GREEN
+        self.tip, self.health, self.wake_at = commit, Health.GREEN, None
         self._positions[commit] = len(self._landed)
+
+    def note_base(self, commit: str, built_on: str) -> None:
+        """For a commit that holds blockers' work, and is not itself on the target."""
+        self._positions.setdefault(commit, self._positions.get(built_on, len(self._landed)))
 
     def landed_since(self, base: str, touching: tuple[str, ...] = ()) -> tuple[str, ...]:
         """The newest first."""
@@ -66,45 +88,75 @@ class Target:
         return tuple(names[:_MOST_NAMED])
 
     def request_recheck(self) -> None:
-        self.needs_recheck = True
+        self.needs_recheck = bool(self._settings.check)
 
     def check(self) -> None:
         """Starts the run's checks on the tip, if its health is unknown or it needs a recheck."""
-        if (self.needs_recheck or not self.known) and not self._job_id and self._workers.free_checks() > 0:
-            self._job_id = self._out.new_id()
+        if self.wake_at is not None and self.wake_at <= self._out.now:
+            self.wake_at = None
+        wanted = self.needs_recheck or self.health in (Health.UNKNOWN, Health.DOWN)
+        if wanted and self.wake_at is None and not self._job_id and self._checkers.free > 0:
+            self._job_id, retries = self._out.new_id(), self._settings.check_retries
             command = StartCheck(
                 job_id=self._job_id,
                 kind=CheckKind.TARGET,
-                worker=self._workers.free_checker(),
+                worker=self._checkers.free_checker(),
                 base=self.tip,
                 commit=self.tip,
                 checks=self._settings.check,
-                retries=self._settings.check_retries,
+                # A commit that has never passed ends the run if it fails, so two flakes must not be enough.
+                retries=retries if self.was_green(self.tip) else 2 * retries,
             )
-            self._workers.start_check(command)
+            self._checkers.start(command)
 
-    def checked(self, result: CheckResult) -> None:
-        if result.job_id != self._job_id:
-            return
+    def checked(self, start: StartCheck, result: CheckResult) -> None:
         self._job_id = None
         if result.cancelled or result.broken:
             return
-        self.needs_recheck = False
-        if result.failure is None:
+        failure, self.needs_recheck = result.failure, False
+        if failure is None:
+            self.note_green(start.commit)
+            self.allows_agents = True
+        if start.commit != self.tip:
+            return
+        if failure is None:
             self.health = Health.GREEN
-        elif result.failure.gate in (Gate.SETUP, Gate.INTERNAL):
+        elif failure.gate in (Gate.SETUP, Gate.INTERNAL):
             # The checks did not run, so this says nothing of the target.
-            self.health = Health.UNKNOWN
-            fix = "Mend `setup`" if result.failure.gate is Gate.SETUP else "No task was charged"
-            self._stops.request(Stop(StopReason.ERROR, _with_fix(result.failure, fix)))
+            fix = "Mend `setup`" if failure.gate is Gate.SETUP else "No task was charged"
+            self._stops.request(Stop(StopReason.ERROR, _with_fix(failure, fix)))
+            self._stops.halt()
+        elif not (self.was_green(self.tip) and self._waits_for_outage(failure)):
+            self._turn_red(failure)
+
+    def _waits_for_outage(self, failure: Failure) -> bool:
+        now = self._out.now
+        if self.health is not Health.DOWN:
+            self.health, self._down_since, self._tries = Health.DOWN, now, 0
+            text = f"{self.name} passed earlier and fails now, so no task is blamed. Trying it again"
+            self._out.send(Notice(at=now, level="warning", text=f"{text}: {failure.summary}"))
+        self._tries += 1
+        patience = max(_LEAST_PATIENCE, (self._down_since - self._began_at) * _PATIENCE)
+        waited = now - self._down_since
+        if self._tries >= _FEWEST_TRIES and (
+            self._stops.requested or waited >= min(patience, self._settings.check_timeout)
+        ):
+            return False
+        self.wake_at = now + min(max(_PAUSES[0], waited / 2), _PAUSES[1])
+        return True
+
+    def _turn_red(self, failure: Failure) -> None:
+        fix = f"That is {self.name} as committed, in a fresh worktree, so no task was charged. "
+        if self.was_green(self.tip):
+            fix += "It passed earlier in this run: bring back what the check needs, and run again"
         else:
-            self.health = Health.RED
-            if not self._settings.allow_red:
-                fix = (
-                    f"That is {self.name} as committed, in a fresh worktree, so no task was charged. "
-                    "Mend it, give the lanes what it lacks with `setup` or `copy`, or pass --allow-red"
-                )
-                self._stops.request(Stop(StopReason.BASELINE_RED, _with_fix(result.failure, fix)))
+            fix += "Mend it, give the lanes what it lacks with `setup` or `copy`, or pass --allow-red"
+            if failure.tests and not self._settings.known_failures:
+                fix += ". With --known-failures, the tests that fail already do not count"
+        self.health, self.allows_agents = Health.RED, True
+        self._green.discard(self.tip)
+        if not self._settings.allow_red:
+            self._stops.request(Stop(StopReason.BASELINE_RED, _with_fix(failure, fix)))
 
 
 def _with_fix(failure: Failure, fix: str) -> str:

@@ -1,0 +1,92 @@
+"""Which checkers are at work, and how many may be."""
+
+from itertools import count
+from typing import NamedTuple
+
+from lanes.model.events import LaneChanged
+from lanes.model.jobs import CancelJob, CheckResult
+from lanes.model.workers import Worker
+from lanes.schedule.messages import Outbox, StartCheck
+
+_SHORTEST = 1.0  # A check that takes fewer seconds than this is mostly its own start.
+_NEWEST_WEIGHT = 0.3
+
+
+class Job(NamedTuple):
+    start: StartCheck
+    started_at: float
+
+
+class Checkers:
+    def __init__(self, out: Outbox, lanes: int, check_jobs: int | None) -> None:
+        self.check_seconds = 0.0  # what a whole check has lately taken
+        self._out = out
+        self._lanes = lanes
+        self._check_jobs = check_jobs
+        self._cores: float | None = None
+        self._cores_a_check: float | None = None
+        self._jobs: dict[str, Job] = {}
+        self._busy: set[Worker] = set()
+
+    def resize(self, lanes: int) -> None:
+        self._lanes = lanes
+
+    def set_cores(self, cores: float) -> None:
+        self._cores = cores
+
+    @property
+    def capacity(self) -> int:
+        """Until a check has been measured, each is taken to use one core."""
+        if self._check_jobs or not self._cores:
+            return self._check_jobs or self._lanes
+        needed = 1.0 if self._cores_a_check is None else self._cores_a_check
+        return self._lanes if needed * self._lanes <= self._cores else max(1, round(self._cores / needed))
+
+    @property
+    def free(self) -> int:
+        return self.capacity - len(self._jobs)
+
+    @property
+    def any_checking(self) -> bool:
+        return bool(self._jobs)
+
+    def is_checking(self, job_id: str) -> bool:
+        return job_id in self._jobs
+
+    def free_checker(self) -> Worker:
+        """The first, whose worktree is the warmest."""
+        return next(worker for worker in map(Worker.checker, count(1)) if worker not in self._busy)
+
+    def start(self, start: StartCheck) -> None:
+        self._jobs[start.job_id] = Job(start, self._out.now)
+        self._busy.add(start.worker)
+        self._out.send(start)
+
+    def cancel(self, job_id: str, *, at_once: bool = False) -> None:
+        """The worker stays busy until the job has answered."""
+        self._out.send(CancelJob(self._jobs[job_id].start.worker.number, job_id, at_once))
+
+    def cancel_all(self, *, at_once: bool) -> None:
+        for job_id in self._jobs:
+            self.cancel(job_id, at_once=at_once)
+
+    def finish(self, result: CheckResult) -> Job | None:
+        """None for a late result, from a worker that was given up for lost."""
+        if not (job := self._jobs.pop(result.job_id, None)):
+            return None
+        self._busy.remove(job.start.worker)
+        self._out.send(LaneChanged(at=self._out.now, lane=job.start.worker.number, phase=None))
+        if not (job.start.tests or result.failure) and (
+            seconds := sum(each.seconds for each in result.verdicts)
+        ):
+            self.check_seconds += (seconds - self.check_seconds) * (
+                _NEWEST_WEIGHT if self.check_seconds else 1
+            )
+            # The peak counts, since a check that has to share its cores seems to need fewer.
+            self._cores_a_check = max(
+                self._cores_a_check or 0.0, result.cpu_seconds / max(_SHORTEST, seconds)
+            )
+        return job
+
+    def validate(self) -> None:
+        assert sorted(self._busy) == sorted(job.start.worker for job in self._jobs.values())

@@ -1,0 +1,86 @@
+"""What the merge queue reasons about: changes, the candidates that hold them, and verdicts on those."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from lanes.model.attempts import Check, Failure, Work
+from lanes.model.jobs import CheckResult
+from lanes.schedule.graph import Node
+
+
+@dataclass(slots=True, eq=False)
+class Change:
+    """One task's work, while it is in the queue. `Evidence` writes what becomes known of it."""
+
+    node: Node
+    work: Work
+    checks: tuple[Check, ...]  # that it must pass, beside the run's
+    blockers: frozenset[str]  # those that were not done when it joined
+    presubmitted: bool
+    joined_at: float
+    # By parent. All candidates that begin with the same changes share their commits.
+    commits: dict[str, str] = field(default_factory=dict)
+    broke: set[str] = field(default_factory=set)  # the tests that reruns have traced to it
+    passed: bool = False  # whether a tree that holds it has been green
+    cleared_at: float | None = None
+    landed_as: int | None = None  # its place among the moves of the target
+
+
+class Aim(Enum):
+    SCREEN = auto()  # to learn whether some changes are sound
+    CONFIRM = auto()  # to land cleared changes
+    OVERLAP = auto()  # to learn which blocks of cleared changes clash
+    OWN_BASE = auto()  # to learn whether a change fails where its agent left it
+    RETEST = auto()  # Only some tests run, so it can never land.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidate:
+    aim: Aim
+    base: str
+    changes: tuple[Change, ...]
+    moves: int  # how many the target had made when this was chosen
+    checks: tuple[Check, ...] = ()  # beside the run's and the changes' own; for a retest, its one check
+    tests: tuple[str, ...] = ()
+    blocks: tuple[tuple[Change, ...], ...] = ()  # those that an overlap puts together
+
+    @property
+    def unlanded(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.changes if change.landed_as is None)
+
+
+class Green(NamedTuple):
+    candidate: Candidate
+    commit: str
+    result: CheckResult
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Red:
+    candidate: Candidate
+    failure: Failure
+    result: CheckResult
+    ended_at: float
+    killed_worker: bool = False
+
+
+class Conviction(NamedTuple):
+    change: Change
+    red: Red
+    failure: Failure
+
+
+def head(base: str, changes: Iterable[Change]) -> str | None:
+    """The commit of these changes on that base, if it has been built."""
+    for change in changes:
+        if not (commit := change.commits.get(base)):
+            return None
+        base = commit
+    return base
+
+
+def by_rank(changes: Iterable[Change]) -> list[Change]:
+    """The most urgent first, which puts a blocker before its dependents."""
+    return sorted(changes, key=lambda change: change.node.rank)
