@@ -78,9 +78,15 @@ class Night(Simulator):
         return super().attempt(start)
 
     def commit(self, work: Work, onto: str) -> str:
-        commit, tree, name = super().commit(work, onto), self._trees[onto], self._first_work.get(work.attempt_id)
+        commit, tree, name = (
+            super().commit(work, onto),
+            self._trees[onto],
+            self._first_work.get(work.attempt_id),
+        )
         if name in self.wrong or (name in self._rival and self._rival[name] in tree.rivals):
-            tree = tree._replace(failing=tree.failing | {name if name in self.wrong else min(name, self._rival[name])})
+            tree = tree._replace(
+                failing=tree.failing | {name if name in self.wrong else min(name, self._rival[name])}
+            )
         elif name in self._rival:
             tree = tree._replace(rivals=tree.rivals | {name})
         self._trees[commit] = tree
@@ -109,7 +115,9 @@ class Night(Simulator):
         return seconds, CheckResult(
             job_id=start.job_id,
             failure=Failure(gate=Gate.CHECK, summary="red", check=check, tests=tests) if failing else None,
-            verdicts=(replace(verdict, seconds=seconds, flaky=not failing and seconds > self._suite_seconds),),
+            verdicts=(
+                replace(verdict, seconds=seconds, flaky=not failing and seconds > self._suite_seconds),
+            ),
             reproducible=tuple(sorted(again)),
             can_retest=self._names,
         )

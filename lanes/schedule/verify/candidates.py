@@ -23,9 +23,14 @@ class Change:
     # By parent. All candidates that begin with the same changes share their commits.
     commits: dict[str, str] = field(default_factory=dict)
     broke: set[str] = field(default_factory=set)  # the tests that reruns have traced to it
-    passed: bool = False  # whether a tree that holds it has been green
+    passed_at: float | None = None  # when a tree that holds it was last green
     cleared_at: float | None = None
     landed_as: int | None = None  # its place among the moves of the target
+    is_queued: bool = True
+
+    @property
+    def has_passed(self) -> bool:
+        return self.passed_at is not None
 
 
 class Aim(Enum):
@@ -48,7 +53,7 @@ class Candidate:
 
     @property
     def unlanded(self) -> tuple[Change, ...]:
-        return tuple(change for change in self.changes if change.landed_as is None)
+        return tuple([change for change in self.changes if change.landed_as is None])
 
 
 class Green(NamedTuple):

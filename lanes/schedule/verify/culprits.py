@@ -6,15 +6,16 @@ passes there it has at most lost a race, and is tried on the target once its riv
 """
 
 from dataclasses import dataclass
+from math import inf
 
 from lanes.schedule.verify.blame import Blame
-from lanes.schedule.verify.candidates import Aim, Change, Conviction, Red
+from lanes.schedule.verify.candidates import Aim, Candidate, Change, Conviction, Red
 from lanes.schedule.verify.evidence import Evidence, Search
 from lanes.schedule.verify.plan import Plan
 from lanes.schedule.verify.target import Health, Target
 
 _MOST_KILLED_WORKERS = 3
-_SUSPICIOUS_STREAK = 5  # red checks in a row, after which the target itself is checked
+_SUSPICIOUS_STREAK = 8  # red checks in a row, after which the target itself is checked
 
 
 @dataclass(eq=False)
@@ -43,7 +44,11 @@ class Culprits:
         # A repair's failure is always tried on its own base, since a lost race must not use up the repairs.
         thrifty = thrifty and not (self._blame.any_flaked or change.node.progress.repairs)
         counted = [red for red in (holding if thrifty else direct) if not red.killed_worker]
-        alone = [red for red in alone if not red.killed_worker]
+        if self._blame.any_flaked:
+            # In a larger candidate it may only have been left over as the last suspect of a flake.
+            since = change.passed_at or -inf
+            counted = [red for red in counted if len(red.candidate.changes) == 1 and red.ended_at > since]
+        alone = [red for red in alone if red in counted]
         enough = len(counted) >= self._blame.reds_needed
         if (
             enough
@@ -53,11 +58,16 @@ class Culprits:
             if thrifty or not self._may_try_own_base(change, direct):
                 plan.convictions.append(Conviction(change, alone[-1], alone[-1].failure))
                 return
-        elif search.cleared and (change.passed or (enough and thrifty)):
-            plan.awaits_landing |= change.passed
+        elif search.cleared and (change.has_passed or (enough and thrifty)):
+            plan.awaits_landing |= change.has_passed
             return
-        if self._lacks_control(counted, plan) and (enough or not self._target.is_being_checked):
+        if self._target.health is Health.UNKNOWN and not self._target.is_being_checked:
+            self._target.request_recheck()
             return
+        if counted and not self._blame.had_control(counted[-1].failure, counted[0].ended_at):
+            plan.awaits_control = True
+            if enough:
+                return
         if plan.room:
             base = change.work.base if self._may_try_own_base(change, direct) else plan.tip
             aim = Aim.SCREEN if base == plan.tip else Aim.OWN_BASE
@@ -73,16 +83,16 @@ class Culprits:
     def _may_try_own_base(self, change: Change, reds: list[Red]) -> bool:
         base = change.work.base
         tried = any(red.candidate.base == base and len(red.candidate.changes) == 1 for red in reds)
-        return not (change.passed or tried) and self._target.was_green(base)
+        return not (change.has_passed or tried) and self._target.was_green(base)
 
-    def _lacks_control(self, reds: list[Red], plan: Plan) -> bool:
-        """Whether a further check of the suspect has to wait. It asks for the target's check if need be."""
-        if self._target.health is Health.UNKNOWN:
+    def ask_for_control(self, plan: Plan) -> None:
+        """Any other check that passes is one. If none is in sight, the target is checked."""
+        hopeless = self._blame.reds_in_a_row >= _SUSPICIOUS_STREAK
+        if hopeless and self._target.health is not Health.RED and self._evidence.reds:
             self._target.request_recheck()
-            return not self._target.is_being_checked
-        if not reds or self._blame.had_control(reds[-1].failure, reds[0].ended_at):
-            return False
-        if not plan.whole_checks or self._blame.reds_in_a_row >= _SUSPICIOUS_STREAK:
+        elif plan.awaits_control and not any(map(self._may_pass, plan.whole_checks)):
             self._target.request_recheck()
-            return True
-        return len(reds) >= self._blame.reds_needed
+
+    def _may_pass(self, candidate: Candidate) -> bool:
+        suspects = {change for red in self._evidence.reds for change in red.candidate.changes}
+        return len(candidate.changes) > 1 or suspects.isdisjoint(candidate.changes)

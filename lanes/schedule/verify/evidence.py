@@ -35,9 +35,6 @@ class Evidence:
         self._overlaps: list[Candidate] = []  # those that were red, in this round
         self._overlapped: dict[Change, None] = {}
 
-    def holds(self, change: Change) -> bool:
-        return self.changes.get(change.node.id) is change
-
     def is_current(self, candidate: Candidate) -> bool:
         """Whether it holds all that is on the target."""
         landed = len(candidate.changes) - len(candidate.unlanded)
@@ -69,12 +66,13 @@ class Evidence:
 
     def add(self, change: Change, now: float, *, passed: bool, needs_check: bool) -> None:
         self.changes[change.node.id] = change
-        change.passed = passed
+        change.passed_at = now if passed else None
         if passed or not needs_check:
             self.clear([change], now, together=not needs_check)
 
     def remove(self, change: Change) -> None:
         """It may be why a candidate was red, so those now prove nothing."""
+        change.is_queued = False
         del self.changes[change.node.id]
         self.line.pop(change, None)
         if change in self.passed:
@@ -82,7 +80,7 @@ class Evidence:
         self.reds = [red for red in self.reds if change not in red.candidate.changes]
 
     def clear(self, changes: Iterable[Change], now: float, *, together: bool) -> None:
-        for change in filter(self.holds, changes):
+        for change in (each for each in changes if each.is_queued):
             if change in self.line:
                 self.line[change] |= together
             elif all(self.changes[name] in self.line for name in change.node.unmet):
@@ -101,10 +99,13 @@ class Evidence:
     def holds_the_line(self, candidate: Candidate) -> bool:
         return self.is_current(candidate) and self.line.keys() <= set(candidate.changes)
 
+    def note_pass(self, changes: Iterable[Change], now: float) -> None:
+        for change in changes:
+            change.passed_at = now
+
     def note_green(self, candidate: Candidate, now: float) -> list[Red]:
         """Returns the red candidates that it contradicts."""
-        for change in candidate.changes:
-            change.passed = True
+        self.note_pass(candidate.changes, now)
         if candidate.aim is Aim.OWN_BASE:
             return []
         self.clear(candidate.changes, now, together=self.holds_the_line(candidate))
@@ -123,7 +124,7 @@ class Evidence:
 
     def note_red(self, red: Red) -> None:
         candidate, unlanded = red.candidate, red.candidate.unlanded
-        if not (unlanded and all(map(self.holds, unlanded))):
+        if not (unlanded and all(change.is_queued for change in unlanded)):
             return
         if candidate.aim is Aim.OVERLAP:
             self._overlaps.append(candidate)
@@ -183,7 +184,7 @@ class Evidence:
     def note_landed(self, changes: tuple[Change, ...]) -> None:
         for change in changes:
             self.moves += 1
-            change.landed_as = self.moves
+            change.landed_as, change.is_queued = self.moves, False
             del self.changes[change.node.id], self.line[change]
         self.passed = self.passed[len(changes) :]
         self.reds = [red for red in self.reds if red.candidate.unlanded]
@@ -196,7 +197,7 @@ class Evidence:
         assert tuple(self.line)[: len(self.passed)] == self.passed
         ahead: set[str] = set()
         for change in self.line:
-            assert self.holds(change)
+            assert change.is_queued
             assert change in self.passed or change.node.unmet <= ahead, f"{change.node.id} lacks a blocker"
             ahead.add(change.node.id)
-        assert all(self.holds(change) for red in self.reds for change in red.candidate.unlanded)
+        assert all(change.is_queued for red in self.reds for change in red.candidate.unlanded)

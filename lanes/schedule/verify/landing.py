@@ -47,7 +47,11 @@ class Landings:
         """No candidate overtakes a check of the line, which would then have to start again."""
         evidence = self._evidence
         self.greens = list(filter(self._may_land, self.greens))
-        lines = [each.unlanded for each in under_way if each.aim is Aim.CONFIRM and evidence.is_current(each)]
+        lines = [
+            each.unlanded
+            for each in under_way
+            if each.aim in (Aim.CONFIRM, Aim.OVERLAP) and evidence.is_current(each)
+        ]
         while landable := [
             green
             for green in self.greens

@@ -17,6 +17,7 @@ class Plan:
         self.convictions: list[Conviction] = []
         self.checkers = checkers  # that are free
         self.awaits_landing = False  # A suspect cannot be tried until the line has landed.
+        self.awaits_control = False  # A suspect cannot be convicted until some check has passed.
         self.wake_at: float | None = None
         self._evidence = evidence
         self._depth = checkers if depth is None else depth - len(self.whole_checks)

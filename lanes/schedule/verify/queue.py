@@ -32,7 +32,7 @@ from lanes.schedule.verify.risk import EVEN_ODDS
 from lanes.schedule.verify.strategy import Conditions, Strategy, is_futile
 from lanes.schedule.verify.target import Health, Target
 
-_MOST_STARTS = 6  # of checks with one aim in the time that a check takes, unless their batches are full
+_MOST_STARTS = 6  # of screens in the time that a check takes, unless their batches are full
 _LONG_WAIT = 2.0  # times the length of a check
 _KILLED_WORKER = Failure(gate=Gate.INTERNAL, summary="its checks keep killing their worker")
 
@@ -58,11 +58,11 @@ class MergeQueue:
         self._blame = blame
         self._batch = 1 if settings.check_every_commit else settings.max_batch
         evidence = self._evidence = Evidence(states.graph)
-        self._retests = Retests(evidence, target)
+        self._retests = Retests(evidence, target, blame)
         self._culprits = Culprits(evidence, target, blame)
         self._jobs = CandidateJobs(out, settings, checkers, target)
         self._landings = Landings(out, states, tasks, target, evidence, self._batch)
-        self._started_at = dict.fromkeys(Aim, -inf)
+        self._last_screen_at = -inf
         self._health = target.health
         # A round takes time in proportion to the queue, so it is skipped while nothing has changed.
         self._planned_for: tuple[object, ...] | None = None
@@ -113,7 +113,7 @@ class MergeQueue:
         for change in list(changes.values()):
             unmet = change.node.unmet
             is_orphan = not (unmet <= change.blockers and unmet <= changes.keys())
-            if is_orphan and self._evidence.holds(change) and change not in self._landings.moving:
+            if is_orphan and change.is_queued and change not in self._landings.moving:
                 self.remove(change.node)
 
     def _drop(self, change: Change) -> None:
@@ -151,15 +151,14 @@ class MergeQueue:
     def _plan(self, *, more_coming: bool, presubmits_wait: bool) -> None:
         evidence, now, seconds = self._evidence, self._out.now, self._checkers.check_seconds
         searches = self._draw_conclusions()
-        gap = seconds / min(self._checkers.capacity, _MOST_STARTS)
         conditions = Conditions(
             now=now,
             check_seconds=seconds,
             batch=self._batch,
             more_coming=more_coming,
             presubmits_wait=presubmits_wait,
-            next_screen_at=self._started_at[Aim.SCREEN] + gap,
-            next_confirm_at=self._started_at[Aim.CONFIRM] + 2 * gap,
+            gap=seconds / min(self._checkers.capacity, _MOST_STARTS),
+            last_screen_at=self._last_screen_at,
         )
         strategy = Strategy(evidence, self._retests, self._blame, searches, self._landings.greens, conditions)
         checkers, depth = self.free_checkers, self._settings.queue_depth
@@ -168,7 +167,8 @@ class MergeQueue:
             strategy.fill(plan, self._culprits)
         self.wake_at = plan.wake_at
         for candidate in plan.chosen:
-            self._started_at[candidate.aim] = now
+            if candidate.aim is Aim.SCREEN:
+                self._last_screen_at = now
             self._jobs.add(candidate)
         if blocks := [block for candidate in plan.chosen for block in candidate.blocks]:
             evidence.begin_overlaps(change for block in blocks for change in block)
@@ -197,7 +197,7 @@ class MergeQueue:
     def _cancel(self, candidate: Candidate) -> None:
         self._jobs.cancel(candidate)
         if candidate.aim is Aim.RETEST:
-            self._retests.answered(candidate, None)
+            self._retests.answered(candidate, None, self._out.now)
 
     def _update_states(self, suspected: set[Change]) -> None:
         line = self._evidence.line
@@ -208,12 +208,12 @@ class MergeQueue:
             )
             if type(node.state) is not kind and change not in self._landings.moving:
                 self._states.transition(node, kind(claims=self._states.held_claims(node)))
-                if kind is Cleared and change.passed:
+                if kind is Cleared and change.has_passed:
                     self._tasks.note_passed(node)
 
     def _convict(self, conviction: Conviction) -> None:
         change, red, failure = conviction
-        if not self._evidence.holds(change):
+        if not change.is_queued:
             return
         node, base = change.node, change.work.base
         if self._target.health is not Health.RED:
@@ -223,7 +223,7 @@ class MergeQueue:
         self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
         if red.killed_worker:
             self._tasks.hold(node, f"{failure.summary}, perhaps for lack of memory")
-        elif change.passed and base != self._target.tip:
+        elif change.has_passed and base != self._target.tip:
             rivals = self._target.landed_since(base)
             self._blame.charge(node, replace(failure, clashed_with=rivals, lost_race=True))
         else:
@@ -241,9 +241,9 @@ class MergeQueue:
         for candidate in self._jobs.under_way:
             if candidate.changes[: len(prefix)] == prefix and not head(candidate.base, prefix):
                 self._cancel(candidate)
-        if not evidence.holds(change) or change in evidence.passed:
+        if not change.is_queued or change in evidence.passed:
             return
-        node, ahead = change.node, list(filter(evidence.holds, conflict.ahead))
+        node, ahead = change.node, [each for each in conflict.ahead if each.is_queued]
         self._drop(change)
         # A conflict over a folder names no file of the other side's.
         unnamed = ahead if change.work.base == self._target.tip else []
@@ -260,7 +260,9 @@ class MergeQueue:
         if killed_worker:
             result = CheckResult(job_id=result.job_id, failure=_KILLED_WORKER)
         if candidate.aim is Aim.RETEST:
-            self._retests.answered(candidate, None if result.cancelled or result.broken else result)
+            self._retests.answered(
+                candidate, None if result.cancelled or result.broken else result, self._out.now
+            )
         elif not (result.cancelled or result.broken):
             self._take(candidate, result)
 
@@ -315,7 +317,7 @@ class MergeQueue:
         for change in changes:
             self._states.transition(change.node, Cleared(claims=self._states.held_claims(change.node)))
         self.drop_orphans()
-        return tuple(filter(self._evidence.holds, changes))
+        return tuple(change for change in changes if change.is_queued)
 
     @property
     def _usual_batch(self) -> int:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from lanes.model.attempts import Failure
 from lanes.model.jobs import CheckResult
+from lanes.schedule.verify.blame import Blame
 from lanes.schedule.verify.candidates import Aim, Candidate, Change, Conviction, Red
 from lanes.schedule.verify.evidence import Evidence
 from lanes.schedule.verify.plan import Plan
@@ -36,14 +37,15 @@ class _Trial:
     red: Red
     base: str | None = None  # None until it can begin
     controlled: bool = False  # Its tests pass on the base.
-    failed: CheckResult | None = None  # They fail with the change on top.
+    failures: list[Failure] = field(default_factory=list)  # of the reruns with the change on top
     tests: list[str] = field(default_factory=list)
 
 
 class Retests:
-    def __init__(self, evidence: Evidence, target: Target) -> None:
+    def __init__(self, evidence: Evidence, target: Target, blame: Blame) -> None:
         self._evidence = evidence
         self._target = target
+        self._blame = blame
         self._traces: list[_Trace] = []
         self._trials: dict[Change, _Trial] = {}
         self._jobs: dict[Candidate, _Trace | _Trial] = {}
@@ -83,7 +85,7 @@ class Retests:
         owner = self._jobs[candidate]
         return owner in self._traces if isinstance(owner, _Trace) else self._trials.get(owner.change) is owner
 
-    def answered(self, candidate: Candidate, result: CheckResult | None) -> None:
+    def answered(self, candidate: Candidate, result: CheckResult | None, now: float) -> None:
         """`result` is None for a rerun that was called off."""
         needed, owner = self.is_needed(candidate), self._jobs.pop(candidate)
         if not (needed and result):
@@ -97,9 +99,9 @@ class Retests:
                 if low < cut < high:
                     owner.bounds[test] = (low, cut) if test in result.reproducible else (cut, high)
         elif candidate.base == owner.base:
-            self._hear(owner, candidate, result)
+            self._hear(owner, candidate, result, now)
 
-    def _hear(self, trial: _Trial, candidate: Candidate, result: CheckResult) -> None:
+    def _hear(self, trial: _Trial, candidate: Candidate, result: CheckResult, now: float) -> None:
         change = trial.change
         if not candidate.changes and result.failure:
             self._failing_by_themselves.update(result.reproducible)
@@ -108,15 +110,15 @@ class Retests:
         elif not candidate.changes:
             trial.controlled = True
         elif result.failure:
-            trial.failed = result
+            trial.failures.append(result.failure)
         elif self._is_on_own_base(trial):
-            self._evidence.note_green(Candidate(Aim.OWN_BASE, candidate.base, (change,), candidate.moves), 0)
+            self._evidence.note_pass([change], now)
             self._trials[change] = _Trial(change, trial.red)
         else:
             self.acquit(change)
 
     def _is_on_own_base(self, trial: _Trial) -> bool:
-        return trial.base == trial.change.work.base and not trial.change.passed
+        return trial.base == trial.change.work.base and not trial.change.has_passed
 
     def _give_up(self, owner: _Trace | _Trial) -> None:
         if isinstance(owner, _Trace):
@@ -135,7 +137,7 @@ class Retests:
                 continue
             for change, test in found:
                 del trace.bounds[test]
-                if self._evidence.holds(change) and change not in self._evidence.passed:
+                if change.is_queued and change not in self._evidence.passed:
                     change.broke.add(test)
                     self._trials.setdefault(change, _Trial(change, trace.red))
                     self._evidence.doubt([change])
@@ -178,18 +180,21 @@ class Retests:
 
     def _try(self, trial: _Trial, plan: Plan) -> None:
         change = trial.change
-        if trial.controlled and trial.failed:
-            plan.convictions.append(Conviction(change, trial.red, self._failure(trial, trial.failed)))
+        failed_enough = len(trial.failures) >= self._blame.reds_needed
+        if trial.controlled and failed_enough:
+            # The rerun's own failure is told, since the whole check's log also has those of other changes.
+            failure = replace(trial.failures[-1], check=trial.red.failure.check)
+            plan.convictions.append(Conviction(change, trial.red, failure))
             return
         if not trial.base:
-            on_own_base = not change.passed and self._target.was_green(change.work.base)
+            on_own_base = not change.has_passed and self._target.was_green(change.work.base)
             if change.node.unmet or (not on_own_base and self._has_rivals_ahead(trial)):
                 plan.awaits_landing = True
                 return
             trial.base, trial.tests = change.work.base if on_own_base else plan.tip, sorted(change.broke)
         running = {job.changes for job, owner in self._jobs.items() if owner is trial}
         # The control goes first, so that an outage cannot end between the two and pass for a proof.
-        for changes, answered in (((), trial.controlled), ((change,), trial.failed)):
+        for changes, answered in (((), trial.controlled), ((change,), failed_enough)):
             if plan.checkers > 0 and not answered and changes not in running:
                 self._rerun(trial, plan, trial.base, changes, trial.tests)
 
@@ -205,8 +210,3 @@ class Retests:
         check = owner.red.failure.check
         assert check
         self._jobs[plan.add(Aim.RETEST, changes, base=base, checks=(check,), tests=tuple(tests))] = owner
-
-    def _failure(self, trial: _Trial, result: CheckResult) -> Failure:
-        """The rerun's own, since the whole check's log also has the failures of other changes."""
-        assert result.failure
-        return replace(result.failure, check=trial.red.failure.check)

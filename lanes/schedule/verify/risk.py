@@ -14,8 +14,8 @@ _MOST_LIKELY = 0.6
 # Each guess counts as this many observations, until real ones outweigh it.
 _GUESS_WEIGHT = 12
 _FAILURE_GUESS = 0.08
-_FAILURE_GUESS_WITH_RETESTS = 0.002
 _CLASH_GUESS, _CLASH_GUESS_WEIGHT = 0.005, 60
+_GUESS_WITH_RETESTS = 0.0002  # for both, since reruns place most failures
 
 
 class _Count:
@@ -57,13 +57,15 @@ class Risks:
 
     def of_a_search(self, searches: int) -> dict[bool, float]:
         """By whether the work is a repair: the risk of a failure that only more whole checks can place."""
-        guess = _FAILURE_GUESS_WITH_RETESTS if self._can_retest else _FAILURE_GUESS
+        guess = _GUESS_WITH_RETESTS if self._can_retest else _FAILURE_GUESS
         first = self._untraced[False].risk(guess, _GUESS_WEIGHT, searches)
         return {False: first, True: self._untraced[True].risk(min(first, _FAILURE_GUESS), _GUESS_WEIGHT // 2)}
 
     @property
     def of_clashing(self) -> float:
-        return self._clashes.risk(_CLASH_GUESS, _CLASH_GUESS_WEIGHT)
+        return self._clashes.risk(
+            _GUESS_WITH_RETESTS if self._can_retest else _CLASH_GUESS, _CLASH_GUESS_WEIGHT
+        )
 
 
 def is_repair(change: Change) -> bool:

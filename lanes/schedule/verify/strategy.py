@@ -25,6 +25,7 @@ _CLASH = 1.3  # of a red set of cleared changes, so that even odds take half of 
 _LINE_CUTS = (0.4, EVEN_ODDS, 1.0)  # where spare checkers try a doubtful line
 
 _OVERDUE = 3.0  # times the length of a check
+_MOST_CARRIERS = 32  # With more checks at once, one clash in the line would waste them all.
 _FEWEST_TO_OVERLAP = 32
 _FEWEST_BLOCKS = 4
 
@@ -35,8 +36,8 @@ class Conditions(NamedTuple):
     batch: int  # the most changes that may land on one green check
     more_coming: bool
     presubmits_wait: bool
-    next_screen_at: float  # Checks are spread out, so that changes gather into batches.
-    next_confirm_at: float
+    gap: float  # Checks start this many seconds apart, so that changes gather into batches.
+    last_screen_at: float
 
 
 class Strategy:
@@ -71,9 +72,16 @@ class Strategy:
         self.suspected = set(evidence.with_dependents((*suspects, *retests.accused)))
 
     def fill(self, plan: Plan, culprits: Culprits) -> None:
+        self._choose(plan, culprits)
+        culprits.ask_for_control(plan)
+
+    def _choose(self, plan: Plan, culprits: Culprits) -> None:
         self._retests.plan(plan)
         unchecked = self._unchecked(plan)
-        thrifty = plan.room <= 1 and bool(unchecked)
+        screens = sum(each.aim in (Aim.SCREEN, Aim.OVERLAP) for each in plan.under_way)
+        if min(plan.room, screens + self._risk(unchecked) / _LIKELY_GREEN) > _MOST_CARRIERS:
+            self._carried = list(self._evidence.passed)
+        thrifty = self._risk(unchecked) > _LIKELY_GREEN * (plan.room - 1) and bool(unchecked)
         for search in self._searches:
             if len(search.suspects) == 1:
                 culprits.decide(search, plan, thrifty=thrifty)
@@ -91,7 +99,7 @@ class Strategy:
                 self._split(search, plan, only_if_spare=True)
         confirming = any(each.aim is Aim.CONFIRM for each in plan.under_way)
         if not (confirming and self._conditions.presubmits_wait):
-            self._confirm(plan, not_before=self._conditions.next_confirm_at)
+            self._confirm(plan, may_wait=True)
 
     def _line_within(self, risk: float) -> int:
         return sum(1 for _ in takewhile(risk.__ge__, self._line_risks))
@@ -130,7 +138,9 @@ class Strategy:
             size = max(1, sum(1 for _ in takewhile(budget.__ge__, risks)))
             batch, unchecked = unchecked[:size], unchecked[size:]
             awaited = any(each.node.task.locks or self._evidence.has_dependents(each) for each in batch)
-            if not (unchecked or awaited) and self._must_wait(plan, self._conditions.next_screen_at):
+            if not (unchecked or awaited) and self._must_wait(
+                plan, self._conditions.last_screen_at + self._conditions.gap
+            ):
                 return
             ahead = self._ahead(plan, _LIKELY_GREEN - self._risk(batch))
             plan.add(Aim.SCREEN, [*ahead, *self._evidence.with_blockers(batch, set(ahead))])
@@ -144,7 +154,7 @@ class Strategy:
             change
             for changes in longest_first
             for change in changes
-            if evidence.holds(change) and change not in evidence.line and change not in self.suspected
+            if change.is_queued and change not in evidence.line and change not in self.suspected
         )
         if len(carried) < len(self._line) or self._risk(list(unproven)) > budget:
             return carried
@@ -175,8 +185,8 @@ class Strategy:
             checks = self._blame.others_checks(search.red.failure, rest)
             plan.add(Aim.SCREEN, [*self._carried, *rest], checks=checks)
 
-    def _confirm(self, plan: Plan, not_before: float = 0.0) -> None:
-        passed, carried = len(self._evidence.passed), len(self._carried)
+    def _confirm(self, plan: Plan, *, may_wait: bool = False) -> None:
+        passed, carried = len(self._evidence.passed), self._line_within(_CARRIED)
         if passed == len(self._line):
             return
         even = max(passed + 1, self._line_within(EVEN_ODDS))
@@ -188,7 +198,9 @@ class Strategy:
         covering = list(self._covering(plan))
         for stop in sorted(stops):
             while plan.room and (reach := self._reach(covering)) < stop:
-                if reach > passed and self._must_wait(plan, not_before):
+                # The next screen may well carry it.
+                due = (self._line[reach].cleared_at or 0.0) + 2 * self._conditions.gap
+                if may_wait and self._must_wait(plan, due):
                     return
                 end = min(stop, reach + self._conditions.batch)
                 plan.add(Aim.CONFIRM, self._line[:end])
@@ -207,7 +219,7 @@ class Strategy:
                 1 for _ in takewhile(lambda pair: pair[0] is pair[1], zip(changes, self._line, strict=False))
             )
             others = changes[shared:]
-            hopeful = all(evidence.holds(each) and each not in self.suspected for each in others)
+            hopeful = all(each.is_queued and each not in self.suspected for each in others)
             likely = sum(each not in evidence.line for each in others) * risk <= _LIKELY_GREEN
             if evidence.is_current(candidate) and hopeful and likely and not (others and candidate in greens):
                 yield len(changes), shared
@@ -241,8 +253,8 @@ class Strategy:
 def is_futile(candidate: Candidate, evidence: Evidence, searches: list[Search]) -> bool:
     """Whether a whole check that is under way can no longer land anything, or teach anything."""
     left = [change for change in candidate.unlanded if change not in evidence.passed]
-    unknown = [change for change in left if evidence.holds(change) and change not in evidence.line]
-    gone = [change for change in left if not evidence.holds(change)]
+    unknown = [change for change in left if change.is_queued and change not in evidence.line]
+    gone = [change for change in left if not change.is_queued]
     if not left or any(not change.broke for change in gone):
         return True
     if candidate.aim is Aim.OVERLAP:
