@@ -6,7 +6,7 @@ from lanes.model.attempts import Failure, Gate, Progress, Purpose, Stage
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 
-_MOST_RACES = 5
+MOST_RACES = 5
 
 
 def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Progress | None:
@@ -17,7 +17,7 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
     if failure.gate is Gate.CONFLICT:
         if progress.conflicts < settings.conflicts:
             return replace(again, purpose=Purpose.CONFLICT, conflicts=progress.conflicts + 1)
-    elif failure.lost_race and settings.repairs and progress.races < _MOST_RACES:
+    elif failure.lost_race and settings.repairs and progress.races < MOST_RACES:
         return replace(again, purpose=Purpose.REPAIR, races=progress.races + 1)
     elif progress.repairs < settings.repairs and not progress.repair_changed_nothing:
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)

@@ -17,9 +17,11 @@ from lanes.schedule import messages
 from lanes.schedule.dispatch.pools import HOUR
 from lanes.schedule.estimates import learn
 from lanes.schedule.messages import CheckKind
-from tests.schedule.world import random_board, random_settings
+from lanes.schedule.retries import MOST_RACES
+from tests.schedule.world import SUITE, random_board, random_settings
 
 RUN_AGAIN = (StopReason.MAX_ITERATIONS, StopReason.MAX_COST, StopReason.INTERRUPTED, StopReason.STOPPED)
+RUN_AGAIN += (StopReason.BASELINE_RED,)  # after an outage
 FINISHED = AgentReport(ending=Ending.FINISHED, cost_usd=1.0)
 
 
@@ -45,6 +47,11 @@ class Chaos(Simulator):
         self.published = {}  # task ID: attempt ID
         self.late_blockers = set()  # tasks that were given a blocker after they began
         self.kills_workers = dice.choice(list(self.board)) if self.mishap() else None
+        self.kills_checkers = dice.choice(list(self.board)) if self.mishap() else None
+        self.names_tests = dice.random() < 0.5
+        self.flaky = self.trouble * dice.choice((0, 1))
+        self.down_until = 0.0  # Until then, every run of the suite fails.
+        self.outages = 0
         self.mended_by = None  # The target starts red, and is green once it has this task's work.
         if settings.allow_red and settings.check and self.mishap(3):
             self.mended_by = dice.choice(list(self.board))
@@ -141,6 +148,11 @@ class Chaos(Simulator):
             task = Task(id=f"t{len(self.board)}", title="new", blocked_by=(dice.choice(list(self.board)),))
             self.board[task.id] = task, Progress()
             yield messages.TaskUpdated(*self.board[task.id])
+        if self.mishap(1 / 30) and not self.outages:
+            self.down_until, self.outages = self.now + dice.expovariate(1 / 100), 1
+        if self.mishap(1 / 20) and not self.landing:
+            self.commit_as_a_person()
+            yield messages.TargetMoved(self.tip)
         if self.mishap(1 / 2):
             busy = [name for name, (task, progress) in self.board.items() if progress.work]
             task = self.board.task(dice.choice(dice.choice((busy, None)) or list(self.board)))
@@ -181,16 +193,24 @@ class Chaos(Simulator):
     def tasks_in(self, commit):
         return [self.owner.get(work.attempt_id) for _, work in self.history(commit)]
 
-    def is_red(self, commit):
+    def commit_as_a_person(self):
+        own = Work(attempt_id=f"person-{self.now}", base=self.tip, commit="", paths=("theirs",), agent="")
+        self.tip = self.commit(own, self.tip)
+
+    def failing_tests(self, commit):
         present = set(self.tasks_in(commit))
-        faults = [self.faults.get(work.attempt_id) for _, work in self.history(commit)]
-        if self.mended_by and self.mended_by not in present:
-            return True
-        return any(fault is True or (fault and fault in present) for fault in faults)
+        faults = {work.attempt_id: self.faults.get(work.attempt_id) for _, work in self.history(commit)}
+        failing = {name for name, fault in faults.items() if fault is True or (fault and fault in present)}
+        return failing | ({"old"} if self.mended_by and self.mended_by not in present else set())
+
+    def is_red(self, commit):
+        return bool(self.failing_tests(commit))
 
     def carry_out(self, command):
         if isinstance(command, messages.Store):
             self.store(command.task, command.progress)
+        elif isinstance(command, messages.Conclude) and command.failure:
+            self.check_the_blame(command)
         elif isinstance(command, messages.Recover):
             _, ends, result = self.assignments[command.assignment.job_id]
             self.post(max(0, ends - self.now), result)
@@ -200,6 +220,21 @@ class Chaos(Simulator):
             self.dropped.add(command.agent)
         else:
             super().carry_out(command)
+
+    def check_the_blame(self, concluded):
+        """Two flakes in a row, or an outage when no rerun is allowed, can pass for a fault."""
+        failure, task_id = concluded.failure, self.owner.get(concluded.attempt_id)
+        excused = self.flaky or self.mended_by or (self.outages and self.settings.allow_red)
+        excused = excused or (self.outages and not self.settings.check_retries)
+        if failure.gate is Gate.CHECK and not excused:
+            is_rival = task_id in self.faults.values()
+            assert concluded.attempt_id in self.faults or is_rival, "an innocent task is blamed"
+            assert self.faults.get(concluded.attempt_id) is not True or not failure.lost_race
+
+    def refuse(self, start, conflict):
+        result = AttemptResult(job_id=start.assignment.job_id, failure=conflict)
+        self.assignments[result.job_id] = replace(start, agent=None), self.now, result
+        self.post(0, result)
 
     def store(self, task, progress):
         before, earlier = self.board[task.id]
@@ -273,7 +308,8 @@ class Chaos(Simulator):
         )
         assert start.assignment.lane <= self.lanes
         self.check_the_worker(Worker.lane(start.assignment.lane))
-        others = [*running, *self.judging.values(), *filter(lambda each: each.task, self.checks.values())]
+        presubmits = (each for each in self.checks.values() if each.kind is CheckKind.PRESUBMIT)
+        others = [*running, *self.judging.values(), *presubmits]
         assert task.id not in [other.task.id for other in others], "a task runs twice"
         assert not any(set(task.locks) & set(other.task.locks) for other in others), "a lock is held twice"
         assert task.id not in self.tasks_in(self.tip), "landed work is done again"
@@ -307,30 +343,46 @@ class Chaos(Simulator):
     def check(self, start):
         self.check_the_worker(start.worker)
         self.checks[start.job_id] = start
-        # A check that was reserved before the run shrank still starts.
         assert len(self.checks) <= (self.settings.check_jobs or self.most_lanes)
-        assert start.worker.role is Role.CHECKER or not start.held_out, "held-out tests run in a lane"
+        assert start.worker.role is Role.CHECKER, "a check takes a lane"
         seconds = self.dice.expovariate(1 / 20)
-        if self.mishap(1 / 4):
+        if self.mishap(1 / 4) or self.kills_checkers in start.works:
             return seconds, messages.WorkerLost(start.job_id)
+        if start.tests:
+            return seconds / 10, self.retest(start)
         if failure := self.failure_of(start):
-            return seconds, CheckResult(job_id=start.job_id, failure=failure)
-        commands = [check.command for check in start.checks] + ["hidden"] * start.held_out
-        self.green.setdefault(start.commit, set()).update(commands)
-        gates = [Gate.CHECK] * len(commands)
+            failing = self.failing_at(start) if self.names_tests and failure.gate is Gate.CHECK else ()
+            return seconds, CheckResult(
+                job_id=start.job_id, failure=failure, reproducible=tuple(sorted(failing))
+            )
+        verdicts = [
+            Verdict(gate=check.gate, sha="", passed=True, command=check.command, seconds=seconds)
+            for check in start.checks
+        ]
+        verdicts += [Verdict(gate=Gate.HELD_OUT, sha="", passed=True, command="hidden")] * start.held_out
+        self.green.setdefault(start.commit, set()).update(verdict.command for verdict in verdicts)
         if start.needs_judge and start.works[start.task.id].attempt_id in self.approved:
-            gates.append(Gate.JUDGE)
-        verdicts = tuple(Verdict(gate=gate, sha="", passed=True) for gate in gates)
-        return seconds, CheckResult(job_id=start.job_id, verdicts=verdicts)
+            verdicts.append(Verdict(gate=Gate.JUDGE, sha="", passed=True))
+        return seconds, CheckResult(
+            job_id=start.job_id, verdicts=tuple(verdicts), can_retest=self.names_tests
+        )
+
+    def failing_at(self, start):
+        failing = self.failing_tests(start.commit) | ({"database"} if self.now < self.down_until else set())
+        return failing | ({"clock"} if self.dice.random() < self.flaky else set())
+
+    def retest(self, start):
+        failure = Failure(gate=Gate.CHECK, summary="red", check=start.checks[-1])
+        if self.mishap():  # It gives no report.
+            return CheckResult(job_id=start.job_id, failure=failure)
+        failing = tuple(sorted(self.failing_at(start).intersection(start.tests)))
+        return CheckResult(job_id=start.job_id, failure=failure if failing else None, reproducible=failing)
 
     def failure_of(self, start):
-        flaked = start.kind is not CheckKind.TARGET and self.dice.random() < self.trouble ** (
-            1 + start.retries
-        )
-        suite = next((check for check in start.checks if check.task_id is None), None)
-        if start.checks and (flaked or (suite and self.is_red(start.commit))):
-            check = suite or start.checks[0]
-            return Failure(gate=check.gate, summary="red", check=check)
+        flaked = start.kind is not CheckKind.TARGET and self.dice.random() < self.flaky ** (1 + start.retries)
+        broken = SUITE in start.checks and (self.is_red(start.commit) or self.now < self.down_until)
+        if start.checks and (flaked or broken):
+            return Failure(gate=start.checks[0].gate, summary="red", check=start.checks[0])
         if start.held_out and any(
             work.attempt_id in self.hidden_faults for _, work in self.history(start.commit)
         ):
@@ -404,8 +456,7 @@ class Chaos(Simulator):
         assert self.landing is None and self.settings.land == "target"
         self.landing = land.task_ids
         if self.mishap(1 / 2):
-            own = Work(attempt_id=f"person-{self.now}", base=self.tip, commit="", paths=("theirs",), agent="")
-            self.tip = self.commit(own, self.tip)
+            self.commit_as_a_person()
         if land.old != self.tip:
             return 0.1, messages.TargetMoved(self.tip)
         count = len(land.task_ids)
@@ -432,6 +483,7 @@ class Chaos(Simulator):
         assert sorted(order) == sorted(landed), "each done task is exactly one commit"
         assert not landed or not (settings.check and self.is_red(self.tip)), "the target is red"
         allowed = 1 + settings.repairs + settings.resamples + settings.conflicts * (1 + settings.resamples)
+        allowed += MOST_RACES * (1 + settings.resamples) * bool(settings.repairs)
         for task, progress in self.board.values():
             assert progress.assignment is None
             assert task.attempts == self.charged[task.id]

@@ -6,18 +6,23 @@ from lanes.model.attempts import Check, Progress
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Task
 
+SUITE, PER_TASK = Check(command="suite"), Check(command="lint $LANES_TASK_ID")
+
 
 def random_settings(dice):
     return Settings(
-        check=(Check(command="suite"),) * (dice.random() < 0.8),
-        check_jobs=dice.choice((None, 1, 2)),
+        check=dice.choice(((), (SUITE,), (SUITE,), (SUITE,), (SUITE,), (SUITE, PER_TASK))),
+        check_jobs=dice.choice((None, 1, 2, 40)),
+        check_alone=dice.random() < 0.15,
+        check_retries=dice.choice((0, 1, 1)),
+        known_failures=dice.random() < 0.1,
         check_every_commit=dice.random() < 0.2,
         held_out_check="hidden" if dice.random() < 0.2 else None,
         judge=dice.choice((None, None, None, "j", "j:1", "j:1,k:2", "a:1,j")),
         land="branch" if dice.random() < 0.15 else "target",
         allow_red=dice.random() < 0.3,
         max_batch=dice.choice((1, 3, 256)),
-        queue_depth=dice.choice((1, 4)),
+        queue_depth=dice.choice((1, 4, None)),
         repairs=dice.randint(0, 2),
         resamples=dice.randint(0, 1),
         stale_threshold=dice.choice((0, 1, 3)),
