@@ -168,9 +168,8 @@ class AttemptFinisher:
     ) -> tuple[list[Verdict], Failure | None]:
         objects = self._workspace.objects
         changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
-        verdicts, failure = QuickGates(self._workspace, job.task, changes, snapshot.refused).apply(
-            work.commit
-        )
+        gates = QuickGates(self._workspace, job.task, job.base, changes, snapshot.refused)
+        verdicts, failure = gates.apply(work.commit)
         if failure and snapshot.refused:
             kept = self._workspace.worktree.aside(job.attempt_id)
             failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")

@@ -2,32 +2,29 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 
 from lanes.git.merge import DISPLACED
 from lanes.git.objects import GITLINK_MODE, Change, Entry
+from lanes.lane.gates.check_edits import check_edits
+from lanes.lane.gates.weakened_tests import Finding, weakened_tests
 from lanes.lane.workspace import Workspace
 from lanes.model.attempts import Failure, Gate, Verdict
 from lanes.model.globs import matcher
 from lanes.model.tasks import Task
-from lanes.model.text import listed
+from lanes.model.text import listed, one_line
 
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|specs?)/.*\.(py|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|php|swift|c|cc|cpp|sh|bats|exs)$"
-    r"|(^|/)(test_[^/]*|conftest\.py|tests?\.(py|rs|sh))$|[._-](test|spec)s?\.\w+$|Tests?\.(java|kt|cs|php|swift)$"
-)
-_SKIP_MARKER = re.compile(
-    rb"\bmark\.(skip|skipif|xfail)\b|\bpytest\.(skip|xfail)\(|@(unittest\.)?(skip(If|Unless)?|expectedFailure)\b"
-    rb"|\.skipTest\(|\bSkipTest\b|\bcollect_ignore|\b(it|test|describe|context|suite)\.(skip|only|todo)\b"
-    rb"|(?<![\w.])(x(it|test|describe)|f(it|describe))\(['\"`]|#\[ignore\b|\b[tb]\.Skip(f|Now)?\(|@(Disabled|Ignore)\b"
-)
+_MOST_REMARKS = 50
 _MARKERS = (re.compile(rb"^<{7} ", re.MULTILINE), re.compile(rb"^>{7} ", re.MULTILINE))
 
 
 class QuickGates:
-    def __init__(self, workspace: Workspace, task: Task, changes: list[Change], refused: list[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, task: Task, base: str, changes: list[Change], refused: list[str]
+    ) -> None:
         self._workspace = workspace
         self._task = task
+        self._base = base
         self._changes = changes
         self._refused = refused
         self._read = lru_cache(2)(self._read_blob)  # The cache is small, since files can be large.
@@ -40,7 +37,7 @@ class QuickGates:
             (Gate.FILES, self._refused, lambda: iter(self._refused), "These cannot be committed"),
             (Gate.PROTECT, True, self._protected, "It changed protected paths"),
             (Gate.SCOPE, task.scope, self._out_of_scope, f"It left its scope ({listed(task.scope)})"),
-            (Gate.TESTS, not task.allow_test_changes, self._weakened, "It weakened the tests"),
+            (Gate.TESTS, True, self._weakened, "It weakened the tests"),
             (Gate.MARKERS, True, self._with_markers, "It left conflict markers"),
         )
         verdicts = []
@@ -48,7 +45,10 @@ class QuickGates:
             if applies:
                 found = list(findings())
                 detail = f"{complaint}: {listed(found)}" if found else ""
-                verdicts.append(Verdict(gate=gate, sha=commit, passed=not found, detail=detail))
+                remarks = self._remarks() if gate is Gate.TESTS and not found else ()
+                verdicts.append(
+                    Verdict(gate=gate, sha=commit, passed=not found, detail=detail, remarks=remarks)
+                )
                 if found:
                     if gate is Gate.TESTS:
                         detail += ". If that is meant, set the task's allow_test_changes"
@@ -61,28 +61,23 @@ class QuickGates:
     def _out_of_scope(self) -> Iterator[str]:
         return (each.path for each in self._changes if not matcher(self._task.scope)(each.path))
 
+    @cached_property
+    def _test_findings(self) -> list[Finding]:
+        return list(weakened_tests(self._changes, self._read))
+
     def _weakened(self) -> Iterator[str]:
-        tests = [each for each in self._changes if _TEST_FILE.search(each.path)]
-        added = [each for each in tests if each.new and not each.old]
-        moved_from: dict[bytes, Entry] = {}
-        for gone in (each for each in tests if each.old and not each.new):
-            assert gone.old
-            renames = (
-                each
-                for each in added
-                if each.new and (each.new.oid == gone.old.oid or each.new.name == gone.old.name)
-            )
-            if renamed := next(renames, None):
-                moved_from[renamed.raw_path] = gone.old
-            else:
-                yield f"{gone.path} was deleted"
-        for each in self._changes:
-            if _TEST_FILE.search(each.path) or each.path.endswith(".rs"):  # Rust keeps tests beside the code
-                new = self._read(each.new)
-                if self._gained(_SKIP_MARKER.findall, new, each.old or moved_from.get(each.raw_path)):
-                    yield f"{each.path} has a new skip marker"
-                elif each.old and each.new and not new.strip() and self._read(each.old).strip():
-                    yield f"{each.path} was emptied"
+        return (each.text for each in self._test_findings if each.fails and not self._task.allow_test_changes)
+
+    def _remarks(self) -> tuple[str, ...]:
+        objects, settings = self._workspace.objects, self._workspace.config.settings
+        commands = [*(check.command for check in settings.check), *self._task.checks]
+        commands.append(settings.held_out_check or "")
+        on_base = partial(objects.find, objects.tree_of(self._base))
+        texts = list(check_edits(commands, self._changes, on_base, self._read))
+        texts += (each.text for each in self._test_findings)
+        if len(texts) > _MOST_REMARKS:
+            texts[_MOST_REMARKS:] = [f"There are {len(texts) - _MOST_REMARKS} more such changes"]
+        return tuple(f"{one_line(text, 300)}." for text in texts)
 
     def _with_markers(self) -> Iterator[str]:
         for each in self._changes:
@@ -101,4 +96,6 @@ class QuickGates:
         return count > 0 and count > len(find(self._read(old)))
 
     def _read_blob(self, entry: Entry | None) -> bytes:
-        return self._workspace.objects.read(entry.oid) if entry and entry.mode != GITLINK_MODE else b""
+        if not entry or entry.is_tree or entry.mode == GITLINK_MODE:
+            return b""
+        return self._workspace.objects.read(entry.oid)
