@@ -22,6 +22,7 @@ _LANGUAGES = {
     **dict.fromkeys((".java", ".kt"), Language.JVM),
     **dict.fromkeys((".sh", ".bash", ".bats", ""), Language.SHELL),
 }
+_LONGEST_LINE = 2000
 _QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _SLASHES = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _COMMENTS_AND_STRINGS = {
@@ -68,4 +69,7 @@ def code_of(language: Language, source: bytes) -> tuple[str, str]:
         text += before, part
         code += before, hidden
         at = found.end()
-    return "".join(text) + whole[at:], "".join(code) + whole[at:]
+    # A minified line holds no one's tests, and would take quadratic time.
+    lines = ("".join(code) + whole[at:]).split("\n")
+    readable = (" " * len(line) if len(line) - line.count("\0") > _LONGEST_LINE else line for line in lines)
+    return "".join(text) + whole[at:], "\n".join(readable)

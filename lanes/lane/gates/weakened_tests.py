@@ -16,7 +16,7 @@ _TEST_FILE = re.compile(
     r"(^|/)(tests?|__tests__|specs?)/.*\.(py|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|php|swift|c|cc|cpp|sh|bats|exs)$"
     rf"|(^|/)conftest\.py$|{_TEST_NAME}"
 )
-_FIXTURE = re.compile(r"(^|/)_*(fixtures?|testdata|mocks)[\w-]*/")
+_DATA = re.compile(r"(^|/)_*(fixtures?|testdata|mocks)[\w-]*/|\.(txt|md)$")
 _OVER_CASES = re.compile(r"parametrize|\b(each|forEach|for|subTest)\b|#\[(case|test_case)|Parameterized")
 
 
@@ -49,14 +49,18 @@ def weakened_tests(changes: list[Change], read: Callable[[Entry | None], bytes])
     # Rust keeps tests beside the code.
     files = [_File(each, read) for each in changes if _TEST_FILE.search(each.path) or each.path[-3:] == ".rs"]
     added_lines = {line for file in files for line in file.added_lines}
-    for file in files:
-        _pair([file], lambda test: test.names)
+    successors = {file: _successor(file, files) for file in files}
+    for file, successor in successors.items():
+        _pair(list({file, successor or file}), lambda test: test.names)
     _pair(files, lambda test: test.names[-1])
     _pair(files, _words)
     _pair_similar(files)
     _drop_folded(files)
-    for file in files:
-        yield from _removals(file, _successor(file, files), added_lines)
+    in_new_files = sum(len(file.gained) for file in files if not file.change.old)
+    for file, successor in successors.items():
+        was_split = not successor and len(file.lost) < len(file.old.tests)
+        gained = len(successor.gained) if successor else in_new_files if was_split else 0
+        yield from _removals(file, successor, gained, added_lines)
     yield from _new_markers(files)
 
 
@@ -126,10 +130,10 @@ def _successor(file: _File, files: list[_File]) -> _File | None:
     return next(same_name, None) or next(same_text, None)
 
 
-def _removals(file: _File, successor: _File | None, added_lines: set[str]) -> Iterator[Finding]:
-    had, lost, gained = len(file.old.tests), len(file.lost), len(successor.gained) if successor else 0
+def _removals(file: _File, successor: _File | None, gained: int, added_lines: set[str]) -> Iterator[Finding]:
+    had, lost = len(file.old.tests), len(file.lost)
     gone = "deleted" if not successor else "emptied" if successor.new.is_blank else None
-    if _FIXTURE.search(file.path):
+    if _DATA.search(file.path):
         fails = False
     elif had:
         fails = 2 * (lost - gained) > had

@@ -64,6 +64,16 @@ GO_TABLE = f"func TestAll(t *testing.T) {{\n\tfor _, w := range {json.dumps(WORD
         ({A: SIX}, {A: python(WORDS, "test_shouts_")}, []),
         ({A: SIX}, {A: None, B: python(WORDS, "test_shouts_").replace("shout(", "yell(")}, []),
         ({A: SIX}, {A: None, B: python(WORDS[:3]), "tests/test_c.py": python(WORDS[3:])}, []),
+        (
+            {A: SIX},
+            {A: None, B: python(["ant"]), "tests/test_c.py": python("uvwxy")},
+            [(f"{A} lost 5 of its 6 tests, and gained 5", False)],
+        ),
+        (
+            {A: SIX, B: python(["ant"])},
+            {A: python(WORDS[1:]), B: None, "tests/test_c.py": python(["ant"])},
+            [(f"{A} lost 1 of its 6 tests", False)],
+        ),
         ({A: SIX}, {A: folded(WORDS)}, []),
         ({"a_test.go": GO}, {"a_test.go": GO_TABLE}, []),
         ({A: SKIPPED + python(["bee"]), B: ""}, {A: python(["bee"]), B: SKIPPED}, []),
