@@ -25,6 +25,7 @@ from lanes.model.text import listed
 from lanes.report.wording import counted
 from lanes.run.agent_set import AgentSet
 from lanes.run.command_line import command_line
+from lanes.run.driver.flakes import remembered_flakes
 from lanes.run.startup import repository
 from lanes.run.startup.folders import nearest_existing
 from lanes.run.startup.saved_flags import overrides, standing_settings
@@ -110,11 +111,16 @@ def _signing(startup: Startup) -> Iterator[Finding]:
 def _board(startup: Startup) -> Iterator[Finding]:
     try:
         with Board(startup.layout) as board, startup.preview(board) as prepared:
-            tasks = len(board.tasks())
+            tasks, flakes = len(board.tasks()), remembered_flakes(board)
     except LanesError as error:
         yield refusal("board", error)
         return
     yield Finding("board", "ok", counted(tasks, "task"))
+    if flakes:
+        names = [f"{flake.name} ({counted(flake.count, 'time')})" for flake in flakes]
+        yield Finding(
+            "flaky", "warning", listed(names, 10), "They failed and then passed. Each costs a rerun."
+        )
     if prepared.stop:  # A task may name an agent that is not in the mix.
         for name, fault in startup.agent_set.faults.items():
             yield refusal("agent", f"{name} cannot start: {fault}")

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from lanes.model.attempts import Failure, Gate, Purpose
 from lanes.model.jobs import AttemptJob
+from lanes.model.reports import name_of
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Task
-from lanes.model.text import one_line
+from lanes.model.text import one_line, printable
 
 _BLOCKERS_BUDGET = 24_000  # characters, shared by their responses
 _MOST_BLOCKERS = 40
@@ -96,7 +97,13 @@ def _blockers(blockers: tuple[Task, ...]) -> Iterator[str]:
 
 
 def _failure(failure: Failure, *, saved: bool) -> str:
-    parts = ["## The last attempt failed", failure.summary]
+    parts = ["## The last attempt failed"]
+    if failure.tests:
+        lines = (f"    {printable(name_of(test.id))}: {test.message}".rstrip(": ") for test in failure.tests)
+        parts += ["These tests failed:", "\n".join(lines)]
+    parts.append(failure.summary)
+    if failure.lost_race:
+        parts.append("Your work passed by itself. It fails together with work that landed first.")
     if failure.output.strip():
         parts.append("\n".join(f"    {line}" for line in failure.output.strip().splitlines()))
     if failure.clashed_with:

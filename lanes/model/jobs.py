@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from lanes.model.agents import AgentReport, AgentSpec, Session
 from lanes.model.attempts import Check, Failure, Phase, Progress, Span, Verdict, Work
+from lanes.model.reports import Report
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 
@@ -73,6 +74,7 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     work: Work | None = None
     number: int | None = None
     tests: tuple[str, ...] = ()  # If there are any, only these tests of the last check run.
+    flaky: tuple[str, ...] = ()  # tests that get more reruns
 
 
 class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):
@@ -111,6 +113,7 @@ class CheckResult(Struct, frozen=True, kw_only=True, tag=True):
     reproducible: tuple[str, ...] = ()
     can_retest: bool = False  # Some check named its tests, and can run single ones.
     cpu_seconds: float = 0.0  # of the checks' processes
+    reports: dict[str, Report] = {}  # by command; the driver's ledger takes them out
     cancelled: bool = False
     broken: str | None = None
 

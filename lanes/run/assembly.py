@@ -14,6 +14,7 @@ from lanes.run import recovery
 from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.inbox import Inbox
 from lanes.run.driver.job_factory import JobFactory
+from lanes.run.driver.ledger import Ledger
 from lanes.run.driver.loop import Driver
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
@@ -50,6 +51,7 @@ def build_driver(
         agent_set=startup.agent_set,
         job_factory=JobFactory(board, settings, startup.agent_set, prepared.chosen.instructions, terminal),
         verdict_cache=VerdictCache(board, objects, config),
+        ledger=Ledger(board),
         attempt_log=AttemptLog(board, config, publisher.publish),
         time_left=time_left,
         lack_of_space=partial(

@@ -211,6 +211,10 @@ def _struct(kind: inspect.StructType, value: object) -> msgspec.Struct:
             raise BadValue(str(error), f".{spelt}{error.path}") from None
     if missing := [name for name, field in fields.items() if field.required and name not in read]:
         raise BadValue(f"needs a `{missing[0]}`.")
+    if kind.cls is Check and re.search(
+        r"^[/~]|^[./]*$|(^|/)\.\.(/|$)|[^/]\*\*|\*\*[^/]", read.get("junit") or "*"
+    ):
+        raise BadValue('must be a pattern inside the repository, such as "build/**/*.xml".', ".junit")
     return kind.cls(**read)
 
 

@@ -12,7 +12,10 @@ PORTS_PER_LANE = 20
 PYTHON_LAYER = "python"  # among a worktree's notes
 _FIRST_LANE_PORT = 20_000
 _FIRST_CHECKER_PORT = 12_000
-_OF_AN_OUTER_RUN = ("LANES_TASK_ID", "LANES_ATTEMPT", "LANES_BASE_SHA", "ASSIGNED_TASK_ID", "OLDPWD")
+_OF_AN_OUTER_RUN = (
+    *("LANES_TASK_ID", "LANES_ATTEMPT", "LANES_BASE_SHA", "ASSIGNED_TASK_ID", "OLDPWD"),
+    *("LANES_JUNIT", "LANES_TESTS"),
+)
 # With one of these, every lane would install or build into one folder, which is the user's.
 _SHARED_OUTPUTS = (
     *("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "UV_SYSTEM_PYTHON", "POETRY_ACTIVE", "PIPENV_ACTIVE"),

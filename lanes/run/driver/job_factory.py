@@ -65,6 +65,8 @@ class JobFactory:
         paths = tuple(sorted({path for work in start.works.values() for path in work.paths}))
         task = start.task
         work = start.works[task.id] if task else None
+        retested = start.checks[-1:] if start.tests else ()
+        needed = start.checks if start.every_check or not start.works else retested
         return CheckJob(
             id=start.job_id,
             base=start.base,
@@ -73,13 +75,14 @@ class JobFactory:
             checks=tuple(
                 check
                 for check in start.checks
-                if not (check.paths and start.works) or any(map(matcher(check.paths), paths))
+                if not check.paths or check in needed or any(map(matcher(check.paths), paths))
             ),
             retries=start.retries,
-            held_out_for=tuple(start.works) if start.held_out else (),
+            held_out_for=tuple(start.works) if start.held_out and not start.tests else (),
             task=task,
             work=work,
             number=max(1, task.attempts) if task else None,
+            tests=start.tests,
         )
 
     def judge(self, start: StartJudge) -> JudgeJob:

@@ -27,6 +27,7 @@ from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.inbox import Inbox, Item
 from lanes.run.driver.job_factory import JobFactory
+from lanes.run.driver.ledger import Ledger
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
 from lanes.schedule import messages
@@ -52,6 +53,7 @@ class Driver:
     agent_set: AgentSet
     job_factory: JobFactory
     verdict_cache: VerdictCache
+    ledger: Ledger
     attempt_log: AttemptLog
     time_left: Deadline | None
     lack_of_space: Callable[[], str | None]
@@ -125,7 +127,7 @@ class Driver:
             case AttemptResult():
                 self.attempt_log.attempted(message)
             case CheckResult():
-                message = self.verdict_cache.complete(message)
+                message = self.verdict_cache.complete(self.ledger.judge(message))
                 self.attempt_log.checked(message)
             case JudgeResult():
                 self.attempt_log.judged(self.verdict_cache.complete(message))
@@ -179,7 +181,8 @@ class Driver:
 
     def _start_check(self, start: messages.StartCheck) -> None:
         self.attempt_log.start_check(start)
-        if job := self.verdict_cache.trim(self.job_factory.check(start), needs_judge=start.needs_judge):
+        whole = self.ledger.inform(self.job_factory.check(start))
+        if job := self.verdict_cache.trim(whole, needs_judge=start.needs_judge):
             self._effects.append(partial(self.executor.submit, start.worker.number, job))
         else:
             self.inbox.put(CheckResult(job_id=start.job_id))

@@ -37,6 +37,8 @@ class VerdictCache:
 
     def trim(self, job: CheckJob, *, needs_judge: bool) -> CheckJob | None:
         """The job without what has passed already, or None if nothing is left of it."""
+        if job.tests:
+            return job  # Only whole checks are remembered.
         if not job.paths and not job.task:
             # The target's own check also proves that this machine can run it today.
             return job
@@ -103,7 +105,7 @@ def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
     of_the_change = check.paths or check.reads_the_change
     # A task's own check may read the task's ID inside a script. The run's checks get no ID in the queue,
     # so they are taken to depend on it only if their command names it.
-    own = check.task_id and Check(command=check.command) not in job.checks
+    own = check.task_id and all(other.task_id or other.command != check.command for other in job.checks)
     of_the_task = own or check.reads_the_task
     about_an_answer = job.work and job.commit == job.base
     return (
