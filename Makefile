@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo reference test lint test-agents test-browser test-samples test-cluster
+.PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster
 
 demo: .venv/installed
 	$(BIN)/lanes demo
@@ -26,6 +26,11 @@ test-agents: .venv/dev
 # Drains the public board files in $LANES_SAMPLE_BOARDS; skips without them.
 test-samples: .venv/dev
 	$(BIN)/pytest -q -n 2 -m samples
+
+# The real jest and vitest from npm, and go, cargo, cargo-nextest, uv, pnpm and yarn if they are on PATH.
+test-runners: .venv/dev
+	npm install --silent --no-audit --no-fund --prefix .venv/runners jest@30 vitest@4
+	$(BIN)/pytest -q -n 2 -m runners
 
 # Needs chromium on PATH.
 test-browser: .venv/dev

@@ -12,17 +12,18 @@ from lanes.assist.findings import Finding, refusal
 from lanes.git.command import split_paths
 from lanes.lane.environment.setup import Setup
 from lanes.lane.gates.commit_hooks import CommitHooks
+from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.lock import WorkerLock
 from lanes.lane.site import local_site
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
-from lanes.model.attempts import Failure, Gate, Phase
+from lanes.model.attempts import Check, Failure, Gate, Phase
 from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
+from lanes.model.reports import names_of
 from lanes.model.workers import Worker
 from lanes.process.cancel import Cancel
-from lanes.process.child import shell
 from lanes.process.files import private_dir
 from lanes.report.wording import counted, duration
 
@@ -59,7 +60,8 @@ class _LaneTest:
         self._tip = tip
         self._setup = Setup(workspace)
         self._context = JobContext("doctor", Cancel(), lambda _: None)
-        self._commands = [check.command for check in workspace.settings.check]
+        self._checks = workspace.settings.check
+        self._known: dict[Check, set[str] | None] = {}  # the tests that fail before any file is broken
 
     def perform(self) -> Iterator[Finding]:
         workspace = self._workspace
@@ -71,7 +73,9 @@ class _LaneTest:
             spent = sum(span.end - span.start for span in self._context.spans if span.phase is Phase.SETUP)
             yield Finding("setup", "ok", f"It took {duration(spent)}" if spent else "It is up to date")
         yield from self._hooks()
-        findings = [self._check(number, command) for number, command in enumerate(self._commands, 1)]
+        findings = [
+            each for number, check in enumerate(self._checks, 1) for each in self._check(number, check)
+        ]
         yield from findings
         if findings and all(finding.status == "ok" for finding in findings):
             workspace.worktree.note_check_output()
@@ -102,27 +106,40 @@ class _LaneTest:
         worktree.protect_index()
         return hooks.run(self._context, Gate.PRE_COMMIT)
 
-    def _check(self, number: int, command: str) -> Finding:
-        started = time.monotonic()
-        if failure := self._run(command, f"check-{number}.log"):
+    def _check(self, number: int, check: Check) -> Iterator[Finding]:
+        settings, started = self._workspace.settings, time.monotonic()
+        suite = self._suite(check, f"check-{number}.log")
+        run = suite.run()
+        shown = f"`{self._workspace.mask.text(check.command)}`"
+        if run.exit.ok:
+            yield Finding("check", "ok", f"{shown} passed in {duration(time.monotonic() - started)}")
+        elif run.failed and settings.known_failures and not suite.why_no_excuse(run):
+            known = f"{counted(len(run.failed), 'known failure')}: {names_of(run.failed)}"
+            yield Finding("check", "ok", f"{shown} passed, but for {known}")
+        else:
             fix = "Mend the target as committed, or give the lanes what it lacks with `setup` or `copy`"
-            finding = _failed("check", failure, fix)
-            return replace(finding, status="warning") if self._workspace.settings.allow_red else finding
-        shown = self._workspace.mask.text(command)
-        return Finding("check", "ok", f"`{shown}` passed in {duration(time.monotonic() - started)}")
+            if run.failed and (why := suite.why_no_excuse(run)):
+                fix += f". known_failures would not help, since {why}"
+            elif run.failed:
+                fix += ". To start with these tests failing, set known_failures = true"
+            finding = _failed("check", suite.failure(Gate.CHECK, run, run.failed), fix)
+            yield replace(finding, status="warning") if settings.allow_red else finding
+        self._known[check] = set(run.failed) if not run.exit.ok else None
+        if run.report or run.exit.ok:
+            yield _what_it_tells(suite, run)
 
     def _isolation(self) -> Iterator[Finding]:
         """Breaks every source file in the lane. Checks that still pass must be testing some other copy."""
         worktree = self._workspace.worktree
         names = filter(_SOURCE.search, split_paths(worktree.git.raw("ls-files", "-z")))
-        named = " ".join(self._commands)
+        named = " ".join(check.command for check in self._checks)
         files = (worktree.path / name for name in names if not (_HARNESS.search(name) or name in named))
         if not (sources := [file for file in files if file.is_file() and not file.is_symlink()]):
             return
         for file in sources:
             file.write_bytes(_SYNTAX_ERROR)
         broken = f"with the lane's {counted(len(sources), 'source file')} broken"
-        if any(self._run(command, "isolation.log") for command in self._commands):
+        if any(map(self._fails_anew, self._checks)):
             yield Finding("isolation", "ok", f"The checks fail {broken}, as they should")
         else:
             yield Finding(
@@ -133,12 +150,28 @@ class _LaneTest:
                 "project as editable in `setup`, and build it in the check.",
             )
 
-    def _run(self, command: str, log_name: str) -> Failure | None:
-        workspace = self._workspace
-        (changed := workspace.temp / "changed-files").touch()
+    def _fails_anew(self, check: Check) -> bool:
+        run = self._suite(check, "isolation.log").run()
+        return not run.exit.ok and set(run.failed) != self._known[check]
+
+    def _suite(self, check: Check, log_name: str) -> Suite:
+        (changed := self._workspace.temp / "changed-files").touch()
         env = {"CI": "1", "LANES_BASE_SHA": self._tip, "LANES_CHANGED_FILES": str(changed)}
-        exit = workspace.run(self._context, shell(command), log_name, workspace.settings.check_timeout, env)
-        return None if exit.ok else workspace.failure(Gate.CHECK, command, exit, log_name)
+        return Suite(self._workspace, self._context, check, env, log_name)
+
+
+def _what_it_tells(suite: Suite, run: SuiteRun) -> Finding:
+    if not (report := run.report):
+        return Finding(
+            "tests",
+            "ok",
+            "exit codes only: for test names, call pytest, vitest, jest, go test or cargo test in the check, "
+            "or write JUnit XML to $LANES_JUNIT",
+        )
+    runners = sorted(suite.command.runners - {"npm"}) if report.by_runner else ["JUnit XML"]
+    tests = counted(len(report.passed) + len(report.failed), "test")
+    reruns = "can rerun single ones" if suite.can_retest(run) else "give it a `retest` to rerun single ones"
+    return Finding("tests", "ok", f"{', '.join(runners) or 'npm'}: {tests}, {reruns}")
 
 
 def _failed(topic: str, failure: Failure, fix: str) -> Finding:

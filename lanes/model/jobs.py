@@ -60,6 +60,15 @@ class RecoverJob(Struct, frozen=True, tag=True):
     id: str
 
 
+class Owner(Struct, frozen=True, kw_only=True):
+    """The task whose own check runs in a job that is not about that task alone."""
+
+    commit: str | None = None  # Its change is this commit's; None if it changed nothing.
+    landed: bool = False
+    number: int = 1
+    response: str = ""
+
+
 class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     """Runs the checks and the held-out tests on `commit`, in order, until one fails."""
 
@@ -75,6 +84,9 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     number: int | None = None
     tests: tuple[str, ...] = ()  # If there are any, only these tests of the last check run.
     flaky: tuple[str, ...] = ()  # tests that get more reruns
+    known: dict[str, tuple[str, ...]] = {}  # by command: tests whose failure does not count
+    sets_known: bool = False  # No failed test counts, since this is the target.
+    owners: dict[str, Owner] = {}  # by task ID
 
 
 class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):

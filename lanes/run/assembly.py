@@ -51,7 +51,7 @@ def build_driver(
         agent_set=startup.agent_set,
         job_factory=JobFactory(board, settings, startup.agent_set, prepared.chosen.instructions, terminal),
         verdict_cache=VerdictCache(board, objects, config),
-        ledger=Ledger(board),
+        ledger=Ledger(board, startup.git, objects, settings),
         attempt_log=AttemptLog(board, config, publisher.publish),
         time_left=time_left,
         lack_of_space=partial(

@@ -1,6 +1,17 @@
+import os
 import sys
+from contextlib import closing
+from unittest.mock import patch
 
 import pytest
+
+from lanes.lane.lane import Lane
+from lanes.lane.site import local_site
+from lanes.model.attempts import Check
+from lanes.model.jobs import CheckJob, LaneConfig
+from lanes.model.layout import Layout
+from lanes.model.settings import Settings
+from lanes.process.cancel import Cancel
 
 # Each file under t/ is a test, and a shell script. Every run is noted in $SCRATCH/runs.
 SUITE = r"""
@@ -43,3 +54,17 @@ def give_tasks(project, settings, *bodies, **fields):
     script = f'cat > "$SCRATCH/prompt"\ncase $LANES_TASK_ID in\n{cases}esac'
     project.agent(script, settings if "repairs" in settings else f"repairs = 0\n{settings}")
     project.board(*({"id": each, "blocked_by": list(ids[:n][-1:]), **fields} for n, each in enumerate(ids)))
+
+
+def run_job(project, *checks, **fields):
+    """Has a real checker run these checks on HEAD, as the merge queue would."""
+    head, logs = project.git("rev-parse", "HEAD"), str(project.scratch)
+    checks = tuple(Check(command=check) if isinstance(check, str) else check for check in checks)
+    job = CheckJob(id="j", commit=head, checks=checks, retries=0, **{"base": head, "paths": ()} | fields)
+    config = LaneConfig(run_id="r", settings=Settings(), logs=logs, author="T <t@example.invalid>")
+    with patch.dict(os.environ, project.env, clear=True):
+        site = local_site(Layout(project.path, project.path / ".git"), config, head)
+        with closing(Lane(config, site, 1001)) as lane:
+            result = lane.run(job, Cancel(), lambda _: None)
+    assert not result.broken
+    return result

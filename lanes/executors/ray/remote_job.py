@@ -218,5 +218,7 @@ def _commits(job: Job) -> Iterator[str]:
         yield job.base
     if not isinstance(job, AttemptJob):
         yield job.commit
+    if isinstance(job, CheckJob):
+        yield from (owner.commit for owner in job.owners.values() if owner.commit and not owner.landed)
     if work := job.progress.work if isinstance(job, AttemptJob) else job.work:
         yield from (work.base, work.commit)

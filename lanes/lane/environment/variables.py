@@ -14,7 +14,7 @@ _FIRST_LANE_PORT = 20_000
 _FIRST_CHECKER_PORT = 12_000
 _OF_AN_OUTER_RUN = (
     *("LANES_TASK_ID", "LANES_ATTEMPT", "LANES_BASE_SHA", "ASSIGNED_TASK_ID", "OLDPWD"),
-    *("LANES_JUNIT", "LANES_TESTS"),
+    *("LANES_JUNIT", "LANES_TESTS", "LANES_ADAPTER"),
 )
 # With one of these, every lane would install or build into one folder, which is the user's.
 _SHARED_OUTPUTS = (

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
-from lanes.lane.gates.reruns import Settled, retest, run_whole
-from lanes.lane.gates.suite import Suite
+from lanes.lane.gates.own_change import View, own_view
+from lanes.lane.gates.reruns import Settled, retest, run_whole, with_lucky_passes
+from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Check, Failure, Gate, Phase, Verdict
 from lanes.model.globs import matcher
 from lanes.model.jobs import CheckJob, CheckResult
-from lanes.model.reports import Report
+from lanes.model.reports import Report, names_of
 from lanes.model.text import safe_name
 
 
@@ -56,24 +57,44 @@ class CheckRunner:
 
     def _check(self, check: Check) -> Failure | None:
         job, started = self._job, time.monotonic()
-        suite = self._suite(check.gate, check, {})
-        detail = ""
-        if job.tests and check == job.checks[-1]:
-            settled = retest(suite, job.tests, 1, job.flaky)
-            detail = f"Reran {len(job.tests)} test{'s' * (len(job.tests) > 1)}"
-        else:
-            check_retries = self._workspace.settings.check_retries
-            settled = run_whole(suite, retries=job.retries, check_retries=check_retries, flaky=job.flaky)
-            if job.tests:
-                settled = settled._replace(reproducible=())  # They are not the tests that were asked for.
-            elif settled.run.report:
-                self._reports[check.command] = settled.run.report
-        self._reproducible = settled.reproducible
+        view, git_state = self._view(check), self._workspace.worktree.git_state
+        suite = self._suite(check.gate, check, self._variables(check, view))
+        is_retest = bool(job.tests) and check == job.checks[-1]
+        if view.head != job.commit:
+            git_state.set_ref("HEAD", view.head)
+        settled = retest(suite, job.tests, 1, job.flaky) if is_retest else self._run_whole(suite)
+        if view.head != job.commit:
+            git_state.set_ref("HEAD", job.commit)
+        # In a retest job, a build step's failed tests are not those that were asked about.
+        self._reproducible = settled.reproducible if is_retest or not job.tests else ()
         self._can_retest |= suite.can_retest(settled.run)
         failure = None if settled.passed else suite.failure(check.gate, settled.run, settled.failed)
-        detail = ": ".join(filter(None, (detail, failure.summary if failure else "")))
-        self._add_verdict(check.gate, suite, settled, started, detail)
+        if failure and settled.no_excuse:
+            summary = (
+                f"{failure.summary.rstrip('.')}. known_failures does not apply, since {settled.no_excuse}"
+            )
+            failure = replace(failure, summary=summary)
+        details = [f"Reran {len(job.tests)} test{'s' * (len(job.tests) > 1)}"] if is_retest else []
+        details += [failure.summary] if failure else []
+        verdict = self._verdict(check.gate, suite, settled, started, ": ".join(details))
+        self._verdicts.append(
+            _with_failures_noted(verdict, settled.run) if settled.passed and not is_retest else verdict
+        )
         return replace(failure, check=check) if failure else None
+
+    def _run_whole(self, suite: Suite) -> Settled:
+        job, check = self._job, suite.check
+        known = frozenset(() if check.task_id else job.known.get(check.command, ()))
+        settled = run_whole(
+            suite,
+            retries=job.retries,
+            check_retries=self._workspace.settings.check_retries,
+            flaky=job.flaky,
+            is_known=lambda test: test in known or (job.sets_known and not check.task_id),
+        )
+        if report := suite.report_of(settled.run):
+            self._reports.setdefault(check.command, report)
+        return with_lucky_passes(suite, settled, known, job.flaky) if settled.passed else settled
 
     def _held_out(self) -> Failure | None:
         """Their names are secret, so only the exit code is read."""
@@ -84,47 +105,58 @@ class CheckRunner:
         if workspace.site.held_out:
             _copy_held_out(Path(workspace.site.held_out), folder, task_ids)
         check = Check(command=workspace.settings.held_out_check)
-        suite = self._suite(Gate.HELD_OUT, check, {"LANES_HELD_OUT_DIR": str(folder)})
-        settled = run_whole(suite, retries=self._job.retries, check_retries=0, flaky=())
-        self._add_verdict(Gate.HELD_OUT, suite, settled, started, "")
+        env = self._variables(check, self._view(check)) | {"LANES_HELD_OUT_DIR": str(folder)}
+        suite = self._suite(Gate.HELD_OUT, check, env)
+        settled = run_whole(suite, retries=self._job.retries, check_retries=0)
+        self._verdicts.append(self._verdict(Gate.HELD_OUT, suite, settled, started, ""))
         workspace.empty_temp()
         if settled.passed:
             return None
         log = workspace.shown(suite.log_name)
         return Failure(gate=Gate.HELD_OUT, summary="The held-out tests failed", log=log)
 
-    def _suite(self, gate: Gate, check: Check, extra: dict[str, str]) -> Suite:
+    def _suite(self, gate: Gate, check: Check, env: dict[str, str]) -> Suite:
         log_name = f"{gate}-{self._job.id}-{len(self._verdicts) + 1}.log"
-        env = self._variables(check) | extra
         return Suite(self._workspace, self._context, check, env, log_name, secret=gate is Gate.HELD_OUT)
 
-    def _add_verdict(self, gate: Gate, suite: Suite, settled: Settled, started: float, detail: str) -> None:
-        self._verdicts.append(
-            Verdict(
-                gate=gate,
-                sha=self._job.commit,
-                passed=settled.passed,
-                detail=detail,
-                command=settled.run.command,
-                exit_code=settled.run.exit.code,
-                seconds=round(time.monotonic() - started, 3),
-                log=self._workspace.shown(suite.log_name),
-                flaky=settled.flaky,
-                flaky_tests=settled.flaky_tests,
-            )
+    def _verdict(self, gate: Gate, suite: Suite, settled: Settled, started: float, detail: str) -> Verdict:
+        return Verdict(
+            gate=gate,
+            sha=self._job.commit,
+            passed=settled.passed,
+            detail=detail,
+            command=settled.run.command,
+            exit_code=settled.run.exit.code,
+            seconds=round(time.monotonic() - started, 3),
+            log=self._workspace.shown(suite.log_name),
+            flaky=settled.flaky,
+            flaky_tests=settled.flaky_tests,
         )
 
-    def _variables(self, check: Check) -> dict[str, str]:
+    def _view(self, check: Check) -> View:
+        job = self._job
+        if owner := job.owners.get(check.task_id or ""):
+            return own_view(self._workspace, job, owner)
+        return View(job.base, job.commit, job.paths)
+
+    def _variables(self, check: Check, view: View) -> dict[str, str]:
         job, temp = self._job, self._workspace.temp
-        paths = filter(matcher(check.paths), job.paths) if check.paths else job.paths
+        paths = filter(matcher(check.paths), view.paths) if check.paths else view.paths
         (temp / "changed-files").write_text("".join(f"{path}\n" for path in paths), encoding="utf-8")
-        env = {"CI": "1", "LANES_BASE_SHA": job.base, "LANES_CHANGED_FILES": str(temp / "changed-files")}
+        env = {"CI": "1", "LANES_BASE_SHA": view.base, "LANES_CHANGED_FILES": str(temp / "changed-files")}
+        owner = job.owners.get(check.task_id or "")
         if task_id := check.task_id or (job.task and job.task.id):
-            env |= task_variables(task_id, job.number if job.task and job.task.id == task_id else None)
-        if job.work:
-            (temp / "response").write_text(job.work.response, encoding="utf-8", errors="replace")
+            env |= task_variables(task_id, owner.number if owner else job.number)
+        if author := owner or job.work:
+            (temp / "response").write_text(author.response, encoding="utf-8", errors="replace")
             env["LANES_RESPONSE_FILE"] = str(temp / "response")
         return env
+
+
+def _with_failures_noted(passed: Verdict, run: SuiteRun) -> Verdict:
+    if run.exit.ok and run.report and run.report.failed:
+        return replace(passed, remarks=(f"The check exited 0, though {names_of(run.report.failed)} failed",))
+    return replace(passed, known_failures=len(run.failed))
 
 
 def _cpu_of_children() -> float:

@@ -1,7 +1,7 @@
 """Tells a flaky test from a red one, by running it again."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -19,14 +19,25 @@ class Settled(NamedTuple):
     reproducible: tuple[str, ...] = ()
     flaky: bool = False
     flaky_tests: tuple[str, ...] = ()
+    no_excuse: str | None = None  # why it is red, though only known failures were named
 
 
-def run_whole(suite: Suite, *, retries: int, check_retries: int, flaky: Collection[str]) -> Settled:
+def run_whole(
+    suite: Suite,
+    *,
+    retries: int,
+    check_retries: int,
+    flaky: Collection[str] = (),
+    is_known: Callable[[str], bool] = lambda _: False,
+) -> Settled:
     """`retries` is for a check that only has an exit code. Only a whole run makes a pass."""
     seen: list[str] = []  # the tests that failed in earlier runs
     reruns = 0
     while not (run := suite.run()).exit.ok:
-        failed = run.failed
+        failed = {test: message for test, message in run.failed.items() if not is_known(test)}
+        no_excuse = suite.why_no_excuse(run) if run.failed and not failed else None
+        if run.failed and not (failed or no_excuse):
+            break
         suspects = [test for test in failed if test not in seen]
         may_be_a_flake = bool(failed) and all(test in flaky for test in failed)
         if suspects and suite.can_retest(run):
@@ -38,11 +49,26 @@ def run_whole(suite: Suite, *, retries: int, check_retries: int, flaky: Collecti
             may_be_a_flake |= again.passed and all(test in flaky or test not in seen for test in failed)
         allowed = max(retries, _MOST_WHOLE_RERUNS if may_be_a_flake and check_retries else 0)
         if reruns >= allowed or run.exit.code in (126, 127):
-            return Settled(run, False, failed)
+            return Settled(run, False, failed, no_excuse=no_excuse)
         seen += suspects
         reruns += 1
         suite.note("running the whole check again")
     return Settled(run, True, {}, flaky=reruns > 0, flaky_tests=tuple(seen[:_MOST_RETESTED]))
+
+
+def with_lucky_passes(
+    suite: Suite, settled: Settled, known: Collection[str], flaky: Collection[str]
+) -> Settled:
+    """A known failure that passes will have to keep passing, so first see whether it is only flaky."""
+    passed = settled.run.report.passed if settled.run.report else ()
+    if not (mended := [test for test in passed if test in known and test not in flaky]):
+        return settled
+    single = suite.can_retest(settled.run)
+    for _ in range(_MORE_IF_FLAKY if single else 1):
+        failed = suite.run(_spread(mended) if single else ()).failed
+        if lucky := [test for test in mended if test in failed][:_MOST_RETESTED]:
+            return settled._replace(flaky=True, flaky_tests=(*settled.flaky_tests, *lucky))
+    return settled
 
 
 def retest(suite: Suite, tests: tuple[str, ...], times: int, flaky: Collection[str]) -> Settled:

@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
-from lanes.model.attempts import Check, FailedTest, Failure, Gate
-from lanes.model.reports import Report, name_of
-from lanes.model.text import listed, one_line
+from lanes.model.attempts import Check, Failure, Gate
+from lanes.model.reports import Report, names_of, with_tests
+from lanes.model.text import one_line
 from lanes.process.child import shell
 from lanes.process.files import private_dir
 from lanes.process.supervisor import Exit
-from lanes.suites.reports import read_junit
+from lanes.suites.commands import read_command
+from lanes.suites.reports import read_adapters, read_junit
+from lanes.suites.runners import adapt, adapter_failed_to_load, may_hide_adapter
 
-_MOST_NAMED = 50
-_LONGEST_ID = 500
+_Stamp = tuple[int, int, int]
 
 
 class SuiteRun(NamedTuple):
@@ -45,36 +46,63 @@ class Suite:
     ) -> None:
         """A `secret` suite's report is not read."""
         self.check = check
+        self.command = read_command(check.command, workspace.worktree.path)
         self.log_name = log_name
         self._workspace = workspace
         self._context = context
         self._env = env
         self._secret = secret
+        self._adapts = not (secret or check.retest)
 
     def can_retest(self, run: SuiteRun) -> bool:
-        return bool(run.report and self.check.retest)
+        return bool(run.report and (self.check.retest or run.report.by_runner))
+
+    def why_no_excuse(self, run: SuiteRun) -> str | None:
+        """Why its failed tests may not be all that is wrong, so that `known_failures` cannot pass it."""
+        if not self.command.ends_with_tests:
+            return "a failed test may hide the rest of this command. Make the tests a check of their own"
+        if not run.report or run.report.stopped_early or run.exit.code >= 126:
+            return "the suite stopped early, or more than its tests failed"
+        return None
 
     def run(self, tests: tuple[str, ...] = ()) -> SuiteRun:
         """Runs those tests, or the whole check."""
         workspace = self._workspace
-        command = (tests and self.check.retest) or self.check.command
+        line = (self.check.retest or self.command.up_to_tests) if tests else self.check.command
         folder = Path(tempfile.mkdtemp(prefix="check-", dir=private_dir(workspace.temp)))
-        junit = folder / "junit.xml"
-        env = self._env | {"LANES_JUNIT": str(junit)}
+        env = self._env | {"LANES_JUNIT": str(folder / "junit.xml")}
         if tests:
             (folder / "tests").write_text("".join(f"{test}\n" for test in tests), encoding="utf-8")
             env["LANES_TESTS"] = str(folder / "tests")
-            self.note(f"running only {listed([name_of(test) for test in tests])}")
-        before = self._own_reports()
-        exit = workspace.run(
-            self._context, shell(command), self.log_name, workspace.settings.check_timeout, env
-        )
-        report = None
-        if exit.stopped is None and exit.code >= 0 and not self._secret:
-            written = [file for file, stamp in self._own_reports().items() if before.get(file) != stamp]
-            report = read_junit([junit] if junit.exists() else written, workspace.mask.text)
+            self.note(f"running only {names_of(tests)}")
+        adapted, added = adapt(line, self.command, workspace.env, folder) if self._adapts else (line, {})
+        before, timeout = self._own_reports(), workspace.settings.check_timeout
+        exit = workspace.run(self._context, shell(adapted), self.log_name, timeout, env | added)
+        readable = exit.stopped is None and exit.code >= 0 and not self._secret
+        report = self._read(folder, before) if readable else None
         remove(folder)
-        return SuiteRun(command, exit, report)
+        if self._adapts and not report and adapter_failed_to_load(exit.output):
+            self._adapts = False
+            self.note("the check sets its own PYTHONPATH, so it runs again without test names")
+            return self.run(tests)
+        return SuiteRun(line, exit, report)
+
+    def report_of(self, run: SuiteRun) -> Report | None:
+        """What the ledger is to know of a whole run."""
+        if run.report is None:
+            would_tell = run.exit.ok and self._adapts and not may_hide_adapter(self.command)
+            return Report(missing=True) if would_tell else None
+        return replace(run.report, selective=self.command.selective or bool(self.check.paths))
+
+    def _read(self, folder: Path, before: dict[Path, _Stamp]) -> Report | None:
+        mask = self._workspace.mask.text
+        if adapters := sorted(folder.glob("*.json")):
+            return read_adapters(adapters, mask)
+        if (folder / "junit.xml").exists():
+            return read_junit([folder / "junit.xml"], mask)
+        return read_junit(
+            [file for file, stamp in self._own_reports().items() if before.get(file) != stamp], mask
+        )
 
     def note(self, text: str) -> None:
         with self._workspace.log(self.log_name) as log:
@@ -82,23 +110,16 @@ class Suite:
 
     def failure(self, gate: Gate, run: SuiteRun, failed: dict[str, str]) -> Failure:
         failure = self._workspace.failure(gate, run.command, run.exit, self.log_name)
-        command = one_line(self._workspace.mask.text(run.command), 120)
-        return with_tests(failure, failed, command)
+        if failed:
+            failure = with_tests(failure, failed)
+            command = one_line(self._workspace.mask.text(run.command), 120)
+            failure = replace(failure, summary=f"{failure.summary} (`{command}`)")
+        return failure
 
-    def _own_reports(self) -> dict[Path, tuple[int, int, int]]:
+    def _own_reports(self) -> dict[Path, _Stamp]:
         stamps = {}
         for file in sorted(self._workspace.worktree.path.glob(self.check.junit)) if self.check.junit else ():
             with suppress(OSError):
                 found = file.stat()
                 stamps[file] = found.st_ino, found.st_size, found.st_mtime_ns
         return stamps
-
-
-def with_tests(failure: Failure, failed: dict[str, str], shown_command: str) -> Failure:
-    """The failure, led by these tests and the first one's message."""
-    if not failed:
-        return failure
-    tests = tuple(FailedTest(test[:_LONGEST_ID], failed[test]) for test in list(failed)[:_MOST_NAMED])
-    names = listed([name_of(test) for test in failed], 3)
-    message = f": {one_line(tests[0].message, 160)}" if tests[0].message else ""
-    return replace(failure, summary=f"{names} failed{message} (`{shown_command}`)", tests=tests)

@@ -9,10 +9,10 @@ from lanes.board.encoding import decode
 from lanes.board.graph import nearest_blockers
 from lanes.board.items import fill
 from lanes.board.store import Board
-from lanes.model.attempts import Purpose
+from lanes.model.attempts import Purpose, Work
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
-from lanes.model.jobs import AttemptJob, CheckJob, JudgeJob
+from lanes.model.jobs import AttemptJob, CheckJob, JudgeJob, Owner
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
 from lanes.run.agent_set import AgentSet
@@ -83,7 +83,22 @@ class JobFactory:
             work=work,
             number=max(1, task.attempts) if task else None,
             tests=start.tests,
+            owners={
+                check.task_id: self._owner(check.task_id, start.works.get(check.task_id))
+                for check in start.checks
+                if check.task_id and not (task and start.works.keys() == {task.id} == {check.task_id})
+            },
         )
+
+    def _owner(self, task_id: str, work: Work | None) -> Owner:
+        task = self._board.get(task_id)
+        owner = Owner(number=max(1, task.attempts) if task else 1)
+        is_done = task and task.status is Status.DONE
+        if work := work or (None if is_done else self._board.progress(task_id).work):
+            return replace(owner, commit=work.commit if work.paths else None, response=work.response)
+        landed = (attempt.landed_commit for attempt in reversed(self._board.attempts(task_id)))
+        response = task.response if task else None
+        return replace(owner, commit=next(filter(None, landed), None), landed=True, response=response or "")
 
     def judge(self, start: StartJudge) -> JudgeJob:
         return JudgeJob(

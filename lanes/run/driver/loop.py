@@ -181,7 +181,7 @@ class Driver:
 
     def _start_check(self, start: messages.StartCheck) -> None:
         self.attempt_log.start_check(start)
-        whole = self.ledger.inform(self.job_factory.check(start))
+        whole = self.ledger.inform(start, self.job_factory.check(start))
         if job := self.verdict_cache.trim(whole, needs_judge=start.needs_judge):
             self._effects.append(partial(self.executor.submit, start.worker.number, job))
         else:

@@ -26,6 +26,7 @@ class VerdictCache:
     def __init__(self, board: Board, objects: Objects, config: LaneConfig) -> None:
         self._board = board
         self._objects = objects
+        self._run_id = config.run_id
         self._held_out = config.settings.held_out_check
         settings, checkout = config.settings, board.layout.checkout
         files = [checkout / name for name in config.copied]
@@ -39,15 +40,14 @@ class VerdictCache:
         """The job without what has passed already, or None if nothing is left of it."""
         if job.tests:
             return job  # Only whole checks are remembered.
-        if not job.paths and not job.task:
+        if job.sets_known or (not job.paths and not job.task):
             # The target's own check also proves that this machine can run it today.
             return job
         tree, environment = self._objects.tree_of(job.commit), self._environment
         steps: dict[str, _Step] = {}
         for check in job.checks:
-            steps.setdefault(
-                _digest(environment, tree, *_inputs(job, check)), _Step(check.gate, check.command, check)
-            )
+            key = _digest(environment, tree, *_inputs(job, check), *self._excused(job, check))
+            steps.setdefault(key, _Step(check.gate, check.command, check))
         if job.held_out_for:
             steps[_digest(environment, tree, *self._held_out_inputs(job))] = _Step(
                 Gate.HELD_OUT, self._held_out
@@ -90,6 +90,11 @@ class VerdictCache:
     def expect_judge(self, job: JudgeJob) -> None:
         self._pending[job.id] = [self._judge_key(job.task, job.work)], []
 
+    def _excused(self, job: CheckJob, check: Check) -> tuple[object, ...]:
+        """A pass with known failures holds only for the same ones, and for the run whose ledger saw it."""
+        known = None if check.task_id else job.known.get(check.command)
+        return (self._run_id, known) if known else ()
+
     def _judge_key(self, task: Task, work: Work) -> str:
         """A judge reads the change and not the tree, so its verdict holds on any base."""
         return _digest(self._environment, work.attempt_id, (task.title, task.body))
@@ -108,11 +113,13 @@ def _inputs(job: CheckJob, check: Check) -> tuple[object, ...]:
     own = check.task_id and all(other.task_id or other.command != check.command for other in job.checks)
     of_the_task = own or check.reads_the_task
     about_an_answer = job.work and job.commit == job.base
+    owner = job.owners.get(check.task_id or "") if of_the_change or check.reads_the_task else None
     return (
         check.command,
         job.base if of_the_change else None,
         check.task_id or (job.task and job.task.id) if of_the_task else None,
         job.work.attempt_id if job.work and about_an_answer else None,
+        *((owner.commit,) if owner else ()),
     )
 
 
