@@ -19,7 +19,7 @@ from lanes.suites.commands import Command
 _ADAPTERS = Path(__file__).with_name("adapters")
 _NODE = frozenset(("jest", "vitest", "npm"))
 _HIDES_AN_ADAPTER = re.compile(
-    r"\b(PATH|PYTEST_PLUGINS|NODE_OPTIONS)=|--(outputFile|nocapture|no-capture|status-level)|env -i|-json"
+    r"\b(PATH|PYTEST_PLUGINS|NODE_OPTIONS)=|--(outputFile|nocapture|no-capture|status-level)|env -i|[-=]json"
 )
 
 

@@ -48,10 +48,11 @@ def suite(project):
 
 
 def give_tasks(project, settings, *bodies, **fields):
-    """The tasks are a, b, c and so on, and each waits for the one before."""
+    """The tasks are a, b, c and so on, and each is checked after the one before."""
     ids = "abcdefgh"[: len(bodies)]
     cases = "".join(f"{task_id}) {body} ;;\n" for task_id, body in zip(ids, bodies, strict=True))
     script = f'cat > "$SCRATCH/prompt"\ncase $LANES_TASK_ID in\n{cases}esac'
+    settings = f"max_batch = 1\ncheck_jobs = 1\n{settings}"
     project.agent(script, settings if "repairs" in settings else f"repairs = 0\n{settings}")
     project.board(*({"id": each, "blocked_by": list(ids[:n][-1:]), **fields} for n, each in enumerate(ids)))
 

@@ -71,3 +71,12 @@ def test_a_test_muted_by_configuration_is_seen_and_a_renamed_one_is_not(project)
     project.lanes("run", code=None)
     assert project.landed() == ["a"]
     assert "test_a::test_uno from running" in reason(project, "b")
+
+
+def test_an_outage_does_not_become_a_known_failure(suite):
+    # It ends once a check of the bare target has met it.
+    down = "[ ! -e $SCRATCH/down ] || { [ -e a ] || rm $SCRATCH/down; false; }"
+    project = suite({"old": "false", "db": down}, "touch a $SCRATCH/down", settings=KNOWN)
+    project.lanes("run")
+    assert project.landed() == ["a"]
+    assert {event["verdict"]["known_failures"] for event in project.events("gate_finished")} == {0, 1}

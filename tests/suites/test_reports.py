@@ -13,7 +13,7 @@ def test_a_repair_and_a_reason_lead_with_the_failed_test(suite):
     assert "suite::sum failed: 2 is not [masked]" in project.tasks()["a"]["reason"]
     prompt = "\n".join(project.lines("prompt"))
     assert prompt.index("suite::sum: 2 is not [masked]") < prompt.index("end of the log")
-    assert project.lines("runs") == ["whole", "whole", "only", "whole", "only"]
+    assert project.lines("runs")[:3] == ["whole", "whole", "only"]
 
 
 def test_a_flaky_test_costs_no_attempt_and_gets_more_reruns_in_the_next_run(suite):

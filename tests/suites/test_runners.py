@@ -79,7 +79,8 @@ def use(project, *programs):
         "npm_config_update_notifier": "false",
         "pnpm_config_offline": "true",
         "pnpm_config_update_notifier": "false",
-        "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
+        "YARN_ENABLE_NETWORK": "0",
+        "YARN_ENABLE_IMMUTABLE_INSTALLS": "0",
         "CGO_ENABLED": "0",
     }
 
@@ -89,7 +90,7 @@ def use(project, *programs):
     [
         ("jest npm", "npm test", node("jest --coverage --passWithNoTests")),
         ("jest npm", "npm run test", node("NODE_OPTIONS=--no-warnings jest")),
-        ("jest yarn", "yarn test", node("jest")),
+        ("jest yarn", "yarn install && yarn test", node("jest")),
         ("vitest npm", "npm test", node("vitest --globals")),
         ("vitest pnpm", "pnpm test", node("vitest run --globals --reporter=dot")),
         ("go", "go vet ./... && go test ./...", GO_PROJECT),
@@ -134,3 +135,10 @@ def test_known_failures_pass_and_a_muted_test_does_not(project, programs, check,
     project.lanes("run", code=None)
     assert project.landed() == ["a"]
     assert "from running" in project.tasks()["b"]["reason"]
+
+
+def test_a_cargo_target_with_its_own_harness_is_not_hidden_by_known_failures(project):
+    use(project, "cargo")
+    manifest = CRATE["Cargo.toml"] + '[[test]]\nname = "later"\nharness = false\n'
+    project.commit(CRATE | {"Cargo.toml": manifest, "tests/later.rs": "fn main() { std::process::exit(1) }"})
+    assert "more than its tests failed" in run_job(project, "cargo test", sets_known=True).failure.summary

@@ -85,12 +85,13 @@ class CheckRunner:
     def _run_whole(self, suite: Suite) -> Settled:
         job, check = self._job, suite.check
         known = frozenset(() if check.task_id else job.known.get(check.command, ()))
+        all_known = job.sets_known and not check.task_id and check.command not in job.known
         settled = run_whole(
             suite,
             retries=job.retries,
             check_retries=self._workspace.settings.check_retries,
             flaky=job.flaky,
-            is_known=lambda test: test in known or (job.sets_known and not check.task_id),
+            is_known=lambda test: all_known or test in known,
         )
         if report := suite.report_of(settled.run):
             self._reports.setdefault(check.command, report)

@@ -4,8 +4,6 @@ A worker excuses the failures that were known when its job began. Other results 
 ledger has the last word. It can turn a pass into a failure, and never the other way.
 """
 
-from typing import NamedTuple
-
 from msgspec.structs import replace
 
 from lanes.board.store import Board
@@ -24,11 +22,6 @@ from lanes.suites.definitions import still_defined
 _MOST_MENDED = 200
 
 
-class _Pending(NamedTuple):
-    start: StartCheck
-    known: dict[str, tuple[str, ...]]
-
-
 class Ledger:
     def __init__(self, board: Board, git: Git, objects: Objects, settings: Settings) -> None:
         self._board = board
@@ -36,47 +29,42 @@ class Ledger:
         self._objects = objects
         self._excuses = settings.known_failures
         self._baselines = Baselines(objects)
-        self._pending: dict[str, _Pending] = {}
+        self._pending: dict[str, StartCheck] = {}
         self._suites: set[str] = set()  # the commands that have given a report
         self._mended: dict[str, None] = {}  # known failures that began to pass, perhaps by luck
-        self._asked_again: set[str] = set()  # commits
 
     def inform(self, start: StartCheck, job: CheckJob) -> CheckJob:
         """Adds to the job what is known of its tests."""
         if job.tests:
             builds = (check for check in job.checks[:-1] if check.command not in self._suites)
             job = replace(job, checks=(*builds, job.checks[-1]))
-        of_target = start.kind is CheckKind.TARGET
         known = {
             check.command: tuple(sorted(nearest.baseline.known))
             for check in job.checks
-            if self._excuses and not (of_target or check.task_id)
-            if (nearest := self._nearest(start, check))
+            if self._excuses and not check.task_id and (nearest := self._nearest(start, check))
         }
         if not job.tests:
-            self._pending[job.id] = _Pending(start, known)
+            self._pending[job.id] = start
+        sets_known = self._excuses and start.kind is CheckKind.TARGET
         flaky = (*self._flaky(), *self._mended)
-        return replace(job, flaky=flaky, known=known, sets_known=self._excuses and of_target)
+        return replace(job, flaky=flaky, known=known, sets_known=sets_known)
 
     def judge(self, result: CheckResult) -> CheckResult:
         """What it returns has no reports, since those are long."""
         reports, result = result.reports, replace(result, reports={})
         self._suites.update(command for command, report in reports.items() if not report.missing)
         remember_flakes(self._board, result.verdicts)
-        if not (pending := self._pending.pop(result.job_id, None)):
+        if not (start := self._pending.pop(result.job_id, None)):
             return result
-        start = pending.start
         checks = {check.command: check for check in start.checks if not check.task_id}
         for number, verdict in enumerate(result.verdicts):
             check = checks.get(verdict.command or "") if verdict.gate is Gate.CHECK else None
             if not (check and (report := reports.get(check.command))):
                 continue
             nearest = self._nearest(start, check)
-            if start.kind is CheckKind.TARGET:
-                self._record(start, check, verdict, report, None)
-            elif not verdict.passed:
-                if nearest and report.failed and self._was_ill_informed(pending, check, nearest):
-                    return CheckResult(job_id=result.job_id, cancelled=True)
+            if not verdict.passed:
+                if start.kind is CheckKind.TARGET and not nearest:
+                    self._record(start, check, verdict, report, None)
             elif nearest and (failure := self._fault(start, verdict, report, nearest)):
                 refusal = replace(
                     verdict, gate=failure.gate, passed=False, detail=failure.summary, known_failures=0
@@ -87,24 +75,17 @@ class Ledger:
                     verdicts=(*result.verdicts[:number], refusal),
                     reproducible=(),
                 )
-            elif not (nearest and _is_silent(report, nearest.baseline)):
+            elif not _is_silent(report, nearest and nearest.baseline):
                 self._record(start, check, verdict, report, nearest and nearest.baseline)
         return result
 
     def _nearest(self, start: StartCheck, check: Check) -> Nearest | None:
-        return self._baselines.nearest(check.command, start.commit, itself=start.commit == start.base)
+        """A new target starts afresh. One that has passed is held to that, so an outage is not excused."""
+        nearest = self._baselines.nearest(check.command, start.commit, itself=start.commit == start.base)
+        return None if nearest and nearest.since and start.kind is CheckKind.TARGET else nearest
 
     def _flaky(self) -> list[str]:
         return [flake.test for flake in remembered_flakes(self._board) if flake.test]
-
-    def _was_ill_informed(self, pending: _Pending, check: Check, nearest: Nearest) -> bool:
-        """A person's commit may have brought failures that the job did not know of, so it runs again."""
-        grew = not nearest.baseline.known <= set(pending.known.get(check.command, ()))
-        commit = pending.start.commit
-        if not (self._excuses and (grew or None in nearest.since)) or commit in self._asked_again:
-            return False
-        self._asked_again.add(commit)
-        return True
 
     def _record(
         self, start: StartCheck, check: Check, verdict: Verdict, report: Report, earlier: Baseline | None
@@ -130,7 +111,7 @@ class Ledger:
             if not report.by_runner and (absent := self._unaccounted(start, baseline, report, lost)):
                 summary = f"The check exited {verdict.exit_code}, and its report lacks {names_of(absent)}"
                 return Failure(gate=Gate.CHECK, summary=summary)
-        if not lost or baseline.selective or _is_silent(report, baseline):
+        if not (lost and start.works) or baseline.selective or _is_silent(report, baseline):
             return None
         if self._may_change_tests(start, nearest):
             return None
@@ -164,6 +145,6 @@ class Ledger:
         return len(allowed) == len(tasks) or any(task.status is Status.DONE for task in allowed)
 
 
-def _is_silent(report: Report, baseline: Baseline) -> bool:
+def _is_silent(report: Report, baseline: Baseline | None) -> bool:
     """A script that fails to write its report may have run every test, while a known runner always tells."""
-    return not (report.passed or report.failed or report.skipped or baseline.by_runner)
+    return not (report.passed or report.failed or report.skipped or (baseline and baseline.by_runner))

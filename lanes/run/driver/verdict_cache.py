@@ -40,7 +40,7 @@ class VerdictCache:
         """The job without what has passed already, or None if nothing is left of it."""
         if job.tests:
             return job  # Only whole checks are remembered.
-        if job.sets_known or (not job.paths and not job.task):
+        if not job.paths and not job.task:
             # The target's own check also proves that this machine can run it today.
             return job
         tree, environment = self._objects.tree_of(job.commit), self._environment

@@ -24,17 +24,22 @@ class _Output:
         self.messages: dict[tuple[str, str], str] = {}
         self.started = False
         self.open_binaries = 0  # those whose results have not added up to their totals
+        self.unexplained = False  # Something failed that is not a test.
+        self._failed = False  # in this binary
         self._binary = ""
         self._count = 0
         self._speaking: tuple[str, str] | None = None
 
     def read(self, line: str) -> None:
         if found := _BINARY.match(line):
-            self._binary, self._count, self.started = found[1] or found[2], 0, True
+            self._binary, self._count, self._failed, self.started = found[1] or found[2], 0, False, True
+        elif re.match("error: (doc)?test failed", line):
+            self.unexplained |= not self._failed
         elif re.fullmatch(r"running \d+ tests?", line):
             self.open_binaries += 1
         elif found := _LIBTEST.match(line):
             self._count += 1
+            self._failed |= found[2] == "FAILED"
             key = self._key(found[1])
             if self.outcomes.get(key) != "failed":
                 self.outcomes[key] = _OUTCOMES.get(found[2], "failed")
@@ -91,10 +96,9 @@ def main(argv: list[str]) -> int:
             for key, outcome in output.outcomes.items()
         ]
         # A crash, or a test's own output among the results, leaves tests unaccounted for.
+        stopped_early = stops_early or output.unexplained or output.open_binaries > 0
         if not (output.open_binaries and cargo.returncode == 0):
-            report.write_text(
-                json.dumps({"tests": tests, "stopped_early": stops_early or output.open_binaries > 0})
-            )
+            report.write_text(json.dumps({"tests": tests, "stopped_early": stopped_early}))
     return cargo.returncode
 
 

@@ -46,7 +46,15 @@ function convert(results) {
   return JSON.stringify({ tests, stopped_early: Boolean(results.wasInterrupted) || has(/^(-b|--bail(?!=0))/) });
 }
 
-if (folder && runner && !has(/^--(outputFile(=|$|\.json)|version|listTests|showConfig|clearCache)/)) {
+const isOtherRunner =
+  /[\\/](_?mocha|ava|tap|jasmine|uvu|playwright)(\.m?js)?$/.test(process.argv[1] || "") ||
+  process.execArgv.includes("--test");
+const hasOwnJson = has(/^--(json$|reporter=json$|outputFile(=|$|\.json))/);
+const runsNoTest = has(/^--(version|listTests|showConfig|clearCache)/) || /^(bench|list)$/.test(process.argv[2]);
+
+if (isOtherRunner) {
+  delete process.env.LANES_ADAPTER; // A jest that its tests start is not the check's.
+} else if (folder && runner && !hasOwnJson && !runsNoTest) {
   delete process.env.LANES_ADAPTER;
   const report = path.join(folder, `${process.pid}.json`);
   const output = path.join(folder, `${process.pid}.out`);

@@ -38,8 +38,8 @@ def pytest_cmdline_main(config: Any) -> Iterator[None]:
         config.pluginmanager.register(_Reporter(_folder))
         if os.path.exists(f"{_folder}/tests"):
             config.pluginmanager.register(_Selector(f"{_folder}/tests"))
-            # xdist's workers have no adapter, and would run every test.
-            vars(config.option).update(maxfail=0, numprocesses=0, dist="no", tx=[], no_cov=True)
+            # xdist's workers have no adapter, and would run every test. The user's report is of a whole run.
+            vars(config.option).update(maxfail=0, numprocesses=0, dist="no", tx=[], no_cov=True, xmlpath=None)
     yield
 
 
