@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from lanes.model.agents import AgentReport, AgentSpec, Session
 from lanes.model.attempts import Check, Failure, Phase, Progress, Span, Verdict, Work
+from lanes.model.reports import Report
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 
@@ -59,6 +60,15 @@ class RecoverJob(Struct, frozen=True, tag=True):
     id: str
 
 
+class Owner(Struct, frozen=True, kw_only=True):
+    """The task whose own check runs in a job that is not about that task alone."""
+
+    commit: str | None = None  # Its change is this commit's; None if it changed nothing.
+    landed: bool = False
+    number: int = 1
+    response: str = ""
+
+
 class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     """Runs the checks and the held-out tests on `commit`, in order, until one fails."""
 
@@ -73,6 +83,10 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     work: Work | None = None
     number: int | None = None
     tests: tuple[str, ...] = ()  # If there are any, only these tests of the last check run.
+    flaky: tuple[str, ...] = ()  # tests that get more reruns
+    known: dict[str, tuple[str, ...]] = {}  # by command: tests whose failure does not count
+    sets_known: bool = False  # No failed test counts in a check that `known` lacks.
+    owners: dict[str, Owner] = {}  # by task ID
 
 
 class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):
@@ -111,6 +125,7 @@ class CheckResult(Struct, frozen=True, kw_only=True, tag=True):
     reproducible: tuple[str, ...] = ()
     can_retest: bool = False  # Some check named its tests, and can run single ones.
     cpu_seconds: float = 0.0  # of the checks' processes
+    reports: dict[str, Report] = {}  # by command; the driver's ledger takes them out
     cancelled: bool = False
     broken: str | None = None
 

@@ -1,0 +1,108 @@
+"""Tells a flaky test from a red one, by running it again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from lanes.lane.gates.suite import Suite, SuiteRun
+
+_MOST_RETESTED = 50
+_MORE_IF_FLAKY = 3
+_MOST_WHOLE_RERUNS = 3
+
+
+class Settled(NamedTuple):
+    run: SuiteRun  # the last one that counts
+    passed: bool
+    failed: dict[str, str]  # the tests to name, with their messages
+    reproducible: tuple[str, ...] = ()
+    flaky: bool = False
+    flaky_tests: tuple[str, ...] = ()
+    no_excuse: str | None = None  # why it is red, though only known failures were named
+
+
+def run_whole(
+    suite: Suite,
+    *,
+    retries: int,
+    check_retries: int,
+    flaky: Collection[str] = (),
+    is_known: Callable[[str], bool] = lambda _: False,
+) -> Settled:
+    """`retries` is for a check that only has an exit code. Only a whole run makes a pass."""
+    seen: list[str] = []  # the tests that failed in earlier runs
+    reruns = 0
+    while not (run := suite.run()).exit.ok:
+        failed = {test: message for test, message in run.failed.items() if not is_known(test)}
+        no_excuse = suite.why_no_excuse(run) if run.failed and not failed else None
+        if run.failed and not (failed or no_excuse):
+            break
+        suspects = [test for test in failed if test not in seen]
+        may_be_a_flake = bool(failed) and all(test in flaky for test in failed)
+        if suspects and suite.can_retest(run):
+            sample = _spread(suspects)
+            again = retest(suite, sample, max(1, check_retries), flaky)
+            if again.reproducible:
+                named = (*again.reproducible, *(test for test in failed if test not in sample))
+                return Settled(run, False, {test: failed[test] for test in named}, again.reproducible)
+            may_be_a_flake |= again.passed and all(test in flaky or test not in seen for test in failed)
+        allowed = max(retries, _MOST_WHOLE_RERUNS if may_be_a_flake and check_retries else 0)
+        if reruns >= allowed or run.exit.code in (126, 127):
+            return Settled(run, False, failed, no_excuse=no_excuse)
+        seen += suspects
+        reruns += 1
+        suite.note("running the whole check again")
+    return Settled(run, True, {}, flaky=reruns > 0, flaky_tests=tuple(seen[:_MOST_RETESTED]))
+
+
+def with_lucky_passes(
+    suite: Suite, settled: Settled, known: Collection[str], flaky: Collection[str]
+) -> Settled:
+    """A known failure that passes will have to keep passing, so first see whether it is only flaky."""
+    passed = settled.run.report.passed if settled.run.report else ()
+    if not (mended := [test for test in passed if test in known and test not in flaky]):
+        return settled
+    single = suite.can_retest(settled.run)
+    for _ in range(_MORE_IF_FLAKY if single else 1):
+        failed = suite.run(_spread(mended) if single else ()).failed
+        if lucky := [test for test in mended if test in failed][:_MOST_RETESTED]:
+            return settled._replace(flaky=True, flaky_tests=(*settled.flaky_tests, *lucky))
+    return settled
+
+
+def retest(suite: Suite, tests: tuple[str, ...], times: int, flaky: Collection[str]) -> Settled:
+    """A failure with nothing reproducible means that the runner gave no usable answer."""
+    failing = dict.fromkeys(tests, "")
+    shown = None
+    for number in range(times + _MORE_IF_FLAKY):
+        if not (asked := tuple(test for test in failing if number < times or test in flaky)):
+            break
+        run = suite.run(asked)
+        if not _answers(run, asked):
+            return Settled(run, False, {})
+        shown = shown or run
+        failing = {
+            test: run.failed.get(test, message)
+            for test, message in failing.items()
+            if test in run.failed or test not in asked
+        }
+    return Settled(shown if shown and failing else run, not failing, failing, tuple(failing))
+
+
+def _answers(run: SuiteRun, asked: tuple[str, ...]) -> bool:
+    if not (report := run.report):
+        return False
+    if run.exit.ok or any(test in report.failed for test in asked):
+        return True
+    # A runner's filter may let other tests through, and those failed.
+    ran_all = (report.by_runner and not report.stopped_early) or set(asked) <= set(report.passed)
+    return bool(report.failed) and ran_all
+
+
+def _spread(tests: list[str]) -> tuple[str, ...]:
+    """Takes from each class in turn, since different classes are likelier to have different culprits."""
+    classes = defaultdict(list)
+    for test in tests:
+        classes[test.partition("\t")[0]].append(test)
+    return tuple(filter(None, chain.from_iterable(zip_longest(*classes.values()))))[:_MOST_RETESTED]
