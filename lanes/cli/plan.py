@@ -15,6 +15,7 @@ from lanes.model.text import listed, one_line
 from lanes.plan import sprint
 from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan
 from lanes.plan.sizing import Sizing
+from lanes.report.limits import NAMES, share_sentences
 from lanes.report.tables import table
 from lanes.report.wording import counted, dollars, duration
 from lanes.settings.values import BadValue, read_seconds
@@ -124,6 +125,8 @@ def _show(plan: Plan) -> None:
         say(f"\nCritical path, {duration(plan.critical_path_seconds)}: {' > '.join(path)}")
         say(f"\n{_options_table(plan)}")
         say(f"\nMore than {counted(plan.knee, 'lane')} would save under {KNEE_TOLERANCE:.0%}.")
+        if sentences := share_sentences(plan.limits):
+            say(f"On {counted(plan.lanes, 'lane')}: " + "\n".join(sentences))
         say(_basis(plan.pace))
     else:
         say("There is no task that a run would start.")
@@ -157,11 +160,12 @@ def _options_table(plan: Plan) -> str:
             duration(option.seconds),
             f"{option.utilisation:.0%}",
             "unknown" if option.cost_usd is None else dollars(option.cost_usd),
+            NAMES[option.limit] if option.limit else "",
             "<- the knee" if option.lanes == plan.knee else "",
         )
         for option in plan.options
     ]
-    return table(("lanes", "time", "busy", "cost", ""), rows, left=0)
+    return table(("lanes", "time", "busy", "cost", "limited by", ""), rows, left=0)
 
 
 def _basis(pace: Pace) -> str:

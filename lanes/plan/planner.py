@@ -16,13 +16,16 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.model.attempts import Phase, Progress
+from lanes.model.events import Limit, LimitChanged
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.model.workers import MOST_LANES
 from lanes.plan.simulator import Forecast, Simulator
+from lanes.report.limits import Limits, LimitTimes, extra_check_settings
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph
+from lanes.schedule.messages import Command
 from lanes.settings.resolve import lane_count, parse_mix
 
 KNEE_TOLERANCE = 0.05
@@ -52,6 +55,7 @@ class Option(Struct, frozen=True, kw_only=True):
     seconds: float
     utilisation: float
     cost_usd: float | None
+    limit: Limit | None  # the one that holds for the longest
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -67,6 +71,20 @@ class Plan(Struct, frozen=True, kw_only=True):
     order: list[Step]
     left_out: dict[str, str]  # each unfinished task that a run would not do, and why
     pace: Pace
+    limits: Limits | None
+
+
+class _LimitSimulator(Simulator):
+    """Also keeps what the scheduler says of its limits."""
+
+    def forecast(self) -> tuple[Forecast, list[LimitChanged]]:
+        self._changes: list[LimitChanged] = []
+        return self.run(), self._changes
+
+    def carry_out(self, command: Command) -> None:
+        if isinstance(command, LimitChanged):
+            self._changes.append(command)
+        super().carry_out(command)
 
 
 def recorded_pace(board: Board) -> Pace:
@@ -80,7 +98,9 @@ def recorded_pace(board: Board) -> Pace:
         ):
             paid[attempt.agent].append((attempt.report.cost_usd + (attempt.judge_cost_usd or 0), spent))
     overheads = [attempt.seconds_in(Phase.PREPARE, Phase.COMMIT) for attempt in recent if attempt.spans]
-    checks = [seconds for attempt in recent if (seconds := attempt.seconds_in(Phase.CHECK))]
+    # A batch's attempts share one span. Failed work may have the span of a short rerun, so it is left out.
+    spans = {span for attempt in recent if not attempt.failure for span in attempt.spans}
+    checks = [span.end - span.start for span in spans if span.phase is Phase.CHECK]
     return Pace(
         estimates=recorded_estimates(board, recent),
         overhead_seconds=median(overheads) if overheads else 0.0,
@@ -98,7 +118,7 @@ class Planner:
         self._entries = entries
         self._settings = replace(settings, max_iterations=None)  # A plan covers the whole board.
         self._pace = pace
-        self._forecast = cache(self._simulate)
+        self._simulated = cache(self._simulate)
 
     def plan(self, lane_counts: Sequence[int] = ()) -> Plan:
         """For the first of the counts, or else the run's own number of lanes."""
@@ -122,6 +142,7 @@ class Planner:
             order=order,
             left_out=left_out,
             pace=self._pace,
+            limits=self._limits(lanes, more_would_help=lanes < knee),
         )
 
     def order(self, lanes: int) -> list[Step]:
@@ -138,9 +159,21 @@ class Planner:
             for start in self._forecast(lanes).starts
         ]
 
-    def _simulate(self, lanes: int) -> Forecast:
+    def _forecast(self, lanes: int) -> Forecast:
+        return self._simulated(lanes)[0]
+
+    def _limits(self, lanes: int, *, more_would_help: bool = False) -> Limits | None:
+        forecast, changes = self._simulated(lanes)
+        times = LimitTimes(extra_check_settings(self._settings))
+        ends = [*(change.at for change in changes[1:]), forecast.makespan]
+        for change, end in zip(changes, ends, strict=False):
+            times.latest = change
+            times.spend(end - change.at, short_of_lanes=more_would_help)
+        return times.limits(short_of_lanes=False) if forecast.starts else None
+
+    def _simulate(self, lanes: int) -> tuple[Forecast, list[LimitChanged]]:
         pace = self._pace
-        return Simulator(
+        return _LimitSimulator(
             self._entries,
             self._settings,
             lanes=lanes,
@@ -148,7 +181,7 @@ class Planner:
             estimates=pace.estimates,
             seconds=lambda task: pace.estimates.seconds(task) + pace.overhead_seconds,
             check_seconds=pace.check_seconds or 0.0,
-        ).run()
+        ).forecast()
 
     def _option(self, lanes: int) -> Option:
         forecast, rates = self._forecast(lanes), self._pace.usd_per_second
@@ -161,6 +194,7 @@ class Planner:
             seconds=round(forecast.makespan, 3),
             utilisation=round(sum(work.values()) / lanes / forecast.makespan, 3) if work else 0.0,
             cost_usd=round(sum(rates[agent] * work[agent] for agent in work), 4) if priced else None,
+            limit=next(iter(limits.shares)) if (limits := self._limits(lanes)) else None,
         )
 
     def _knee(self, tasks: int, work: float) -> int:

@@ -18,6 +18,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Status
 from lanes.model.text import listed
 from lanes.process.deadline import Deadline
+from lanes.report.limits import extra_check_settings
 from lanes.report.records.folder import create_run_folder
 from lanes.report.records.writer import Records
 from lanes.run import recovery
@@ -157,6 +158,7 @@ class _Run:
             executor=self._executor.name,
             counts=counts,
             rerun=self._rerun_hint(),
+            extra_check_settings=extra_check_settings(startup.settings),
         )
 
     def _rerun_hint(self) -> Hint | None:

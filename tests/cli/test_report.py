@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
-from tests.report.fake_runs import HOSTILE, FakeRun, large_run, stuck_run
+from tests.report.fake_runs import HOSTILE, FakeRun, batched_run, large_run, stuck_run
 
 
 def test_the_report_finds_the_critical_path_and_the_diffs(project):
@@ -16,6 +16,40 @@ def test_the_report_finds_the_critical_path_and_the_diffs(project):
     tasks = {task["id"]: task for task in report["tasks"]}
     assert "+def things(): ..." in tasks["api"]["diff"]
     assert [tasks[name]["depth"] for name in ("docs", "api", "hostile", "later")] == [0, 1, 2, 1]
+
+
+def test_checks_take_no_lane_time_and_have_rows_of_their_own(project):
+    story = batched_run(project)
+    report = project.json("report")
+    assert (report["phase_seconds"], report["lane_seconds"]) == ({"agent": 65}, 160)
+    checks = [(job["checked"], job["spans"][0]["end"]) for job in report["timeline"] if job["lane"] > 1000]
+    assert [(checked["task_ids"], checked["passed"], end) for checked, end in checks] == [
+        (["a", "b"], False, 45),
+        (["b"], False, 50),
+        (["a", "c"], True, 80),
+    ]
+    assert sorted(path.stem for path in story.folder.glob("gates/*")) == ["check-ab", "check-ac"]
+
+
+def test_limits_tests_and_remarks_are_in_the_records_and_the_markdown(project):
+    story = batched_run(project)
+    status, report = project.json("status"), project.json("report")
+    whole = project.record(next(story.folder.glob("aggregation_*")).stem)
+    assert status["limits"]["shares"] == whole["meta"]["limits"]["shares"] == {"checks": 0.75, "agents": 0.25}
+    assert status["flaky_tests"] == whole["meta"]["flaky_tests"] == {"tests.net\ttest_retry": 2, HOSTILE: 1}
+    remarks = {"a": ["tests/test_a.py lost 2 of its 20 tests"], "c": [HOSTILE]}
+    assert status["worth_a_look"] == report["worth_a_look"] == whole["worth_a_look"] == remarks
+    markdown = project.lanes("report", "--markdown").stdout.replace("\\", "")
+    assert "| b | tests.cart > test_total: assert 3 == 4; " in markdown
+    assert "| a | tests/test_a.py lost 2 of its 20 tests |" in markdown
+    assert "| tests.net > test_retry | 2 |" in markdown
+    assert "Limited by checks 75%, agents 25%." in markdown and "ran 3 jobs, for 1m00s" in markdown
+    info = project.lanes("session", "info", "b").stdout
+    assert (
+        info.index("Failed test: tests.cart > test_total")
+        < info.index("Lost a race")
+        < info.index("exited 2")
+    )
 
 
 def test_time_that_a_task_shares_with_its_blocker_counts_once(project):

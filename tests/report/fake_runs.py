@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from lanes.board.store import Board
 from lanes.model import events
 from lanes.model.agents import AgentReport, Ending, Session, Tokens
-from lanes.model.attempts import Attempt, Failure, Outcome, Phase, Purpose, Span, Verdict
+from lanes.model.attempts import Attempt, FailedTest, Failure, Gate, Outcome, Phase, Purpose, Span, Verdict
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.report.records.folder import create_run_folder
@@ -15,7 +15,7 @@ HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]x[/] </script><img src=x onerror=\"d
 
 
 class FakeRun:
-    def __init__(self, project, *tasks, lanes=2, listeners=(), now=1_800_000_000.0):
+    def __init__(self, project, *tasks, lanes=2, listeners=(), now=1_800_000_000.0, checks=("make test",)):
         self.layout = Layout(project.path, project.path / ".git")
         self.board = Board(self.layout, by="run")
         self.folder = create_run_folder(self.layout, None)
@@ -33,7 +33,7 @@ class FakeRun:
             base=self.tip,
             lanes=lanes,
             agents=("script",),
-            checks=("make test",),
+            checks=checks,
             executor="local",
             counts={Status.TODO: len(tasks)},
         )
@@ -113,6 +113,30 @@ class FakeRun:
             self.change(attempt.task_id, status=Status.DONE, response=response, commit=commit, done_how=how)
         return attempt
 
+    def leave_lane(self, attempt, *gates):
+        """The agent has ended, and its work waits for a checker."""
+        attempt = replace(attempt, gates=gates, report=AgentReport(ending=Ending.FINISHED))
+        self.publish(events.AgentFinished, attempt=attempt)
+        self.publish(events.LaneChanged, lane=attempt.lane, phase=None)
+        return attempt
+
+    def check(self, task_ids, seconds, *, passed=True, command="make test", **found):
+        self.publish(events.LaneChanged, lane=events.FIRST_CHECKER, phase=Phase.CHECK)
+        self.wait(seconds)
+        verdict = Verdict(gate=Gate.CHECK, sha="".join(task_ids), passed=passed, command=command, **found)
+        self.publish(events.GateFinished, verdict=verdict, task_ids=task_ids, lane=events.FIRST_CHECKER)
+
+    def conclude(self, attempt, failure=None):
+        outcome = Outcome.FAILED if failure else Outcome.LANDED
+        attempt = replace(attempt, finished_at=self.now, outcome=outcome, failure=failure)
+        self.board.put_attempt(attempt)
+        self.publish(events.AttemptFinished, attempt=attempt)
+        if not failure:
+            self.change(attempt.task_id, status=Status.DONE, done_how=DoneHow.LANDED)
+
+    def limit(self, limit, check_jobs=1):
+        self.publish(events.LimitChanged, limit=limit, check_jobs=check_jobs)
+
     def work(self, task_id, seconds=1, lane=1, agent="script", **ending):
         attempt = self.start(task_id, lane, agent)
         self.wait(seconds)
@@ -156,6 +180,33 @@ def stuck_run(project):
     run.park("broken", f"make test still fails: {HOSTILE}")
     needs_person = {"later": "waits on broken", "broken": run.board.task("broken").reason}
     run.finish(events.StopReason.STUCK, needs_person=needs_person)
+    return run
+
+
+def batched_run(project, **options):
+    """Two lanes finish a, b and c before one checker. A rerun convicts b, which is parked."""
+
+    def remark(text):
+        return Verdict(gate=Gate.TESTS, sha="", passed=True, remarks=(text,))
+
+    run = FakeRun(project, "a", "b", "c", **options)
+    run.limit(events.Limit.AGENTS)
+    a, b = run.start("a", 1), run.start("b", 2)
+    run.wait(20)
+    a = run.leave_lane(a, remark("an earlier version"), remark("tests/test_a.py lost 2 of its 20 tests"))
+    b = run.leave_lane(b, remark("it never landed"))
+    c = run.start("c", 1)
+    run.limit(events.Limit.CHECKS)
+    run.check(("a", "b"), 25, passed=False, flaky_tests=("tests.net\ttest_retry",))
+    c = run.leave_lane(c, remark(HOSTILE))
+    run.check(("b",), 5, passed=False, command="make retest")
+    tests = (FailedTest("tests.cart\ttest_total", "assert 3 == 4"), FailedTest("\ttest_tax", HOSTILE))
+    run.conclude(b, Failure(gate=Gate.CHECK, summary="make test exited 2", tests=tests, lost_race=True))
+    run.change("b", status=Status.PARKED, reason="make test exited 2")
+    run.check(("a", "c"), 30, flaky_tests=(HOSTILE, "tests.net\ttest_retry"), known_failures=3)
+    run.conclude(a)
+    run.conclude(c)
+    run.finish(events.StopReason.STUCK, needs_person={"b": "make test exited 2"})
     return run
 
 

@@ -54,6 +54,8 @@ class Digest(Struct, frozen=True, kw_only=True):
     seconds: float
     needs_person: dict[str, str]  # causes first
     warnings: tuple[str, ...]
+    worth_a_look: dict[str, tuple[str, ...]]
+    flaky_tests: dict[str, int]
     lane_seconds: float  # the lane time that was available to the run
     phase_seconds: dict[Phase, float]
     critical_path: tuple[str, ...]
@@ -72,7 +74,7 @@ class _Replay:
         self.tally = Tally(started)
         self.changes: dict[str, events.TaskChanged] = {}
         self.attempts: dict[str, Attempt] = {}
-        self.lanes: list[events.LaneChanged] = []
+        self.lanes: list[events.LaneChanged | events.GateFinished] = []
         self.warnings: dict[str, None] = {}
         for event in stream:
             self.tally.add(event)
@@ -81,7 +83,7 @@ class _Replay:
                     self.changes[event.task_id] = event
                 case events.AttemptStarted() | events.AgentFinished() | events.AttemptFinished():
                     self.attempts[event.attempt.id] = event.attempt
-                case events.LaneChanged():
+                case events.LaneChanged() | events.GateFinished():
                     self.lanes.append(event)
                 case events.Notice(level="warning"):
                     self.warnings[event.text] = None
@@ -129,6 +131,8 @@ def digest(board: Board, folder: Path) -> Digest:
         seconds=round(end - start, 3),
         needs_person=needs_person,
         warnings=tuple(replay.warnings),
+        worth_a_look=replay.tally.findings.worth_a_look,
+        flaky_tests=dict(replay.tally.findings.flaky_tests.most_common()),
         lane_seconds=round(replay.tally.capacity(), 3),
         phase_seconds=_phase_seconds(timeline),
         critical_path=path,
@@ -152,11 +156,17 @@ def without_local_paths(found: Digest, *folders: Path) -> Digest:
 
     needs_person = {task_id: short(why) for task_id, why in found.needs_person.items()}
     detail = short(found.status.detail)
+    failed_tests = {
+        task_id: tuple(replace(test, message=short(test.message)) for test in tests)
+        for task_id, tests in found.status.failed_tests.items()
+    }
     if rerun := rerun_hint(found.status):
         rerun = replace(rerun, command=rerun.command.replace(f"{folders[-1]}/", "./"))
     return replace(
         found,
-        status=replace(found.status, detail=detail, error=UNSET, needs_person={}, rerun=rerun),
+        status=replace(
+            found.status, detail=detail, error=UNSET, needs_person={}, rerun=rerun, failed_tests=failed_tests
+        ),
         needs_person=needs_person,
         warnings=tuple(map(short, found.warnings)),
         tasks=tuple(replace(task, reason=task.reason and short(task.reason)) for task in found.tasks),

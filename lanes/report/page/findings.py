@@ -1,8 +1,10 @@
 """The sentences that the HTML and the Markdown report share."""
 
 from lanes.model.tasks import Status
+from lanes.model.workers import Role, role_of
+from lanes.report.limits import share_sentences
 from lanes.report.page.digest import Digest
-from lanes.report.terminal.summary import remarks
+from lanes.report.terminal.summary import notes
 from lanes.report.wording import counted, duration
 
 
@@ -11,21 +13,20 @@ def why_that_long(digest: Digest) -> str:
     if not work or not digest.lane_seconds or not digest.critical_path:
         return ""
     busy = min(1.0, work / digest.lane_seconds)
-    chain = digest.critical_seconds / digest.seconds
-    facts = (
+    sentences = [
+        *share_sentences(digest.status.limits),
         f"The lanes were busy {busy:.0%} of the time. The critical path, "
         f"{counted(len(digest.critical_path), 'task')}, took {duration(digest.critical_seconds)} "
-        f"of the run's {duration(digest.seconds)}."
-    )
-    if chain >= 0.8:
-        return f"{facts} More lanes would not have helped much; shorter chains would."
-    if busy >= 0.8:
-        return f"{facts} More lanes could have shortened the run."
-    return facts
+        f"of the run's {duration(digest.seconds)}.",
+    ]
+    if checks := [job.spans for job in digest.timeline if role_of(job.lane) is Role.CHECKER]:
+        seconds = sum(spans[-1].end - spans[0].start for spans in checks)
+        sentences.append(f"The checkers ran {counted(len(checks), 'job')}, for {duration(seconds)} in all.")
+    return " ".join(sentences)
 
 
 def cautions(digest: Digest) -> list[str]:
-    found = [*remarks(digest.status), *digest.warnings]
+    found = [*notes(digest.status), *digest.warnings]
     if unchecked := sum(task.status is Status.DONE and task.checked is False for task in digest.tasks):
         found.append(f"{counted(unchecked, 'task')} landed with no check run.")
     return found

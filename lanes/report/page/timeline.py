@@ -9,31 +9,58 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.model.attempts import Phase, Span
-from lanes.model.events import LaneChanged
+from lanes.model.events import GateFinished, LaneChanged
+from lanes.model.workers import Role, role_of
+
+_MOST_NAMED = 5
+
+
+class Checked(Struct, frozen=True, kw_only=True):
+    """What came of a checker's job. A red batch is not yet any task's failure."""
+
+    command: str | None  # the one that failed, or else the last
+    passed: bool
+    tasks: int
+    task_ids: tuple[str, ...]  # the first of them
 
 
 class Job(Struct):
-    """One lane's unbroken work on one task. Its spans count seconds from the run's start."""
+    """A lane's unbroken work on one task, or a checker's job. Spans count seconds from the run's start."""
 
     lane: int
     task_id: str | None
     spans: list[Span]
+    checked: Checked | None = None
 
 
-def jobs(changes: Sequence[LaneChanged], started_at: float, ended_at: float) -> list[Job]:
+def jobs(changes: Sequence[LaneChanged | GateFinished], started_at: float, ended_at: float) -> list[Job]:
     found = []
     current: dict[int, Job] = {}
     for change in changes:
+        if isinstance(change, GateFinished):
+            if (job := current.get(change.lane or 0)) and role_of(job.lane) is Role.CHECKER:
+                _add_verdict(job, change)
+            continue
         at = round(change.at - started_at, 3)
         if job := current.pop(change.lane, None):
             job.spans[-1] = replace(job.spans[-1], end=max(at, job.spans[-1].start))
         if change.phase:
-            if job is None or job.task_id != change.task_id or change.phase is Phase.PREPARE:
+            if job is None or job.checked or job.task_id != change.task_id or change.phase is Phase.PREPARE:
                 job = Job(change.lane, change.task_id, [])
                 found.append(job)
             job.spans.append(Span(change.phase, at, max(at, round(ended_at - started_at, 3))))
             current[change.lane] = job
     return found
+
+
+def _add_verdict(job: Job, event: GateFinished) -> None:
+    if not event.verdict.remembered and (job.checked is None or job.checked.passed):
+        job.checked = Checked(
+            command=event.verdict.command,
+            passed=event.verdict.passed,
+            tasks=len(event.task_ids),
+            task_ids=event.task_ids[:_MOST_NAMED],
+        )
 
 
 def blockers_first(blockers: Mapping[str, Sequence[str]]) -> list[str]:

@@ -94,11 +94,15 @@ def write_aggregation(
         "unknown_cost_passes": status.unknown_cost_passes,
         "agents": totals_by_agent(tally, filter(None, map(board.attempt, attempt_ids))),
         "flaky_checks": status.flaky_checks,
+        "flaky_tests": dict(tally.findings.flaky_tests.most_common()),
+        "known_failures": status.known_failures,
+        "limits": status.limits,
     }
     aggregation = {
         "schema_version": SCHEMA_VERSION,
         "meta": meta,
         "needs_person": tally.finished.needs_person if tally.finished else {},
+        "worth_a_look": tally.findings.worth_a_look,
         "session_summary": {"total_cost_usd": status.total_cost_usd, "tasks": sessions},
         "merged_extracted": merged(answering),
         "tasks": records,

@@ -6,10 +6,12 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from lanes.model.attempts import Phase, Purpose
+from lanes.model.attempts import FailedTest, Phase, Purpose
 from lanes.model.events import AgentState, StopReason
 from lanes.model.hints import Hint
 from lanes.model.tasks import DoneHow, Status
+from lanes.model.workers import Role, role_of
+from lanes.report.limits import Limits
 from lanes.report.records.folder import SCHEMA_VERSION
 
 
@@ -89,11 +91,18 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     parked: tuple[str, ...]  # which of `needs_person` this run parked
     parked_earlier: tuple[str, ...]
     rerun: Hint | None = None  # the command that carries the run on, if that is known
+    limits: Limits | None = None
+    flaky_tests: dict[str, int] = {}  # how often each flaked, the most often first
+    known_failures: int = 0
+    failed_tests: dict[str, tuple[FailedTest, ...]] = {}  # the first, for each of `parked`
+    worth_a_look: dict[str, tuple[str, ...]] = {}  # by task ID: the first; the aggregation file has all
+    worth_a_look_count: int = 0
 
 
 def died(status: RunStatus) -> RunStatus:
     """The status of a run whose process ended before the run could finish."""
-    unreported = sum(lane.phase in (Phase.PREPARE, Phase.AGENT, Phase.COMMIT) for lane in status.lanes)
+    phases = (lane.phase for lane in status.lanes if role_of(lane.lane) is Role.LANE)
+    unreported = sum(phase in (Phase.PREPARE, Phase.AGENT, Phase.COMMIT) for phase in phases)
     return replace(
         status,
         state="died",

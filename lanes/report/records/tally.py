@@ -7,9 +7,12 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from lanes.model import events
+from lanes.model.attempts import Outcome
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import one_line
 from lanes.model.workers import Role, role_of
+from lanes.report.limits import LimitTimes
+from lanes.report.records.gate_findings import GateFindings
 from lanes.report.records.status import AgentStatus, DoneTask, LaneStatus, QueueStatus, RunStatus, moment
 
 _MOST_NAMED = 100
@@ -37,6 +40,8 @@ class Tally:
         self.attempts = 0
         self.parallelism = started.lanes
         self.parked: dict[str, str] = {}
+        self.findings = GateFindings(started.checks)
+        self._limit_times = LimitTimes(started.extra_check_settings)
         self._adjusted = events.RunAdjusted(at=started.at, lanes=started.lanes, paused=False, stopping=None)
         self._tip = started.base
         self._done: Counter[DoneHow] = Counter()
@@ -49,8 +54,11 @@ class Tally:
         self._latest = started.at
         self._past_work = 0.0  # lane-seconds, of the jobs that have ended
         self._past_capacity = 0.0  # lane-seconds, up to the last adjustment
+        self._waiting_since: dict[str, float] = {}  # by task ID: work that has left its lane
+        self._last_wait = 0.0  # of the work that landed last
 
     def add(self, event: events.Event) -> None:
+        self._limit_times.spend(event.at - self._latest, short_of_lanes=self.counts[Status.TODO] > 0)
         self._latest = event.at
         match event:
             case events.LaneChanged():
@@ -66,6 +74,19 @@ class Tally:
                 self._working[attempt.lane] = replace(
                     lane_status, title=title, agent=attempt.agent, purpose=attempt.purpose, action=None
                 )
+            case events.AgentFinished(attempt=attempt):
+                self._waiting_since[attempt.task_id] = event.at
+            case events.AttemptFinished(attempt=attempt):
+                self.findings.add_attempt(attempt)
+                since = self._waiting_since.pop(attempt.task_id, None)
+                if since and attempt.outcome is Outcome.LANDED:
+                    self._last_wait = event.at - since
+            case events.GateFinished(lane=worker):
+                self.findings.add_verdict(event.verdict)
+                if worker and role_of(worker) is Role.CHECKER:
+                    self._vacate(worker, event.at)
+            case events.LimitChanged():
+                self._limit_times.latest = event
             case events.Spent():
                 self.spend.add(event.cost_usd)
                 self.spend_by_agent.setdefault(event.agent, Spend()).add(event.cost_usd)
@@ -138,20 +159,22 @@ class Tally:
 
         The work left is that time for each unfinished task, less what the running jobs have had. It is spread
         over as many lanes as have been busy on average, but over no more lanes than there are tasks left.
+        Work that waits to land needs no lane. The last task is taken to wait as long as the latest one did.
         """
         settled = self._done.total() + len(self.parked)
         if self.finished or self._adjusted.paused or self._adjusted.stopping:
             return None
         if not settled or self._past_work <= 0:
             return None
-        left = self.counts[Status.TODO] + self.counts[Status.IN_PROGRESS]
+        waiting = len(self._waiting_since)
+        left = self.counts[Status.TODO] + self.counts[Status.IN_PROGRESS] - waiting
         begun = sum(_worked(lane, self._latest) for lane in self._working.values())
         busy = self.parallelism * (self._past_work + begun) / max(self.capacity(), 1e-9)
-        work_left = max(0.0, left * self._past_work / settled - begun)
-        return work_left / min(busy, max(left, 1))
+        work_left = max(0.0, left * self._past_work / (settled + waiting) - begun)
+        return work_left / min(busy, max(left, 1)) + self._last_wait
 
     def status(self) -> RunStatus:
-        started, finished = self.started, self.finished
+        started, finished, findings = self.started, self.finished, self.findings
         needs_person = finished.needs_person if finished else self.parked
         # The tasks that this run parked come first, because the others only wait for them.
         named = {
@@ -198,6 +221,12 @@ class Tally:
             parked=parked,
             parked_earlier=finished.parked_earlier if finished else (),
             rerun=started.rerun,
+            limits=self._limit_times.limits(short_of_lanes=self.counts[Status.TODO] > 0),
+            flaky_tests=dict(findings.flaky_tests.most_common(_MOST_NAMED)),
+            known_failures=sum(findings.known_failures.values()),
+            failed_tests={name: tests for name in parked if (tests := findings.failed_tests.get(name))},
+            worth_a_look=dict(islice(findings.worth_a_look.items(), _MOST_NAMED)),
+            worth_a_look_count=len(findings.worth_a_look),
         )
 
 

@@ -7,7 +7,8 @@ from lanes.model.attempts import Phase, Purpose
 from lanes.model.events import AgentState
 from lanes.model.tasks import Status
 from lanes.model.text import one_line
-from lanes.model.workers import MOST_LANES, Role, Worker
+from lanes.model.workers import MOST_LANES, Role, Worker, role_of
+from lanes.report.limits import latest_sentence
 from lanes.report.records.status import LaneStatus, RunStatus
 from lanes.report.terminal.lines import Line, Tone, about
 from lanes.report.wording import clock, cost, counted, duration
@@ -26,19 +27,30 @@ _PHASES: dict[Phase | None, tuple[str, Tone]] = {
 }
 _ROOM_FOR_TITLE_AND_ACTION = 50
 # For text that is printed once, where every lane gets its row.
-PLAIN_WIDTH, PLAIN_HEIGHT = 120, 2 * MOST_LANES + 2
+PLAIN_WIDTH, PLAIN_HEIGHT = 120, 3 * MOST_LANES
 
 
 def panel(status: RunStatus, now: datetime, width: int, height: int) -> list[Line]:
     head = [_progress(status, now, width), _facts(status)]
+    if status.limits:
+        head.append([(latest_sentence(status.limits), "faint")])
     foot = _agents(status, now)
+    lanes = [lane for lane in status.lanes if role_of(lane.lane) is Role.LANE]
+    checkers = [lane for lane in status.lanes if role_of(lane.lane) is Role.CHECKER]
+    # Idle checkers count too, so that the layout stays as it is while checks start and end.
+    most_checkers = max(len(checkers), status.limits.check_jobs if status.limits and status.checks else 0)
     room = height - len(head) - len(foot) - 1
-    if len(status.lanes) <= room:
-        body = _table(list(status.lanes), now, width)
+    if len(lanes) + most_checkers <= room:
+        lanes += checkers
+    elif most_checkers:
+        foot.insert(0, _checkers(checkers, most_checkers, now))
+        room -= 1
+    if len(lanes) <= room:
+        body = _table(lanes, now, width)
     else:
-        body = _overview(status.lanes, width)
+        body = _overview(lanes, width)
         # The lanes that have worked longest come first, because they may need a person's attention.
-        working = sorted((lane for lane in status.lanes if lane.since), key=lambda lane: lane.since or now)
+        working = sorted((lane for lane in lanes if lane.since), key=lambda lane: lane.since or now)
         room -= len(body) + 1
         if working and room > 0:
             body += _table(working[:room], now, width)
@@ -86,7 +98,13 @@ def _agents(status: RunStatus, now: datetime) -> list[Line]:
     return lines
 
 
-def _overview(lanes: tuple[LaneStatus, ...], width: int) -> list[Line]:
+def _checkers(working: list[LaneStatus], most: int, now: datetime) -> Line:
+    since = min((checker.since for checker in working if checker.since), default=None)
+    longest = f", the longest for {duration((now - since).total_seconds())}" if since else ""
+    return [(f"{len(working):,} of {counted(most, 'checker')} at work{longest}", "plain")]
+
+
+def _overview(lanes: list[LaneStatus], width: int) -> list[Line]:
     phases = Counter(lane.phase for lane in lanes)
     legend: Line = [(f"{counted(len(lanes), 'lane')}:", "plain")]
     for phase, (mark, tone) in _PHASES.items():

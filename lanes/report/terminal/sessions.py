@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from lanes.model.attempts import Attempt
 from lanes.model.text import one_line
 from lanes.report import tables
+from lanes.report.failures import LOST_RACE, failed_test_line
 from lanes.report.records.status import moment
 from lanes.report.records.task_record import attempt_record
 from lanes.report.wording import clock, dollars, duration
@@ -77,7 +78,9 @@ def failure_lines(attempt: Attempt) -> list[str]:
     """Why the attempt failed, which the agent's own log seldom says."""
     if failure := attempt.failure:
         output = (f"  {line}" for line in failure.output.strip().splitlines())
-        return [f"Failed ({failure.gate}): {failure.summary}", *output]
+        tests = (f"Failed test: {failed_test_line(test)}" for test in failure.tests)
+        race = [LOST_RACE] if failure.lost_race else []
+        return [*tests, *race, f"Failed ({failure.gate}): {failure.summary}", *output]
     if attempt.report and attempt.report.detail:
         return [f"Ended ({attempt.report.ending}): {attempt.report.detail}"]
     return []

@@ -4,6 +4,8 @@ from lanes.model.events import AgentState, StopReason
 from lanes.model.hints import UNKNOWN_RUN, Hint, id_argument
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
+from lanes.report.failures import failed_test_line, name_of_test
+from lanes.report.limits import share_sentences
 from lanes.report.records.status import RunStatus
 from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named
 from lanes.report.wording import cost, counted, duration
@@ -48,9 +50,18 @@ def summary(status: RunStatus, *, hints: bool = True) -> list[Line]:
     lines: list[Line] = [[(f"{headline(status)}.", tone)]]
     lines += ([(f"  {text}", "plain")] for text in printable(status.detail).splitlines())
     lines.append([(facts(status), "plain")])
-    cautions: list[Line] = [[(remark, "warn")] for remark in remarks(status)]
+    if status.attempts:
+        lines += ([(sentence, "faint")] for sentence in share_sentences(status.limits))
+    cautions: list[Line] = [[(note, "warn")] for note in notes(status)]
     steps = _next_steps(status) if hints else []
-    for section in (_done_section(status), needs_person_section(status), cautions, steps):
+    for section in (
+        _done_section(status),
+        needs_person_section(status),
+        _look_section(status),
+        _flaky_section(status),
+        cautions,
+        steps,
+    ):
         lines += [[], *section] if section else []
     return lines
 
@@ -73,14 +84,45 @@ def _done_section(status: RunStatus) -> list[Line]:
 def needs_person_section(status: RunStatus) -> list[Line]:
     lines: list[Line] = [[("Needs you", "strong")]]
     for task_id, why in list(status.needs_person.items())[:_MOST_LISTED]:
-        lines.append([(f"  {one_line(task_id, 80)}", "bad"), (f": {one_line(why, 500)}", "plain")])
+        first, *rest = reason_lines(status, task_id, why)
+        lines.append([(f"  {one_line(task_id, 80)}", "bad"), (f": {one_line(first, 500)}", "plain")])
+        lines += ([(f"    {one_line(text, 500)}", "plain")] for text in rest)
     if status.needs_person_count > _MOST_LISTED:
         lines.append([(f"  … and {status.needs_person_count - _MOST_LISTED:,} more in the report", "faint")])
     return lines if status.needs_person else []
 
 
-def remarks(status: RunStatus) -> list[str]:
+def reason_lines(status: RunStatus, task_id: str, why: str) -> list[str]:
+    """Why a task needs a person, with its failed tests first."""
+    return [*map(failed_test_line, status.failed_tests.get(task_id, ())), why]
+
+
+def _look_section(status: RunStatus) -> list[Line]:
+    lines: list[Line] = [[("Worth a look", "strong")]]
+    for task_id, remarks in list(status.worth_a_look.items())[:_MOST_LISTED]:
+        lines.append(
+            [(f"  {one_line(task_id, 80)}", "warn"), (f": {one_line('; '.join(remarks), 500)}", "plain")]
+        )
+    if status.worth_a_look_count > _MOST_LISTED:
+        lines.append([(f"  … and {status.worth_a_look_count - _MOST_LISTED:,} more in the report", "faint")])
+    return lines if status.worth_a_look else []
+
+
+def _flaky_section(status: RunStatus) -> list[Line]:
+    lines: list[Line] = [[("Flaky tests", "strong")]]
+    for test_id, times in list(status.flaky_tests.items())[:_MOST_LISTED]:
+        lines.append([(f"  {name_of_test(test_id)}", "plain"), (f"  {counted(times, 'time')}", "faint")])
+    if len(status.flaky_tests) > _MOST_LISTED:
+        lines.append([("  … and more in the report", "faint")])
+    return lines if status.flaky_tests else []
+
+
+def notes(status: RunStatus) -> list[str]:
     found = [f"Flaky check: {one_line(command)}" for command in status.flaky_checks]
+    if status.known_failures == 1:
+        found.append("1 test fails on the target and does not count.")
+    elif status.known_failures:
+        found.append(f"{status.known_failures:,} tests fail on the target and do not count.")
     for name, agent in status.agents.items():
         if agent.state is AgentState.DROPPED and agent.reason not in status.detail:
             found.append(about(f"Dropped {name}", agent.reason))

@@ -3,7 +3,7 @@ import pytest
 from lanes.model import events
 from lanes.model.text import printable
 from tests.project import Project
-from tests.report.fake_runs import HOSTILE, FakeRun, large_run, stuck_run
+from tests.report.fake_runs import HOSTILE, FakeRun, batched_run, large_run, stuck_run
 from tests.report.page.browser import CHROMIUM, chromium
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
@@ -63,6 +63,20 @@ def test_a_bar_in_the_timeline_leads_to_the_response_diff_and_verdicts(page, stu
         "✗ failed ",
         "✓ passed ",
     ]
+
+
+def test_batches_failed_tests_and_remarks_show(page, project):
+    batched_run(project)
+    page.goto(report(project))
+    assert page.locator("h2").all_inner_texts()[:3] == ["Needs a person", "Worth a look", "Flaky tests"]
+    assert page.locator("#needs .bad").first.inner_text() == "tests.cart > test_total: assert 3 == 4"
+    assert printable(HOSTILE) in page.inner_text("#look") and printable(HOSTILE) in page.inner_text("#flaky")
+    chart = page.locator("#timeline .scroll")
+    chart.hover(position={"x": chart.bounding_box()["width"] * 30 / 80, "y": 80})
+    assert page.inner_text(".tip").startswith("Checking 2 tasks\na, b\ncheck 1,")
+    assert page.inner_text(".tip").endswith("make test failed")
+    page.click("#needs a")
+    assert "Lost a race" in page.inner_text(".task[open] .attempt")
 
 
 def test_hostile_text_shows_as_text(page, stuck):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from lanes.model import events
+from lanes.model.attempts import Gate
 from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Status, Task
 from lanes.report.follow import read_events
@@ -120,9 +121,9 @@ def test_no_id_takes_another_files_name(project):
 
 
 def test_a_gates_file_keeps_each_commands_verdict_and_fails_if_one_did(project):
-    run = FakeRun(project)
-    for command, passed in (("lint", True), ("test", False), ("types", True)):
-        verdict = events.Verdict(gate="check", sha="abc", passed=passed, command=command)
+    run = FakeRun(project, checks=("lint", "test", "types"))
+    for command, passed in (("lint", True), ("test", False), ("types", True), ("test --only one", True)):
+        verdict = events.Verdict(gate=Gate.CHECK, sha="abc", passed=passed, command=command)
         run.publish(events.GateFinished, verdict=verdict, task_ids=(), lane=None)
     whole = json.loads((run.folder / "gates/check-abc.json").read_text())
     assert (whole["command"], whole["passed"]) == ("test", False)
@@ -143,6 +144,19 @@ def test_the_status_file_is_throttled_and_nothing_ticks_at_rest(project):
         ("a", "Edit a.py"),
     ]
     assert (status["counts"]["todo"], status["counts"]["in_progress"]) == (0, 1)
+
+
+def test_work_that_waits_to_land_needs_no_more_lane_time(project):
+    run = FakeRun(project, *"abcd", lanes=1)
+    finished = []
+    for task_id in "abc":
+        attempt = run.start(task_id)
+        run.wait(100)
+        finished.append(run.leave_lane(attempt))
+    run.conclude(finished[0])
+    run.wait(1)
+    finish = datetime.fromisoformat(project.record("parallel_runner_status")["estimated_finish_at"])
+    assert finish.timestamp() - (run.now - 1) == 300  # the agent of d, and a wait like that of a
 
 
 def test_the_history_keeps_the_newest_sessions_of_all_runs(project, monkeypatch):

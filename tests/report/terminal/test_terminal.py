@@ -7,10 +7,11 @@ import sys
 import pytest
 
 from lanes.model import events
+from lanes.model.attempts import Phase
 from lanes.model.tasks import Task
 from lanes.report.terminal import background_writer
 from lanes.report.terminal.view import open_view
-from tests.report.fake_runs import HOSTILE, FakeRun
+from tests.report.fake_runs import HOSTILE, FakeRun, batched_run
 
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
@@ -70,6 +71,40 @@ def test_the_live_view_shows_lanes_queue_pauses_spend_and_time_left(project, ter
         run.finish(events.StopReason.STOPPED)
     assert "merge queue" not in terminal.wait_for("Stopped as asked", "lanes report")
     assert COLOUR.search(terminal.received)
+
+
+def test_the_summary_names_limits_failed_and_flaky_tests_and_remarks(project):
+    stream = io.StringIO()
+    with open_view(stream) as view:
+        batched_run(project, listeners=[view])
+    progress, summary = stream.getvalue().split("Stuck:")
+    words = ["run", "started", "started", "started", "lost", "parked", "landed", "landed"]
+    assert [line.split()[1] for line in progress.strip().splitlines()] == words
+    assert "lost a race b: tests.cart > test_total: assert 3 == 4 (and 1 more)" in progress
+    assert "Limited by checks 75%, agents 25%.\nFor checks (1 at once): raise check_jobs" in summary
+    assert "Needs you\n  b: tests.cart > test_total: assert 3 == 4\n    test_tax: " in summary
+    assert "Worth a look\n  a: tests/test_a.py lost 2 of its 20 tests\n  c: " in summary
+    assert "Flaky tests\n  tests.net > test_retry  2 times\n" in summary
+    assert "3 tests fail on the target and do not count." in summary
+    assert "never landed" not in summary and "\x1b" not in summary
+
+
+def test_the_live_view_names_the_limit_and_fits_a_checker_for_every_lane(project, terminal):
+    with open_view(terminal.stream) as view:
+        run = FakeRun(project, *map(str, range(13)), lanes=12, listeners=[view])
+        attempts = [run.start(str(number), number + 1) for number in range(12)]
+        run.limit(events.Limit.AGENTS, check_jobs=2)
+        run.publish(events.LaneChanged, lane=events.FIRST_CHECKER, phase=Phase.CHECK)
+        settle(run, terminal, "Limited by agents: add lanes with -j", "q1")
+        run.leave_lane(attempts[0])
+        run.start("12", 1)
+        settle(run, terminal, "Limited by agents: more lanes would hardly help")
+        run.limit(events.Limit.CHECKS, check_jobs=12)
+        for number in range(1, 11):
+            run.publish(events.LaneChanged, lane=events.FIRST_CHECKER + number, phase=Phase.CHECK)
+        text = settle(run, terminal, "11 of 12 checkers at work")
+    assert "Limited by checks (12 at once): raise check_jobs if the machine has room\n" in text
+    assert len(re.findall(r"script +agent", text)) == 12
 
 
 def test_128_lanes_fit_80_columns_and_redraw_in_place(project, terminal):

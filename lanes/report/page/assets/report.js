@@ -19,12 +19,12 @@ function header() {
         unknown && status.total_cost_usd !== null ? `cost; unknown for ${number(unknown)} of the passes` : "cost")));
 }
 
-function needRow([id, why]) {
+function needRow([id, reasons]) {
   const task = taskById.get(id);
   const commands = task?.status === "parked" ? ["logs", "diff", "task retry"] : [];
   return html("div", { class: "need" },
     html("p", {}, taskLink(id), " ", task?.title !== id && html("b", {}, task?.title)),
-    html("p", { class: task?.status === "parked" ? "bad" : "faint" }, why),
+    reasons.map((why) => html("p", { class: task?.status === "parked" ? "bad" : "faint" }, why)),
     html("p", {}, commands.map((command) => html("code", {}, `lanes ${command} ${task.typed}`))));
 }
 
@@ -46,6 +46,19 @@ function needsSection() {
     run.status.checks.length > 0 && !needed &&
       html("p", { class: "faint" }, "Checks: ", run.status.checks.map((check) => [html("code", {}, check), " "])),
   ]);
+}
+
+function lookSection() {
+  const row = ([id, remarks]) => html("div", { class: "need" },
+    html("p", {}, taskLink(id), " ", taskById.get(id)?.title !== id && html("b", {}, taskById.get(id)?.title)),
+    remarks.map((remark) => html("p", { class: "warn" }, remark)));
+  return run.worth_a_look.length > 0 && section("look", "Worth a look", paged(run.worth_a_look, 10, row));
+}
+
+function flakySection() {
+  const row = ([name, times]) =>
+    html("p", {}, html("code", {}, name), " ", span("faint", times === 1 ? "1 time" : `${number(times)} times`));
+  return run.flaky_tests.length > 0 && section("flaky", "Flaky tests", paged(run.flaky_tests, 10, row));
 }
 
 function table(headings, rows) {
@@ -83,6 +96,8 @@ function agentsSection() {
 filled(document.querySelector("main"), {}, [
   header(),
   needsSection(),
+  lookSection(),
+  flakySection(),
   timelineSection(),
   html("div", { class: "pair" }, timeSection(), agentsSection()),
   graphSection(),

@@ -36,6 +36,8 @@ function attemptBlock(attempt) {
   ];
   return html("div", { class: "attempt" },
     html("p", {}, html("b", {}, `${attempt.number}. ${attempt.outcome ?? "unfinished"} `), span("faint", facts.filter(Boolean).join(" · "))),
+    attempt.failure?.tests.map((test) => html("p", { class: "bad" }, test)),
+    attempt.failure?.lost_race && html("p", { class: "warn" }, run.lost_race),
     attempt.gates.map(verdictLine),
     html("p", { class: "bad" }, attempt.failure?.summary ?? attempt.detail),
     attempt.failure?.output && html("pre", {}, attempt.failure.output));

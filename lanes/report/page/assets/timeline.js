@@ -4,13 +4,13 @@ const AXIS_HEIGHT = 20;
 const MOST_ZOOM = 512;
 const TICKS = [0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400];
 
-const laneName = (lane) => (lane >= run.first_checker ? `merge ${lane - run.first_checker + 1}` : `lane ${lane}`);
+const laneName = (lane) => (lane >= run.first_checker ? `check ${lane - run.first_checker + 1}` : `lane ${lane}`);
 
 function jobsByLane() {
   const lanes = new Map();
-  for (const { lane, task_id: id, spans: phases } of run.timeline) {
+  for (const { lane, task_id: id, spans: phases, checked } of run.timeline) {
     if (!lanes.has(lane)) lanes.set(lane, []);
-    lanes.get(lane).push({ id, lane, phases, start: phases[0].start, end: phases.at(-1).end });
+    lanes.get(lane).push({ id, lane, phases, checked, start: phases[0].start, end: phases.at(-1).end });
   }
   return [...lanes].sort(([a], [b]) => a - b);
 }
@@ -18,6 +18,13 @@ function jobsByLane() {
 function attemptOf(job) {
   const middle = Date.parse(run.status.started_at) + (job.start + job.end) * 500;
   return taskById.get(job.id)?.attempts.findLast((attempt) => Date.parse(attempt.start_time) <= middle);
+}
+
+const hasFailed = (job) => (job.checked ? !job.checked.passed : attemptOf(job)?.failure);
+
+function labelOf({ id, checked }) {
+  if (id !== null || !checked) return id;
+  return checked.tasks > 1 ? `${number(checked.tasks)} tasks` : checked.task_ids[0] ?? "the target";
 }
 
 function drawJobs(lanes, width, rowHeight) {
@@ -39,11 +46,11 @@ function drawJobs(lanes, width, rowHeight) {
       const wide = (job.end - job.start) * scale;
       for (const part of job.phases) add(`bars phase-${part.phase}`, box(part, top, barHeight));
       if (wide > 4) overlays.push(["seams", `M${x(job.end)} ${top}v${barHeight}`]);
-      if (attemptOf(job)?.failure) overlays.push(["failed", box(job, top + barHeight - 3, 3)]);
+      if (hasFailed(job)) overlays.push(["failed", box(job, top + barHeight - 3, 3)]);
       if (critical.has(job.id)) overlays.push(["critical", box(job, top, barHeight)]);
-      if (job.id && wide > 34 && rowHeight > 12) {
+      if (labelOf(job) && wide > 34 && rowHeight > 12) {
         const place = { class: "label", x: x(job.start) + 5, y: top + barHeight / 2 + 4 };
-        labels.push(svg("text", place, shortened(job.id, Math.floor((wide - 8) / 6.6))));
+        labels.push(svg("text", place, shortened(labelOf(job), Math.floor((wide - 8) / 6.6))));
       }
     }
   });
@@ -53,9 +60,14 @@ function drawJobs(lanes, width, rowHeight) {
 }
 
 function describeJob(job) {
-  const title = job.id === null ? "Checking" : shortened(`${job.id}: ${taskById.get(job.id)?.title ?? ""}`, 160);
+  const { id, checked } = job, failure = attemptOf(job)?.failure;
+  const title = id === null ? `Checking ${labelOf(job) ?? ""}` : `${id}: ${taskById.get(id)?.title ?? ""}`;
+  const batch = checked?.tasks > 1 && checked.task_ids.join(", ") + (checked.tasks > checked.task_ids.length ? ", …" : "");
+  const result = checked
+    ? `${checked.command ?? "Set-up"} ${checked.passed ? "passed" : "failed"}`
+    : failure?.tests[0] ?? failure?.summary;
   const phases = job.phases.map((part) => `${part.phase} ${duration(part.end - part.start)}`).join(" · ");
-  return [title, `${laneName(job.lane)}, from ${duration(job.start)}`, phases, attemptOf(job)?.failure?.summary]
+  return [shortened(title, 160), batch, `${laneName(job.lane)}, from ${duration(job.start)}`, phases, result]
     .filter(Boolean)
     .join("\n");
 }

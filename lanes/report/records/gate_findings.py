@@ -1,0 +1,37 @@
+"""What a run's gates found that a person should know, folded from its events."""
+
+from collections import Counter
+
+from lanes.model.attempts import Attempt, FailedTest, Gate, Outcome, Verdict
+
+_TESTS_A_TASK = 3
+
+
+class GateFindings:
+    def __init__(self, checks: tuple[str, ...]) -> None:
+        self.flaky_tests: Counter[str] = Counter()
+        self.known_failures: dict[str | None, int] = {}  # by command
+        self.worth_a_look: dict[str, tuple[str, ...]] = {}  # by task ID
+        self.failed_tests: dict[str, tuple[FailedTest, ...]] = {}  # the first, of each task's last attempt
+        self._checks = checks
+
+    def is_rerun(self, verdict: Verdict) -> bool:
+        """Whether only single tests ran. Their command is none of the run's checks."""
+        return verdict.gate is Gate.CHECK and verdict.command not in (None, *self._checks)
+
+    def add_verdict(self, verdict: Verdict) -> None:
+        self.flaky_tests.update(verdict.flaky_tests)
+        if verdict.passed and verdict.command in self._checks and not verdict.remembered:
+            self.known_failures[verdict.command] = verdict.known_failures
+
+    def add_attempt(self, attempt: Attempt) -> None:
+        self.failed_tests.pop(attempt.task_id, None)
+        if attempt.failure and attempt.failure.tests:
+            self.failed_tests[attempt.task_id] = attempt.failure.tests[:_TESTS_A_TASK]
+        if attempt.outcome in (Outcome.LANDED, Outcome.BRANCHED):
+            # Saved work may meet a gate again, and then only the last verdict counts.
+            last = {(each.gate, each.command): each for each in attempt.gates if not each.remembered}
+            if remarks := dict.fromkeys(
+                text for each in last.values() if each.passed for text in each.remarks
+            ):
+                self.worth_a_look[attempt.task_id] = tuple(remarks)
