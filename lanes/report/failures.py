@@ -1,22 +1,22 @@
 """How failed tests and failures read, the same in every view."""
 
-from lanes.model.attempts import FailedTest, Failure
+from collections.abc import Sequence
+
+from lanes.model.attempts import FailedTest
 from lanes.model.text import one_line
 
 LOST_RACE = "Lost a race: it passes by itself, and fails only with what landed first."
 
 
 def name_of_test(test_id: str) -> str:
-    return one_line(" > ".join(filter(None, test_id.split("\t"))), 200)
+    return one_line("::".join(filter(None, test_id.split("\t"))), 200)
 
 
 def failed_test_line(test: FailedTest) -> str:
     return name_of_test(test.id) + (f": {one_line(test.message, 200)}" if test.message.strip() else "")
 
 
-def failure_line(failure: Failure) -> str:
-    """The first failed test, or else the summary."""
-    if not failure.tests:
-        return failure.summary
-    more = f" (and {len(failure.tests) - 1:,} more)" if failure.tests[1:] else ""
-    return failed_test_line(failure.tests[0]) + more
+def led_by_tests(why: str, tests: Sequence[FailedTest]) -> list[str]:
+    """A reason and its failed tests, as lines. A reason that gives the first test already stays in front."""
+    lines = [failed_test_line(test) for test in tests]
+    return [why, *lines[1:]] if tests and name_of_test(tests[0].id) in why else [*lines, why]

@@ -40,15 +40,13 @@ def test_limits_tests_and_remarks_are_in_the_records_and_the_markdown(project):
     remarks = {"a": ["tests/test_a.py lost 2 of its 20 tests"], "c": [HOSTILE]}
     assert status["worth_a_look"] == report["worth_a_look"] == whole["worth_a_look"] == remarks
     markdown = project.lanes("report", "--markdown").stdout.replace("\\", "")
-    assert "| b | tests.cart > test_total: assert 3 == 4; " in markdown
+    assert "| b | tests.cart::test_total: assert 3 == 4; " in markdown
     assert "| a | tests/test_a.py lost 2 of its 20 tests |" in markdown
-    assert "| tests.net > test_retry | 2 |" in markdown
+    assert "| tests.net::test_retry | 2 |" in markdown
     assert "Limited by checks 75%, agents 25%." in markdown and "ran 3 jobs, for 1m00s" in markdown
     info = project.lanes("session", "info", "b").stdout
     assert (
-        info.index("Failed test: tests.cart > test_total")
-        < info.index("Lost a race")
-        < info.index("exited 2")
+        info.index("Failed test: tests.cart::test_total") < info.index("Lost a race") < info.index("exited 2")
     )
 
 

@@ -7,7 +7,7 @@ from lanes.model.attempts import Outcome, Purpose
 from lanes.model.events import AgentState
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
-from lanes.report.failures import failure_line
+from lanes.report.failures import led_by_tests
 from lanes.report.records.status import moment
 from lanes.report.wording import clock, counted
 
@@ -60,8 +60,9 @@ def progress_line(event: events.Event) -> Line | None:
             *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
         ):
             detail = attempt.report.detail if attempt.report else ""
-            why = failure_line(attempt.failure) if attempt.failure else detail
-            word = "lost a race" if attempt.failure and attempt.failure.lost_race else str(attempt.outcome)
+            failure = attempt.failure
+            why = led_by_tests(failure.summary, failure.tests[:1])[0] if failure else detail
+            word = "lost a race" if failure and failure.lost_race else str(attempt.outcome)
             return _labelled(word, "warn", about(attempt.task_id, why))
         case events.TaskChanged():
             return _task_line(event)

@@ -4,7 +4,7 @@ from lanes.model.events import AgentState, StopReason
 from lanes.model.hints import UNKNOWN_RUN, Hint, id_argument
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
-from lanes.report.failures import failed_test_line, name_of_test
+from lanes.report.failures import led_by_tests, name_of_test
 from lanes.report.limits import share_sentences
 from lanes.report.records.status import RunStatus
 from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named
@@ -94,7 +94,7 @@ def needs_person_section(status: RunStatus) -> list[Line]:
 
 def reason_lines(status: RunStatus, task_id: str, why: str) -> list[str]:
     """Why a task needs a person, with its failed tests first."""
-    return [*map(failed_test_line, status.failed_tests.get(task_id, ())), why]
+    return led_by_tests(why, status.failed_tests.get(task_id, ()))
 
 
 def _look_section(status: RunStatus) -> list[Line]:

@@ -69,7 +69,7 @@ def test_batches_failed_tests_and_remarks_show(page, project):
     batched_run(project)
     page.goto(report(project))
     assert page.locator("h2").all_inner_texts()[:3] == ["Needs a person", "Worth a look", "Flaky tests"]
-    assert page.locator("#needs .bad").first.inner_text() == "tests.cart > test_total: assert 3 == 4"
+    assert page.locator("#needs .bad").first.inner_text() == "tests.cart::test_total: assert 3 == 4"
     assert printable(HOSTILE) in page.inner_text("#look") and printable(HOSTILE) in page.inner_text("#flaky")
     chart = page.locator("#timeline .scroll")
     chart.hover(position={"x": chart.bounding_box()["width"] * 30 / 80, "y": 80})

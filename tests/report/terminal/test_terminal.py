@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from lanes.model import events
-from lanes.model.attempts import Phase
-from lanes.model.tasks import Task
+from lanes.model.attempts import FailedTest, Failure, Phase
+from lanes.model.tasks import Status, Task
 from lanes.report.terminal import background_writer
 from lanes.report.terminal.view import open_view
 from tests.report.fake_runs import HOSTILE, FakeRun, batched_run
@@ -80,13 +80,24 @@ def test_the_summary_names_limits_failed_and_flaky_tests_and_remarks(project):
     progress, summary = stream.getvalue().split("Stuck:")
     words = ["run", "started", "started", "started", "lost", "parked", "landed", "landed"]
     assert [line.split()[1] for line in progress.strip().splitlines()] == words
-    assert "lost a race b: tests.cart > test_total: assert 3 == 4 (and 1 more)" in progress
+    assert "lost a race b: tests.cart::test_total: assert 3 == 4\n" in progress
     assert "Limited by checks 75%, agents 25%.\nFor checks (1 at once): raise check_jobs" in summary
-    assert "Needs you\n  b: tests.cart > test_total: assert 3 == 4\n    test_tax: " in summary
+    assert "Needs you\n  b: tests.cart::test_total: assert 3 == 4\n    test_tax: " in summary
     assert "Worth a look\n  a: tests/test_a.py lost 2 of its 20 tests\n  c: " in summary
-    assert "Flaky tests\n  tests.net > test_retry  2 times\n" in summary
+    assert "Flaky tests\n  tests.net::test_retry  2 times\n" in summary
     assert "3 tests fail on the target and do not count." in summary
     assert "never landed" not in summary and "\x1b" not in summary
+
+
+def test_a_reason_that_names_the_failed_test_is_not_repeated(project):
+    stream, reason = io.StringIO(), "cart::test_total failed: assert 3 == 4 (`make test`)"
+    with open_view(stream) as view:
+        run = FakeRun(project, "a", listeners=[view])
+        tests = (FailedTest("cart\ttest_total", "assert 3 == 4"),)
+        run.conclude(run.start("a"), Failure(gate="check", summary=reason, tests=tests))
+        run.change("a", status=Status.PARKED, reason=reason)
+        run.finish(events.StopReason.STUCK, needs_person={"a": reason})
+    assert f"Needs you\n  a: {reason}\n\n" in stream.getvalue()
 
 
 def test_the_live_view_names_the_limit_and_fits_a_checker_for_every_lane(project, terminal):
