@@ -35,8 +35,9 @@ test-browser: .venv/dev
 test-cluster: .venv/dev
 	$(BIN)/pytest -q -m cluster
 
-# About 20 minutes, on a quiet machine. A missed target is still written down.
+# About 25 minutes, on a quiet machine. A missed target is still written down.
 bench: .venv/dev
+	-$(BIN)/python -m benchmarks.checked
 	-$(BIN)/python -m benchmarks.targets
 	-$(BIN)/python -m benchmarks.merge_queue
 	-$(BIN)/python -m benchmarks.thousand

@@ -10,11 +10,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from benchmarks import merge_queue, targets, thousand
+from benchmarks import checked, merge_queue, targets, thousand
 from benchmarks.rows import RESULTS, Row, name_of
 from lanes.bench import chart
 
-SUITES = {"targets": targets.ROWS, "merge_queue": merge_queue.ROWS, "thousand": thousand.ROWS}
+SUITES = {
+    "checked": checked.ROWS,
+    "targets": targets.ROWS,
+    "merge_queue": merge_queue.ROWS,
+    "thousand": thousand.ROWS,
+}
 CHART = "images/throughput.svg"
 
 

@@ -1,8 +1,10 @@
 """A throwaway repository with a scripted agent, and the real `lanes` command to run in it."""
 
 import os
+import shlex
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,8 +41,11 @@ auto = 0
 
 
 class ScratchRepo:
-    def __init__(self, root: Path, object_format: str) -> None:
+    def __init__(self, root: Path, object_format: str, executable: Path | None) -> None:
         self.root = root
+        self._lanes = [str(executable)] if executable else [sys.executable, "-m", "lanes"]
+        self._counts = root / "counts"
+        self._counts.touch()
         self.layout = Layout(root / "repo", root / "repo" / ".git")
         self.layout.checkout.mkdir()
         self.git = Git(self.layout.checkout)
@@ -60,10 +65,17 @@ class ScratchRepo:
         self.git("fast-import", "--quiet", stdin=commit_record(TARGET, "".join(changes).encode()))
         self.git("reset", "-q", "--hard")
 
-    def set_agent(self, script: str = AGENT) -> None:
+    def set_agent(self, script: str = AGENT, run_settings: str = "") -> None:
         command = msgspec.json.encode(["/bin/sh", "-c", script]).decode()
-        settings = f'[run]\nservice = "scripted"\n[agents.scripted]\ncommand = {command}\n'
+        settings = f'[run]\nservice = "scripted"\n{run_settings}\n[agents.scripted]\ncommand = {command}\n'
         (self.layout.checkout / SETTINGS_FILE).write_text(settings)
+
+    def count_as(self, word: str) -> str:
+        """A shell command by which a script counts its own runs."""
+        return f"echo {word} >> {shlex.quote(str(self._counts))}"
+
+    def counts(self) -> Counter[str]:
+        return Counter(self._counts.read_text().split())
 
     def import_tasks(self, tasks: Iterable[Task]) -> Metered:
         path = self.root / "board.jsonl"
@@ -72,7 +84,7 @@ class ScratchRepo:
 
     def lanes(self, *args: str) -> Metered:
         """A run that leaves tasks for a person is a result. Any other failure is an error."""
-        done = meter([sys.executable, "-m", "lanes", *args], self.layout.checkout, self.env)
+        done = meter([*self._lanes, *args], self.layout.checkout, self.env)
         if done.exit_code not in (0, 2):
             raise LanesError(
                 f"The benchmark's `lanes {args[0]}` exited {done.exit_code}:\n{done.output[-2000:]}"
@@ -91,12 +103,14 @@ class ScratchRepo:
 
 
 @contextmanager
-def open_scratch_repo(object_format: str = "sha1") -> Iterator[ScratchRepo]:
+def open_scratch_repo(object_format: str = "sha1", executable: Path | None = None) -> Iterator[ScratchRepo]:
     with tempfile.TemporaryDirectory(prefix="lanes-bench-", ignore_cleanup_errors=True) as root:
-        yield ScratchRepo(Path(root).resolve(), object_format)
+        yield ScratchRepo(Path(root).resolve(), object_format, executable)
 
 
-def commit_record(branch: str, changes: bytes) -> bytes:
+def commit_record(branch: str, changes: bytes, parent: str | None = None) -> bytes:
     """One commit, as `git fast-import` reads it."""
     header = f"commit refs/heads/{branch}\ncommitter lanes bench <bench@localhost> 0 +0000\ndata 0\n"
+    if parent:
+        header += f"from {parent}\n"
     return header.encode() + changes + b"\n"

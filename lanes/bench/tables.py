@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from lanes.bench.checked import CheckedResult, CheckedWorkload
+from lanes.bench.replay import Replayed
 from lanes.bench.results import Result
 from lanes.bench.workloads import Workload
+from lanes.model.text import one_line
 from lanes.report.tables import table
 from lanes.report.wording import counted
 
@@ -61,3 +64,54 @@ def _overhead_table(results: Sequence[Result]) -> str:
         for result, overhead in measured
     ]
     return f"Overhead of a task, in ms (p50/p99)\n{table(['runner', 'lanes', *phases], rows)}"
+
+
+def describe_checked(workload: CheckedWorkload) -> str:
+    low, high = (workload.seconds * (1 + sign * workload.jitter) for sign in (-1, 1))
+    parts = [
+        counted(workload.tasks, "task"),
+        counted(workload.lanes, "lane"),
+        f"agents of {low:g} to {high:g} s",
+        f"a suite of {workload.check_seconds:g} s",
+        f"{workload.check_jobs} at once" if workload.check_jobs else "",
+        f"{workload.wrong_rate * 100:g}% wrong at first" if workload.wrong_rate else "",
+        f"{workload.clash_rate * 100:g}% clashing" if workload.clash_rate else "",
+        f"{workload.flake_rate * 100:g}% of its runs flaky" if workload.flake_rate else "",
+        "test names" if workload.test_names else "exit codes only",
+        f"seed {workload.seed}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def checked_table(results: Sequence[CheckedResult]) -> str:
+    header = ("workload", "makespan", "of the agents' rate", "suites/task", "retests", "wasted passes")
+    rows = [
+        (
+            result.workload.name,
+            f"{result.makespan_seconds:.2f} s",
+            f"{result.share_of_agents_rate:.2f}",
+            f"{result.suites_per_task:.2f}",
+            str(result.retests),
+            str(result.wasted_passes),
+        )
+        for result in results
+    ]
+    return table(header, rows)
+
+
+def replays_table(replays: Sequence[Replayed]) -> str:
+    header = ("executable", "lanes", "makespan", "speed-up", "suites", "retests", "passes", "final tree")
+    rows = [
+        (
+            one_line(each.executable or "this one"),
+            str(each.result.lanes),
+            f"{each.result.makespan_seconds:.2f} s",
+            f"{each.speed_up:.2f}x",
+            str(each.suites),
+            str(each.retests),
+            str(each.result.attempts),
+            "equal" if each.equal else "differs",
+        )
+        for each in replays
+    ]
+    return table(header, rows)

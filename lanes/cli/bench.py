@@ -11,13 +11,16 @@ from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
+from msgspec.structs import replace
 
 from lanes.bench import chart
+from lanes.bench.checked import WORKLOADS, measure_checked
 from lanes.bench.compare import AgentComparison, Score
-from lanes.bench.replay import History, replay
+from lanes.bench.history import History
+from lanes.bench.replay import Conditions, Replayed, plan, replay
 from lanes.bench.results import SCHEMA_VERSION, Baseline, describe_machine
 from lanes.bench.sweep import compare_runners
-from lanes.bench.tables import describe, results_table, shown
+from lanes.bench.tables import checked_table, describe, describe_checked, replays_table, results_table, shown
 from lanes.bench.workloads import Shape, Workload
 from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
@@ -36,15 +39,18 @@ _RATE = click.FloatRange(0, 1)
 _SECONDS = click.FloatRange(0, 3600)
 _BASELINES = get_args(Baseline)
 _SWEPT = ("shape", "tasks", "seconds", "spread", "failure_rate", "conflict_rate", "files", "seed")
+_CHECKED = ("tasks", "seconds", "jitter", "check_jobs", "wrong_rate", "clash_rate", "flake_rate", "seed")
+_CONDITIONS = ("check_jobs", "seconds", "wrong_rate", "seed")
 _OPTIONS_OF = {
     "workloads": (*_SWEPT, "check_seconds", "estimates", "baselines", "ray", "chart_file"),
-    "--replay": ("repository", "commits"),
+    "--workload": ("names", *_CHECKED, "check_seconds", "test_names"),
+    "--replay": ("repository", "commits", *_CONDITIONS, "check", "setup", "survey_file", "executables"),
     "--compare": ("contenders", "file", "ids", "tags", "check", "max_cost", "ray"),
 }
 
 
 def _swept(
-    name: str, kind: "click.ParamType[Any]", default: str, text: str, metavar: str = "N"
+    name: str, kind: "click.ParamType[Any]", default: str | None, text: str, metavar: str = "N"
 ) -> Callable[[F], F]:
     return click.option(
         name, type=CommaList(kind), default=default, metavar=f"{metavar},...", show_default=True, help=text
@@ -59,7 +65,7 @@ def _swept(
     "lane_counts",
     type=LANE_COUNTS,
     metavar="N,...",
-    help="Numbers of lanes. [default: 2,4,8; 4 with --replay; the run's with --compare]",
+    help="Numbers of lanes. [default: 2,4,8; 4 with --replay; else the workload's or the run's]",
 )
 @_swept("--shape", click.Choice([*map(str, Shape)]), "random", f"Of: {', '.join(Shape)}.", "SHAPE")
 @_swept("--tasks", click.IntRange(min=1), "32", "Tasks on the board.")
@@ -77,6 +83,21 @@ def _swept(
     "--chart", "chart_file", type=click.Path(path_type=Path, dir_okay=False), help="Write an SVG chart."
 )
 @click.option(
+    "--workload",
+    "names",
+    type=CommaList(click.Choice(list(WORKLOADS))),
+    metavar="NAME,...",
+    help=f"Run behind a suite that sleeps; other flags alter it. Of: {', '.join(WORKLOADS)}.",
+)
+@_swept("--jitter", _RATE, None, "A workload's agents take --seconds, give or take this share.", "SHARE")
+@_swept("--wrong-rate", _RATE, None, "The share of tasks whose first work fails the suite.", "SHARE")
+@_swept("--clash-rate", _RATE, None, "Pairs of tasks that fail only together, for each task.", "SHARE")
+@_swept("--flake-rate", _RATE, None, "The share of the suite's runs that fail by chance.", "SHARE")
+@_swept("--check-jobs", click.IntRange(min=1), None, "As for a run, with --workload or --replay.")
+@click.option(
+    "--test-names/--no-test-names", default=None, help="The suite names its tests, and can rerun single ones."
+)
+@click.option(
     "--replay",
     "repository",
     metavar="REPO",
@@ -85,6 +106,20 @@ def _swept(
 )
 @click.option(
     "--commits", type=click.IntRange(min=1), default=100, metavar="N", help="How many. [default: 100]"
+)
+@click.option("--setup", metavar="CMD", multiple=True, help="As for a run, with --replay. Repeats.")
+@click.option(
+    "--survey",
+    "survey_file",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Keep here what the check said of the history, for the next replay.",
+)
+@click.option(
+    "--executable",
+    "executables",
+    type=click.Path(path_type=Path, exists=True, dir_okay=False, executable=True),
+    multiple=True,
+    help="Drain the replay with this `lanes`. Repeats, to compare releases. [default: this one]",
 )
 @click.option(
     "--compare",
@@ -97,7 +132,9 @@ def _swept(
     "--id", "ids", metavar="ID", multiple=True, help="Compare on this task and its blockers. Repeats."
 )
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Compare on these tasks. Repeats.")
-@click.option("--check", metavar="CMD", multiple=True, help="As for a run, with --compare. Repeats.")
+@click.option(
+    "--check", metavar="CMD", multiple=True, help="As for a run, with --compare or --replay. Repeats."
+)
 @click.option("--max-cost", metavar="USD", help="As for a run, for each agent that is compared.")
 @json_option
 def bench_command(as_json: bool, lane_counts: tuple[int, ...] | None, **options: Any) -> int:
@@ -106,29 +143,36 @@ def bench_command(as_json: bool, lane_counts: tuple[int, ...] | None, **options:
     Each flag that takes a list is swept: every combination is run, beside the baselines.
     Only --compare uses your repository, your board and real agents.
     """
-    mode = "--compare" if options["contenders"] else "--replay" if options["repository"] else "workloads"
+    chosen = {"--compare": "contenders", "--replay": "repository", "--workload": "names"}
+    mode = next((flag for flag, name in chosen.items() if options[name]), "workloads")
     _refuse_others(mode, options)
     if mode == "--compare":
         return _compare(options, lane_counts, as_json)
     treat_as_ctrl_c()
+    if not isfinite(options["check_seconds"] or 0):
+        raise UsageError("--check-seconds takes a number of seconds.")
     if mode == "--replay":
-        _replay(History(options["repository"], options["commits"]), lane_counts or (4,), as_json)
+        _replay(options, lane_counts or (4,), as_json)
+    elif mode == "--workload":
+        _checked(options, lane_counts, as_json)
     else:
         _sweep(options, lane_counts or (2, 4, 8), as_json)
     return 0
 
 
+def _is_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
 def _refuse_others(mode: str, options: dict[str, Any]) -> None:
-    context = click.get_current_context()
-    for parameter in context.command.params:
+    for parameter in click.get_current_context().command.params:
         name = str(parameter.name)
-        given = name in options and context.get_parameter_source(name) is not ParameterSource.DEFAULT
-        if given and name not in _OPTIONS_OF[mode]:
+        if name in options and _is_given(name) and name not in _OPTIONS_OF[mode]:
             flag = "FILE" if name == "file" else parameter.opts[0]
             if mode != "workloads":
                 raise UsageError(f"{flag} does not go with {mode}.")
-            owner = next(each for each, names in _OPTIONS_OF.items() if name in names)
-            raise UsageError(f"{flag} needs {owner}.")
+            owners = (each for each, names in _OPTIONS_OF.items() if name in names)
+            raise UsageError(f"{flag} needs {' or '.join(owners)}.")
 
 
 def _print_record(**fields: object) -> None:
@@ -136,11 +180,13 @@ def _print_record(**fields: object) -> None:
     print_json(record | fields)
 
 
+def _need_writable(flag: str, path: Path | None) -> None:
+    if path and not os.access(path.parent, os.W_OK):
+        raise UsageError(f"{flag} cannot write to {path.parent}. Give a path in a folder that exists.")
+
+
 def _sweep(options: dict[str, Any], lane_counts: tuple[int, ...], as_json: bool) -> None:
-    if not isfinite(options["check_seconds"] or 0):
-        raise UsageError("--check-seconds takes a number of seconds.")
-    if (path := options["chart_file"]) and not os.access(path.parent, os.W_OK):
-        raise UsageError(f"--chart cannot write to {path.parent}. Give a path in a folder that exists.")
+    _need_writable("--chart", path := options["chart_file"])
     options["shape"] = map(Shape, options["shape"])
     fixed = {name: options[name] for name in ("check_seconds", "estimates")}
     comparisons = []
@@ -158,12 +204,52 @@ def _sweep(options: dict[str, Any], lane_counts: tuple[int, ...], as_json: bool)
 
 
 def _announce(runner: str, lanes: int) -> None:
+    _show_progress(f"Running {runner}, {counted(lanes, 'lane')}")
+
+
+def _show_progress(text: str) -> None:
     if sys.stderr.isatty():
-        click.echo(f"Running {runner}, {counted(lanes, 'lane')}\x1b[K\r", err=True, nl=False)
+        click.echo(f"{one_line(text)}\x1b[K\r", err=True, nl=False)
 
 
-def _replay(history: History, lane_counts: tuple[int, ...], as_json: bool) -> None:
-    replays = [replay(history, lanes) for lanes in lane_counts]
+def _checked(options: dict[str, Any], lane_counts: tuple[int, ...] | None, as_json: bool) -> None:
+    swept = {name: options[name] for name in _CHECKED if _is_given(name)}
+    swept |= {name: [options[name]] for name in ("check_seconds", "test_names") if _is_given(name)}
+    swept |= {"lanes": lane_counts} if lane_counts else {}
+    results = []
+    for name, *values in product(options["names"], *swept.values()):
+        workload = replace(WORKLOADS[name], **dict(zip(swept, values, strict=True)))
+        click.echo(f"Scripted agents, {name}: {describe_checked(workload)}", err=as_json)
+        results.append(measure_checked(workload))
+    if as_json:
+        _print_record(agents="scripted", checked=results)
+    else:
+        say(f"\n{checked_table(results)}")
+
+
+def _conditions(options: dict[str, Any]) -> Conditions:
+    for name in filter(_is_given, _CONDITIONS):
+        if len(options[name]) > 1:
+            raise UsageError(f"--{name.replace('_', '-')} takes one value with --replay.")
+    if not options["check"] and any(map(_is_given, ("wrong_rate", "check_jobs", "survey_file"))):
+        raise UsageError("With --replay, --wrong-rate, --check-jobs and --survey need --check.")
+    given = {name: options[name][0] for name in filter(_is_given, _CONDITIONS)}
+    return Conditions(check=options["check"], setup=options["setup"], **given)
+
+
+def _replay(options: dict[str, Any], lane_counts: tuple[int, ...], as_json: bool) -> None:
+    conditions = _conditions(options)
+    _need_writable("--survey", options["survey_file"])
+    history = History(options["repository"], options["commits"])
+    tasks = plan(history, conditions, options["survey_file"], _show_progress)
+    replays: list[Replayed] = []
+    for lanes in lane_counts:
+        drains = []
+        for executable in [path.absolute() for path in options["executables"]] or [None]:
+            _announce(str(executable or "lanes"), lanes)
+            drains.append(replay(history, tasks, conditions, lanes, executable))
+        seconds = drains[0].result.makespan_seconds
+        replays += (replace(e, speed_up=round(seconds / e.result.makespan_seconds, 2)) for e in drains)
     first = replays[0]
     if as_json:
         _print_record(agents="scripted", replays=replays)
@@ -172,9 +258,18 @@ def _replay(history: History, lane_counts: tuple[int, ...], as_json: bool) -> No
             f"Scripted agents: {counted(first.commits, 'commit')} as {counted(first.tasks, 'task')}, "
             f"with a longest chain of {first.longest_chain}"
         )
+        if conditions.check:
+            say(
+                f"{counted(first.broken, 'task')} wrong at first, "
+                f"{counted(first.red_commits, 'red commit')} joined to the next, "
+                f"{counted(first.hidden_blockers, 'blocker')} that only the check showed"
+            )
         if aside := [f"{path} ({why})" for path, why in first.set_aside.items()]:
             say(f"No task may land these, so the base has their final form: {listed(aside)}")
-        say(f"\n{results_table([each.result for each in replays])}\n")
+        if conditions.check or options["executables"]:
+            say(f"\n{replays_table(replays)}\n")
+        else:
+            say(f"\n{results_table([each.result for each in replays])}\n")
     for each in replays:
         if not each.equal:
             parked = "".join(f"\nParked: {title}: {why}" for title, why in list(each.parked.items())[:5])

@@ -1,8 +1,11 @@
 """`lanes bench --replay`."""
 
 import os
+import shlex
+import sys
 
-from lanes.bench.replay import History
+from lanes.bench.history import History
+from tests.project import LANES
 
 
 def commit_all(project, message):
@@ -58,3 +61,37 @@ def test_a_commit_waits_for_the_last_to_touch_its_files_or_their_names(project):
 def test_there_must_be_a_history(project):
     assert "not a git repository" in project.lanes("bench", "--replay", project.scratch, code=1).stderr
     assert "nothing to replay" in project.lanes("bench", "--replay", ".", code=1).stderr
+
+
+def test_a_checked_replay_gets_past_hidden_blockers_red_commits_and_faults(project):
+    project.commit({"suite": 'for file in *.py; do [ ! -e $file ] || "$PYTHON" -BS $file || exit; done\n'})
+    project.commit({"one.py": "def one():\n    return 1\n"})
+    project.commit({"notes": "Nothing needs these.\n"})
+    project.commit({"two.py": "from one import one\ndef two():\n    return 2 * one()\nassert two() == 2\n"})
+    project.commit({"red.py": "assert False\n"})
+    project.commit({"red.py": "assert True\n"})
+    other = project.script("other", f'echo "$1" >> $SCRATCH/other; exec {shlex.join(LANES)} "$@"')
+    survey, env = project.scratch / "survey.json", {"PYTHON": sys.executable}
+    flags = ["--replay", ".", "--commits", 5, "--check", "sh suite", "--survey", survey]
+    flags += ["--setup", "echo up >> $SCRATCH/set-ups"]
+
+    both = ("--executable", other) * 2
+    first, second = project.json("bench", *flags, "--wrong-rate", 0.25, *both, env=env)["replays"]
+
+    for each in (first, second):
+        assert each["equal"] and each["suites"] >= 3 and each["result"]["attempts"] == 5
+        assert [each[key] for key in ("tasks", "red_commits", "hidden_blockers", "broken")] == [4, 1, 1, 1]
+    seconds = [each["result"]["makespan_seconds"] for each in (first, second)]
+    assert second["speed_up"] == round(seconds[0] / seconds[1], 2)
+    assert project.lines("other") == ["import", "run"] * 2
+
+    set_ups = project.lines("set-ups")
+    refused = project.lanes("bench", *flags, "--wrong-rate", 1, env=env, code=1).stderr
+    assert "a fault in only 1 of these commits" in refused
+    assert len(project.lines("set-ups")) <= len(set_ups) + 1  # The file has every tree but one fault's.
+
+
+def test_a_check_that_fails_at_the_start_is_shown(project):
+    project.commit({"a": "1"})
+    said = project.lanes("bench", "--replay", ".", "--check", "cat absent", code=1).stderr
+    assert "fails on the commit before the first" in said and "absent" in said

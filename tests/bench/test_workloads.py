@@ -73,6 +73,9 @@ def test_a_sweep_prints_a_table_for_each_combination_and_needs_no_repository(pro
         (["--chart", "missing/chart.svg"], "cannot write"),
         (["tasks.jsonl"], "FILE needs --compare"),
         (["--replay", ".", "--tasks", "3"], "--tasks does not go with --replay"),
+        (["--wrong-rate", "0.1"], "--wrong-rate needs --workload or --replay"),
+        (["--workload", "wide", "--clash-rate", "0.6"], "Lower --wrong-rate or --clash-rate"),
+        (["--replay", ".", "--wrong-rate", "0.1"], "need --check"),
     ],
 )
 def test_a_wrong_flag_is_refused_before_anything_runs(project, args, complaint):
