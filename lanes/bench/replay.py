@@ -1,8 +1,5 @@
 """Turns a repository's last commits into a board, drains it in a scratch copy, and compares the trees."""
 
-import os
-import shlex
-import shutil
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +13,6 @@ from lanes.bench.scratch_repo import ScratchRepo, commit_record, open_scratch_re
 from lanes.bench.survey import PlannedTask, Survey
 from lanes.board.store import Board
 from lanes.git.objects import Objects
-from lanes.model.errors import UsageError
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 
@@ -70,7 +66,6 @@ def plan(
 ) -> list[PlannedTask]:
     if not conditions.check:
         return [PlannedTask([step], earlier) for step, earlier in enumerate(history.blockers())]
-    _program_of(conditions.check[-1])
     with open_scratch_repo(history.object_format) as repo:
         survey = Survey(history, repo, (*conditions.setup, *conditions.check), survey_file, announce)
         return survey.plan(conditions.wrong_rate, conditions.seed)
@@ -83,7 +78,7 @@ def replay(
     for task in tasks:
         depths.append(1 + max((depths[number] for number in task.blockers), default=0))
     flags = [f"--target={_TARGET}", _NO_SIZE_LIMIT]
-    flags += [f"--check={each}" for each in conditions.check] + [f"--setup={e}" for e in conditions.setup]
+    flags += [f"--setup={command}" for command in conditions.setup]
     if conditions.check_jobs:
         flags.append(f"--check-jobs={conditions.check_jobs}")
     with open_scratch_repo(history.object_format, executable) as repo:
@@ -99,7 +94,9 @@ def replay(
             for task_id, task in zip(ids, tasks, strict=True)
         )
         if conditions.check:
-            _count_runs(repo, conditions.check[-1])
+            *others, suite = conditions.check
+            count = repo.count_as("suite${LANES_TESTS:+-part}")
+            flags += [f"--check={command}" for command in (*others, f"{count} && {suite}")]
         measured = drain_board(repo, lanes, *flags)
         tree, counts = repo.git("rev-parse", f"{_TARGET}^{{tree}}"), repo.counts()
         with Board(repo.layout) as board, closing(Objects(repo.layout.git_dir)) as objects:
@@ -121,7 +118,7 @@ def replay(
         differing=differing,
         parked=parked,
         suites=counts["suite"],
-        retests=counts["retest"],
+        retests=counts["suite-part"],
         result=result_of("lanes", lanes, measured.timing(dict.fromkeys(ids, conditions.seconds)), []),
     )
 
@@ -147,28 +144,3 @@ def _write_commits(history: History, tasks: list[PlannedTask], repo: ScratchRepo
             git("fast-import", "--quiet", stdin=commit_record(f"fault-{number}", task.fault, commit))
             ids[-1] += f"_fault-{number}"
     return ids
-
-
-def _program_of(check: str) -> Path:
-    word = next(iter(check.split()), "")
-    if "/" in word or not (program := shutil.which(word)):
-        raise UsageError(
-            f"--check must begin with a program on PATH, so that its runs can be counted: {one_line(check)}"
-        )
-    return Path(program).absolute()
-
-
-def _count_runs(repo: ScratchRepo, check: str) -> None:
-    """Puts a script before the check's program on PATH. The command stays one whose runner lanes knows."""
-    program, folder = _program_of(check), repo.root / "bin"
-    folder.mkdir()
-    # Only a check has LANES_CHANGED_FILES, and the program may start itself again.
-    (folder / program.name).write_text(f"""\
-#!/bin/sh
-if [ "$LANES_CHANGED_FILES" ] && [ -z "$BENCH_COUNTED" ]; then
-    if [ "$LANES_TESTS" ]; then {repo.count_as("retest")}; else {repo.count_as("suite")}; fi
-fi
-BENCH_COUNTED=1 exec {shlex.quote(str(program))} "$@"
-""")
-    (folder / program.name).chmod(0o755)
-    repo.env["PATH"] = f"{folder}{os.pathsep}{repo.env.get('PATH', os.defpath)}"
