@@ -137,6 +137,7 @@ class GateFinished(_Event, frozen=True, kw_only=True, tag="gate_finished"):
 class CheckFlaked(_Event, frozen=True, kw_only=True, tag="check_flaked"):
     command: str
     task_id: str | None
+    tests: tuple[str, ...] = ()  # if it named them
 
 
 class QueueChanged(_Event, frozen=True, kw_only=True, tag="queue_changed"):

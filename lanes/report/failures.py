@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from lanes.model.attempts import FailedTest
+from lanes.model.reports import name_of
 from lanes.model.text import one_line
 
 LOST_RACE = "Lost a race: it passes by itself, and fails only with what landed first."
 
 
 def name_of_test(test_id: str) -> str:
-    return one_line("::".join(filter(None, test_id.split("\t"))), 200)
+    return one_line(name_of(test_id), 200)
 
 
 def failed_test_line(test: FailedTest) -> str:

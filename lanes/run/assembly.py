@@ -12,6 +12,7 @@ from lanes.process.deadline import Deadline
 from lanes.process.garbage import without_garbage_collection
 from lanes.run import recovery
 from lanes.run.driver.attempt_log import AttemptLog
+from lanes.run.driver.flakes import remembered_flakes
 from lanes.run.driver.inbox import Inbox
 from lanes.run.driver.job_factory import JobFactory
 from lanes.run.driver.ledger import Ledger
@@ -77,6 +78,9 @@ def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Sched
     )
     for pool in prepared.pools:
         scheduler.add_agent(pool)
+    commands = {check.command for check in startup.settings.check}
+    if any(flake.command in commands for flake in remembered_flakes(board)):
+        scheduler.expect_flakes()
     # An attempt that an earlier run left without a report still counts against its agent's cap.
     assignments = (progress.assignment for _, progress in entries if progress.assignment)
     unfinished = filter(None, (board.attempt(assignment.attempt_id) for assignment in assignments))

@@ -34,6 +34,8 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
 
 def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:
     parts = [failure.summary.rstrip(".")]
+    if failure.lost_race:
+        parts.append("It passes by itself")
     if failure.clashed_with:
         parts.append(f"Landed meanwhile: {listed(failure.clashed_with)}")
     if attempts > 1:

@@ -84,6 +84,10 @@ class Scheduler:
         """Call before any task names it, and for every judge."""
         self._pools.add(pool)
 
+    def expect_flakes(self) -> None:
+        """Call if one of the run's checks has flaked in an earlier run."""
+        self._blame.expect_flakes()
+
     def has_agent(self, name: str) -> bool:
         return name in self._pools
 
@@ -218,7 +222,7 @@ class Scheduler:
             case CheckKind.PRESUBMIT:
                 self._presubmits.checked(start, result, started_at, killed_worker=killed_worker)
             case CheckKind.PROBE:
-                self._queue.checked(result, killed_worker=killed_worker)
+                self._queue.checked(result, started_at, killed_worker=killed_worker)
 
     def _lose_worker(self, job_id: str) -> None:
         self._losses += 1

@@ -133,7 +133,6 @@ class Deferred(Struct, frozen=True, kw_only=True):
     """It failed a check that the target may fail too, so nobody is blamed yet."""
 
     failure: Failure
-    counts_if_green: bool  # If the target turns out to pass, the failure is the task's own.
 
 
 class Held(Struct, frozen=True):

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from lanes.board.store import Board
-from lanes.model.attempts import Verdict
 from lanes.model.reports import name_of
 from lanes.model.text import one_line
 
@@ -26,17 +25,9 @@ def remembered_flakes(board: Board) -> list[Flake]:
     return sorted(board.note(_NOTE, list[Flake]) or [], key=lambda flake: -flake.count)
 
 
-def remember_flakes(board: Board, verdicts: tuple[Verdict, ...]) -> None:
+def remember_flakes(board: Board, command: str, tests: tuple[str, ...] = ()) -> None:
     """Those that have not been seen for longest are forgotten first."""
-    seen = [
-        (verdict.command, test)
-        for verdict in verdicts
-        if verdict.flaky and verdict.command
-        for test in verdict.flaky_tests or (None,)
-    ]
-    if not seen:
-        return
     counts = {(flake.command, flake.test): flake.count for flake in board.note(_NOTE, list[Flake]) or []}
-    for key in seen:
-        counts[key] = counts.pop(key, 0) + 1
+    for test in tests or (None,):
+        counts[command, test] = counts.pop((command, test), 0) + 1
     board.set_note(_NOTE, [Flake(*key, count) for key, count in counts.items()][-_MOST:])

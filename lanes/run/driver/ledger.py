@@ -53,7 +53,9 @@ class Ledger:
         """What it returns has no reports, since those are long."""
         reports, result = result.reports, replace(result, reports={})
         self._suites.update(command for command, report in reports.items() if not report.missing)
-        remember_flakes(self._board, result.verdicts)
+        for verdict in result.verdicts:
+            if verdict.flaky_tests and verdict.command:
+                remember_flakes(self._board, verdict.command, verdict.flaky_tests)
         if not (start := self._pending.pop(result.job_id, None)):
             return result
         checks = {check.command: check for check in start.checks if not check.task_id}
@@ -136,8 +138,12 @@ class Ledger:
         return sorted(absent - (before - now))
 
     def _may_change_tests(self, start: StartCheck, nearest: Nearest) -> bool:
-        """No task answers for a person's commit, or for what has landed with leave to change tests."""
-        if None in nearest.since:
+        """No task answers for what has landed with leave to change tests.
+
+        A person's commit may be what muted them. The merge queue then has the target checked, which gives a
+        nearer baseline, and tries again.
+        """
+        if nearest.since[:1] == [None] or (None in nearest.since and start.kind is not CheckKind.PROBE):
             return True
         ids = {*start.works, *filter(None, nearest.since)}
         tasks = list(filter(None, map(self._board.get, ids)))

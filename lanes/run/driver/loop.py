@@ -20,12 +20,13 @@ from lanes.landing.git_worker import GitWorker
 from lanes.landing.protocol import Lander
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
-from lanes.model.events import HookFinished, Notice, RunFinished, StopReason
+from lanes.model.events import CheckFlaked, HookFinished, Notice, RunFinished, StopReason
 from lanes.model.jobs import Activity, AttemptResult, CancelJob, CheckResult, JudgeResult, RecoverJob
 from lanes.process.deadline import Deadline
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.driver.flakes import remember_flakes
 from lanes.run.driver.inbox import Inbox, Item
 from lanes.run.driver.job_factory import JobFactory
 from lanes.run.driver.ledger import Ledger
@@ -170,6 +171,8 @@ class Driver:
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
                 self._effects.append(partial(self.git_worker.submit, command))
             case _:
+                if isinstance(command, CheckFlaked) and not command.tests:
+                    remember_flakes(self.board, command.command)
                 self.publisher.publish(command)
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:

@@ -11,7 +11,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Gate, Purpose
+from lanes.model.attempts import Check, Failure, Gate, Purpose, Work
 from lanes.model.events import CheckFlaked
 from lanes.model.jobs import CheckResult
 from lanes.schedule.graph import Node
@@ -38,6 +38,7 @@ class Blame:
         self._target = target
         self._flakes = 0
         self._greens = 0
+        self._first_reds: dict[str, tuple[float, float]] = {}  # of presubmits, by attempt ID
         # By command: when its latest passes began and ended.
         self._passes: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
             lambda: deque(maxlen=_REMEMBERED_PASSES)
@@ -53,13 +54,16 @@ class Blame:
         counts = range(least, least + (_MOST_EXTRA_REDS if self._retries else 0))
         return next((count for count in counts if rate**count <= _TOLERATED_MISTAKES), counts.stop)
 
+    def expect_flakes(self) -> None:
+        self._flakes = max(1, self._flakes)
+
     def note_result(self, result: CheckResult, started_at: float) -> None:
         """Takes in any whole check that ran to its end."""
         self.reds_in_a_row = self.reds_in_a_row + 1 if result.failure else 0
         self._greens += result.failure is None
         for verdict in result.verdicts:
             if verdict.flaky:
-                self._note_flake(verdict.command or "")
+                self._note_flake(verdict.command or "", verdict.flaky_tests)
             if verdict.passed and verdict.gate is Gate.CHECK and not verdict.remembered:
                 self._passes[verdict.command or ""].append((started_at, self._out.now))
 
@@ -70,17 +74,20 @@ class Blame:
         if check and ran and failure.gate is check.gate and not check.reads_the_change:
             self._note_flake(check.command)
 
-    def _note_flake(self, command: str) -> None:
+    def _note_flake(self, command: str, tests: tuple[str, ...] = ()) -> None:
         self._flakes += 1
-        self._out.send(CheckFlaked(at=self._out.now, command=command, task_id=None))
+        self._out.send(CheckFlaked(at=self._out.now, command=command, task_id=None, tests=tests))
 
-    def had_control(self, failure: Failure, first_red_at: float, last_red_at: float = inf) -> bool:
-        """Whether the check passed elsewhere between these two failures, so that no outage explains both."""
+    def had_control(self, failure: Failure, first_red: tuple[float, float], last_red_at: float = inf) -> bool:
+        """Whether the check passed elsewhere between these two failures, so that no outage explains both.
+
+        `first_red` has the start and the end of the first.
+        """
         if not failure.check or failure.gate is not Gate.CHECK or self._target.health is Health.RED:
             return True
-        last_red_at = last_red_at if self._retries else inf
+        latest = last_red_at if self._retries else inf
         passes = self._passes[failure.check.command]
-        return any(ended >= first_red_at and began <= last_red_at for began, ended in passes)
+        return any(first_red[0] <= began <= latest and ended >= first_red[1] for began, ended in passes)
 
     def others_checks(self, failure: Failure, suspects: Iterable[Change]) -> tuple[Check, ...]:
         """The failed check of a task that has landed since, if it still binds these suspects."""
@@ -100,32 +107,34 @@ class Blame:
             failure = replace(failure, clashed_with=earlier.clashed_with)
         of_the_run = check is not None and check.task_id is None
         if of_the_run and self._target.health is Health.RED and node.progress.purpose is not Purpose.REPAIR:
-            self._states.transition(node, Deferred(failure=failure, counts_if_green=False))
+            self._states.transition(node, Deferred(failure=failure))
         else:
             self._tasks.fail(node, failure)
 
+    def presubmit_retries(self, work: Work) -> int:
+        return 0 if work.attempt_id in self._first_reds else self.reds_needed - 1
+
     def note_presubmit_failure(
-        self, node: Node, failure: Failure, started_at: float, *, counts: bool
+        self, node: Node, failure: Failure, work: Work, started_at: float, *, base_was_green: bool
     ) -> None:
-        """`counts` is false if its base may be what is red."""
+        """Without a control, the target is checked, and then the work is tried once more."""
+        now = self._out.now
+        # The check was tried several times, so a control in the second half of that time lies between tries.
+        first_red = self._first_reds.pop(work.attempt_id, (started_at, (started_at + now) / 2))
         unsure = failure.gate in (Gate.CHECK, Gate.TESTS) and self._target.health is not Health.RED
-        # The check was tried more than once, so a control that ended halfway through it lies between two tries.
-        if unsure and not (counts and self.had_control(failure, (started_at + self._out.now) / 2)):
+        if unsure and not (base_was_green and self.had_control(failure, first_red)):
+            self._first_reds[work.attempt_id] = started_at, now
             self._target.request_recheck()
-            self._states.transition(node, Deferred(failure=failure, counts_if_green=counts))
+            self._states.transition(node, Deferred(failure=failure))
         else:
             self.charge(node, failure)
 
+    def note_presubmit_pass(self, work: Work) -> None:
+        self._first_reds.pop(work.attempt_id, None)
+
     def settle_deferred(self) -> None:
-        target = self._target
-        if target.needs_recheck:
-            return
-        for node, state in self._states.having(Deferred):
-            if target.health is not Health.GREEN:
-                self._states.transition(node, replace(state, counts_if_green=False))
-            elif state.counts_if_green:
-                self.charge(node, state.failure)
-            else:
+        if self._target.health is Health.GREEN and not self._target.needs_recheck:
+            for node, _ in self._states.having(Deferred):
                 self._states.transition(node, Idle())
 
     def fail_one_deferred(self) -> bool:

@@ -67,6 +67,7 @@ class Red:
     candidate: Candidate
     failure: Failure
     result: CheckResult
+    started_at: float
     ended_at: float
     killed_worker: bool = False
 

@@ -53,7 +53,9 @@ class Culprits:
         if (
             enough
             and alone
-            and self._blame.had_control(alone[-1].failure, counted[0].ended_at, alone[-1].ended_at)
+            and self._blame.had_control(
+                alone[-1].failure, (counted[0].started_at, counted[0].ended_at), alone[-1].ended_at
+            )
         ):
             if thrifty or not self._may_try_own_base(change, direct):
                 plan.convictions.append(Conviction(change, alone[-1], alone[-1].failure))
@@ -64,7 +66,9 @@ class Culprits:
         if self._target.health is Health.UNKNOWN and not self._target.is_being_checked:
             self._target.request_recheck()
             return
-        if counted and not self._blame.had_control(counted[-1].failure, counted[0].ended_at):
+        if counted and not self._blame.had_control(
+            counted[-1].failure, (counted[0].started_at, counted[0].ended_at)
+        ):
             plan.awaits_control = True
             if enough:
                 return

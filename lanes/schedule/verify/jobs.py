@@ -7,7 +7,6 @@ from collections import deque
 from typing import NamedTuple
 
 from lanes.model.attempts import Check, Failure
-from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.messages import Build, Built, CheckKind, Outbox, StartCheck
@@ -60,7 +59,7 @@ class CandidateJobs:
             del self._running[job_id]
             self._checkers.cancel(job_id)
 
-    def start(self) -> list[tuple[Candidate, CheckResult]]:
+    def start(self) -> list[Candidate]:
         """Returns those that are green at once, since no check applies to them."""
         unchecked = []
         while self._waiting:
@@ -70,7 +69,7 @@ class CandidateJobs:
                 break
             checks, held_out = self._checks(candidate), bool(self._settings.held_out_check)
             if not (checks or held_out):
-                unchecked.append((candidate, CheckResult(job_id="")))
+                unchecked.append(candidate)
             elif self._checkers.free > 0:
                 self._check(candidate, commit, checks, held_out=held_out and not candidate.tests)
             else:

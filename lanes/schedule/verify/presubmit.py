@@ -98,7 +98,7 @@ class Presubmits:
                 base=work.base,
                 commit=work.commit if node.task.kind is Kind.CHANGE else work.base,
                 checks=presubmit.checks,
-                retries=0 if presubmit.no_change else self._blame.reds_needed - 1,
+                retries=0 if presubmit.no_change else self._blame.presubmit_retries(work),
                 works={node.id: work},
                 held_out=self._needs_held_out(node, presubmit),
                 task=node.task,
@@ -136,11 +136,12 @@ class Presubmits:
             # The fault may lie in the work that this was built on.
             self._states.transition(node, Idle(may_speculate=False))
         else:
-            base = presubmit.work.base
-            counts = not self._delivery.merges or target.was_green(base)
-            self._blame.note_presubmit_failure(node, failure, started_at, counts=counts)
+            work = presubmit.work
+            was_green = not self._delivery.merges or target.was_green(work.base)
+            self._blame.note_presubmit_failure(node, failure, work, started_at, base_was_green=was_green)
 
     def _pass(self, node: Node, state: Checking, start: StartCheck, result: CheckResult) -> None:
+        self._blame.note_presubmit_pass(state.presubmit.work)
         self._needs_earlier_checks |= state.presubmit.failed_in_part
         gates = {verdict.gate for verdict in result.verdicts}
         checked = bool(gates - {Gate.JUDGE})

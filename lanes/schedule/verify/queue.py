@@ -138,8 +138,8 @@ class MergeQueue:
         if self.wake_at is not None and self.wake_at <= self._out.now:
             self._planned_for = None
         while True:
-            for candidate, result in self._jobs.start():
-                self._take(candidate, result)
+            for candidate in self._jobs.start():
+                self._take(candidate, CheckResult(job_id=""), self._out.now)
             situation = (more_coming, presubmits_wait, self.free_checkers, target.situation)
             if situation == self._planned_for:
                 return
@@ -253,7 +253,7 @@ class MergeQueue:
         self._states.transition(node, Behind(ahead=frozenset(rivals)) if rivals else Idle())
         self._states.note_conflict(paths)
 
-    def checked(self, result: CheckResult, *, killed_worker: bool) -> None:
+    def checked(self, result: CheckResult, started_at: float, *, killed_worker: bool) -> None:
         self._planned_for = None
         if not (candidate := self._jobs.finish(result.job_id)):
             return
@@ -264,9 +264,9 @@ class MergeQueue:
                 candidate, None if result.cancelled or result.broken else result, self._out.now
             )
         elif not (result.cancelled or result.broken):
-            self._take(candidate, result)
+            self._take(candidate, result, started_at)
 
-    def _take(self, candidate: Candidate, result: CheckResult) -> None:
+    def _take(self, candidate: Candidate, result: CheckResult, started_at: float) -> None:
         self._planned_for = None
         evidence, failure, now = self._evidence, result.failure, self._out.now
         if failure is None:
@@ -274,7 +274,7 @@ class MergeQueue:
         elif failure.gate is Gate.TESTS and not self._target.was_green(candidate.base):
             self._target.request_recheck()  # Whoever moved the target may have muted that test.
         elif self._target.health is not Health.DOWN:
-            red = Red(candidate, failure, result, now, killed_worker=failure is _KILLED_WORKER)
+            red = Red(candidate, failure, result, started_at, now, killed_worker=failure is _KILLED_WORKER)
             if candidate.aim in (Aim.OVERLAP, Aim.OWN_BASE) or not self._retests.begin(red):
                 evidence.note_red(red)
 
