@@ -1,4 +1,4 @@
-"""What 1,000 lanes would do, from the simulator, and the measured cost of the one process that drives them.
+"""What a slow suite and 1,000 lanes would do, simulated, and the measured cost of the driving process.
 
 Run it from the top of the checkout: python -m benchmarks.thousand [ROW]...
 """
@@ -8,101 +8,46 @@ from collections.abc import Iterator
 from statistics import mean
 
 from benchmarks.rows import Benchmark, Figure, main, scaled
+from benchmarks.simulated_night import Faults, Night
 from lanes.bench.measured_run import drain_scripted
 from lanes.bench.scratch_repo import open_scratch_repo
-from lanes.bench.workloads import Workload, board_of
-from lanes.model.attempts import Check, Failure, Gate, Progress, Work
+from lanes.bench.workloads import Workload
 from lanes.model.errors import LanesError
-from lanes.model.jobs import AttemptResult, CheckResult
-from lanes.model.settings import Settings
-from lanes.model.tasks import Task
-from lanes.plan.simulator import Simulator
-from lanes.schedule.estimates import learn
-from lanes.schedule.messages import Land, Message, StartAttempt, StartCheck
 
-CHECK_SECONDS = 300
-WARM_UP = 1800
+HOUR = 3600
 
 
-class Clashing(Simulator):
-    """Every so often, a task's first work passes in its lane, and is red on any other base."""
+def _seconds(tasks: int) -> list[float]:
+    return [task.seconds for task in Workload(tasks=tasks, seconds=300, spread=0.7).scripted_tasks()]
 
-    def __init__(
-        self,
-        tasks: list[Task],
-        seconds: dict[str, float],
-        lanes: int,
-        check_seconds: float,
-        one_in: int | None,
-    ) -> None:
-        super().__init__(
-            [(task, Progress()) for task in tasks],
-            Settings(check=(Check(command="suite"),) if check_seconds else (), stale_threshold=0),
-            lanes=lanes,
-            mix={"simulated": None},
-            estimates=learn(),
-            seconds=lambda task: seconds[task.id],
-            check_seconds=check_seconds,
-        )
-        self._landed = 0
-        self._culprits = {task.id for task in tasks[one_in // 2 :: one_in]} if one_in else set()
-        self._green_at: dict[
-            str, str | None
-        ] = {}  # by a culprit's attempt: the commit of its first presubmit
-        self._red: dict[str, frozenset[tuple[str, str]]] = {}  # by commit: each culprit in it, and where
 
-    def attempt(self, start: StartAttempt) -> tuple[float, AttemptResult]:
-        if start.task.id in self._culprits:
-            self._culprits.remove(start.task.id)
-            self._green_at[start.assignment.attempt_id] = None
-        return super().attempt(start)
-
-    def commit(self, work: Work, onto: str) -> str:
-        commit, inherited = super().commit(work, onto), self._red.get(onto, frozenset())
-        own = work.attempt_id in self._green_at
-        self._red[commit] = inherited | {(work.attempt_id, commit)} if own else inherited
-        return commit
-
-    def check(self, start: StartCheck) -> tuple[float, CheckResult]:
-        for work in start.works.values():
-            if start.task and self._green_at.get(work.attempt_id, "") is None:
-                self._green_at[work.attempt_id] = next(
-                    commit for attempt, commit in self._red[start.commit] if attempt == work.attempt_id
-                )
-        if all(self._green_at[attempt] == commit for attempt, commit in self._red.get(start.commit, ())):
-            return super().check(start)
-        failure = Failure(gate=Gate.CHECK, summary="red as merged", check=start.checks[0])
-        return CHECK_SECONDS, CheckResult(job_id=start.job_id, failure=failure)
-
-    def land(self, land: Land) -> tuple[float, Message]:
-        self._landed += len(land.task_ids) * (self.now >= WARM_UP)
-        return super().land(land)
-
-    def landed_in_an_hour(self) -> int:
-        scheduler, inbox = self.start(self._entries, {}, {}), list[Message]()
-        while self.now < WARM_UP + 3600:
-            if self.turn(scheduler, inbox):
-                raise LanesError("The simulated run ended before its hour was over.")
-            inbox = self.wait(scheduler)
-        return self._landed
+def slow_suite(scale: float) -> Iterator[Figure]:
+    """Simulated: 8 lanes, a 10 min suite, 2 at once; 15% wrong at first, 2.5% clashing; 24 hours after 3."""
+    lanes, hours = 8, scaled(24, scale)
+    for what, names, goal in (("with test names", True, ("≥", 0.7)), ("with exit codes only", False, ())):
+        night = Night(_seconds(4000), lanes, 600, Faults(0.15, 0.025), names=names, check_jobs=2)
+        landed = night.landed_between(3 * HOUR, (3 + hours) * HOUR)
+        share = sum(map(night.work_seconds, landed)) / (lanes * hours * HOUR)
+        yield Figure(f"Share of the agents' rate, {what}", share, "", *goal)
 
 
 def simulated(scale: float) -> Iterator[Figure]:
-    """Simulated: tasks landed by 1,000 lanes in an hour; log-normal (median 5 min, sigma 0.7)."""
+    """Simulated: tasks that 1,000 lanes land in an hour, after 90 minutes."""
     lanes = scaled(1000, scale)
-    scripted = Workload(tasks=20 * lanes, seconds=300, spread=0.7).scripted_tasks()
-    seconds = {task.id: task.seconds for task in scripted}
-    yield Figure("What the agents finish in an average hour", round(lanes * 3600 / mean(seconds.values())))
-    for what, check_seconds, one_in in (
-        ("With no check", 0, None),
-        ("With a 5 min check", CHECK_SECONDS, None),
-        ("With that, and 1 task in 1,000 red as merged", CHECK_SECONDS, 1000),
-        ("With that, and 1 task in 100 red as merged", CHECK_SECONDS, 100),
+    seconds = _seconds(30 * lanes)
+    yield Figure("What the agents finish in an average hour", round(lanes * HOUR / mean(seconds)))
+    rivals = Faults(clashing=0.01)
+    for what, suite_seconds, faults, names, goal in (
+        ("With no check", 0, Faults(), False, ()),
+        ("With a 5 min suite", 300, Faults(), False, ()),
+        ("With that, and 1 in 100 red only with a rival; test names", 300, rivals, True, ("≥", 5 * lanes)),
+        ("The same, with exit codes only", 300, rivals, False, ("≥", 3 * lanes)),
     ):
-        simulator = Clashing(board_of(scripted), seconds, lanes, check_seconds, one_in)
+        night = Night(seconds, lanes, suite_seconds, faults, names=names)
         began = time.process_time()
-        yield Figure(what, simulator.landed_in_an_hour())
-    share = (time.process_time() - began) / simulator.now
+        yield Figure(what, len(night.landed_between(1.5 * HOUR, 2.5 * HOUR)), "", *goal)
+    share = (time.process_time() - began) / night.now
+    yield Figure("Whole suites a landed task, in that last run", night.suites / len(night.landings))
     yield Figure("The scheduler's share of one core, in that last run", share * 100, "%")
 
 
@@ -123,7 +68,7 @@ def driver(scale: float) -> Iterator[Figure]:
     yield Figure("Tasks an hour that would fill its one core", 3600 / seconds)
 
 
-ROWS: tuple[Benchmark, ...] = (simulated, driver)
+ROWS: tuple[Benchmark, ...] = (slow_suite, simulated, driver)
 
 if __name__ == "__main__":
     main(*ROWS)

@@ -13,7 +13,7 @@ SECRET = "made-up-0123456789"
 
 
 def test_a_run_leaves_every_record_and_they_agree(project):
-    project.agent(AGENT, 'check = ["true"]\nrepairs = 1')
+    project.agent(AGENT, 'check = ["true"]\nrepairs = 1\ncheck_alone = true')
     project.board(
         {"id": "schema"},
         {"id": "api", "blocked_by": ["schema"], "checks": ["grep right api"]},
@@ -42,7 +42,7 @@ def test_a_run_leaves_every_record_and_they_agree(project):
     assert (api["response"].strip(), api["total_cost_usd"]) == ("About api, with [masked]", 0.5)
     first, repair = api["attempts"]
     assert (first["outcome"], repair["outcome"], repair["purpose"]) == ("failed", "landed", "repair")
-    assert [gate["command"] for gate in first["gates"] if not gate["passed"]] == ["grep right api"]
+    assert {gate["command"] for gate in first["gates"] if not gate["passed"]} == {"grep right api"}
     assert project.git("show", f"{first['ref']}:api") == "wrong"
     assert "About api" in Path(first["log"]).read_text()
     assert "grep right api" in Path(repair["prompt"]).read_text()
@@ -65,7 +65,7 @@ def test_a_run_leaves_every_record_and_they_agree(project):
     assert (events[0]["event"], events[-1]["event"]) == ("run_started", "run_finished")
     verdicts = [json.loads(path.read_text()) for path in folder.glob("gates/*.json")]
     failed = sorted(task for verdict in verdicts if not verdict["passed"] for task in verdict["task_ids"])
-    assert failed == ["api", "broken", "broken"]
+    assert (set(failed), failed.count("broken")) == ({"api", "broken"}, 2)
     history = json.loads((project.path / ".lanes/session_history.json").read_text())["sessions"]
     assert {each["session_id"] for each in history} == {
         each["session_id"] for each in project.json("session", "list")

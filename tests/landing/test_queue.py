@@ -43,7 +43,7 @@ def test_of_two_tasks_that_pass_alone_and_fail_together_only_one_lands(project):
 
 
 def test_a_red_batch_is_bisected_the_innocent_land_and_the_target_stays_green(project):
-    # No lane's check ends before all have begun, so each passes alone and they meet in the queue.
+    # No task's check ends before all have begun, so each passes alone and they meet in the queue.
     arrived, go = project.signal("arrived"), project.signal("go")
     gate = 'case $LANES_ATTEMPT in 1) echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go";; esac'
     names = ["t1", "a", "t2", "t3", "t4", "b", "t5", "t6"]
@@ -69,7 +69,7 @@ def test_each_position_of_the_target_was_checked_and_in_strict_mode_each_commit(
     check = project.script("check.sh", f'git rev-parse HEAD^{{tree}} >> "$SCRATCH/trees"; {in_lane}')
     project.agent(WRITE)
     project.board(*({"id": f"t{number}"} for number in range(6)))
-    run = project.start("run", "-j", 6, "--check", check, *["--check-every-commit"] * strict)
+    run = project.start("run", "-j", 6, "--check", check, "--check-alone", *["--check-every-commit"] * strict)
     for _ in range(6):
         arrived.wait()
     go.send(6)
@@ -83,11 +83,12 @@ def test_each_position_of_the_target_was_checked_and_in_strict_mode_each_commit(
 
 def test_the_merged_tree_must_pass_the_checks_of_every_task_in_the_batch(project):
     arrived, go = project.signal("arrived"), project.signal("go")
-    gate = '[ $LANES_LANE -gt 1000 ] || { echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go"; }'
+    once = 'mkdir "$SCRATCH/$LANES_TASK_ID" 2> /dev/null'
+    gate = f'! {once} || {{ echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go"; }}'
     project.agent(WRITE)
     tasks = [{"id": name, "checks": [f"{gate}; {NOT_BOTH}"]} for name in "ab"]
     project.board(*tasks)
-    run = project.start("run", "--repairs", 0)
+    run = project.start("run", "--repairs", 0, "--check-alone", "--check-jobs", 2)
     arrived.wait(), arrived.wait()
     go.send(100)
     assert run.wait() == 2
@@ -116,14 +117,12 @@ def test_a_dependent_starts_on_its_blockers_candidate_and_lands_only_after_it(pr
     assert project.landed() == ["a", "b"]
 
 
-@pytest.mark.parametrize("where", ["-lt", "-gt"], ids=["in the lane", "in the queue"])
-def test_a_flaky_check_is_rerun_and_reported_and_parks_nobody(project, where):
+@pytest.mark.parametrize("flags", [["--check-alone"], []], ids=["alone", "in the queue"])
+def test_a_flaky_check_is_rerun_and_reported_and_parks_nobody(project, flags):
     project.agent(WRITE)
     project.board({"id": "a"})
-    check = (
-        f': $LANES_TASK_ID; ! {{ [ -f a.txt ] && [ $LANES_LANE {where} 1000 ] && mkdir "$SCRATCH/once"; }}'
-    )
-    status = project.json("run", "--check", check, "--repairs", 0)
+    check = '! { [ -f a.txt ] && mkdir "$SCRATCH/once"; }'
+    status = project.json("run", "--check", check, "--repairs", 0, *flags)
     assert (project.landed(), project.lines("ran")) == (["a"], ["a"])
     assert status["flaky_checks"] == [check]
 
@@ -235,7 +234,8 @@ def test_a_remembered_check_runs_again_when_a_later_one_needs_its_output(project
     project.commit({".gitignore": "out\n"})
     project.agent(WRITE)
     project.board({"id": "a"})
-    project.lanes("run", "--check", "touch out", "--check", "test -f out && : $LANES_TASK_ID", "--repairs", 0)
+    checks = ("--check", "touch out", "--check", "test -f out && : $LANES_TASK_ID")
+    project.lanes("run", *checks, "--check-alone", "--repairs", 0)
     assert all(event["verdict"]["passed"] for event in project.events("gate_finished"))
 
 
@@ -261,15 +261,15 @@ def test_a_dependent_sees_the_work_that_a_person_did_for_its_blocker(project):
     assert project.git("show", "main:b.txt") == "by hand"
 
 
-@pytest.mark.parametrize(("code", "most_repairs"), [(127, 0), (1, 1)])
-def test_an_environment_that_breaks_mid_run_stops_it(project, code, most_repairs):
-    project.agent(f'touch "$SCRATCH/down"; {WRITE}')
+@pytest.mark.parametrize(("code", "flags"), [(127, []), (1, []), (1, ["--check-alone"])])
+def test_an_environment_that_breaks_mid_run_stops_it_and_costs_no_repair(project, code, flags):
+    project.agent(f'touch "$SCRATCH/down"; {WRITE}', "check_timeout = 1")
     project.board(*({"id": name} for name in "abcd"))
     check = f'[ ! -f "$SCRATCH/down" ] || exit {code}'
-    assert project.json("run", "-j", 1, "--check", check, code=1)["stop_reason"] == "baseline_red"
-    ran = project.lines("ran")
-    assert len(ran) - len(set(ran)) <= most_repairs
-    assert "d" not in ran
+    assert project.json("run", "--check", check, *flags, code=1)["stop_reason"] == "baseline_red"
+    (project.scratch / "down").unlink()
+    project.lanes("run", "--check", check)
+    assert sorted(project.lines("ran")) == sorted(project.landed()) == list("abcd")
 
 
 def test_saved_work_is_judged_by_the_checks_as_they_are_now(project):

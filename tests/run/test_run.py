@@ -131,7 +131,7 @@ def test_with_allow_red_the_first_task_to_land_turns_the_target_green(project):
     project.agent(f"{COUNT}; {WRITE}")
     project.board({"id": "a"}, {"id": "b"}, {"id": "fix"})
     project.lanes("run", "-j", 1, "--allow-red", "--check", "test -f fix.txt")
-    assert project.landed() == ["fix", "a", "b"]
+    assert project.landed() in (["fix", "a", "b"], ["fix", "b", "a"])
     assert project.lines("ran") == ["a", "b", "fix"]
 
 

@@ -20,7 +20,8 @@ OWNED = {
     "transitions.py": {"state"},
     "tasks.py": {"task", "progress"},
     "graph.py": {"unmet", "priority", "chain"},
-    "queue.py": {"commit", "probe", "green", "red", "checked"},
+    "evidence.py": {"passed_at", "cleared_at", "landed_as", "is_queued"},
+    "retests.py": {"base", "tests", "controlled"},
     "pools.py": {
         *("running", "started", "dropped", "proven", "unproven_waits_until", "window"),
         *("paused_until", "troubled_at", "troubles", "shown"),

@@ -196,7 +196,7 @@ def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, end: float)
 
 
 def _phase_seconds(timeline: list[Job]) -> dict[Phase, float]:
-    seconds: Counter[Phase] = Counter()
+    seconds = Counter({Phase.WAIT: 0, Phase.CHECK: 0})  # No lane waits or checks, but programs read these.
     for span in (span for job in timeline if role_of(job.lane) is Role.LANE for span in job.spans):
         seconds[span.phase] += round((span.end - span.start) * 1000)
     return {phase: milliseconds / 1000 for phase, milliseconds in seconds.most_common()}

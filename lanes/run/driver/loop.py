@@ -201,9 +201,6 @@ class Driver:
             self.inbox.put(CheckResult(job_id=start.job_id))
 
     def _start_judge(self, start: messages.StartJudge) -> None:
-        if not self.objects.resolve(f"{start.commit}^{{commit}}"):
-            # The merged commit is under no ref, so `git gc` may have taken it during a long wait.
-            start = replace(start, commit=start.work.commit)
         job = self.job_factory.judge(start)
         self.attempt_log.start_judge(start)
         self.verdict_cache.expect_judge(job)

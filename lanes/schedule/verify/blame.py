@@ -11,7 +11,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Gate, Purpose, Work
+from lanes.model.attempts import Check, Failure, Gate, Phase, Purpose, Span, Work
 from lanes.model.events import CheckFlaked
 from lanes.model.jobs import CheckResult
 from lanes.schedule.graph import Node
@@ -38,11 +38,9 @@ class Blame:
         self._target = target
         self._flakes = 0
         self._greens = 0
-        self._first_reds: dict[str, tuple[float, float]] = {}  # of presubmits, by attempt ID
-        # By command: when its latest passes began and ended.
-        self._passes: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
-            lambda: deque(maxlen=_REMEMBERED_PASSES)
-        )
+        self._first_reds: dict[str, Span] = {}  # of presubmits, by attempt ID
+        # By command: its latest passes.
+        self._passes: defaultdict[str, deque[Span]] = defaultdict(lambda: deque(maxlen=_REMEMBERED_PASSES))
 
     @property
     def any_flaked(self) -> bool:
@@ -65,7 +63,7 @@ class Blame:
             if verdict.flaky:
                 self._note_flake(verdict.command or "", verdict.flaky_tests)
             if verdict.passed and verdict.gate is Gate.CHECK and not verdict.remembered:
-                self._passes[verdict.command or ""].append((started_at, self._out.now))
+                self._passes[verdict.command or ""].append(Span(Phase.CHECK, started_at, self._out.now))
 
     def note_contradiction(self, failure: Failure, green: CheckResult) -> None:
         """A check that reads the change may rightly refuse a batch, and pass its parts."""
@@ -78,16 +76,13 @@ class Blame:
         self._flakes += 1
         self._out.send(CheckFlaked(at=self._out.now, command=command, task_id=None, tests=tests))
 
-    def had_control(self, failure: Failure, first_red: tuple[float, float], last_red_at: float = inf) -> bool:
-        """Whether the check passed elsewhere between these two failures, so that no outage explains both.
-
-        `first_red` has the start and the end of the first.
-        """
+    def had_control(self, failure: Failure, first_red: Span, last_red: Span | None = None) -> bool:
+        """Whether the check passed elsewhere between these two failures, so that no outage explains both."""
         if not failure.check or failure.gate is not Gate.CHECK or self._target.health is Health.RED:
             return True
-        latest = last_red_at if self._retries else inf
+        latest = last_red.end if last_red and self._retries else inf
         passes = self._passes[failure.check.command]
-        return any(first_red[0] <= began <= latest and ended >= first_red[1] for began, ended in passes)
+        return any(first_red.start <= each.start <= latest and each.end >= first_red.end for each in passes)
 
     def others_checks(self, failure: Failure, suspects: Iterable[Change]) -> tuple[Check, ...]:
         """The failed check of a task that has landed since, if it still binds these suspects."""
@@ -120,10 +115,12 @@ class Blame:
         """Without a control, the target is checked, and then the work is tried once more."""
         now = self._out.now
         # The check was tried several times, so a control in the second half of that time lies between tries.
-        first_red = self._first_reds.pop(work.attempt_id, (started_at, (started_at + now) / 2))
+        first_red = self._first_reds.pop(
+            work.attempt_id, Span(Phase.CHECK, started_at, (started_at + now) / 2)
+        )
         unsure = failure.gate in (Gate.CHECK, Gate.TESTS) and self._target.health is not Health.RED
         if unsure and not (base_was_green and self.had_control(failure, first_red)):
-            self._first_reds[work.attempt_id] = started_at, now
+            self._first_reds[work.attempt_id] = Span(Phase.CHECK, started_at, now)
             self._target.request_recheck()
             self._states.transition(node, Deferred(failure=failure))
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lanes.model.attempts import Check, Failure, Work
+from lanes.model.attempts import Check, Failure, Span, Work
 from lanes.model.jobs import CheckResult
 from lanes.schedule.graph import Node
 
@@ -67,8 +67,7 @@ class Red:
     candidate: Candidate
     failure: Failure
     result: CheckResult
-    started_at: float
-    ended_at: float
+    span: Span
     killed_worker: bool = False
 
 

@@ -1,8 +1,8 @@
 """Decides on the last suspect of a red candidate, by exit codes alone.
 
 It is convicted only if it was red alone on a green base, often enough to rule out a flake, and while the same
-check passed elsewhere, which rules out an outage. It is tried first on the base that its agent worked on. If it
-passes there it has at most lost a race, and is tried on the target once its rivals have landed.
+check passed elsewhere, which rules out an outage. It is tried first on the base that its agent worked on. If
+it passes there it has at most lost a race, and is tried on the target once its rivals have landed.
 """
 
 from dataclasses import dataclass
@@ -30,73 +30,72 @@ class Culprits:
         if any(change in each.changes for each in plan.whole_checks):
             return
         if change.node.unmet:
-            plan.awaits_landing = True
+            plan.await_landing()
             return
-        holding = [
-            red for red in self._evidence.reds if change in red.candidate.changes and self._counts(red)
-        ]
-        direct = [red for red in holding if self._has_one_suspect(red)]
-        alone = [red for red in direct if len(red.candidate.unlanded) == 1]
-        if sum(red.killed_worker for red in alone) >= _MOST_KILLED_WORKERS:
-            red = next(red for red in alone if red.killed_worker)
-            plan.convictions.append(Conviction(change, red, red.failure))
+        reds = [red for red in self._evidence.reds if change in red.candidate.changes and self._counts(red)]
+        killing = [red for red in reds if red.killed_worker and _is_alone(red)]
+        if len(killing) >= _MOST_KILLED_WORKERS:
+            plan.convictions.append(Conviction(change, killing[-1], killing[-1].failure))
             return
         # A repair's failure is always tried on its own base, since a lost race must not use up the repairs.
         thrifty = thrifty and not (self._blame.any_flaked or change.node.progress.repairs)
-        counted = [red for red in (holding if thrifty else direct) if not red.killed_worker]
-        if self._blame.any_flaked:
-            # In a larger candidate it may only have been left over as the last suspect of a flake.
-            since = change.passed_at or -inf
-            counted = [red for red in counted if len(red.candidate.changes) == 1 and red.ended_at > since]
-        alone = [red for red in alone if red in counted]
-        enough = len(counted) >= self._blame.reds_needed
-        if (
-            enough
-            and alone
-            and self._blame.had_control(
-                alone[-1].failure, (counted[0].started_at, counted[0].ended_at), alone[-1].ended_at
-            )
-        ):
-            if thrifty or not self._may_try_own_base(change, direct):
-                plan.convictions.append(Conviction(change, alone[-1], alone[-1].failure))
+        against = self._against(change, reds, thrifty=thrifty)
+        enough = len(against) >= self._blame.reds_needed
+        last = next(filter(_is_alone, reversed(against)), None)
+        on_own_base = self._has_own_base_untried(change, reds)
+        if enough and last and self._blame.had_control(last.failure, against[0].span, last.span):
+            if thrifty or not on_own_base:
+                plan.convictions.append(Conviction(change, last, last.failure))
                 return
-        elif search.cleared and (change.has_passed or (enough and thrifty)):
-            plan.awaits_landing |= change.has_passed
+        elif search.cleared and change.has_passed:
+            plan.await_landing()
             return
+        elif search.cleared and enough and thrifty:
+            return  # Once the others have landed, it was red alone.
         if self._target.health is Health.UNKNOWN and not self._target.is_being_checked:
             self._target.request_recheck()
             return
-        if counted and not self._blame.had_control(
-            counted[-1].failure, (counted[0].started_at, counted[0].ended_at)
-        ):
-            plan.awaits_control = True
+        if against and not self._blame.had_control(against[-1].failure, against[0].span):
+            plan.await_control()
             if enough:
                 return
         if plan.room:
-            base = change.work.base if self._may_try_own_base(change, direct) else plan.tip
-            aim = Aim.SCREEN if base == plan.tip else Aim.OWN_BASE
-            plan.add(aim, [change], base=base, checks=self._blame.others_checks(search.red.failure, [change]))
+            base = change.work.base if on_own_base else plan.tip
+            checks = self._blame.others_checks(search.red.failure, [change])
+            plan.add(Aim.SCREEN if base == plan.tip else Aim.OWN_BASE, [change], base=base, checks=checks)
 
     def _counts(self, red: Red) -> bool:
         base, target = red.candidate.base, self._target
         return target.was_green(base) or (target.health is Health.RED and base == target.tip)
 
-    def _has_one_suspect(self, red: Red) -> bool:
-        return sum(change not in self._evidence.line for change in red.candidate.unlanded) == 1
+    def _against(self, change: Change, reds: list[Red], *, thrifty: bool) -> list[Red]:
+        """The red candidates that count as this change's failures."""
+        reds = [red for red in reds if not red.killed_worker]
+        if self._blame.any_flaked:
+            # In a larger candidate, it may only have been left over as the last suspect of a flake.
+            since = -inf if change.passed_at is None else change.passed_at
+            return [red for red in reds if len(red.candidate.changes) == 1 and red.span.end > since]
+        line = self._evidence.line
+        return [
+            red for red in reds if thrifty or sum(each not in line for each in red.candidate.unlanded) == 1
+        ]
 
-    def _may_try_own_base(self, change: Change, reds: list[Red]) -> bool:
+    def _has_own_base_untried(self, change: Change, reds: list[Red]) -> bool:
         base = change.work.base
         tried = any(red.candidate.base == base and len(red.candidate.changes) == 1 for red in reds)
         return not (change.has_passed or tried) and self._target.was_green(base)
 
     def ask_for_control(self, plan: Plan) -> None:
         """Any other check that passes is one. If none is in sight, the target is checked."""
-        hopeless = self._blame.reds_in_a_row >= _SUSPICIOUS_STREAK
-        if hopeless and self._target.health is not Health.RED and self._evidence.reds:
-            self._target.request_recheck()
-        elif plan.awaits_control and not any(map(self._may_pass, plan.whole_checks)):
+        streak = self._blame.reds_in_a_row >= _SUSPICIOUS_STREAK and self._target.health is not Health.RED
+        none_in_sight = plan.awaits_control and not any(map(self._may_pass, plan.whole_checks))
+        if none_in_sight or (streak and self._evidence.reds):
             self._target.request_recheck()
 
     def _may_pass(self, candidate: Candidate) -> bool:
         suspects = {change for red in self._evidence.reds for change in red.candidate.changes}
         return len(candidate.changes) > 1 or suspects.isdisjoint(candidate.changes)
+
+
+def _is_alone(red: Red) -> bool:
+    return len(red.candidate.unlanded) == 1

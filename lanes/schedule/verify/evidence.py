@@ -1,7 +1,7 @@
 """What the verdicts so far have proved of the changes in the queue.
 
-A change that was in a green candidate is cleared, and joins the line: the changes that wait only for a check of
-all of them together, on the target as it is. A red candidate is kept until one of its changes leaves, or a
+A change that was in a green candidate is cleared, and joins the line: the changes that wait only for a check
+of all of them together, on the target as it is. A red candidate is kept until one of its changes leaves, or a
 green one holds them all. Its suspects are those of its changes that are not cleared. If it has none, then
 changes that passed apart clash.
 """

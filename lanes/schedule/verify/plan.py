@@ -31,6 +31,15 @@ class Plan:
         """How many more whole checks may start."""
         return max(0, min(self.checkers, self._depth))
 
+    def await_landing(self) -> None:
+        self.awaits_landing = True
+
+    def await_control(self) -> None:
+        self.awaits_control = True
+
+    def wake_by(self, moment: float) -> None:
+        self.wake_at = min(moment, self.wake_at or moment)
+
     def add(
         self,
         aim: Aim,

@@ -1,8 +1,8 @@
 """The merge queue: finished work goes in, and leaves when it has landed or is shown to be at fault.
 
 Its parts have one job each. `Evidence` keeps what verdicts proved, `Strategy` chooses the next candidates,
-`CandidateJobs` builds and checks them, `Retests` and `Culprits` convict, and `Landings` moves the target. This
-module passes messages to them, and keeps each task's state in step.
+`CandidateJobs` builds and checks them, `Retests` and `Culprits` convict, and `Landings` moves the target.
+This module passes messages to them, and keeps each task's state in step.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Gate, Stage, Work
+from lanes.model.attempts import Check, Failure, Gate, Phase, Span, Stage, Work
 from lanes.model.events import QueueChanged
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
@@ -150,11 +150,12 @@ class MergeQueue:
 
     def _plan(self, *, more_coming: bool, presubmits_wait: bool) -> None:
         evidence, now, seconds = self._evidence, self._out.now, self._checkers.check_seconds
-        searches = self._draw_conclusions()
+        searches, is_red = self._draw_conclusions(), self._target.health is Health.RED
         conditions = Conditions(
             now=now,
             check_seconds=seconds,
-            batch=self._batch,
+            batch=1 if is_red else self._batch,
+            target_is_red=is_red,
             more_coming=more_coming,
             presubmits_wait=presubmits_wait,
             gap=seconds / min(self._checkers.capacity, _MOST_STARTS),
@@ -274,7 +275,13 @@ class MergeQueue:
         elif failure.gate is Gate.TESTS and not self._target.was_green(candidate.base):
             self._target.request_recheck()  # Whoever moved the target may have muted that test.
         elif self._target.health is not Health.DOWN:
-            red = Red(candidate, failure, result, started_at, now, killed_worker=failure is _KILLED_WORKER)
+            red = Red(
+                candidate,
+                failure,
+                result,
+                Span(Phase.CHECK, started_at, now),
+                killed_worker=failure is _KILLED_WORKER,
+            )
             if candidate.aim in (Aim.OVERLAP, Aim.OWN_BASE) or not self._retests.begin(red):
                 evidence.note_red(red)
 

@@ -189,7 +189,7 @@ class Retests:
         if not trial.base:
             on_own_base = not change.has_passed and self._target.was_green(change.work.base)
             if change.node.unmet or (not on_own_base and self._has_rivals_ahead(trial)):
-                plan.awaits_landing = True
+                plan.await_landing()
                 return
             trial.base, trial.tests = change.work.base if on_own_base else plan.tip, sorted(change.broke)
         running = {job.changes for job, owner in self._jobs.items() if owner is trial}

@@ -34,6 +34,7 @@ class Conditions(NamedTuple):
     now: float
     check_seconds: float
     batch: int  # the most changes that may land on one green check
+    target_is_red: bool  # Then each change is checked alone, so that the first to land is one that mends it.
     more_coming: bool
     presubmits_wait: bool
     gap: float  # Checks start this many seconds apart, so that changes gather into batches.
@@ -126,7 +127,7 @@ class Strategy:
     def _must_wait(self, plan: Plan, until: float) -> bool:
         if self._conditions.now >= until or not (self._conditions.more_coming and plan.whole_checks):
             return False
-        plan.wake_at = min(until, plan.wake_at or until)
+        plan.wake_by(until)
         return True
 
     def _screen(self, unchecked: list[Change], plan: Plan) -> None:
@@ -156,7 +157,8 @@ class Strategy:
             for change in changes
             if change.is_queued and change not in evidence.line and change not in self.suspected
         )
-        if len(carried) < len(self._line) or self._risk(list(unproven)) > budget:
+        too_risky = self._conditions.target_is_red or self._risk(list(unproven)) > budget
+        if too_risky or len(carried) < len(self._line):
             return carried
         present = {*carried, *unproven}
         is_whole = all(evidence.changes[name] in present for each in unproven for name in each.node.unmet)

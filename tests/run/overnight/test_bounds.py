@@ -21,7 +21,7 @@ LEAVE_CHILDREN = (
 def test_deadlines_end_agents_and_checks_with_their_detached_children(project, env):
     project.agent(
         f"{WORK}; {LEAVE_CHILDREN}; [ $LANES_TASK_ID != slow-agent ] || sleep 600",
-        "repairs = 0\ncheck_retries = 0\ntimeout = 1.5\ncheck_timeout = 1",
+        "repairs = 0\ncheck_retries = 0\ncheck_alone = true\ntimeout = 1.5\ncheck_timeout = 1",
     )
     project.board(
         *named("slow-agent", "quick"), {"id": "slow-check", "checks": [f"{LEAVE_CHILDREN}; sleep 600"]}

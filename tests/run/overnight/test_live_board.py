@@ -30,19 +30,11 @@ def start_and_hold(project, stage):
     project.agent(f"""
         cat > $LANES_TASK_ID; echo $LANES_TASK_ID >> $SCRATCH/starts
         [ $LANES_TASK_ID.{stage} = a.agent ] || exit 0; {once}""")
-    # In the queue, a checker tries a merged tree: there is one only if the target moved meanwhile.
-    where = {
-        "agent": "false",
-        "check": "[ $LANES_LANE -lt 1000 ]",
-        "queue": f"{{ [ $LANES_LANE -gt 1000 ] || {{ {MOVE_THE_TARGET}; false; }}; }}",
-    }[stage]
-    project.env["CHECKOUT"] = str(project.path)
-    project.board({"id": "a", "checks": [f"{where} || exit 0; {once}"]})
-    run = project.start("run")
+    project.board({"id": "a", "checks": ["true" if stage == "agent" else once]})
+    run = project.start("run", *["--check-alone"] * (stage == "check"))
     return run, here.wait()
 
 
-MOVE_THE_TARGET = "cd $CHECKOUT; echo $$ > mine; git add mine; git commit -qm Mine"
 STAGES = ["agent", "check", "queue"]
 
 

@@ -50,19 +50,22 @@ def test_no_more_judges_run_at_once_than_their_cap(project):
 
 def test_authors_do_not_run_far_ahead_of_a_busy_judge(project):
     with_judges(project, critic=f"mkdir $SCRATCH/once 2>/dev/null && {{ {WAIT}; }}; {PASS}")
-    project.board(*numbered(8))
+    project.board(*numbered(40))
     here, go = project.signal("here"), project.signal("go")
     run = project.start("run", "-j", 2, "--judge", "critic:1")
     here.wait()
-    await_event(project, "queue_changed", awaiting_judge=2)
+    await_event(project, "limit_changed", limit="judge")
     project.lanes("stop")
     go.send()
     finish(run)
-    assert len(project.lines("starts")) == len(project.landed()) == 3
+    events = project.events()
+    backlog = next(at for at, event in enumerate(events) if event.get("limit") == "judge")
+    assert not [event for event in events[backlog:] if event["event"] == "attempt_started"]
+    assert len(project.lines("starts")) == len(project.landed()) < 40
 
 
 def paused_before_the_review(project, *flags):
-    """Starts a run whose one task is merged with a commit made by hand, and then waits for its judge."""
+    """Starts a run whose one task waits for its judge, on a target that has moved."""
     with_judges(project, critic=f"test -e t0 && {PASS}")
     project.script("agent.sh", f"{WAIT}; {WORK}")
     project.board(*numbered(1))
@@ -85,15 +88,13 @@ def test_waiting_work_is_shown_and_a_stop_ends_the_pause_for_it(project):
     assert project.landed() == ["t0"]
 
 
-def test_a_judge_reviews_work_whose_merged_commit_was_pruned_while_it_waited(project):
+def test_a_judge_reviews_work_that_waited_through_a_garbage_collection(project):
     run = paused_before_the_review(project)
-    merged = project.events("gate_finished")[-1]["verdict"]["sha"]
-    # The lane's HEAD would keep the commit, until the lane takes its next task.
-    (lane,) = project.root.glob("state/lanes/*/lane-1")
-    project.git("-C", str(lane), "checkout", "-q", "--detach", "main")
+    # A worker's HEAD would keep the commit, until its next job.
+    for worktree in project.root.glob("state/lanes/*/*-1"):
+        project.git("-C", str(worktree), "checkout", "-q", "--force", "--detach", "main")
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "-q", "--prune=now")
-    assert merged not in project.git("cat-file", "--batch-all-objects", "--batch-check")
     project.lanes("resume")
     finish(run)
     assert (project.landed(), project.lines("starts")) == (["t0"], ["t0"])
@@ -136,7 +137,8 @@ def test_lanes_go_on_while_the_judge_is_away_and_a_stop_does_not_wait_for_it(pro
     with_judges(project, critic=limited(3600))
     project.board(*numbered(3))
     run = project.start("run", "-j", 1)
-    await_event(project, "lane_changed", task_id="t2", phase="check")
+    await_event(project, "agent_changed", agent="critic", state="paused")
+    await_event(project, "queue_changed", awaiting_judge=3)
     project.lanes("stop")
     finish(run)
     assert (stop_reason(project), set(project.statuses().values())) == ("stopped", {"todo"})

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Gate, Progress
+from lanes.model.attempts import Check, Failure, Gate, Progress, Verdict
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
@@ -47,7 +47,11 @@ class Scripted(Simulator):
         red = next((check for check in start.checks if self.fails(check.command, present)), None)
         failure = Failure(gate=red.gate, summary="red", check=red) if red else None
         slow = any(check.command == "slow" for check in start.checks)
-        return 100 if slow else 1, CheckResult(job_id=start.job_id, failure=failure)
+        passed = start.checks[: start.checks.index(red)] if red else start.checks
+        verdicts = tuple(
+            Verdict(gate=each.gate, sha="", passed=True, command=each.command) for each in passed
+        )
+        return 100 if slow else 5, CheckResult(job_id=start.job_id, failure=failure, verdicts=verdicts)
 
     def outcome(self):
         finished = self.run().finished
@@ -72,7 +76,7 @@ def test_a_check_that_a_task_broke_is_asked_of_all_its_later_attempts():
 
 def test_a_task_is_not_parked_as_needless_on_work_that_never_lands():
     def fails(command, present):
-        return {"slow": present.get("a") == 1, "of n": present.get("a") != 1 and "n" not in present}.get(
+        return {"suite": present.get("a") == 1, "of n": present.get("a") != 1 and "n" not in present}.get(
             command
         )
 

@@ -69,7 +69,8 @@ function table(headings, rows) {
 }
 
 function timeSection() {
-  const phases = Object.entries(run.phase_seconds), busy = phases.reduce((sum, [, seconds]) => sum + seconds, 0);
+  const phases = Object.entries(run.phase_seconds).filter(([, seconds]) => seconds);
+  const busy = phases.reduce((sum, [, seconds]) => sum + seconds, 0);
   if (!busy) return null;
   const whole = Math.max(run.lane_seconds, busy);
   const rows = [...phases, ["idle", whole - busy]].map(([phase, seconds]) => {
