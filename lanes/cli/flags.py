@@ -41,7 +41,7 @@ _FLAGS = (
     _Flag("subagent_args", "TEXT", "More arguments for the agent's program, split as by a shell."),
     _Flag("env", "KEY=VALUE|FILE", "A variable, or a file of them, for agents, checks and hooks."),
     _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
-    _Flag("check", "CMD", "Must pass on the target first, in the lane, and on the merged tree."),
+    _Flag("check", "CMD", "Must pass on the target first, and on each tree that lands."),
     _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must mend it."),
     _Flag("check_jobs", "N", "Checks that may run at once.", "as many as the CPUs allow, up to the lanes"),
     _Flag("check_retries", "N", "Reruns of a failed check, to tell a flaky one from a red one."),

@@ -126,3 +126,32 @@ def test_a_task_cannot_mute_a_test_behind_a_commit_of_the_users(project):
     committed.send()
     assert run.wait() == 2
     assert "test_two" in project.tasks()["a"]["reason"]
+
+
+def test_a_check_that_hangs_holds_up_no_other_task(project):
+    here, go = project.signal("here"), project.signal("go")
+    project.agent(f"{WORK}; [ $LANES_TASK_ID = a ] || read _ < $SCRATCH/go")
+    project.board(*named("a", "b"))
+    run = project.start("run", "--check", "[ ! -e a ] || { echo > $SCRATCH/here; sleep 600; }")
+    here.wait()
+    go.send()
+    await_event(project, "target_advanced", task_ids=["b"])
+    project.lanes("task", "cancel", "a")
+    finish(run)
+
+
+def test_work_that_conflicts_with_failing_work_lands_first_and_the_repair_is_told_of_both(project):
+    here, go, landed = project.signal("here"), project.signal("go"), project.signal("landed")
+    mend = "cat > $SCRATCH/prompt; rm bad; echo both > README"
+    steps = f"a1) touch bad; echo a > README;; b1) read _ < $SCRATCH/go; echo b > README;; a2) {mend};;"
+    project.agent(f"case $LANES_TASK_ID$LANES_ATTEMPT in {steps} esac")
+    project.board(*named("a", "b"))
+    wait = "! mkdir $SCRATCH/once 2> /dev/null || { echo > $SCRATCH/here; read _ < $SCRATCH/landed; }"
+    run = project.start("run", "--check", f"[ ! -e bad ] || {{ {wait}; echo got 500; false; }}")
+    here.wait()
+    go.send()
+    await_event(project, "target_advanced", task_ids=["b"])
+    landed.send()
+    finish(run)
+    prompt = (project.scratch / "prompt").read_text()
+    assert "    got 500" in prompt and "merge conflict" in prompt

@@ -20,7 +20,7 @@ OWNED = {
     "transitions.py": {"state"},
     "tasks.py": {"task", "progress"},
     "graph.py": {"unmet", "priority", "chain"},
-    "evidence.py": {"passed_at", "cleared_at", "landed_as", "is_queued"},
+    "evidence.py": {"passed_at", "cleared_at", "landed_as", "is_queued", "apart"},
     "retests.py": {"base", "tests", "controlled"},
     "pools.py": {
         *("running", "started", "dropped", "proven", "unproven_waits_until", "window"),

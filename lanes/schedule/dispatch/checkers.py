@@ -20,6 +20,7 @@ class Job(NamedTuple):
 class Checkers:
     def __init__(self, out: Outbox, lanes: int, check_jobs: int | None) -> None:
         self.check_seconds = 0.0  # what a whole check has lately taken
+        self._longest_pass = 0.0  # of a job, with its set-up
         self._out = out
         self._lanes = lanes
         self._check_jobs = check_jobs
@@ -49,6 +50,10 @@ class Checkers:
     @property
     def any_checking(self) -> bool:
         return bool(self._jobs)
+
+    def overdue_at(self, job_id: str) -> float:
+        """When a job has taken so long that it probably hangs."""
+        return self._jobs[job_id].started_at + 2 * (self._longest_pass + _SHORTEST)
 
     def is_checking(self, job_id: str) -> bool:
         return job_id in self._jobs
@@ -82,6 +87,7 @@ class Checkers:
             self.check_seconds += (seconds - self.check_seconds) * (
                 _NEWEST_WEIGHT if self.check_seconds else 1
             )
+            self._longest_pass = max(self._longest_pass, self._out.now - job.started_at)
             # The peak counts, since a check that has to share its cores seems to need fewer.
             self._cores_a_check = max(
                 self._cores_a_check or 0.0, result.cpu_seconds / max(_SHORTEST, seconds)

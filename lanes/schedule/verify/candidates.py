@@ -27,6 +27,7 @@ class Change:
     cleared_at: float | None = None
     landed_as: int | None = None  # its place among the moves of the target
     is_queued: bool = True
+    apart: bool = False  # It conflicts with unchecked work, so it is screened by itself.
 
     @property
     def has_passed(self) -> bool:

@@ -42,9 +42,9 @@ class Culprits:
         against = self._against(change, reds, thrifty=thrifty)
         enough = len(against) >= self._blame.reds_needed
         last = next(filter(_is_alone, reversed(against)), None)
-        on_own_base = self._has_own_base_untried(change, reds)
+        on_own_base = not change.has_passed and self._target.was_green(change.work.base)
         if enough and last and self._blame.had_control(last.failure, against[0].span, last.span):
-            if thrifty or not on_own_base:
+            if thrifty or not on_own_base or any(_is_on_own_base(red, change) for red in reds):
                 plan.convictions.append(Conviction(change, last, last.failure))
                 return
         elif search.cleared and change.has_passed:
@@ -80,11 +80,6 @@ class Culprits:
             red for red in reds if thrifty or sum(each not in line for each in red.candidate.unlanded) == 1
         ]
 
-    def _has_own_base_untried(self, change: Change, reds: list[Red]) -> bool:
-        base = change.work.base
-        tried = any(red.candidate.base == base and len(red.candidate.changes) == 1 for red in reds)
-        return not (change.has_passed or tried) and self._target.was_green(base)
-
     def ask_for_control(self, plan: Plan) -> None:
         """Any other check that passes is one. If none is in sight, the target is checked."""
         streak = self._blame.reds_in_a_row >= _SUSPICIOUS_STREAK and self._target.health is not Health.RED
@@ -99,3 +94,7 @@ class Culprits:
 
 def _is_alone(red: Red) -> bool:
     return len(red.candidate.unlanded) == 1
+
+
+def _is_on_own_base(red: Red, change: Change) -> bool:
+    return red.candidate.base == change.work.base and len(red.candidate.changes) == 1

@@ -96,6 +96,9 @@ class Evidence:
             if change not in self.passed:
                 self.line.pop(change, None)
 
+    def set_apart(self, change: Change) -> None:
+        change.apart = True
+
     def holds_the_line(self, candidate: Candidate) -> bool:
         return self.is_current(candidate) and self.line.keys() <= set(candidate.changes)
 

@@ -49,6 +49,11 @@ class CandidateJobs:
     def free_checkers(self) -> int:
         return self._checkers.free - len(self._waiting)
 
+    def overdue_at(self) -> dict[Candidate, float]:
+        """For each screen that is running."""
+        running = self._running.items()
+        return {each: self._checkers.overdue_at(job_id) for job_id, each in running if each.aim is Aim.SCREEN}
+
     def add(self, candidate: Candidate) -> None:
         self._waiting.append(candidate)
 

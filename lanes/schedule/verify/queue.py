@@ -32,7 +32,7 @@ from lanes.schedule.verify.risk import EVEN_ODDS
 from lanes.schedule.verify.strategy import Conditions, Strategy, is_futile
 from lanes.schedule.verify.target import Health, Target
 
-_MOST_STARTS = 6  # of screens in the time that a check takes, unless their batches are full
+_MOST_STARTS = 4  # of screens in the time that a check takes, unless their batches are full
 _LONG_WAIT = 2.0  # times the length of a check
 _KILLED_WORKER = Failure(gate=Gate.INTERNAL, summary="its checks keep killing their worker")
 
@@ -49,6 +49,7 @@ class MergeQueue:
         blame: Blame,
     ) -> None:
         self.wake_at: float | None = None
+        self._paced_until: float | None = None
         self._out = out
         self._settings = settings
         self._states = states
@@ -100,7 +101,7 @@ class MergeQueue:
         evidence.add(change, self._out.now, passed=passed, needs_check=needs_check)
         self._states.transition(node, Queued(claims=self._states.claims.wanted(node)))
         awaited = evidence.has_dependents(change) or node.task.locks
-        if awaited or change in evidence.line or (self.wake_at is None and self.free_checkers > 0):
+        if awaited or change in evidence.line or (self._paced_until is None and self.free_checkers > 0):
             self._planned_for = None
 
     def remove(self, node: Node) -> None:
@@ -142,18 +143,23 @@ class MergeQueue:
                 self._take(candidate, CheckResult(job_id=""), self._out.now)
             situation = (more_coming, presubmits_wait, self.free_checkers, target.situation)
             if situation == self._planned_for:
-                return
+                break
             self._planned_for = situation
             self._plan(more_coming=more_coming, presubmits_wait=presubmits_wait)
             if self._planned_for:
                 self._planned_for = (more_coming, presubmits_wait, self.free_checkers, target.situation)
+        moments = (self._paced_until, *self._jobs.overdue_at().values())
+        self.wake_at = min((each for each in moments if each and each > self._out.now), default=None)
 
     def _plan(self, *, more_coming: bool, presubmits_wait: bool) -> None:
         evidence, now, seconds = self._evidence, self._out.now, self._checkers.check_seconds
-        searches, is_red = self._draw_conclusions(), self._target.health is Health.RED
+        overdue_at = self._jobs.overdue_at()
+        hanging = [candidate for candidate, moment in overdue_at.items() if moment <= now]
+        searches, is_red = self._draw_conclusions(hanging), self._target.health is Health.RED
         conditions = Conditions(
             now=now,
             check_seconds=seconds,
+            hanging=hanging,
             batch=1 if is_red else self._batch,
             target_is_red=is_red,
             more_coming=more_coming,
@@ -166,7 +172,7 @@ class MergeQueue:
         plan = Plan(evidence, self._target.tip, self._jobs.under_way, checkers=checkers, depth=depth)
         if self._target.allows_checks:
             strategy.fill(plan, self._culprits)
-        self.wake_at = plan.wake_at
+        self._paced_until = plan.wake_at
         for candidate in plan.chosen:
             if candidate.aim is Aim.SCREEN:
                 self._last_screen_at = now
@@ -177,7 +183,7 @@ class MergeQueue:
         for conviction in plan.convictions:
             self._convict(conviction)
 
-    def _draw_conclusions(self) -> list[Search]:
+    def _draw_conclusions(self, hanging: list[Candidate]) -> list[Search]:
         evidence, jobs = self._evidence, self._jobs
         self._retests.conclude(self._out.now)
         while True:
@@ -185,10 +191,12 @@ class MergeQueue:
             if not any(candidate.aim is Aim.OVERLAP for candidate in jobs.under_way):
                 evidence.end_overlaps()
             searches = evidence.searches(self._retests.accused)
+            doubtful = [set(search.suspects) for search in searches]
+            doubtful += (set(each.unlanded).difference(evidence.line) for each in hanging)
             futile = [
                 each
                 for each in jobs.under_way
-                if (not self._retests.is_needed(each) if each.tests else is_futile(each, evidence, searches))
+                if (not self._retests.is_needed(each) if each.tests else is_futile(each, evidence, doubtful))
             ]
             if not futile:
                 return searches
@@ -245,11 +253,16 @@ class MergeQueue:
         if not change.is_queued or change in evidence.passed:
             return
         node, ahead = change.node, [each for each in conflict.ahead if each.is_queued]
+        rivals = _touching(ahead, paths)
+        unchecked = rivals and not any(evidence.changes[name] in evidence.line for name in rivals)
+        if unchecked and not (change.apart or change in evidence.line or self.is_backlogged):
+            evidence.set_apart(change)  # The other side may yet fail.
+            return
         self._drop(change)
         # A conflict over a folder names no file of the other side's.
-        unnamed = ahead if change.work.base == self._target.tip else []
-        rivals = frozenset(_touching(ahead, paths) or (each.node.id for each in unnamed))
-        rivals &= evidence.changes.keys()
+        if not rivals and change.work.base == self._target.tip:
+            rivals = [each.node.id for each in ahead]
+        rivals = [name for name in rivals if name in evidence.changes]
         self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
         self._states.transition(node, Behind(ahead=frozenset(rivals)) if rivals else Idle())
         self._states.note_conflict(paths)

@@ -20,7 +20,7 @@ from lanes.schedule.verify.risk import EVEN_ODDS, is_repair
 
 # These are risks, as risk.py defines them.
 _CARRIED = 0.15  # of the part of the line that a screen carries
-_LIKELY_GREEN = 0.35
+_LIKELY_GREEN = 0.55
 _CLASH = 1.3  # of a red set of cleared changes, so that even odds take half of it
 _LINE_CUTS = (0.4, EVEN_ODDS, 1.0)  # where spare checkers try a doubtful line
 
@@ -33,6 +33,7 @@ _FEWEST_BLOCKS = 4
 class Conditions(NamedTuple):
     now: float
     check_seconds: float
+    hanging: list[Candidate]
     batch: int  # the most changes that may land on one green check
     target_is_red: bool  # Then each change is checked alone, so that the first to land is one that mends it.
     more_coming: bool
@@ -133,6 +134,11 @@ class Strategy:
     def _screen(self, unchecked: list[Change], plan: Plan) -> None:
         if plan.room <= 1 and self._retests.being_traced:
             return  # Reruns are short, and the next candidate is better for their answer.
+        for change in [change for change in unchecked if change.apart][: plan.room]:
+            plan.add(
+                Aim.SCREEN, [*self._carried, *self._evidence.with_blockers([change], set(self._carried))]
+            )
+        unchecked = [change for change in unchecked if not change.apart]
         while unchecked and plan.room:
             budget = min(EVEN_ODDS, max(_LIKELY_GREEN, self._risk(unchecked) / plan.room))
             risks = accumulate(self._risk((change,)) for change in unchecked[: self._conditions.batch])
@@ -150,12 +156,17 @@ class Strategy:
         """What a new batch goes on top of: the line, and all that is being checked if that is little risk."""
         evidence, carried = self._evidence, self._carried
         screens = [each.changes for each in plan.under_way if each.aim is Aim.SCREEN]
+        hanging = {change for each in self._conditions.hanging for change in each.changes}
+        unwanted = self.suspected | hanging
         longest_first = sorted([*screens, self._retests.being_traced], key=len, reverse=True)
         unproven = dict.fromkeys(
             change
             for changes in longest_first
             for change in changes
-            if change.is_queued and change not in evidence.line and change not in self.suspected
+            if change.is_queued
+            and change not in evidence.line
+            and change not in unwanted
+            and not change.apart
         )
         too_risky = self._conditions.target_is_red or self._risk(list(unproven)) > budget
         if too_risky or len(carried) < len(self._line):
@@ -252,8 +263,8 @@ class Strategy:
             plan.add(Aim.OVERLAP, [*ahead, *changes], blocks=some)
 
 
-def is_futile(candidate: Candidate, evidence: Evidence, searches: list[Search]) -> bool:
-    """Whether a whole check that is under way can no longer land anything, or teach anything."""
+def is_futile(candidate: Candidate, evidence: Evidence, doubtful: list[set[Change]]) -> bool:
+    """Whether a whole check can no longer land or teach anything. Each `doubtful` set is red, or hangs."""
     left = [change for change in candidate.unlanded if change not in evidence.passed]
     unknown = [change for change in left if change.is_queued and change not in evidence.line]
     gone = [change for change in left if not change.is_queued]
@@ -264,7 +275,7 @@ def is_futile(candidate: Candidate, evidence: Evidence, searches: list[Search]) 
     if not unknown:
         return bool(gone) or not evidence.is_current(candidate)
     members = set(unknown)
-    return any(search.suspects and members > set(search.suspects) for search in searches)
+    return any(changes and members > changes for changes in doubtful)
 
 
 def _parts(changes: list[Change], most: int) -> list[list[Change]]:
