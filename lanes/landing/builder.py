@@ -1,5 +1,7 @@
 """Makes the commits that land: each task's work on top of the one before."""
 
+from functools import lru_cache, partial
+
 from lanes.git.command import Git, GitError
 from lanes.git.identity import Identity
 from lanes.git.merge import merge_trees
@@ -9,6 +11,7 @@ from lanes.model.text import listed
 from lanes.schedule.messages import Build, Built
 
 _SIGNING_TIMEOUT = 120.0
+_MOST_BASES = 1024
 
 
 class Builder:
@@ -16,12 +19,14 @@ class Builder:
         self._git = git
         self.objects = objects
         self._identity = identity
+        # Each link of a chain starts on all the links before it, so those commits are made once.
+        self.base_with = lru_cache(_MOST_BASES)(partial(self._apply, to_land=False))
 
     def build(self, build: Build) -> Built:
         results: list[str | Failure] = []
         onto = build.onto
         for work in build.works:
-            results.append(result := self._apply(work, onto, to_land=build.to_land))
+            results.append(result := self._apply(work, onto, to_land=True))
             onto = result if isinstance(result, str) else onto
         return Built(build.id, tuple(results))
 

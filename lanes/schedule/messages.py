@@ -152,7 +152,6 @@ class Build(Struct, frozen=True):
     id: str
     onto: str
     works: tuple[Work, ...]
-    to_land: bool
 
 
 class Land(Struct, frozen=True):

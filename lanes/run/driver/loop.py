@@ -177,8 +177,8 @@ class Driver:
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:
         base = start.base
-        for built in self.builder.build(messages.Build("", base, start.blockers, to_land=False)).results:
-            if isinstance(built, Failure):
+        for work in start.blockers:
+            if isinstance(built := self.builder.base_with(work, base), Failure):
                 self.inbox.put(AttemptResult(job_id=start.assignment.job_id, failure=built))
                 return
             base = built

@@ -39,8 +39,10 @@ class Blame:
         self._flakes = 0
         self._greens = 0
         self._first_reds: dict[str, Span] = {}  # of presubmits, by attempt ID
-        # By command: its latest passes.
-        self._passes: defaultdict[str, deque[Span]] = defaultdict(lambda: deque(maxlen=_REMEMBERED_PASSES))
+        # The latest passes of each command, and under None those of the set-up.
+        self._passes: defaultdict[str | None, deque[Span]] = defaultdict(
+            lambda: deque(maxlen=_REMEMBERED_PASSES)
+        )
 
     @property
     def any_flaked(self) -> bool:
@@ -59,39 +61,49 @@ class Blame:
         """Takes in any whole check that ran to its end."""
         self.reds_in_a_row = self.reds_in_a_row + 1 if result.failure else 0
         self._greens += result.failure is None
+        span = Span(Phase.CHECK, started_at, self._out.now)
+        if not (result.failure and result.failure.gate is Gate.SETUP):
+            self._passes[None].append(span)
         for verdict in result.verdicts:
             if verdict.flaky:
-                self._note_flake(verdict.command or "", verdict.flaky_tests)
+                self.note_flake(verdict.command or "", verdict.flaky_tests)
             if verdict.passed and verdict.gate is Gate.CHECK and not verdict.remembered:
-                self._passes[verdict.command or ""].append(Span(Phase.CHECK, started_at, self._out.now))
+                self._passes[verdict.command or ""].append(span)
 
     def note_contradiction(self, failure: Failure, green: CheckResult) -> None:
         """A check that reads the change may rightly refuse a batch, and pass its parts."""
         check = failure.check
         ran = check and any(verdict.command == check.command for verdict in green.verdicts)
         if check and ran and failure.gate is check.gate and not check.reads_the_change:
-            self._note_flake(check.command)
+            self.note_flake(check.command, tuple(test.id for test in failure.tests))
 
-    def _note_flake(self, command: str, tests: tuple[str, ...] = ()) -> None:
+    def note_flake(self, command: str, tests: tuple[str, ...] = ()) -> None:
         self._flakes += 1
         self._out.send(CheckFlaked(at=self._out.now, command=command, task_id=None, tests=tests))
 
     def had_control(self, failure: Failure, first_red: Span, last_red: Span | None = None) -> bool:
         """Whether the check passed elsewhere between these two failures, so that no outage explains both."""
-        if not failure.check or failure.gate is not Gate.CHECK or self._target.health is Health.RED:
+        target = self._target
+        if (
+            failure.gate not in (Gate.CHECK, Gate.SETUP)
+            or target.health is Health.RED
+            or not target.has_checks
+        ):
             return True
         latest = last_red.end if last_red and self._retries else inf
-        passes = self._passes[failure.check.command]
+        passes = self._passes[failure.check.command if failure.check else None]
         return any(first_red.start <= each.start <= latest and each.end >= first_red.end for each in passes)
 
     def others_checks(self, failure: Failure, suspects: Iterable[Change]) -> tuple[Check, ...]:
-        """The failed check of a task that has landed since, if it still binds these suspects."""
+        """The failed check of a task that has landed since, if it binds these suspects.
+
+        It does only while it is known to pass on the target, since later work may have outdated it.
+        """
         check, graph = failure.check, self._states.graph
-        owner = graph.nodes.get(check.task_id or "") if check else None
-        if not (check and owner and owner.task.commit) or owner.is_open:
+        if not check or check not in self._target.task_checks:
             return ()
         # A task may rightly outdate the check of one that it builds on.
-        return () if any(owner.id in graph.ancestors(change.node) for change in suspects) else (check,)
+        return () if any(check.task_id in graph.ancestors(change.node) for change in suspects) else (check,)
 
     def charge(self, node: Node, failure: Failure) -> None:
         """For work that failed by itself on the target."""
@@ -118,7 +130,9 @@ class Blame:
         first_red = self._first_reds.pop(
             work.attempt_id, Span(Phase.CHECK, started_at, (started_at + now) / 2)
         )
-        unsure = failure.gate in (Gate.CHECK, Gate.TESTS) and self._target.health is not Health.RED
+        unsure = (
+            failure.gate in (Gate.CHECK, Gate.TESTS, Gate.SETUP) and self._target.health is not Health.RED
+        )
         if unsure and not (base_was_green and self.had_control(failure, first_red)):
             self._first_reds[work.attempt_id] = Span(Phase.CHECK, started_at, now)
             self._target.request_recheck()

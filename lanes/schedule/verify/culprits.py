@@ -8,6 +8,7 @@ it passes there it has at most lost a race, and is tried on the target once its 
 from dataclasses import dataclass
 from math import inf
 
+from lanes.model.attempts import Gate
 from lanes.schedule.verify.blame import Blame
 from lanes.schedule.verify.candidates import Aim, Candidate, Change, Conviction, Red
 from lanes.schedule.verify.evidence import Evidence, Search
@@ -32,7 +33,11 @@ class Culprits:
         if change.node.unmet:
             plan.await_landing()
             return
-        reds = [red for red in self._evidence.reds if change in red.candidate.changes and self._counts(red)]
+        reds = [
+            red
+            for red in self._evidence.reds
+            if change in red.candidate.changes and self._target.is_known(red.candidate.base)
+        ]
         killing = [red for red in reds if red.killed_worker and _is_alone(red)]
         if len(killing) >= _MOST_KILLED_WORKERS:
             plan.convictions.append(Conviction(change, killing[-1], killing[-1].failure))
@@ -43,34 +48,33 @@ class Culprits:
         enough = len(against) >= self._blame.reds_needed
         last = next(filter(_is_alone, reversed(against)), None)
         on_own_base = not change.has_passed and self._target.was_green(change.work.base)
+        has_rivals = len(search.red.candidate.unlanded) > 1
         if enough and last and self._blame.had_control(last.failure, against[0].span, last.span):
             if thrifty or not on_own_base or any(_is_on_own_base(red, change) for red in reds):
                 plan.convictions.append(Conviction(change, last, last.failure))
                 return
-        elif search.cleared and change.has_passed:
+        elif has_rivals and change.has_passed:
             plan.await_landing()
             return
-        elif search.cleared and enough and thrifty:
+        elif has_rivals and enough and thrifty:
             return  # Once the others have landed, it was red alone.
         if self._target.health is Health.UNKNOWN and not self._target.is_being_checked:
             self._target.request_recheck()
             return
         if against and not self._blame.had_control(against[-1].failure, against[0].span):
             plan.await_control()
+            if (check := against[-1].failure.check) and check.paths:
+                self._target.request_recheck()  # Other candidates may never run this check.
             if enough:
                 return
         if plan.room:
             base = change.work.base if on_own_base else plan.tip
-            checks = self._blame.others_checks(search.red.failure, [change])
+            checks = self._blame.others_checks(search.red.failure, [change]) if base == plan.tip else ()
             plan.add(Aim.SCREEN if base == plan.tip else Aim.OWN_BASE, [change], base=base, checks=checks)
-
-    def _counts(self, red: Red) -> bool:
-        base, target = red.candidate.base, self._target
-        return target.was_green(base) or (target.health is Health.RED and base == target.tip)
 
     def _against(self, change: Change, reds: list[Red], *, thrifty: bool) -> list[Red]:
         """The red candidates that count as this change's failures."""
-        reds = [red for red in reds if not red.killed_worker]
+        reds = [red for red in reds if not red.killed_worker and (_is_about_the_tree(red) or _is_alone(red))]
         if self._blame.any_flaked:
             # In a larger candidate, it may only have been left over as the last suspect of a flake.
             since = -inf if change.passed_at is None else change.passed_at
@@ -93,7 +97,13 @@ class Culprits:
 
 
 def _is_alone(red: Red) -> bool:
-    return len(red.candidate.unlanded) == 1
+    return len(red.candidate.unlanded if _is_about_the_tree(red) else red.candidate.changes) == 1
+
+
+def _is_about_the_tree(red: Red) -> bool:
+    """Any other verdict also depends on which tasks were in the batch."""
+    check = red.failure.check
+    return red.failure.gate is Gate.CHECK and check is not None and not check.reads_the_change
 
 
 def _is_on_own_base(red: Red, change: Change) -> bool:

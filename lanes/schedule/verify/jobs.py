@@ -90,7 +90,7 @@ class CandidateJobs:
             onto, built = commit, built + 1
         self._building = _Building(self._out.new_id(), candidate, onto, built)
         works = tuple(change.work for change in candidate.changes[built:])
-        self._out.send(Build(self._building.id, onto, works, to_land=True))
+        self._out.send(Build(self._building.id, onto, works))
 
     def built(self, built: Built) -> list[Conflict]:
         """A candidate with a conflict is given up. The commits that were made serve the next."""

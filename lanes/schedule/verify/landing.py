@@ -31,7 +31,8 @@ class Landings:
         self._target = target
         self._evidence = evidence
         self._batch = batch
-        self._proof = self._moving_proof = CheckResult(job_id="")
+        self._proof: Green | None = None  # of the changes that have passed
+        self._moving_proof: Green | None = None
         self._rested_at = 0.0
 
     @property
@@ -60,7 +61,7 @@ class Landings:
         ]:
             best = max(landable, key=lambda green: len(green.candidate.unlanded))
             evidence.note_passed(best.candidate.unlanded)
-            self._proof = best.result
+            self._proof = best
             self._target.note_green(best.commit)
             self.greens = list(filter(self._may_land, self.greens))
 
@@ -90,7 +91,9 @@ class Landings:
         changes, target, proof = self.end_move(), self._target, self._moving_proof
         self._rested_at = self._out.now + min(_LONGEST_REST, seconds * _REST_FACTOR)
         new, task_ids = head(target.tip, changes), tuple(change.node.id for change in changes)
-        assert new
+        assert new and proof
+        own_checks = (check for change in proof.candidate.changes for check in change.checks)
+        target.note_task_checks((*own_checks, *proof.candidate.checks))
         self._out.send(TargetAdvanced(at=self._out.now, old=target.tip, new=new, task_ids=task_ids))
         self._evidence.note_landed(changes)
         for change in changes:
@@ -98,9 +101,9 @@ class Landings:
             target.advance(node.id, change.work, commit)
             self._states.claims.note_landing()
             self._tasks.update(node, node.task, replace(node.progress, work=change.work))
-            self.record(change, proof)
+            self.record(change, proof.result)
             self._tasks.finish(
-                node, DoneHow.LANDED, commit=commit, branch=target.name, checked=bool(proof.verdicts)
+                node, DoneHow.LANDED, commit=commit, branch=target.name, checked=bool(proof.result.verdicts)
             )
 
     def end_move(self) -> tuple[Change, ...]:

@@ -249,6 +249,8 @@ class MergeQueue:
         prefix = (*conflict.ahead, change)
         for candidate in self._jobs.under_way:
             if candidate.changes[: len(prefix)] == prefix and not head(candidate.base, prefix):
+                if candidate.aim is Aim.RETEST:
+                    self._retests.conflicted(candidate)
                 self._cancel(candidate)
         if not change.is_queued or change in evidence.passed:
             return
@@ -285,7 +287,7 @@ class MergeQueue:
         evidence, failure, now = self._evidence, result.failure, self._out.now
         if failure is None:
             self._take_green(candidate, result)
-        elif failure.gate is Gate.TESTS and not self._target.was_green(candidate.base):
+        elif failure.gate is Gate.TESTS and not self._target.is_known(candidate.base):
             self._target.request_recheck()  # Whoever moved the target may have muted that test.
         elif self._target.health is not Health.DOWN:
             red = Red(

@@ -1,13 +1,16 @@
 """Finds culprits by running only the tests that failed.
 
 Each failed test is traced through the commits of its red candidate to the first at which it fails. All tests
-are traced at once, so one whole check shows every culprit, and clears the other changes. An accused change is
-convicted if its tests pass on a base and fail with that change alone on top. The base is the one that its
-agent worked on. If it passes there, it may clash with a change ahead of it, and is tried on the target once
-those have landed. Whenever a rerun gives no clear answer, the candidate is searched by exit codes.
+are traced at once. They then run again without the accused changes, in case one test has several culprits.
+When they pass, the other changes are cleared.
+
+An accused change is convicted if its tests pass on a base, and keep failing with that change alone on top.
+The base is the one that its agent worked on. If it passes there, it may clash with a change ahead of it, and
+is tried on the target once those have landed. Whenever a rerun gives no clear answer, the candidate is
+searched by exit codes.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -27,8 +30,12 @@ _MOST_ACQUITTALS = 2
 @dataclass(eq=False)
 class _Trace:
     red: Red
-    # By test: how many of the candidate's changes it is known to pass with, and to fail with.
+    base: str
+    changes: tuple[Change, ...]
+    # By test: how many of the changes it passes with, and how many it fails with. The second is one more than
+    # there are, until it has been seen to fail with them all.
     bounds: dict[str, tuple[int, int]]
+    masked: set[str] = field(default_factory=set)  # tests whose culprit may hide another behind it
 
 
 @dataclass(eq=False)
@@ -36,9 +43,9 @@ class _Trial:
     change: Change
     red: Red
     base: str | None = None  # None until it can begin
+    tests: list[str] = field(default_factory=list)
     controlled: bool = False  # Its tests pass on the base.
     failures: list[Failure] = field(default_factory=list)  # of the reruns with the change on top
-    tests: list[str] = field(default_factory=list)
 
 
 class Retests:
@@ -49,7 +56,7 @@ class Retests:
         self._traces: list[_Trace] = []
         self._trials: dict[Change, _Trial] = {}
         self._jobs: dict[Candidate, _Trace | _Trial] = {}
-        self._acquittals: defaultdict[str, int] = defaultdict(int)  # by attempt ID
+        self._acquittals: Counter[str] = Counter()  # by attempt ID
         self._failing_by_themselves: set[str] = set()
 
     @property
@@ -58,14 +65,14 @@ class Retests:
 
     @property
     def being_traced(self) -> list[Change]:
-        return [change for trace in self._traces for change in trace.red.candidate.changes]
+        return [change for trace in self._traces for change in trace.changes]
 
     def begin(self, red: Red) -> bool:
         """Says whether reruns can explain it."""
-        tests, changes = red.result.reproducible, red.candidate.changes
+        tests, base, changes = red.result.reproducible, red.candidate.base, red.candidate.changes
         if not (tests and red.failure.check) or self._failing_by_themselves.intersection(tests):
             return False
-        self._traces.append(_Trace(red, dict.fromkeys(tests, (0, len(changes)))))
+        self._traces.append(_Trace(red, base, changes, dict.fromkeys(tests, (0, len(changes)))))
         return True
 
     def forget(self) -> None:
@@ -85,6 +92,11 @@ class Retests:
         owner = self._jobs[candidate]
         return owner in self._traces if isinstance(owner, _Trace) else self._trials.get(owner.change) is owner
 
+    def conflicted(self, candidate: Candidate) -> None:
+        """Its changes do not merge without the accused, so whole checks take over."""
+        if (trace := self._jobs[candidate]) in self._traces:
+            self._traces.remove(trace)
+
     def answered(self, candidate: Candidate, result: CheckResult | None, now: float) -> None:
         """`result` is None for a rerun that was called off."""
         needed, owner = self.is_needed(candidate), self._jobs.pop(candidate)
@@ -98,11 +110,11 @@ class Retests:
                 low, high = owner.bounds[test]
                 if low < cut < high:
                     owner.bounds[test] = (low, cut) if test in result.reproducible else (cut, high)
-        elif candidate.base == owner.base:
+        else:
             self._hear(owner, candidate, result, now)
 
     def _hear(self, trial: _Trial, candidate: Candidate, result: CheckResult, now: float) -> None:
-        change = trial.change
+        change, red = trial.change, trial.red
         if not candidate.changes and result.failure:
             self._failing_by_themselves.update(result.reproducible)
             self._target.request_recheck()
@@ -111,14 +123,15 @@ class Retests:
             trial.controlled = True
         elif result.failure:
             trial.failures.append(result.failure)
-        elif self._is_on_own_base(trial):
+        elif trial.failures or (red.candidate.base, red.candidate.changes) == (trial.base, (change,)):
+            assert red.failure.check
+            self._blame.note_flake(red.failure.check.command, candidate.tests)
+            self.acquit(change)
+        elif trial.base == change.work.base and not change.has_passed:
             self._evidence.note_pass([change], now)
-            self._trials[change] = _Trial(change, trial.red)
+            self._trials[change] = _Trial(change, red)
         else:
             self.acquit(change)
-
-    def _is_on_own_base(self, trial: _Trial) -> bool:
-        return trial.base == trial.change.work.base and not trial.change.has_passed
 
     def _give_up(self, owner: _Trace | _Trial) -> None:
         if isinstance(owner, _Trace):
@@ -128,60 +141,71 @@ class Retests:
         self._evidence.note_red(owner.red)
 
     def conclude(self, now: float) -> None:
-        """Accuses the changes that tests have been traced to. A finished trace clears all of its others."""
         for trace in list(self._traces):
-            changes = trace.red.candidate.changes
-            found = [(changes[low], test) for test, (low, high) in trace.bounds.items() if high == low + 1]
-            if any(self._acquittals[change.work.attempt_id] >= _MOST_ACQUITTALS for change, _ in found):
-                self._give_up(trace)
-                continue
-            for change, test in found:
+            self._accuse(trace)
+            if trace in self._traces and not trace.bounds:
+                self._finish(trace, now)
+
+    def _accuse(self, trace: _Trace) -> None:
+        for test, (low, high) in list(trace.bounds.items()):
+            if low == len(trace.changes):
                 del trace.bounds[test]
+            elif high == low + 1:
+                change = trace.changes[low]
+                if self._acquittals[change.work.attempt_id] >= _MOST_ACQUITTALS:
+                    self._give_up(trace)
+                    return
                 if change.is_queued and change not in self._evidence.passed:
                     change.broke.add(test)
                     self._trials.setdefault(change, _Trial(change, trace.red))
                     self._evidence.doubt([change])
-            for change in changes:
-                for test in change.broke:
-                    trace.bounds.pop(test, None)
-            if not trace.bounds:
-                self._traces.remove(trace)
-                self._clear_the_rest(trace.red.candidate, now)
+                else:
+                    del trace.bounds[test]
+        for change in trace.changes:
+            for test in change.broke & trace.bounds.keys():
+                del trace.bounds[test]
+                if change is not trace.changes[-1]:
+                    trace.masked.add(test)
 
-    def _clear_the_rest(self, candidate: Candidate, now: float) -> None:
-        evidence = self._evidence
-        doubtful = {*self._trials, *(each for red in evidence.reds for each in red.candidate.changes)}
-        rest = [change for change in candidate.changes if change not in doubtful]
-        evidence.clear(rest, now, together=evidence.holds_the_line(candidate))
+    def _finish(self, trace: _Trace, now: float) -> None:
+        evidence, at = self._evidence, self._traces.index(trace)
+        accused = set(evidence.with_dependents(self._trials))
+        rest = tuple(change for change in trace.changes if change.is_queued and change not in accused)
+        if trace.masked and any(change not in evidence.passed for change in rest):
+            bounds = dict.fromkeys(sorted(trace.masked), (0, len(rest) + 1))
+            self._traces[at] = _Trace(trace.red, self._target.tip, rest, bounds)
+            return
+        del self._traces[at]
+        doubtful = {change for red in evidence.reds for change in red.candidate.changes}
+        together = evidence.holds_the_line(trace.red.candidate)
+        evidence.clear((change for change in rest if change not in doubtful), now, together=together)
 
     def plan(self, plan: Plan) -> None:
-        for trial in self._trials.values():
-            self._try(trial, plan)
         taken: set[str] = set()  # Candidates that overlap often fail for one reason, so the first finds it.
         for trace in self._traces:
             self._cut(trace, taken, plan)
             taken.update(trace.bounds)
+        for trial in self._trials.values():
+            self._try(trial, plan)
 
     def _cut(self, trace: _Trace, taken: set[str], plan: Plan) -> None:
-        candidate = trace.red.candidate
+        changes = trace.changes
         running = {test for job, owner in self._jobs.items() if owner is trace for test in job.tests}
         stretches: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
         for test, bounds in trace.bounds.items():
-            if test not in taken and test not in running:
+            if test not in taken and test not in running and bounds[1] - bounds[0] > 1:
                 stretches[bounds].append(test)
         for (low, high), tests in stretches.items():
-            # A cleared change is seldom the culprit, so cuts go just before the others, or after the last.
-            likely = [at for at in range(low, high) if candidate.changes[at].cleared_at is None]
-            places = [at for at in likely if at > low] or [at + 1 for at in likely] or range(low + 1, high)
+            places = [len(changes)] if high > len(changes) else _places_to_cut(changes, low, high)
             count = min(len(places), _MOST_CUTS, max(plan.checkers // len(stretches), min(plan.checkers, 1)))
             for number in range(1, count + 1):
                 cut = places[(len(places) + 1) * number // (count + 1) - 1]
-                self._rerun(trace, plan, candidate.base, candidate.changes[:cut], tests)
+                self._rerun(trace, plan, trace.base, changes[:cut], tests)
 
     def _try(self, trial: _Trial, plan: Plan) -> None:
         change = trial.change
-        failed_enough = len(trial.failures) >= self._blame.reds_needed
-        if trial.controlled and failed_enough:
+        # Reruns are cheap, so a test has to fail once more often than a whole check would.
+        if trial.controlled and len(trial.failures) > self._blame.reds_needed:
             # The rerun's own failure is told, since the whole check's log also has those of other changes.
             failure = replace(trial.failures[-1], check=trial.red.failure.check)
             plan.convictions.append(Conviction(change, trial.red, failure))
@@ -192,17 +216,15 @@ class Retests:
                 plan.await_landing()
                 return
             trial.base, trial.tests = change.work.base if on_own_base else plan.tip, sorted(change.broke)
-        running = {job.changes for job, owner in self._jobs.items() if owner is trial}
-        # The control goes first, so that an outage cannot end between the two and pass for a proof.
-        for changes, answered in (((), trial.controlled), ((change,), failed_enough)):
-            if plan.checkers > 0 and not answered and changes not in running:
-                self._rerun(trial, plan, trial.base, changes, trial.tests)
+        if plan.checkers > 0 and trial not in self._jobs.values():
+            # The control lies between two failures, so that no outage explains them both.
+            is_control = bool(trial.failures) and not trial.controlled
+            self._rerun(trial, plan, trial.base, () if is_control else (change,), trial.tests)
 
     def _has_rivals_ahead(self, trial: _Trial) -> bool:
         changes = trial.red.candidate.changes
-        return any(each in self._evidence.line for each in changes[: changes.index(trial.change)]) or any(
-            trace.red is trial.red for trace in self._traces
-        )
+        cleared = any(each in self._evidence.line for each in changes[: changes.index(trial.change)])
+        return cleared or any(trace.red is trial.red for trace in self._traces)
 
     def _rerun(
         self, owner: _Trace | _Trial, plan: Plan, base: str, changes: tuple[Change, ...], tests: list[str]
@@ -210,3 +232,9 @@ class Retests:
         check = owner.red.failure.check
         assert check
         self._jobs[plan.add(Aim.RETEST, changes, base=base, checks=(check,), tests=tuple(tests))] = owner
+
+
+def _places_to_cut(changes: tuple[Change, ...], low: int, high: int) -> list[int]:
+    """A cleared change is seldom the culprit, so cuts go just before the others, or after the only one."""
+    likely = [at for at in range(low, high) if changes[at].cleared_at is None]
+    return [at for at in likely if at > low] or [at + 1 for at in likely] or list(range(low + 1, high))

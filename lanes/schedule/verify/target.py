@@ -1,8 +1,9 @@
 """What is known of the target: where it is, whether it is green, and what has landed on it."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 
-from lanes.model.attempts import Failure, Gate, Work
+from lanes.model.attempts import Check, Failure, Gate, Work
 from lanes.model.events import Notice, StopReason
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
@@ -63,12 +64,17 @@ class Target:
     def was_green(self, commit: str) -> bool:
         return commit in self._green or not self._settings.check
 
+    def is_known(self, commit: str) -> bool:
+        """Whether the checks have given their verdict on it."""
+        return self.was_green(commit) or (self.health is Health.RED and commit == self.tip)
+
     def note_green(self, commit: str) -> None:
         self._green.add(commit)
 
     def moved(self, tip: str) -> None:
         """Whoever else moved it may have broken it, and no task is to be blamed for that."""
         self.tip, self.wake_at = tip, None
+        self.task_checks: frozenset[Check] = frozenset()  # those that have passed on the tip
         self.health = Health.UNKNOWN if self._settings.check else Health.GREEN
         self._positions[tip] = len(self._landed)
 
@@ -76,6 +82,9 @@ class Target:
         self._landed.append((task_id, work.paths))
         self.tip, self.health, self.wake_at = commit, Health.GREEN, None
         self._positions[commit] = len(self._landed)
+
+    def note_task_checks(self, checks: Iterable[Check]) -> None:
+        self.task_checks = frozenset(checks)
 
     def note_base(self, commit: str, built_on: str) -> None:
         """For a commit that holds blockers' work, and is not itself on the target."""
@@ -87,8 +96,12 @@ class Target:
         names = [name for name, changed in reversed(since) if not paths or not paths.isdisjoint(changed)]
         return tuple(names[:_MOST_NAMED])
 
+    @property
+    def has_checks(self) -> bool:
+        return bool(self._settings.check)
+
     def request_recheck(self) -> None:
-        self.needs_recheck = bool(self._settings.check)
+        self.needs_recheck = self.has_checks
 
     def check(self) -> None:
         """Starts the run's checks on the tip, if its health is unknown or it needs a recheck."""
@@ -121,12 +134,16 @@ class Target:
             return
         if failure is None:
             self.health = Health.GREEN
+        elif (
+            self.was_green(self.tip) and failure.gate is not Gate.INTERNAL and self._waits_for_outage(failure)
+        ):
+            return
         elif failure.gate in (Gate.SETUP, Gate.INTERNAL):
             # The checks did not run, so this says nothing of the target.
             fix = "Mend `setup`" if failure.gate is Gate.SETUP else "No task was charged"
             self._stops.request(Stop(StopReason.ERROR, _with_fix(failure, fix)))
             self._stops.halt()
-        elif not (self.was_green(self.tip) and self._waits_for_outage(failure)):
+        else:
             self._turn_red(failure)
 
     def _waits_for_outage(self, failure: Failure) -> bool:
