@@ -350,7 +350,7 @@ class Chaos(Simulator):
             return seconds, messages.WorkerLost(start.job_id)
         if start.tests:
             return seconds / 10, self.retest(start)
-        if failure := self.failure_of(start):
+        if failure := self.failure_of(start, seconds):
             failing = self.failing_at(start) if self.names_tests and failure.gate is Gate.CHECK else ()
             return seconds, CheckResult(
                 job_id=start.job_id, failure=failure, reproducible=tuple(sorted(failing))
@@ -378,9 +378,10 @@ class Chaos(Simulator):
         failing = tuple(sorted(self.failing_at(start).intersection(start.tests)))
         return CheckResult(job_id=start.job_id, failure=failure if failing else None, reproducible=failing)
 
-    def failure_of(self, start):
+    def failure_of(self, start, seconds):
+        last_try_at = self.now + seconds * start.retries / (start.retries + 1)
         flaked = start.kind is not CheckKind.TARGET and self.dice.random() < self.flaky ** (1 + start.retries)
-        broken = SUITE in start.checks and (self.is_red(start.commit) or self.now < self.down_until)
+        broken = SUITE in start.checks and (self.is_red(start.commit) or last_try_at < self.down_until)
         if start.checks and (flaked or broken):
             return Failure(gate=start.checks[0].gate, summary="red", check=start.checks[0])
         if start.held_out and any(

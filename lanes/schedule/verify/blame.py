@@ -90,7 +90,7 @@ class Blame:
             or not target.has_checks
         ):
             return True
-        latest = last_red.end if last_red and self._retries else inf
+        latest = last_red.start if last_red and self._retries else inf
         passes = self._passes[failure.check.command if failure.check else None]
         return any(first_red.start <= each.start <= latest and each.end >= first_red.end for each in passes)
 
