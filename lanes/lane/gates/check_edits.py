@@ -38,7 +38,12 @@ def check_edits(
     changes: list[Change],
     on_base: Callable[[str], Entry | None],
     read: Callable[[Entry | None], bytes],
+    *,
+    own_commands: Iterable[str] = (),
+    with_ci: bool = True,
 ) -> Iterator[str]:
+    """`own_commands` are the task's own checks. It is expected to add a file that only they name."""
+
     def text(entry: Entry | None) -> str:
         return read(entry).decode("utf-8-sig", errors="replace")
 
@@ -46,6 +51,10 @@ def check_edits(
     used = _Used(lambda path: text(on_base(path)), packages)
     for command in commands:
         used.follow(command, "")
+    of_the_run, own_words = set(used.files), set()
+    for command in own_commands:
+        used.follow(command, "")
+        own_words.update(re.findall(r"[\w.-]+", command))
     for change in changes:
         path, name = change.path, posixpath.basename(change.path)
         verb = "was added" if not change.old else "was changed" if change.new else "was deleted"
@@ -54,9 +63,10 @@ def check_edits(
             for script in sorted(used.scripts.get(path, ())):
                 if old.get(script) != new.get(script):
                     yield f'The "{script}" script in {path}, which a check runs, was changed'
-        if _CI_FILE.fullmatch(path):
+        is_expected = not change.old and name in own_words and path not in of_the_run
+        if with_ci and _CI_FILE.fullmatch(path):
             yield f"The CI file {path} {verb}"
-        elif path in used.files:
+        elif path in used.files and not is_expected:
             yield f"{path}, which a check uses, {verb}"
         elif _RUNNER_FILE.fullmatch(name):
             yield f"{path}, which configures the test runner, {verb}"

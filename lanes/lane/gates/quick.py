@@ -70,10 +70,11 @@ class QuickGates:
 
     def _remarks(self) -> tuple[str, ...]:
         objects, settings = self._workspace.objects, self._workspace.config.settings
-        commands = [*(check.command for check in settings.check), *self._task.checks]
-        commands.append(settings.held_out_check or "")
+        commands = [*(check.command for check in settings.check), settings.held_out_check or ""]
         on_base = partial(objects.find, objects.tree_of(self._base))
-        texts = list(check_edits(commands, self._changes, on_base, self._read))
+        texts = list(
+            check_edits(commands, self._changes, on_base, self._read, own_commands=self._task.checks)
+        )
         texts += (each.text for each in self._test_findings)
         if len(texts) > _MOST_REMARKS:
             texts[_MOST_REMARKS:] = [f"There are {len(texts) - _MOST_REMARKS} more such changes"]

@@ -161,6 +161,21 @@ def test_an_edit_to_what_defines_a_check_is_named(command, path, text, named):
     assert all(path in remark for remark in remarks)
 
 
+@pytest.mark.parametrize(
+    ("command", "own", "path", "named"),
+    [
+        ("true", "sh new.sh", "new.sh", False),
+        ("sh new.sh", "sh new.sh", "new.sh", True),
+        ("true", "./check", "check", True),
+        ("true", "make test", "GNUmakefile", True),
+    ],
+)
+def test_a_task_may_add_the_file_that_its_own_check_names(command, own, path, named):
+    edits = changes(BASE, {path: "true"})
+    remarks = check_edits([command], edits, lambda at: entry(BASE.get(at)), read, own_commands=[own])
+    assert bool(list(remarks)) == named
+
+
 def test_a_run_parks_a_gutted_file_and_remarks_on_the_rest(project):
     project.commit({A: SIX, B: SIX, "tests/test_c.py": SIX, "check.sh": "true\n", "own.sh": "true\n"})
     project.agent(
