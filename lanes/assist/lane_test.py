@@ -118,7 +118,7 @@ class _LaneTest:
             yield Finding("check", "ok", f"{shown} passed, but for {known}")
         else:
             fix = "Mend the target as committed, or give the lanes what it lacks with `setup` or `copy`"
-            if run.failed and (why := suite.why_no_excuse(run)):
+            if (run.failed or settings.known_failures) and (why := suite.why_no_excuse(run)):
                 fix += f". known_failures would not help, since {why}"
             elif run.failed:
                 fix += ". To start with these tests failing, set known_failures = true"

@@ -116,6 +116,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     flaky_tests: tuple[str, ...] = ()  # They failed and then passed, in whole runs on this tree.
     known_failures: int = 0  # tests that failed, and do not count since they fail on the target too
     remarks: tuple[str, ...] = ()  # what passed, but a person should look at
+    known_tests: tuple[str, ...] = ()  # the first of `known_failures`
+    test_count: int = 0  # that ran, if the check names them
 
 
 class FailedTest(Struct, frozen=True):

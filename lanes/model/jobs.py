@@ -85,7 +85,7 @@ class CheckJob(Struct, frozen=True, kw_only=True, tag=True):
     tests: tuple[str, ...] = ()  # If there are any, only these tests of the last check run.
     flaky: tuple[str, ...] = ()  # tests that get more reruns
     known: dict[str, tuple[str, ...]] = {}  # by command: tests whose failure does not count
-    sets_known: bool = False  # No failed test counts in a check that `known` lacks.
+    sets_known: bool = False  # In a check that `known` lacks, a test that fails every time does not count.
     owners: dict[str, Owner] = {}  # by task ID
 
 

@@ -36,3 +36,8 @@ def with_tests(failure: Failure, failed: dict[str, str]) -> Failure:
     tests = tuple(FailedTest(test[:_LONGEST_ID], failed[test]) for test in list(failed)[:_MOST_NAMED])
     message = f": {one_line(tests[0].message, 160)}" if tests[0].message else ""
     return replace(failure, summary=f"{names_of(failed)} failed{message}", tests=tests)
+
+
+def not_excused(failure: Failure, why: str) -> Failure:
+    summary = f"{failure.summary.rstrip('.')}. known_failures does not apply, since {why}"
+    return replace(failure, summary=summary)

@@ -23,6 +23,7 @@ _SELECTS = re.compile(
     r"|--(changed|only-?[cC]hanged|findRelatedTests|lastCommit|since|picked|lf\b|last-failed|sw\b|stepwise)"
 )
 _STOPS_EARLY = re.compile(r"(^|\s)(-[a-z]?x[a-z]?|--?(bail|fail-?fast|maxfail|exitfirst)\S*)(\s|$)")
+_STOPS_BY_NAME = re.compile(r"(?<![\w-])--?(bail|fail-?fast|maxfail|exitfirst|stop-on-(failure|error))\b")
 _CONFIGURATION = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
 _LARGEST_SCRIPT = 1 << 20
 _DEEPEST = 5
@@ -34,6 +35,7 @@ class Command(NamedTuple):
     up_to_tests: str  # without the steps that follow its last runner
     ends_with_tests: bool  # So no failed test can hide a later step, or later tests.
     selective: bool  # Which tests it runs may depend on the change.
+    may_stop_early: bool  # It, or a script that it names, has an option to stop at a failed test.
 
 
 class _Step(NamedTuple):
@@ -67,7 +69,17 @@ def read_command(command: str, top: Path) -> Command:
         up_to_tests=up_to_tests,
         ends_with_tests=is_chain and is_last and (bool(tests) or not _STOPS_EARLY.search(text)),
         selective=any(map(_SELECTS.search, selecting)),
+        may_stop_early=bool(_STOPS_EARLY.search(text)) or any(map(_script_stops_early, selecting)),
     )
+
+
+def _script_stops_early(script: str) -> bool:
+    """In a script, -x counts only after a runner's name, since `set`, `test` and `grep` have one too."""
+    plain = re.sub(r"(?<!\S)#.*|\\\n", " ", script)
+    steps = (" ".join(step.split()) for step in re.split(r"[;&|\n]", plain))
+    runners = (re.search(pattern, step) for step in steps for pattern in _RUNNERS.values())
+    options = (runner.string[runner.end() :] for runner in runners if runner)
+    return bool(_STOPS_BY_NAME.search(plain)) or any(map(_STOPS_EARLY.search, options))
 
 
 def _tokens(command: str) -> list[str]:

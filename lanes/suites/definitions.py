@@ -100,17 +100,17 @@ def still_defined(
     test_ids = list(test_ids)
     if not test_ids:
         return []
-    tree = _Tree(git, objects, commit)
-    running = {_without_case(each) for each in ran}
+    tree = Tree(git, objects, commit)
+    running = {without_case(each) for each in ran}
     running_names = {each.partition("\t")[2] for each in running}
 
     def is_defined(test_id: str) -> bool:
-        if _without_case(test_id) in running:
+        if without_case(test_id) in running:
             return False
         place, _, name = test_id.partition("\t")
         if found := tree.find(place, name):
             return "parametrize" not in found.decorators
-        function = _without_case(name)
+        function = without_case(name)
         if function != name and (found := tree.find(place, function)):
             return bool(running) or _lists_case(found.decorators, name[len(function) + 1 : -1])
         # A custom runner's class name need not be a file's, so only `ran` can rule out a move.
@@ -119,7 +119,7 @@ def still_defined(
     return list(filter(is_defined, test_ids))
 
 
-def _without_case(test_id: str) -> str:
+def without_case(test_id: str) -> str:
     return re.sub(r"(?<=\w)\[.*\]$", "", test_id)
 
 
@@ -130,7 +130,7 @@ def _lists_case(decorators: str, case: str) -> bool:
     return plain and bool(re.search(rf"[\[,]\s*{row}\s*[,\]]", decorators))
 
 
-class _Tree:
+class Tree:
     """A commit's files, by the class names under which runners report their tests."""
 
     def __init__(self, git: Git, objects: Objects, commit: str) -> None:
@@ -151,14 +151,22 @@ class _Tree:
                 self._files[place].append((path, modules))
 
     def find(self, place: str, name: str) -> Definition | None:
+        for path, modules, classes in self._homes(place):
+            if found := self._tests(path, modules).get(" ".join([*classes, name.removesuffix("()")])):
+                return found
+        return None
+
+    def paths(self, place: str) -> set[str]:
+        """The files that the tests of this class name may come from."""
+        return {path for path, _, _ in self._homes(place)}
+
+    def _homes(self, place: str) -> Iterator[tuple[str, tuple[str, ...], list[str]]]:
         # Python and the JVM put classes after the module, and cargo-nextest puts the crate before the binary.
         parts = re.split(r"[.$]", place)
         readings = [(place, []), *((".".join(parts[:at]), parts[at:]) for at in range(1, len(parts)))]
         for start, classes in [*readings, (place.rpartition("::")[2].replace("-", "_"), [])]:
             for path, modules in self._files.get(start, ()):
-                if found := self._tests(path, modules).get(" ".join([*classes, name.removesuffix("()")])):
-                    return found
-        return None
+                yield path, modules, classes
 
     def _read_tests(self, path: str, modules: tuple[str, ...]) -> dict[str, Definition]:
         """By each way in which a runner writes their names."""

@@ -31,3 +31,17 @@ def test_a_command_is_read_for_its_runners(tmp_path, command, runners, ends_with
     (tmp_path / "web/package.json").write_text(json.dumps({"scripts": SCRIPTS}))
     read = read_command(command, tmp_path)
     assert (read.runners, read.ends_with_tests) == (runners, ends_with_tests)
+
+
+@pytest.mark.parametrize(
+    ("script", "stops"),
+    [
+        ("pytest -q \\\n  -x --junitxml=$LANES_JUNIT", True),
+        ("mocha --bail", True),
+        ("set -ex\n[ -x tool ] && grep -qx a b\npytest -q  # without -x", False),
+        ("cargo nextest run --no-fail-fast", False),
+    ],
+)
+def test_a_script_is_read_for_an_option_that_stops_early(tmp_path, script, stops):
+    (tmp_path / "suite").write_text(script)
+    assert read_command("sh suite", tmp_path).may_stop_early == stops

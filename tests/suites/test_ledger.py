@@ -1,4 +1,20 @@
-from tests.suites.conftest import CHECK, PYTEST, give_tasks
+import json
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from lanes.git.command import Git
+from lanes.git.objects import Objects
+from lanes.model.attempts import Check, Gate, Verdict
+from lanes.model.jobs import CheckJob, CheckResult
+from lanes.model.reports import Report
+from lanes.model.settings import Settings
+from lanes.model.tasks import Status, Task
+from lanes.model.workers import Worker
+from lanes.run.driver.ledger import Ledger
+from lanes.schedule.messages import CheckKind, StartCheck
+from tests.suites.conftest import CHECK, PYTEST, give_tasks, run_job
 
 KNOWN = CHECK + "known_failures = true\n"
 
@@ -12,7 +28,8 @@ def test_known_failures_let_a_red_project_start_and_a_mended_test_must_keep_pass
     project = suite(
         {"old": "false", "sum": "[ -e mended ]"}, "touch a", "touch mended", "rm mended", settings=settings
     )
-    project.lanes("run", code=None)
+    assert "Known to fail: suite::old\n" in project.lanes("run", code=None).stdout
+    assert json.loads(project.lanes("status", "--json").stdout)["known_tests"] == ["suite\told"]
     assert project.landed() == ["a", "b"]
     assert "suite::sum failed" in reason(project, "c") and "suite::old" not in reason(project, "c")
     assert project.events("gate_finished")[0]["verdict"]["known_failures"] == 2
@@ -58,10 +75,11 @@ def test_a_skipped_test_fails_the_tests_gate_unless_the_task_may_change_tests(su
     assert project.landed() == ["a", "b"]
 
 
-def test_a_script_that_writes_no_report_raises_no_alarm(suite):
+def test_a_script_that_writes_no_report_any_more_gets_a_remark(suite):
     project = suite({}, "echo 'exit 0' > suite")
-    project.lanes("run")
+    said = " ".join(project.lanes("run").stdout.split())
     assert project.landed() == ["a"]
+    assert "the check no longer reports its tests" in said
 
 
 def test_a_test_muted_by_configuration_is_seen_and_a_renamed_one_is_not(project):
@@ -80,3 +98,79 @@ def test_an_outage_does_not_become_a_known_failure(suite):
     project.lanes("run")
     assert project.landed() == ["a"]
     assert {event["verdict"]["known_failures"] for event in project.events("gate_finished")} == {0, 1}
+
+
+def fails_at_first(times):
+    return f'echo >> $SCRATCH/tries; [ "$(wc -l < $SCRATCH/tries)" -gt {times} ] && [ ! -e bad ]'
+
+
+@pytest.mark.parametrize("check", [CHECK, 'check = "sh suite"\n'])
+def test_a_flake_on_the_target_does_not_become_known(suite, check):
+    tests = {"old": "false", "luck": fails_at_first(2)}
+    project = suite(tests, "touch bad", settings=check + "known_failures = true")
+    project.lanes("run", code=None)
+    assert "suite::luck failed" in reason(project, "a")
+    verdict = project.events("gate_finished")[0]["verdict"]
+    assert (verdict["known_tests"], verdict["flaky_tests"]) == (["suite\told"], ["suite\tluck"])
+
+
+def test_two_flakes_on_the_target_do_not_end_the_run(suite):
+    project = suite({"luck": fails_at_first(2)}, "touch a")
+    project.lanes("run")
+    assert project.landed() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"pytest.ini": "[pytest]\naddopts = -x\n"}, "the suite stops early"),
+        ({"test_old.py": "import gone"}, "a file does not import"),
+    ],
+)
+def test_known_failures_say_why_they_do_not_apply(project, files, why):
+    script = f'{PYTEST} --junitxml="$LANES_JUNIT"'
+    project.commit({"suite": script, "test_a.py": "def test_a(): assert 0\ndef test_b(): pass\n"} | files)
+    assert why in run_job(project, "sh suite", sets_known=True).failure.summary
+
+
+@pytest.fixture
+def judge(project):
+    """Commits as a task, or as a person, and has a ledger judge a pass with that report."""
+    tasks = {"free  one": Task(id="free  one", allow_test_changes=True), "b": Task(id="b")}
+    board, check = SimpleNamespace(get=tasks.get, note=lambda *_: None), Check(command="suite")
+    base = project.git("rev-parse", "HEAD")
+
+    def judge(*works, **report):
+        project.commit({"file": project.git("rev-parse", "HEAD")})
+        if works:
+            project.git("commit", "--amend", "-m", f"Work\n\nLanes-Task: {' '.join(works[-1].split())}")
+        head, report = project.git("rev-parse", "HEAD"), Report(**report)
+        job = {"base": base if works else head, "commit": head, "checks": (check,), "retries": 0}
+        kind = CheckKind.PROBE if works else CheckKind.TARGET
+        start = StartCheck(job_id="j", kind=kind, worker=Worker.checker(1), works=dict.fromkeys(works), **job)
+        ledger.inform(start, CheckJob(id="j", paths=(), **job))
+        failed = len(report.failed)
+        verdict = Verdict(gate=Gate.CHECK, sha=head, passed=True, command="suite", known_failures=failed)
+        return ledger.judge(CheckResult(job_id="j", verdicts=(verdict,), reports={"suite": report})).failure
+
+    judge.tasks = tasks
+    with closing(Objects(project.path / ".git")) as objects:
+        ledger = Ledger(board, Git(project.path), objects, Settings(known_failures=True))
+        yield judge
+
+
+def test_leave_to_change_tests_ends_with_the_tree_that_used_it(judge):
+    assert not judge(passed=("x", "y", "z"))
+    assert not judge("free  one", passed=("x", "y"), skipped=("z",))
+    judge.tasks["free  one"] = Task(id="free  one", allow_test_changes=True, status=Status.DONE)
+    assert "y from running" in judge("free  one", "b", passed=("x",), skipped=("y", "z")).summary
+
+
+def test_a_persons_commit_makes_a_new_test_known_but_not_one_that_passed(judge):
+    assert not judge(passed=("db",), failed={"old": ""})
+    assert not judge(passed=("db",), failed={"old": "", "added": ""})
+    for _ in range(2):
+        refusal = judge(failed={"db": "down", "old": "", "added": ""})
+        assert refusal.summary.startswith("db failed") and "passed earlier in this run" in refusal.summary
+    assert not judge(passed=("db",), failed={"old": "", "added": ""})
+    assert judge("b", failed={"db": "", "old": "", "added": ""}).summary == "db failed"

@@ -11,14 +11,16 @@ from msgspec.structs import replace
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.own_change import View, own_view
-from lanes.lane.gates.reruns import Settled, retest, run_whole, with_lucky_passes
+from lanes.lane.gates.reruns import Settled, find_known_failures, retest, run_whole, with_lucky_passes
 from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Check, Failure, Gate, Phase, Verdict
 from lanes.model.globs import matcher
 from lanes.model.jobs import CheckJob, CheckResult
-from lanes.model.reports import Report, names_of
+from lanes.model.reports import Report, names_of, not_excused
 from lanes.model.text import safe_name
+
+_KNOWN_NAMED = 10
 
 
 class CheckRunner:
@@ -70,10 +72,7 @@ class CheckRunner:
         self._can_retest |= suite.can_retest(settled.run)
         failure = None if settled.passed else suite.failure(check.gate, settled.run, settled.failed)
         if failure and settled.no_excuse:
-            summary = (
-                f"{failure.summary.rstrip('.')}. known_failures does not apply, since {settled.no_excuse}"
-            )
-            failure = replace(failure, summary=summary)
+            failure = not_excused(failure, settled.no_excuse)
         details = [f"Reran {len(job.tests)} test{'s' * (len(job.tests) > 1)}"] if is_retest else []
         details += [failure.summary] if failure else []
         verdict = self._verdict(check.gate, suite, settled, started, ": ".join(details))
@@ -85,14 +84,11 @@ class CheckRunner:
     def _run_whole(self, suite: Suite) -> Settled:
         job, check = self._job, suite.check
         known = frozenset(() if check.task_id else job.known.get(check.command, ()))
-        all_known = job.sets_known and not check.task_id and check.command not in job.known
-        settled = run_whole(
-            suite,
-            retries=job.retries,
-            check_retries=self._workspace.settings.check_retries,
-            flaky=job.flaky,
-            is_known=lambda test: all_known or test in known,
-        )
+        if job.sets_known and not check.task_id and check.command not in job.known:
+            settled = find_known_failures(suite, retries=job.retries, flaky=job.flaky)
+        else:
+            times = self._workspace.settings.check_retries
+            settled = run_whole(suite, retries=job.retries, check_retries=times, flaky=job.flaky, known=known)
         if report := suite.report_of(settled.run):
             self._reports.setdefault(check.command, report)
         return with_lucky_passes(suite, settled, known, job.flaky) if settled.passed else settled
@@ -121,6 +117,7 @@ class CheckRunner:
         return Suite(self._workspace, self._context, check, env, log_name, secret=gate is Gate.HELD_OUT)
 
     def _verdict(self, gate: Gate, suite: Suite, settled: Settled, started: float, detail: str) -> Verdict:
+        report = settled.run.report
         return Verdict(
             gate=gate,
             sha=self._job.commit,
@@ -132,6 +129,7 @@ class CheckRunner:
             log=self._workspace.shown(suite.log_name),
             flaky=settled.flaky,
             flaky_tests=settled.flaky_tests,
+            test_count=len(report.passed) + len(report.failed) if report else 0,
         )
 
     def _view(self, check: Check) -> View:
@@ -157,7 +155,7 @@ class CheckRunner:
 def _with_failures_noted(passed: Verdict, run: SuiteRun) -> Verdict:
     if run.exit.ok and run.report and run.report.failed:
         return replace(passed, remarks=(f"The check exited 0, though {names_of(run.report.failed)} failed",))
-    return replace(passed, known_failures=len(run.failed))
+    return replace(passed, known_failures=len(run.failed), known_tests=tuple(run.failed)[:_KNOWN_NAMED])
 
 
 def _cpu_of_children() -> float:

@@ -1,8 +1,8 @@
 """Tells a flaky test from a red one, by running it again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from itertools import chain, zip_longest
+from collections.abc import Collection
+from itertools import chain, count, zip_longest
 from typing import NamedTuple
 
 from lanes.lane.gates.suite import Suite, SuiteRun
@@ -28,13 +28,14 @@ def run_whole(
     retries: int,
     check_retries: int,
     flaky: Collection[str] = (),
-    is_known: Callable[[str], bool] = lambda _: False,
+    known: Collection[str] = (),
 ) -> Settled:
-    """`retries` is for a check that only has an exit code. Only a whole run makes a pass."""
+    """Only a whole run makes a pass. It gets `retries` more of them, whatever fails."""
     seen: list[str] = []  # the tests that failed in earlier runs
+    fails_alone: dict[str, bool] = {}
     reruns = 0
     while not (run := suite.run()).exit.ok:
-        failed = {test: message for test, message in run.failed.items() if not is_known(test)}
+        failed = {test: message for test, message in run.failed.items() if test not in known}
         no_excuse = suite.why_no_excuse(run) if run.failed and not failed else None
         if run.failed and not (failed or no_excuse):
             break
@@ -43,10 +44,13 @@ def run_whole(
         if suspects and suite.can_retest(run):
             sample = _spread(suspects)
             again = retest(suite, sample, max(1, check_retries), flaky)
-            if again.reproducible:
-                named = (*again.reproducible, *(test for test in failed if test not in sample))
-                return Settled(run, False, {test: failed[test] for test in named}, again.reproducible)
+            if again.passed or again.reproducible:
+                fails_alone |= {test: test in again.reproducible for test in sample}
             may_be_a_flake |= again.passed and all(test in flaky or test not in seen for test in failed)
+        reproducible = tuple(test for test in fails_alone if fails_alone[test] and test in failed)
+        if reproducible and reruns >= retries:
+            named = (*reproducible, *(test for test in failed if test not in fails_alone))
+            return Settled(run, False, {test: failed[test] for test in named}, reproducible[:_MOST_RETESTED])
         allowed = max(retries, _MOST_WHOLE_RERUNS if may_be_a_flake and check_retries else 0)
         if reruns >= allowed or run.exit.code in (126, 127):
             return Settled(run, False, failed, no_excuse=no_excuse)
@@ -54,6 +58,32 @@ def run_whole(
         reruns += 1
         suite.note("running the whole check again")
     return Settled(run, True, {}, flaky=reruns > 0, flaky_tests=tuple(seen[:_MOST_RETESTED]))
+
+
+def find_known_failures(suite: Suite, *, retries: int, flaky: Collection[str]) -> Settled:
+    """Passes once each failed test has failed again in every rerun, by itself or in the whole check."""
+    times = max(1, retries)
+    in_a_row: dict[str, int] = {}
+    seen: dict[str, None] = {}
+    for reruns in count():
+        if (run := suite.run()).exit.ok:
+            break
+        seen |= dict.fromkeys(run.failed)
+        in_a_row = {test: in_a_row.get(test, 0) + 1 for test in run.failed}
+        unsure = {test: run.failed[test] for test in run.failed if in_a_row[test] <= times}
+        if no_excuse := suite.why_no_excuse(run):
+            if reruns >= retries or run.exit.code in (126, 127):
+                return Settled(run, False, run.failed, no_excuse=no_excuse)
+        elif not unsure or (
+            suite.can_retest(run)
+            and retest(suite, tuple(unsure), times, flaky).failed.keys() == unsure.keys()
+        ):
+            break
+        elif reruns >= times + _MOST_WHOLE_RERUNS:
+            return Settled(run, False, unsure, no_excuse="different tests fail each time")
+        suite.note("running the whole check again")
+    recovered = tuple(test for test in seen if test not in run.failed)[:_MOST_RETESTED]
+    return Settled(run, True, {}, flaky=bool(recovered or (reruns and run.exit.ok)), flaky_tests=recovered)
 
 
 def with_lucky_passes(

@@ -1,5 +1,6 @@
 """Runs one check's command, whole or for single tests, and reads the report that it leaves."""
 
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from lanes.suites.reports import read_adapters, read_junit
 from lanes.suites.runners import adapt, adapter_failed_to_load, may_hide_adapter
 
 _Stamp = tuple[int, int, int]
+# What pytest and cargo-nextest print when they leave tests out.
+_STOPPED = re.compile(r"stopping after \d+ failures|!! Interrupted: |tests? (was|were) not run due to")
 
 
 class SuiteRun(NamedTuple):
@@ -59,9 +62,13 @@ class Suite:
 
     def why_no_excuse(self, run: SuiteRun) -> str | None:
         """Why its failed tests may not be all that is wrong, so that `known_failures` cannot pass it."""
+        if not (run.report and run.failed):
+            return "the check named no failed test, as when a file does not import or build"
+        if not run.report.by_runner and (self.command.may_stop_early or _STOPPED.search(run.exit.output)):
+            return "the suite stops early when tests fail. Take out -x, --bail or the like"
         if not self.command.ends_with_tests:
             return "a failed test may hide the rest of this command. Make the tests a check of their own"
-        if not run.report or run.report.stopped_early or run.exit.code >= 126:
+        if run.report.stopped_early or run.exit.code >= 126:
             return "the suite stopped early, or more than its tests failed"
         return None
 

@@ -18,6 +18,7 @@ class Baseline(NamedTuple):
     commit: str
     ran: frozenset[str] = frozenset()
     known: frozenset[str] = frozenset()
+    must_pass: frozenset[str] = frozenset()  # They passed here or on the way here, so none becomes known.
     by_runner: bool = False
     selective: bool = False
 

@@ -4,20 +4,25 @@ A worker excuses the failures that were known when its job began. Other results 
 ledger has the last word. It can turn a pass into a failure, and never the other way.
 """
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.git.objects import Objects
+from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
+from lanes.lane.gates.check_edits import check_edits
 from lanes.model.attempts import Check, Failure, Gate, Verdict
 from lanes.model.jobs import CheckJob, CheckResult
-from lanes.model.reports import Report, names_of, with_tests
+from lanes.model.reports import Report, names_of, not_excused, with_tests
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status
+from lanes.model.text import one_line
 from lanes.run.driver.baselines import Baseline, Baselines, Nearest, shared
 from lanes.run.driver.flakes import remember_flakes, remembered_flakes
 from lanes.schedule.messages import CheckKind, StartCheck
 from lanes.suites.definitions import still_defined
+from lanes.suites.muted import Comparison
 
 _MOST_MENDED = 200
 
@@ -32,6 +37,7 @@ class Ledger:
         self._pending: dict[str, StartCheck] = {}
         self._suites: set[str] = set()  # the commands that have given a report
         self._mended: dict[str, None] = {}  # known failures that began to pass, perhaps by luck
+        self._task_ids: dict[str, str] = {}  # by the way in which a commit's trailer writes them
 
     def inform(self, start: StartCheck, job: CheckJob) -> CheckJob:
         """Adds to the job what is known of its tests."""
@@ -42,6 +48,7 @@ class Ledger:
             check.command: tuple(sorted(nearest.baseline.known))
             for check in job.checks
             if self._excuses and not check.task_id and (nearest := self._nearest(start, check))
+            if not _is_new_target(start, nearest)
         }
         if not job.tests:
             self._pending[job.id] = start
@@ -58,33 +65,36 @@ class Ledger:
                 remember_flakes(self._board, verdict.command, verdict.flaky_tests)
         if not (start := self._pending.pop(result.job_id, None)):
             return result
+        self._task_ids |= {one_line(task_id, 1000): task_id for task_id in start.works}
         checks = {check.command: check for check in start.checks if not check.task_id}
+        verdicts = list(result.verdicts)
         for number, verdict in enumerate(result.verdicts):
-            check = checks.get(verdict.command or "") if verdict.gate is Gate.CHECK else None
-            if not (check and (report := reports.get(check.command))):
+            if not (check := checks.get(verdict.command or "") if verdict.gate is Gate.CHECK else None):
                 continue
-            nearest = self._nearest(start, check)
-            if not verdict.passed:
-                if start.kind is CheckKind.TARGET and not nearest:
-                    self._record(start, check, verdict, report, None)
-            elif nearest and (failure := self._fault(start, verdict, report, nearest)):
-                refusal = replace(
-                    verdict, gate=failure.gate, passed=False, detail=failure.summary, known_failures=0
-                )
+            report, nearest = reports.get(check.command), self._nearest(start, check)
+            earlier = nearest.baseline if nearest else None
+            if verdict.passed and (not report or _is_silent(report, earlier)):
+                remarks = self._silence_remarks(start, check, earlier)
+                verdicts[number] = replace(verdict, remarks=(*verdict.remarks, *remarks))
+            elif not report:
+                continue
+            elif not verdict.passed:
+                if _is_new_target(start, nearest):
+                    self._record(start, check, verdict, report, earlier)
+            elif nearest and (failure := self._fault(start, check, verdict, reports, nearest)):
+                refusal = replace(verdict, gate=failure.gate, passed=False, detail=failure.summary)
                 return replace(
                     result,
                     failure=replace(failure, check=check, log=verdict.log),
-                    verdicts=(*result.verdicts[:number], refusal),
+                    verdicts=(*verdicts[:number], replace(refusal, known_failures=0, known_tests=())),
                     reproducible=(),
                 )
-            elif not _is_silent(report, nearest and nearest.baseline):
-                self._record(start, check, verdict, report, nearest and nearest.baseline)
-        return result
+            else:
+                self._record(start, check, verdict, report, earlier)
+        return replace(result, verdicts=tuple(verdicts))
 
     def _nearest(self, start: StartCheck, check: Check) -> Nearest | None:
-        """A new target starts afresh. One that has passed is held to that, so an outage is not excused."""
-        nearest = self._baselines.nearest(check.command, start.commit, itself=start.commit == start.base)
-        return None if nearest and nearest.since and start.kind is CheckKind.TARGET else nearest
+        return self._baselines.nearest(check.command, start.commit, itself=start.commit == start.base)
 
     def _flaky(self) -> list[str]:
         return [flake.test for flake in remembered_flakes(self._board) if flake.test]
@@ -95,17 +105,29 @@ class Ledger:
         earlier = earlier or Baseline(start.commit)
         mended = earlier.known.intersection(report.passed).difference(self._flaky()) if earlier.known else ()
         self._mended = dict.fromkeys([*self._mended, *mended][-_MOST_MENDED:])
+        known = earlier.known.difference(mended).union(report.failed if verdict.known_failures else ())
         baseline = Baseline(
             commit=start.commit,
             ran=shared((*report.passed, *report.failed), earlier.ran),
-            known=earlier.known.difference(mended).union(report.failed if verdict.known_failures else ()),
+            known=known,
+            must_pass=shared(earlier.must_pass.union(report.passed) - known, earlier.must_pass),
             by_runner=report.by_runner,
             selective=report.selective,
         )
         self._baselines.add(check.command, baseline, of_target=start.kind is CheckKind.TARGET)
 
-    def _fault(self, start: StartCheck, verdict: Verdict, report: Report, nearest: Nearest) -> Failure | None:
-        baseline, ran = nearest.baseline, {*report.passed, *report.failed}
+    def _fault(
+        self, start: StartCheck, check: Check, verdict: Verdict, reports: dict[str, Report], nearest: Nearest
+    ) -> Failure | None:
+        baseline, report = nearest.baseline, reports[check.command]
+        if _is_new_target(start, nearest):
+            # An outage would otherwise make a good test known, and a task could then break it unseen.
+            broken = {test: said for test, said in report.failed.items() if test in baseline.must_pass}
+            if not (broken and verdict.known_failures):
+                return None
+            failure = with_tests(Failure(gate=Gate.CHECK, summary=""), broken)
+            return not_excused(failure, f"{'they' if len(broken) > 1 else 'it'} passed earlier in this run")
+        ran = {*report.passed, *report.failed}
         lost = sorted(baseline.ran - ran)
         if verdict.known_failures:
             if new := {test: said for test, said in report.failed.items() if test not in baseline.known}:
@@ -113,18 +135,48 @@ class Ledger:
             if not report.by_runner and (absent := self._unaccounted(start, baseline, report, lost)):
                 summary = f"The check exited {verdict.exit_code}, and its report lacks {names_of(absent)}"
                 return Failure(gate=Gate.CHECK, summary=summary)
-        if not (lost and start.works) or baseline.selective or _is_silent(report, baseline):
+        if not (lost and start.works) or baseline.selective:
             return None
         if self._may_change_tests(start, nearest):
             return None
         skipped = set(report.skipped).intersection(lost)
         absent = [test for test in lost if test not in skipped]
-        if muted := [*sorted(skipped), *still_defined(self._git, self._objects, start.commit, absent, ran)]:
+        muted = [*sorted(skipped), *still_defined(self._git, self._objects, start.commit, absent, ran)]
+        if absent and not muted:
+            changes = self._changes(baseline, start)
+            reconfigured = any(each.path.rpartition("/")[2] == "conftest.py" for each in changes)
+            reconfigured |= bool(self._check_edits(check, baseline, changes))
+            anywhere = {test for each in reports.values() for test in (*each.passed, *each.failed)}
+            comparison = Comparison(self._git, self._objects, baseline.commit, start.commit, changes)
+            muted = comparison.muted(absent, baseline.ran, anywhere, reconfigured=reconfigured)
+        if muted:
             summary = (
                 f"It keeps {names_of(muted)} from running. If that is meant, give the task allow_test_changes"
             )
             return Failure(gate=Gate.TESTS, summary=summary)
         return None
+
+    def _changes(self, baseline: Baseline, start: StartCheck) -> list[Change]:
+        objects = self._objects
+        return list(objects.changes(objects.tree_of(baseline.commit), objects.tree_of(start.commit)))
+
+    def _check_edits(self, check: Check, baseline: Baseline, changes: list[Change]) -> list[str]:
+        def read(entry: Entry | None) -> bytes:
+            is_file = entry and not entry.is_tree and entry.mode != GITLINK_MODE
+            return self._objects.read(entry.oid) if entry and is_file else b""
+
+        on_base = partial(self._objects.find, self._objects.tree_of(baseline.commit))
+        return list(check_edits([check.command], changes, on_base, read, with_ci=False))
+
+    def _silence_remarks(self, start: StartCheck, check: Check, baseline: Baseline | None) -> list[str]:
+        if not (baseline and baseline.ran and start.works) or baseline.selective:
+            return []
+        paths = {path for work in start.works.values() for path in work.paths}
+        changes = [each for each in self._changes(baseline, start) if each.path in paths]
+        return [
+            f"{one_line(edit, 300)}, and the check no longer reports its tests, so muted ones go unseen."
+            for edit in self._check_edits(check, baseline, changes)[:1]
+        ]
 
     def _unaccounted(
         self, start: StartCheck, baseline: Baseline, report: Report, lost: list[str]
@@ -145,10 +197,15 @@ class Ledger:
         """
         if nearest.since[:1] == [None] or (None in nearest.since and start.kind is not CheckKind.PROBE):
             return True
-        ids = {*start.works, *filter(None, nearest.since)}
-        tasks = list(filter(None, map(self._board.get, ids)))
-        allowed = [task for task in tasks if task.allow_test_changes]
+        # Work that is already in the baseline excuses nothing, even if the job still lists it.
+        tasks = [self._board.get(self._task_ids.get(name, name)) for name in set(filter(None, nearest.since))]
+        allowed = [task for task in tasks if task and task.allow_test_changes]
         return len(allowed) == len(tasks) or any(task.status is Status.DONE for task in allowed)
+
+
+def _is_new_target(start: StartCheck, nearest: Nearest | None) -> bool:
+    """Only such a tree may add known failures. One that has been checked is held to that."""
+    return start.kind is CheckKind.TARGET and (not nearest or bool(nearest.since))
 
 
 def _is_silent(report: Report, baseline: Baseline | None) -> bool:
