@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from math import ceil
+from pathlib import Path
 from statistics import median
 
 from msgspec import Struct
@@ -27,6 +28,7 @@ from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph
 from lanes.schedule.messages import Command
 from lanes.settings.resolve import lane_count, parse_mix
+from lanes.suites.commands import read_command
 
 KNEE_TOLERANCE = 0.05
 
@@ -165,6 +167,10 @@ class Planner:
     def _limits(self, lanes: int, *, more_would_help: bool = False) -> Limits | None:
         forecast, changes = self._simulated(lanes)
         times = LimitTimes(extra_check_settings(self._settings))
+        times.tests_are_named = any(
+            check.retest or check.junit or read_command(check.command, Path()).runners
+            for check in self._settings.check
+        )
         ends = [*(change.at for change in changes[1:]), forecast.makespan]
         for change, end in zip(changes, ends, strict=False):
             times.latest = change

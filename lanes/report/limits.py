@@ -19,11 +19,7 @@ NAMES = {
 }
 _REMEDIES = {
     Limit.AGENTS: ("add lanes with -j",),
-    Limit.CHECKS: (
-        "raise check_jobs if the machine has room",
-        "run on Ray",
-        "use a check that names its tests, if batches often fail",
-    ),
+    Limit.CHECKS: ("raise check_jobs if the machine has room", "run on Ray"),
     Limit.CHAINS: ("use fewer dependencies", "`lanes plan` shows the critical path"),
     Limit.LOCKS: ("let fewer tasks share a lock or a file",),
     Limit.AGENT_CAP: ("raise that cap in -s",),
@@ -31,6 +27,7 @@ _REMEDIES = {
     Limit.JUDGE: ("raise its cap in --judge", "add a second judge"),
     Limit.PAUSE: ("`lanes resume` ends it",),
 }
+_NAME_TESTS = ("use a check that names its tests, if batches often fail",)
 _ENOUGH_LANES = ("more lanes would hardly help",)
 
 
@@ -57,6 +54,7 @@ class LimitTimes:
 
     def __init__(self, extra_check_settings: tuple[str, ...]) -> None:
         self.latest: LimitChanged | None = None
+        self.tests_are_named = False
         self._extra_check_settings = extra_check_settings
         self._seconds: dict[Limit, float] = defaultdict(float)
         self._seconds_short_of_lanes = 0.0
@@ -85,9 +83,10 @@ class LimitTimes:
     def _remedies(self, limit: Limit, short_of_lanes: bool) -> tuple[str, ...]:
         if limit is Limit.AGENTS and not short_of_lanes:
             return _ENOUGH_LANES
-        if limit is Limit.CHECKS and self._extra_check_settings:
-            return (f"drop {' and '.join(self._extra_check_settings)}", *_REMEDIES[limit])
-        return _REMEDIES[limit]
+        if limit is not Limit.CHECKS:
+            return _REMEDIES[limit]
+        drop = (f"drop {' and '.join(self._extra_check_settings)}",) if self._extra_check_settings else ()
+        return (*drop, *_REMEDIES[limit], *(() if self.tests_are_named else _NAME_TESTS))
 
 
 def latest_sentence(limits: Limits) -> str:

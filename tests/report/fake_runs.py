@@ -203,7 +203,14 @@ def batched_run(project, **options):
     tests = (FailedTest("tests.cart\ttest_total", "assert 3 == 4"), FailedTest("\ttest_tax", HOSTILE))
     run.conclude(b, Failure(gate=Gate.CHECK, summary="make test exited 2", tests=tests, lost_race=True))
     run.change("b", status=Status.PARKED, reason="make test exited 2")
-    run.check(("a", "c"), 30, flaky_tests=(HOSTILE, "tests.net\ttest_retry"), known_failures=3)
+    run.check(
+        ("a", "c"),
+        30,
+        flaky_tests=(HOSTILE, "tests.net\ttest_retry"),
+        known_failures=3,
+        known_tests=("tests.old\ttest_a",),
+        test_count=9,
+    )
     run.conclude(a)
     run.conclude(c)
     run.finish(events.StopReason.STUCK, needs_person={"b": "make test exited 2"})

@@ -96,6 +96,7 @@ def write_aggregation(
         "flaky_checks": status.flaky_checks,
         "flaky_tests": dict(tally.findings.flaky_tests.most_common()),
         "known_failures": status.known_failures,
+        "known_tests": status.known_tests,
         "limits": status.limits,
     }
     aggregation = {

@@ -11,6 +11,7 @@ class GateFindings:
     def __init__(self, checks: tuple[str, ...]) -> None:
         self.flaky_tests: Counter[str] = Counter()
         self.known_failures: dict[str | None, int] = {}  # by command
+        self.known_tests: dict[str | None, tuple[str, ...]] = {}  # by command: the first of them
         self.worth_a_look: dict[str, tuple[str, ...]] = {}  # by task ID
         self.failed_tests: dict[str, tuple[FailedTest, ...]] = {}  # the first, of each task's last attempt
         self._checks = checks
@@ -23,6 +24,7 @@ class GateFindings:
         self.flaky_tests.update(verdict.flaky_tests)
         if verdict.passed and verdict.command in self._checks and not verdict.remembered:
             self.known_failures[verdict.command] = verdict.known_failures
+            self.known_tests[verdict.command] = verdict.known_tests
 
     def add_attempt(self, attempt: Attempt) -> None:
         self.failed_tests.pop(attempt.task_id, None)

@@ -94,6 +94,7 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     limits: Limits | None = None
     flaky_tests: dict[str, int] = {}  # how often each flaked, the most often first
     known_failures: int = 0
+    known_tests: tuple[str, ...] = ()  # the first of them, for each check
     failed_tests: dict[str, tuple[FailedTest, ...]] = {}  # the first, for each of `parked`
     worth_a_look: dict[str, tuple[str, ...]] = {}  # by task ID: the first; the aggregation file has all
     worth_a_look_count: int = 0

@@ -83,6 +83,7 @@ class Tally:
                     self._last_wait = event.at - since
             case events.GateFinished(lane=worker):
                 self.findings.add_verdict(event.verdict)
+                self._limit_times.tests_are_named |= event.verdict.test_count > 0
                 if worker and role_of(worker) is Role.CHECKER:
                     self._vacate(worker, event.at)
             case events.LimitChanged():
@@ -224,6 +225,7 @@ class Tally:
             limits=self._limit_times.limits(short_of_lanes=self.counts[Status.TODO] > 0),
             flaky_tests=dict(findings.flaky_tests.most_common(_MOST_NAMED)),
             known_failures=sum(findings.known_failures.values()),
+            known_tests=tuple(test for tests in findings.known_tests.values() for test in tests),
             failed_tests={name: tests for name in parked if (tests := findings.failed_tests.get(name))},
             worth_a_look=dict(islice(findings.worth_a_look.items(), _MOST_NAMED)),
             worth_a_look_count=len(findings.worth_a_look),

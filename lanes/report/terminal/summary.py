@@ -24,6 +24,7 @@ STOP_WORDS = {
     StopReason.INTERRUPTED: "Interrupted",
 }
 _MOST_LISTED = 20
+_KNOWN_LISTED = 5
 _WIDEST_COLUMN = 50
 
 
@@ -123,6 +124,9 @@ def notes(status: RunStatus) -> list[str]:
         found.append("1 test fails on the target and does not count.")
     elif status.known_failures:
         found.append(f"{status.known_failures:,} tests fail on the target and do not count.")
+    if names := [name_of_test(test) for test in status.known_tests[:_KNOWN_LISTED]]:
+        more = status.known_failures - len(names)
+        found.append(f"Known to fail: {', '.join(names)}" + (f" and {more:,} more" if more else ""))
     for name, agent in status.agents.items():
         if agent.state is AgentState.DROPPED and agent.reason not in status.detail:
             found.append(about(f"Dropped {name}", agent.reason))

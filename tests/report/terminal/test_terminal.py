@@ -86,6 +86,7 @@ def test_the_summary_names_limits_failed_and_flaky_tests_and_remarks(project):
     assert "Worth a look\n  a: tests/test_a.py lost 2 of its 20 tests\n  c: " in summary
     assert "Flaky tests\n  tests.net::test_retry  2 times\n" in summary
     assert "3 tests fail on the target and do not count." in summary
+    assert "Known to fail: tests.old::test_a and 2 more" in summary and "names its tests" not in summary
     assert "never landed" not in summary and "\x1b" not in summary
 
 
