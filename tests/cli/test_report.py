@@ -11,7 +11,7 @@ def test_the_report_finds_the_critical_path_and_the_diffs(project):
     stuck_run(project)
     report = project.json("report")
     assert (report["critical_path"], report["critical_seconds"]) == (["schema", "api", "hostile"], 90)
-    assert (report["phase_seconds"], report["lane_seconds"]) == ({"agent": 101}, 182)
+    assert (report["phase_seconds"], report["lane_seconds"]) == ({"agent": 101, "wait": 0, "check": 0}, 182)
     assert list(report["needs_person"]) == ["broken", "later"]
     tasks = {task["id"]: task for task in report["tasks"]}
     assert "+def things(): ..." in tasks["api"]["diff"]
@@ -21,7 +21,7 @@ def test_the_report_finds_the_critical_path_and_the_diffs(project):
 def test_checks_take_no_lane_time_and_have_rows_of_their_own(project):
     story = batched_run(project)
     report = project.json("report")
-    assert (report["phase_seconds"], report["lane_seconds"]) == ({"agent": 65}, 160)
+    assert (report["phase_seconds"], report["lane_seconds"]) == ({"agent": 65, "wait": 0, "check": 0}, 160)
     checks = [(job["checked"], job["spans"][0]["end"]) for job in report["timeline"] if job["lane"] > 1000]
     assert [(checked["task_ids"], checked["passed"], end) for checked, end in checks] == [
         (["a", "b"], False, 45),

@@ -144,7 +144,7 @@ def test_a_person_who_breaks_the_target_gets_no_task_blamed(project):
     started, go = project.signal("started"), project.signal("go")
     project.agent(f'echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"; {WRITE}')
     project.board({"id": "a"})
-    run = project.start("run", "--check", "test ! -f broken")
+    run = project.start("run", "--check", "test ! -f broken", "--check-timeout", "2s")
     started.wait()
     project.commit({"broken": ""})
     go.send()

@@ -125,6 +125,8 @@ class FakeRun:
         self.wait(seconds)
         verdict = Verdict(gate=Gate.CHECK, sha="".join(task_ids), passed=passed, command=command, **found)
         self.publish(events.GateFinished, verdict=verdict, task_ids=task_ids, lane=events.FIRST_CHECKER)
+        if verdict.flaky_tests:
+            self.publish(events.CheckFlaked, command=command, task_id=None, tests=verdict.flaky_tests)
 
     def conclude(self, attempt, failure=None):
         outcome = Outcome.FAILED if failure else Outcome.LANDED

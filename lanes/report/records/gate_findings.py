@@ -21,7 +21,6 @@ class GateFindings:
         return verdict.gate is Gate.CHECK and verdict.command not in (None, *self._checks)
 
     def add_verdict(self, verdict: Verdict) -> None:
-        self.flaky_tests.update(verdict.flaky_tests)
         if verdict.passed and verdict.command in self._checks and not verdict.remembered:
             self.known_failures[verdict.command] = verdict.known_failures
             self.known_tests[verdict.command] = verdict.known_tests

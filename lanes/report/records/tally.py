@@ -101,6 +101,7 @@ class Tally:
                     state=event.state, cap=event.cap, until=until, reason=event.reason
                 )
             case events.CheckFlaked():
+                self.findings.flaky_tests.update(event.tests)
                 self._flaky[event.command] = None
             case events.RunAdjusted():
                 self._past_capacity = self.capacity()

@@ -19,7 +19,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Status
 from lanes.model.text import one_line
 from lanes.run.driver.baselines import Baseline, Baselines, Nearest, shared
-from lanes.run.driver.flakes import remember_flakes, remembered_flakes
+from lanes.run.driver.flakes import remembered_flakes
 from lanes.schedule.messages import CheckKind, StartCheck
 from lanes.suites.definitions import still_defined
 from lanes.suites.muted import Comparison
@@ -60,9 +60,6 @@ class Ledger:
         """What it returns has no reports, since those are long."""
         reports, result = result.reports, replace(result, reports={})
         self._suites.update(command for command, report in reports.items() if not report.missing)
-        for verdict in result.verdicts:
-            if verdict.flaky_tests and verdict.command:
-                remember_flakes(self._board, verdict.command, verdict.flaky_tests)
         if not (start := self._pending.pop(result.job_id, None)):
             return result
         self._task_ids |= {one_line(task_id, 1000): task_id for task_id in start.works}

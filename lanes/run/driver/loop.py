@@ -171,8 +171,8 @@ class Driver:
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
                 self._effects.append(partial(self.git_worker.submit, command))
             case _:
-                if isinstance(command, CheckFlaked) and not command.tests:
-                    remember_flakes(self.board, command.command)
+                if isinstance(command, CheckFlaked):
+                    remember_flakes(self.board, command.command, command.tests)
                 self.publisher.publish(command)
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:

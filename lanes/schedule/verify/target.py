@@ -23,7 +23,7 @@ class Health(Enum):
     UNKNOWN = auto()
     GREEN = auto()
     RED = auto()
-    DOWN = auto()  # The very commit that passed now fails, so something that the checks need is gone.
+    DOWN = auto()  # It has begun to fail in the middle of the run, perhaps for an outage that will pass.
 
 
 class Target:
@@ -118,7 +118,7 @@ class Target:
                 commit=self.tip,
                 checks=self._settings.check,
                 # A commit that has never passed ends the run if it fails, so two flakes must not be enough.
-                retries=retries if self.was_green(self.tip) else 2 * retries,
+                retries=retries if self.was_green(self.tip) or self.health is Health.DOWN else 2 * retries,
             )
             self._checkers.start(command)
 
@@ -134,9 +134,7 @@ class Target:
             return
         if failure is None:
             self.health = Health.GREEN
-        elif (
-            self.was_green(self.tip) and failure.gate is not Gate.INTERNAL and self._waits_for_outage(failure)
-        ):
+        elif failure.gate is not Gate.INTERNAL and self._waits_for_outage(failure):
             return
         elif failure.gate in (Gate.SETUP, Gate.INTERNAL):
             # The checks did not run, so this says nothing of the target.
@@ -148,6 +146,9 @@ class Target:
 
     def _waits_for_outage(self, failure: Failure) -> bool:
         now = self._out.now
+        # A person's commit may have met an outage too, or may be mended in a moment.
+        if not (self.was_green(self.tip) or (self._green and not self._settings.allow_red)):
+            return False
         if self.health is not Health.DOWN:
             self.health, self._down_since, self._tries = Health.DOWN, now, 0
             text = f"{self.name} passed earlier and fails now, so no task is blamed. Trying it again"
