@@ -100,7 +100,8 @@ class Ledger:
         self, start: StartCheck, check: Check, verdict: Verdict, report: Report, earlier: Baseline | None
     ) -> None:
         earlier = earlier or Baseline(start.commit)
-        mended = earlier.known.intersection(report.passed).difference(self._flaky()) if earlier.known else ()
+        flaky = (*self._flaky(), *verdict.flaky_tests) if earlier.known else ()
+        mended = earlier.known.intersection(report.passed).difference(flaky)
         self._mended = dict.fromkeys([*self._mended, *mended][-_MOST_MENDED:])
         known = earlier.known.difference(mended).union(report.failed if verdict.known_failures else ())
         baseline = Baseline(

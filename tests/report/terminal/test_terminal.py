@@ -78,7 +78,7 @@ def test_the_summary_names_limits_failed_and_flaky_tests_and_remarks(project):
     with open_view(stream) as view:
         batched_run(project, listeners=[view])
     progress, summary = stream.getvalue().split("Stuck:")
-    words = ["run", "started", "started", "started", "lost", "parked", "landed", "landed"]
+    words = ["run", "started", "started", "started", "flaky", "lost", "parked", "flaky", "landed", "landed"]
     assert [line.split()[1] for line in progress.strip().splitlines()] == words
     assert "lost a race b: tests.cart::test_total: assert 3 == 4\n" in progress
     assert "Limited by checks 75%, agents 25%.\nFor checks (1 at once): raise check_jobs" in summary
