@@ -211,10 +211,8 @@ class MergeQueue:
     def _update_states(self, suspected: set[Change]) -> None:
         line = self._evidence.line
         for change in self._evidence.changes.values():
-            node, kind = (
-                change.node,
-                Cleared if change in line else Suspected if change in suspected else Queued,
-            )
+            node = change.node
+            kind = Cleared if change in line else Suspected if change in suspected else Queued
             if type(node.state) is not kind and change not in self._landings.moving:
                 self._states.transition(node, kind(claims=self._states.held_claims(node)))
                 if kind is Cleared and change.has_passed:
