@@ -40,7 +40,7 @@ test-browser: .venv/dev
 test-cluster: .venv/dev
 	$(BIN)/pytest -q -m cluster
 
-# About 25 minutes, on a quiet machine. A missed target is still written down.
+# About 30 minutes, on a quiet machine. A missed target is still written down.
 bench: .venv/dev
 	-$(BIN)/python -m benchmarks.checked
 	-$(BIN)/python -m benchmarks.targets
