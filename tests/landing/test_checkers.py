@@ -60,7 +60,8 @@ def test_only_the_check_that_names_a_tasks_variable_runs_for_each_task(project):
     project.agent(WORK)
     project.board(*numbered(4))
     checks = ("echo $(ls) >> $SCRATCH/suites", "echo $LANES_TASK_ID $(ls) >> $SCRATCH/each")
-    project.lanes("run", "--check", checks[0], "--check", checks[1])
+    # With one checker, no job is called off between its two checks.
+    project.lanes("run", "--check", checks[0], "--check", checks[1], "--check-jobs", 1)
     alone = {line.split()[0] for line in project.lines("each") if not line.startswith("README")}
     assert alone == {"t0", "t1", "t2", "t3"}
     assert len(project.lines("each")) == len(project.lines("suites")) + 4
