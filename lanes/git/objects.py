@@ -81,6 +81,12 @@ class Objects:
         oid, _, answer = self._resolver.request(os.fsencode(ref) + b"\n").partition(b" ")
         return oid.decode() if answer == b"found\n" else None
 
+    def content_of(self, entry: Entry | None) -> bytes:
+        """A folder, a submodule and a missing file have none."""
+        if not entry or entry.is_tree or entry.mode == GITLINK_MODE:
+            return b""
+        return self.read(entry.oid)
+
     def read(self, name: str) -> bytes:
         if recent := self._recent.get(name):
             return recent

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial
 
 from lanes.git.merge import DISPLACED
-from lanes.git.objects import GITLINK_MODE, Change, Entry
+from lanes.git.objects import Change, Entry
 from lanes.lane.gates.check_edits import check_edits
 from lanes.lane.gates.weakened_tests import Finding, weakened_tests
 from lanes.lane.workspace import Workspace
@@ -27,7 +27,8 @@ class QuickGates:
         self._base = base
         self._changes = changes
         self._refused = refused
-        self._read = lru_cache(2)(self._read_blob)  # The cache is small, since files can be large.
+        # The cache is small, since files can be large.
+        self._read = lru_cache(2)(workspace.objects.content_of)
 
     def apply(self, commit: str) -> tuple[list[Verdict], Failure | None]:
         """Stops at a failure. Secrets go first, as the report hides a diff only if that gate failed."""
@@ -95,8 +96,3 @@ class QuickGates:
     def _gained(self, find: Callable[[bytes], list[bytes]], new: bytes, old: Entry | None) -> bool:
         count = len(find(new))
         return count > 0 and count > len(find(self._read(old)))
-
-    def _read_blob(self, entry: Entry | None) -> bytes:
-        if not entry or entry.is_tree or entry.mode == GITLINK_MODE:
-            return b""
-        return self._workspace.objects.read(entry.oid)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
+from lanes.git.objects import Change, Objects
 from lanes.lane.gates.check_edits import check_edits
 from lanes.model.attempts import Check, Failure, Gate, Verdict
 from lanes.model.jobs import CheckJob, CheckResult
@@ -159,12 +159,8 @@ class Ledger:
         return list(objects.changes(objects.tree_of(baseline.commit), objects.tree_of(start.commit)))
 
     def _check_edits(self, check: Check, baseline: Baseline, changes: list[Change]) -> list[str]:
-        def read(entry: Entry | None) -> bytes:
-            is_file = entry and not entry.is_tree and entry.mode != GITLINK_MODE
-            return self._objects.read(entry.oid) if entry and is_file else b""
-
         on_base = partial(self._objects.find, self._objects.tree_of(baseline.commit))
-        return list(check_edits([check.command], changes, on_base, read, with_ci=False))
+        return list(check_edits([check.command], changes, on_base, self._objects.content_of, with_ci=False))
 
     def _silence_remarks(self, start: StartCheck, check: Check, baseline: Baseline | None) -> list[str]:
         if not (baseline and baseline.ran and start.works) or baseline.selective:

@@ -170,9 +170,10 @@ class Driver:
                 if isinstance(command, messages.Land) and self.lander.merges:
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
                 self._effects.append(partial(self.git_worker.submit, command))
+            case CheckFlaked():
+                remember_flakes(self.board, command.command, command.tests)
+                self.publisher.publish(command)
             case _:
-                if isinstance(command, CheckFlaked):
-                    remember_flakes(self.board, command.command, command.tests)
                 self.publisher.publish(command)
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:

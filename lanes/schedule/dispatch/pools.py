@@ -99,7 +99,7 @@ class Pools:
         now = self._out.now
         for pool in map(self._pools.__getitem__, names):
             has_room = pool.running < self._cap(pool) and judging[pool.name] < (pool.judge_cap or self.lanes)
-            if has_room and max(pool.paused_until, self._rate_allows_at(pool)) <= now:
+            if has_room and self._resumes_at(pool) <= now:
                 return pool.name if self._opens_at(pool) <= now else None
         return None
 
@@ -109,7 +109,7 @@ class Pools:
 
     def any_paused(self, names: Iterable[str]) -> bool:
         pools = map(self._pools.__getitem__, names)
-        return any(max(pool.paused_until, self._rate_allows_at(pool)) > self._out.now for pool in pools)
+        return any(self._resumes_at(pool) > self._out.now for pool in pools)
 
     def note_start(self, name: str) -> None:
         pool = self._pools[name]
@@ -174,7 +174,7 @@ class Pools:
         """Tells what changed, and returns when the next pause ends."""
         now, ends = self._out.now, []
         for pool in self._pools.values():
-            until = max(pool.paused_until, self._rate_allows_at(pool))
+            until = self._resumes_at(pool)
             if pool.dropped:
                 shown, reason = (AgentState.DROPPED, None, None), pool.dropped
                 self._show(pool, shown, reason)
@@ -204,7 +204,10 @@ class Pools:
     def _opens_at(self, pool: Pool) -> float:
         staggered = pool.calls[-1] + pool.stagger if 0 < pool.started < self._cap(pool) else 0.0
         unproven = pool.unproven_waits_until if pool.running and not pool.proven else 0.0
-        return max(pool.paused_until, staggered, unproven, self._rate_allows_at(pool))
+        return max(self._resumes_at(pool), staggered, unproven)
+
+    def _resumes_at(self, pool: Pool) -> float:
+        return max(pool.paused_until, self._rate_allows_at(pool))
 
     def _rate_allows_at(self, pool: Pool) -> float:
         limits = ((pool.calls, pool.calls_per_hour), (self._calls, self._calls_per_hour))
