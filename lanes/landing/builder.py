@@ -2,7 +2,8 @@
 
 from functools import lru_cache, partial
 
-from lanes.git.command import Git, GitError
+from lanes.git.command import Git
+from lanes.git.commits import write_commit
 from lanes.git.identity import Identity
 from lanes.git.merge import merge_trees
 from lanes.git.objects import Objects
@@ -10,7 +11,6 @@ from lanes.model.attempts import Failure, Gate, Work
 from lanes.model.text import listed
 from lanes.schedule.messages import Build, Built
 
-_SIGNING_TIMEOUT = 120.0
 _MOST_BASES = 1024
 
 
@@ -40,12 +40,4 @@ class Builder:
         return self.commit(tree, (onto,), work.message, to_land=to_land)
 
     def commit(self, tree: str, parents: tuple[str, ...], message: str, *, to_land: bool) -> str:
-        identity = self._identity
-        if not (to_land and identity.signs):
-            return self.objects.commit(tree, parents, message, identity.author, identity.committer)
-        args = ("commit-tree", "-S", tree, *(word for parent in parents for word in ("-p", parent)))
-        done = self._git.run(*args, stdin=message.encode(errors="replace"), timeout=_SIGNING_TIMEOUT)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()
-            raise GitError(args, f"{said}. commit.gpgsign is set: unlock the key, so that git need not ask.")
-        return done.stdout.decode().strip()
+        return write_commit(self._git, self.objects, self._identity, tree, parents, message, to_land=to_land)
