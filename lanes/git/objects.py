@@ -1,26 +1,30 @@
 """Reads and writes trees and commits with no process spawned for each, since a task needs dozens."""
 
-import hashlib
 import os
 import re
-import stat
-import threading
 import time
-import zlib
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import Git, GitError
 from lanes.git.coprocess import Coprocess
+from lanes.git.loose import LooseObjects
 
 TREE_MODE = b"40000"
 GITLINK_MODE = b"160000"
 _MOST_RECENT = 32
 _ENTRY = {size: re.compile(rb"[0-7]+ [^\0]+\0.{%d}" % (size // 2), re.DOTALL) for size in (40, 64)}
+
+
+class DamagedObject(GitError):
+    """An object is missing, or its file is corrupt. Writing it again mends it."""
+
+    def __init__(self, oid: str) -> None:
+        super().__init__(["cat-file"], f"object {oid} is missing or corrupt")
+        self.oid = oid
 
 
 class Entry(NamedTuple):
@@ -63,7 +67,7 @@ class Change(NamedTuple):
 
 class Objects:
     def __init__(self, git_dir: Path) -> None:
-        self._folder = git_dir / "objects"
+        self._loose = LooseObjects(git_dir)
         self._reader = Coprocess(Git(git_dir), "--git-dir=.", "cat-file", "--batch")
         self._resolver = Coprocess(
             Git(git_dir), "--git-dir=.", "cat-file", "--batch-check=%(objectname) found"
@@ -90,10 +94,15 @@ class Objects:
     def read(self, name: str) -> bytes:
         if recent := self._recent.get(name):
             return recent
-        data = self._reader.request_object(name)
-        if data is None:
-            raise GitError(["cat-file"], f"object {name} is missing")
-        return data
+        for _ in range(2):  # There may be a sound copy in a pack, or `git gc` may just have moved it.
+            try:
+                if (data := self._reader.request_object(name)) is not None:
+                    return data
+            except GitError as error:
+                if error.killed or name not in error.stderr:
+                    raise
+            self._loose.set_aside_if_damaged(name)
+        raise DamagedObject(name)
 
     def _tree_of(self, commit: str) -> str:
         return self.read(commit)[5 : 5 + len(commit)].decode()
@@ -143,21 +152,7 @@ class Objects:
 
     def write(self, kind: bytes, content: bytes, *, like: str) -> str:
         """Stores a loose object. `like` is any ID of the repository: its length tells SHA-1 from SHA-256."""
-        data = b"%s %d\0%s" % (kind, len(content), content)
-        oid = hashlib.new("sha1" if len(like) == 40 else "sha256", data).hexdigest()
-        folder = f"{self._folder}/{oid[:2]}"
-        with suppress(FileExistsError):
-            os.mkdir(folder)
-            os.chmod(folder, stat.S_IMODE(self._folder.stat().st_mode))  # A shared repository needs this.
-        draft = f"{folder}/tmp_obj_{os.getpid()}_{threading.get_ident()}_{oid[2:12]}"
-        try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o444), "wb") as file:
-                file.write(zlib.compress(data, 1))
-            os.replace(draft, f"{folder}/{oid[2:]}")
-        except OSError:
-            with suppress(OSError):
-                os.unlink(draft)
-            raise
+        oid = self._loose.write(kind, content, like=like)
         if len(self._recent) >= _MOST_RECENT:
             self._recent = {}
         self._recent[oid] = content
