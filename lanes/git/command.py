@@ -1,6 +1,7 @@
 """Runs git with a clean environment and a deadline."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -40,6 +41,8 @@ _QUIET_FLAGS = tuple(word for setting in _QUIET for word in ("-c", setting))
 # These only catch a git that hangs. They leave room for checking out a huge tree through slow filters.
 TIMEOUT = 1800.0
 _STREAM_TIMEOUT_FACTOR = 8  # Packing or indexing a whole history can be silent for much longer.
+# What git says when TERM or HUP has ended a filter or a signing program, or the command in its shell.
+_HELPER_TERMINATED = re.compile(r"(died of signal (1|15)|failed (129|143))$", re.MULTILINE)
 
 
 class GitError(LanesError):
@@ -47,7 +50,7 @@ class GitError(LanesError):
         name = next((word for word in args if not word.startswith("-") and "=" not in word), "")
         self.stderr = stderr.strip()
         # A git that fails by itself says why. One that was killed behind a wrapper script only shows silence.
-        self.killed = killed or not self.stderr
+        self.killed = killed or not self.stderr or bool(_HELPER_TERMINATED.search(self.stderr))
         # Under core.autocrlf there is a warning for each file, and those would bury the cause.
         cause = "\n".join(line for line in self.stderr.splitlines() if not line.startswith("warning: "))
         super().__init__(f"git {name} failed: {cause or self.stderr or 'no message'}")
@@ -96,14 +99,12 @@ class Git:
     def raw(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         done = self.run(*args, stdin=stdin, env=env)
         if done.returncode:
-            raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
+            raise GitError(args, done.stderr.decode(errors="replace"))
         return done.stdout
 
     def ask(self, *args: str) -> str | None:
         """Returns the output, or None if git exits with an error."""
         done = self.run(*args)
-        if done.returncode < 0:
-            raise GitError(args, "", killed=True)
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
     def contains(self, tip: str, commit: str) -> bool:
@@ -117,13 +118,17 @@ class Git:
         timeout: float | None = None,
         keep_fd: int | None = None,
     ) -> Completed:
-        """Returns any exit code. It raises only if git cannot start, or runs past the timeout."""
+        """Returns any exit code. It raises only if git cannot start, is killed, or runs past the timeout."""
         try:
-            return capture(self._child(args, timeout or TIMEOUT, env), stdin, keep_fd=keep_fd)
+            done = capture(self._child(args, timeout or TIMEOUT, env), stdin, keep_fd=keep_fd)
         except TimedOut:
             raise self.timed_out(args, timeout) from None
         except (FileNotFoundError, NotADirectoryError) as error:
             raise GitError(args, f"{self.directory} is gone") from error
+        # Its silence must not be read as an answer. A caller that handed it a lock has to clean up after it.
+        if done.returncode < 0 and keep_fd is None:
+            raise GitError(args, done.stderr.decode(errors="replace"), killed=True)
+        return done
 
     def stream(self, *args: str, stdin: Iterable[bytes], chunk_size: int) -> Iterator[bytes]:
         """Sends the input and then yields the output, for data that may not fit in memory."""
