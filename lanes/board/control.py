@@ -9,6 +9,9 @@ from typing import Literal
 import msgspec
 
 from lanes.model.layout import Layout
+from lanes.process.line_file import listen_for_lines, send_line
+
+_WITHOUT_PIPES = "control.lines"
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -21,7 +24,7 @@ def send(layout: Layout, request: Request) -> bool:
     try:
         pipe = os.open(layout.state / "control", os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
-        return False
+        return send_line(layout.state / _WITHOUT_PIPES, msgspec.json.encode(request))
     try:
         os.write(pipe, msgspec.json.encode(request) + b"\n")
     except (BlockingIOError, BrokenPipeError):
@@ -33,16 +36,24 @@ def send(layout: Layout, request: Request) -> bool:
 
 def listen(layout: Layout, deliver: Callable[[Request], None]) -> Callable[[], None]:
     """Delivers requests from a thread, until the returned function is called. Hold the run lock."""
+
+    def take(line: bytes) -> None:
+        with suppress(msgspec.DecodeError):
+            deliver(msgspec.json.decode(line, type=Request))
+
     path = layout.state / "control"
     path.unlink(missing_ok=True)
-    os.mkfifo(path, 0o600)
+    try:
+        os.mkfifo(path, 0o600)
+    except OSError:
+        path.unlink(missing_ok=True)  # Some file systems fail, and leave a plain file.
+        return listen_for_lines(layout.state / _WITHOUT_PIPES, take)
     pipe = os.open(path, os.O_RDWR)  # also open for writing, so that it never reads as closed
 
     def read() -> None:
         with open(pipe, "rb") as lines:
             for line in iter(lines.readline, b"\n"):
-                with suppress(msgspec.DecodeError):
-                    deliver(msgspec.json.decode(line, type=Request))
+                take(line)
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
