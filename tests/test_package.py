@@ -44,7 +44,8 @@ def test_importing_the_package_or_asking_for_help_loads_next_to_nothing():
     assert imported_by("import lanes") - imported_by("") == {"lanes"}
     for_help = imported_by("sys.argv[1:] = ['--help']; from lanes.cli.main import main; main()")
     assert {name for name in for_help if name.startswith(("lanes.", "msgspec", "rich", "sqlite3"))} == {
-        *("lanes.cli", "lanes.cli.main", "lanes.model", "lanes.model.errors")
+        *("lanes.cli", "lanes.cli.main", "lanes.cli.ctrl_c", "lanes.cli.commands"),
+        *("lanes.model", "lanes.model.errors"),
     }
 
 
