@@ -1,5 +1,6 @@
 """A run's folder: making it, and naming and writing the files in it."""
 
+import errno
 import hashlib
 import os
 import re
@@ -51,7 +52,13 @@ def board_latest(layout: Layout) -> Path:
 def _point(link: Path, folder: Path, *, relative: bool) -> None:
     parent = private_dir(link.parent).resolve()
     draft = parent / f".latest-{folder.name}"
-    draft.symlink_to(os.path.relpath(folder, parent) if relative else folder)
+    try:
+        draft.symlink_to(os.path.relpath(folder, parent) if relative else folder)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise
+        why = f"the file system of {parent} has no symbolic links. Move the repository to one that has"
+        raise OSError(why) from error
     os.replace(draft, link)
 
 
