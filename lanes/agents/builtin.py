@@ -17,7 +17,7 @@ from lanes.model.errors import LanesError
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
-from lanes.process.supervisor import Exit, Reading, supervise
+from lanes.process.supervisor import Exit, Reading, Stopped, supervise
 
 _COMPLAINT = re.compile(r"^(\w*error\b|no api key|unknown argument).*", re.IGNORECASE | re.MULTILINE)
 _SESSION_GONE = re.compile(
@@ -137,7 +137,9 @@ class _Monitor:
 def _ending(program: Program, request: AgentPass, exit: Exit, monitor: _Monitor) -> tuple[Ending, str]:
     reader = monitor.reader
     reported = reader.ending, one_line(reader.detail, 400)
-    if stop := cut_short(exit, request):
+    # A finished pass stands, whatever ends its process. A failure may be the program's answer to the signal.
+    finished = exit.stopped is Stopped.CANCELLED and reader.complete and reader.ending is Ending.FINISHED
+    if not finished and (stop := cut_short(exit, request)):
         # It spent its time retrying a provider, which is not the task's fault.
         return reported if stop[0] is Ending.TIMEOUT and not reader.ending.charged else stop
     if request.terminal:

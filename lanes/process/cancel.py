@@ -1,6 +1,7 @@
 """A request, from another thread or a signal handler, to end whatever is being supervised."""
 
 import os
+import select
 from contextlib import suppress
 
 
@@ -17,6 +18,14 @@ class Cancel:
         self.at_once |= at_once
         with suppress(BlockingIOError):
             os.write(self._write, b"!")
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it is requested by then."""
+        if seconds and not self.requested:
+            poller = select.poll()
+            poller.register(self._read, select.POLLIN)
+            poller.poll(seconds * 1000)
+        return self.requested
 
     def fileno(self) -> int:
         """Readable after each request, until `clear_wakeup`."""

@@ -15,7 +15,8 @@ from lanes.process.cancel import Cancel
 from lanes.process.child import PIPE, TERM_GRACE, Child, Process, start
 from lanes.process.deadline import Deadline
 from lanes.process.log import CappedLog, Mask
-from lanes.process.tree import TAG_VARIABLE, end_tree, new_tag
+from lanes.process.shutdown import ShutdownSigns
+from lanes.process.tree import TAG_VARIABLE, end_tree, new_tag, tag_file
 
 LINGER_GRACE = 3.0
 _TAIL = 16 << 10
@@ -23,7 +24,7 @@ _CHUNK = 256 << 10
 
 
 class Stopped(Enum):
-    """Why the supervisor ended a child that had not exited."""
+    """Why the supervisor ended a child that had not exited, or does not believe its exit."""
 
     TIMEOUT = auto()
     IDLE = auto()
@@ -79,8 +80,9 @@ def supervise(
         if terminal:
             streams = os.open(terminal, os.O_RDWR | os.O_NOCTTY)
             stack.callback(os.close, streams)
+        tag_fd = stack.enter_context(tag_file(tags))
         try:
-            process = start(child, stdin=streams, stdout=streams, stderr=streams)
+            process = start(child, stdin=streams, stdout=streams, stderr=streams, keep_fd=tag_fd)
         except OSError as error:
             message = f"cannot start {child.argv[0]}: {error.strerror}\n"
             log.write(message.encode())
@@ -93,6 +95,8 @@ def supervise(
             end_tree(tag, process.pid, TERM_GRACE, cancel)
         pipes.read_rest()
     output, stderr = (_masked(bytes(tail), log.mask) for tail in pipes.tails)
+    if cancel and not stopped and cancel.wait(pipes.signs.seconds_to_wait(process.returncode, stderr)):
+        stopped = Stopped.CANCELLED
     return Exit(process.returncode, stopped, output, stderr)
 
 
@@ -113,6 +117,7 @@ class _Pipes:
         cancel: Cancel | None,
     ) -> None:
         self.tails = (bytearray(), bytearray())  # The end of both streams together, and of stderr alone.
+        self.signs = ShutdownSigns(process.pid)
         self._process = process
         self._unsent = memoryview(stdin)
         self._log = log
@@ -142,8 +147,10 @@ class _Pipes:
         if idle_timeout:
             deadlines[Stopped.IDLE] = Deadline(idle_timeout)
         while not (self._cancel and self._cancel.requested):
-            for key, _ in self._selector.select(min(each.next_wait() for each in deadlines.values())):
+            wait = min(self.signs.look_if_due(), *(each.next_wait() for each in deadlines.values()))
+            for key, _ in self._selector.select(wait):
                 if key.fd == self._exited:
+                    self.signs.look()
                     self._process.wait()
                     return None
                 if key.data is None:
@@ -159,7 +166,7 @@ class _Pipes:
             for reason, deadline in deadlines.items():
                 if not deadline.left():
                     return reason
-        return Stopped.LINGERED if self._reading is Reading.COMPLETE else Stopped.CANCELLED
+        return Stopped.CANCELLED
 
     def read_rest(self) -> None:
         """Reads what is still in the pipes. It is bounded, since a writer may have escaped `end_tree`."""

@@ -4,15 +4,18 @@ A process group is not enough, because a daemon leaves its group and its session
 such a process. On Linux a worker becomes a subreaper: the kernel makes it the parent of every orphan below
 it, so its own children are the roots of all that is left. Elsewhere, and in a process that runs several
 children at once, each child gets a random tag in its environment, and all processes are searched for that tag
-or for the child's session. The roots and their descendants get TERM, and later KILL. The search is repeated
-until it finds nothing, since a process may fork while it is being ended.
+or for the child's session. macOS hides the environment of its own programs, such as /bin/sh, so the child
+also inherits an open file with the tag in its name. The roots and their descendants get TERM, and later KILL.
+The search is repeated until it finds nothing, since a process may fork while it is being ended.
 """
 
+import fcntl
 import os
 import signal
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from lanes.process.cancel import Cancel
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 # Every supervised child carries a unique word in this variable, and its descendants inherit it.
 TAG_VARIABLE = "LANES_PROCESS_TAG"
 _PR_SET_CHILD_SUBREAPER = 36
+_TAG_FILE = "lanes-tag-"
+_TAG_DESCRIPTOR = 60  # or above, since scripts reuse the low numbers
 
 _adopts_orphans = False
 _spared: set[int] = set()
@@ -48,6 +53,33 @@ def spare(pid: int) -> None:
 
 def new_tag() -> str:
     return os.urandom(12).hex()
+
+
+@contextmanager
+def tag_file(tags: str) -> Iterator[int | None]:
+    """A descriptor for a child to inherit, unless its orphans come to this process anyway."""
+    with ExitStack() as stack:
+        descriptor = None
+        if not _adopts_orphans:
+            import tempfile  # It is slow to load.
+
+            with suppress(OSError):  # The disk may be full.
+                prefix = f"{_TAG_FILE}{'-'.join(tags.split()[-2:])}-"  # the worker's tag and the child's
+                file = stack.enter_context(tempfile.NamedTemporaryFile("rb", prefix=prefix))
+                descriptor = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, _TAG_DESCRIPTOR)
+                stack.callback(os.close, descriptor)
+        yield descriptor
+
+
+def kill_with_descendants(pid: int) -> None:
+    """It does not wait. The process goes first, so that it cannot report the deaths of its children."""
+    import psutil
+
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        descendants = root.children(recursive=True)
+        root.kill()
+        _send(set(descendants), signal.SIGKILL)
 
 
 def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Cancel | None = None) -> None:
@@ -111,10 +143,21 @@ def _tagged(tag: str, leader: int | None) -> list[int]:
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if os.getsid(pid) == leader or tag in process.environ().get(TAG_VARIABLE, "").split():
+            if os.getsid(pid) == leader or _has_tag(psutil.Process(pid), tag):
                 found.append(pid)
     return [pid for pid in found if pid != os.getpid()]
+
+
+def _has_tag(process: "psutil.Process", tag: str) -> bool:
+    import psutil
+
+    env = {}
+    with suppress(psutil.AccessDenied):
+        env = process.environ()
+    if tag in env.get(TAG_VARIABLE, "").split():
+        return True
+    # Listing open files is slow, so it is kept for a process whose environment is hidden or was emptied.
+    return "PATH" not in env and any(tag in file.path for file in process.open_files())
 
 
 def _alive(process: "psutil.Process") -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from lanes.board.selection import Selection
 from lanes.board.store import Board
+from lanes.git.command import GitError
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
 from lanes.model.hints import Hint
@@ -18,6 +19,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Status
 from lanes.model.text import listed
 from lanes.process.deadline import Deadline
+from lanes.process.shutdown import SHUTDOWN_GRACE
 from lanes.report.limits import extra_check_settings
 from lanes.report.records.folder import create_run_folder
 from lanes.report.records.writer import Records
@@ -84,13 +86,16 @@ class _Run:
             prepared = self._prepare()
             driver = self._start(prepared)
         except LanesError as error:
+            if interrupted := self._as_interruption(error):
+                self._record_early_end(interrupted)
+                return interrupted
             self._record_refusal(error)
             raise
         try:
             finished = driver.drive()
         except (LanesError, OSError) as error:
             self._publisher.discard()
-            finished = _failed(error)
+            finished = self._as_interruption(error) or _failed(error)
         driver.git_worker.close()
         self._executor.close()
         self._finish(prepared, finished)
@@ -134,14 +139,25 @@ class _Run:
         publisher.publish(self._started(prepared.tip, count(prepared.entries)))
         return driver
 
+    def _as_interruption(self, error: Exception) -> RunFinished | None:
+        """A shutdown may reach one of the run's gits before it reaches the run."""
+        killed = isinstance(error, GitError) and error.killed
+        if not self._inbox.cancel.wait(SHUTDOWN_GRACE if killed else 0):
+            return None
+        reason, detail = StopReason.INTERRUPTED, "" if killed else str(error)
+        return RunFinished(at=time.time(), stop_reason=reason, exit_code=reason.exit_code, detail=detail)
+
     def _record_refusal(self, error: LanesError) -> None:
         """The caller prints the error. This is for a script that waits for the status file."""
         for item in self._inbox.take(0):
             if isinstance(item, HookFinished) and not item.ok:  # The hook may be the cause.
                 error.args = (f"{error}\nBefore that, a PRE_RUN hook {item.detail} ({item.log}).",)
+        self._record_early_end(_failed(error))
+
+    def _record_early_end(self, finished: RunFinished) -> None:
         self._publisher.listeners = [self._records]
         self._publisher.publish(self._started("", {}))
-        self._publisher.publish(_failed(error))
+        self._publisher.publish(finished)
         self._publisher.flush()
 
     def _started(self, tip: str, counts: dict[Status, int]) -> RunStarted:

@@ -1,7 +1,8 @@
 """Forks the workers, and cleans up after one that dies.
 
 Its modules are loaded once, so each worker starts at once and shares their memory. The run sends the
-configuration on stdin. It then asks for a worker by sending its number and a socket for it to use.
+configuration on stdin. It then asks for a worker by sending its number and a socket for it to use, and is
+answered with its process ID.
 """
 
 import gc
@@ -17,6 +18,7 @@ from pathlib import Path
 import filelock  # noqa: F401  # Loaded here once, so that no worker has to.
 import msgspec
 
+from lanes.executors.local.fork_client import NUMBER
 from lanes.executors.local.worker import Worker
 from lanes.lane.environment.setup import MANIFESTS
 from lanes.lane.lock import WorkerLock, known_workers
@@ -24,10 +26,15 @@ from lanes.lane.site import layout_of
 from lanes.lane.workspace import WORKERS_LOG
 from lanes.model.globs import matcher
 from lanes.model.jobs import LaneConfig, Site
+from lanes.process.shutdown import SHUTDOWN_SIGNALS, handle_shutdown
 from lanes.process.tree import adopt_orphans, end_tree, new_tag, spare
 
 
 def main() -> None:
+    handle_shutdown(
+        lambda *_: None
+    )  # It leaves with the run and the last worker. Agents would inherit SIG_IGN.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SHUTDOWN_SIGNALS)
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)
     adopt_orphans()
@@ -56,15 +63,19 @@ def _serve(control: socket.socket, config: LaneConfig, site: Site) -> None:
             deaths.recv(4096)
             _reap(workers, site)
         if control in readable:
-            request, fds, _, _ = socket.recv_fds(control, 4, 1)
+            request = b""
+            with suppress(ConnectionError):  # The run died with answers unread.
+                request, fds, _, _ = socket.recv_fds(control, NUMBER.size, 1)
             if not request:
                 watched.remove(control)
                 continue
-            number, channel = int.from_bytes(request), socket.socket(fileno=fds[0])
+            number, channel = NUMBER.unpack(request)[0], socket.socket(fileno=fds[0])
             if pid := os.fork():
                 workers[pid] = number
                 spare(pid)
                 channel.close()
+                with suppress(ConnectionError):
+                    control.sendall(NUMBER.pack(pid))
             else:
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -24,6 +24,8 @@ from lanes.model.settings import Settings
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.child import AS_THE_USER, DEVNULL, Child, Process, start
+from lanes.process.frozen import TICK, Silence, is_stopped
+from lanes.process.shutdown import SHUTDOWN_GRACE
 
 _CLOSE_TIMEOUT = 90.0
 
@@ -123,6 +125,7 @@ class RayExecutor:
     def _read(self) -> None:
         with suppress(EOFError, OSError):
             while True:
+                self._wait_for_message()
                 message = self._channel.recv()
                 if isinstance(message, Ready):
                     self._ready = True
@@ -132,12 +135,24 @@ class RayExecutor:
                 else:
                     self._deliver(message)
         if not self._closing:
+            # A shutdown may reach the bridge before it reaches the run.
+            self._interrupt.wait(SHUTDOWN_GRACE if self._ready else 0)
             self._fail(
                 LanesError(
                     f"The Ray cluster at {self._address} was lost: its head or this machine's node is gone. "
                     f"{self._log} may say why. Run again once it is back: finished work is kept on its nodes."
                 )
             )
+
+    def _wait_for_message(self) -> None:
+        """Ends a bridge that stays stopped, which would otherwise hang the run."""
+        assert self._bridge
+        silence = Silence()
+        while not self._channel.poll(TICK):
+            if not is_stopped(self._bridge.pid):
+                silence.end()
+            elif silence.tick(self._bridge.pid, in_a_hurry=self._closing or self._interrupt.requested):
+                self._bridge.kill()
 
     def _fail(self, error: Exception) -> None:
         if self._ready or self._interrupt.requested:
