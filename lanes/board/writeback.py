@@ -14,6 +14,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lanes.board import sources
 from lanes.board.formats import catalog
 from lanes.board.formats.reading import Document, Patch, open_document
@@ -38,10 +40,9 @@ def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
             by_source[task.source].add(task.id)
     warnings = []
     for name, task_ids in by_source.items():
-        source = board.note(sources.note_key(name), sources.Source)
-        if source is None or source.unwritable:
-            continue
         try:
+            if not (source := _expect_ticks(board, name, task_ids)):
+                continue
             if not any(_tick(board.layout.checkout / name, source, task_ids) for _ in range(_TRIES)):
                 raise LanesError("it keeps changing.")
         except (LanesError, OSError) as error:
@@ -58,6 +59,22 @@ def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[
             if source.unwritable:
                 warnings.append(f"--write-back leaves {name} as it is: {source.unwritable}.")
     return files, warnings
+
+
+def _expect_ticks(board: Board, name: str, task_ids: set[str]) -> sources.Source | None:
+    """Remembers these tasks as ticked, before they are, so that no import takes the ticks for a person's."""
+    with board.transaction():
+        source = board.note(sources.note_key(name), sources.Source)
+        if source is None or source.unwritable:
+            return None
+        ticked = {
+            task_id: replace(task, status=Status.DONE)
+            for task_id, task in source.last_read.items()
+            if task_id in task_ids and task.status not in (Status.DONE, Status.CANCELLED)
+        }
+        if ticked:
+            board.set_note(sources.note_key(name), replace(source, last_read=source.last_read | ticked))
+    return source
 
 
 def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
