@@ -20,6 +20,10 @@ from lanes.plan.planner import Plan, Planner, recorded_pace
 from lanes.plan.sizing import Sizing, needs_size, size_tasks
 from lanes.process.signals import interruptible
 from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.reconcile import landed, lost
+from lanes.run.reconcile.saved import take_saved_work
+from lanes.run.reconcile.survey import branches
+from lanes.run.startup.startup import check_for_loss
 from lanes.settings.resolve import load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
@@ -52,10 +56,15 @@ def predict(
                 catalog.resolve(name, settings.agents, layout.checkout)
             except LanesError as error:
                 warn(f"A run would not start. {error}")
-        with board.rolled_back():
+        with board.rolled_back(), branches(board, settings.target) as targets:
+            told = check_for_loss(board, selection)
+            for target in targets:
+                told += lost.recheck_done(target)
             chosen = choose(board, selection)
+            for target in targets:
+                told += landed.record(target, landed.find_unrecorded(target)) + take_saved_work(target)
             entries = BoardFeed(board, chosen.task_ids).read()
-        for warning in chosen.warnings:
+        for warning in (*told, *chosen.warnings):
             warn(warning)
         sizing, keep_sizes = None, not (selection.file or selection.items)
         if estimate and (unsized := [task for task, _ in entries if needs_size(task)]):

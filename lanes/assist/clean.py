@@ -38,7 +38,7 @@ class Item(Struct, frozen=True):
 
 def survey(board: Board, keep_runs: int) -> list[Item]:
     """Call with the run's lock held."""
-    layout, attempts = board.layout, board.attempts()
+    layout, attempts = board.layout, board.attempts(long_answers=False)
     if any(map(is_locked, layout.workers.glob("*.lock"))):
         raise LanesError(
             "A lane is still at work, for a run that was killed or for `lanes doctor`. Let it end."

@@ -111,7 +111,7 @@ def _signing(startup: Startup) -> Iterator[Finding]:
 def _board(startup: Startup) -> Iterator[Finding]:
     try:
         with Board(startup.layout) as board, startup.preview(board) as prepared:
-            tasks, flakes = len(board.tasks()), remembered_flakes(board)
+            tasks, flakes = len(board.tasks(long_answers=False)), remembered_flakes(board)
     except LanesError as error:
         yield refusal("board", error)
         return

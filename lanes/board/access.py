@@ -18,9 +18,13 @@ def board_to_read() -> Board:
 
 def board_to_change(layout: Layout | None = None) -> Board:
     layout = layout or find_layout()
+    refuse_in_lane(layout)
+    return Board(layout)
+
+
+def refuse_in_lane(layout: Layout) -> None:
     if in_lane(layout):
         raise LanesError(
             "The board is read-only inside a lane: a task is done when its checks pass and it lands. "
             "To file a follow-up: lanes task create TITLE"
         )
-    return Board(layout)

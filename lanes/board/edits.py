@@ -124,6 +124,11 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
     """Clears what the old status leaves behind: the reason, and a reopened task's result and progress."""
     if new.reason == old.reason:
         new = replace(new, reason=None)
+    if progress.left_target:
+        new = replace(new, commit=None if new.commit == old.commit else new.commit, branch=None, checked=None)
+        if new.status not in (Status.DONE, Status.CANCELLED):  # Its work can land again, with no agent.
+            return new, replace(progress, left_target=False)
+        progress = Progress()
     if new.status is Status.DONE:
         return replace(new, done_how=new.done_how or DoneHow.MARKED), progress
     if old.status in (Status.DONE, Status.CANCELLED):

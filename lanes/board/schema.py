@@ -21,6 +21,8 @@ STEPS: dict[str, tuple[str, ...]] = {
         "CREATE TABLE passes (key TEXT PRIMARY KEY) WITHOUT ROWID",
         "CREATE TABLE notes (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
     ),
+    # An answer is NULL if it was damaged, and a restore found no copy of it.
+    "answers": ("CREATE TABLE answers (hash TEXT PRIMARY KEY, answer BLOB)",),
 }
 
 

@@ -2,13 +2,17 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
-from lanes.board import control, history, schema
+from lanes.board import answers, backup, control, damage, history, schema
+from lanes.board.answers import Row
+from lanes.board.disk import require_local_disk
 from lanes.board.typed_fields import with_typed_fields, without_typed_fields
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError
@@ -20,18 +24,11 @@ from lanes.process.garbage import without_garbage_collection
 
 T = TypeVar("T")
 _encode = msgspec.json.encode
-_decode_task = msgspec.json.Decoder(Task).decode
-_progress = msgspec.json.Decoder(Progress).decode
-_attempt = msgspec.json.Decoder(Attempt).decode
+_DECODE: dict[type, Callable[[bytes], Any]] = {
+    kind: msgspec.json.Decoder(kind).decode for kind in (Task, Progress, Attempt, history.Entry)
+}
 _NO_PROGRESS = Progress()
-
-
-def _task(stored: bytes) -> Task:
-    try:
-        task = _decode_task(stored)
-    except msgspec.DecodeError as error:
-        raise LanesError(f"The board is damaged ({error}). `lanes task verify` says where.") from error
-    return with_typed_fields(task) if task.extra else task
+_BACKUP_SECONDS = 300  # between the backups of a run
 
 
 class Landing(msgspec.Struct, frozen=True):
@@ -49,18 +46,21 @@ class Board:
         self.layout = layout
         self._by = by
         self._changed = False
+        self._wrote = False
+        self._backup: threading.Thread | None = None
+        self._backup_at = time.monotonic() + _BACKUP_SECONDS
         try:
             self._db = self._connect()
-        except (OSError, sqlite3.Error) as error:
-            fix = ""
-            if type(error) is sqlite3.DatabaseError:  # its subclasses mean other faults, such as a lock
-                fix = ". It is damaged. Move it aside, and import your board file or an export again."
-            raise LanesError(f"Cannot open the board at {layout.board}: {error}{fix}") from error
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            require_local_disk(layout)
+            raise self._error("open", error) from error
 
     def _connect(self) -> sqlite3.Connection:
         path = self.layout.board
         # SQLite does not wait for a lock while it switches a new file to WAL.
-        lock = self.layout.state / "open.lock"
+        lock = self.layout.open_lock
+        if not path.exists():
+            require_local_disk(self.layout)
         with shared_lock(lock):
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT, 0o600))
@@ -75,7 +75,35 @@ class Board:
         db.execute("PRAGMA cache_size = -65536")  # in KiB, and only as needed: a large import stays in memory
         return db
 
+    def _error(self, action: str, error: Exception) -> LanesError:
+        name = getattr(error, "sqlite_errorname", "")
+        # The other codes are of the disk or a lock. A damaged table's definition gives the general one.
+        is_damage = not name or name.startswith(
+            ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+        )
+        if is_damage and not isinstance(error, OSError):
+            return self._damaged(error)
+        return LanesError(f"Cannot {action} the board at {self.layout.board}: {error}")
+
+    def _damaged(self, error: Exception) -> LanesError:
+        return LanesError(f"The board at {self.layout.board} is damaged ({error}). {backup.WAY_BACK}")
+
+    def _read(self, kind: type[Row], stored: bytes, *, long_answers: bool = True) -> Row:
+        try:
+            row: Row = _DECODE[kind](stored)
+            return answers.whole(self._db, row) if long_answers else row
+        except history.UNREADABLE as error:
+            raise self._damaged(error) from error
+
+    def _task(self, stored: bytes, *, long_answers: bool = True) -> Task:
+        task = self._read(Task, stored, long_answers=long_answers)
+        return with_typed_fields(task) if task.extra else task
+
     def close(self) -> None:
+        if self._backup:
+            self._backup.join()
+        if self._wrote:
+            backup.refresh(self.layout)
         self._db.close()
 
     def __enter__(self) -> Self:
@@ -84,7 +112,7 @@ class Board:
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self.close()
         if isinstance(error, sqlite3.DatabaseError):
-            raise LanesError(f"Cannot use the board at {self.layout.board}: {error}") from error
+            raise self._error("use", error) from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -98,11 +126,18 @@ class Board:
             yield
             self._db.execute("COMMIT")
         except sqlite3.Error as error:
-            raise LanesError(f"Cannot write to the board at {self.layout.board}: {error}") from error
+            raise self._error("write to", error) from error
         finally:
             self._db.rollback()
-        if self._changed and self._by != "run":
+        if not self._changed:
+            return
+        self._wrote = True
+        if self._by != "run":
             control.send(self.layout, control.Request("wake"))
+        elif time.monotonic() > self._backup_at:
+            self._backup_at = time.monotonic() + _BACKUP_SECONDS
+            self._backup = threading.Thread(target=backup.refresh, args=(self.layout,))
+            self._backup.start()
 
     @contextmanager
     def rolled_back(self) -> Iterator[None]:
@@ -121,61 +156,79 @@ class Board:
             row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task_id,)).fetchone()
         except UnicodeEncodeError:  # bytes from the command line that are not text
             return None
-        return _task(row[0]) if row else None
+        return self._task(row[0]) if row else None
 
     def task(self, task_id: str) -> Task:
         if found := self.get(task_id):
             return found
         raise LanesError(f"There is no task {one_line(task_id)}. `lanes task list` shows the board.")
 
-    def tasks(self, *, status: Status | None = None, source: str | None = None) -> list[Task]:
-        """Oldest first."""
+    @without_garbage_collection()
+    def tasks(
+        self, *, status: Status | None = None, source: str | None = None, long_answers: bool = True
+    ) -> list[Task]:
+        """Oldest first. What is read without its long answers must not be shown, or stored again."""
         wanted = {name: value for name, value in (("status", status), ("source", source)) if value}
         where = " AND ".join(f"{name} = :{name}" for name in wanted) or "1"
         rows = self._db.execute(f"SELECT task FROM tasks WHERE {where} ORDER BY seq", wanted)
-        return [_task(row[0]) for row in rows]
+        return [self._task(row[0], long_answers=long_answers) for row in rows]
 
-    def put(self, task: Task) -> Task | None:
-        """Stores a new or changed task with its history entry, and returns what it replaced."""
+    def put(self, task: Task) -> None:
+        """Stores a new or changed task with its history entry."""
         with self.transaction():
-            old = self.get(task.id)
-            before, after = old and without_typed_fields(old), without_typed_fields(task)
+            row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task.id,)).fetchone()
+            before = self._read(Task, row[0], long_answers=False) if row else None
+            after = answers.stored_form(self._db, without_typed_fields(task))
             if before != after:
-                self._db.execute(
-                    "INSERT INTO tasks (id, status, source, task) VALUES (?, ?, ?, ?) ON CONFLICT (id) "
-                    "DO UPDATE SET status = excluded.status, source = excluded.source, task = excluded.task",
-                    (task.id, task.status.value, task.source, _encode(after)),
-                )
+                history.store(self._db, after)
                 history.append(self._db, before, after, self._by)
                 self._changed = True
-            return old
 
     def progress(self, task_id: str) -> Progress:
         row = self._db.execute("SELECT progress FROM tasks WHERE id = ?", (task_id,)).fetchone()
-        return _progress(row[0]) if row and row[0] else _NO_PROGRESS
+        return self._read(Progress, row[0]) if row and row[0] else _NO_PROGRESS
+
+    def progress_by_task(self) -> dict[str, Progress]:
+        """Of the few tasks that have any, and without long answers."""
+        rows = self._db.execute("SELECT id, progress FROM tasks WHERE progress IS NOT NULL ORDER BY seq")
+        return {task_id: self._read(Progress, stored, long_answers=False) for task_id, stored in rows}
 
     def set_progress(self, task_id: str, progress: Progress) -> None:
-        stored = None if progress == _NO_PROGRESS else _encode(progress)
+        stored = None if progress == _NO_PROGRESS else _encode(answers.stored_form(self._db, progress))
         self._db.execute("UPDATE tasks SET progress = ? WHERE id = ?", (stored, task_id))
 
     @property
     def revision(self) -> int:
         """Grows with every change to a task."""
-        return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM history").fetchone()[0])
+        return history.revision(self._db)
+
+    def loss(self) -> str | None:
+        """What to tell a person if the board is empty because an earlier one was lost."""
+        return None if self.revision else backup.loss(self.layout)
 
     @without_garbage_collection()
     def entries(self, *, since: int = 0) -> list[tuple[Task, Progress]]:
         """The tasks that changed after a revision, oldest first."""
         where = "WHERE id IN (SELECT task_id FROM history WHERE seq > :since)" if since else ""
         rows = self._db.execute(f"SELECT task, progress FROM tasks {where} ORDER BY seq", {"since": since})
-        return [(_task(task), _progress(progress) if progress else _NO_PROGRESS) for task, progress in rows]
+        return [
+            (self._task(task), self._read(Progress, progress) if progress else _NO_PROGRESS)
+            for task, progress in rows
+        ]
 
-    def verify(self) -> tuple[int, list[str]]:
+    def history_of(self, task_ids: Collection[str]) -> Iterator[history.Entry]:
+        """Oldest first."""
+        rows = self._db.execute("SELECT task_id, entry FROM history ORDER BY seq") if task_ids else ()
+        try:
+            yield from (_DECODE[history.Entry](entry) for task_id, entry in rows if task_id in task_ids)
+        except history.UNREADABLE as error:
+            raise self._damaged(error) from error
+
+    def verify(self, notes: damage.NoteKinds) -> tuple[int, list[str]]:
         """The number of history entries, and each fault found."""
         self._db.execute("BEGIN")
         try:
-            damage = [row[0] for row in self._db.execute("PRAGMA quick_check") if row[0] != "ok"]
-            return (0, damage) if damage else history.verify(self._db)
+            return damage.faults(self._db, notes)
         finally:
             self._db.rollback()
 
@@ -183,18 +236,24 @@ class Board:
         self._db.execute(
             "INSERT INTO attempts (id, task_id, run_id, attempt) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET attempt = excluded.attempt",
-            (attempt.id, attempt.task_id, attempt.run_id, _encode(attempt)),
+            (attempt.id, attempt.task_id, attempt.run_id, _encode(answers.stored_form(self._db, attempt))),
         )
 
     def attempt(self, attempt_id: str) -> Attempt | None:
         row = self._db.execute("SELECT attempt FROM attempts WHERE id = ?", (attempt_id,)).fetchone()
-        return _attempt(row[0]) if row else None
+        return self._read(Attempt, row[0]) if row else None
 
-    def attempts(self, task_id: str | None = None, *, last: int = -1) -> list[Attempt]:
+    def attempts(
+        self, task_id: str | None = None, *, last: int = -1, long_answers: bool = True
+    ) -> list[Attempt]:
         """Oldest first: those of one task, or of all."""
         where = "" if task_id is None else "WHERE task_id = :task_id"
         query = f"SELECT attempt FROM attempts {where} ORDER BY seq DESC LIMIT :last"
-        return [_attempt(row[0]) for row in self._db.execute(query, {"task_id": task_id, "last": last})][::-1]
+        rows = self._db.execute(query, {"task_id": task_id, "last": last})
+        return [self._read(Attempt, row[0], long_answers=long_answers) for row in rows][::-1]
+
+    def attempt_ids(self) -> set[str]:
+        return {row[0] for row in self._db.execute("SELECT id FROM attempts")}
 
     def has_passing_verdict(self, key: str) -> bool:
         """Whether the gate and input that this key stands for are known to have passed."""
@@ -206,7 +265,10 @@ class Board:
     def note(self, key: str, kind: type[T]) -> T | None:
         """A small value kept beside the tasks, outside their history."""
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
-        return msgspec.json.decode(row[0], type=kind) if row else None
+        try:
+            return msgspec.json.decode(row[0], type=kind) if row else None
+        except history.UNREADABLE as error:
+            raise self._damaged(error) from error
 
     def set_note(self, key: str, value: object | None) -> None:
         if value is None:

@@ -61,7 +61,9 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
 def export_command(format_name: str, as_json: bool) -> None:
     """Print the board."""
     with board_to_read() as board:
-        tasks = board.tasks()
+        tasks, loss = board.tasks(), board.loss()
+    if loss:
+        warn(loss)
     if as_json:
         print_tasks(tasks, True, empty="")
     elif format_name == "csv":

@@ -80,7 +80,9 @@ def create_task(task_id: str, status: str, as_json: bool, **options: Any) -> Non
 def list_tasks(statuses: tuple[str, ...], tags: tuple[str, ...], as_json: bool) -> None:
     """List the board, oldest first."""
     with board_to_read() as board:
-        tasks = board.tasks()
+        tasks, loss = board.tasks(long_answers=as_json), board.loss()
+    if loss:
+        warn(loss)
     shown = [task for task in _tagged(tasks, tags) if not statuses or task.status in statuses]
     empty = "No task matches." if tasks else "The board is empty. Try `lanes task create` or `lanes import`."
     print_tasks(shown, as_json, empty=empty, done=_done(tasks))
@@ -92,7 +94,7 @@ def list_tasks(statuses: tuple[str, ...], tags: tuple[str, ...], as_json: bool) 
 def ready(tags: tuple[str, ...], as_json: bool) -> None:
     """List the tasks that could start now, the most urgent first."""
     with board_to_read() as board:
-        tasks = board.tasks()
+        tasks = board.tasks(long_answers=as_json)
     print_tasks(_tagged(graph.ready(tasks), tags), as_json, empty="No task is ready.", done=_done(tasks))
 
 
@@ -183,15 +185,39 @@ def mark_task(
 @task_command.command()
 @json_option
 def verify(as_json: bool) -> None:
-    """Check the board against its hash-chained history."""
-    with board_to_read() as board:
-        entries, faults = board.verify()
+    """Check every row of the board, its hash-chained history, and that git agrees with it."""
+    from lanes.actions.verify import verify  # It is slow to load.
+
+    entries, faults, explanation = verify(find_layout())
     if as_json:
         print_record({"ok": not faults, "entries": entries, "faults": faults})
     elif not faults:
-        say(f"The board agrees with its history of {entries} changes.")
+        say(f"The board agrees with its history of {entries} changes, and with git.")
     if faults:
-        raise LanesError(f"The board was changed outside lanes, or is damaged: {listed(faults, 20)}.")
+        raise LanesError(explanation)
+
+
+@task_command.command()
+@click.argument("backup", required=False, type=click.Path(path_type=Path))
+@json_option
+def restore(backup: Path | None, as_json: bool) -> None:
+    """Bring back a board that is damaged, lost or behind git. The file that it replaces is kept."""
+    from lanes.actions.verify import restore  # It is slow to load.
+
+    (source, mended, kept), told = restore(find_layout(), backup)
+    if as_json:
+        paths = {"source": source and str(source), "kept": kept and str(kept)}
+        print_record({**paths, "mended": mended, "notices": told})
+        return
+    if kept:
+        say(f"Restored the board from {source}." if source else "There is no backup to restore it from.")
+        if mended:
+            say(f"Mended or dropped what was damaged: {listed(mended, 20)}.")
+        say(f"What it replaced is in {kept}.")
+    else:
+        say("The board is not damaged, and no backup is newer.")
+    for text in told:
+        say(text)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """The message of a task's commit."""
 
+import hashlib
 import re
+
+import msgspec
 
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
@@ -19,8 +22,24 @@ def check_template(template: str) -> None:
         )
 
 
-def commit_message(template: str, task: Task, attempt_id: str, agent: str, session_id: str | None) -> str:
-    title = one_line(task.label or task.id, 200)
+def subject_title(task: Task) -> str:
+    return one_line(task.label or task.id, 200)
+
+
+def request_digest(task: Task) -> str:
+    """Identifies a task on any board: by its file, its name there and what it asks for.
+
+    Commits hold this for good, so what goes into it must never change.
+    """
+    identity = (task.source, task.source_id or task.id, task.title, task.body, task.scope, task.kind)
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
+
+
+def commit_message(
+    template: str, task: Task, attempt_id: str, agent: str, session_id: str | None, *, finished: bool = True
+) -> str:
+    """Work that is not `finished` never lands. Its ref says so, in case the board is lost."""
+    title = subject_title(task)
     fields = {
         "title": title,
         "title_lower": title[:1].lower() + title[1:],
@@ -28,6 +47,13 @@ def commit_message(template: str, task: Task, attempt_id: str, agent: str, sessi
         "agent": agent,
         "tag": one_line(task.tags[0]) if task.tags else "task",
     }
-    trailers = {"Task": task.id, "Attempt": attempt_id, "Agent": agent, "Session": session_id}
+    trailers = {
+        "Task": task.id,
+        "Attempt": attempt_id,
+        "Agent": agent,
+        "Session": session_id,
+        "Request": request_digest(task),
+        "Unfinished": None if finished else "true",
+    }
     lines = [f"Lanes-{name}: {one_line(value, 1000)}" for name, value in trailers.items() if value]
     return _FIELD.sub(lambda found: fields[found[1]], template).strip() + "\n\n" + "\n".join(lines) + "\n"

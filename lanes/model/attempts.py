@@ -195,6 +195,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tried: tuple[str, ...] = ()  # agents, the latest last
     lane: int | None = None  # where it last ran
     session: Session | None = None
+    left_target: bool = False  # It was done, and is parked because the target no longer has its work.
     # Boards store these two under other names.
     assignment: Assignment | None = field(default=None, name="flight")
     manual_request: ManualRequest | None = field(default=None, name="errand")

@@ -18,6 +18,15 @@ class Layout(Struct, frozen=True):
         return self.state / "board.sqlite3"
 
     @property
+    def backups(self) -> Path:
+        return self.state / "backups"
+
+    @property
+    def open_lock(self) -> Path:
+        """Shared while the board is being opened, and held to create or replace it."""
+        return self.state / "open.lock"
+
+    @property
     def run_lock(self) -> Path:
         """Held by the one run that may drain this board."""
         return self.state / "run.lock"

@@ -90,7 +90,7 @@ class _LimitSimulator(Simulator):
 
 
 def recorded_pace(board: Board) -> Pace:
-    recent = board.attempts(last=RECENT_ATTEMPTS)
+    recent = board.attempts(last=RECENT_ATTEMPTS, long_answers=False)
     paid: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for attempt in recent:
         if (

@@ -10,7 +10,6 @@ from lanes.landing.git_worker import GitWorker
 from lanes.lane.site import lack_of_space
 from lanes.process.deadline import Deadline
 from lanes.process.garbage import without_garbage_collection
-from lanes.run import recovery
 from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.flakes import remembered_flakes
 from lanes.run.driver.inbox import Inbox
@@ -85,5 +84,5 @@ def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Sched
     assignments = (progress.assignment for _, progress in entries if progress.assignment)
     unfinished = filter(None, (board.attempt(assignment.attempt_id) for assignment in assignments))
     agents_at_work = {attempt.id: attempt.agent for attempt in unfinished if not attempt.report}
-    scheduler.load(entries, agents_at_work, recovery.find_landed(board, startup.git, prepared.tip, entries))
+    scheduler.load(entries, agents_at_work, prepared.landed)
     return scheduler

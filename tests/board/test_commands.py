@@ -146,10 +146,10 @@ def test_verify_finds_an_edit(workdir, statement, fault):
     edits.create(workdir.board, Task(id="a", title="One"))
     edits.create(workdir.board, Task(id="b", title="Two"))
     edits.edit(workdir.board, "a", status=Status.DONE)
-    assert workdir.board.verify() == (3, [])
+    assert workdir.board.verify({}) == (3, [])
     with closing(sqlite3.connect(workdir.board.layout.board, isolation_level=None)) as db:
         db.execute(statement)
-    (found,) = workdir.board.verify()[1]
+    (found,) = workdir.board.verify({})[1]
     assert fault in found
 
 

@@ -45,7 +45,7 @@ def test_create_and_edit_return_typed_tasks(workdir):
     assert typed(edits.create(workdir.board, Task(id="a", title="Ask", extra=KEYS))) == KEYS
     assert typed(edits.edit(workdir.board, "a", title="Ask again")) == KEYS
     assert typed(edits.edit(workdir.board, "a", extra={"item": "x"})) == UNSET | {"item": "x"}
-    assert workdir.board.verify() == (3, [])
+    assert workdir.board.verify({}) == (3, [])
 
 
 def test_the_fields_follow_the_file_and_an_unchanged_file_changes_nothing(workdir):
@@ -54,7 +54,7 @@ def test_the_fields_follow_the_file_and_an_unchanged_file_changes_nothing(workdi
     for keys in ({"estimate_seconds": 5, "file_format": "csv"}, {}):
         (task,) = workdir.load("a.jsonl", line(**keys)).tasks
         assert typed(task) == typed(workdir.board.task("a")) == UNSET | keys
-    assert workdir.board.verify() == (3, [])
+    assert workdir.board.verify({}) == (3, [])
 
 
 def test_the_keys_are_stored_and_shown_only_under_extra(project):
@@ -92,7 +92,7 @@ def test_a_stored_task_with_that_fault_can_still_be_edited_and_imported_again(wo
     )
     assert workdir.load("a.jsonl", line(**UNPASSABLE)).updated == 0
     assert typed(edits.edit(workdir.board, "a", title="Ask again")) == UNSET | {"strict": True}
-    assert workdir.board.verify() == (3, [])
+    assert workdir.board.verify({}) == (3, [])
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_files_after_the_flag_are_items(project):
 def test_doctor_finds_a_damaged_board(project):
     project.agent("touch made")
     project.write({".git/lanes/board.sqlite3": "junk" * 100})
-    assert "Move it aside" in project.lanes("doctor", "--quick", code=1).stdout
+    assert "lanes task restore" in project.lanes("doctor", "--quick", code=1).stdout
 
 
 @pytest.mark.parametrize(

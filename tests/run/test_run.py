@@ -1,5 +1,8 @@
 import pytest
 
+import lanes
+from lanes.lane.message import request_digest
+
 WRITE = 'echo "$LANES_TASK_ID" > "$LANES_TASK_ID.txt"; echo "wrote $LANES_TASK_ID"'
 COUNT = 'echo "$LANES_TASK_ID" >> "$SCRATCH/ran"'
 KEEP_PROMPT = 'cat > "$SCRATCH/$LANES_TASK_ID-$LANES_ATTEMPT.prompt"'
@@ -40,6 +43,7 @@ def test_a_done_task_is_one_commit_with_its_trailers_and_its_record(project):
         f"Lanes-Attempt: {attempt['id']}",
         "Lanes-Agent: script",
         "Lanes-Session: s-1",
+        f"Lanes-Request: {request_digest(lanes.open_board(project.path).task('a'))}",
     ]
     assert project.git("show", "--format=", "--name-only").split() == ["a.txt", "more"]
     assert task["commit"] == project.git("rev-parse", "main") == record["commit"]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from lanes.board.disk import require_local_disk
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.process.files import LockFile, is_locked
@@ -11,6 +12,7 @@ from lanes.process.files import LockFile, is_locked
 
 @contextmanager
 def run_lock(layout: Layout) -> Iterator[None]:
+    require_local_disk(layout)
     with closing(LockFile(layout.run_lock)) as lock:
         # `is_locked` holds a shared lock for an instant, so a refusal alone does not prove that a run lives.
         while not lock.acquire(wait=False):

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.board.access import in_lane
+from lanes.board.disk import require_local_disk
 from lanes.board.selection import Chosen, Selection, choose
 from lanes.board.store import Board
 from lanes.git.command import Git
@@ -30,12 +31,16 @@ from lanes.model.events import Notice
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
+from lanes.model.tasks import Status
 from lanes.process.files import is_locked
 from lanes.run import recovery
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.inbox import Inbox
 from lanes.run.listeners.reverts import settle_reverts
+from lanes.run.reconcile import landed, lost
+from lanes.run.reconcile.branch import Branch
+from lanes.run.reconcile.saved import take_saved_work
 from lanes.run.startup import folders, preflight, repository
 from lanes.run.startup.durations import RECENT_ATTEMPTS
 from lanes.run.startup.executor import make_executor
@@ -64,6 +69,7 @@ class Prepared:
     config: LaneConfig
     board_feed: BoardFeed
     entries: recovery.Entries
+    landed: dict[str, str]  # By task ID, the commits that landed just before a run died.
     recent_attempts: list[Attempt]
     pools: list[Pool]
     oversize_files: frozenset[str]  # The instruction files that a notice has already named.
@@ -134,6 +140,7 @@ class Startup:
             Requirement("target", lambda: self.target),
             Requirement("identity", lambda: self.identity),
             self._disk(folders.check_records_folder),
+            Requirement("disk", partial(require_local_disk, self.layout), affects_plan=False),
         ]
 
     def late_requirements(self) -> list[Requirement]:
@@ -157,18 +164,34 @@ class Startup:
         """Imports and chooses the tasks, and sees that agents can do them. `folder` is for the logs."""
         settings = self.settings
         settle_reverts(board)  # The last run may have died just after it landed a revert.
+        told = check_for_loss(board, self.selection)
+        branch = Branch(board, self.git, self.builder.objects, self.target, tip := self.find_tip())
+        told += lost.recheck_done(branch)  # An import orders only the tasks that are not done.
         self.chosen = chosen = choose(board, self.selection)
+        with board.transaction():
+            unrecorded = landed.find_unrecorded(branch)
+            # The scheduler finishes these, so that the records and the hooks hear of them.
+            just_landed = {
+                each.task.id: each.mark.commit
+                for each in unrecorded
+                if create_target and each.in_hand and not each.revert and each.task.status is not Status.DONE
+            }
+            told += landed.record(branch, [each for each in unrecorded if each.task.id not in just_landed])
+            settle_reverts(board)
+            told += take_saved_work(branch)
         chosen_at = board.revision
-        tip = self.find_tip(create=create_target)
+        if create_target and not branch.objects.resolve(f"refs/heads/{self.target}"):
+            tip = self.find_tip(create=True)
         config = repository.lane_config(self.layout, settings, folder, self.identity, chosen.own_files)
         oversize = check_instruction_files(board, settings)
         board_feed = BoardFeed(board, chosen.task_ids)
         entries = recovery.forget_lost_work(self.git, board_feed.read())
         tasks = [task for task, _ in entries]
         limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
-        recent = board.attempts(last=_MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS)
+        last = _MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS
+        recent = board.attempts(last=last, long_answers=False)
         pools = self.agent_set.pools(tasks, recent)
-        notices = list(map(_warning, (*chosen.warnings, *oversize.values())))
+        notices = list(map(_warning, (*told, *chosen.warnings, *oversize.values())))
         stop = refusal = None
         if unworked := preflight.needing_an_agent(entries):
             refusal = self.signing_fault
@@ -185,6 +208,7 @@ class Startup:
             config=config,
             board_feed=board_feed,
             entries=entries,
+            landed=just_landed,
             recent_attempts=recent,
             pools=pools,
             oversize_files=frozenset(oversize),
@@ -203,6 +227,14 @@ class Startup:
     def _check_cluster_settings(self) -> None:
         if self.settings.ray:  # This executor checks its settings when made, and connects only when started.
             make_executor(self.layout, self.settings, self.lanes, Inbox()).close()
+
+
+def check_for_loss(board: Board, selection: Selection) -> list[str]:
+    """A board that was lost is not drained. Whoever brings tasks may mean to start afresh."""
+    loss = board.loss()
+    if loss and not (selection.file or selection.items or selection.kanban):
+        raise LanesError(loss)
+    return [loss] if loss else []
 
 
 def require(requirements: list[Requirement]) -> None:

@@ -1,0 +1,151 @@
+"""The target is behind: a done task's work has left it, by a reset, a dropped commit or a power cut.
+
+A person may have meant that, so the task is parked with its work, which holds its dependents. It is done
+again as soon as its work is seen on the target.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.board.store import Board
+from lanes.git.command import GitError
+from lanes.landing.rewrites import kept_changes
+from lanes.landing.trailers import read_marks
+from lanes.model.attempts import ATTEMPT_REFS, Progress, Stage
+from lanes.model.hints import id_argument, id_value
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.text import listed
+from lanes.run.reconcile.branch import Branch
+from lanes.run.reconcile.saved import work_of
+
+NOTE = "kept-1"  # The number is the format's version.
+
+
+class Kept(Struct, frozen=True):
+    """The commits that were rewritten, and whose work was found at this tip."""
+
+    tip: str
+    commits: set[str]
+
+
+def parked_as_lost(board: Board, target: str) -> list[Task]:
+    marked = (board.task(name) for name, progress in board.progress_by_task().items() if progress.left_target)
+    return [task for task in marked if task.status is Status.PARKED and task.branch == target]
+
+
+def recheck_done(branch: Branch) -> list[str]:
+    """Parks the tasks whose work has left, and finishes those whose work is back. Returns what to tell."""
+    board = branch.board
+    with board.transaction():
+        done, parked = board.tasks(status=Status.DONE, long_answers=False), parked_as_lost(board, branch.name)
+        landed = [task for task in done if task.done_how is DoneHow.LANDED and task.branch == branch.name]
+        missing = _missing(branch, [*landed, *parked])
+        back = [task for task in parked if task.id not in missing]
+        lost = [task.id for task in landed if task.id in missing]
+        for task in back:
+            board.put(replace(task, status=Status.DONE, done_how=DoneHow.LANDED, reason=None))
+            board.set_progress(task.id, Progress())
+        reasons = [_park(branch, board.task(task_id), missing[task_id]) for task_id in lost]
+        _reopen_containers(board, done, lost)
+    told = []
+    if back:
+        told.append(f"These are back on {branch.name}, and done again: {listed([task.id for task in back])}.")
+    if lost:
+        told.append(
+            f"These were done, and are now parked, so what depends on them waits: {listed(lost, 20)}.\n"
+            f"{listed(lost[:1])}: {reasons[0]}"
+        )
+    return told
+
+
+def recheck_after_move(branch: Branch, old_tip: str) -> list[str]:
+    """For a run, which sees many of a person's commits. One that only adds to the branch loses nothing."""
+    if branch.holds(old_tip) and not parked_as_lost(branch.board, branch.name):
+        return []
+    return recheck_done(branch)
+
+
+def _missing(branch: Branch, tasks: list[Task]) -> dict[str, str | None]:
+    """The tasks whose work the branch lacks, each with a commit that has that work, if one is left."""
+    on_branch = {mark.commit for mark in branch.marks} if tasks else set()
+    rewritten = {task.commit: task for task in tasks if task.commit and task.commit not in on_branch}
+    if not rewritten:
+        return {}
+    key = f"{NOTE}:{branch.name}"
+    earlier = branch.board.note(key, Kept) or Kept(branch.tip, set())
+    unchecked = rewritten.keys() - earlier.commits if branch.holds(earlier.tip) else set(rewritten)
+    attempts = _attempt_ids(branch, {commit: rewritten[commit] for commit in unchecked})
+    unchecked -= {commit for commit, attempt_id in attempts.items() if attempt_id in branch.by_attempt}
+    refs = {commit: ATTEMPT_REFS + attempts[commit] for commit in unchecked if commit in attempts}
+    found = _resolve(branch, [*unchecked, *refs.values()])
+    # A rewritten commit is under no ref, and git collects it in the end. Its attempt's ref outlasts it.
+    copies = {commit: found.get(commit) or found.get(refs.get(commit, "")) for commit in unchecked}
+    kept: set[str] = set()
+    if readable := set(filter(None, copies.values())):
+        with suppress(GitError):  # A power cut may have cost their objects too.
+            kept = kept_changes(branch.git, branch.objects, branch.name, branch.tip, readable)
+    # If nothing is left to compare, the last look stands.
+    lost = {
+        commit
+        for commit, copy in copies.items()
+        if (copy not in kept if copy else commit not in earlier.commits)
+    }
+    if (now := Kept(branch.tip, rewritten.keys() - lost)) != earlier:
+        branch.board.set_note(key, now)
+    saved = {commit: found.get(refs.get(commit, "")) or copies[commit] for commit in lost}
+    return {task.id: saved[task.commit] for task in tasks if task.commit in saved}
+
+
+def _attempt_ids(branch: Branch, tasks: dict[str, Task]) -> dict[str, str]:
+    """The attempt that landed as each of these commits. A board that was rebuilt has no record of it."""
+    found = {
+        commit: attempt.id
+        for commit, task in tasks.items()
+        for attempt in branch.board.attempts(task.id, long_answers=False)
+        if attempt.landed_commit == commit
+    }
+    if others := [commit for commit in tasks if commit not in found]:
+        found |= {commit: mark.attempt_id for commit in others if (mark := branch.newest_for(tasks[commit]))}
+        with suppress(GitError):
+            marks = read_marks(branch.git, others, walk=False)
+            own = (mark for mark in marks if mark.commit in tasks and mark.task_id == tasks[mark.commit].id)
+            found |= {mark.commit: mark.attempt_id for mark in own}
+    return found
+
+
+def _resolve(branch: Branch, names: Iterable[str]) -> dict[str, str]:
+    return {name: commit for name in names if (commit := branch.objects.resolve(f"{name}^{{commit}}"))}
+
+
+def _park(branch: Branch, task: Task, saved: str | None) -> str:
+    work = work_of(branch, saved) if saved else None
+    again = "Land its saved work again, with no agent" if work else "Its work is gone, so have it redone"
+    name = id_argument(task.id)
+    reason = (
+        f"Its commit {str(task.commit)[:8]} is no longer on {branch.name}. {again}: "
+        f"`lanes task retry {name}`. Or say that it is done: "
+        f"`lanes task mark done --id {id_value(task.id)} --response WHY`. "
+        f"Or give it up: `lanes task cancel {name}`."
+    )
+    branch.board.put(replace(task, status=Status.PARKED, done_how=None, reason=reason))
+    work = work and replace(work, response=task.response or "", session_id=task.session_id)
+    progress = Progress(stage=Stage.GATES if work else Stage.AGENT, work=work, left_target=True)
+    branch.board.set_progress(task.id, progress)
+    return reason
+
+
+def _reopen_containers(board: Board, done: list[Task], lost: list[str]) -> None:
+    """What waits for a container must wait for its lost child too. A run finishes it again."""
+    containers = defaultdict(list)
+    for task in done if lost else ():
+        for child in task.blocked_by if task.done_how is DoneHow.CHILDREN else ():
+            containers[child].append(task)
+    reopened = list(lost)
+    while reopened:
+        for container in containers.pop(reopened.pop(), ()):
+            board.put(replace(board.task(container.id), status=Status.TODO, done_how=None))
+            reopened.append(container.id)
