@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEW_GIT ?= .cache/git/bin/git
+REF_TESTS := tests/lane/worktree/test_damage.py tests/landing/test_repositories.py
+GIT_TESTS := tests/git/test_merge.py tests/git/test_objects.py tests/git/test_settings.py \
+	tests/lane/gates/test_commit_hooks.py tests/lane/worktree
 
-.PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster
+.PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster test-new-git
 
 demo: .venv/installed
 	$(BIN)/lanes demo
@@ -31,6 +35,16 @@ test-samples: .venv/dev
 test-runners: .venv/dev
 	npm install --silent --no-audit --no-fund --prefix .venv/runners jest@30 vitest@4
 	$(BIN)/pytest -q -n 2 -m runners
+
+# The tests of git's behaviour, on the newest git, and on its reftable format. Needs micromamba, or NEW_GIT.
+test-new-git: export LANES_TEST_GIT = $(abspath $(NEW_GIT))
+test-new-git: export PATH := $(dir $(abspath $(NEW_GIT))):$(PATH)
+test-new-git: .venv/dev $(NEW_GIT)
+	$(BIN)/pytest -q -n 2 $(GIT_TESTS)
+	LANES_TEST_REF_FORMAT=reftable $(BIN)/pytest -q -n 2 $(REF_TESTS)
+
+.cache/git/bin/git:
+	scripts/install-git
 
 # Needs chromium on PATH.
 test-browser: .venv/dev

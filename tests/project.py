@@ -3,11 +3,14 @@
 import json
 import os
 import select
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 LANES = [sys.executable, "-m", "lanes"]
+_SYSTEM_PATH = "/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
+GIT = os.environ.get("LANES_TEST_GIT") or shutil.which("git", path=_SYSTEM_PATH)
 
 
 class Project:
@@ -20,13 +23,20 @@ class Project:
             folder.mkdir(parents=True, exist_ok=True)
         # Built from nothing, so that no test can reach this machine's agents or credentials.
         self.env = {
-            "PATH": f"{Path(sys.executable).parent}:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "PATH": f"{Path(sys.executable).parent}:{_SYSTEM_PATH}",
             "HOME": str(self.root / "home"),
             "XDG_STATE_HOME": str(self.root / "state"),
             "SCRATCH": str(self.scratch),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
+        if "LANES_TEST_GIT" in os.environ:  # Its own folder may hold other programs.
+            (self.root / "given-git").mkdir(exist_ok=True)
+            if not (link := self.root / "given-git/git").exists():
+                link.symlink_to(GIT)
+            self.env["PATH"] = f"{link.parent}:{self.env['PATH']}"
+        if ref_format := os.environ.get("LANES_TEST_REF_FORMAT"):
+            init_args = (f"--ref-format={ref_format}", *init_args)
         self.git("init", "-q", "-b", "main", *init_args)
         self.git("config", "user.name", "Test")
         self.git("config", "user.email", "test@example.invalid")
