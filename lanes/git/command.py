@@ -34,10 +34,16 @@ _QUIET = (
     "core.ignoreStat=false",
     "core.quotePath=false",
     "gc.auto=0",
+    "hook.post-checkout.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-merge.enabled=false",
+    "hook.reference-transaction.enabled=false",
     "maintenance.auto=false",
     "submodule.recurse=false",
 )
-_QUIET_FLAGS = tuple(word for setting in _QUIET for word in ("-c", setting))
+# lanes reads messages as UTF-8. With reftable all lanes share one lock, for which git would wait only 0.1 s.
+_NEEDED = ("i18n.logOutputEncoding=UTF-8", "reftable.lockTimeout=5000")
+_QUIET_FLAGS = tuple(word for setting in (*_QUIET, *_NEEDED) for word in ("-c", setting))
 # These only catch a git that hangs. They leave room for checking out a huge tree through slow filters.
 TIMEOUT = 1800.0
 _STREAM_TIMEOUT_FACTOR = 8  # Packing or indexing a whole history can be silent for much longer.
@@ -106,6 +112,13 @@ class Git:
         """Returns the output, or None if git exits with an error."""
         done = self.run(*args)
         return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+
+    def config(self, pattern: str) -> dict[str, str]:
+        """The settings whose names, in lower case, match. Each spelling of a boolean is "true" or "false"."""
+        done = self.run("config", "-z", "--type=bool-or-str", "--get-regexp", f"^({pattern})$")
+        if done.returncode not in (0, 1):
+            raise GitError(["config"], done.stderr.decode(errors="replace"))
+        return dict(entry.partition("\n")[::2] for entry in split_paths(done.stdout))
 
     def contains(self, tip: str, commit: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", commit, tip) is not None

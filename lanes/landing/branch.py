@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from lanes.board.graph import nearest_blockers
 from lanes.git.command import Git
+from lanes.git.locks import ref_lock, remove_if_still
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import FindTask
-from lanes.landing.rollback import remove_if_still
 from lanes.landing.trailers import landed_attempts
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -72,7 +72,7 @@ class BranchLander:
         for number in count(1):
             name = stem if number == 1 else f"{stem}-{number}"
             ref = f"refs/heads/{name}"
-            remove_if_still(self._git_dir / f"{ref}.lock")  # A git that was killed leaves this.
+            remove_if_still(ref_lock(self._git_dir, ref))  # A git that was killed leaves this.
             if not self._git.ask("rev-parse", "-q", "--verify", ref):
                 tree = self._git("rev-parse", f"{work.commit}^{{tree}}")
                 commit = self._builder.commit(tree, (work.base,), work.message, to_land=True)

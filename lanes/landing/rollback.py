@@ -9,40 +9,31 @@ out wherever a file is missing. Each step can be repeated, so a rollback may its
 """
 
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git, GitError, join_paths
+from lanes.git.locks import ref_lock, remove_if_still
 from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
 
 _CLOCK_SLACK = 0.05  # File times come from a coarser clock than ours.
 _START_SLACK = 2.0  # The start times of processes are coarser still.
 _LONGEST_MOVE = 120.0
-_SETTLE = 1.0
 _BLOCK = 1024  # A write that is cut short ends on a multiple of this, and a person's edit rarely does.
 
 
 def clear_locks(git_dir: Path, ref: str, checkout: Path | None, began: float) -> None:
     """Removes the locks of a git that was started at `began`, and is dead."""
-    locks = [git_dir / f"{ref}.lock"]
+    locks = [ref_lock(git_dir, ref)]
     if checkout:
         own_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
-        locks += [own_dir / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD", "AUTO_MERGE")]
+        locks += [ref_lock(own_dir, name) for name in ("HEAD", "ORIG_HEAD", "AUTO_MERGE")]
+        locks.append(own_dir / "index.lock")
     for lock in locks:
         with suppress(FileNotFoundError):
             made = lock.stat().st_mtime
             if began - _CLOCK_SLACK <= made <= began + _LONGEST_MOVE and not _may_be_held(checkout, made):
                 remove_if_still(lock)
-
-
-def remove_if_still(lock: Path) -> None:
-    """Removes one of git's locks, unless it is released or touched within its first second."""
-    with suppress(FileNotFoundError):
-        made = lock.stat().st_mtime
-        time.sleep(max(0.0, min(_SETTLE, made + _SETTLE - time.time())))
-        if lock.stat().st_mtime == made:
-            lock.unlink()
 
 
 def _may_be_held(checkout: Path | None, made: float) -> bool:

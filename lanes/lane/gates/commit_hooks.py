@@ -2,13 +2,13 @@
 
 import os
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.git.command import Git, split_paths
+from lanes.git.command import Git, join_paths, split_paths
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.attempts import Failure, Gate
@@ -26,6 +26,7 @@ _OR_SKIP = "or skip the hooks with `commit_hooks = false`. No task was charged"
 class CommitHooks:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._listed: dict[Gate, list[str]] = {}
 
     @cached_property
     def _folder(self) -> Path:
@@ -36,7 +37,7 @@ class CommitHooks:
         return top / named if (top / named).is_dir() else self._workspace.layout.checkout / named
 
     def has(self, hook: Gate) -> bool:
-        return self._workspace.settings.commit_hooks and os.access(self._folder / hook, os.X_OK)
+        return self._workspace.settings.commit_hooks and bool(self._commands(hook))
 
     def run(self, context: JobContext, hook: Gate, *args: str) -> Failure | None:
         return self._failure(context, hook, self._run(context, hook, *args))
@@ -93,8 +94,11 @@ class CommitHooks:
     def _require_pre_commit(self, context: JobContext) -> None:
         """Runs it once a lane. With nothing staged it may well fail, so it only has to start and end."""
         proof = self._workspace.worktree.notes / "pre-commit-ran"
-        if proof.exists() and proof.stat().st_mtime >= (self._folder / "pre-commit").stat().st_mtime:
-            return
+        file, commands = self._folder / "pre-commit", join_paths(self._commands(Gate.PRE_COMMIT))
+        with suppress(OSError):
+            changed_at = file.stat().st_mtime if file.exists() else 0
+            if proof.stat().st_mtime >= changed_at and proof.read_bytes() == commands:
+                return
         self._workspace.worktree.protect_index()
         exit = self._run(context, Gate.PRE_COMMIT)
         if (exit.stopped or exit.code in (126, 127)) and (
@@ -104,7 +108,7 @@ class CommitHooks:
                 f"Your pre-commit hook cannot run in a lane: {failure.summary}. Give the lanes what it "
                 f"lacks with `setup`, {_OR_SKIP}. Log: {failure.log}"
             )
-        proof.touch()
+        proof.write_bytes(commands)
 
     def _run(self, context: JobContext, hook: Gate, *args: str) -> Exit:
         """Starts the hook as git would, but not through `git hook run`.
@@ -124,7 +128,7 @@ class CommitHooks:
             if hook is Gate.PRE_COMMIT and self._may_stash():
                 stack.enter_context(LockFile(workspace.layout.state / "stash.lock"))
                 stash = tuple(workspace.layout.git_dir / name for name in _STASH_FILES)
-            for command in (*self._configured(hook), f"exec {shlex.quote(str(self._folder / hook))}"):
+            for command in self._commands(hook) or ["true"]:  # It may just have been removed.
                 # The shell also runs a script that has no #! line, as git does.
                 argv = [*shell(f'{command} "$@"'), hook, *args]
                 exit = workspace.run(context, argv, log_name, workspace.settings.check_timeout, env, stash)
@@ -137,17 +141,33 @@ class CommitHooks:
         """git puts this folder on a hook's PATH, for scripts such as git-sh-setup."""
         return self._workspace.worktree.git("--exec-path")
 
+    def _commands(self, hook: Gate) -> list[str]:
+        file = self._folder / hook
+        own = [f"exec {shlex.quote(str(file))}"] if os.access(file, os.X_OK) else []
+        if not self._config:
+            return own
+        return [] if self._config.get(f"hook.{hook}.enabled") == "false" else [*self._configured(hook), *own]
+
+    @cached_property
+    def _config(self) -> dict[str, str]:
+        return self._workspace.worktree.git.config(r"hook\..+\.(event|enabled)")
+
     def _configured(self, hook: Gate) -> list[str]:
         """The `hook.NAME.command` settings that git 2.54 and later run before the hook's file."""
         git = self._workspace.worktree.git
-        # An older git refuses this command. A disabled hook is listed under a name that has no setting.
-        names = split_paths(git.run("hook", "list", "-z", hook).stdout)
-        return list(filter(None, (git.ask("config", f"hook.{name}.command") for name in names)))
+        if hook not in self._listed:
+            # An older git refuses this command. A disabled hook is listed under a name that has no setting.
+            names = split_paths(git.run("hook", "list", "-z", hook).stdout)
+            self._listed[hook] = list(
+                filter(None, (git.ask("config", f"hook.{name}.command") for name in names))
+            )
+        return self._listed[hook]
 
     def _may_stash(self) -> bool:
         """All worktrees share one stash, and lint-staged takes the newest entry for its own."""
         files = (self._folder / "pre-commit", self._folder.parent / "pre-commit")
         text = b"".join(file.read_bytes() for file in files if file.is_file())
+        text += join_paths(self._configured(Gate.PRE_COMMIT))
         in_node = (self._workspace.worktree.path / "node_modules/lint-staged").exists()
         return in_node or any(word in text for word in (b"stash", b"lint-staged", b"lefthook"))
 

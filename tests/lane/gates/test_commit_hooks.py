@@ -1,10 +1,11 @@
 """The user's commit hooks and signing key."""
 
-import os
 import shutil
 import subprocess
 
 import pytest
+
+from tests.git.versions import needs_git
 
 AGENT = "echo $LANES_TASK_ID >> $SCRATCH/paid; echo text > $LANES_TASK_ID"
 CONVENTIONAL = "head -n1 $1 | grep -Eq '^[a-z]+: .{1,30}$' || { echo not conventional; exit 1; }"
@@ -97,10 +98,8 @@ def test_a_hook_needs_no_first_line_and_finds_the_scripts_of_git(project):
     assert project.lines("seen") == ["a"]
 
 
+@needs_git(2, 54)
 def test_hooks_from_the_configuration_run_before_the_file(project):
-    git = shutil.which("git")
-    if b"unknown subcommand" in subprocess.run([git, "hook", "list"], capture_output=True).stderr:
-        pytest.skip("needs git 2.54")
     for name in ("on", "off"):
         project.git("config", f"hook.{name}.event", "pre-commit")
         project.git("config", f"hook.{name}.command", f"[ ! -e a ] || echo {name} >> $SCRATCH/ran")
@@ -108,8 +107,25 @@ def test_hooks_from_the_configuration_run_before_the_file(project):
     hook(project, "pre-commit", "[ ! -e a ] || echo file >> $SCRATCH/ran")
     project.agent(AGENT)
     project.board({"id": "a"})
-    project.lanes("run", env={"PATH": f"{os.path.dirname(git)}:{project.env['PATH']}"})
+    project.lanes("run")
     assert project.lines("ran") == ["on", "file"]
+
+
+@needs_git(2, 55)
+def test_commit_hooks_from_the_configuration_are_gates_and_no_other_runs(project):
+    project.git("config", "hook.guard.event", "pre-commit")
+    project.git("config", "hook.guard.command", "test ! -e bad")
+    project.git("config", "hook.sign.event", "commit-msg")
+    project.git("config", "hook.sign.command", "echo 'Seen-by: hook' >>")
+    for event in ("post-checkout", "post-index-change", "post-merge", "reference-transaction"):
+        project.git("config", "--add", "hook.other.event", event)
+    project.git("config", "hook.other.command", "echo >> $SCRATCH/other")
+    project.agent(AGENT, "repairs = 0")
+    project.board({"id": "bad"}, {"id": "good"})
+    project.lanes("run", code=2)
+    assert project.lines("other") == []
+    assert project.landed() == ["good"]
+    assert "Seen-by: hook" in project.git("log", "-n1")
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
