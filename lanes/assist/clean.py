@@ -15,9 +15,9 @@ from lanes.landing.trailers import landed_attempts
 from lanes.lane.journal import Journal
 from lanes.lane.lock import WorkerLock
 from lanes.lane.site import worktrees_folder
-from lanes.lane.worktree.git_state import LOCK_REASON
 from lanes.lane.worktree.leftovers import remove
-from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Attempt
+from lanes.lane.worktree.registration import LOCK_REASON
+from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, START_REFS, Attempt
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status
@@ -127,7 +127,8 @@ def _runs(board: Board, attempts: list[Attempt], keep: int) -> Iterator[Item]:
 
 def _refs(board: Board, attempts: list[Attempt]) -> Iterator[Item]:
     git = Git(board.layout.checkout)
-    if not (refs := git("for-each-ref", "--format=%(refname)", ATTEMPT_REFS, HEAD_REFS).splitlines()):
+    listing = git("for-each-ref", "--format=%(refname)", ATTEMPT_REFS, HEAD_REFS, START_REFS)
+    if not (refs := listing.splitlines()):
         return
     # Landed work is found by its trailer. So it still counts after a rebase, and does not after a reset.
     since = [f"--since=@{int(attempts[0].started_at) - _DAY}"] if attempts else []

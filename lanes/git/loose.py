@@ -22,7 +22,7 @@ class LooseObjects:
 
     def write(self, kind: bytes, content: bytes, *, like: str) -> str:
         data = b"%s %d\0%s" % (kind, len(content), content)
-        oid = _id_of(data, like)
+        oid = object_id(data, like=like)
         # A sound file is never replaced, since a power cut could then empty it.
         with suppress(OSError):
             if not self.set_aside_if_damaged(oid):
@@ -33,6 +33,9 @@ class LooseObjects:
                 return self._store(oid, data)
         return self._store(oid, data)
 
+    def has(self, oid: str) -> bool:
+        return os.path.exists(self._path(oid))
+
     def set_aside_if_damaged(self, oid: str) -> bool:
         """git takes any file of the right name for the object, and would never write it again.
 
@@ -41,7 +44,7 @@ class LooseObjects:
         path = self._path(oid)
         try:
             with open(path, "rb") as file, suppress(zlib.error):
-                if _id_of(zlib.decompress(file.read()), oid) == oid:
+                if object_id(zlib.decompress(file.read()), like=oid) == oid:
                     return False
             os.replace(path, f"{self._folder}/{oid[:2]}/tmp_obj_damaged_{oid[2:]}")
         except OSError:
@@ -75,5 +78,5 @@ class LooseObjects:
         return oid
 
 
-def _id_of(data: bytes, like: str) -> str:
+def object_id(data: bytes, *, like: str) -> str:
     return hashlib.new("sha1" if len(like) == 40 else "sha256", data).hexdigest()

@@ -85,6 +85,12 @@ class Objects:
         oid, _, answer = self._resolver.request(os.fsencode(ref) + b"\n").partition(b" ")
         return oid.decode() if answer == b"found\n" else None
 
+    def require(self, oid: str) -> None:
+        """Raises DamagedObject unless the repository has it now, whatever this class remembers."""
+        if not self._loose.has(oid):
+            self._recent.pop(oid, None)
+            self.read(oid)
+
     def content_of(self, entry: Entry | None) -> bytes:
         """A folder, a submodule and a missing file have none."""
         if not entry or entry.is_tree or entry.mode == GITLINK_MODE:

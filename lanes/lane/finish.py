@@ -14,7 +14,7 @@ from lanes.lane.message import commit_message
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Failure, Gate, Verdict, Work
+from lanes.model.attempts import ATTEMPT_REFS, Failure, Gate, Verdict, Work
 from lanes.model.fences import last_fence
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, AttemptResult
@@ -59,7 +59,7 @@ class AttemptFinisher:
             failure = _agent_failure(report, self._workspace.shown(f"{job.attempt_id}.log"))
         elif job.task.kind is not Kind.CHANGE:
             failure = _response_failure(job, work.response)
-        elif not (work.paths or snapshot.refused):
+        elif not (work.paths or snapshot.refused or work.ignored):
             if not report and job.progress.work and job.progress.work.paths:
                 work = job.progress.work  # Another task has landed the very same change.
             else:
@@ -103,7 +103,7 @@ class AttemptFinisher:
             tree,
             largest=largest,
             leave_out=own_files,
-            aside=job.attempt_id,
+            attempt_id=job.attempt_id,
             tracked_only=tracked_only,
         )
 
@@ -124,9 +124,7 @@ class AttemptFinisher:
         commit = job.base
         if paths:
             commit = workspace.objects.commit(snapshot.tree, (job.base,), message, workspace.config.author)
-            workspace.worktree.git_state.set_ref(ATTEMPT_REFS + job.attempt_id, commit)
-        if snapshot.own_head:
-            workspace.worktree.git_state.set_ref(HEAD_REFS + job.attempt_id, snapshot.own_head)
+            workspace.keep_commit(ATTEMPT_REFS + job.attempt_id, commit, job.base)
         return Work(
             attempt_id=job.attempt_id,
             base=job.base,
@@ -136,6 +134,7 @@ class AttemptFinisher:
             message=message,
             response=response,
             session_id=session_id,
+            ignored=tuple(snapshot.ignored),
         )
 
     def _gate(
@@ -147,7 +146,7 @@ class AttemptFinisher:
             for _ in range(2):
                 self._workspace.worktree.protect_index()
                 failure, before = self._hooks.run(context, Gate.PRE_COMMIT), snapshot.tree
-                snapshot = self._snapshot(job, before, tracked_only=True)
+                snapshot = self._snapshot(job, before, tracked_only=True)._replace(ignored=snapshot.ignored)
                 if snapshot.tree == before:
                     break
                 work = self._commit(job, report, snapshot)
@@ -166,10 +165,7 @@ class AttemptFinisher:
     def _quick_gates(
         self, job: AttemptJob, snapshot: Snapshot, work: Work
     ) -> tuple[list[Verdict], Failure | None]:
-        objects = self._workspace.objects
-        changes = list(objects.changes(objects.tree_of(job.base), snapshot.tree))
-        gates = QuickGates(self._workspace, job.task, job.base, changes, snapshot.refused)
-        verdicts, failure = gates.apply(work.commit)
+        verdicts, failure = QuickGates(self._workspace, job, snapshot).apply(work.commit)
         if failure and snapshot.refused:
             kept = self._workspace.worktree.aside(job.attempt_id)
             failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")

@@ -5,11 +5,14 @@ reads the journal, and salvages an attempt that has begun but has no result: it 
 the earlier worker would have. If the agent's report is missing too, the pass counts as interrupted. Only then
 may a job reset the worktree. A RecoverJob is answered with the result that the journal then holds.
 
-There are three kinds of error:
+There are four kinds of error:
 
 - A git that was killed or timed out says nothing of the job, which is tried once more.
-- An OSError or a LanesError means that this machine cannot work. The result is `broken`, which stops the run,
-  and the journal stays for the next run to salvage.
+- Any other failure of git or of a file may come from damage to the worktree, or from `git gc --prune=now`.
+  The step is tried a few more times. A worktree that holds an agent's files gets a new index and git dir
+  around them, and any other is made anew.
+- If that does not help, or after any other LanesError, this machine cannot work. The result is `broken`,
+  which stops the run, and the journal stays for the next run to salvage.
 - Any other exception is a bug, and would come again on each replay. It fails only the job that raised it.
   That job's files are kept, and the lane goes on in a new worktree.
 """
@@ -25,6 +28,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.git.command import GitError
+from lanes.git.objects import DamagedObject
 from lanes.lane.attempt import AttemptStarter
 from lanes.lane.environment.setup import Setup
 from lanes.lane.finish import AttemptFinisher
@@ -33,8 +37,10 @@ from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.gates.judge import run_judge
 from lanes.lane.journal import DISK_FULL, Begun, Journal
 from lanes.lane.workspace import WORKERS_LOG, Cancelled, JobContext, Workspace
+from lanes.lane.worktree.kept_files import bring_back
+from lanes.lane.worktree.worktree import FolderLost
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Failure, Gate, Phase, Span
+from lanes.model.attempts import START_REFS, Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
 from lanes.model.jobs import (
     Activity,
@@ -54,6 +60,8 @@ from lanes.process.cancel import Cancel
 
 _WORKER_DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
 _EXPECTED = (Cancelled, OSError, LanesError)
+_MOST_TRIES = 8
+_TRIES_BEFORE_REMAKING = 3  # A new worktree has to be set up, and has no warm caches.
 
 
 def broken(job: Job, why: str, *, unsaved: bool) -> Result:
@@ -66,7 +74,6 @@ class Lane:
 
     def __init__(self, config: LaneConfig, site: Site, number: int) -> None:
         self._new_workspace = partial(Workspace, config, site, number)
-        self._retrying = False
         self._all_saved = False  # Whether the worktree is known to hold no unsaved work.
         self._open()
         self._journal = Journal(self._workspace.layout, number)
@@ -102,16 +109,35 @@ class Lane:
         return result
 
     def _run_with_retry(self, job: Job, new_context: Callable[[], JobContext]) -> Result:
-        self._retrying = False
-        try:
-            return self._perform(new_context(), job)
-        except GitError as error:
-            if not error.killed:
-                raise
-        # The state of the worktree is now unknown, so this goes on as a dead worker's successor would.
-        self._reopen()
-        self._all_saved, self._retrying = False, True
-        return self._perform(new_context(), job)
+        tries = 0
+        while True:
+            tries, worktree = tries + 1, self._workspace.worktree
+            try:
+                result = self._perform(new_context(), job)
+                is_verdict = result.failure and not isinstance(result, AttemptResult)
+                # A check that is itself what damages its worktree is believed the second time.
+                if not (is_verdict and tries == 1 and worktree.git_state.is_damaged()):
+                    return result
+                remake = True
+            except (OSError, LanesError) as error:
+                if not self._may_try_again(error, tries):
+                    raise
+                may_pass = isinstance(error, GitError) or (isinstance(error, OSError) and self._all_saved)
+                if not (may_pass or (tries == 1 and worktree.git_state.is_damaged())):
+                    raise
+                remake = not may_pass or (
+                    tries == _TRIES_BEFORE_REMAKING and not isinstance(error, DamagedObject)
+                )
+            # The state of the worktree is now unknown, so this goes on as a dead worker's successor would.
+            self._reopen()
+            if remake and self._all_saved:
+                self._log(f"{worktree.path} may be damaged, so it is made anew.")
+                self._workspace.worktree.discard()
+
+    def _may_try_again(self, error: Exception, tries: int) -> bool:
+        if _is_lack_of_space(error) or self._workspace.lack_of_space():
+            return False
+        return tries < (2 if isinstance(error, GitError) and error.killed else _MOST_TRIES)
 
     def _perform(self, context: JobContext, job: Job) -> Result:
         earlier = None if self._all_saved else self._salvage(context)
@@ -134,12 +160,15 @@ class Lane:
         if isinstance(prepared, Failure):
             return AttemptResult(job_id=job.id, failure=prepared)
         begun, conflicts = prepared
+        self._ready_saved_work(begun)
         self._journal.write(begun)
         self._all_saved = False
         report = None
         if job.agent_choice:
             try:
                 report = self._starter.run_agent(context, job, conflicts)
+                if report.ending is Ending.FAILED and self._workspace.worktree.git_state.is_damaged():
+                    report = replace(report, ending=Ending.INTERRUPTED, detail="its lane was damaged")
                 self._journal.write(report)
             except _EXPECTED:
                 raise
@@ -147,13 +176,28 @@ class Lane:
                 return self._fail_attempt(context, begun, None, error)
         return self._finish(context, begun, report)
 
+    def _ready_saved_work(self, begun: Begun) -> None:
+        workspace, job = self._workspace, begun.job
+        if job.progress.work and job.progress.work.ignored:
+            bring_back(
+                workspace.worktree.ignored_folder(job.progress.work.attempt_id), workspace.worktree.path
+            )
+        if begun.tree != workspace.objects.tree_of(job.base):
+            # Only the index keeps that tree from `git gc`, and the agent may replace the index.
+            commit = workspace.objects.commit(begun.tree, (job.base,), "Start\n", workspace.config.author)
+            workspace.keep_commit(self._start_ref, commit, job.base)
+
+    @property
+    def _start_ref(self) -> str:
+        return START_REFS + self._workspace.worktree.path.name
+
     def _salvage(self, context: JobContext) -> AttemptResult | None:
         """Returns the result of the journal's attempt, after finishing that attempt if it has none."""
         begun, report, result, damage = self._journal.read()
         if damage:
             self._log(f"A lane's journal cannot be read: {damage}")
             self._give_up_journal("unknown-task")
-        elif begun and not result and self._workspace.worktree.attach():
+        elif begun and not result and self._workspace.worktree.path.is_dir():
             context.spans.append(Span(Phase.AGENT, begun.at, time.time()))
             # A job with no agent only applies gates to saved work, and can simply run again.
             if report or begun.job.agent_choice:
@@ -164,26 +208,39 @@ class Lane:
 
     def _finish(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
         try:
-            return self._record(context, self._commit_and_gate(context, begun, report))
+            result = self._record(context, self._commit_and_gate(context, begun, report))
         except _EXPECTED:
             raise
         except Exception as error:
             return self._fail_attempt(context, begun, report, error)
+        if begun.job.progress.work and self._workspace.worktree.git_state.is_attached:
+            self._workspace.worktree.git_state.delete_ref(self._start_ref)
+        return result
 
     def _commit_and_gate(
         self, context: JobContext, begun: Begun, report: AgentReport | None
     ) -> AttemptResult:
-        try:
-            with context.phase(Phase.COMMIT, announce=False):
-                return self._finisher.finish(context, begun, report)
-        except (OSError, GitError) as error:
-            will_retry = isinstance(error, GitError) and error.killed and not self._retrying
-            if will_retry or _is_lack_of_space(error) or self._workspace.lack_of_space():
-                raise
-            kept = self._workspace.worktree.set_aside(begun.job.attempt_id)
-            summary = f"Its files cannot be committed, and are kept in {kept}: {one_line(str(error), 200)}"
-            failure = Failure(gate=Gate.FILES, summary=_valid_text(summary))
-            return AttemptResult(job_id=begun.job.id, report=report, failure=failure)
+        job, worktree, tries = begun.job, self._workspace.worktree, 0
+        while True:
+            tries += 1
+            try:
+                with context.phase(Phase.COMMIT, announce=False):
+                    return self._finisher.finish(context, begun, report)
+            except (OSError, GitError, FolderLost) as error:
+                if _is_lack_of_space(error) or self._workspace.lack_of_space():
+                    raise
+                if isinstance(error, FolderLost) or not self._may_try_again(error, tries):
+                    return self._give_up_files(job, report, error)
+            worktree.distrust()
+
+    def _give_up_files(self, job: AttemptJob, report: AgentReport | None, error: Exception) -> AttemptResult:
+        kept, cause = self._set_worktree_aside(job.attempt_id), _valid_text(one_line(str(error), 200))
+        if isinstance(error, FolderLost | DamagedObject):  # Neither is the task's fault.
+            self._log(f"Job {job.id} starts again, since {cause}. Files are kept in {kept or 'no folder'}.")
+            report = report and replace(report, ending=Ending.INTERRUPTED, detail=cause)
+            return AttemptResult(job_id=job.id, report=report, cancelled=not report)
+        failure = Failure(gate=Gate.FILES, summary=f"Its files cannot be committed: {cause}")
+        return AttemptResult(job_id=job.id, report=report, failure=_with_files_kept(failure, kept))
 
     def _fail_attempt(
         self, context: JobContext, begun: Begun, report: AgentReport | None, bug: Exception
@@ -193,7 +250,6 @@ class Lane:
         self._reopen()
         worktree, work = self._workspace.worktree, None
         try:
-            worktree.attach()
             work = self._finisher.save(begun, report)
         except Exception as error:
             self._log(f"The files of job {job.id} cannot be committed.", error)
@@ -226,8 +282,8 @@ class Lane:
         return kept
 
     def _set_worktree_aside(self, suffix: str) -> str | None:
-        worktree = self._workspace.worktree
-        return str(worktree.set_aside(suffix)) if worktree.path.exists() else None
+        kept = self._workspace.worktree.set_aside(suffix)
+        return str(kept) if kept else None
 
     def _report_bug(self, job_id: str, bug: Exception) -> Failure:
         self._log(f"Job {job_id} raised an unexpected exception.", bug)
@@ -272,7 +328,7 @@ def _valid_text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _is_lack_of_space(error: OSError | GitError) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in DISK_FULL
-    return any(words in error.stderr for words in ("No space left", "Disk quota", "Out of diskspace"))
+def _is_lack_of_space(error: Exception) -> bool:
+    if isinstance(error, GitError):
+        return any(words in error.stderr for words in ("No space left", "Disk quota", "Out of diskspace"))
+    return isinstance(error, OSError) and error.errno in DISK_FULL

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from lanes.lane.worktree.half_made import remove_half_made_worktrees
+from lanes.lane.worktree.registration import remove_broken_worktrees
 from lanes.model.layout import Layout
 from lanes.process.files import LockFile
 from lanes.process.tree import TAG_VARIABLE, end_tree
@@ -84,5 +84,5 @@ class WorkerLock:
     def _end_orphans(self) -> None:
         if os.fstat(self._lock.fd).st_size:
             end_tree(self._tag)
-            remove_half_made_worktrees(self._layout)
+            remove_broken_worktrees(self._layout)
             os.ftruncate(self._lock.fd, 0)  # This comes last, since this process may be killed too.

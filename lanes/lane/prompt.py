@@ -27,6 +27,14 @@ _FOR_A_CHANGE = """\
 _FOR_A_RESPONSE = """\
 - Your final message is the result. Change no file: changes are thrown away.
 """
+_IGNORED = """\
+## Files that git ignores
+
+An earlier pass wrote the files below. An ignore rule hides them, so they are not committed, and no check sees
+them. If one belongs in the repository, run `git add -f` on it, or narrow the rule that `git check-ignore -v`
+names. If it does not, delete it.
+
+"""
 
 
 def build_prompt(job: AttemptJob, settings: Settings, conflict: str = "") -> str:
@@ -81,6 +89,8 @@ def _state_of_the_work(job: AttemptJob, conflict: str) -> Iterator[str]:
         yield f"## Resolve a merge conflict first\n\n{conflict}"
     if progress.failure and progress.failure.gate is not Gate.CONFLICT:
         yield _failure(progress.failure, saved=bool(saved))
+    if progress.work and progress.work.ignored:
+        yield _IGNORED + "\n".join(f"    {one_line(path, 500)}" for path in progress.work.ignored[:200])
     if saved and progress.purpose is Purpose.RESUME:
         yield "## Carry on\n\nAn earlier pass was cut short. `git diff HEAD` shows its work: finish the task."
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lanes.git.command import Git
 from lanes.lane.environment.secrets import find_secrets
+from lanes.lane.worktree.registration import remove_broken_worktrees
 from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig, Site
 from lanes.model.layout import Layout
@@ -50,6 +51,7 @@ def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
         raise LanesError(
             f"Cannot make lanes in {worktrees}: {error.strerror}. Set XDG_STATE_HOME to a folder of yours."
         ) from error
+    remove_broken_worktrees(layout)  # git cannot list the worktrees while one of them is broken.
     return Site(
         git_dir=str(layout.git_dir),
         checkout=str(layout.checkout),

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lanes.git.objects import Objects
+from lanes.git.pruning import secure
 from lanes.lane.environment.variables import PYTHON_LAYER, lane_environment
 from lanes.lane.site import lack_of_space, layout_of, worker_name
 from lanes.lane.worktree.leftovers import Leftovers, remove
@@ -83,6 +84,11 @@ class Workspace:
             self.layout.git_dir / "objects",
         )
 
+    def keep_commit(self, ref: str, commit: str, parent: str) -> None:
+        """Puts a new commit under a ref. A GitError may mean that `git gc` pruned some of it first."""
+        self.worktree.git_state.set_ref(ref, commit)
+        secure(self.layout.git_dir, self.objects, commit, parent)
+
     def empty_temp(self) -> None:
         for name in os.listdir(private_dir(self.temp)):
             remove(self.temp / name)
@@ -148,7 +154,7 @@ def _temporary_folder(link: Path) -> Path:
         folder = link.readlink()
         if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
             return folder
-    link.unlink(missing_ok=True)
+    remove(link)
     too_long = len(os.path.realpath(tempfile.gettempdir())) > _LONGEST_TEMP and os.access("/tmp", os.W_OK)
     link.symlink_to(
         folder := Path(tempfile.mkdtemp(prefix="lanes-", dir="/tmp" if too_long else None)).resolve()

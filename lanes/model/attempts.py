@@ -8,6 +8,7 @@ from lanes.model.agents import AgentReport, Session
 
 ATTEMPT_REFS = "refs/lanes/attempts/"
 HEAD_REFS = "refs/lanes/heads/"  # the commits that an agent made itself
+START_REFS = "refs/lanes/starts/"  # by lane: saved work on a newer base, for as long as an attempt is on it
 
 
 class Purpose(StrEnum):
@@ -60,6 +61,8 @@ class Gate(StrEnum):
     # The quick gates, which read the change in its lane.
     SECRETS = "secrets"
     FILES = "files"
+    CASE = "case"
+    IGNORED = "ignored"
     PROTECT = "protect"
     SCOPE = "scope"
     TESTS = "tests"
@@ -152,6 +155,7 @@ class Work(Struct, frozen=True, kw_only=True):
     message: str = ""  # of the commit that will land
     response: str = ""
     session_id: str | None = None
+    ignored: tuple[str, ...] = ()  # new source that an ignore rule hides, which is kept beside the lanes
 
 
 class Stage(StrEnum):

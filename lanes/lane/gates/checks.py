@@ -63,7 +63,8 @@ class CheckRunner:
         suite = self._suite(check.gate, check, self._variables(check, view))
         is_retest = bool(job.tests) and check == job.checks[-1]
         if view.head != job.commit:
-            git_state.set_ref("HEAD", view.head)
+            self._workspace.keep_commit("HEAD", view.base, job.base)
+            self._workspace.keep_commit("HEAD", view.head, view.base)
         settled = retest(suite, job.tests, 1, job.flaky) if is_retest else self._run_whole(suite)
         if view.head != job.commit:
             git_state.set_ref("HEAD", job.commit)

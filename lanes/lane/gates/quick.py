@@ -3,15 +3,19 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
+from lanes.git.case_twins import added_case_twins
 from lanes.git.merge import DISPLACED
-from lanes.git.objects import Change, Entry
+from lanes.git.objects import Entry
 from lanes.lane.gates.check_edits import check_edits
 from lanes.lane.gates.weakened_tests import Finding, weakened_tests
 from lanes.lane.workspace import Workspace
+from lanes.lane.worktree.ignored_source import added_text, is_used
+from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.attempts import Failure, Gate, Verdict
 from lanes.model.globs import matcher
-from lanes.model.tasks import Task
+from lanes.model.jobs import AttemptJob
 from lanes.model.text import listed, one_line
 
 _MOST_REMARKS = 50
@@ -19,23 +23,26 @@ _MARKERS = (re.compile(rb"^<{7} ", re.MULTILINE), re.compile(rb"^>{7} ", re.MULT
 
 
 class QuickGates:
-    def __init__(
-        self, workspace: Workspace, task: Task, base: str, changes: list[Change], refused: list[str]
-    ) -> None:
+    def __init__(self, workspace: Workspace, job: AttemptJob, snapshot: Snapshot) -> None:
         self._workspace = workspace
-        self._task = task
-        self._base = base
-        self._changes = changes
-        self._refused = refused
+        self._task = job.task
+        self._attempt_id = job.attempt_id
+        self._trees = workspace.objects.tree_of(job.base), snapshot.tree
+        self._changes = list(workspace.objects.changes(*self._trees))
+        self._refused = snapshot.refused
+        self._ignored = snapshot.ignored
         # The cache is small, since files can be large.
         self._read = lru_cache(2)(workspace.objects.content_of)
 
     def apply(self, commit: str) -> tuple[list[Verdict], Failure | None]:
         """Stops at a failure. Secrets go first, as the report hides a diff only if that gate failed."""
         task, workspace = self._task, self._workspace
+        twins = added_case_twins(workspace.objects, *self._trees)
         gates: tuple[tuple[Gate, object, Callable[[], Iterator[str]], str], ...] = (
             (Gate.SECRETS, workspace.site.secrets, self._with_secrets, "It would commit a secret"),
             (Gate.FILES, self._refused, lambda: iter(self._refused), "These cannot be committed"),
+            (Gate.CASE, twins, lambda: iter(twins), "These names differ only by case"),
+            (Gate.IGNORED, self._ignored, self._needed, "It needs new files that an ignore rule hides"),
             (Gate.PROTECT, True, self._protected, "It changed protected paths"),
             (Gate.SCOPE, task.scope, self._out_of_scope, f"It left its scope ({listed(task.scope)})"),
             (Gate.TESTS, True, self._weakened, "It weakened the tests"),
@@ -46,15 +53,33 @@ class QuickGates:
             if applies:
                 found = list(findings())
                 detail = f"{complaint}: {listed(found)}" if found else ""
-                remarks = self._remarks() if gate is Gate.TESTS and not found else ()
+                remarks = () if found else self._remarks(gate)
                 verdicts.append(
                     Verdict(gate=gate, sha=commit, passed=not found, detail=detail, remarks=remarks)
                 )
                 if found:
-                    if gate is Gate.TESTS:
-                        detail += ". If that is meant, set the task's allow_test_changes"
+                    detail += self._advice(gate)
                     return verdicts, Failure(gate=gate, summary=detail, output="\n".join(found[:200]))
         return verdicts, None
+
+    def _advice(self, gate: Gate) -> str:
+        return {
+            Gate.CASE: ". On macOS and Windows they would be one name: keep one spelling",
+            Gate.IGNORED: f". Use `git add -f`, or narrow the rule. They are kept in {self._kept_in}",
+            Gate.TESTS: ". If that is meant, set the task's allow_test_changes",
+        }.get(gate, "")
+
+    @property
+    def _kept_in(self) -> Path:
+        return self._workspace.worktree.ignored_folder(self._attempt_id)
+
+    def _needed(self) -> Iterator[str]:
+        """A task that edits the ignore rules has chosen what they hide."""
+        if not self._changes:
+            yield from self._ignored
+        elif not any(each.path.endswith(".gitignore") for each in self._changes):
+            text = added_text(self._workspace.objects, *self._trees)
+            yield from (path for path in self._ignored if is_used(path, text))
 
     def _protected(self) -> Iterator[str]:
         return filter(matcher(self._workspace.config.protected), (each.path for each in self._changes))
@@ -69,10 +94,15 @@ class QuickGates:
     def _weakened(self) -> Iterator[str]:
         return (each.text for each in self._test_findings if each.fails and not self._task.allow_test_changes)
 
-    def _remarks(self) -> tuple[str, ...]:
+    def _remarks(self, gate: Gate) -> tuple[str, ...]:
+        if gate is Gate.IGNORED:
+            return (f"An ignore rule left out {listed(self._ignored)}, now kept in {self._kept_in}",)
+        return self._remarks_on_tests() if gate is Gate.TESTS else ()
+
+    def _remarks_on_tests(self) -> tuple[str, ...]:
         objects, settings = self._workspace.objects, self._workspace.config.settings
         commands = [*(check.command for check in settings.check), settings.held_out_check or ""]
-        on_base = partial(objects.find, objects.tree_of(self._base))
+        on_base = partial(objects.find, self._trees[0])
         texts = list(
             check_edits(commands, self._changes, on_base, self._read, own_commands=self._task.checks)
         )

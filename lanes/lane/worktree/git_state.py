@@ -2,37 +2,50 @@
 
 An agent may do anything to these: commit, switch branch, stage files, leave a rebase half done, or delete
 the `.git` file. None of it is trusted. `save_index` keeps the index before the agent starts, and `restore`
-puts everything back, so that the files alone say what the agent did.
+puts everything back, so that the files alone say what the agent did. `rebuild` needs no saved index.
 """
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import Git, GitError, join_paths, split_paths
 from lanes.git.coprocess import Coprocess
-from lanes.lane.worktree.leftovers import remove
+from lanes.git.locks import ref_lock, remove_if_still
+from lanes.lane.worktree.leftovers import own_folder, remove
+from lanes.lane.worktree.registration import NO_REFLOG, linked_folder, owner_of, register, write_link
 from lanes.model.layout import Layout
-from lanes.process.files import LockFile, private_dir, write_whole
+from lanes.process.files import write_whole
 
-LOCK_REASON = "in use by lanes"
 _SAVED_INDEX = "index.lanes"
 # Anything else in a worktree's git dir is a lock, or the state of a merge or rebase left half done.
 _LASTING = {
     *("HEAD", "commondir", "gitdir", "locked", "index", _SAVED_INDEX),
     *("config.worktree", "info", "modules", "reftable"),
 }
-_NO_REFLOG = ("-c", "core.logAllRefUpdates=false")
+_FILE_MODES = {"100644", "100755"}
 
 
 class Staged(NamedTuple):
     """What an agent did to the index that the files do not show."""
 
-    added: list[str]  # These may be ignored files that it added by force.
-    untracked: list[str]  # It ran `git rm --cached` on these, and they are now ignored.
+    added: Sequence[str] = ()  # These may be ignored files that it added by force.
+    untracked: Sequence[str] = ()  # It ran `git rm --cached` on these, and they are now ignored.
+    modified: Sequence[str] = ()  # It may have run `git add --renormalize` on these.
+    executable: Sequence[tuple[str, bool]] = ()  # It may have run `git add --chmod` on these.
     hidden: frozenset[str] = frozenset()  # `git sparse-checkout` removed these, which is no deletion.
+
+    def plus(self, other: "Staged") -> "Staged":
+        return Staged(
+            (*self.added, *other.added),
+            (*self.untracked, *other.untracked),
+            (*self.modified, *other.modified),
+            (*self.executable, *other.executable),
+            self.hidden | other.hidden,
+        )
 
 
 class GitState:
@@ -41,7 +54,7 @@ class GitState:
         self._git = git
         self._top = git.directory
         self._notes = notes
-        self._refs = Coprocess(git, *_NO_REFLOG, "update-ref", "--no-deref", "--stdin")
+        self._refs = Coprocess(git, *NO_REFLOG, "update-ref", "--no-deref", "--stdin")
         self._link = b""  # The content of the worktree's .git file.
         self._folder: Path | None = None
 
@@ -53,7 +66,13 @@ class GitState:
 
     @property
     def is_attached(self) -> bool:
-        return self._folder is not None and self._folder.is_dir() and self._top.is_dir()
+        return self._folder is not None and self._folder.is_dir() and self._has_link()
+
+    def is_damaged(self) -> bool:
+        """Whether git would fail in the worktree."""
+        if not self.is_attached or not (self.folder / "index").exists() or any(self.folder.glob("*.lock")):
+            return True
+        return self._git.run("diff-index", "--cached", "--quiet", "HEAD").returncode not in (0, 1)
 
     def close(self) -> None:
         self._refs.close()
@@ -61,27 +80,24 @@ class GitState:
     def attach(self) -> bool:
         """Finds the worktree as an earlier worker left it. Returns False if there is none."""
         self._folder = None
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             self._link = (self._notes / "link").read_bytes()
-            folder = self._top / os.fsdecode(self._link.removeprefix(b"gitdir: ").rstrip(b"\n"))
+            folder = linked_folder(self._top, self._link)
             # git gives a pruned worktree's name to the next one, so the folder may now be another's.
-            owner = folder / os.fsdecode((folder / "gitdir").read_bytes().rstrip(b"\n"))
-            if (folder / "commondir").exists() and self._top.samefile(os.path.normpath(owner.parent)):
+            if (folder / "commondir").exists() and (owner := owner_of(folder)) and self._top.samefile(owner):
                 self._folder = folder
         return self._folder is not None
 
     def forget(self) -> None:
         """From now on `attach` finds no worktree, in this process or any other."""
         self._folder = None
-        (self._notes / "link").unlink(missing_ok=True)
+        remove(own_folder(self._notes) / "link")
 
     def create(self, head: str) -> None:
-        """Registers a new worktree, which has no files yet."""
-        options = ("--force", "--force", "--detach", "--no-checkout", "--lock", "--reason", LOCK_REASON)
-        with LockFile(self._layout.worktrees_lock):
-            repository = Git(self._layout.git_dir)
-            repository(*_NO_REFLOG, "--git-dir=.", "worktree", "add", *options, str(self._top), head)
-        write_whole(private_dir(self._notes) / "link", (self._top / ".git").read_bytes())
+        """Registers the worktree anew. It has no index yet."""
+        self.close()
+        self.forget()
+        write_whole(self._notes / "link", register(self._layout, self._top, head, self._notes))
         if self.attach() and self._sparse_patterns.exists():
             shutil.copy(self._sparse_patterns, self._notes / self._sparse_patterns.name)
 
@@ -90,10 +106,13 @@ class GitState:
         try:
             self._refs.request(request, lines=2)
         except GitError:
-            # Only this worker writes that ref, so a lock on it was left by a dead worker.
-            folder = self.folder if name == "HEAD" else self._layout.git_dir
-            (folder / f"{name}.lock").unlink(missing_ok=True)
+            # Only this worker writes that ref, so a lock that stays was left by a dead worker.
+            remove_if_still(ref_lock(self.folder if name == "HEAD" else self._layout.git_dir, name))
             self._refs.request(request, lines=2)
+
+    def delete_ref(self, name: str) -> None:
+        with suppress(GitError):  # `git gc` may hold the lock. The ref is then deleted after its next use.
+            self._refs.request(f"start\ndelete {name}\ncommit\n".encode(), lines=2)
 
     def save_index(self) -> None:
         """git replaces the index file and never edits it, so a hard link keeps the present version."""
@@ -104,20 +123,17 @@ class GitState:
         except OSError:
             shutil.copy2(self.folder / "index", saved)
 
-    def restore(self, head: str, tree: str | None = None) -> tuple[str | None, Staged]:
+    def restore(self, head: str, tree: str | None = None, own_ref: str | None = None) -> Staged:
         """Brings back the saved index, and puts HEAD at `head`.
 
-        Given the tree of the saved index, it returns where HEAD had been moved to, and what had been staged.
+        Given the tree of the saved index, it returns what had been staged. `own_ref` keeps a HEAD that moved.
         """
-        folder, link = self.folder, self._top / ".git"
-        if not link.is_file() or link.read_bytes() != self._link:
-            remove(link)
-            private_dir(self._top)
-            link.write_bytes(self._link)
+        folder, staged = self.folder, Staged()
+        if not self._has_link():
+            write_link(self._top, self._link)
         for name in set(os.listdir(folder)) - _LASTING:
             if not name.startswith("sharedindex."):
                 remove(folder / name)
-        moved_to, staged = None, Staged([], [])
         saved, index = folder / _SAVED_INDEX, folder / "index"
         if saved.exists() and not (index.exists() and saved.samefile(index)):
             if tree:
@@ -126,9 +142,38 @@ class GitState:
             self._restore_sparse_patterns()
         saved.unlink(missing_ok=True)
         if (folder / "HEAD").read_bytes() != f"{head}\n".encode():
-            moved_to = self._git.ask("rev-parse", "-q", "--verify", "HEAD") if tree else None
+            moved_to = self._git.ask("rev-parse", "-q", "--verify", "HEAD^{commit}") if own_ref else None
+            if own_ref and moved_to and moved_to != head:
+                self.set_ref(own_ref, moved_to)
             self.set_ref("HEAD", head)
-        return None if moved_to == head else moved_to, staged
+        return staged
+
+    def rebuild(self, head: str, tree: str, own_ref: str) -> Staged:
+        """As `restore`, but it needs only the files: it makes a new index, and if need be a new git dir."""
+        self.close()
+        staged = Staged()
+        if self.attach():
+            with suppress(OSError, GitError):
+                write_link(self._top, self._link)
+                staged = self._staged(tree)
+                self.restore(head, own_ref=own_ref)
+                self._new_index(tree)
+                return staged
+        self.create(head)
+        self._new_index(tree)
+        return staged
+
+    def _new_index(self, tree: str) -> None:
+        remove(self.folder / "index")
+        self._git("read-tree", tree)
+        self._git.run("update-index", "-q", "--refresh")
+        if self._sparse_patterns.exists():  # Or else the files outside it would look deleted.
+            self._git.run("sparse-checkout", "reapply")
+
+    def _has_link(self) -> bool:
+        with suppress(OSError):
+            return not self._top.is_symlink() and (self._top / ".git").read_bytes() == self._link
+        return False
 
     @property
     def _sparse_patterns(self) -> Path:
@@ -142,15 +187,21 @@ class GitState:
 
     def _staged(self, tree: str) -> Staged:
         git = self._git
-        listing = ("diff-index", "--cached", "--name-status", "--no-renames", "-z", tree)
-        fields = split_paths(git.run(*listing).stdout)
-        changes = list(zip(fields[::2], fields[1::2], strict=False))
-        gone = [path for kind, path in changes if kind == "D" and os.path.lexists(self._top / path)]
+        fields = split_paths(git.run("diff-index", "--cached", "--no-renames", "-z", tree).stdout)
+        changes = [(*head[1:].split(), path) for head, path in zip(fields[::2], fields[1::2], strict=False)]
+        gone = [path for *_, kind, path in changes if kind == "D" and os.path.lexists(self._top / path)]
         ignored = b""
         # An index that was lost or emptied says nothing about single files.
         if gone and git.ask("ls-files"):
             ask = ("check-ignore", "--no-index", "-z", "--stdin")
             ignored = git.run(*ask, stdin=join_paths(gone), env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
         flags = split_paths(git.run("ls-files", "-z", "-t").stdout) if self._sparse_patterns.exists() else []
-        hidden = frozenset(line[2:] for line in flags if line[0] == "S")
-        return Staged([path for kind, path in changes if kind == "A"], split_paths(ignored), hidden)
+        return Staged(
+            added=[path for *_, kind, path in changes if kind == "A"],
+            untracked=split_paths(ignored),
+            modified=[path for *_, kind, path in changes if kind == "M"],
+            executable=[
+                (path, new == "100755") for old, new, *_, path in changes if old != new and new in _FILE_MODES
+            ],
+            hidden=frozenset(line[2:] for line in flags if line[0] == "S"),
+        )

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from lanes.git.command import join_paths, split_paths
 from lanes.model.globs import matcher
-from lanes.process.files import write_whole
+from lanes.process.files import private_dir, write_whole
 
 _DEPENDENCIES = frozenset({"node_modules", ".venv", ".tox", ".nox", ".mypy_cache", ".ruff_cache"})
 # Python trusts a .pyc whose source has the same size and second, so one task's could stand in for another's.
 _JUNK = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
-_CACHES = frozenset({"venv", "target", ".cache", ".gradle", ".turbo", ".next", ".build", "_build"})
-HEAVY_FOLDERS = _DEPENDENCIES | _JUNK | _CACHES
+CACHES = frozenset({"venv", "target", ".cache", ".gradle", ".turbo", ".next", ".build", "_build"})
+HEAVY_FOLDERS = _DEPENDENCIES | _JUNK | CACHES
 
 
 class Leftovers:
@@ -27,6 +27,7 @@ class Leftovers:
             pattern.removeprefix(".").lstrip("/") if "/" in pattern[:2] else pattern for pattern in keep
         ]
         self._check_output = shared / "check-output"
+        self._ignored_check_output = shared / "check-output-ignored"
         self.made: frozenset[str] = frozenset()  # by `copy` and `setup`
 
     def remember(self, paths: Iterable[str]) -> None:
@@ -35,16 +36,26 @@ class Leftovers:
     def stays(self, path: str, *, ignored: bool) -> bool:
         if _within(path, _DEPENDENCIES) or self._was_made(path) or self._kept(path):
             return True
-        return ignored and (_within(path, _CACHES) or path.endswith(".o"))
+        return ignored and (_within(path, CACHES) or path.endswith(".o"))
 
     def may_hold_kept(self, path: str) -> bool:
         return path.endswith("/") and any(pattern.startswith(path) for pattern in self._keep)
 
-    def note_check_output(self, paths: list[str]) -> None:
-        """Files that the checks create on the unchanged target are never committed as a task's work."""
-        write_whole(
-            self._check_output, join_paths([path for path in paths if not _within(path, _DEPENDENCIES)])
-        )
+    def note_check_output(self, untracked: list[str], ignored: list[str]) -> None:
+        """Files that the checks create on the unchanged target are never taken for a task's work."""
+        for note, paths in ((self._check_output, untracked), (self._ignored_check_output, ignored)):
+            if note.is_dir():
+                remove(note)
+            write_whole(note, join_paths([path for path in paths if not _within(path, _DEPENDENCIES)]))
+
+    def unexplained(self, ignored: Iterable[str]) -> list[str]:
+        """The ignored paths that are not known to come from a tool, from set-up or from the checks."""
+        paths = [
+            path
+            for path in ignored
+            if not (_within(path, _DEPENDENCIES | _JUNK) or self._was_made(path) or self._kept(path))
+        ]
+        return _without(paths, self._ignored_check_output)
 
     def work_among(self, paths: Iterable[str], is_tracked: Callable[[str], bool]) -> list[str]:
         """`is_tracked` tells a fixture that is named node_modules from the real thing."""
@@ -59,16 +70,18 @@ class Leftovers:
             for path in paths
             if not (_within(path, _JUNK) or is_dependency(path) or self._was_made(path) or self._kept(path))
         ]
-        if work and self._check_output.exists():
-            output = set(split_paths(self._check_output.read_bytes()))
-            return [path for path in work if path not in output]
-        return work
+        return _without(work, self._check_output)
 
     def _was_made(self, path: str) -> bool:
         if not self.made:
             return False
         folders = (path[: at + 1] for at, letter in enumerate(path) if letter == "/")
         return path in self.made or any(folder in self.made for folder in folders)
+
+
+def _without(paths: list[str], note: Path) -> list[str]:
+    noted = set(split_paths(note.read_bytes())) if paths and note.is_file() else ()
+    return [path for path in paths if path not in noted]
 
 
 def _within(path: str, names: frozenset[str]) -> bool:
@@ -82,12 +95,33 @@ def remove(path: Path) -> None:
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        path.chmod(stat.S_IRWXU)
-        for folder, names, _ in os.walk(path):
-            for inner in (Path(folder, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(stat.S_IRWXU)
+        open_up(path)
         shutil.rmtree(path)
+
+
+def open_up(top: Path) -> None:
+    """Lets the owner read every file under this folder, and change every folder."""
+    _permit(top)
+    for folder, inner, names in os.walk(top):
+        for name in (*inner, *names):
+            _permit(Path(folder, name))
+
+
+def _permit(path: Path) -> None:
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        wanted = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
+        if mode & wanted != wanted:
+            path.chmod(mode | wanted)
+
+
+def own_folder(path: Path) -> Path:
+    """Makes a private folder, in the place of anything else of that name."""
+    if not path.is_dir():
+        with suppress(OSError):  # Another worker may have made the folder just now, and then it stays.
+            path.unlink()
+    _permit(path)
+    return private_dir(path)
 
 
 def remove_with_empty_parents(top: Path, path: str) -> None:

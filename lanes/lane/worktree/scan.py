@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.git.command import Git, split_paths
-from lanes.lane.worktree.leftovers import Leftovers, remove_with_empty_parents
+from lanes.git.command import Git, GitError, split_paths
+from lanes.lane.worktree.leftovers import Leftovers, open_up, remove_with_empty_parents
 
 _STATUS = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
 
@@ -36,7 +36,13 @@ class Scanner:
             "?": scan.untracked,
             "!": scan.ignored,
         }
-        for line in split_paths(self._git.raw("status", *_STATUS)):
+        done = self._git.run("status", *_STATUS)
+        if b"Permission denied" in done.stderr:  # git only warns, and leaves out the changes in that folder.
+            open_up(self._top)
+            done = self._git.run("status", *_STATUS)
+        if done.returncode:
+            raise GitError(["status"], done.stderr.decode(errors="replace"))
+        for line in split_paths(done.stdout):
             lists.get(line[1], []).append(line[3:])
         return scan
 

@@ -9,40 +9,50 @@ that same scan, so a task usually costs one.
 """
 
 import os
-import shutil
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.git.command import Git, join_paths
+from lanes.git.command import Git, GitError, join_paths
 from lanes.git.objects import Entry, Objects
-from lanes.lane.worktree.git_state import GitState
-from lanes.lane.worktree.leftovers import Leftovers, remove, remove_with_empty_parents
+from lanes.lane.worktree.case_renames import undo_case_renames
+from lanes.lane.worktree.edits import EditFinder, Edits
+from lanes.lane.worktree.git_state import GitState, Staged
+from lanes.lane.worktree.ignored_source import added_text, find_ignored_source
+from lanes.lane.worktree.kept_files import bring_back, keep
+from lanes.lane.worktree.leftovers import Leftovers, open_up, own_folder, remove, remove_with_empty_parents
 from lanes.lane.worktree.quick_tree import QuickTree
-from lanes.lane.worktree.scan import Scanner
+from lanes.lane.worktree.scan import Scan, Scanner
+from lanes.model.attempts import HEAD_REFS
+from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
-from lanes.process.files import private_dir
+
+
+class FolderLost(LanesError):
+    """The worktree was deleted or replaced, so its files do not show what the agent did."""
 
 
 class Snapshot(NamedTuple):
     tree: str
     refused: list[str]  # The files that cannot be committed, each with the reason.
-    own_head: str | None  # Where the agent had moved HEAD.
+    ignored: list[str]  # New source that an ignore rule hides.
 
 
 class Worktree:
     def __init__(self, layout: Layout, path: Path, leftovers: Leftovers, objects: Objects) -> None:
         self.path = path
-        self.notes = private_dir(path.parent / "notes" / path.name)  # For lanes' own files about it.
+        self.notes = own_folder(own_folder(path.parent / "notes") / path.name)  # For lanes' files about it.
         self.git = Git(path)
         self.leftovers = leftovers
         self.git_state = GitState(layout, self.git, self.notes)
         self.scanner = Scanner(self.git, leftovers)
         self._objects = objects
+        self._edits = EditFinder(self.git, objects)
         self._quick = QuickTree(self.git, objects)
         self._head: str | None = None
         self._tree: str | None = None  # What the index holds, if that is known.
         self._unstaged: tuple[str, list[str]] | None = None  # QuickTree's tree, and the files it put in.
+        self._staged = Staged()  # A second try at a snapshot no longer finds the agent's index.
         self._dirty = False  # Whether another program may have changed the files.
 
     def close(self) -> None:
@@ -50,15 +60,19 @@ class Worktree:
         self._quick.close()
         self._unstaged = None
 
-    def attach(self) -> bool:
-        """Finds the worktree as an earlier worker left it. Returns False if there is none."""
-        return self.git_state.attach()
+    def distrust(self) -> None:
+        """Has the next `snapshot` rely on nothing but the files."""
+        self.close()
+        self._head = self._tree = None
 
     def check_out(self, head: str, tree: str) -> None:
         """Makes the files and the index equal `tree`, with HEAD at `head`."""
-        self._drop_unstaged(tree)
-        if not (self.git_state.is_attached or self.attach()):
-            self._create(head)
+        is_there = self.git_state.is_attached or (self.git_state.attach() and self.git_state.is_attached)
+        if is_there:
+            self._drop_unstaged(tree)
+        may_be_renamed = is_there and (self._dirty or tree != self._tree)
+        if not is_there:
+            self._create(head, tree)
             self._reset(tree)
         elif self._tree is None:
             self.git_state.restore(head)
@@ -75,12 +89,14 @@ class Worktree:
         self._head = head
         if tree != self._tree and self.git.run("read-tree", "-m", "-u", tree).returncode:
             self._reset(tree)
+        if may_be_renamed and self._edits.ignores_case:
+            undo_case_renames(self.git)
         self._tree, self._dirty = tree, False
 
     def protect_index(self) -> None:
         """Call this before any other program runs in the worktree."""
         self._stage()
-        self._dirty = True
+        self._dirty, self._staged = True, Staged()
         self.git_state.save_index()
 
     def snapshot(
@@ -90,74 +106,120 @@ class Worktree:
         *,
         largest: int,
         leave_out: tuple[str, ...],
-        aside: str,
+        attempt_id: str,
         tracked_only: bool = False,
     ) -> Snapshot:
         """Makes a tree of the files, whatever became of HEAD and the index since `protect_index`.
 
-        `tree` is what the index held then. Files that cannot be committed are kept in `self.aside(aside)`.
+        `tree` is what the index held then. Files that cannot be committed are kept in `aside(attempt_id)`,
+        and ignored source in `ignored_folder(attempt_id)`.
         """
         self._tree = None
-        self._require_folder(tree)
-        own_head, staged = self.git_state.restore(head, tree)
+        self._require_folder(head)
+        if head == self._head:
+            staged = self.git_state.restore(head, tree, HEAD_REFS + attempt_id)
+        else:  # Another worker began this attempt, or an earlier try failed.
+            tree, staged = self._rebuild(head, tree, attempt_id)
+            staged = self._staged.plus(staged)
+        self._staged = staged
         for path in staged.untracked:
             remove_with_empty_parents(self.path, path)
         scan = self.scanner.scan()
-        new = self._work_among(staged.added if tracked_only else [*scan.untracked, *staged.added], tree)
-        faults = {path: self._fault(path, largest) for path in (*scan.modified, *new)}
+        new = self._work_among([*(() if tracked_only else scan.untracked), *staged.added], tree)
+        edits = self._edits.find(tree, scan, staged, new, largest)
+        faults = {path: self._fault(path, largest) for path in (*edits.modified, *edits.renamed, *new)}
         added = [path for path, fault in faults.items() if not fault and path not in leave_out]
-        deleted = [path for path in scan.deleted if path not in leave_out and path not in staged.hidden]
-        takes_all = len(added) == len(faults) and len(deleted) == len(scan.deleted)
-        # A worker that salvages an attempt cannot tell whether the index still holds `tree`.
-        index_is_known = head == self._head
-        if takes_all and not deleted and index_is_known and (quick := self._quick.with_files(tree, added)):
-            self.scanner.clean(scan, sparing=set(added))
-            self._tree, self._unstaged, self._dirty = tree, (quick, added), False
-            return Snapshot(quick, [], own_head)
-        if deleted:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(deleted))
-        if added:
-            self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(added))
-        if added or deleted or not index_is_known:
-            tree = self.git("write-tree")
+        deleted = [path for path in edits.deleted if path not in leave_out and path not in staged.hidden]
+        takes_all = len(added) == len(faults) and len(deleted) == len(edits.deleted)
+        is_plain = takes_all and not (deleted or edits.renamed or edits.renormalized or edits.executable)
+        quick = self._quick.with_files(tree, added) if is_plain else None
+        made = quick or self._through_index(tree, added, deleted, edits)
         refused = {path: fault for path, fault in faults.items() if fault}
         for path in refused:
-            self._keep(path, self.aside(aside), tracked=path in scan.modified)
+            keep(self.path, path, self.aside(attempt_id), tracked=path in scan.modified)
+        ignored = [] if tracked_only else self._ignored_source(scan, head, made)
+        for path in ignored:
+            keep(self.path, path, self.ignored_folder(attempt_id))
         # Checks must not pass on the strength of a file that will not land.
         self.scanner.clean(scan, sparing=set(added))
-        self._head, self._tree, self._dirty = head, tree, not takes_all
-        return Snapshot(tree, [f"{path} {fault}" for path, fault in refused.items()], own_head)
+        self._head, self._tree, self._dirty = head, tree if quick else made, not takes_all
+        self._unstaged = (quick, added) if quick else None
+        shown = [os.fsencode(path).decode(errors="replace") for path in ignored]
+        return Snapshot(made, [f"{path} {fault}" for path, fault in refused.items()], shown)
 
     def note_check_output(self) -> None:
         """Call this after the checks have run on the unchanged target."""
-        self.leftovers.note_check_output(self.scanner.scan().untracked)
+        scan = self.scanner.scan()
+        self.leftovers.note_check_output(scan.untracked, scan.ignored)
 
     def discard(self) -> None:
         """Has the next `check_out` delete the files and make a new worktree."""
-        self.close()
+        self.distrust()
         self.git_state.forget()
-        self._tree = None
 
-    def set_aside(self, suffix: str) -> Path:
-        """Moves all the files to a folder that is returned. The next `check_out` makes a new worktree."""
-        self.close()
+    def set_aside(self, suffix: str) -> Path | None:
+        """Moves any files to a folder that is returned. The next `check_out` makes a new worktree."""
+        self.discard()
+        if self.path.is_symlink() or not os.path.lexists(self.path):
+            return None
+        if self.path.is_dir() and not os.listdir(self.path):
+            return None
         kept = self.aside(suffix)
         while kept.exists():
-            kept /= "rest"
+            kept = kept / "rest" if kept.is_dir() else kept.with_name(f"{kept.name}-rest")
         self.path.rename(kept)
-        self.discard()
         return kept
 
     def aside(self, suffix: str) -> Path:
         """The folder beside the worktree that keeps files which cannot be committed."""
         return self.path.with_name(f"{self.path.name}-{suffix}")
 
-    def _create(self, head: str) -> None:
+    def ignored_folder(self, attempt_id: str) -> Path:
+        """It keeps an attempt's ignored source, where any lane can find it."""
+        return self.path.with_name(f"lane-ignored-{attempt_id}")
+
+    def _create(self, head: str, tree: str) -> None:
         self.close()
-        remove(self.notes)
+        if self.path.is_dir() and not self.path.is_symlink() and self._is_foreign(tree):
+            self.set_aside("found")
+        remove(own_folder(self.notes.parent) / self.notes.name)
         remove(self.path)
         self.git_state.create(head)
         self.leftovers.remember(())
+
+    def _rebuild(self, head: str, tree: str, attempt_id: str) -> tuple[str, Staged]:
+        """Also returns the tree that the index now holds."""
+        open_up(self.path)
+        for folder in (self.aside(attempt_id), self.ignored_folder(attempt_id)):
+            bring_back(folder, self.path)  # An earlier try may have moved them already.
+        try:
+            return tree, self.git_state.rebuild(head, tree, HEAD_REFS + attempt_id)
+        except GitError as error:
+            if error.killed:
+                raise
+        # The tree is damaged. The files differ from the base by the saved work too, which comes to the same.
+        tree = self._objects.tree_of(head)
+        return tree, self.git_state.rebuild(head, tree, HEAD_REFS + attempt_id)
+
+    def _through_index(self, tree: str, added: list[str], deleted: list[str], edits: Edits) -> str:
+        modes = {path: wanted for path, wanted in edits.executable.items() if (self.path / path).is_file()}
+        update = ("update-index", "-z")
+        steps = (
+            (deleted, (*update, "--force-remove", "--stdin")),
+            (added, (*update, "--add", "--replace", "--stdin")),
+            (edits.renormalized, ("add", "--renormalize", "--pathspec-from-file=-", "--pathspec-file-nul")),
+            ([path for path in modes if modes[path]], (*update, "--chmod=+x", "--stdin")),
+            ([path for path in modes if not modes[path]], (*update, "--chmod=-x", "--stdin")),
+        )
+        for paths, args in steps:
+            if paths:
+                self.git(*args, stdin=join_paths(paths))
+        return self.git("write-tree") if any(paths for paths, _ in steps) else tree
+
+    def _ignored_source(self, scan: Scan, head: str, made: str) -> list[str]:
+        new_text = cache(lambda: added_text(self._objects, self._objects.tree_of(head), made))
+        found = find_ignored_source(self.path, self.leftovers.unexplained(scan.ignored), new_text)
+        return [path for path in self.leftovers.unexplained(found) if not self._objects.find(made, path)]
 
     def _reset(self, tree: str) -> None:
         self._tree = None
@@ -178,7 +240,7 @@ class Worktree:
         They can just be deleted, since the checkout writes every file that differs between the index and
         `next_tree`. It would not bring back one that is the same in both, and then they are staged instead.
         """
-        if self._unstaged and self._tree and self.path.is_dir():
+        if self._unstaged and self._tree:
             paths, find = self._unstaged[1], self._objects.find
             if any((old := find(self._tree, path)) and old == find(next_tree, path) for path in paths):
                 self._stage()
@@ -187,15 +249,17 @@ class Worktree:
                     remove_with_empty_parents(self.path, path)
         self._unstaged = None
 
-    def _require_folder(self, tree: str) -> None:
+    def _require_folder(self, head: str) -> None:
         """A worktree that somebody deleted must not be taken for a task that deletes every file."""
-        if (self.path / ".git").is_file():
-            return
+        if self.path.is_symlink() or not self.path.is_dir() or self._is_foreign(self._objects.tree_of(head)):
+            raise FolderLost("its lane's folder was deleted or replaced while it was in use")
+
+    def _is_foreign(self, tree: str) -> bool:
+        """Whether the folder has no .git file, and lacks most of the tree."""
+        if os.path.isfile(self.path / ".git"):
+            return False
         names = [os.fsdecode(Entry.parse(raw).name) for raw in self._objects.entries(tree)]
-        missing = [name for name in names if not os.path.lexists(self.path / name)]
-        if len(missing) > len(names) / 2:
-            private_dir(self.path)
-            raise FileNotFoundError("the lane's folder was deleted while it was in use")
+        return sum(not os.path.lexists(self.path / name) for name in names) > len(names) / 2
 
     def _work_among(self, new: list[str], tree: str) -> list[str]:
         is_tracked = cache(lambda folder: bool(self.git("ls-tree", tree, "--", folder)))
@@ -211,13 +275,3 @@ class Worktree:
         if size > largest and not self.git("check-attr", "filter", "--", path).endswith(": lfs"):
             return f"has {size >> 20} MB, over the max_file_mb of {largest >> 20}"
         return None
-
-    def _keep(self, path: str, folder: Path, *, tracked: bool) -> None:
-        source, kept = self.path / path, folder / path
-        if os.path.lexists(source):  # git may list a repository twice, as staged and as untracked.
-            remove(kept)
-            private_dir(kept.parent)
-            if tracked and source.is_dir():  # It is a submodule, which the lane still needs.
-                shutil.copytree(source, kept, symlinks=True)
-            else:
-                source.rename(kept)

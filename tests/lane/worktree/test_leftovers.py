@@ -165,7 +165,8 @@ def test_a_deleted_lane_is_no_work_and_a_stash_is_named(project):
     project.board(*({"id": name} for name in ("itself", "state", "stashes", "after")))
     project.lanes("run", code=2)
     tasks = project.tasks()
-    assert all("folder was deleted" in tasks[name]["reason"] for name in ("itself", "state"))
+    for name in ("itself", "state"):
+        assert (tasks[name]["status"], tasks[name]["attempts"]) == ("in_progress", 0)
     assert f"git stash apply {project.git('rev-parse', '--short', 'stash')}" in tasks["stashes"]["reason"]
     assert project.landed() == ["after"]
     assert project.git("show", "main:after").split() == ["README", "after", "made"]
