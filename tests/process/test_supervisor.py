@@ -125,6 +125,11 @@ def test_a_detached_child_with_an_empty_environment_ends_with_its_parent(run):
     assert not lives(ended.output.split()[0])
 
 
+def test_a_daemon_that_shows_no_environment_is_found_after_its_parent_is_gone(run):
+    ended = run(DAEMON.replace(DETACH, f"env -i {DETACH}"))
+    assert not lives(ended.output)
+
+
 def test_no_other_process_is_touched(run):
     with subprocess.Popen(["sleep", "600"]) as bystander:
         run("sleep 600", timeout=0.1)

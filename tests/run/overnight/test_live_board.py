@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.run.overnight.aftermath import assert_no_strays, finish, is_alive, until
+from tests.injection import injecting
+from tests.run.overnight.aftermath import assert_drained, assert_no_strays, finish, is_alive, until
 from tests.run.overnight.scripts import WAIT, WORK, await_event, named
 
 HANG = "echo $$ > $SCRATCH/here; sleep 600"
@@ -106,3 +107,20 @@ def test_new_checks_apply_to_work_under_way_with_no_new_agent(project):
     finish(run)
     assert (project.scratch / "checked-anew").exists()
     assert (project.landed(), project.lines("starts")) == (["a"], ["a"])
+
+
+def test_a_run_on_a_disk_with_no_named_pipes_hears_edits_and_commands(project):
+    here, go = project.signal("here"), project.signal("go")
+    env = injecting(project, "import os\ndef fail(*_): raise OSError(95, 'Not supported')\nos.mkfifo = fail")
+    project.agent(f"{WORK}; {WAIT}")
+    project.board(*named("a"))
+    run = project.start("run", "-j", 2, env=env)
+    here.wait()
+    project.board(*named("b"))
+    assert here.wait() == "b"
+    project.lanes("stop")
+    await_event(project, "run_adjusted", stopping="stopped")
+    go.send(2)
+    finish(run)
+    assert_drained(project)
+    assert "No run" in project.lanes("pause", code=1).stderr

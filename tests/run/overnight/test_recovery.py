@@ -39,7 +39,8 @@ def test_an_agent_that_outlives_all_of_lanes_is_ended_before_its_task_starts_aga
             for pid in $(cat half); do ps -o stat= -p $pid | grep -v Z >> $SCRATCH/rivals; done
             rm half; {WORK}
         else
-            setsid sleep 600 & echo $$ $! > half; echo > $SCRATCH/here; sleep 600
+            setsid sleep 600 & echo $$ $! > half; echo > $SCRATCH/here
+            exec ${{LANES_PORTABLE:+env -i}} sleep 600  # as macOS shows a system program
         fi""")
     project.board(*named("a"))
     run = project.start("run", env=env)
