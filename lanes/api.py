@@ -30,6 +30,7 @@ from lanes.model.events import StopReason as StopReason
 from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.report.follow import read_events
+from lanes.report.records.long_answers import as_published
 from lanes.report.records.runs import find_folder
 from lanes.report.records.status import RunStatus as RunStatus
 from lanes.run.run import run_board
@@ -165,7 +166,11 @@ class Board:
 
     def events(self, run: StrPath | None = None) -> Iterator[Event]:
         """A run's events so far, in order. `run` is its ID or folder; the default is the newest."""
-        return read_events(find_folder(self._layout, _run_name(run)))
+        return self._events(find_folder(self._layout, _run_name(run)))
+
+    def _events(self, folder: Path) -> Iterator[Event]:
+        for event in read_events(folder):
+            yield as_published(event, self._layout)
 
 
 def _checked(name: str, value: T, kind: Any) -> T:

@@ -40,7 +40,7 @@ def report_command(
     layout = find_layout()
     folder = find_folder(layout, run)
     with Board(layout) as board:
-        found = digest(board, folder)
+        found = digest(board, folder, whole_responses=as_json)
     shown = without_local_paths(found, folder, layout.checkout)
     if as_json:
         report = encode(found, indent=True) + b"\n"

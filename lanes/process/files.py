@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 
 def private_dir(path: Path) -> Path:
@@ -15,11 +15,17 @@ def private_dir(path: Path) -> Path:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A reader sees the old content or the new, even if this process is killed."""
+    with writing_whole(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing_whole(path: Path) -> Iterator[BinaryIO]:
+    """A reader sees the old content or the new, even if this process is killed. Write one file at a time."""
     draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(data)
+            yield file
         os.replace(draft, path)
     except BaseException:
         with suppress(OSError):

@@ -18,14 +18,15 @@ from lanes.report.follow import read_events
 from lanes.report.page.timeline import Job, blockers_first, critical_path, jobs
 from lanes.report.records.aggregation import AgentTotals, totals_by_agent
 from lanes.report.records.folder import EVENTS_FILE, SCHEMA_VERSION
+from lanes.report.records.long_answers import shortened
 from lanes.report.records.runs import read_status
 from lanes.report.records.status import RunStatus, died
 from lanes.report.records.tally import Tally
-from lanes.report.records.task_record import AttemptRecord, attempt_record, spend_of
+from lanes.report.records.task_record import AttemptRecord, attempt_records, last_response, spend_of
 from lanes.report.terminal.summary import rerun_hint
 
-# Characters of diff in a whole report, and the least and most that one task gets of them.
-_DIFF_BUDGET, _DIFF_LEAST, _DIFF_MOST = 20_000_000, 2_000, 200_000
+# Characters of diff in a whole report, and the least and most that one task gets. So too for responses.
+_BUDGET, _LEAST, _MOST = 20_000_000, 2_000, 200_000
 
 
 class TaskDigest(Struct, frozen=True, kw_only=True):
@@ -93,7 +94,7 @@ class _Replay:
                     pass
 
 
-def digest(board: Board, folder: Path) -> Digest:
+def digest(board: Board, folder: Path, *, whole_responses: bool = True) -> Digest:
     """Of the run in that folder, which may still be going on."""
     replay = _Replay(folder)
     status = replay.tally.status()
@@ -105,7 +106,8 @@ def digest(board: Board, folder: Path) -> Digest:
     named = dict.fromkeys(
         [*replay.changes, *(each.task_id for each in replay.attempts.values()), *needs_person]
     )
-    tasks = {task.id: task for task in map(board.get, named) if task}
+    tasks = {task.id: replace(task, response=None) for task in map(board.get, named) if task}
+    kept = None if whole_responses else _share(len(tasks))
     blockers = {task.id: tuple(filter(tasks.__contains__, task.blocked_by)) for task in tasks.values()}
     depth: dict[str, int] = {}
     for task_id in blockers_first(blockers):
@@ -116,7 +118,7 @@ def digest(board: Board, folder: Path) -> Digest:
         times[attempt.task_id] = began, max(began, attempt.finished_at or end)
     digests = [
         replace(
-            _task_digest(task, board.attempts(task.id), replay, end),
+            _task_digest(board.task(task.id), board.attempts(task.id), replay, end, kept),
             seconds=round(times[task.id][1] - times[task.id][0], 3) if task.id in times else None,
             blocked_by=blockers[task.id],
             depth=depth.get(task.id, 0),
@@ -173,10 +175,21 @@ def without_local_paths(found: Digest, *folders: Path) -> Digest:
     )
 
 
-def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, end: float) -> TaskDigest:
+def _task_digest(
+    task: Task, stored: list[Attempt], replay: _Replay, end: float, kept: int | None
+) -> TaskDigest:
     """The board may have changed since the run, so the run's own events take precedence."""
-    attempts = [replay.attempts.get(each.id, each) for each in stored if each.started_at <= end + 0.001]
-    records = tuple(map(attempt_record, attempts))
+    attempts = []
+    for each in stored:
+        if each.started_at <= end + 0.001:
+            then = replay.attempts.get(each.id, each)
+            # A report never changes, and the board has its response whole.
+            attempts.append(replace(then, report=then.report and (each.report or then.report)))
+    response = last_response(attempts) or task.response or ""
+    records = attempt_records(attempts, response)
+    if kept:
+        response = shortened(response, kept)
+        records = tuple(replace(record, response="") for record in records)
     outcome = replay.changes.get(task.id, task)
     spend = spend_of(attempts)
     return TaskDigest(
@@ -190,7 +203,7 @@ def _task_digest(task: Task, stored: list[Attempt], replay: _Replay, end: float)
         blocked_by=(),
         cost_usd=spend.total_cost_usd,
         unknown_cost_passes=spend.unknown_cost_passes,
-        response=(records[-1].response if records else None) or task.response or "",
+        response=response,
         attempts=records,
     )
 
@@ -202,9 +215,13 @@ def _phase_seconds(timeline: list[Job]) -> dict[Phase, float]:
     return {phase: milliseconds / 1000 for phase, milliseconds in seconds.most_common()}
 
 
+def _share(among: int) -> int:
+    return max(_LEAST, min(_MOST, _BUDGET // max(among, 1)))
+
+
 def _with_diffs(git: Git, tasks: list[TaskDigest]) -> tuple[TaskDigest, ...]:
     commits = list({task.commit for task in tasks if task.commit})
-    most = max(_DIFF_LEAST, min(_DIFF_MOST, _DIFF_BUDGET // max(len(commits), 1)))
+    most = _share(len(commits))
     patches = {commit: text[: most + 1] for commit, text in diffs.readable_patches(git, commits)}
     for gate in (gate for task in tasks for attempt in task.attempts for gate in attempt.gates):
         if gate.gate is Gate.SECRETS and not gate.passed:

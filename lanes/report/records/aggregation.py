@@ -1,22 +1,26 @@
 """The aggregation file: a finished run's totals, and the record of each task that it worked on."""
 
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 from msgspec import Struct
 
 from lanes.board.store import Board
 from lanes.model.agents import Tokens
 from lanes.model.attempts import Attempt, Outcome, Phase
-from lanes.model.tasks import Status
-from lanes.report.records.answers import answering_tasks, merged, write_answers
-from lanes.report.records.encoding import fragment
-from lanes.report.records.folder import SCHEMA_VERSION, FileNames, write_json
+from lanes.process.files import writing_whole
+from lanes.report.records.answers import Answers
+from lanes.report.records.encoding import encode, encode_nested
+from lanes.report.records.folder import SCHEMA_VERSION, FileNames
 from lanes.report.records.tally import Tally
 from lanes.report.records.task_record import task_record
 
 # A conflict counts as passed, because the work had passed its gates before it conflicted.
 _PASSED = (Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CONFLICT)
+_SESSION_FIELDS = ("task_id", "session_id", "total_cost_usd", "exit_code")
+_SPOOLED_IN_MEMORY = 4 << 20
 
 
 class AgentTotals(Struct, kw_only=True):
@@ -58,19 +62,47 @@ def write_aggregation(
     names: FileNames,
     chosen: Iterable[str],
 ) -> None:
-    status = tally.status()
+    """No more than one task's answers are in memory at a time."""
+    status, answers = tally.status(), Answers(board)
+    sessions: list[dict[str, object]] = []
     stamp = f"{status.updated_at:%Y%m%d_%H%M%S}"
+    # The records come last in the file, but the totals before them are counted from them.
+    with SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=str(folder)) as records:
+        for task in filter(None, map(board.get, sorted(task_ids))):
+            record = task_record(task, board.attempts(task.id))
+            records.write(b"%s\n    %s: " % (b"," if sessions else b"", encode(task.id)))
+            records.write(encode_nested(record, depth=2))
+            sessions.append({field: getattr(record, field) for field in _SESSION_FIELDS})
+            answers.add(task)
+        for task in filter(None, map(board.get, chosen)):
+            answers.add(task)
+        answers.write(folder, stamp, names)
+        totals = _totals(tally, sessions, filter(None, map(board.attempt, attempt_ids)))
+        with writing_whole(folder / f"aggregation_{stamp}.json") as file:
+            file.write(encode(totals, indent=True).removesuffix(b"\n}") + b',\n  "merged_extracted": ')
+            file.writelines(_json_string(answers.merged()))
+            file.write(b',\n  "tasks": {')
+            records.seek(0)
+            shutil.copyfileobj(records, file)
+            file.write(b"\n  }\n}\n" if sessions else b"}\n}\n")
+
+
+def _json_string(pieces: Iterator[str]) -> Iterator[bytes]:
+    """With no pieces, it is null."""
+    if (first := next(pieces, None)) is None:
+        yield b"null"
+        return
+    yield encode(first)[:-1]
+    yield from (encode(piece)[1:-1] for piece in pieces)
+    yield b'"'
+
+
+def _totals(
+    tally: Tally, sessions: list[dict[str, object]], attempts: Iterable[Attempt]
+) -> dict[str, object]:
+    status = tally.status()
     seconds = (status.updated_at - status.started_at).total_seconds()
-    tasks = [task for task in map(board.get, sorted(task_ids)) if task]
-    records, sessions = {}, []
-    for task in tasks:
-        record = task_record(task, board.attempts(task.id))
-        records[task.id] = fragment(record, depth=2)
-        fields = ("task_id", "session_id", "total_cost_usd", "exit_code")
-        sessions.append({field: getattr(record, field) for field in fields})
-    succeeded = sum(task.status is Status.DONE for task in tasks)
-    answering = answering_tasks(board, [*tasks, *filter(None, map(board.get, chosen))])
-    write_answers(folder, stamp, answering, names)
+    succeeded = sum(session["exit_code"] == 0 for session in sessions)
     meta = {
         "created_at": status.updated_at,
         "run_id": status.run_id,
@@ -82,9 +114,9 @@ def write_aggregation(
         "base": status.base,
         "tip": status.tip,
         "parallelism": status.parallelism,
-        "total_tasks": len(tasks),
+        "total_tasks": len(sessions),
         "succeeded": succeeded,
-        "failed": len(tasks) - succeeded,
+        "failed": len(sessions) - succeeded,
         "counts": status.counts,
         "attempts": status.attempts,
         "wall_time_seconds": round(seconds, 2),
@@ -92,20 +124,17 @@ def write_aggregation(
         "lane_utilisation": tally.utilisation,
         "total_cost_usd": status.total_cost_usd,
         "unknown_cost_passes": status.unknown_cost_passes,
-        "agents": totals_by_agent(tally, filter(None, map(board.attempt, attempt_ids))),
+        "agents": totals_by_agent(tally, attempts),
         "flaky_checks": status.flaky_checks,
         "flaky_tests": dict(tally.findings.flaky_tests.most_common()),
         "known_failures": status.known_failures,
         "known_tests": status.known_tests,
         "limits": status.limits,
     }
-    aggregation = {
+    return {
         "schema_version": SCHEMA_VERSION,
         "meta": meta,
         "needs_person": tally.finished.needs_person if tally.finished else {},
         "worth_a_look": tally.findings.worth_a_look,
         "session_summary": {"total_cost_usd": status.total_cost_usd, "tasks": sessions},
-        "merged_extracted": merged(answering),
-        "tasks": records,
     }
-    write_json(folder / f"aggregation_{stamp}.json", aggregation)

@@ -21,9 +21,9 @@ def encode(value: object, *, indent: bool = False) -> bytes:
         return orjson.dumps(_encodable(value), option=option)
 
 
-def fragment(value: object, depth: int) -> orjson.Fragment:
-    """A value that is encoded now to save memory, for a place `depth` levels down in an indented file."""
-    return orjson.Fragment(encode(value, indent=True).replace(b"\n", b"\n" + b"  " * depth))
+def encode_nested(value: object, depth: int) -> bytes:
+    """For a place `depth` levels down in an indented file that is written piece by piece."""
+    return encode(value, indent=True).replace(b"\n", b"\n" + b"  " * depth)
 
 
 def _encodable(value: object) -> object:

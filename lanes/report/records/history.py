@@ -18,16 +18,16 @@ class SessionHistory:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._entries: dict[str, Fragment] | None = None  # oldest first
-        self._changed: dict[str, Attempt] = {}
+        self._changed: dict[str, Fragment] = {}
 
     def note(self, attempt: Attempt) -> None:
-        self._changed[attempt.id] = attempt
+        self._changed[attempt.id] = self._entry(attempt)
 
     def write(self) -> None:
         if self._entries is None:
             # Starting from the board, and not from the file, mends whatever a killed run left out.
             self._entries = {each.id: self._entry(each) for each in self._board.attempts(last=KEPT)}
-        self._entries.update((each.id, self._entry(each)) for each in self._changed.values())
+        self._entries.update(self._changed)
         self._changed.clear()
         for attempt_id in list(self._entries)[:-KEPT]:
             del self._entries[attempt_id]

@@ -5,12 +5,14 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanes.model.agents import AgentReport, Ending, Tokens
 from lanes.model.attempts import Attempt, Failure, Outcome, Purpose, Span, Verdict
 from lanes.model.fences import last_fence
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.report.records.folder import SCHEMA_VERSION
+from lanes.report.records.long_answers import as_repeat
 from lanes.report.records.status import moment
 from lanes.report.records.tally import Spend
 
@@ -131,6 +133,18 @@ def attempt_record(attempt: Attempt) -> AttemptRecord:
     )
 
 
+def attempt_records(attempts: Iterable[Attempt], response: str | None) -> tuple[AttemptRecord, ...]:
+    """For a place beside the task's `response`, which they need not repeat whole."""
+    return tuple(
+        replace(record, response=as_repeat(record.response)) if record.response == response else record
+        for record in map(attempt_record, attempts)
+    )
+
+
+def last_response(attempts: Sequence[Attempt]) -> str | None:
+    return (attempts[-1].report or _NO_REPORT).response if attempts else None
+
+
 def spend_of(attempts: Iterable[Attempt]) -> Spend:
     spend = Spend()
     for attempt in attempts:
@@ -153,10 +167,10 @@ def extract(task: Task, response: str | None) -> tuple[str | None, str | None]:
 
 
 def task_record(task: Task, attempts: Sequence[Attempt]) -> TaskRecord:
-    passes = tuple(map(attempt_record, attempts))
+    response = task.response or last_response(attempts)
+    passes = attempt_records(attempts, response)
     last = passes[-1] if passes else None
     spend = spend_of(attempts)
-    response = task.response or (last.response if last else None)
     extracted, extraction_error = extract(task, response)
     return TaskRecord(
         task_id=task.id,

@@ -24,6 +24,7 @@ from lanes.report.records.folder import (
     write_json,
 )
 from lanes.report.records.history import SessionHistory
+from lanes.report.records.long_answers import as_stored
 from lanes.report.records.tally import Tally
 from lanes.report.records.task_record import task_record
 from lanes.report.records.throttle import Throttle
@@ -54,7 +55,7 @@ class Records:
         self._warned = False
 
     def handle(self, event: events.Event) -> None:
-        self._lines.append(_EVENT_START + encode(event)[1:] + b"\n")
+        self._lines.append(_EVENT_START + encode(as_stored(event))[1:] + b"\n")
         if isinstance(event, events.RunStarted):
             self._tally = Tally(event)
             self._try(self._write_events)
