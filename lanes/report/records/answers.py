@@ -30,7 +30,7 @@ class Answers:
         self._formats[task.id] = task.file_format
         if task.source and task.source not in self._sources:
             self._sources.add(task.source)
-            for other in self._board.tasks(source=task.source):
+            for other in self._board.tasks(source=task.source, long_answers=False):
                 self.add(other)
 
     def merged(self) -> Iterator[str]:

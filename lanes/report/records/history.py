@@ -26,7 +26,8 @@ class SessionHistory:
     def write(self) -> None:
         if self._entries is None:
             # Starting from the board, and not from the file, mends whatever a killed run left out.
-            self._entries = {each.id: self._entry(each) for each in self._board.attempts(last=KEPT)}
+            stored = self._board.attempts(last=KEPT, long_answers=False)
+            self._entries = {each.id: self._entry(each) for each in stored}
         self._entries.update(self._changed)
         self._changed.clear()
         for attempt_id in list(self._entries)[:-KEPT]:

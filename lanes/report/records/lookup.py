@@ -18,12 +18,12 @@ def find_attempt(board: Board, any_id: str) -> Attempt:
         raise LanesError(f"No agent has worked on task {one_line(any_id)}. Its status is {state}.")
     if attempt := board.attempt(any_id):
         return attempt
-    by_name = {name: each for each in board.attempts() for name in (each.id, each.session_id) if name}
-    if any_id in by_name:
-        return by_name[any_id]
+    attempts = board.attempts(long_answers=False)
+    by_name = {name: each.id for each in attempts for name in (each.id, each.session_id) if name}
     matches = [name for name in by_name if name.startswith(any_id) and len(any_id) >= _SHORTEST_PREFIX]
-    if len({by_name[name].id for name in matches}) == 1:
-        return by_name[matches[0]]
+    meant = {by_name[any_id]} if any_id in by_name else {by_name[name] for name in matches}
+    if len(meant) == 1 and (attempt := board.attempt(meant.pop())):
+        return attempt
     if matches:
         raise LanesError(f"{one_line(any_id)} could be {listed(matches)}. Type more of it.")
     raise LanesError(
