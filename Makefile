@@ -54,11 +54,12 @@ test-browser: .venv/dev
 test-cluster: .venv/dev
 	$(BIN)/pytest -q -m cluster
 
-# About 30 minutes, on a quiet machine. A missed target is still written down.
+# About 45 minutes, on a quiet machine. A missed target is still written down.
 bench: .venv/dev
 	-$(BIN)/python -m benchmarks.checked
 	-$(BIN)/python -m benchmarks.targets
 	-$(BIN)/python -m benchmarks.merge_queue
+	-$(BIN)/python -m benchmarks.nights
 	-$(BIN)/python -m benchmarks.thousand
 	$(BIN)/python -m benchmarks.figures
 

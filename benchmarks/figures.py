@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from benchmarks import checked, merge_queue, targets, thousand
+from benchmarks import checked, merge_queue, nights, targets, thousand
 from benchmarks.rows import RESULTS, Row, name_of
 from lanes.bench import chart
 
@@ -18,6 +18,7 @@ SUITES = {
     "checked": checked.ROWS,
     "targets": targets.ROWS,
     "merge_queue": merge_queue.ROWS,
+    "nights": nights.ROWS,
     "thousand": thousand.ROWS,
 }
 CHART = "images/throughput.svg"

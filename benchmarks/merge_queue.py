@@ -81,15 +81,15 @@ def checked_chain(scale: float) -> Iterator[Figure]:
 
 
 def hot_file(scale: float) -> Iterator[Figure]:
-    """30 tasks that all append to one file; 0.2 s agents; 8 lanes."""
+    """30 tasks that all append to one file; 0.2 s agents, a 0.2 s check; 8 lanes."""
     scripted = [ScriptedTask(f"t{number}", 0.2, shares=True) for number in range(scaled(30, scale))]
     with open_scratch_repo() as repo:
         repo.fill(100)
-        measured = drain_scripted(repo, scripted, 8)
+        measured = drain_scripted(repo, scripted, 8, "--check=sleep 0.2")
         lines = repo.git("cat-file", "blob", f"{TARGET}:{SHARED_FILE}").split()
     yield Figure("Tasks landed", len(measured.landings), "", "=", len(scripted))
     yield Figure("Lines lost", sum(task.name not in lines for task in scripted), "", "=", 0)
-    yield Figure("Agent passes", len(measured.passes), "", "≤", 1.5 * len(scripted))
+    yield Figure("Agent passes", len(measured.passes), "", "≤", len(scripted) + 1)
 
 
 ROWS: tuple[Benchmark, ...] = (batching, culprits, checked_chain, hot_file)

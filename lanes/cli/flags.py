@@ -66,6 +66,7 @@ _FLAGS = (
     _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
     _Flag("resamples", "N", "Further attempts that start clean."),
     _Flag("conflicts", "N", "Further attempts after a merge conflict."),
+    _Flag("keep_both", "", "Where two sides only added lines at one place, keep both, with no agent."),
     _Flag(
         "continue_sessions", "", "A repair resumes the failed attempt's conversation.", names=("--continue",)
     ),

@@ -4,28 +4,43 @@ If the two sides changed different files, the merge needs no look at their conte
 copying one side's changes into the other's tree, folder by folder. Otherwise `git merge-tree` does it.
 """
 
+import os
 import re
 from bisect import insort
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from lanes.git.additions import KeepBoth, is_growing, keep_both_blocks
 from lanes.git.command import Git, GitError
-from lanes.git.objects import Objects, tree_order
+from lanes.git.objects import Entry, Objects, tree_order
 
 # What git adds to the name of a file that is a folder on the other side.
 DISPLACED = re.compile(r"~([0-9a-f]{40}|[0-9a-f]{64})$")
 _NOBODY = "lanes <lanes@localhost>"
+_EXECUTABLE = b"100755"
+_NOT_OF_CONTENT = re.compile(rb"\0CONFLICT \((?!contents?\)|add/add\))")
 
 
 class Merged(NamedTuple):
     tree: str  # with markers in the files that conflict
     conflicts: tuple[str, ...] = ()
+    kept_both: tuple[str, ...] = ()  # Both sides added lines at one place in these, which would conflict.
+
+
+class _Outcome(NamedTuple):
+    tree: str
+    modes: dict[bytes, list[bytes]]  # for each file that conflicts: its mode in each tree that has it
+    is_clean: bool
+    only_content: bool  # No conflict is over a name, a deletion or a file's kind.
 
 
 class _Overlap(Exception):
     """Both sides changed one file."""
 
 
-def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -> Merged:
+def merge_trees(
+    git: Git, objects: Objects, base: str, ours: str, theirs: str, keep_both: KeepBoth | None = None
+) -> Merged:
     """`git` runs in the worktree whose merge attributes apply."""
     if ours == base:
         return Merged(theirs)
@@ -38,15 +53,53 @@ def merge_trees(git: Git, objects: Objects, base: str, ours: str, theirs: str) -
     # merge-tree takes no explicit base before git 2.40, so it gets a history that has only this one.
     root = objects.commit(base, (), "base\n", _NOBODY)
     sides = [objects.commit(tree, (root,), "side\n", _NOBODY) for tree in (ours, theirs)]
-    args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
+    keep_both = keep_both if keep_both and keep_both.settings.keep_both else None
+    outcome = _merge_tree(git, sides, *(("-c", "merge.conflictStyle=diff3") if keep_both else ()))
+    settled = dict(_settle_additions(objects, outcome, sides, keep_both)) if keep_both else {}
+    if keep_both and settled.keys() != outcome.modes.keys():
+        outcome = _merge_tree(git, sides)  # An agent gets the markers in the user's own style.
+    tree = outcome.tree
+    for raw_path, blob in settled.items():
+        tree = _with_blob(objects, tree, raw_path, blob)
+    left = [DISPLACED.sub("", path.decode(errors="replace")) for path in outcome.modes if path not in settled]
+    if not (outcome.is_clean or outcome.modes):  # A conflict over where a folder went names no file.
+        left = ["a renamed folder"]
+    return Merged(tree, tuple(dict.fromkeys(left)), tuple(path.decode(errors="replace") for path in settled))
+
+
+def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
+    args = (*options, "merge-tree", "--write-tree", "-z", *sides)
     done = git.run(*args)
     if done.returncode not in (0, 1) or not done.stdout:
         raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
-    tree, *paths = filter(None, done.stdout.decode(errors="replace").split("\0"))
-    paths = [DISPLACED.sub("", path) for path in paths]
-    if done.returncode and not paths:  # A conflict over where a folder went names no file.
-        paths = ["a renamed folder"]
-    return Merged(tree, tuple(dict.fromkeys(paths)))
+    listing, _, messages = done.stdout.partition(b"\0\0")
+    tree, *files = filter(None, listing.split(b"\0"))
+    modes: dict[bytes, list[bytes]] = {}
+    for details, _, path in (file.partition(b"\t") for file in files):
+        modes.setdefault(path, []).append(details.split()[0])
+    return _Outcome(tree.decode(), modes, not done.returncode, not _NOT_OF_CONTENT.search(messages))
+
+
+def _settle_additions(
+    objects: Objects, outcome: _Outcome, sides: list[str], keep_both: KeepBoth
+) -> Iterator[tuple[bytes, str]]:
+    """Yields each file in which both sides can be kept, with its new blob."""
+    for raw_path, modes in outcome.modes.items() if outcome.only_content else ():
+        path, is_new = os.fsdecode(raw_path), len(modes) < 3
+        if keep_both.allows(path, executable=_EXECUTABLE in modes) and (not is_new or is_growing(path)):
+            marked = objects.content_of(objects.find(outcome.tree, path))
+            if (content := keep_both_blocks(marked, sides[0], sides[1], is_new=is_new)) is not None:
+                yield raw_path, objects.write(b"blob", content, like=outcome.tree)
+
+
+def _with_blob(objects: Objects, tree: str, path: bytes, blob: str) -> str:
+    name, _, rest = path.partition(b"/")
+    old = objects.entry(tree, name)
+    assert old
+    new = Entry(old.mode, name, _with_blob(objects, old.oid, rest, blob) if rest else blob)
+    entries = list(objects.entries(tree))
+    entries[entries.index(old.raw)] = new.raw
+    return objects.write(b"tree", b"".join(entries), like=tree)
 
 
 def _merge_disjoint(objects: Objects, base: str | None, ours: str, theirs: str) -> str | None:

@@ -7,11 +7,20 @@ landing.lock, and cleared at its end. Whoever finds a note there rolls the check
 
 import os
 import time
-from contextlib import closing, suppress
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from lanes.git.command import Git, GitError, GitTimeout
-from lanes.git.objects import Objects
+from lanes.git.damage import is_intact
+from lanes.git.objects import DamagedObject, Objects
+from lanes.landing.obstacles import (
+    is_being_committed,
+    is_being_pruned,
+    is_being_rebased,
+    overlapping,
+    uncommitted,
+)
 from lanes.landing.rollback import clear_locks, roll_back
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -21,8 +30,8 @@ from lanes.process.files import LockFile, shared_lock
 from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
 
 _FAST_FORWARD = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--quiet")
-# An editor holds git's locks for moments, and git offers no way to wait for one.
-_PAUSES = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
+# An editor holds git's locks for moments. For anything longer, the scheduler tries again.
+_PAUSES = (0.02, 0.05, 0.1)
 _NOTE_SIZE = 40
 _ORPHAN_TIMEOUT = 60.0  # How long to wait for a git that outlived its run.
 
@@ -34,6 +43,7 @@ class Advancer:
         self._target = target
         self._ref = f"refs/heads/{target}"
         self._git = Git(layout.git_dir)
+        self._git_dir_of = cache(lambda checkout: Path(Git(checkout)("rev-parse", "--absolute-git-dir")))
         # git inherits this lock, so that the next run waits for a git that outlived this one.
         self._lock_path = layout.state / "landing.lock"
 
@@ -45,27 +55,31 @@ class Advancer:
                 break
             if tip != land.old:
                 return TargetMoved(tip)
-            if not checkout and self._is_being_rebased():
-                return LandingBlocked(f"{self._target} is being rebased. Finish that, and run again")
-            if (said := self._move(land, checkout)) is None:
-                if self._objects.resolve(self._ref) != land.old:
-                    break
-                # The user switched branch at that very moment, and so the merge moved the other one.
-                said = ""
+            if obstacle := self._obstacle(checkout):
+                return LandingBlocked(obstacle)
+            # git would move the target to a commit whose files or parents it has lost.
+            if not is_intact(self._git, land.new, land.old):
+                raise DamagedObject(land.new)
+            said = self._move(land, checkout)
+            if said is None and self._objects.resolve(self._ref) != land.old:
+                break
+            said = said or ""
             if "No space left" in said:
                 raise GitError(["merge"], said)
-            if paths := self._in_the_way(land, said):
-                fix = "Commit or move that, and run again: no agent will be paid for it"
-                return LandingBlocked(
-                    f"your uncommitted {listed(paths)} in {checkout} is in the way. {fix}", paths
-                )
+            if paths := self._named_paths(land, said):
+                return LandingBlocked(f"your uncommitted {listed(paths)} in {checkout} is in the way", paths)
             if "not concluded" in said or "unmerged files" in said:
-                return LandingBlocked(f"a merge is half done in {checkout}. Finish that, and run again")
-            if pause is None or (said and ".lock" not in said and self._locate()[0] == tip):
-                hint = ". Is the disk full?" if "unable to write" in said.lower() else ""
-                return LandingBlocked(f"git cannot advance {self._target}: {one_line(said, 300)}{hint}")
+                return LandingBlocked(f"a merge is half done in {checkout}")
+            if pause is None or (said and ".lock" not in said and self._locate() == (tip, checkout)):
+                hint = " (is the disk full?)" if "unable to write" in said.lower() else ""
+                cause = one_line(said.partition("\n\n")[0], 300).rstrip(".")
+                return LandingBlocked(f"git cannot advance {self._target}: {cause}{hint}")
             time.sleep(pause)
         return Landed(time.monotonic() - started)
+
+    def in_the_way(self, paths: tuple[str, ...]) -> set[str]:
+        checkout = self._locate()[1]
+        return uncommitted(checkout, paths) if checkout else set()
 
     def recover(self, old: str, new: str) -> None:
         """Rolls back the last move, if it was cut short."""
@@ -101,14 +115,14 @@ class Advancer:
         on_target = Git(self._layout.checkout).ask("symbolic-ref", "-q", "HEAD") == self._ref
         return self._layout.checkout if on_target else None
 
-    def _is_being_rebased(self) -> bool:
-        git_dir = self._layout.git_dir
-        for folder in (git_dir, *git_dir.glob("worktrees/*")):
-            for name in ("rebase-merge", "rebase-apply"):
-                with suppress(OSError):
-                    if (folder / name / "head-name").read_text(errors="replace").strip() == self._ref:
-                        return True
-        return False
+    def _obstacle(self, checkout: Path | None) -> str | None:
+        if is_being_pruned(self._layout.git_dir):
+            return "`git gc --prune` is running"
+        if checkout and is_being_committed(checkout, self._git_dir_of(checkout)):
+            return f"a commit message is being written in {checkout}"
+        if not checkout and is_being_rebased(self._layout.git_dir, self._ref):
+            return f"{self._target} is being rebased"
+        return None
 
     def _move(self, land: Land, checkout: Path | None) -> str | None:
         """Returns git's message if it failed, and otherwise None."""
@@ -118,7 +132,7 @@ class Advancer:
         else:
             git, args = self._git, ("--git-dir=.", "update-ref", "-m", "lanes", self._ref, land.new, land.old)
         with LockFile(self._lock_path) as lock:
-            _note(lock, time.time())
+            _note(lock, began := time.time())
             try:
                 done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
             except GitTimeout:
@@ -127,9 +141,27 @@ class Advancer:
             said = done.stderr.decode(errors="replace")
             if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
                 self._undo_unfinished_move(lock, land.old, land.new, killed=done.returncode < 0)
+            if checkout and not _is_refusal(said):
+                self._undo_on_another_branch(Git(checkout), land, began, lock)
+            elif not (checkout or done.returncode) and (checkout := self._locate()[1]):
+                # The user switched to the target at that very moment, and may have got its old files.
+                Git(checkout).run("read-tree", "-m", "-u", land.old, land.new)
             _note(lock)
             lock.release()  # A daemon that a filter started would otherwise hold it for ever.
         return said if done.returncode else None
+
+    def _undo_on_another_branch(self, git: Git, land: Land, began: float, lock: LockFile) -> None:
+        """A merge works on whatever is checked out, and the user may have switched at that very moment."""
+        if (self._git_dir_of(git.directory) / "HEAD").read_bytes() == os.fsencode(f"ref: {self._ref}\n"):
+            return
+        if git.ask("symbolic-ref", "-q", "HEAD") == self._ref:  # With reftable, that file says nothing.
+            return
+        start, head = land.old, git.ask("rev-parse", "HEAD")
+        if head == land.new and self._objects.resolve(self._ref) != land.new:
+            start = head = git("rev-parse", "ORIG_HEAD")
+            git("update-ref", "-m", "lanes: taken back", "HEAD", start, land.new)
+        if head and git.ask("diff-index", "--cached", "--quiet", head) is None:
+            roll_back(git, self._objects, start, land.new, head, began=began, keep_fd=lock.fd)
 
     def _undo_unfinished_move(self, lock: LockFile, old: str, new: str, *, killed: bool = True) -> None:
         if not (starts := list(map(float, os.pread(lock.fd, _NOTE_SIZE, 0).split()))):
@@ -142,18 +174,13 @@ class Advancer:
             roll_back(Git(checkout), self._objects, old, new, tip, began=starts[0], keep_fd=lock.fd)
         _note(lock)
 
-    def _in_the_way(self, land: Land, said: str) -> tuple[str, ...]:
+    def _named_paths(self, land: Land, said: str) -> tuple[str, ...]:
         """The paths of this landing that git's message names as uncommitted."""
         if "would be" not in said and "would lose" not in said:
             return ()
-        named = [
-            line.strip().strip('"').rstrip("/") + "/" for line in said.splitlines() if line.startswith("\t")
-        ]
+        named = [line.strip().strip('"') for line in said.splitlines() if line.startswith("\t")]
         changes = self._objects.changes(self._objects.tree_of(land.old), self._objects.tree_of(land.new))
-        paths = (f"{change.path}/" for change in changes)
-        return tuple(
-            path[:-1] for path in paths if any(path.startswith(x) or x.startswith(path) for x in named)
-        )
+        return overlapping(tuple(change.path for change in changes), named)
 
 
 def _note(lock: LockFile, *starts: float) -> None:

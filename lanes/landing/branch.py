@@ -55,6 +55,9 @@ class BranchLander:
             )
         return base
 
+    def in_the_way(self, paths: tuple[str, ...]) -> set[str]:
+        return set()
+
     def _unmerged_head(self, task: Task, tip: str) -> str | None:
         """The branch's head, with any commits of a reviewer. None once it is deleted or squash-merged."""
         head = self._git.ask("rev-parse", "-q", "--verify", f"refs/heads/{task.branch}")

@@ -1,13 +1,16 @@
 """Makes the commits that land: each task's work on top of the one before."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 
+from lanes.git.additions import KeepBoth
+from lanes.git.case_twins import added_case_twins
 from lanes.git.command import Git
 from lanes.git.commits import write_commit
 from lanes.git.identity import Identity
-from lanes.git.merge import merge_trees
+from lanes.git.merge import Merged, merge_trees
 from lanes.git.objects import Objects
 from lanes.model.attempts import Failure, Gate, Work
+from lanes.model.settings import Settings
 from lanes.model.text import listed
 from lanes.schedule.messages import Build, Built
 
@@ -15,29 +18,42 @@ _MOST_BASES = 1024
 
 
 class Builder:
-    def __init__(self, git: Git, objects: Objects, identity: Identity) -> None:
+    def __init__(self, git: Git, objects: Objects, identity: Identity, settings: Settings) -> None:
         self._git = git
         self.objects = objects
         self._identity = identity
+        self._settings = settings
         # Each link of a chain starts on all the links before it, so those commits are made once.
-        self.base_with = lru_cache(_MOST_BASES)(partial(self._apply, to_land=False))
+        self.base_with = lru_cache(_MOST_BASES)(self._base_with)
 
     def build(self, build: Build) -> Built:
         results: list[str | Failure] = []
-        onto = build.onto
+        onto, kept_both = build.onto, {}
         for work in build.works:
-            results.append(result := self._apply(work, onto, to_land=True))
-            onto = result if isinstance(result, str) else onto
-        return Built(build.id, tuple(results))
+            merged = self._merge(work, onto, has_own_checks=work.attempt_id in build.with_own_checks)
+            if isinstance(merged, Failure):
+                results.append(merged)
+                continue
+            results.append(onto := self.commit(merged.tree, (onto,), work.message, to_land=True))
+            if merged.kept_both:
+                kept_both[onto] = merged.kept_both
+        return Built(build.id, tuple(results), kept_both)
 
-    def _apply(self, work: Work, onto: str, *, to_land: bool) -> str | Failure:
-        trees = map(self.objects.tree_of, (work.base, onto, work.commit))
-        tree, conflicts = merge_trees(self._git, self.objects, *trees)
-        if conflicts:
-            return Failure(
-                gate=Gate.CONFLICT, summary=f"It conflicts in {listed(conflicts)}", paths=conflicts
-            )
-        return self.commit(tree, (onto,), work.message, to_land=to_land)
+    def _base_with(self, work: Work, onto: str) -> str | Failure:
+        if isinstance(merged := self._merge(work, onto, has_own_checks=False), Failure):
+            return merged
+        return self.commit(merged.tree, (onto,), work.message, to_land=False)
+
+    def _merge(self, work: Work, onto: str, *, has_own_checks: bool) -> Merged | Failure:
+        base, ours, theirs = map(self.objects.tree_of, (work.base, onto, work.commit))
+        keep_both = KeepBoth(self._settings, has_own_checks)
+        merged = merge_trees(self._git, self.objects, base, ours, theirs, keep_both)
+        paths = merged.conflicts
+        if not paths and merged.tree != theirs:  # The quick gates have seen the work's own tree.
+            paths = tuple(added_case_twins(self.objects, ours, merged.tree))
+        if paths:
+            return Failure(gate=Gate.CONFLICT, summary=f"It conflicts in {listed(paths)}", paths=paths)
+        return merged
 
     def commit(self, tree: str, parents: tuple[str, ...], message: str, *, to_land: bool) -> str:
         return write_commit(self._git, self.objects, self._identity, tree, parents, message, to_land=to_land)

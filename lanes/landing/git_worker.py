@@ -3,9 +3,19 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from lanes.git.command import GitError, GitTimeout
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import Lander
-from lanes.schedule.messages import Build, Land, Message
+from lanes.model.errors import LanesError
+from lanes.schedule.messages import Build, Inspect, Inspected, Land, Message
+
+_TRIES = 3
+
+
+class CommandFailed(LanesError):
+    def __init__(self, command: Build | Land, error: GitError) -> None:
+        super().__init__(str(error))
+        self.command = command
 
 
 class GitWorker:
@@ -19,19 +29,32 @@ class GitWorker:
         self._building = ThreadPoolExecutor(1, "build")
         self._landing = ThreadPoolExecutor(1, "land")
 
-    def submit(self, command: Build | Land) -> None:
+    def submit(self, command: Build | Land | Inspect) -> None:
         (self._building if isinstance(command, Build) else self._landing).submit(self._carry_out, command)
 
     def close(self) -> None:
         self._building.shutdown(cancel_futures=True)
         self._landing.shutdown(cancel_futures=True)
 
-    def _carry_out(self, command: Build | Land) -> None:
+    def _carry_out(self, command: Build | Land | Inspect) -> None:
         try:
-            match command:
-                case Build():
-                    self._deliver(self._builder.build(command))
-                case Land():
-                    self._deliver(self._lander.land(command))
+            # A git may be killed, or `git gc` may take an object that a merge has just written.
+            for _ in range(_TRIES):
+                try:
+                    return self._deliver(self._answer(command))
+                except GitTimeout:
+                    raise
+                except GitError as error:
+                    failed = error
+            self._deliver(failed if isinstance(command, Inspect) else CommandFailed(command, failed))
         except Exception as error:
             self._deliver(error)
+
+    def _answer(self, command: Build | Land | Inspect) -> Message:
+        match command:
+            case Build():
+                return self._builder.build(command)
+            case Land():
+                return self._lander.land(command)
+            case Inspect(paths=paths):
+                return Inspected(frozenset(paths) - self._lander.in_the_way(paths))

@@ -29,3 +29,6 @@ class Lander(Protocol):
 
     def land(self, land: Land) -> Landed | Published | TargetMoved | LandingBlocked:
         """Runs on a thread of its own. After a kill, it may be asked to land the same work again."""
+
+    def in_the_way(self, paths: tuple[str, ...]) -> set[str]:
+        """Which of the paths that blocked a landing would still do so."""

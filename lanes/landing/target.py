@@ -40,3 +40,6 @@ class TargetLander:
 
     def land(self, land: Land) -> Landed | TargetMoved | LandingBlocked:
         return self._advancer.land(land)
+
+    def in_the_way(self, paths: tuple[str, ...]) -> set[str]:
+        return self._advancer.in_the_way(paths)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from lanes.agents.catalog import can_resume
 from lanes.agents.passes import AgentPass, run_pass
+from lanes.git.additions import KeepBoth
 from lanes.git.merge import Merged, merge_trees
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
@@ -57,20 +58,23 @@ class AttemptStarter:
             workspace.worktree.git.run("checkout", job.base, "--", path)
         if context.cancel.requested:
             raise Cancelled
-        return Begun(job, merged.tree, stale, time.time()), conflicts
+        return Begun(job, merged.tree, stale, time.time(), merged.kept_both), conflicts
 
-    def run_agent(self, context: JobContext, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
+    def run_agent(self, context: JobContext, begun: Begun, conflicts: tuple[str, ...]) -> AgentReport:
         with context.phase(Phase.AGENT), self._setup.watching_installs():
-            return self._run_pass(context, job, conflicts)
+            return self._run_pass(context, begun, conflicts)
 
     def _merge_saved_work(self, job: AttemptJob) -> Merged:
         workspace, work = self._workspace, job.progress.work
         if not work or job.task.kind is not Kind.CHANGE:
             return Merged(workspace.objects.tree_of(job.base))
-        trees = map(workspace.objects.tree_of, (work.base, job.base, work.commit))
-        return merge_trees(workspace.worktree.git, workspace.objects, *trees)
+        base, ours, theirs = map(workspace.objects.tree_of, (work.base, job.base, work.commit))
+        has_failed = job.agent_choice and job.progress.failure and job.progress.failure.kept_both
+        keep_both = None if has_failed else KeepBoth(workspace.settings, bool(job.task.checks))
+        return merge_trees(workspace.worktree.git, workspace.objects, base, ours, theirs, keep_both)
 
-    def _run_pass(self, context: JobContext, job: AttemptJob, conflicts: tuple[str, ...]) -> AgentReport:
+    def _run_pass(self, context: JobContext, begun: Begun, conflicts: tuple[str, ...]) -> AgentReport:
+        job = begun.job
         workspace, settings, work = self._workspace, self._workspace.settings, job.progress.work
         assert job.agent_choice
         conflict = ""
@@ -80,7 +84,7 @@ class AttemptStarter:
             conflict = describe_conflict(conflicts, landed or "")
         spec, directory = job.agent_choice.spec, workspace.worktree.path
         resume = job.resume if job.resume and can_resume(spec, job.resume, directory) else None
-        prompt = build_prompt(replace(job, resume=resume), settings, conflict)
+        prompt = build_prompt(replace(job, resume=resume), settings, conflict, begun.kept_both)
         with workspace.log(f"{job.attempt_id}.prompt.md") as copy:
             copy.write(prompt.encode(errors="replace"))
         env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(workspace.temp / FOLLOW_UPS)}

@@ -14,7 +14,7 @@ from lanes.lane.message import commit_message
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import ATTEMPT_REFS, Failure, Gate, Verdict, Work
+from lanes.model.attempts import ATTEMPT_REFS, Failure, Gate, Verdict, Work, kept_both_verdict
 from lanes.model.fences import last_fence
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, AttemptResult
@@ -73,6 +73,10 @@ class AttemptFinisher:
                 cancelled = True
         if failure and report and report.denied and report.denied not in failure.summary:
             failure = replace(failure, summary=f"{failure.summary}. {report.denied}")
+        if begun.kept_both:
+            verdicts.insert(0, kept_both_verdict(work.commit, begun.kept_both))
+        if not report and (earlier := job.progress.work):
+            work = replace(work, kept_both=tuple(dict.fromkeys((*earlier.kept_both, *begun.kept_both))))
         return AttemptResult(
             job_id=job.id,
             report=report,

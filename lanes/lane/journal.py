@@ -30,6 +30,7 @@ class Begun(msgspec.Struct, frozen=True):
     tree: str  # The files as the agent found them.
     stale: tuple[str, ...]  # Generated files that conflicted, and have to be regenerated.
     at: float
+    kept_both: tuple[str, ...] = ()  # Files in which `tree` has both sides of a conflict.
 
 
 class _Line(msgspec.Struct, omit_defaults=True):

@@ -166,7 +166,7 @@ class Lane:
         report = None
         if job.agent_choice:
             try:
-                report = self._starter.run_agent(context, job, conflicts)
+                report = self._starter.run_agent(context, begun, conflicts)
                 if report.ending is Ending.FAILED and self._workspace.worktree.git_state.is_damaged():
                     report = replace(report, ending=Ending.INTERRUPTED, detail="its lane was damaged")
                 self._journal.write(report)

@@ -7,7 +7,7 @@ from lanes.model.jobs import AttemptJob
 from lanes.model.reports import name_of
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Task
-from lanes.model.text import one_line, printable
+from lanes.model.text import listed, one_line, printable
 
 _BLOCKERS_BUDGET = 24_000  # characters, shared by their responses
 _MOST_BLOCKERS = 40
@@ -37,15 +37,17 @@ names. If it does not, delete it.
 """
 
 
-def build_prompt(job: AttemptJob, settings: Settings, conflict: str = "") -> str:
+def build_prompt(
+    job: AttemptJob, settings: Settings, conflict: str = "", kept_both: tuple[str, ...] = ()
+) -> str:
     """`conflict` describes what is left to merge by hand."""
     manual_request = job.progress.manual_request
     if manual_request and job.resume and job.terminal and not manual_request.message:
         return ""  # the person speaks first
     if manual_request and job.resume and manual_request.message:
-        sections = [manual_request.message, *_state_of_the_work(job, conflict)]
+        sections = [manual_request.message, *_state_of_the_work(job, conflict, kept_both)]
     else:
-        sections = [*_sections(job, settings), *_state_of_the_work(job, conflict)]
+        sections = [*_sections(job, settings), *_state_of_the_work(job, conflict, kept_both)]
     return "\n\n".join(section.strip("\n") for section in sections) + "\n"
 
 
@@ -82,12 +84,17 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
         yield from _blockers(job.blockers)
 
 
-def _state_of_the_work(job: AttemptJob, conflict: str) -> Iterator[str]:
+def _state_of_the_work(job: AttemptJob, conflict: str, kept_both: tuple[str, ...]) -> Iterator[str]:
     progress = job.progress
     saved = progress.work and progress.work.paths
     if conflict:
         yield f"## Resolve a merge conflict first\n\n{conflict}"
-    if progress.failure and progress.failure.gate is not Gate.CONFLICT:
+    if kept_both:
+        yield (
+            f"## Merged for you\n\nThis task and newer work both added lines to {listed(kept_both, 50)}. "
+            "Both were kept, one after the other. See that they fit together."
+        )
+    if progress.failure and (progress.failure.gate is not Gate.CONFLICT or progress.failure.kept_both):
         yield _failure(progress.failure, saved=bool(saved))
     if progress.work and progress.work.ignored:
         yield _IGNORED + "\n".join(f"    {one_line(path, 500)}" for path in progress.work.ignored[:200])

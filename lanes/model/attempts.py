@@ -3,8 +3,10 @@
 from enum import StrEnum
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lanes.model.agents import AgentReport, Session
+from lanes.model.text import listed
 
 ATTEMPT_REFS = "refs/lanes/attempts/"
 HEAD_REFS = "refs/lanes/heads/"  # the commits that an agent made itself
@@ -139,9 +141,19 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     final: bool = False  # no further attempt can help
     tests: tuple[FailedTest, ...] = ()
     lost_race: bool = False  # The work passes by itself, and fails only with what landed first.
+    kept_both: bool = False  # It is a conflict, since a check failed with both sides' lines kept.
 
     def verdict_on(self, sha: str) -> Verdict:
         return Verdict(gate=self.gate, sha=sha, passed=False, detail=self.summary, log=self.log)
+
+    def as_conflict(self, paths: tuple[str, ...]) -> "Failure":
+        summary = f"Both sides added lines to {listed(paths)}, and it fails with both kept: {self.summary}"
+        return replace(self, gate=Gate.CONFLICT, summary=summary, paths=paths, kept_both=True)
+
+
+def kept_both_verdict(sha: str, paths: tuple[str, ...]) -> Verdict:
+    detail = f"Both sides added lines to {listed(paths, 50)}, and both were kept"
+    return Verdict(gate=Gate.CONFLICT, sha=sha, passed=True, detail=detail)
 
 
 class Work(Struct, frozen=True, kw_only=True):
@@ -156,6 +168,7 @@ class Work(Struct, frozen=True, kw_only=True):
     response: str = ""
     session_id: str | None = None
     ignored: tuple[str, ...] = ()  # new source that an ignore rule hides, which is kept beside the lanes
+    kept_both: tuple[str, ...] = ()  # files in which a move to `base` kept both sides, unseen by its agent
 
 
 class Stage(StrEnum):
@@ -203,6 +216,11 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Boards store these two under other names.
     assignment: Assignment | None = field(default=None, name="flight")
     manual_request: ManualRequest | None = field(default=None, name="errand")
+
+    def without_work(self) -> "Progress":
+        return replace(
+            self, work=None, failure=None, stage=Stage.AGENT, purpose=Purpose.FIRST, rejected=False
+        )
 
 
 class JudgeCall(Struct, frozen=True):

@@ -53,6 +53,7 @@ class Limit(StrEnum):
     USAGE_LIMIT = "usage_limit"  # They wait for an agent's provider, or for its calls an hour.
     JUDGE = "judge"
     PAUSE = "pause"
+    OBSTACLE = "obstacle"  # Something of the user's is in the way of a landing.
 
 
 class _Event(Struct, frozen=True, kw_only=True, tag_field="event"):
@@ -150,6 +151,7 @@ class QueueChanged(_Event, frozen=True, kw_only=True, tag="queue_changed"):
 class LimitChanged(_Event, frozen=True, kw_only=True, tag="limit_changed"):
     limit: Limit
     check_jobs: int  # how many checks may run at once just now
+    waits_for: str = ""  # what the free lanes wait for, if it has a name
 
 
 class TargetAdvanced(_Event, frozen=True, kw_only=True, tag="target_advanced"):

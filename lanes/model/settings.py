@@ -69,6 +69,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     repairs: Count = 2
     resamples: Count = 0
     conflicts: Count = 3
+    keep_both: bool = True
     continue_sessions: bool = False
     live: bool = False
 

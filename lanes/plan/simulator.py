@@ -133,15 +133,18 @@ class Simulator:
             case CancelJob():
                 self.cancel(command.job_id)
             case messages.Build():
-                results, onto = [], command.onto
-                for work in command.works:
-                    results.append(merged := self.merge(work, onto))
-                    onto = merged if isinstance(merged, str) else onto
-                self.post(0, messages.Built(command.id, tuple(results)))
+                self.post(0, self.build(command))
             case messages.Land():
                 self.post(*(self.land if self.merges else self.publish)(command))
             case _:
                 pass
+
+    def build(self, build: messages.Build) -> messages.Built:
+        results, onto = [], build.onto
+        for work in build.works:
+            results.append(merged := self.merge(work, onto))
+            onto = merged if isinstance(merged, str) else onto
+        return messages.Built(build.id, tuple(results))
 
     def start_attempt(self, start: StartAttempt) -> None:
         for work in start.blockers:

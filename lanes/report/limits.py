@@ -16,6 +16,14 @@ NAMES = {
     Limit.USAGE_LIMIT: "a usage limit",
     Limit.JUDGE: "the judge",
     Limit.PAUSE: "a pause",
+    Limit.OBSTACLE: "your checkout",
+}
+_AWAITED = NAMES | {
+    Limit.AGENTS: "a task to start",
+    Limit.CHAINS: "blockers",
+    Limit.AGENT_CAP: "an agent that is at its cap",
+    Limit.USAGE_LIMIT: "the end of a usage limit",
+    Limit.PAUSE: "`lanes resume`",
 }
 _REMEDIES = {
     Limit.AGENTS: ("add lanes with -j",),
@@ -26,6 +34,7 @@ _REMEDIES = {
     Limit.USAGE_LIMIT: ("mix in another agent with -s", "raise calls_per_hour if it is set"),
     Limit.JUDGE: ("raise its cap in --judge", "add a second judge"),
     Limit.PAUSE: ("`lanes resume` ends it",),
+    Limit.OBSTACLE: ("finish what is in the way", "land on a branch that you do not use, with --target"),
 }
 _NAME_TESTS = ("use a check that names its tests, if batches often fail",)
 _ENOUGH_LANES = ("more lanes would hardly help",)
@@ -37,6 +46,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     latest: Limit
     latest_remedy: str
     check_jobs: int
+    waits_for: str = ""  # what a free lane waits for just now
 
 
 def extra_check_settings(settings: Settings) -> tuple[str, ...]:
@@ -78,6 +88,7 @@ class LimitTimes:
             latest=self.latest.limit,
             latest_remedy=self._remedies(self.latest.limit, short_of_lanes)[0],
             check_jobs=self.latest.check_jobs,
+            waits_for=self.latest.waits_for or _AWAITED[self.latest.limit],
         )
 
     def _remedies(self, limit: Limit, short_of_lanes: bool) -> tuple[str, ...]:

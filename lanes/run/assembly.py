@@ -11,6 +11,7 @@ from lanes.lane.site import lack_of_space
 from lanes.process.deadline import Deadline
 from lanes.process.garbage import without_garbage_collection
 from lanes.run.driver.attempt_log import AttemptLog
+from lanes.run.driver.damage import Damage
 from lanes.run.driver.flakes import remembered_flakes
 from lanes.run.driver.inbox import Inbox
 from lanes.run.driver.job_factory import JobFactory
@@ -53,6 +54,7 @@ def build_driver(
         job_factory=JobFactory(board, settings, startup.agent_set, prepared.chosen.instructions, terminal),
         verdict_cache=VerdictCache(board, objects, config),
         ledger=Ledger(board, startup.git, objects, settings),
+        damage=Damage(startup.layout.git_dir, startup.target),
         attempt_log=AttemptLog(board, config, publisher.publish),
         time_left=time_left,
         lack_of_space=partial(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lanes.model.events import Limit, LimitChanged
+from lanes.model.text import one_line
 from lanes.schedule import state
 from lanes.schedule.dispatch.attempts import Attempts
 from lanes.schedule.dispatch.checkers import Checkers
@@ -11,7 +12,15 @@ from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.messages import Outbox
 from lanes.schedule.stops import Stops
 from lanes.schedule.transitions import StateMachine
+from lanes.schedule.verify.obstacles import Obstacles
 from lanes.schedule.verify.queue import MergeQueue
+
+_CLAIMS = {
+    "lock": "the lock {}",
+    "path": "the conflicted file {}",
+    "turn": "a turn at the file {}",
+    "race": "a turn at `{}`",
+}
 
 
 @dataclass(eq=False)
@@ -22,14 +31,31 @@ class Limits:
     _checkers: Checkers
     _stops: Stops
     _queue: MergeQueue
+    _obstacles: Obstacles
     _attempts: Attempts
     _judges: Judges
-    _shown: tuple[Limit, int] | None = None
+    _shown: tuple[Limit, int, str] | None = None
 
     def announce(self) -> None:
-        if (limit := self._limit()) and (limit, self._checkers.capacity) != self._shown:
-            self._shown = limit, check_jobs = limit, self._checkers.capacity
-            self._out.send(LimitChanged(at=self._out.now, limit=limit, check_jobs=check_jobs))
+        if not (limit := self._limit()):
+            return
+        shown = _, check_jobs, waits_for = limit, self._checkers.capacity, self._waits_for(limit)
+        if shown != self._shown:
+            self._shown = shown
+            self._out.send(
+                LimitChanged(at=self._out.now, limit=limit, check_jobs=check_jobs, waits_for=waits_for)
+            )
+
+    def _waits_for(self, limit: Limit) -> str:
+        if limit is Limit.OBSTACLE:
+            return f"a landing: {self._obstacles.reason or 'an edit of yours is in its way'}"
+        needs = self._states.ready.waits() if limit is Limit.LOCKS else ()
+        if not (claim := next((need for need in needs if isinstance(need, state.Claim)), None)):
+            return ""
+        holder = self._states.claims.holder_of(claim)
+        return _CLAIMS[claim.kind].format(one_line(claim.name)) + (
+            f", held by {one_line(holder.id)}" if holder else ""
+        )
 
     def _limit(self) -> Limit | None:
         """None for a moment that says nothing, such as that of a landing."""
@@ -49,4 +75,6 @@ class Limits:
             return Limit.CHAINS if states.any_awaited_in(state.Attempting) else Limit.AGENTS
         if states.any_in(state.AwaitingJudge, state.Judging):
             return Limit.JUDGE
-        return Limit.CHECKS if self._checkers.any_checking else None
+        if self._checkers.any_checking:
+            return Limit.CHECKS
+        return Limit.OBSTACLE if self._obstacles.reason or self._obstacles.worth_waiting_for else None

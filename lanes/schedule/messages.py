@@ -42,6 +42,7 @@ class WorkerLost(Struct, frozen=True):
 class Built(Struct, frozen=True):
     id: str
     results: tuple[str | Failure, ...]  # for each work, its commit or its conflict
+    kept_both: dict[str, tuple[str, ...]] = {}  # by commit: the files in which it kept both sides' lines
 
 
 class Landed(Struct, frozen=True):
@@ -57,6 +58,16 @@ class TargetMoved(Struct, frozen=True):
 class LandingBlocked(Struct, frozen=True):
     reason: str
     paths: tuple[str, ...] = ()  # none if nothing at all can land
+
+
+class Inspected(Struct, frozen=True):
+    cleared: frozenset[str]  # the paths that are no longer in the way
+
+
+class ObjectsLost(Struct, frozen=True):
+    """git no longer has the merge queue's commits, nor the work of these attempts."""
+
+    attempt_ids: frozenset[str]
 
 
 class Published(Struct, frozen=True, kw_only=True):
@@ -90,6 +101,8 @@ Message = (
     | Landed
     | TargetMoved
     | LandingBlocked
+    | Inspected
+    | ObjectsLost
     | Published
     | Stop
     | Adjust
@@ -152,6 +165,7 @@ class Build(Struct, frozen=True):
     id: str
     onto: str
     works: tuple[Work, ...]
+    with_own_checks: frozenset[str] = frozenset()  # attempt IDs
 
 
 class Land(Struct, frozen=True):
@@ -164,6 +178,12 @@ class Land(Struct, frozen=True):
     @property
     def task_ids(self) -> tuple[str, ...]:
         return tuple(self.works)
+
+
+class Inspect(Struct, frozen=True):
+    """Asks whether these paths are still in the way of a landing."""
+
+    paths: tuple[str, ...]
 
 
 class RecordCheck(Struct, frozen=True):
@@ -189,6 +209,7 @@ Command = (
     | CancelJob
     | Build
     | Land
+    | Inspect
     | RecordCheck
     | Conclude
     | Event

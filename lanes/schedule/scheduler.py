@@ -15,6 +15,7 @@ from lanes.schedule.dispatch.attempts import Attempts
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.dispatch.judges import Judges, JudgesFor
 from lanes.schedule.dispatch.pools import Pool, Pools
+from lanes.schedule.dispatch.turns import Turns
 from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph, Node
@@ -27,6 +28,7 @@ from lanes.schedule.transitions import StateMachine
 from lanes.schedule.validation import validate_task
 from lanes.schedule.verify.blame import Blame
 from lanes.schedule.verify.delivery import Delivery
+from lanes.schedule.verify.obstacles import Obstacles
 from lanes.schedule.verify.presubmit import Presubmits
 from lanes.schedule.verify.queue import MergeQueue
 from lanes.schedule.verify.target import Health, Target
@@ -69,13 +71,16 @@ class Scheduler:
         tasks = self._tasks = Tasks(out, settings, states, stops)
         branch = self._target = Target(out, settings, checkers, stops, target, tip)
         blame = self._blame = Blame(out, settings.check_retries, states, tasks, branch)
-        queue = self._queue = MergeQueue(out, settings, states, tasks, checkers, branch, blame)
-        delivery = self._delivery = Delivery(out, settings, states, tasks, queue, merges)
+        obstacles = self._obstacles = Obstacles(out, settings, states, tasks, stops, now)
+        queue = self._queue = MergeQueue(out, settings, states, tasks, checkers, branch, blame, obstacles)
+        delivery = self._delivery = Delivery(
+            out, settings, states, tasks, queue, Turns(states, pools, stops), merges
+        )
         presubmits = Presubmits(out, settings, states, tasks, checkers, branch, blame, delivery)
         judges = Judges(out, states, tasks, workers, pools, stops, delivery, judges_for)
         attempts = Attempts(out, states, tasks, workers, pools, stops, queue, presubmits, judges, branch)
         self._presubmits, self._judges, self._attempts = presubmits, judges, attempts
-        self._limits = Limits(out, states, workers, checkers, stops, queue, attempts, judges)
+        self._limits = Limits(out, states, workers, checkers, stops, queue, obstacles, attempts, judges)
         self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
@@ -121,11 +126,14 @@ class Scheduler:
                 # The gates may have changed since it passed. If not, their verdicts are remembered.
                 self._tasks.open_attempt(node, work.attempt_id)
                 self._tasks.update(node, node.task, replace(node.progress, stage=Stage.GATES))
+            self._states.reserve_conflicted_files(node)
         self._states.ready.offer_all()
 
     def step(self, now: float, inbox: Iterable[Message] = ()) -> list[Command]:
         """The last command of a run is RunFinished."""
         self._out.set_time(now)
+        if self._awaits_agents():
+            self._obstacles.note_progress()
         for message in inbox:
             if not isinstance(message, messages.TaskUpdated):
                 self._absorb_edits()
@@ -176,6 +184,10 @@ class Scheduler:
                 self._target.moved(message.tip)
             case messages.LandingBlocked():
                 self._queue.blocked(message)
+            case messages.Inspected():
+                self._obstacles.inspected(message.cleared)
+            case messages.ObjectsLost():
+                self._lose_objects(message.attempt_ids)
             case messages.Published():
                 self._delivery.published(message)
             case messages.Stop():
@@ -242,6 +254,16 @@ class Scheduler:
         else:
             self._out.send(Recover(node.state.assignment, node.id))
 
+    def _lose_objects(self, attempt_ids: frozenset[str]) -> None:
+        self._queue.forget_commits()
+        for node in self._graph.nodes.values() if attempt_ids else ():
+            is_lost = node.is_open and node.progress.work and node.progress.work.attempt_id in attempt_ids
+            # A job that is under way may yet replace that work, and otherwise fails by itself.
+            if is_lost and not isinstance(node.state, state.Attempting | state.Landing):
+                self._tasks.start_afresh(node)
+                self._withdraw(node)
+                self._states.ready.offer(node)
+
     def _update(self, task: Task, progress: Progress) -> None:
         self._edited = True
         node = self._graph.nodes.get(task.id)
@@ -274,7 +296,13 @@ class Scheduler:
                 self._states.transition(node, state.Cancelling(previous=current))
             case state.Queued() | state.Suspected() | state.Cleared():
                 self._queue.remove(node)
-            case state.AwaitingCheck() | state.AwaitingJudge() | state.Deferred() | state.Held():
+            case (
+                state.AwaitingCheck()
+                | state.AwaitingJudge()
+                | state.Yielding()
+                | state.Deferred()
+                | state.Held()
+            ):
                 self._states.transition(node, state.Idle())
             case state.Idle() | state.Behind() | state.Cancelling() | state.Publishing():
                 pass
@@ -305,6 +333,7 @@ class Scheduler:
         if not target.allows_agents:
             return
         self._delivery.resume()
+        self._delivery.end_waits()
         self._step_queue()
         if target.needs_recheck or (
             target.health is Health.UNKNOWN and queue.free_checkers > 0 and self._has_work()
@@ -320,11 +349,12 @@ class Scheduler:
             queue.land(lanes_are_busy=not self._workers.free_lanes),
             queue.wake_at,
             target.wake_at,
+            self._obstacles.step(),
             self._attempts.next_opening(),
             self._judges.next_opening(),
         )
         self.wake_at = min(filter(None, times), default=None)
-        if states.ready.has_passed_work:
+        if self._delivery.end_waits() or states.ready.has_passed_work:
             self._decide()
 
     def _step_queue(self) -> None:
@@ -333,6 +363,11 @@ class Scheduler:
             more_coming=states.any_in(state.Attempting, state.AwaitingJudge, *_BEING_GATED),
             presubmits_wait=states.any_in(state.AwaitingCheck),
         )
+
+    def _awaits_agents(self) -> bool:
+        if self._states.any_in(state.Attempting, state.Judging) or self._stops.paused:
+            return True
+        return not self._stops.cap and self.wake_at is not None and self._attempts.next_opening() is not None
 
     def _has_work(self) -> bool:
         states = self._states
@@ -353,8 +388,8 @@ class Scheduler:
         """Whether the run is over.
 
         It never is while a job or a landing is under way. Apart from those, a halted run waits for nothing.
-        Any other waits for the merge queue and for judges, and then for its ready tasks if one may yet start:
-        when the pause ends, a lane opens or an agent is back.
+        Any other waits for the merge queue, for judges and for obstacles, and then for its ready tasks if one
+        may yet start: when the pause ends, a lane opens or an agent is back.
         """
         states, stops = self._states, self._stops
         if states.any_in(state.Attempting, *_BEING_GATED, state.Landing) or self._checkers.any_checking:
@@ -362,6 +397,8 @@ class Scheduler:
         if stops.halted:
             return True
         if states.any_in(*state.IN_QUEUE) or self._judges.worth_waiting_for:
+            return False
+        if self._obstacles.worth_waiting_for:
             return False
         if self._target.health is Health.DOWN and states.any_in(state.Deferred):
             return False

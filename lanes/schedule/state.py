@@ -11,7 +11,7 @@ from lanes.model.attempts import Assignment, Check, Failure, Work
 
 
 class Claim(NamedTuple):
-    kind: Literal["lock", "path", "race"]
+    kind: Literal["lock", "path", "turn", "race"]
     name: str
 
 
@@ -92,6 +92,14 @@ class Cancelling(Struct, frozen=True, kw_only=True):
     previous: Checking | Judging
 
 
+class Yielding(Struct, frozen=True, kw_only=True):
+    """It changes a file in which another task is resolving a conflict, and must not overtake that task."""
+
+    claims: frozenset[Claim]  # only its locks
+    resolver: str
+    presubmit: Presubmit | None  # that it passed
+
+
 class Queued(Struct, frozen=True, kw_only=True):
     """It is in the merge queue, and no verdict says anything of it yet."""
 
@@ -136,7 +144,10 @@ class Deferred(Struct, frozen=True, kw_only=True):
 
 
 class Held(Struct, frozen=True):
-    """This run can do no more for it. Its work is saved for the next."""
+    """The run can do no more for it just now. Its work is saved."""
+
+    # The user's files that are in its way; none if nothing at all could land. None is no such obstacle.
+    behind: tuple[str, ...] | None = None
 
 
 State = (
@@ -147,6 +158,7 @@ State = (
     | AwaitingJudge
     | Judging
     | Cancelling
+    | Yielding
     | Queued
     | Suspected
     | Cleared
@@ -158,7 +170,7 @@ State = (
 )
 
 IN_QUEUE = (Queued, Suspected, Cleared, Landing)
-_DELIVERED = (Queued, Publishing)
+_DELIVERED = (Yielding, Queued, Publishing)
 
 # A state may also be replaced by another of its own kind. Done and parked tasks are Idle.
 SUCCESSORS: dict[type[State], tuple[type[State], ...]] = {
@@ -169,6 +181,7 @@ SUCCESSORS: dict[type[State], tuple[type[State], ...]] = {
     AwaitingJudge: (Judging, Held, Idle),
     Judging: (AwaitingJudge, *_DELIVERED, Cancelling, Held, Idle),
     Cancelling: (Idle,),
+    Yielding: (Queued, Idle),
     Queued: (Suspected, Cleared, Behind, Idle),
     Suspected: (Queued, Cleared, Behind, Deferred, Held, Idle),
     Cleared: (Queued, Suspected, Landing, Behind, Held, Idle),
@@ -198,6 +211,8 @@ def holdings(state: State) -> Holdings:
         case (
             AwaitingCheck() | AwaitingJudge() | Queued() | Suspected() | Cleared() | Landing() | Publishing()
         ):
+            return Holdings(state.claims)
+        case Yielding():
             return Holdings(state.claims)
         case Checking():
             return Holdings(state.claims, job_id=state.job_id)

@@ -6,9 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from lanes.model.attempts import Failure, Gate, Outcome, Progress, Stage
-from lanes.model.events import TaskChanged
+from lanes.model.events import Notice, TaskChanged
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.text import one_line
 from lanes.schedule import retries
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Conclude, Outbox, Store
@@ -17,6 +18,7 @@ from lanes.schedule.stops import Stops
 from lanes.schedule.transitions import StateMachine
 
 _MOST_LOST_WORKERS = 5
+_JUDGING_A_MERGE = (Gate.CHECK, Gate.TASK_CHECK, Gate.HELD_OUT, Gate.PRE_COMMIT)
 _OUTCOMES = {
     DoneHow.LANDED: Outcome.LANDED,
     DoneHow.BRANCHED: Outcome.BRANCHED,
@@ -110,6 +112,9 @@ class Tasks:
 
     def fail(self, node: Node, failure: Failure) -> None:
         """The fault is the task's own, so it is repaired, resampled or parked."""
+        work = node.progress.work
+        if work and work.kept_both and failure.gate in _JUDGING_A_MERGE:
+            failure = failure.as_conflict(work.kept_both)
         self.conclude(node, Outcome.CONFLICT if failure.gate is Gate.CONFLICT else Outcome.FAILED, failure)
         progress, check = node.progress, failure.check
         if check and check.task_id not in (None, node.id) and check not in progress.broke:
@@ -123,13 +128,21 @@ class Tasks:
             self._set_aside[node] = None
             self._stops.note_parked()
         self._states.transition(node, Idle())
+        self._states.reserve_conflicted_files(node)
 
-    def hold(self, node: Node, reason: str) -> None:
-        """Keeps its work for a later run."""
+    def hold(self, node: Node, reason: str, *, behind: tuple[str, ...] | None = None) -> None:
+        """Keeps its work for later."""
         self.store(node, status=Status.IN_PROGRESS, reason=reason)
         self.conclude(node, Outcome.HELD)
         self._set_aside[node] = None
-        self._states.transition(node, Held())
+        self._states.transition(node, Held(behind))
+
+    def start_afresh(self, node: Node) -> None:
+        """For work that git has lost. That costs none of its allowances."""
+        text = f"git has lost or damaged the saved work of {one_line(node.id)}, so that task starts afresh."
+        self._out.send(Notice(at=self._out.now, level="warning", text=text))
+        self.conclude(node, Outcome.BROKEN)
+        self.store(node, node.progress.without_work(), reason=None)
 
     def lose_worker(self, node: Node) -> None:
         """A lost worker costs no attempt. The task may be what kills them, so it is held after a few."""

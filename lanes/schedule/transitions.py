@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from lanes.model.attempts import Gate
 from lanes.schedule.dispatch.claims import Claims
 from lanes.schedule.dispatch.pools import Pools
 from lanes.schedule.dispatch.ready import ReadyQueue
@@ -21,6 +22,7 @@ from lanes.schedule.state import (
     Idle,
     Queued,
     State,
+    Yielding,
     holdings,
 )
 
@@ -88,10 +90,28 @@ class StateMachine:
     def note_conflict(self, paths: tuple[str, ...]) -> None:
         """From now on these files are claimed, also by the tasks whose work is already under way."""
         self.claims.note_conflict(paths)
+        self._renew_claims()
+
+    def reserve_conflicted_files(self, node: Node) -> None:
+        """If the task is due to resolve a conflict, those files stay its own until it has landed."""
+        progress = node.progress
+        if (
+            node.is_open
+            and progress.conflicts
+            and progress.failure
+            and progress.failure.gate is Gate.CONFLICT
+        ):
+            # After a second conflict it gets all of its files, or it could meet one in each in turn.
+            others = progress.work.paths if progress.work and progress.conflicts > 1 else ()
+            self.claims.reserve(node, (*progress.failure.paths, *others))
+            self._renew_claims()
+
+    def _renew_claims(self) -> None:
         for node in self.claims.holders():
             # The work of a task that is being cancelled will not land as it is.
-            if not isinstance(node.state, Cancelling):
-                self.transition(node, replace(node.state, claims=self.claims.wanted(node)))
+            if not isinstance(node.state, Cancelling | Yielding):
+                claims = self.claims.wanted(node, in_queue=isinstance(node.state, IN_QUEUE))
+                self.transition(node, replace(node.state, claims=claims))
 
     def having(self, kind: type[S]) -> list[tuple[Node, S]]:
         """The tasks in this state, in the order in which they entered it."""
@@ -107,7 +127,7 @@ class StateMachine:
         return len(self._members[kind])
 
     def any_in(self, *kinds: type[State]) -> bool:
-        return any(self._members[kind] for kind in kinds)
+        return any(map(self._members.__getitem__, kinds))
 
     def any_awaited_in(self, kind: type[State]) -> bool:
         return any(map(self.graph.dependents, self._members[kind]))
@@ -119,9 +139,9 @@ class StateMachine:
     def validate(self) -> None:
         """Works out from the states alone what must be held, and compares every count and index with it."""
         nodes = self.graph.nodes
-        held = {node: holdings(node.state) for node in nodes.values()}
-        for kind, members in self._members.items():
-            assert members.keys() == {node for node in held if type(node.state) is kind}, kind
+        held = {node: holdings(node.state) for node in nodes.values() if not isinstance(node.state, Idle)}
+        listed = {(node, kind) for kind, members in self._members.items() for node in members}
+        assert listed == {(node, type(node.state)) for node in held}
         assert self._job_owners == {each.job_id: node for node, each in held.items() if each.job_id}
         for node, state in self.having(Behind):
             assert state.ahead and all(isinstance(nodes[name].state, IN_QUEUE) for name in state.ahead), node

@@ -2,21 +2,7 @@ import subprocess
 
 import pytest
 
-WRITE = 'echo "$LANES_TASK_ID" >> "$SCRATCH/ran"; echo "$LANES_TASK_ID" > "$LANES_TASK_ID.txt"'
-KEEP_PROMPT = 'cat > "$SCRATCH/$LANES_TASK_ID-$LANES_ATTEMPT.prompt"'
-NOT_BOTH = "! { test -f a.txt && test -f b.txt && echo a and b clash; }"
-
-
-def together(project, count):
-    """Holds each first attempt until `count` of them have started."""
-    arrived, go = project.signal("arrived"), project.signal("go")
-
-    def release():
-        for _ in range(count):
-            arrived.wait()
-        go.send(1000)
-
-    return '[ $LANES_ATTEMPT = 1 ] && { echo > "$SCRATCH/arrived"; head -c1 "$SCRATCH/go"; }', release
+from tests.landing.scripts import KEEP_PROMPT, NOT_BOTH, WRITE, together
 
 
 def positions(project):
@@ -154,54 +140,6 @@ def test_a_person_who_breaks_the_target_gets_no_task_blamed(project):
     assert (project.landed(), project.lines("ran")) == (["a"], ["a"])
 
 
-def test_a_conflict_is_a_repair_that_sees_both_sides_and_markers_fail(project):
-    wait, release = together(project, 2)
-    steps = "1) echo $LANES_TASK_ID > README;; 2) cp README $SCRATCH/merged; touch x;; "
-    steps += "3) sed -i '/^[<=>]/d' README;;"
-    project.agent(f"{KEEP_PROMPT}; {wait}; case $LANES_ATTEMPT in {steps} esac")
-    project.board({"id": "a", "title": "Title of a"}, {"id": "b", "title": "Title of b"})
-    run = project.start("run")
-    release()
-    assert run.wait() == 0
-    first, second = project.landed()
-    assert [line[:7] for line in project.lines("merged")] == ["<<<<<<<", first, "=======", second, ">>>>>>>"]
-    assert f"Title of {first}" in (project.scratch / f"{second}-2.prompt").read_text()
-    failures = [attempt["failure"] for attempt in project.record(second)["attempts"]]
-    assert [each and each["gate"] for each in failures] == ["conflict", "markers", None]
-    assert failures[0]["clashed_with"] == [first]
-    assert (project.path / "README").read_text() == f"{first}\n{second}\n"
-
-
-@pytest.mark.parametrize(
-    ("files", "settings", "edit"),
-    [
-        ({".gitattributes": "list merge=union\n"}, "", "echo $LANES_TASK_ID.txt >> list"),
-        ({}, '[regenerate]\nlist = "ls *.txt > list"', "ls *.txt > list"),
-    ],
-    ids=["merge attributes", "regenerated files"],
-)
-def test_some_conflicts_need_no_agent(project, files, settings, edit):
-    wait, release = together(project, 4)
-    project.commit({"list": "", **files})
-    project.agent(f"{wait}; {WRITE}; {edit}", settings)
-    project.board(*({"id": name} for name in "abcd"))
-    run = project.start("run")
-    release()
-    assert run.wait() == 0
-    assert sorted((project.path / "list").read_text().split()) == [f"{name}.txt" for name in "abcd"]
-    assert sorted(project.lines("ran")) == list("abcd")
-
-
-def test_30_tasks_that_append_to_one_file_all_land_with_few_wasted_attempts(project):
-    append = "sed -i '/^[<=>]/d' README; grep -qx $LANES_TASK_ID README || echo $LANES_TASK_ID >> README"
-    project.agent(f'echo x >> "$SCRATCH/ran"; {append}')
-    names = [f"t{number}" for number in range(30)]
-    project.board(*({"id": name} for name in names))
-    project.lanes("run", "-j", 8)
-    assert sorted((project.path / "README").read_text().split()) == sorted(["start", *names])
-    assert len(project.lines("ran")) <= 45
-
-
 def test_tasks_that_share_a_lock_never_run_together(project):
     project.agent(f'mkdir "$SCRATCH/db" || exit 1; {WRITE}; sleep 0.1; rmdir "$SCRATCH/db"')
     project.board(*({"id": name, "locks": ["db"]} for name in "abcd"))
@@ -320,21 +258,10 @@ def test_held_work_meets_the_gates_of_the_run_that_lands_it(project):
     project.agent("echo theirs > README")
     project.board({"id": "a"})
     project.write({"README": "mine\n"})
-    project.lanes("run", code=2)
+    project.lanes("run", "--check-timeout", "0.1", code=2)
     project.git("checkout", "README")
     project.lanes("run", "--protect", "README", code=2)
     assert (project.landed(), project.statuses()["a"]) == ([], "parked")
-
-
-def test_a_file_that_lost_its_name_to_a_folder_does_not_land_under_gits_name_for_it(project):
-    wait, release = together(project, 2)
-    first = "case $LANES_TASK_ID in a) echo a > d;; b) mkdir d; echo b > d/x;; esac"
-    project.agent(f"{wait}; [ $LANES_ATTEMPT != 1 ] || {first}")
-    project.board({"id": "a"}, {"id": "b"})
-    run = project.start("run")
-    release()
-    assert run.wait() == 2
-    assert "~" not in project.git("ls-tree", "-r", "--name-only", "main")
 
 
 def test_on_a_red_target_no_check_is_left_out_for_its_paths(project):
@@ -350,20 +277,3 @@ def test_a_prompt_has_the_answers_behind_a_container(project):
     project.board({"id": "q", "kind": "response"}, box, {"id": "b", "blocked_by": ["box"]})
     project.lanes("run")
     assert "answer of q" in (project.scratch / "b-1.prompt").read_text()
-
-
-def test_a_regeneration_that_is_interrupted_is_done_by_the_next_run(project):
-    wait, release = together(project, 2)
-    begun = project.signal("begun")
-    once = 'if mkdir "$SCRATCH/once"; then echo > "$SCRATCH/begun"; sleep 100; fi'
-    regenerate = project.script("regenerate.sh", f"{once}; ls *.txt > list")
-    project.commit({"list": ""})
-    project.agent(f"{wait}; {WRITE}; ls *.txt > list", f'[regenerate]\nlist = "{regenerate}"')
-    project.board({"id": "a"}, {"id": "b"})
-    run = project.start("run")
-    release()
-    begun.wait()
-    run.terminate()
-    assert run.wait() == 130
-    project.lanes("run")
-    assert (project.path / "list").read_text().split() == ["a.txt", "b.txt"]

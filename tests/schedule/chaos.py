@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lanes.board import edits
 from lanes.model.agents import AgentReport, Ending
-from lanes.model.attempts import Failure, Gate, Progress, Stage, Verdict, Work
+from lanes.model.attempts import Failure, Gate, Progress, Purpose, Stage, Verdict, Work
 from lanes.model.events import AgentChanged, AgentState, StopReason
 from lanes.model.jobs import AttemptResult, CheckResult, JudgeResult
 from lanes.model.tasks import OPEN, DoneHow, Kind, Status, Task
@@ -38,6 +38,9 @@ class Chaos(Simulator):
         self.asked = {}  # attempt ID: the request that its agent was given
         self.faults = {}  # attempt ID: True if it is red alone, or the task with which it is red
         self.hidden_faults = set()  # attempt IDs that only the held-out tests catch
+        self.misfits = set()  # attempt IDs that are red if their lines in "list" are kept beside another's
+        self.kept_both = {}  # commit: its attempt's ID
+        self.blocked_until = 0.0  # Until then, nothing can land.
         self.assignments = {}  # job ID: (the command, when it ends, its result); they outlive a restart
         self.withdrawn = set()  # job IDs
         self.charged = Counter()
@@ -153,6 +156,13 @@ class Chaos(Simulator):
         if self.mishap(1 / 20) and not self.landing:
             self.commit_as_a_person()
             yield messages.TargetMoved(self.tip)
+        if self.mishap(1 / 30):
+            self.blocked_until = self.now + dice.expovariate(1 / 30)
+        if self.mishap(1 / 30):
+            saved = [progress.work for task, progress in self.board.values() if progress.work]
+            lost = [work for work in saved if dice.random() < 0.2]
+            self.fresh_starts.update(self.owner[work.attempt_id] for work in lost)
+            yield messages.ObjectsLost(frozenset(work.attempt_id for work in lost))
         if self.mishap(1 / 2):
             busy = [name for name, (task, progress) in self.board.items() if progress.work]
             task = self.board.task(dice.choice(dice.choice((busy, None)) or list(self.board)))
@@ -201,6 +211,7 @@ class Chaos(Simulator):
         present = set(self.tasks_in(commit))
         faults = {work.attempt_id: self.faults.get(work.attempt_id) for _, work in self.history(commit)}
         failing = {name for name, fault in faults.items() if fault is True or (fault and fault in present)}
+        failing |= {self.kept_both.get(each) for each, _ in self.history(commit)} & self.misfits
         return failing | ({"old"} if self.mended_by and self.mended_by not in present else set())
 
     def is_red(self, commit):
@@ -211,6 +222,9 @@ class Chaos(Simulator):
             self.store(command.task, command.progress)
         elif isinstance(command, messages.Conclude) and command.failure:
             self.check_the_blame(command)
+        elif isinstance(command, messages.Inspect):
+            cleared = frozenset(path for path in command.paths if self.dice.random() < 0.05)
+            self.post(0.01, messages.Inspected(cleared))
         elif isinstance(command, messages.Recover):
             _, ends, result = self.assignments[command.assignment.job_id]
             self.post(max(0, ends - self.now), result)
@@ -230,6 +244,10 @@ class Chaos(Simulator):
             is_rival = task_id in self.faults.values()
             assert concluded.attempt_id in self.faults or is_rival, "an innocent task is blamed"
             assert self.faults.get(concluded.attempt_id) is not True or not failure.lost_race
+
+    def build(self, build):
+        built = super().build(build)
+        return replace(built, kept_both={each: ("list",) for each in built.results if each in self.kept_both})
 
     def refuse(self, start, conflict):
         result = AttemptResult(job_id=start.assignment.job_id, failure=conflict)
@@ -265,9 +283,10 @@ class Chaos(Simulator):
         elif isinstance(conflict := self.merge(saved, start.base), Failure):
             result = AttemptResult(job_id=job_id, failure=conflict)
         elif saved.paths:
-            result = AttemptResult(
-                job_id=job_id, work=replace(self.work(start, saved.paths), agent=saved.agent)
-            )
+            work = replace(self.work(start, saved.paths), agent=saved.agent, kept_both=saved.kept_both)
+            if saved.kept_both or work.commit in self.kept_both:
+                self.kept_both[work.commit], work = attempt_id, replace(work, kept_both=("list",))
+            result = AttemptResult(job_id=job_id, work=work)
         else:
             result = AttemptResult(
                 job_id=job_id, work=saved, failure=Failure(gate=Gate.NO_CHANGE, summary="none")
@@ -280,7 +299,11 @@ class Chaos(Simulator):
 
     def agent_pass(self, start):
         task, dice = start.task, self.dice
-        work = self.work(start, (task.id, "hot") if self.mishap(2) else (task.id,))
+        resolves = start.progress.purpose is Purpose.CONFLICT and "hot" in start.progress.failure.paths
+        shared = ("hot",) * (resolves or self.mishap(2)) + ("list",) * self.mishap(3)
+        work = self.work(start, (task.id, *shared))
+        if self.mishap():
+            self.misfits.add(work.attempt_id)
         result = AttemptResult(job_id=start.assignment.job_id, work=work, report=FINISHED)
         if self.mishap():
             other = dice.choice(sorted(self.board.keys() - {task.id}) or [0])
@@ -434,7 +457,10 @@ class Chaos(Simulator):
         newer = [each for _, each in self.history(onto) if each.attempt_id not in known]
         if "hot" in work.paths and any("hot" in each.paths for each in newer):
             return Failure(gate=Gate.CONFLICT, summary="conflict", paths=("hot",))
-        return self.commit(work, onto)
+        commit = self.commit(work, onto)
+        if work.kept_both or ("list" in work.paths and any("list" in each.paths for each in newer)):
+            self.kept_both[commit] = work.attempt_id
+        return commit
 
     def needed(self, tasks):
         """The commands that must have passed on a tree with these tasks' work."""
@@ -465,6 +491,8 @@ class Chaos(Simulator):
         self.check_the_landing(land)
         if self.settings.check_every_commit and self.settings.check:
             assert all(commit in self.green for commit, _ in list(self.history(land.new))[:count])
+        if self.now < self.blocked_until:
+            return 0.1, messages.LandingBlocked("it is being rebased")
         if self.mishap(1 / 4):
             paths = self.dice.choice(((), (self.dice.choice(land.task_ids),)))
             return 0.1, messages.LandingBlocked("a file is in the way", paths)

@@ -23,7 +23,7 @@ def own_view(workspace: Workspace, job: CheckJob, owner: Owner) -> View:
         before, after = parent, objects.tree_of(owner.commit)
         message = objects.read(owner.commit).partition(b"\n\n")[2].decode(errors="replace")
     paths = tuple(sorted({change.path for change in objects.changes(before, after)}))
-    without, conflicts = merge_trees(workspace.worktree.git, objects, after, tree, before)
+    without, conflicts, _ = merge_trees(workspace.worktree.git, objects, after, tree, before)
     if conflicts or without == objects.tree_of(job.base):
         return View(job.base, job.commit, paths)
     base = objects.commit(without, (job.base,), "The work of other tasks\n", author)

@@ -45,15 +45,16 @@ def panel(status: RunStatus, now: datetime, width: int, height: int) -> list[Lin
     elif most_checkers:
         foot.insert(0, _checkers(checkers, most_checkers, now))
         room -= 1
+    waits_for = status.limits.waits_for if status.limits and not status.stopping else ""
     if len(lanes) <= room:
-        body = _table(lanes, now, width)
+        body = _table(lanes, now, width, waits_for)
     else:
-        body = _overview(lanes, width)
+        body = _overview(lanes, width, waits_for)
         # The lanes that have worked longest come first, because they may need a person's attention.
         working = sorted((lane for lane in lanes if lane.since), key=lambda lane: lane.since or now)
         room -= len(body) + 1
         if working and room > 0:
-            body += _table(working[:room], now, width)
+            body += _table(working[:room], now, width, waits_for)
             if len(working) > room:
                 body.append([(f"     … and {len(working) - room:,} more at work", "faint")])
     return (head + body[: max(0, height - len(head) - len(foot))] + foot)[:height]
@@ -104,32 +105,39 @@ def _checkers(working: list[LaneStatus], most: int, now: datetime) -> Line:
     return [(f"{len(working):,} of {counted(most, 'checker')} at work{longest}", "plain")]
 
 
-def _overview(lanes: list[LaneStatus], width: int) -> list[Line]:
+def _overview(lanes: list[LaneStatus], width: int, waits_for: str) -> list[Line]:
     phases = Counter(lane.phase for lane in lanes)
     legend: Line = [(f"{counted(len(lanes), 'lane')}:", "plain")]
     for phase, (mark, tone) in _PHASES.items():
         if phases[phase]:
             legend += [(f"  {mark}", tone), (f" {phase or 'idle'} {phases[phase]}", "plain")]
+    if phases[None] and waits_for:
+        legend.append((f", waiting for {waits_for}", "faint"))
     across = max(8, (width - 1) // 8 * 8)
     marks = [_PHASES[lane.phase] for lane in lanes]
     return [legend, *(marks[start : start + across] for start in range(0, len(marks), across))]
 
 
-def _table(lanes: list[LaneStatus], now: datetime, width: int) -> list[Line]:
+def _table(lanes: list[LaneStatus], now: datetime, width: int, waits_for: str) -> list[Line]:
     task_width = min(max(4, width // 5), max((len(lane.task_id or "") for lane in lanes), default=0))
     agent_width = min(10, max((len(lane.agent or "") for lane in lanes), default=0))
     widths = (max(4, task_width), max(5, agent_width))
     heading = f"lane {_cell('task', widths[0])}{_cell('agent', widths[1])}{_cell('phase', 7)}  time"
-    rows = (_row(lane, now, widths, width - len(heading) - 3) for lane in lanes)
+    rows = (_row(lane, now, widths, width - len(heading) - 3, waits_for) for lane in lanes)
     return [[(heading, "faint")], *rows]
 
 
-def _row(lane: LaneStatus, now: datetime, widths: tuple[int, int], room: int) -> Line:
+def _row(lane: LaneStatus, now: datetime, widths: tuple[int, int], room: int, waits_for: str) -> Line:
     worker = Worker.from_number(lane.lane)
     checker = worker.role is Role.CHECKER
     number = f"q{worker.ordinal}" if checker else str(worker.ordinal)
     if lane.since is None:
-        return [(f"{number:>4} idle", "faint")]
+        return [
+            (
+                f"{number:>4} idle" + (f", waiting for {waits_for}" if waits_for and not checker else ""),
+                "faint",
+            )
+        ]
     title = lane.title or ("the merged tree" if checker else "")
     title = "" if title == lane.task_id else title
     action = lane.action if lane.phase is Phase.AGENT else None

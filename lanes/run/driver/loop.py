@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board, Landing
 from lanes.executors.protocol import Executor
-from lanes.git.command import Git
+from lanes.git.command import Git, GitError
 from lanes.git.objects import Objects
 from lanes.landing.builder import Builder
-from lanes.landing.git_worker import GitWorker
+from lanes.landing.git_worker import CommandFailed, GitWorker
 from lanes.landing.protocol import Lander
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
@@ -26,6 +26,7 @@ from lanes.process.deadline import Deadline
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.driver.damage import Damage
 from lanes.run.driver.flakes import remember_flakes
 from lanes.run.driver.inbox import Inbox, Item
 from lanes.run.driver.job_factory import JobFactory
@@ -57,6 +58,7 @@ class Driver:
     job_factory: JobFactory
     verdict_cache: VerdictCache
     ledger: Ledger
+    damage: Damage
     attempt_log: AttemptLog
     time_left: Deadline | None
     lack_of_space: Callable[[], str | None]
@@ -69,7 +71,8 @@ class Driver:
             if self.time_left and not self.time_left.left():
                 items.append(Stop(StopReason.MAX_TIME))
                 self.time_left = None
-            to_decide = [item for item in items if not self._pass_on(item)]
+            explained = (each for item in items for each in self._explain(item))
+            to_decide = [item for item in explained if not self._pass_on(item)]
             if (to_decide or due) and (finished := self._turn(to_decide)):
                 return finished
             times = filter(None, (self.publisher.flush(), self.scheduler.wake_at))
@@ -77,6 +80,29 @@ class Driver:
             items = self.inbox.take(
                 min(*waits, self.time_left.next_wait() if self.time_left else _LONGEST_WAIT)
             )
+
+    def _explain(self, item: Item) -> tuple[Item, ...]:
+        """What would stop the run need not, if its cause is an object that git has lost."""
+        lost = None
+        match item:
+            case AttemptResult() | CheckResult() | JudgeResult():
+                is_saved = not (isinstance(item, AttemptResult) and item.unsaved)
+                if lost := self.damage.end(item.job_id, failed=bool(item.broken) and is_saved):
+                    item = replace(item, broken=None, cancelled=True)
+            case CommandFailed(command=messages.Build() as build):
+                if lost := self.damage.explain(build.onto, build.works):
+                    item = messages.Built(build.id, ())
+            case CommandFailed(command=messages.Land() as land) if self.lander.merges:
+                if lost := self.damage.explain(land.new, land.works.values()):
+                    item = messages.LandingBlocked(str(item))
+            case messages.Landed():
+                self.damage.note_landing()
+            case _:
+                pass
+        if not lost:
+            return (item,)
+        self.builder.base_with.cache_clear()
+        return item, lost
 
     def _pass_on(self, item: Item) -> bool:
         """Publishes what the scheduler has no use for, and says whether the item was such."""
@@ -170,6 +196,8 @@ class Driver:
                 if isinstance(command, messages.Land) and self.lander.merges:
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
                 self._effects.append(partial(self.git_worker.submit, command))
+            case messages.Inspect():
+                self._effects.append(partial(self.git_worker.submit, command))
             case CheckFlaked():
                 remember_flakes(self.board, command.command, command.tests)
                 self.publisher.publish(command)
@@ -177,26 +205,39 @@ class Driver:
                 self.publisher.publish(command)
 
     def _start_attempt(self, start: messages.StartAttempt) -> None:
-        base = start.base
-        for work in start.blockers:
-            if isinstance(built := self.builder.base_with(work, base), Failure):
-                self.inbox.put(AttemptResult(job_id=start.assignment.job_id, failure=built))
-                return
-            base = built
+        job_id, base, saved = start.assignment.job_id, start.base, start.progress.work
+        works = (*start.blockers, *filter(None, [saved]))
+        try:
+            for work in start.blockers:
+                if isinstance(built := self.builder.base_with(work, base), Failure):
+                    self.inbox.put(AttemptResult(job_id=job_id, failure=built))
+                    return
+                base = built
+        except GitError as error:
+            self.inbox.put(AttemptResult(job_id=job_id, broken=str(error)))
+            return
+        finally:
+            self.damage.begin(job_id, base, works)
         try:
             base = self.lander.base_for(start.task, base, self.board.get)
             job = self.job_factory.attempt(replace(start, base=base))
         except LanesError as error:
             failure = Failure(gate=Gate.TASK, summary=f"It cannot start: {error}", final=True)
-            self.inbox.put(AttemptResult(job_id=start.assignment.job_id, failure=failure))
+            self.inbox.put(AttemptResult(job_id=job_id, failure=failure))
             return
         self.attempt_log.start_attempt(start.assignment.lane, job)
         self._effects.append(partial(self.executor.submit, start.assignment.lane, job))
 
     def _start_check(self, start: messages.StartCheck) -> None:
         self.attempt_log.start_check(start)
-        whole = self.ledger.inform(start, self.job_factory.check(start))
-        if job := self.verdict_cache.trim(whole, needs_judge=start.needs_judge):
+        self.damage.begin(start.job_id, start.commit, start.works.values())
+        try:
+            whole = self.ledger.inform(start, self.job_factory.check(start))
+            job = self.verdict_cache.trim(whole, needs_judge=start.needs_judge)
+        except GitError as error:
+            self.inbox.put(CheckResult(job_id=start.job_id, broken=str(error)))
+            return
+        if job:
             self._effects.append(partial(self.executor.submit, start.worker.number, job))
         else:
             self.inbox.put(CheckResult(job_id=start.job_id))
@@ -204,5 +245,6 @@ class Driver:
     def _start_judge(self, start: messages.StartJudge) -> None:
         job = self.job_factory.judge(start)
         self.attempt_log.start_judge(start)
+        self.damage.begin(start.job_id, start.commit, (start.work,))
         self.verdict_cache.expect_judge(job)
         self._effects.append(partial(self.executor.submit, start.lane, job))

@@ -17,7 +17,7 @@ from lanes.settings.resolve import load_settings
 # These decide how a task's work is prepared, checked and landed, so later work on that task inherits them.
 INHERITED = (
     *("check", "check_jobs", "check_retries", "check_timeout", "check_every_commit", "protect"),
-    *("check_alone", "known_failures"),
+    *("check_alone", "known_failures", "keep_both"),
     *("max_file_mb", "held_out_dir", "held_out_check", "judge", "commit_hooks", "commit_message"),
     *("setup", "setup_inputs", "setup_timeout", "copy", "keep", "regenerate", "min_free_mb"),
     *("target", "land", "service", "prompt"),

@@ -120,7 +120,7 @@ class Startup:
     @cached_property
     def builder(self) -> Builder:
         objects = self._stack.enter_context(closing(Objects(self.layout.git_dir)))
-        return Builder(self.git, objects, self.identity)
+        return Builder(self.git, objects, self.identity, self.settings)
 
     @cached_property
     def lander(self) -> Lander:

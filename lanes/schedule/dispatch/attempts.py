@@ -117,8 +117,7 @@ class Attempts:
             if node.unmet and self._had_better_wait(node):
                 yield _Permission.BUILD_ON_UNCHECKED_WORK
             yield _AnyOf(self._pools.allowed(node))
-        # Sorted, so that a simulation does not depend on the order of a set.
-        yield from sorted(self._states.claims.wanted(node))
+        yield from self._states.claims.needed(node)
 
     def _had_better_wait(self, node: Node) -> bool:
         """A chain that outlasts all other work would leave lanes idle at the end, so it does not wait."""
@@ -243,8 +242,6 @@ class Attempts:
         if work and state.speculates and state.base:
             self._target.note_base(work.base, state.base)
         if work and node.is_open:
-            if not progress.work and charged:
-                self._states.claims.note_first_work(node, work.paths)
             progress = replace(progress, work=work, rejected=progress.rejected and result.unchanged)
         if report and report.session:
             progress = replace(progress, session=report.session)

@@ -1,15 +1,16 @@
 """Keeps tasks that would collide apart: by their locks, by files that conflicted before, and by scope.
 
 A file becomes hot when a merge conflicts in it, and stays so for longer each time. While it is hot, it works
-as a lock among the tasks that may touch it. That is known from a task's work if it has any, and else from its
-scope. A task with neither is taken to touch the file if most tasks without a scope have done so.
+as a lock among the tasks that are known to touch it: those whose work has it, or whose scope names it.
+
+A task that has to resolve a conflict reserves the file until it has landed. It starts when no other resolver,
+and nothing in the merge queue, changes that file. `Turns` keeps later work behind it.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 
-from lanes.model.globs import matcher
 from lanes.schedule.graph import Node
 from lanes.schedule.state import Claim
 
@@ -24,13 +25,19 @@ class Claims:
         self._conflicts: Counter[str] = Counter()
         self._hot_until: dict[str, int] = {}
         self._landings = 0
-        self._unscoped = 0  # tasks without a scope whose changes have been seen
-        self._touched: Counter[str] = Counter()  # by those tasks
+        self._reserved: dict[Node, set[str]] = {}
 
-    def wanted(self, node: Node) -> frozenset[Claim]:
-        locks = [Claim("lock", name) for name in node.task.locks]
-        paths = [Claim("path", path) for path in self._hot_until if self._may_touch(node, path)]
-        return frozenset(locks + paths + _races(node))
+    def wanted(self, node: Node, *, in_queue: bool = False) -> frozenset[Claim]:
+        claims = [Claim("path", path) for path in self._hot_until if _touches(node, path)]
+        if self._reserved and (in_queue or is_resolver(node)):
+            own = self._reserved.get(node, ())
+            paths = (path for paths in self._reserved.values() for path in paths)
+            claims += (Claim("turn", path) for path in paths if path in own or _touches(node, path))
+        return locks_of(node).union(claims, _races(node))
+
+    def needed(self, node: Node) -> list[Claim]:
+        """Those that must be free before it starts. Sorted, so that no simulation depends on a set's order."""
+        return sorted(claim for claim in self.wanted(node) if claim.kind != "path" or not is_resolver(node))
 
     def is_held(self, claim: Claim) -> bool:
         return self._holders[claim] > 0
@@ -45,10 +52,8 @@ class Claims:
             self._held[node] = claims
             self._holders.update(claims)
 
-    def note_first_work(self, node: Node, paths: Iterable[str]) -> None:
-        if not node.task.scope:
-            self._unscoped += 1
-            self._touched.update(paths)
+    def holder_of(self, claim: Claim) -> Node | None:
+        return next((node for node, claims in self._held.items() if claim in claims), None)
 
     def note_conflict(self, paths: tuple[str, ...]) -> None:
         for path in paths:
@@ -56,8 +61,17 @@ class Claims:
                 self._conflicts[path] += 1
                 self._hot_until[path] = self._landings + _HOT_LANDINGS * self._conflicts[path]
 
+    def reserve(self, node: Node, paths: tuple[str, ...]) -> None:
+        self._reserved.setdefault(node, set()).update(paths[:_MOST_HOT])
+
+    def resolvers(self, paths: Iterable[str]) -> list[Node]:
+        """The tasks that have reserved any of these files."""
+        reserving = (node for node, own in self._reserved.items() if not own.isdisjoint(paths))
+        return list(filter(is_resolver, reserving))
+
     def note_landing(self) -> None:
         self._landings += 1
+        self._reserved = {node: paths for node, paths in self._reserved.items() if is_resolver(node)}
         self._hot_until = {path: end for path, end in self._hot_until.items() if end > self._landings}
 
     def overlaps(self, node: Node) -> bool:
@@ -70,12 +84,20 @@ class Claims:
         assert self._held == held
         assert self._holders == Counter(claim for claims in held.values() for claim in claims)
 
-    def _may_touch(self, node: Node, path: str) -> bool:
-        if node.progress.work and node.progress.work.paths:
-            return path in node.progress.work.paths
-        if node.task.scope:
-            return matcher(node.task.scope)(path)
-        return 2 * self._touched[path] >= self._unscoped + 2
+
+def _touches(node: Node, path: str) -> bool:
+    if node.progress.work and node.progress.work.paths:
+        return path in node.progress.work.paths
+    return any(_without_anchor(pattern) == path for pattern in node.task.scope)
+
+
+def is_resolver(node: Node) -> bool:
+    """Whether its work has, or is about to get, an agent's resolution of a conflict."""
+    return node.is_open and node.progress.conflicts > 0
+
+
+def locks_of(node: Node) -> frozenset[Claim]:
+    return frozenset(Claim("lock", name) for name in node.task.locks)
 
 
 def _races(node: Node) -> list[Claim]:
@@ -86,6 +108,10 @@ def _races(node: Node) -> list[Claim]:
     return []
 
 
+def _without_anchor(pattern: str) -> str:
+    return pattern.removeprefix("./").lstrip("/")
+
+
 def _fixed_start(pattern: str) -> str:
-    start, *wild = re.split(r"[*?\[]", pattern.removeprefix("./").lstrip("/"), maxsplit=1)
+    start, *wild = re.split(r"[*?\[]", _without_anchor(pattern), maxsplit=1)
     return start if wild else start.rstrip("/") + "/"

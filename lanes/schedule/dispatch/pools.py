@@ -111,6 +111,10 @@ class Pools:
         pools = map(self._pools.__getitem__, names)
         return any(self._resumes_at(pool) > self._out.now for pool in pools)
 
+    def any_active(self, names: Iterable[str]) -> bool:
+        pools = map(self._pools.__getitem__, names)
+        return any(not pool.dropped and self._resumes_at(pool) <= self._out.now for pool in pools)
+
     def note_start(self, name: str) -> None:
         pool = self._pools[name]
         pool.started += 1

@@ -107,9 +107,12 @@ class ReadyQueue:
         return None
 
     def validate(self) -> None:
-        entries = (entry for heap in self._heaps.values() for entry in heap if self._is_current(entry))
-        known = {*(entry.node for entry in entries), *self._containers, *self._passed}
+        current = self._current
+        known = {
+            each.node for heap in self._heaps.values() for each in heap if each.serial == current[each.node]
+        }
+        known.update(self._containers, self._passed)
         lost = [
-            node.id for node in self._graph.nodes.values() if self._graph.is_ready(node) and node not in known
+            node.id for node in self._graph.nodes.values() if node not in known and self._graph.is_ready(node)
         ]
         assert not lost, f"ready, and in no queue: {lost}"

@@ -22,6 +22,7 @@ class Change:
     joined_at: float
     # By parent. All candidates that begin with the same changes share their commits.
     commits: dict[str, str] = field(default_factory=dict)
+    kept_both: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by parent: the files
     broke: set[str] = field(default_factory=set)  # the tests that reruns have traced to it
     passed_at: float | None = None  # when a tree that holds it was last green
     cleared_at: float | None = None
@@ -56,6 +57,9 @@ class Candidate:
     def unlanded(self) -> tuple[Change, ...]:
         return tuple([change for change in self.changes if change.landed_as is None])
 
+    def parent_of(self, change: Change) -> str | None:
+        return head(self.base, self.changes[: self.changes.index(change)])
+
 
 class Green(NamedTuple):
     candidate: Candidate
@@ -76,6 +80,7 @@ class Conviction(NamedTuple):
     change: Change
     red: Red
     failure: Failure
+    parent: str | None  # the commit on which it failed
 
 
 def head(base: str, changes: Iterable[Change]) -> str | None:

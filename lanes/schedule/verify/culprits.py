@@ -40,10 +40,11 @@ class Culprits:
         ]
         killing = [red for red in reds if red.killed_worker and _is_alone(red)]
         if len(killing) >= _MOST_KILLED_WORKERS:
-            plan.convictions.append(Conviction(change, killing[-1], killing[-1].failure))
+            plan.convictions.append(Conviction(change, killing[-1], killing[-1].failure, None))
             return
         # A repair's failure is always tried on its own base, since a lost race must not use up the repairs.
-        thrifty = thrifty and not (self._blame.any_flaked or change.node.progress.repairs)
+        # Nor must both sides of a conflict, kept without an agent.
+        thrifty = thrifty and not (self._blame.any_flaked or change.node.progress.repairs or change.kept_both)
         against = self._against(change, reds, thrifty=thrifty)
         enough = len(against) >= self._blame.reds_needed
         last = next(filter(_is_alone, reversed(against)), None)
@@ -51,7 +52,10 @@ class Culprits:
         has_rivals = len(search.red.candidate.unlanded) > 1
         if enough and last and self._blame.had_control(last.failure, against[0].span, last.span):
             if thrifty or not on_own_base or any(_is_on_own_base(red, change) for red in reds):
-                plan.convictions.append(Conviction(change, last, last.failure))
+                parent = last.candidate.parent_of(change)
+                if not change.has_passed and any(_is_on_own_base(red, change) for red in against):
+                    parent = change.work.base
+                plan.convictions.append(Conviction(change, last, last.failure, parent))
                 return
         elif has_rivals and change.has_passed:
             plan.await_landing()

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from lanes.model.attempts import Stage
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status
+from lanes.schedule.dispatch.claims import locks_of
+from lanes.schedule.dispatch.turns import Turns
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Land, Outbox, Published
-from lanes.schedule.state import Idle, Presubmit, Publishing
+from lanes.schedule.state import Idle, Presubmit, Publishing, Yielding
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 from lanes.schedule.verify.queue import MergeQueue
@@ -22,6 +24,7 @@ class Delivery:
     _states: StateMachine
     _tasks: Tasks
     _queue: MergeQueue
+    _turns: Turns
     merges: bool  # as the run's Lander says
 
     def accept(self, node: Node, *, presubmit: Presubmit | None, checked: bool) -> None:
@@ -41,12 +44,29 @@ class Delivery:
                 self._tasks.store(node, status=Status.IN_PROGRESS, reason=None)
                 self._deliver(node, None, checked=bool(self._settings.check or node.task.checks))
 
+    def end_waits(self) -> bool:
+        """Queues the work that waited for a resolver, and says whether there was any."""
+        waiting = self._states.having(Yielding)
+        over = [(node, state) for node, state in waiting if not self._turns.has_turn(state.resolver)]
+        for node, state in over:
+            self._enqueue(node, state.presubmit, has_waited=True)
+        return bool(over)
+
+    def _enqueue(self, node: Node, presubmit: Presubmit | None, *, has_waited: bool = False) -> None:
+        work = node.progress.work
+        assert work
+        if resolver := self._turns.resolver_ahead(node, work.paths, has_waited=has_waited):
+            state = Yielding(claims=locks_of(node), resolver=resolver.id, presubmit=presubmit)
+            self._states.transition(node, state)
+        else:
+            passed = presubmit is not None and not presubmit.is_partial
+            self._queue.add(node, work, presubmitted=presubmit is not None, passed=passed)
+
     def _deliver(self, node: Node, presubmit: Presubmit | None, *, checked: bool) -> None:
         work = node.progress.work
         assert work
         if self.merges:
-            passed = presubmit is not None and not presubmit.is_partial
-            self._queue.add(node, work, presubmitted=presubmit is not None, passed=passed)
+            self._enqueue(node, presubmit)
         else:
             self._states.transition(
                 node, Publishing(claims=self._states.claims.wanted(node), checked=checked)

@@ -89,8 +89,9 @@ class CandidateJobs:
         while commit := candidate.changes[built].commits.get(onto):
             onto, built = commit, built + 1
         self._building = _Building(self._out.new_id(), candidate, onto, built)
-        works = tuple(change.work for change in candidate.changes[built:])
-        self._out.send(Build(self._building.id, onto, works))
+        changes = candidate.changes[built:]
+        checked = frozenset(change.work.attempt_id for change in changes if change.node.task.checks)
+        self._out.send(Build(self._building.id, onto, tuple(change.work for change in changes), checked))
 
     def built(self, built: Built) -> list[Conflict]:
         """A candidate with a conflict is given up. The commits that were made serve the next."""
@@ -98,10 +99,13 @@ class CandidateJobs:
         (_, candidate, onto, start), self._building = self._building, None
         conflicts = []
         for at, result in enumerate(built.results, start):
+            change = candidate.changes[at]
             if isinstance(result, Failure):
-                conflicts.append(Conflict(candidate.changes[at], candidate.changes[:at], result))
-            else:
-                onto = candidate.changes[at].commits.setdefault(onto, result)
+                conflicts.append(Conflict(change, candidate.changes[:at], result))
+                continue
+            if result in built.kept_both:
+                change.kept_both[onto] = built.kept_both[result]
+            onto = change.commits.setdefault(onto, result)
         return conflicts
 
     def _checks(self, candidate: Candidate) -> tuple[Check, ...]:

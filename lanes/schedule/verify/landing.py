@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Gate
+from lanes.model.attempts import Gate, kept_both_verdict
 from lanes.model.events import TargetAdvanced
 from lanes.model.jobs import CheckResult
 from lanes.model.tasks import DoneHow
@@ -98,10 +98,12 @@ class Landings:
         self._evidence.note_landed(changes)
         for change in changes:
             node, commit = change.node, change.commits[target.tip]
+            paths = change.kept_both.get(target.tip)
+            merge = (kept_both_verdict(commit, paths),) if paths else ()
             target.advance(node.id, change.work, commit)
             self._states.claims.note_landing()
             self._tasks.update(node, node.task, replace(node.progress, work=change.work))
-            self.record(change, proof.result)
+            self.record(change, replace(proof.result, verdicts=(*merge, *proof.result.verdicts)))
             self._tasks.finish(
                 node, DoneHow.LANDED, commit=commit, branch=target.name, checked=bool(proof.result.verdicts)
             )

@@ -26,6 +26,7 @@ from lanes.schedule.verify.culprits import Culprits
 from lanes.schedule.verify.evidence import Evidence, Search
 from lanes.schedule.verify.jobs import CandidateJobs, Conflict
 from lanes.schedule.verify.landing import Landings
+from lanes.schedule.verify.obstacles import Obstacles
 from lanes.schedule.verify.plan import Plan
 from lanes.schedule.verify.retests import Retests
 from lanes.schedule.verify.risk import EVEN_ODDS
@@ -47,6 +48,7 @@ class MergeQueue:
         checkers: Checkers,
         target: Target,
         blame: Blame,
+        obstacles: Obstacles,
     ) -> None:
         self.wake_at: float | None = None
         self._paced_until: float | None = None
@@ -57,6 +59,7 @@ class MergeQueue:
         self._checkers = checkers
         self._target = target
         self._blame = blame
+        self._obstacles = obstacles
         self._batch = 1 if settings.check_every_commit else settings.max_batch
         evidence = self._evidence = Evidence(states.graph)
         self._retests = Retests(evidence, target, blame)
@@ -99,7 +102,7 @@ class MergeQueue:
         change = Change(node, work, checks, frozenset(node.unmet), presubmitted, self._out.now)
         needs_check = bool(checks or settings.check or settings.held_out_check)
         evidence.add(change, self._out.now, passed=passed, needs_check=needs_check)
-        self._states.transition(node, Queued(claims=self._states.claims.wanted(node)))
+        self._states.transition(node, Queued(claims=self._states.claims.wanted(node, in_queue=True)))
         awaited = evidence.has_dependents(change) or node.task.locks
         if awaited or change in evidence.line or (self._paced_until is None and self.free_checkers > 0):
             self._planned_for = None
@@ -219,7 +222,7 @@ class MergeQueue:
                     self._tasks.note_passed(node)
 
     def _convict(self, conviction: Conviction) -> None:
-        change, red, failure = conviction
+        change, red, failure, parent = conviction
         if not change.is_queued:
             return
         node, base = change.node, change.work.base
@@ -230,6 +233,9 @@ class MergeQueue:
         self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
         if red.killed_worker:
             self._tasks.hold(node, f"{failure.summary}, perhaps for lack of memory")
+        elif paths := change.kept_both.get(parent or ""):
+            rivals = self._target.landed_since(base, paths)
+            self._blame.charge(node, replace(failure.as_conflict(paths), clashed_with=rivals))
         elif change.has_passed and base != self._target.tip:
             rivals = self._target.landed_since(base)
             self._blame.charge(node, replace(failure, clashed_with=rivals, lost_race=True))
@@ -314,23 +320,39 @@ class MergeQueue:
         self._evidence.risks.note_retests()
 
     def land(self, *, lanes_are_busy: bool) -> float | None:
+        if self._evidence.passed and self._out.now < self._obstacles.retry_at:
+            return self._obstacles.retry_at
         return self._landings.land(lanes_are_busy=lanes_are_busy)
 
     def landed(self, seconds: float) -> None:
         self._planned_for = None
         self._landings.landed(seconds)
+        self._obstacles.note_target_moved()
         self.drop_orphans()
 
     def target_moved(self) -> None:
         self._end_move()
         self._evidence.note_target_moved()
+        self._obstacles.note_target_moved()
 
     def blocked(self, blocked: LandingBlocked) -> None:
         changes = self._end_move()
         names = _touching(changes, blocked.paths)
+        if not names and self._obstacles.block_all(blocked.reason):
+            return
         for change in [change for change in reversed(changes) if not names or change.node.id in names]:
             self._drop(change)
-            self._tasks.hold(change.node, blocked.reason)
+            paths = tuple(path for path in blocked.paths if path in change.work.paths)
+            self._obstacles.hold(change.node, blocked.reason, paths)
+
+    def forget_commits(self) -> None:
+        """All work joins the queue anew. Passes are remembered by tree, so few checks run again."""
+        for candidate in self._jobs.under_way:
+            self._cancel(candidate)
+        self._retests.forget()
+        for change in list(self._evidence.changes.values()):
+            if change.is_queued and change not in self._landings.moving:
+                self.remove(change.node)
 
     def _end_move(self) -> tuple[Change, ...]:
         self._planned_for, changes = None, self._landings.end_move()

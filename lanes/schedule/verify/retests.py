@@ -208,7 +208,7 @@ class Retests:
         if trial.controlled and len(trial.failures) > self._blame.reds_needed:
             # The rerun's own failure is told, since the whole check's log also has those of other changes.
             failure = replace(trial.failures[-1], check=trial.red.failure.check)
-            plan.convictions.append(Conviction(change, trial.red, failure))
+            plan.convictions.append(Conviction(change, trial.red, failure, trial.base))
             return
         if not trial.base:
             on_own_base = not change.has_passed and self._target.was_green(change.work.base)

@@ -9,12 +9,10 @@ from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.messages import CheckKind, Outbox, StartCheck, Stop
+from lanes.schedule.patience import patience
 from lanes.schedule.stops import Stops
 
 _MOST_NAMED = 100
-# An outage is waited out for a tenth of the time that the run has lasted, and at most for `check_timeout`.
-_PATIENCE = 0.1
-_LEAST_PATIENCE = 15.0
 _FEWEST_TRIES = 2
 _PAUSES = (0.5, 60.0)  # the shortest and the longest
 
@@ -154,11 +152,8 @@ class Target:
             text = f"{self.name} passed earlier and fails now, so no task is blamed. Trying it again"
             self._out.send(Notice(at=now, level="warning", text=f"{text}: {failure.summary}"))
         self._tries += 1
-        patience = max(_LEAST_PATIENCE, (self._down_since - self._began_at) * _PATIENCE)
-        waited = now - self._down_since
-        if self._tries >= _FEWEST_TRIES and (
-            self._stops.requested or waited >= min(patience, self._settings.check_timeout)
-        ):
+        waited, longest = now - self._down_since, patience(self._settings, self._down_since - self._began_at)
+        if self._tries >= _FEWEST_TRIES and (self._stops.requested or waited >= longest):
             return False
         self.wake_at = now + min(max(_PAUSES[0], waited / 2), _PAUSES[1])
         return True

@@ -1,0 +1,28 @@
+"""Tells whether the objects of some commits are all there and sound."""
+
+from pathlib import Path
+
+from lanes.git.command import Git
+from lanes.git.loose import LooseObjects
+
+
+def is_intact(git: Git, commit: str, since: str) -> bool:
+    """Reads each object that `commit` adds to `since`."""
+    return _walks(git, "--verify-objects", commit, f"^{since}")
+
+
+def has_whole_tree(git: Git, commit: str) -> bool:
+    return _walks(git, "-n1", commit)
+
+
+def _walks(git: Git, *args: str) -> bool:
+    done = git.run("rev-list", "--objects", "--quiet", "--missing=allow-promisor", *args, "--")
+    return done.returncode == 0 and b"error: " not in done.stderr
+
+
+def set_aside_damaged_objects(git_dir: Path) -> None:
+    """A damaged commit hides its damaged files, and an agent that wrote those again would not mend them."""
+    loose = LooseObjects(git_dir)
+    for path in git_dir.glob("objects/??/*"):
+        if not path.name.startswith("tmp_"):
+            loose.set_aside_if_damaged(path.parent.name + path.name)

@@ -1,0 +1,72 @@
+"""Finds what the user is in the middle of, and a move of the target would disturb."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from lanes.git.command import Git, split_paths
+
+_MOST_PATHS = 200  # on one command line
+
+
+def is_being_rebased(git_dir: Path, ref: str) -> bool:
+    for folder in (git_dir, *git_dir.glob("worktrees/*")):
+        for name in ("rebase-merge", "rebase-apply"):
+            with suppress(OSError):
+                if (folder / name / "head-name").read_text(errors="replace").strip() == ref:
+                    return True
+    return False
+
+
+def is_being_pruned(git_dir: Path) -> bool:
+    """`git gc --prune=now` deletes what was unreachable when it looked, even if that has landed since."""
+    try:
+        pid = int((git_dir / "gc.pid").read_bytes().split()[0])
+    except (OSError, ValueError, IndexError):
+        return False
+    import psutil  # slow to load
+
+    with suppress(psutil.Error):
+        return any(word.startswith("--prune=") for word in psutil.Process(pid).cmdline())
+    return False
+
+
+def is_being_committed(checkout: Path, own_git_dir: Path) -> bool:
+    """`git commit` holds no lock while its editor is up, but fails afterwards if the branch has moved."""
+    if _modified_at(own_git_dir / "COMMIT_EDITMSG") <= _modified_at(own_git_dir / "logs/HEAD"):
+        return False
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.name() == "git" and "commit" in process.cmdline() and checkout.samefile(process.cwd()):
+                return True
+    return False
+
+
+def uncommitted(checkout: Path, paths: tuple[str, ...]) -> set[str]:
+    """Those of these paths at which, or above or below which, the user has a change or an ignored file."""
+    found: set[str] = set()
+    for start in range(0, len(paths), _MOST_PATHS):
+        some = paths[start : start + _MOST_PATHS]
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
+        # A file of the user's may stand where a path needs a folder.
+        files = (str(up) for path in some for up in Path(path).parents[:-1] if os.path.isfile(checkout / up))
+        names = [line[3:] for line in split_paths(Git(checkout).raw("status", *options, "--", *some, *files))]
+        found.update(overlapping(some, names))
+    return found
+
+
+def overlapping(paths: tuple[str, ...], names: list[str]) -> tuple[str, ...]:
+    """The paths that are one of these names, lie in one, or hold one."""
+    folders = [name.rstrip("/") + "/" for name in names]
+    return tuple(
+        path for path in paths if any(f"{path}/".startswith(x) or x.startswith(f"{path}/") for x in folders)
+    )
+
+
+def _modified_at(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0

@@ -1,0 +1,50 @@
+"""Finds out whether a job failed only because git has lost or damaged an object of unlanded work.
+
+The merge queue's commits are under no ref, so `git gc --prune=now` takes them, and they are simply built
+again. A task whose saved work is damaged starts afresh. Neither stops the run.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from lanes.git.command import Git
+from lanes.git.damage import has_whole_tree, is_intact, set_aside_damaged_objects
+from lanes.model.attempts import ATTEMPT_REFS, Work
+from lanes.schedule.messages import ObjectsLost
+
+_MOST_LOSSES = 50  # with no landing between them, after which the disk itself must be at fault
+
+
+class Damage:
+    def __init__(self, git_dir: Path, target: str) -> None:
+        self._git_dir = git_dir
+        self._git = Git(git_dir)
+        self._target = f"refs/heads/{target}"
+        self._needs: dict[str, tuple[str, Collection[Work]]] = {}  # by job ID
+        self._losses = 0
+
+    def begin(self, job_id: str, commit: str, works: Collection[Work]) -> None:
+        self._needs[job_id] = commit, works
+
+    def end(self, job_id: str, *, failed: bool) -> ObjectsLost | None:
+        needs = self._needs.pop(job_id, None)
+        return self.explain(*needs) if needs and failed else None
+
+    def note_landing(self) -> None:
+        self._losses = 0
+
+    def explain(self, commit: str, works: Collection[Work]) -> ObjectsLost | None:
+        """None if their objects are sound, or if the target's own are not."""
+        git = self._git
+        if self._losses >= _MOST_LOSSES or not has_whole_tree(git, self._target):
+            return None
+        damaged = [work for work in works if not is_intact(git, work.commit, work.base)]
+        if not damaged and is_intact(git, commit, self._target):
+            return None
+        self._losses += 1
+        set_aside_damaged_objects(self._git_dir)
+        # A pack may hold a sound copy.
+        lost = [work for work in damaged if not is_intact(git, work.commit, work.base)]
+        for work in lost:  # A ref to a missing object makes the user's own `git gc` and `git fetch` fail.
+            git.run("update-ref", "-d", ATTEMPT_REFS + work.attempt_id)
+        return ObjectsLost(frozenset(work.attempt_id for work in lost))

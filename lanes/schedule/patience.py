@@ -1,0 +1,10 @@
+"""How long a run waits for trouble that may pass, such as an outage or an obstacle to landing."""
+
+from lanes.model.settings import Settings
+
+_SHARE = 0.1  # of the time that the run has lasted
+_LEAST = 15.0
+
+
+def patience(settings: Settings, lasted: float) -> float:
+    return min(max(_LEAST, lasted * _SHARE), settings.check_timeout)

@@ -1,0 +1,124 @@
+"""People go on using their checkout, and git's objects are not always there."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.landing.scripts import WRITE, wait_for_event
+
+WAIT = 'echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"'
+
+
+def start_chain(project, body=WRITE):
+    """Starts a run of a, then b, and returns once a's agent waits for the signal."""
+    started, go = project.signal("started"), project.signal("go")
+    project.agent(f"[ $LANES_TASK_ID = b ] || {{ {WAIT}; }}; {body}")
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    run = project.start("run", "--check", "true")
+    started.wait()
+    return run, go
+
+
+def waits(event):
+    return event["text"].startswith("Landing waits")
+
+
+@pytest.mark.parametrize("kind", ["commit", "commit -a", "rebase"])
+def test_work_lands_in_the_same_run_once_the_users_editor_is_closed(project, kind):
+    project.commit({"mine": "1\n"}, "First")
+    run, go = start_chain(project)
+    editing, saved = project.signal("editing"), project.signal("saved")
+    editor = project.script("editor", 'echo > $SCRATCH/editing; head -c1 $SCRATCH/saved; echo Mine > "$1"')
+    command = "GIT_SEQUENCE_EDITOR='sed -i s/^pick/reword/' git rebase -i HEAD~"
+    if kind != "rebase":
+        command = f"echo 2 > mine; git add mine; git {kind}"
+    user = subprocess.Popen(
+        command, shell=True, cwd=project.path, env=project.env | {"GIT_EDITOR": str(editor)}
+    )
+    editing.wait()
+    go.send()
+    wait_for_event(project, "notice", waits)
+    wait_for_event(project, "agent_finished", lambda event: event["attempt"]["task_id"] == "b")
+    saved.send()
+    assert (user.wait(), run.wait()) == (0, 0)
+    assert project.git("log", "-3", "--format=%s").split() == ["b", "a", "Mine"]
+    assert project.lines("ran") == ["a", "b"]
+
+
+def test_a_held_task_and_its_dependent_land_once_the_edit_is_gone(project):
+    run, go = start_chain(project, f"{WRITE}; echo $LANES_TASK_ID > README")
+    project.write({"README": "mine\n"})
+    go.send()
+    wait_for_event(project, "task_changed", lambda event: "README" in (event["reason"] or ""))
+    project.git("checkout", "README")
+    assert run.wait() == 0
+    assert project.landed() == project.lines("ran") == ["a", "b"]
+    assert [attempt["outcome"] for attempt in project.record("a")["attempts"]] == ["landed"]
+
+
+def test_an_obstacle_that_stays_ends_the_run_with_the_work_held(project):
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    (project.path / ".git/refs/heads/main.lock").touch()
+    assert "main.lock" in project.json("run", "--check-timeout", "1s", code=2)["needs_person"]["a"]
+    assert project.git("status", "--porcelain", "a.txt") == ""
+    (project.path / ".git/refs/heads/main.lock").unlink()
+    project.lanes("run")
+    assert project.landed() == project.lines("ran") == ["a"]
+
+
+def before_git(project, word, action):
+    """Variables under which the user does something just before the first git that has this argument."""
+    (project.root / "bin").mkdir()
+    git = shutil.which("git", path=project.env["PATH"])
+    act = f'mkdir "$SCRATCH/once" 2> /dev/null && {git} -C {project.path} {action}'
+    project.script("bin/git", f'case " $* " in *" {word} "*) {act};; esac; exec {git} "$@"')
+    return {"PATH": f"{project.root}/bin:{project.env['PATH']}"}
+
+
+@pytest.mark.parametrize("start", ["main", "main~"])
+def test_a_branch_that_the_user_switches_to_during_a_landing_stays_as_it_was(project, start):
+    project.commit({"second": ""})
+    project.git("branch", "feature", before := project.git("rev-parse", start))
+    project.agent(f"{WRITE}; echo a > README")
+    project.board({"id": "a"})
+    project.lanes("run", env=before_git(project, "--ff-only", "switch -q feature"))
+    assert project.landed() == ["a"]
+    assert (project.git("branch", "--show-current"), project.git("rev-parse", "HEAD")) == ("feature", before)
+    assert project.git("status", "--porcelain") == "?? lanes.toml"
+
+
+def test_a_user_who_switches_to_the_target_during_a_landing_gets_its_files(project):
+    project.git("switch", "-qc", "feature")
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    project.lanes("run", "--target", "main", env=before_git(project, "update-ref -m lanes", "switch -q main"))
+    assert (project.landed("HEAD"), project.git("status", "--porcelain")) == (["a"], "?? lanes.toml")
+
+
+def test_a_gc_that_takes_the_queues_commits_costs_nothing(project):
+    project.agent(WRITE)
+    project.board(*({"id": name} for name in "abc"))
+    project.lanes("run", env=before_git(project, "--verify-objects", "gc -q --prune=now"))
+    assert sorted(project.landed()) == sorted(project.lines("ran")) == list("abc")
+    project.git("fsck", "--strict")
+
+
+@pytest.mark.parametrize("names", [[":a.txt"], ["^{tree}"], ["", "^{tree}", ":a.txt"]], ids=str)
+@pytest.mark.parametrize("flags", [["--check", "true"], ["--target", "other"]], ids=["checked", "plain"])
+def test_a_damaged_object_costs_only_its_own_task(project, names, flags):
+    project.git("branch", "other")
+    project.agent(WRITE)
+    project.board({"id": "a"}, {"id": "b"})
+    project.write({"a.txt": "mine\n", "b.txt": "mine\n"})
+    project.lanes("run", "--check-timeout", "0.1", code=2)
+    project.git("clean", "-fq", "a.txt", "b.txt")
+    work = project.record("a")["attempts"][0]["commit"]
+    for oid in project.git("rev-parse", *(work + name for name in names)).split():
+        (file := project.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
+        file.touch()
+    project.lanes("run", *flags, "--repairs", 0)
+    assert sorted(project.landed("other" if "other" in flags else "main")) == ["a", "b"]
+    assert sorted(project.lines("ran")) == ["a", "a", "b"]
+    project.git("fsck", "--strict")
