@@ -118,8 +118,9 @@ class AttemptFinisher:
         else:
             assert earlier
             agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
+        finished = not snapshot.refused and (not report or report.ending is Ending.FINISHED)
         message = commit_message(
-            workspace.settings.commit_message, job.task, job.attempt_id, agent, session_id
+            workspace.settings.commit_message, job.task, job.attempt_id, agent, session_id, finished=finished
         )
         paths = tuple(
             each.path

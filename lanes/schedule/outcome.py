@@ -16,20 +16,23 @@ def outcome(graph: Graph, set_aside: list[Node], pools: Pools, stops: Stops, now
         for node in set_aside
         if node.task.status is Status.PARKED or isinstance(node.state, Held)
     }
+    parked, in_this_run = graph.having(Status.PARKED), set(set_aside)
+    needs_person |= {node.id: node.task.reason or "" for node in parked if node.progress.left_target}
     needs_person |= {name: why for name, why in graph.stranded().items() if name not in needs_person}
     reason, detail = _cut_short(graph, pools, stops)
     if not reason:
         left = (node for node in graph.nodes.values() if node.is_open and node.id not in needs_person)
         needs_person |= {node.id: _obstacle(node, pools) for node in left}
         reason = StopReason.STUCK if needs_person else StopReason.DRAINED
-    parked, in_this_run = graph.having(Status.PARKED), set(set_aside)
     return RunFinished(
         at=now,
         stop_reason=reason,
         exit_code=reason.exit_code,
         detail=detail,
         needs_person=needs_person,
-        parked_earlier=tuple(node.id for node in parked if node not in in_this_run),
+        parked_earlier=tuple(
+            node.id for node in parked if not (node in in_this_run or node.progress.left_target)
+        ),
     )
 
 

@@ -33,6 +33,8 @@ from lanes.run.driver.job_factory import JobFactory
 from lanes.run.driver.ledger import Ledger
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
+from lanes.run.reconcile.branch import Branch
+from lanes.run.reconcile.lost import recheck_after_move
 from lanes.schedule import messages
 from lanes.schedule.messages import Command, Message, Stop
 from lanes.schedule.scheduler import Scheduler
@@ -137,12 +139,14 @@ class Driver:
         tip = self.objects.resolve(f"refs/heads/{self.target}") if expected else None
         if not (tip and expected) or tip == expected:
             return []
-        if not Git(self.board.layout.checkout).contains(tip, expected):
-            self.publisher.warn(
-                f"{self.target} was rewritten, and no longer holds {expected[:8]}. Done tasks stay done, and "
-                "their dependents go on from the branch as it is now."
-            )
+        self._recheck_done(expected, tip)
         return [messages.TargetMoved(tip)]
+
+    def _recheck_done(self, old_tip: str, tip: str) -> None:
+        """What this changes on the board reaches the scheduler as others' changes do."""
+        branch = Branch(self.board, Git(self.board.layout.checkout), self.objects, self.target, tip)
+        for warning in recheck_after_move(branch, old_tip):
+            self.publisher.warn(warning)
 
     def _others_changes(self) -> list[Message]:
         changes = self.board_feed.changes()
@@ -163,6 +167,8 @@ class Driver:
             case messages.WorkerLost():
                 self.publisher.warn("A worker died. Its work is saved, and a new worker takes over.")
             case messages.Landed() | messages.TargetMoved() | messages.LandingBlocked():
+                if isinstance(message, messages.TargetMoved) and (landing := self.board.landing):
+                    self._recheck_done(landing.old, message.tip)
                 self.board.landing = None
             case messages.Adjust(lanes=int(lanes)):
                 self._effects.append(partial(self.executor.resize, lanes))
