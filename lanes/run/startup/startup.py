@@ -25,15 +25,14 @@ from lanes.git.objects import Objects
 from lanes.landing.builder import Builder
 from lanes.landing.catalog import LANDERS
 from lanes.landing.protocol import Lander
-from lanes.model.attempts import Attempt
+from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Notice
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import Status
+from lanes.model.tasks import Status, Task
 from lanes.process.files import is_locked
-from lanes.run import recovery
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.inbox import Inbox
@@ -68,7 +67,7 @@ class Prepared:
     tip: str
     config: LaneConfig
     board_feed: BoardFeed
-    entries: recovery.Entries
+    entries: list[tuple[Task, Progress]]
     landed: dict[str, str]  # By task ID, the commits that landed just before a run died.
     recent_attempts: list[Attempt]
     pools: list[Pool]
@@ -185,7 +184,7 @@ class Startup:
         config = repository.lane_config(self.layout, settings, folder, self.identity, chosen.own_files)
         oversize = check_instruction_files(board, settings)
         board_feed = BoardFeed(board, chosen.task_ids)
-        entries = recovery.forget_lost_work(self.git, board_feed.read())
+        entries = board_feed.read()
         tasks = [task for task, _ in entries]
         limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
         last = _MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS

@@ -36,7 +36,7 @@ class Claims:
         return locks_of(node).union(claims, _races(node))
 
     def needed(self, node: Node) -> list[Claim]:
-        """Those that must be free before it starts. Sorted, so that no simulation depends on a set's order."""
+        """Those that must be free before it starts, in an order that no hash decides."""
         return sorted(claim for claim in self.wanted(node) if claim.kind != "path" or not is_resolver(node))
 
     def is_held(self, claim: Claim) -> bool:
