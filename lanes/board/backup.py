@@ -11,7 +11,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from lanes.board import history
+from lanes.board import history, naming, schema
 from lanes.model.layout import Layout
 from lanes.process.files import private_dir
 
@@ -25,8 +25,8 @@ _ABANDONED_SECONDS = 3600
 
 def path_for(layout: Layout, db: sqlite3.Connection) -> Path | None:
     """None for a board that has never held a task."""
-    first = db.execute("SELECT hex(substr(hash, 1, 6)) FROM history ORDER BY seq LIMIT 1").fetchone()
-    return layout.backups / f"board-{first[0].lower()}.sqlite3" if first else None
+    first = db.execute("SELECT hex(hash) FROM history ORDER BY seq LIMIT 1").fetchone()
+    return layout.backups / f"board-{naming.digest(first[0])}.sqlite3" if first else None
 
 
 def newest(layout: Layout) -> Path | None:
@@ -39,13 +39,12 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def copy(db: sqlite3.Connection, path: Path) -> None:
-    """Unlike a copy of the pages, this fails if the file's structure is damaged."""
     os.close(os.open(path, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
     db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(path),))
 
 
 def refresh(layout: Layout) -> None:
-    """Never raises: a full disk or a damaged board leaves the last copy as it is."""
+    """Never raises: a full disk or a damaged file leaves the last copy as it is."""
     with suppress(OSError, sqlite3.Error, UnicodeDecodeError), closing(connect(layout.board)) as db:
         if not (path := path_for(layout, db)) or not _is_due(db, path):
             return
@@ -56,7 +55,10 @@ def refresh(layout: Layout) -> None:
         try:
             db.execute("PRAGMA synchronous = OFF")
             copy(db, draft)
-            os.replace(draft, path)
+            with closing(connect(draft)) as copied:
+                is_sound = not schema.faults(copied)
+            if is_sound:
+                os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
 

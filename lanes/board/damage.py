@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lanes.board import answers, history
+from lanes.board import answers, history, schema
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
@@ -23,7 +23,7 @@ class _Fault(NamedTuple):
 
 def faults(db: sqlite3.Connection, notes: NoteKinds) -> tuple[int, list[str]]:
     """The number of history entries, and each fault found."""
-    if broken := [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]:
+    if broken := schema.faults(db):
         return 0, broken
     entries, found = history.verify(db)
     return entries, found + [fault.text for fault in _damaged_rows(db, notes)]

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lanes.board import backup, damage, history, schema
+from lanes.board import backup, damage, schema
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.process.files import LockFile
@@ -22,7 +22,7 @@ class Restored(NamedTuple):
 class _Copy(NamedTuple):
     source: Path
     draft: Path
-    revision: int
+    changes: int
     faults: list[str]
 
 
@@ -35,7 +35,7 @@ def restore(layout: Layout, notes: damage.NoteKinds, wanted: Path | None) -> Res
         copies = [copy for source, draft in drafts if (copy := _mended_copy(source, draft, notes))]
         if wanted and not copies:
             raise LanesError(f"{wanted} is not a board that can be read. Backups are in {layout.backups}.")
-        best = max(copies, key=lambda copy: (copy.revision, -len(copy.faults)), default=None)
+        best = max(copies, key=lambda copy: (copy.changes, -len(copy.faults)), default=None)
         if best and best.source == layout.board and not best.faults:
             return Restored(best.source, [], None)
         kept = _move_aside(layout)
@@ -56,12 +56,13 @@ def _own_backup(layout: Layout) -> Path | None:
 def _mended_copy(source: Path, draft: Path, notes: damage.NoteKinds) -> _Copy | None:
     try:
         with closing(backup.connect(source)) as db:
-            schema.is_current(db, source)
-            revision = history.revision(db)
+            # Copying mends some faults by itself.
+            faults = schema.faults(db) if schema.is_current(db, source) else []
             backup.copy(db, draft)
         with closing(backup.connect(draft)) as db:
             schema.migrate(db)
-            if faults := damage.faults(db, notes)[1]:
+            (changes,) = db.execute("SELECT count(*) FROM history").fetchone()
+            if faults := damage.faults(db, notes)[1] or faults:
                 db.execute("BEGIN")
                 damage.mend(db, notes)
                 db.execute("COMMIT")
@@ -72,7 +73,7 @@ def _mended_copy(source: Path, draft: Path, notes: damage.NoteKinds) -> _Copy | 
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")):
             raise LanesError(f"Cannot copy {source}: {error}. Nothing was changed.") from error
         return None
-    return _Copy(source, draft, revision, faults)
+    return _Copy(source, draft, changes, faults)
 
 
 def _move_aside(layout: Layout) -> Path:

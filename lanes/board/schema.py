@@ -1,6 +1,7 @@
 """The board's tables, and the named steps that bring an older board up to date."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from lanes.model.errors import LanesError
@@ -31,6 +32,17 @@ def is_current(db: sqlite3.Connection, path: Path) -> bool:
     if version > len(STEPS):
         raise LanesError(f"{path} was written by a newer lanes (board format {version}). Upgrade lanes.")
     return version == len(STEPS)
+
+
+def faults(db: sqlite3.Connection) -> list[str]:
+    """What is wrong with the file's pages, indexes or columns."""
+    if broken := [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]:
+        return broken
+    columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as new:
+        migrate(new)
+        missing = set(new.execute(columns)) - set(db.execute(columns))
+    return [f"the table {table} has no column {column}" for table, column in sorted(missing)]
 
 
 def migrate(db: sqlite3.Connection) -> None:

@@ -116,6 +116,15 @@ def test_the_command_in_the_error_brings_the_board_back(project):
     assert list(project.tasks()) == ["typed"]
 
 
+def test_a_damaged_file_does_not_replace_its_backup(layout):
+    layout.board.write_bytes(layout.board.read_bytes().replace(b"attempt BLOB", b"attempx BLOB"))
+    with Board(layout) as board:
+        edits.edit(board, "b", response=ANSWER + "More")
+    restoring.restore(layout, NOTES, None)
+    with Board(layout) as board:
+        assert board.attempt("a-1").report.response == ANSWER
+
+
 def test_a_large_board_is_not_copied_for_one_change(layout):
     (copy,) = layout.backups.iterdir()
     with Board(layout) as board:
