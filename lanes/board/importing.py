@@ -116,6 +116,7 @@ class _Importer:
         self.last_read = remembered.last_read if remembered else {}
         self.own = [task for task in self.tasks.values() if task.source == source]
         self.known = self._recognise()
+        self.moved_ticks = self._moved_ticks()
         self.ids: dict[str, str] = {}  # the board's ID for each of the file's keys
         self.entries_by_id: dict[str, Entry] = {}
         self.created = self.updated = 0
@@ -151,6 +152,13 @@ class _Importer:
             if task.source_id in self.reading.entries and self.reading.entries[task.source_id].exported:
                 known.setdefault(task.source_id, task)
         return known
+
+    def _moved_ticks(self) -> set[str]:
+        """The tasks that were ticked already when their file had its former name."""
+        moved = (task for key, task in self.known.items() if not self.reading.entries[key].exported)
+        names = {task.source for task in moved if task.source and task.source != self.source}
+        former = filter(None, (self.board.note(sources.note_key(name), sources.Source) for name in names))
+        return {task.id for each in former for task in each.last_read.values() if task.status is Status.DONE}
 
     def is_open(self, entry: Entry) -> bool:
         old = self.known.get(entry.key)
@@ -267,6 +275,8 @@ class _Importer:
         if old.status is Status.CANCELLED and old.reason == _WITHDRAWN:
             return from_file.status
         if old.status is Status.DONE or (before and before.status is from_file.status):
+            return old.status
+        if from_file.status is Status.DONE and old.id in self.moved_ticks:
             return old.status
         moved_on = old.status is not (before.status if before else Status.BACKLOG)
         return old.status if from_file.status is Status.TODO and moved_on else from_file.status

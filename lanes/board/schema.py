@@ -38,11 +38,11 @@ def faults(db: sqlite3.Connection) -> list[str]:
     """What is wrong with the file's pages, indexes or columns."""
     if broken := [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]:
         return broken
-    columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    columns = "SELECT t.name, c.name, c.type, c.pk FROM sqlite_master t, pragma_table_info(t.name) c"
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as new:
         migrate(new)
         missing = set(new.execute(columns)) - set(db.execute(columns))
-    return [f"the table {table} has no column {column}" for table, column in sorted(missing)]
+    return [f"the column {column} of {table} is damaged" for table, column, *_ in sorted(missing)]
 
 
 def migrate(db: sqlite3.Connection) -> None:

@@ -28,6 +28,9 @@ class Mark(Struct, frozen=True, array_like=True, gc=False):
     unfinished: bool = False
     reverts: str = ""  # The start of a commit's hash.
 
+    def precedes(self, moment: float) -> bool:
+        return self.authored_at + 1 <= moment  # git rounds its time down to the second.
+
 
 def landed_attempts(git: Git, *revisions: str) -> dict[str, str]:
     """Each attempt's commit, by the attempt's ID."""

@@ -7,13 +7,14 @@ from contextlib import closing
 import pytest
 
 from lanes.actions.verify import NOTES
-from lanes.board import disk, edits, restoring
+from lanes.board import disk, edits, restoring, store
 from lanes.board.store import Board
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Attempt, Progress, Purpose
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
+from tests.run.overnight.aftermath import until
 
 ANSWER = "A long answer. " * 20_000
 
@@ -123,6 +124,14 @@ def test_a_damaged_file_does_not_replace_its_backup(layout):
     restoring.restore(layout, NOTES, None)
     with Board(layout) as board:
         assert board.attempt("a-1").report.response == ANSWER
+
+
+def test_a_run_renews_the_backup_while_it_goes_on(layout, monkeypatch):
+    monkeypatch.setattr(store, "_BACKUP_SECONDS", 0)
+    next(layout.backups.iterdir()).unlink()
+    with Board(layout, by="run") as board:
+        edits.edit(board, "b", priority=1)
+        until(lambda: list(layout.backups.glob("board-*")))
 
 
 def test_a_large_board_is_not_copied_for_one_change(layout):

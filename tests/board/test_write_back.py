@@ -2,7 +2,8 @@
 
 import pytest
 
-from lanes.board import writeback
+from lanes.board import edits, writeback
+from lanes.model.tasks import Status
 from tests.board.writers import ROWS, WRITERS
 
 
@@ -91,3 +92,14 @@ def test_a_file_that_cannot_take_a_status_is_never_written(workdir, format_name)
     files, (warning,) = writeback.files_to_edit(workdir.board, tasks)
     assert (files, workdir.text(name)) == ([], write(ROWS))
     assert f"leaves {name} as it is" in warning
+
+
+@pytest.mark.parametrize("name", ["TODO.md", "renamed.md"])
+def test_its_own_tick_does_not_finish_a_reopened_task_and_a_persons_does(workdir, name):
+    workdir.load("TODO.md", "- [ ] One\n")
+    workdir.finish("one")
+    edits.edit(workdir.board, "one", status=Status.TODO)
+    (workdir.path / "TODO.md").rename(workdir.path / name)
+    assert workdir.load(name).tasks[0].status is Status.TODO
+    workdir.load(name, "- [ ] One\n")
+    assert workdir.load(name, "- [x] One\n").tasks[0].status is Status.DONE

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.landing.trailers import Mark, reverted
-from lanes.model.attempts import Outcome, Progress
+from lanes.model.attempts import ATTEMPT_REFS, Outcome, Progress
 from lanes.model.hints import id_value
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed
@@ -33,9 +33,9 @@ def find_unrecorded(branch: Branch) -> list[Unrecorded]:
     if not (in_hand or unknown):
         return []
     found = list(_candidates(branch, in_hand, unknown))
-    doubtful = {each.task.id: each.mark for each in found if each.task.done_how is not DoneHow.LANDED}
-    reopened = _reopened(board, {name: mark for name, mark in doubtful.items() if name not in in_hand})
-    return [each for each in found if each.task.id not in reopened]
+    doubtful = (each for each in found if not (each.in_hand or each.task.done_how is DoneHow.LANDED))
+    asked_again = _asked_again(branch, {each.task.id: each.mark for each in doubtful})
+    return [each for each in found if each.task.id not in asked_again]
 
 
 def _candidates(branch: Branch, in_hand: dict[str, Mark], unknown: set[str]) -> Iterator[Unrecorded]:
@@ -53,20 +53,22 @@ def _candidates(branch: Branch, in_hand: dict[str, Mark], unknown: set[str]) -> 
                 yield Unrecorded(task, mark, reverts.get(mark), mark == own)
 
 
-def _reopened(board: Board, marks: dict[str, Mark]) -> set[str]:
-    """The tasks that were done with that commit or after it, and have been taken up again since."""
-    done, reopened = set(), set()
-    for entry in board.history_of(marks):
+def _asked_again(branch: Branch, marks: dict[str, Mark]) -> set[str]:
+    """The tasks that a person has reopened since that commit, or typed anew after another clone made it."""
+    done, again = set(), set()
+    for entry in branch.board.history_of(marks):
         mark, status = marks[entry.task_id], entry.changes.get("status")
-        # A commit's time is rounded down to the second.
-        left_later = status and entry.task_id in done and entry.at >= mark.authored_at + 1
+        left_later = status and entry.task_id in done and mark.precedes(entry.at)
         if left_later or entry.changes.get("commit") == mark.commit:
-            reopened.add(entry.task_id)
+            again.add(entry.task_id)
+        typed_later = "id" in entry.changes and "source" not in entry.changes and entry.at >= mark.authored_at
+        if typed_later and not branch.objects.resolve(ATTEMPT_REFS + mark.attempt_id):
+            again.add(entry.task_id)
         if status == Status.DONE:
             done.add(entry.task_id)
         elif status:
             done.discard(entry.task_id)
-    return reopened
+    return again
 
 
 def record(branch: Branch, unrecorded: list[Unrecorded]) -> list[str]:

@@ -2,56 +2,68 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from lanes.git.command import GitError
 from lanes.landing.trailers import Mark, marks_in, read_marks
+from lanes.lane.journal import Journal
 from lanes.lane.message import request_digest
-from lanes.model.attempts import ATTEMPT_REFS, Progress, Purpose, Stage, Work
-from lanes.model.tasks import Status
+from lanes.model.attempts import ATTEMPT_REFS, Assignment, Purpose, Stage, Work
+from lanes.model.layout import Layout
+from lanes.model.tasks import OPEN
 from lanes.model.text import listed
 from lanes.run.reconcile.branch import Branch
 
 
 def take_saved_work(branch: Branch) -> list[str]:
     """Returns what to tell a person."""
-    board, marks = branch.board, _unknown_work(branch)
-    queued = board.tasks(status=Status.TODO, long_answers=False) if marks else ()
+    board, progresses = branch.board, branch.board.progress_by_task()
+    overtaken = {
+        task_id: progress.assignment.attempt_id
+        for task_id, progress in progresses.items()
+        if progress.assignment and _is_overtaken(board.layout, progress.assignment, progress.work)
+    }
+    begun = {name for name, each in progresses.items() if each.work or each.assignment or each.tried}
+    marks = _unrecorded_work(branch, set(overtaken.values()))
     found = {
         task.id: mark
-        for task in queued
-        if (mark := marks.get(request_digest(task))) and not task.reverts
-        if not ((progress := board.progress(task.id)).work or progress.assignment or progress.tried)
+        for task in (board.tasks(long_answers=False) if marks else ())
+        if task.status in OPEN and not task.reverts and (task.id in overtaken or task.id not in begun)
+        if (mark := marks.get(request_digest(task)))
     }
     # A task that was parked or done after that work, and is queued again, is meant to start afresh.
-    for entry in list(board.history_of(found)):
-        mark = found.get(entry.task_id)
-        if (
-            mark
-            and "id" not in entry.changes
-            and "status" in entry.changes
-            and entry.at >= mark.authored_at + 1
-        ):
-            del found[entry.task_id]
+    afresh = {
+        entry.task_id
+        for entry in board.history_of(found)
+        if "status" in entry.changes and "id" not in entry.changes
+        if found[entry.task_id].precedes(entry.at)
+    }
     taken = []
     for task_id, mark in found.items():
-        if work := work_of(branch, mark.commit):
-            unfinished, finished = (
-                Progress(purpose=Purpose.RESUME, work=work),
-                Progress(stage=Stage.GATES, work=work),
-            )
-            board.set_progress(task_id, unfinished if mark.unfinished else finished)
+        if task_id not in afresh and (work := work_of(branch, mark.commit)):
+            progress = replace(board.progress(task_id), work=work, assignment=None)
+            next_step = {"purpose": Purpose.RESUME} if mark.unfinished else {"stage": Stage.GATES}
+            board.set_progress(task_id, replace(progress, **next_step))
             taken.append(task_id)
     return [f"These go on from work that an earlier run saved: {listed(taken)}."] if taken else []
 
 
-def _unknown_work(branch: Branch) -> dict[str, Mark]:
+def _is_overtaken(layout: Layout, assignment: Assignment, work: Work | None) -> bool:
+    """Whether a pass's lane has gone on to another job, so that it can no longer tell of this one."""
+    if work and work.attempt_id == assignment.attempt_id:
+        return False  # No agent ran.
+    begun = Journal(layout, assignment.lane).read().begun
+    return begun is not None and begun.job.id != assignment.job_id
+
+
+def _unrecorded_work(branch: Branch, overtaken: set[str]) -> dict[str, Mark]:
     """The newest for each request."""
-    saved = (branch.git.ask("for-each-ref", "--format=%(refname:lstrip=3)", ATTEMPT_REFS) or "").split()
-    unknown = set(saved) - branch.by_attempt.keys() - branch.board.attempt_ids() if saved else ()
+    saved = set((branch.git.ask("for-each-ref", "--format=%(refname:lstrip=3)", ATTEMPT_REFS) or "").split())
+    recorded = branch.by_attempt.keys() | (branch.board.attempt_ids() - overtaken) if saved else set()
     marks = []
-    with suppress(GitError):  # A damaged object costs only the saving.
-        marks = (
-            read_marks(branch.git, [ATTEMPT_REFS + name for name in unknown], walk=False) if unknown else []
-        )
+    if refs := [ATTEMPT_REFS + attempt_id for attempt_id in saved - recorded]:
+        with suppress(GitError):  # A damaged object must not stop the run.
+            marks = read_marks(branch.git, refs, walk=False)
     # Within a second, the attempts of one run are in the order of the numbers that end their IDs.
     marks.sort(key=lambda mark: (mark.authored_at, len(mark.attempt_id), mark.attempt_id))
     return {mark.request: mark for mark in marks if mark.request}

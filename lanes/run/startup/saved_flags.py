@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from msgspec.structs import asdict, replace
 
 from lanes.board.store import Board
@@ -58,10 +57,9 @@ def inherited_settings(board: Board, task_id: str, flags: Mapping[str, object]) 
     """`flags` win over the saved flags of the task's last run, which win over today's settings."""
     settings = load_settings(board.layout, flags, os.environ)
     attempts = board.attempts(task_id, last=1) or board.attempts(last=1)
-    saved = board.note(_note_key(attempts[0].run_id), dict[str, Any]) if attempts else None
-    kept = {key: value for key, value in (saved or {}).items() if key not in flags}
-    earlier = msgspec.convert(kept, Settings)
-    return replace(settings, **{key: getattr(earlier, key) for key in kept}, live=False)
+    note = _note_key(attempts[0].run_id if attempts else "")
+    saved, earlier = board.note(note, dict[str, Any]) or {}, board.note(note, Settings)
+    return replace(settings, **{key: getattr(earlier, key) for key in saved if key not in flags}, live=False)
 
 
 def _note_key(run_id: str) -> str:

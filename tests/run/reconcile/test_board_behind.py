@@ -61,6 +61,16 @@ def test_only_the_same_request_from_the_same_file_is_taken_for_done(project):
     assert tasks(project)["one.a"].done_how == "landed"
 
 
+def test_a_task_that_is_typed_again_in_another_clone_is_a_new_one(project):
+    project.agent(f"{WORK}; cp $SCRATCH/starts log")
+    for _ in range(2):
+        project.lanes("task", "create", "Update")
+        project.lanes("run")
+        shutil.rmtree(project.path / ".git/lanes")
+        project.git("update-ref", "-d", project.git("for-each-ref", "--format=%(refname)", "refs/lanes"))
+    assert project.landed() == ["update", "update"]
+
+
 def test_a_commit_of_the_first_release_is_known_by_its_id_title_and_file(project):
     write_tasks(project, "first.jsonl", {"id": "a", "title": "Add a"}, {"id": "b", "title": "Add b"})
     project.git("add", "first.jsonl")
@@ -88,3 +98,15 @@ def test_a_reverted_task_stays_reverted_whatever_its_tick_says(project):
     project.lanes("run", "TODO.md")
     assert project.lines("starts") == ["a", "b", "c", "a"]
     assert (project.path / "a").exists()
+
+
+def test_a_board_from_the_middle_of_a_pass_takes_up_that_passes_work(project):
+    board, older = project.path / BOARD, project.scratch / "older"
+    copy = f"import sqlite3; sqlite3.connect('{board}').backup(sqlite3.connect('{older}'))"
+    project.agent(f'{WORK}; [ $LANES_TASK_ID != a ] || python -c "{copy}"', "repairs = 0\nresamples = 0")
+    project.board({"id": "a", "checks": ["test -e $SCRATCH/mended"]}, {"id": "b"})
+    project.lanes("run", "--lanes", "1", code=2)
+    older.replace(board)
+    (project.scratch / "mended").touch()
+    project.lanes("run")
+    assert (project.lines("starts"), project.landed()) == (["a", "b"], ["b", "a"])
