@@ -4,20 +4,47 @@ gc first lists what the refs reach, and then deletes every other loose object, h
 that has a ref can lose its objects, to a gc that began before the ref was set. That gc deletes no new pack.
 """
 
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git
-from lanes.git.objects import GITLINK_MODE, Objects
+from lanes.git.objects import GITLINK_MODE, DamagedObject, Objects
+from lanes.model.attempts import RECEIVED_REFS
+
+_SOUND = ("--branches", f"--glob={RECEIVED_REFS}")
+_RECENT = 3600.0  # How long after a gc a commit may still be built on one that it took.
 
 
 def secure(git_dir: Path, objects: Objects, commit: str, parent: str) -> None:
     """Call this once a ref holds the commit. After a GitError, its objects have to be written again."""
-    if (git_dir / "gc.pid").exists():
-        pack = ("--git-dir=.", "pack-objects", "-q", "--revs", "--window=0", "objects/pack/pack")
-        Git(git_dir)(*pack, stdin=f"{commit}\n^{parent}\n".encode())
-    else:
+    if not pack_if_collecting(git_dir, commit, parent):
         objects.require(commit)
         _require_tree(objects, objects.tree_of(parent), objects.tree_of(commit))
+
+
+def pack_if_collecting(git_dir: Path, commit: str, parent: str | None = None) -> bool:
+    """If a gc is running, packs what the commit adds to its parent or to the branches, and returns True."""
+    if not (git_dir / "gc.pid").exists():
+        return False
+    if listing := _list_objects(git_dir, commit, (parent,) if parent else _SOUND):
+        pack = ("--git-dir=.", "pack-objects", "-q", "--window=0", "objects/pack/pack")
+        Git(git_dir)(*pack, stdin=listing)
+    return True
+
+
+def require_history(git_dir: Path, commit: str) -> None:
+    """Work on a commit whose parent was pruned would put a broken history under a ref."""
+    with suppress(FileNotFoundError):
+        if time.time() - (git_dir / "objects/info/packs").stat().st_mtime < _RECENT:  # gc writes it.
+            _list_objects(git_dir, commit, _SOUND)
+
+
+def _list_objects(git_dir: Path, commit: str, since: tuple[str, ...]) -> bytes:
+    walk = ("rev-list", "--objects", "--missing=allow-promisor", commit, "--not", *since, "--")
+    if (done := Git(git_dir).run("--git-dir=.", *walk)).returncode:
+        raise DamagedObject(commit)
+    return done.stdout
 
 
 def _require_tree(objects: Objects, old: str | None, new: str) -> None:

@@ -5,8 +5,9 @@ from itertools import count
 from typing import ClassVar
 
 from lanes.board.graph import nearest_blockers
-from lanes.git.command import Git
+from lanes.git.command import Git, GitError
 from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.pruning import secure
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import FindTask
 from lanes.landing.trailers import landed_attempts
@@ -79,8 +80,16 @@ class BranchLander:
             if not self._git.ask("rev-parse", "-q", "--verify", ref):
                 tree = self._git("rev-parse", f"{work.commit}^{{tree}}")
                 commit = self._builder.commit(tree, (work.base,), work.message, to_land=True)
-                self._git("update-ref", "-m", "lanes", ref, commit, "")
+                self._create(ref, commit, work.base)
                 break
             if commit := landed_attempts(self._git, "-n1", ref).get(work.attempt_id, ""):
                 break
         return Published(task_id=task_id, how=DoneHow.BRANCHED, branch=name, commit=commit)
+
+    def _create(self, ref: str, commit: str, parent: str) -> None:
+        self._git("update-ref", "-m", "lanes", ref, commit, "")
+        try:
+            secure(self._git_dir, self._builder.objects, commit, parent)
+        except GitError:
+            self._git.run("update-ref", "-d", ref, commit)  # `git gc` took it. The next try makes it again.
+            raise

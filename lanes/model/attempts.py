@@ -10,6 +10,7 @@ from lanes.model.text import listed
 
 ATTEMPT_REFS = "refs/lanes/attempts/"
 HEAD_REFS = "refs/lanes/heads/"  # the commits that an agent made itself
+RECEIVED_REFS = "refs/lanes/received/"  # on a cluster's node, which has no branches
 START_REFS = "refs/lanes/starts/"  # by lane: saved work on a newer base, for as long as an attempt is on it
 
 

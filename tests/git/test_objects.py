@@ -7,6 +7,7 @@ import pytest
 from lanes.git.case_twins import added_case_twins
 from lanes.git.command import Git
 from lanes.git.objects import DamagedObject, Objects
+from lanes.git.pruning import require_history
 from tests.git.test_merge import make_tree
 
 DAMAGE = {
@@ -40,6 +41,19 @@ def test_a_damaged_object_is_named_and_can_be_written_again(project, how):
         damage(project, commit, how)
         objects.write(b"commit", content, like=commit)
     project.git("fsck", "--strict")
+
+
+def test_no_work_starts_on_a_commit_whose_parent_gc_took(project):
+    git_dir, (tip, tree) = project.path / ".git", project.git("rev-parse", "HEAD", "HEAD^{tree}").split()
+    with closing(Objects(git_dir)) as objects:
+        queued = objects.commit(tree, (tip,), "Queued\n", "A <a@example.invalid>")
+        project.git("gc", "-q", "--prune=now")
+        sound, broken = (
+            objects.commit(tree, (on,), "Next\n", "A <a@example.invalid>") for on in (tip, queued)
+        )
+    require_history(git_dir, sound)
+    with pytest.raises(DamagedObject):
+        require_history(git_dir, broken)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,14 @@ from lanes.git.command import Git, GitError, join_paths, split_paths
 from lanes.git.coprocess import Coprocess
 from lanes.git.locks import ref_lock, remove_if_still
 from lanes.lane.worktree.leftovers import own_folder, remove
-from lanes.lane.worktree.registration import NO_REFLOG, linked_folder, owner_of, register, write_link
+from lanes.lane.worktree.registration import (
+    NO_REFLOG,
+    linked_folder,
+    owner_of,
+    register,
+    remove_broken_worktrees,
+    write_link,
+)
 from lanes.model.layout import Layout
 from lanes.process.files import write_whole
 
@@ -92,11 +99,12 @@ class GitState:
         """From now on `attach` finds no worktree, in this process or any other."""
         self._folder = None
         remove(own_folder(self._notes) / "link")
+        remove_broken_worktrees(self._layout, self._top)
 
     def create(self, head: str) -> None:
         """Registers the worktree anew. It has no index yet."""
         self.close()
-        self.forget()
+        remove(own_folder(self._notes) / "link")
         write_whole(self._notes / "link", register(self._layout, self._top, head, self._notes))
         if self.attach() and self._sparse_patterns.exists():
             shutil.copy(self._sparse_patterns, self._notes / self._sparse_patterns.name)

@@ -18,9 +18,7 @@ def register(layout: Layout, top: Path, head: str, scratch: Path) -> bytes:
     """Gives `top` a new git dir with no index, and leaves its files alone. Returns its new link."""
     draft = scratch / top.name  # git only adds a folder that is empty.
     with LockFile(layout.worktrees_lock):
-        for admin in layout.git_dir.glob("worktrees/*"):
-            if _is_broken(admin) or owner_of(admin) in (top, draft):
-                remove(admin)
+        _remove_git_dirs(layout, (top, draft))
         remove(draft)
         settings = (*NO_REFLOG, "-c", "worktree.useRelativePaths=false")
         Git(layout.git_dir)(*settings, "--git-dir=.", "worktree", "add", *_OPTIONS, str(draft), head)
@@ -47,10 +45,15 @@ def owner_of(admin: Path) -> Path | None:
     return Path(os.path.normpath(admin / link)).parent if link.endswith("/.git") else None
 
 
-def remove_broken_worktrees(layout: Layout) -> None:
-    """A killed `git worktree add` leaves one, which would fail the user's `git fsck` and `git gc`."""
+def remove_broken_worktrees(layout: Layout, *also: Path) -> None:
+    """A broken one, such as a killed `git worktree add` leaves, fails the user's `git fsck` and `git gc`."""
     with LockFile(layout.worktrees_lock):
-        for admin in filter(_is_broken, layout.git_dir.glob("worktrees/*")):
+        _remove_git_dirs(layout, also)
+
+
+def _remove_git_dirs(layout: Layout, owners: tuple[Path, ...]) -> None:
+    for admin in layout.git_dir.glob("worktrees/*"):
+        if _is_broken(admin) or owner_of(admin) in owners:
             remove(admin)
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import Git, GitError, join_paths
-from lanes.git.objects import Entry, Objects
+from lanes.git.objects import DamagedObject, Entry, Objects
+from lanes.git.pruning import pack_if_collecting, require_history
 from lanes.lane.worktree.case_renames import undo_case_renames
 from lanes.lane.worktree.edits import EditFinder, Edits
 from lanes.lane.worktree.git_state import GitState, Staged
@@ -46,6 +47,7 @@ class Worktree:
         self.leftovers = leftovers
         self.git_state = GitState(layout, self.git, self.notes)
         self.scanner = Scanner(self.git, leftovers)
+        self._git_dir = layout.git_dir
         self._objects = objects
         self._edits = EditFinder(self.git, objects)
         self._quick = QuickTree(self.git, objects)
@@ -67,6 +69,8 @@ class Worktree:
 
     def check_out(self, head: str, tree: str) -> None:
         """Makes the files and the index equal `tree`, with HEAD at `head`."""
+        if head != self._head:
+            require_history(self._git_dir, head)
         is_there = self.git_state.is_attached or (self.git_state.attach() and self.git_state.is_attached)
         if is_there:
             self._drop_unstaged(tree)
@@ -86,6 +90,8 @@ class Worktree:
                 self._reset(tree)
         elif head != self._head:
             self.git_state.set_ref("HEAD", head)
+        if head != self._head:
+            self._secure(head)
         self._head = head
         if tree != self._tree and self.git.run("read-tree", "-m", "-u", tree).returncode:
             self._reset(tree)
@@ -220,6 +226,15 @@ class Worktree:
         new_text = cache(lambda: added_text(self._objects, self._objects.tree_of(head), made))
         found = find_ignored_source(self.path, self.leftovers.unexplained(scan.ignored), new_text)
         return [path for path in self.leftovers.unexplained(found) if not self._objects.find(made, path)]
+
+    def _secure(self, head: str) -> None:
+        """This HEAD may be all that keeps a commit of the merge queue."""
+        try:
+            if not pack_if_collecting(self._git_dir, head):
+                require_history(self._git_dir, head)  # A gc may have ended since the first look.
+        except DamagedObject:
+            self.discard()  # A HEAD that names a pruned commit would fail the user's next `git gc`.
+            raise
 
     def _reset(self, tree: str) -> None:
         self._tree = None
