@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git, split_paths
+from lanes.git.objects import Entry, Objects
 
 _UNTRACKED_BY_EXACT_NAME = ("-c", "core.ignoreCase=false", "ls-files", "-z", "--others", "--exclude-standard")
 
@@ -38,6 +39,23 @@ def undo_case_renames(git: Git) -> None:
                 with suppress(OSError):  # It was renamed for an earlier file.
                     (folder / found).rename(folder / wanted)
             folder /= wanted
+
+
+def names_of_one_file(top: Path, objects: Objects, tree: str, path: str) -> list[str]:
+    """If the tree has both README and readme, such a disk has one file for the two."""
+    folder, slash, _ = path.rpartition("/")
+    inner = objects.find(tree, folder) if folder else None
+    entries = map(Entry.parse, objects.entries(inner.oid if inner else tree))
+    paths = (folder + slash + os.fsdecode(entry.name) for entry in entries)
+    twins = (each for each in paths if each != path and each.lower() == path.lower())
+    return [
+        path,
+        *(
+            each
+            for each in twins
+            if os.path.lexists(top / path) and not _are_two_files(top / each, top / path)
+        ),
+    ]
 
 
 def _prefixes(path: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lanes.git.command import Git
 from lanes.git.objects import Objects
-from lanes.lane.worktree.case_renames import find_case_renames
+from lanes.lane.worktree.case_renames import find_case_renames, names_of_one_file
 from lanes.lane.worktree.git_state import Staged
 from lanes.lane.worktree.line_endings import is_untouched
 from lanes.lane.worktree.scan import Scan
@@ -36,7 +36,7 @@ class EditFinder:
         renames = find_case_renames(self._git, scan.untracked) if self.ignores_case else {}
         old_names = set(filter(None, renames.values()))
         suspects = dict.fromkeys(path for path in (*scan.modified, *staged.modified) if path not in old_names)
-        untouched = {path for path in suspects if is_untouched(self._git, self._objects, tree, path, largest)}
+        untouched = {path for path in suspects if self._is_untouched(tree, path, largest)}
         modified = [path for path in scan.modified if path in suspects and path not in untouched]
         deleted = list(dict.fromkeys((*scan.deleted, *old_names)))
         # `git add --renormalize` converts such files on purpose, but `git add -A` also sweeps up those that
@@ -47,3 +47,8 @@ class EditFinder:
         executable = dict(staged.executable) if self._config.get("core.filemode") == "false" else {}
         renormalized = sorted(untouched.intersection(staged.modified).difference(swept_up, executable))
         return Edits(modified, deleted, list(renames), renormalized, executable)
+
+    def _is_untouched(self, tree: str, path: str, largest: int) -> bool:
+        git, objects = self._git, self._objects
+        names = names_of_one_file(git.directory, objects, tree, path) if self.ignores_case else [path]
+        return any(is_untouched(git, objects, tree, name, largest) for name in names)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from lanes.git.command import Git
+from lanes.lane.worktree.case_renames import undo_case_renames
 from lanes.lane.worktree.ignored_source import find_ignored_source
 from tests.lane.worktree.test_leftovers import by_task, chain, changed
 
@@ -47,6 +49,23 @@ def test_a_rename_of_case_lands_and_a_twin_does_not(project, ignores_case):
     assert landed == ["Button", "README", "Src/a", "Src/b", "docs/a"]
     assert "differ only by case: README, readme" in project.tasks()["twin"]["reason"]
     assert "differ only by case: Docs, docs" in project.tasks()["twin-folder"]["reason"]
+
+
+def test_twins_that_the_disk_made_one_file_are_no_work(project):
+    project.commit({"readme": "other\n"})
+    project.git("config", "core.ignoreCase", "true")
+    project.agent("ln -f README readme; touch a")  # A hard link stands in for a disk that ignores case.
+    chain(project, "a")
+    project.lanes("run")
+    assert changed(project, "a") == ["a"]
+
+
+def test_a_folder_that_a_checkout_could_not_rename_gets_its_name_back(project):
+    project.commit({"src/deep/a": "", "src/b": ""})
+    (project.path / "src/deep").rename(project.path / "src/Deep")
+    (project.path / "src").rename(project.path / "Src")
+    undo_case_renames(Git(project.path))
+    assert project.git("status", "--porcelain") == ""
 
 
 def test_ignored_source_is_kept_and_named_to_the_repair_and_the_user(project):
