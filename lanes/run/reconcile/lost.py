@@ -5,14 +5,13 @@ again as soon as its work is seen on the target.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.board.store import Board
-from lanes.git.command import GitError
+from lanes.git.command import Git, GitError
 from lanes.landing.rewrites import kept_changes
 from lanes.landing.trailers import read_marks
 from lanes.model.attempts import ATTEMPT_REFS, Progress, Stage
@@ -29,7 +28,7 @@ class Kept(Struct, frozen=True):
     """The commits that were rewritten, and whose work was found at this tip."""
 
     tip: str
-    commits: set[str]
+    commits: dict[str, str | None]  # Each with the commit that has its trailer, if one does.
 
 
 def parked_as_lost(board: Board, target: str) -> list[Task]:
@@ -56,7 +55,7 @@ def recheck_done(branch: Branch) -> list[str]:
         told.append(f"These are back on {branch.name}, and done again: {listed([task.id for task in back])}.")
     if lost:
         told.append(
-            f"These were done, and are now parked, so what depends on them waits: {listed(lost, 20)}.\n"
+            f"These were done, and are now parked, so what depends on them waits: {listed(lost, 20)}. "
             f"{listed(lost[:1])}: {reasons[0]}"
         )
     return told
@@ -76,27 +75,34 @@ def _missing(branch: Branch, tasks: list[Task]) -> dict[str, str | None]:
     if not rewritten:
         return {}
     key = f"{NOTE}:{branch.name}"
-    earlier = branch.board.note(key, Kept) or Kept(branch.tip, set())
-    unchecked = rewritten.keys() - earlier.commits if branch.holds(earlier.tip) else set(rewritten)
-    attempts = _attempt_ids(branch, {commit: rewritten[commit] for commit in unchecked})
-    unchecked -= {commit for commit, attempt_id in attempts.items() if attempt_id in branch.by_attempt}
-    refs = {commit: ATTEMPT_REFS + attempts[commit] for commit in unchecked if commit in attempts}
-    found = _resolve(branch, [*unchecked, *refs.values()])
-    # A rewritten commit is under no ref, and git collects it in the end. Its attempt's ref outlasts it.
-    copies = {commit: found.get(commit) or found.get(refs.get(commit, "")) for commit in unchecked}
-    kept: set[str] = set()
-    if readable := set(filter(None, copies.values())):
-        with suppress(GitError):  # A power cut may have cost their objects too.
-            kept = kept_changes(branch.git, branch.objects, branch.name, branch.tip, readable)
-    # If nothing is left to compare, the last look stands.
-    lost = {
-        commit
-        for commit, copy in copies.items()
-        if (copy not in kept if copy else commit not in earlier.commits)
+    earlier = branch.board.note(key, Kept) or Kept(branch.tip, {})
+    kept = dict(earlier.commits) if branch.holds(earlier.tip) else {}
+    attempts = _attempt_ids(branch, {commit: rewritten[commit] for commit in rewritten.keys() - kept.keys()})
+    kept |= {
+        commit: mark.commit for commit, name in attempts.items() if (mark := branch.by_attempt.get(name))
     }
-    if (now := Kept(branch.tip, rewritten.keys() - lost)) != earlier:
+    # git collects a rewritten commit in the end. Its attempt's ref or its rebased form may outlast it.
+    names = {
+        commit: (commit, ATTEMPT_REFS + attempts.get(commit, ""), earlier.commits.get(commit) or commit)
+        for commit in rewritten.keys() - kept.keys()
+    }
+    found = _resolve(branch.git, [name for each in names.values() for name in each])
+    copies = {commit: [found[name] for name in each if name in found] for commit, each in names.items()}
+    readable = {commit: each[0] for commit, each in copies.items() if each}
+    # What was once found by its content stays so, if nothing is left to compare.
+    by_content = {commit for commit in names if commit in earlier.commits and not earlier.commits[commit]}
+    if readable:
+        with suppress(GitError):  # A power cut may have cost their files too.
+            same = kept_changes(branch.git, branch.objects, branch.name, branch.tip, set(readable.values()))
+            by_content -= readable.keys()
+            by_content |= {commit for commit, copy in readable.items() if copy in same}
+    kept |= dict.fromkeys(by_content)
+    if (now := Kept(branch.tip, kept)) != earlier:
         branch.board.set_note(key, now)
-    saved = {commit: found.get(refs.get(commit, "")) or copies[commit] for commit in lost}
+    # A ref keeps its commit from being collected while the task waits.
+    saved = {
+        commit: found.get(names[commit][1], readable.get(commit)) for commit in names.keys() - by_content
+    }
     return {task.id: saved[task.commit] for task in tasks if task.commit in saved}
 
 
@@ -117,8 +123,14 @@ def _attempt_ids(branch: Branch, tasks: dict[str, Task]) -> dict[str, str]:
     return found
 
 
-def _resolve(branch: Branch, names: Iterable[str]) -> dict[str, str]:
-    return {name: commit for name in names if (commit := branch.objects.resolve(f"{name}^{{commit}}"))}
+def _resolve(git: Git, names: list[str]) -> dict[str, str]:
+    """The commit of each name. One that a power cut left as an empty file counts as missing."""
+    if not names:
+        return {}
+    asked = "".join(f"{name}\n" for name in names).encode()
+    answers = git.run("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=asked).stdout
+    pairs = zip(names, map(bytes.split, answers.splitlines()), strict=False)
+    return {name: words[0].decode() for name, words in pairs if words[1:] == [b"commit"]}
 
 
 def _park(branch: Branch, task: Task, saved: str | None) -> str:

@@ -39,6 +39,17 @@ def test_each_way_out_works(project):
     project.lanes("task", "verify")
 
 
+def test_a_task_whose_objects_a_power_cut_emptied_is_named(project):
+    project.board({"id": "a"})
+    before = set(project.path.glob(".git/objects/??/*"))
+    project.lanes("run")
+    project.git("reset", "-q", "--hard", "main~")
+    for path in set(project.path.glob(".git/objects/??/*")) - before:
+        path.unlink()
+        path.touch()
+    assert "Its work is gone" in project.lanes("run", code=2).stdout
+
+
 def test_a_rebase_a_squash_and_another_branch_are_no_loss(project):
     project.agent("echo $LANES_TASK_ID > same; touch $LANES_TASK_ID")
     project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
@@ -61,6 +72,19 @@ def test_a_rebase_a_squash_and_another_branch_are_no_loss(project):
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "-q", "--prune=now")
     project.lanes("task", "verify")
+
+
+def test_a_rebased_commit_is_missed_after_its_original_was_collected(project):
+    project.board({"id": "a"})
+    project.lanes("run")
+    project.git("commit", "-q", "--amend", "--no-edit", "--date=2020-01-01T00:00")
+    project.lanes("run")
+    project.git("update-ref", "-d", project.git("for-each-ref", "--format=%(refname)", "refs/lanes"))
+    project.lanes("clean")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    project.git("reset", "-q", "--hard", "main~")
+    assert "Land its saved work again" in project.lanes("task", "verify", code=1).stderr
 
 
 def test_a_run_holds_dependents_until_the_work_is_back(project):
