@@ -8,6 +8,8 @@ _FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 
 def last_fence(text: str, language: str | None) -> str | None:
     """The content of the last closed block in that language (None: in any), or None if there is none."""
+    if "```" not in text and "~~~" not in text:  # A long answer has many lines to match.
+        return None
     found = None
     opening: re.Match[str] | None = None
     content: list[str] = []
