@@ -28,6 +28,7 @@ from lanes.process.frozen import TICK, Silence, is_stopped
 from lanes.process.shutdown import SHUTDOWN_GRACE
 
 _CLOSE_TIMEOUT = 90.0
+_TICKS_TO_END_AT_ONCE = 15  # The nodes take ten to end their own workers.
 
 
 class RayExecutor:
@@ -145,11 +146,14 @@ class RayExecutor:
             )
 
     def _wait_for_message(self) -> None:
-        """Ends a bridge that stays stopped, which would otherwise hang the run."""
+        """Ends a bridge that stays stopped, or that still waits for an actor after a second Ctrl-C."""
         assert self._bridge
-        silence = Silence()
+        silence, ticks_since_at_once = Silence(), 0
         while not self._channel.poll(TICK):
-            if not is_stopped(self._bridge.pid):
+            ticks_since_at_once += self._interrupt.at_once
+            if ticks_since_at_once >= _TICKS_TO_END_AT_ONCE:
+                self._bridge.kill()
+            elif not is_stopped(self._bridge.pid):
                 silence.end()
             elif silence.tick(self._bridge.pid, in_a_hurry=self._closing or self._interrupt.requested):
                 self._bridge.kill()
