@@ -1,5 +1,6 @@
 """Tells whether the objects of some commits are all there and sound."""
 
+from glob import glob
 from pathlib import Path
 
 from lanes.git.command import Git
@@ -23,6 +24,6 @@ def _walks(git: Git, *args: str) -> bool:
 def set_aside_damaged_objects(git_dir: Path) -> None:
     """A damaged commit hides its damaged files, and an agent that wrote those again would not mend them."""
     loose = LooseObjects(git_dir)
-    for path in git_dir.glob("objects/??/*"):
-        if not path.name.startswith("tmp_"):
-            loose.set_aside_if_damaged(path.parent.name + path.name)
+    # Path.glob fails if gc removes a folder meanwhile.
+    for name in glob("??/[0-9a-f]*", root_dir=git_dir / "objects"):
+        loose.set_aside_if_damaged(name.replace("/", ""))

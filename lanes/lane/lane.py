@@ -39,7 +39,7 @@ from lanes.lane.journal import DISK_FULL, Begun, Journal
 from lanes.lane.workspace import WORKERS_LOG, Cancelled, JobContext, Workspace
 from lanes.lane.worktree.kept_files import bring_back
 from lanes.lane.worktree.worktree import FolderLost
-from lanes.model.agents import AgentReport, Ending
+from lanes.model.agents import WORKER_DIED, AgentReport, Ending
 from lanes.model.attempts import START_REFS, Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
 from lanes.model.jobs import (
@@ -58,7 +58,7 @@ from lanes.model.jobs import (
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 
-_WORKER_DIED = AgentReport(ending=Ending.INTERRUPTED, detail="its worker died")
+_WORKER_DIED = AgentReport(ending=Ending.INTERRUPTED, detail=WORKER_DIED)
 _EXPECTED = (Cancelled, OSError, LanesError)
 _MOST_TRIES = 8
 _TRIES_BEFORE_REMAKING = 3  # A new worktree has to be set up, and has no warm caches.

@@ -62,6 +62,9 @@ class Session(Struct, frozen=True, kw_only=True):
     tokens: Tokens | None = None
 
 
+WORKER_DIED = "its worker died"  # The detail of such a pass.
+
+
 class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ending: Ending
     detail: str = ""  # for any ending but FINISHED: the cause, and the fix where one is known

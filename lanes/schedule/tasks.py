@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from lanes.model.agents import WORKER_DIED
 from lanes.model.attempts import Failure, Gate, Outcome, Progress, Stage
 from lanes.model.events import Notice, TaskChanged
 from lanes.model.settings import Settings
@@ -144,11 +145,12 @@ class Tasks:
         self.conclude(node, Outcome.BROKEN)
         self.store(node, node.progress.without_work(), reason=None)
 
-    def lose_worker(self, node: Node) -> None:
+    def lose_worker(self, node: Node, cause: str = WORKER_DIED) -> None:
         """A lost worker costs no attempt. The task may be what kills them, so it is held after a few."""
         self._lost_workers[node] += 1
         if (count := self._lost_workers[node]) >= _MOST_LOST_WORKERS:
-            self.hold(node, f"its worker died {count} times, perhaps for lack of memory")
+            died = f"{WORKER_DIED} {count} times, perhaps for lack of memory"
+            self.hold(node, died if cause == WORKER_DIED else f"it was cut short {count} times: {cause}")
         else:
             self._states.transition(node, Idle())
 

@@ -20,8 +20,11 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.process.files import private_dir, write_whole
 
-# What decides how files are checked out and merged. Remotes and credentials stay here.
-_CONFIG = r"^(merge\.(.+\.(driver|recursive)|renormalize|renames)|core\.(autocrlf|eol)|user\.(name|email))$"
+# What decides how files are checked out, merged and gated. Remotes and credentials stay here.
+_CONFIG = (
+    r"^(merge\.(.+\.(driver|recursive)|renormalize|renames)|core\.(autocrlf|eol|safecrlf)|user\.(name|email)"
+    r"|hook\..+)$"
+)
 
 
 class File(Struct, frozen=True):

@@ -21,7 +21,7 @@ from lanes.executors.ray.bundle import Bundle, File, own_script
 from lanes.git.command import Git, join_paths, split_paths
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec
-from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, Work
+from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, RECEIVED_REFS, Work
 from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig, Site
 from lanes.model.layout import Layout
@@ -29,7 +29,6 @@ from lanes.model.text import one_line
 from lanes.process.files import LockFile, private_dir, write_whole
 
 _VERSION = 1
-_RECEIVED = "refs/lanes/received/"
 _MOST_TIPS = 64
 
 
@@ -66,12 +65,12 @@ class Mirror:
             draft = self.layout.git_dir / "from-the-user.new"
             draft.write_bytes(b"")
             for key, value in bundle.git_config:
-                git("config", "--file", str(draft), key, value or "true")
+                git("config", "--file", str(draft), "--add", key, value or "true")
             draft.replace(draft.with_suffix(""))
             self._install(bundle.files)
             git.run("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "-q")
         newest = ("--sort=-committerdate", f"--count={_MOST_TIPS}", "--format=%(objectname)")
-        return MirrorState(identity.read_text(), git("for-each-ref", *newest, _RECEIVED).split())
+        return MirrorState(identity.read_text(), git("for-each-ref", *newest, RECEIVED_REFS).split())
 
     def _install(self, files: dict[str, File]) -> None:
         """Writes these files, and removes those that an earlier run sent and this one does not."""
@@ -97,7 +96,7 @@ class Mirror:
         path = self.home / f"{transfer}.pack"
         with path.open("rb") as pack:
             path.unlink()
-            refs = {f"{_RECEIVED}{transfer}-{at}": commit for at, commit in enumerate(commits)}
+            refs = {f"{RECEIVED_REFS}{transfer}-{at}": commit for at, commit in enumerate(commits)}
             packs.take(self._git, pack, refs)
 
     def availability(self, bundle: Bundle) -> AgentAvailability:

@@ -29,10 +29,11 @@ class GateFindings:
         self.failed_tests.pop(attempt.task_id, None)
         if attempt.failure and attempt.failure.tests:
             self.failed_tests[attempt.task_id] = attempt.failure.tests[:_TESTS_A_TASK]
-        if attempt.outcome in (Outcome.LANDED, Outcome.BRANCHED):
-            # Saved work may meet a gate again, and then only the last verdict counts.
-            last = {(each.gate, each.command): each for each in attempt.gates if not each.remembered}
-            if remarks := dict.fromkeys(
-                text for each in last.values() if each.passed for text in each.remarks
-            ):
-                self.worth_a_look[attempt.task_id] = tuple(remarks)
+        self.worth_a_look.pop(attempt.task_id, None)
+        is_done = attempt.outcome in (Outcome.LANDED, Outcome.BRANCHED)
+        # Saved work may meet a gate again, and then only the last verdict counts.
+        last = {(each.gate, each.command): each for each in attempt.gates if not each.remembered}
+        # A file that an ignore rule left out may well be why a task failed.
+        shown = (each for each in last.values() if each.passed and (is_done or each.gate is Gate.IGNORED))
+        if remarks := dict.fromkeys(text for each in shown for text in each.remarks):
+            self.worth_a_look[attempt.task_id] = tuple(remarks)

@@ -7,7 +7,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.agents import AgentReport, Ending
+from lanes.model.agents import WORKER_DIED, AgentReport, Ending
 from lanes.model.attempts import Assignment, Failure, Gate, Outcome, Purpose, Stage
 from lanes.model.events import Limit
 from lanes.model.jobs import AttemptResult, CancelJob
@@ -280,6 +280,6 @@ class Attempts:
             if node.progress.purpose in (Purpose.FIRST, Purpose.RESUME):
                 self._tasks.store(node, status=Status.TODO)
         if ending is Ending.INTERRUPTED and not (state.withdrawn or self._stops.failed):
-            self._tasks.lose_worker(node)
+            self._tasks.lose_worker(node, (result.report and result.report.detail) or WORKER_DIED)
         else:
             self._states.transition(node, Idle())

@@ -77,10 +77,15 @@ def test_ignored_source_is_kept_and_named_to_the_repair_and_the_user(project):
         alone="true",
         **{"*": "date > $LANES_TASK_ID"},
     )
-    project.agent(f"[ $LANES_ATTEMPT = 1 ] || {{ {repair}; exit; }}\n{write}\n{scripts}", "repairs = 1")
+    project.agent(
+        f"[ $LANES_ATTEMPT = 1 -o $LANES_TASK_ID = parked ] || {{ {repair}; exit; }}\n{write}\n{scripts}",
+        "repairs = 1",
+    )
     chain(project, "imported", "alone", "unused")
     project.board({"id": "checked", "checks": ["test -f web/lib/checked.js"]})
-    said = "".join(project.lanes("run", "-j2").stdout.split())
+    project.board({"id": "parked", "checks": ["false"]})
+    said = "".join(project.lanes("run", "-j2", code=2).stdout.split())
+    assert "web/lib/parked.js,nowkept" in said
     for name in ("imported", "alone", "checked"):
         assert project.git("show", f"main:web/lib/{name}.js") == name
     assert changed(project, "unused") == ["unused"]

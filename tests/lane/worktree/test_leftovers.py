@@ -167,6 +167,7 @@ def test_a_deleted_lane_is_no_work_and_a_stash_is_named(project):
     tasks = project.tasks()
     for name in ("itself", "state"):
         assert (tasks[name]["status"], tasks[name]["attempts"]) == ("in_progress", 0)
+        assert "folder was deleted" in tasks[name]["reason"]
     assert f"git stash apply {project.git('rev-parse', '--short', 'stash')}" in tasks["stashes"]["reason"]
     assert project.landed() == ["after"]
     assert project.git("show", "main:after").split() == ["README", "after", "made"]
