@@ -95,6 +95,8 @@ class Tasks:
         if work := node.progress.work:
             result |= {"response": work.response, "session_id": work.session_id, "checked": checked}
         self.store(node, Progress(), status=Status.DONE, **result)
+        # An answer may be long, and a finished task is stored again only after an edit has brought it afresh.
+        node.task = replace(node.task, response=None)
         if how in _OUTCOMES:
             self._stops.note_passed()
             self.conclude(node, _OUTCOMES[how], commit=commit)
