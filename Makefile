@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NEW_GIT ?= .cache/git/bin/git
-REF_TESTS := tests/lane/worktree/test_damage.py tests/landing/test_repositories.py
-GIT_TESTS := tests/git/test_merge.py tests/git/test_objects.py tests/git/test_settings.py \
-	tests/lane/gates/test_commit_hooks.py tests/lane/worktree
+REF_TESTS := tests/lane/worktree/test_damage.py tests/landing/test_obstacles.py tests/landing/test_repositories.py
+GIT_TESTS := tests/git/test_additions.py tests/git/test_merge.py tests/git/test_objects.py \
+	tests/git/test_settings.py tests/lane/gates/test_commit_hooks.py tests/lane/worktree
 
 .PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster test-new-git
 

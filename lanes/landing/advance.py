@@ -16,7 +16,6 @@ from lanes.git.damage import is_intact
 from lanes.git.objects import DamagedObject, Objects
 from lanes.landing.obstacles import (
     is_being_committed,
-    is_being_pruned,
     is_being_rebased,
     overlapping,
     uncommitted,
@@ -116,8 +115,6 @@ class Advancer:
         return self._layout.checkout if on_target else None
 
     def _obstacle(self, checkout: Path | None) -> str | None:
-        if is_being_pruned(self._layout.git_dir):
-            return "`git gc --prune` is running"
         if checkout and is_being_committed(checkout, self._git_dir_of(checkout)):
             return f"a commit message is being written in {checkout}"
         if not checkout and is_being_rebased(self._layout.git_dir, self._ref):

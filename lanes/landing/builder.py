@@ -9,6 +9,7 @@ from lanes.git.commits import write_commit
 from lanes.git.identity import Identity
 from lanes.git.merge import Merged, merge_trees
 from lanes.git.objects import Objects
+from lanes.landing.queue_ref import QueueRef
 from lanes.model.attempts import Failure, Gate, Work
 from lanes.model.settings import Settings
 from lanes.model.text import listed
@@ -18,9 +19,12 @@ _MOST_BASES = 1024
 
 
 class Builder:
-    def __init__(self, git: Git, objects: Objects, identity: Identity, settings: Settings) -> None:
+    def __init__(
+        self, git: Git, objects: Objects, queue_ref: QueueRef, identity: Identity, settings: Settings
+    ) -> None:
         self._git = git
         self.objects = objects
+        self._queue_ref = queue_ref
         self._identity = identity
         self._settings = settings
         # Each link of a chain starts on all the links before it, so those commits are made once.
@@ -37,12 +41,20 @@ class Builder:
             results.append(onto := self.commit(merged.tree, (onto,), work.message, to_land=True))
             if merged.kept_both:
                 kept_both[onto] = merged.kept_both
+        if onto != build.onto:
+            self._queue_ref.keep(onto, build.onto)
         return Built(build.id, tuple(results), kept_both)
+
+    def forget_commits(self) -> None:
+        self.base_with.cache_clear()
+        self._queue_ref.clear()
 
     def _base_with(self, work: Work, onto: str) -> str | Failure:
         if isinstance(merged := self._merge(work, onto, has_own_checks=False), Failure):
             return merged
-        return self.commit(merged.tree, (onto,), work.message, to_land=False)
+        commit = self.commit(merged.tree, (onto,), work.message, to_land=False)
+        self._queue_ref.keep(commit, onto)
+        return commit
 
     def _merge(self, work: Work, onto: str, *, has_own_checks: bool) -> Merged | Failure:
         base, ours, theirs = map(self.objects.tree_of, (work.base, onto, work.commit))

@@ -18,24 +18,11 @@ def is_being_rebased(git_dir: Path, ref: str) -> bool:
     return False
 
 
-def is_being_pruned(git_dir: Path) -> bool:
-    """`git gc --prune=now` deletes what was unreachable when it looked, even if that has landed since."""
-    try:
-        pid = int((git_dir / "gc.pid").read_bytes().split()[0])
-    except (OSError, ValueError, IndexError):
-        return False
-    import psutil  # slow to load
-
-    with suppress(psutil.Error):
-        return any(word.startswith("--prune=") for word in psutil.Process(pid).cmdline())
-    return False
-
-
 def is_being_committed(checkout: Path, own_git_dir: Path) -> bool:
     """`git commit` holds no lock while its editor is up, but fails afterwards if the branch has moved."""
     if _modified_at(own_git_dir / "COMMIT_EDITMSG") <= _modified_at(own_git_dir / "logs/HEAD"):
         return False
-    import psutil
+    import psutil  # It is slow to load.
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

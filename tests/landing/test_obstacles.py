@@ -1,11 +1,11 @@
 """People go on using their checkout, and git's objects are not always there."""
 
-import shutil
 import subprocess
 
 import pytest
 
 from tests.landing.scripts import WRITE, wait_for_event
+from tests.project import GIT
 
 WAIT = 'echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"'
 
@@ -71,9 +71,8 @@ def test_an_obstacle_that_stays_ends_the_run_with_the_work_held(project):
 def before_git(project, word, action):
     """Variables under which the user does something just before the first git that has this argument."""
     (project.root / "bin").mkdir()
-    git = shutil.which("git", path=project.env["PATH"])
-    act = f'mkdir "$SCRATCH/once" 2> /dev/null && {git} -C {project.path} {action}'
-    project.script("bin/git", f'case " $* " in *" {word} "*) {act};; esac; exec {git} "$@"')
+    act = f'mkdir "$SCRATCH/once" 2> /dev/null && {GIT} -C {project.path} {action}'
+    project.script("bin/git", f'case " $* " in *" {word} "*) {act};; esac; exec {GIT} "$@"')
     return {"PATH": f"{project.root}/bin:{project.env['PATH']}"}
 
 
@@ -97,10 +96,19 @@ def test_a_user_who_switches_to_the_target_during_a_landing_gets_its_files(proje
     assert (project.landed("HEAD"), project.git("status", "--porcelain")) == (["a"], "?? lanes.toml")
 
 
-def test_a_gc_that_takes_the_queues_commits_costs_nothing(project):
+@pytest.mark.parametrize(
+    ("moment", "action"),
+    [
+        ("--ff-only", "gc -q --prune=now"),
+        ("--verify-objects", "update-ref -d refs/lanes/queue && git gc -q --prune=now"),
+    ],
+    ids=["during a landing", "with the queue's ref deleted"],
+)
+def test_a_gc_costs_nothing(project, moment, action):
     project.agent(WRITE)
     project.board(*({"id": name} for name in "abc"))
-    project.lanes("run", env=before_git(project, "--verify-objects", "gc -q --prune=now"))
+    project.lanes("run", env=before_git(project, moment, action))
+    assert project.git("for-each-ref", "refs/lanes/queue") == ""
     assert sorted(project.landed()) == sorted(project.lines("ran")) == list("abc")
     project.git("fsck", "--strict")
 

@@ -1,7 +1,7 @@
 """Finds out whether a job failed only because git has lost or damaged an object of unlanded work.
 
-The merge queue's commits are under no ref, so `git gc --prune=now` takes them, and they are simply built
-again. A task whose saved work is damaged starts afresh. Neither stops the run.
+The merge queue's commits are then simply built again. A task whose saved work is damaged starts afresh.
+Neither stops the run.
 """
 
 from collections.abc import Collection

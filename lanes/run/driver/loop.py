@@ -103,7 +103,7 @@ class Driver:
                 pass
         if not lost:
             return (item,)
-        self.builder.base_with.cache_clear()
+        self.builder.forget_commits()
         return item, lost
 
     def _pass_on(self, item: Item) -> bool:

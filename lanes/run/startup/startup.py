@@ -25,6 +25,7 @@ from lanes.git.objects import Objects
 from lanes.landing.builder import Builder
 from lanes.landing.catalog import LANDERS
 from lanes.landing.protocol import Lander
+from lanes.landing.queue_ref import QueueRef
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Notice
@@ -119,7 +120,8 @@ class Startup:
     @cached_property
     def builder(self) -> Builder:
         objects = self._stack.enter_context(closing(Objects(self.layout.git_dir)))
-        return Builder(self.git, objects, self.identity, self.settings)
+        queue_ref = self._stack.enter_context(closing(QueueRef(self.layout.git_dir, objects)))
+        return Builder(self.git, objects, queue_ref, self.identity, self.settings)
 
     @cached_property
     def lander(self) -> Lander:
