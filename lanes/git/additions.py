@@ -20,6 +20,9 @@ _PROSE_AND_LISTS = (
 _CODE_WITHOUT_A_SUFFIX = re.compile(r"\..*|.*file|BUILD|WORKSPACE|configure")
 # Any other file that both sides created is two drafts of one thing, and not a file that grew.
 _GROWING = re.compile(r"(change(log|s)|news|history|authors|contributors|requirements)\b.*|\..*ignore", re.I)
+# As in Markdown, reStructuredText and INI files.
+_HEADING = re.compile(rb"^(#{1,6} |.+\n[=~-]{4,}$|\[[^]\n]+\]+$)", re.MULTILINE)
+_ANNOTATION = re.compile(rb"\s*(@\w|#\[|///|\*/|/\*\*)")  # It is about the line after it.
 _DEFINITION = re.compile(
     rb"^([ \t]*)(?:(?:export|default|async|pub) )*(?:def|class|function|func|fn) (\w+)", re.MULTILINE
 )
@@ -54,17 +57,20 @@ def is_growing(path: str) -> bool:
 
 def keep_both_blocks(marked: bytes, our_label: str, their_label: str, *, is_new: bool) -> bytes | None:
     """`marked` has conflict markers in the diff3 style. None unless each conflict is two additions."""
+    if not (opening := re.search(rb"(?m)^(<+) %s" % our_label.encode(), marked)):
+        return None
+    size = len(opening[1])
     conflict = re.compile(
-        rb"^(<+) %s[^\n]*\n(.*?)^\|+ [0-9a-f]{4,}[^\n]*\n(.*?)^>+ %s[^\n]*\n"
-        % (our_label.encode(), their_label.encode()),
+        rb"^<{%d} %s[^\n]*\n(.*?)^\|{%d} [0-9a-f]{4,}[^\n]*\n(.*?)^>{%d} %s[^\n]*\n"
+        % (size, our_label.encode(), size, size, their_label.encode()),
         re.MULTILINE | re.DOTALL,
     )
     parts: list[bytes] = []
     done = 0
     for found in conflict.finditer(marked):
-        marker, ours, rest = found.groups()
+        ours, rest = found.groups()
         # There are more than two parts if a line of the text itself looks like the divider.
-        base, *theirs = re.split(rb"(?m)^={%d}\r?\n" % len(marker), rest)
+        base, *theirs = re.split(rb"(?m)^={%d}\r?\n" % size, rest)
         if len(theirs) != 1:
             return None
         if is_new:
@@ -86,13 +92,35 @@ def _both_blocks(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     if not (ours.startswith(base) and theirs.startswith(base)):
         return None
     ours, theirs = ours[len(base) :], theirs[len(base) :]
-    # git also takes the same addition on both sides for one.
-    if b"\n" + theirs in b"\n" + ours:
-        return base + ours
-    if b"\n" + ours in b"\n" + theirs:
-        return base + theirs
+    if ours.startswith(theirs) or theirs.startswith(ours):  # git also takes the same addition for one.
+        return base + max(ours, theirs, key=len)
     # In many languages the second definition of a name silently replaces the first, and no check would tell.
-    return None if _defined_in(ours) & _defined_in(theirs) else base + ours + theirs
+    if _defined_in(ours) & _defined_in(theirs):
+        return None
+    for first, second in ((ours, theirs), (theirs, ours)):
+        if _may_follow(_lines(first), _lines(second)):
+            return base + first + second
+    # git shifts a block that begins like the text after it. Two such blocks end alike, and fit together.
+    return base + ours + theirs if ours.splitlines()[-1] == theirs.splitlines()[-1] else None
+
+
+def _may_follow(first: list[bytes], second: list[bytes]) -> bool:
+    """Whether neither block comes between the other and the old text to which that one belongs."""
+    if not (first and second):
+        return True
+    if _indent(second[0]) > min(map(_indent, first)):
+        return False
+    if _HEADING.search(b"\n".join(first)) and not _HEADING.match(b"\n".join(second[:2])):
+        return False
+    return not _ANNOTATION.match(first[-1]) or all(map(_ANNOTATION.match, second))
+
+
+def _lines(block: bytes) -> list[bytes]:
+    return [line for line in block.splitlines() if line.strip()]
+
+
+def _indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _defined_in(block: bytes) -> set[tuple[bytes, bytes]]:

@@ -6,6 +6,7 @@ that has a ref can lose its objects, to a gc that began before the ref was set. 
 
 import time
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from lanes.git.command import Git
@@ -13,6 +14,7 @@ from lanes.git.objects import GITLINK_MODE, DamagedObject, Objects
 from lanes.model.attempts import RECEIVED_REFS
 
 _SOUND = ("--branches", f"--glob={RECEIVED_REFS}")
+_JUST_NOW = 2.0
 _RECENT = 3600.0  # How long after a gc a commit may still be built on one that it took.
 
 
@@ -35,9 +37,19 @@ def pack_if_collecting(git_dir: Path, commit: str, parent: str | None = None) ->
 
 def require_history(git_dir: Path, commit: str) -> None:
     """Work on a commit whose parent was pruned would put a broken history under a ref."""
+    if _seconds_since_gc(git_dir) < _RECENT:
+        _list_objects(git_dir, commit, _SOUND)
+
+
+def is_collecting(git_dir: Path) -> bool:
+    """Whether a gc is running, or has only just ended."""
+    return (git_dir / "gc.pid").exists() or _seconds_since_gc(git_dir) < _JUST_NOW
+
+
+def _seconds_since_gc(git_dir: Path) -> float:
     with suppress(FileNotFoundError):
-        if time.time() - (git_dir / "objects/info/packs").stat().st_mtime < _RECENT:  # gc writes it.
-            _list_objects(git_dir, commit, _SOUND)
+        return time.time() - (git_dir / "objects/info/packs").stat().st_mtime  # gc writes it.
+    return inf
 
 
 def _list_objects(git_dir: Path, commit: str, since: tuple[str, ...]) -> bytes:

@@ -116,8 +116,8 @@ class Advancer:
 
     def _obstacle(self, checkout: Path | None) -> str | None:
         if checkout and is_being_committed(checkout, self._git_dir_of(checkout)):
-            return f"a commit message is being written in {checkout}"
-        if not checkout and is_being_rebased(self._layout.git_dir, self._ref):
+            return f"a commit is being made in {checkout}"
+        if is_being_rebased(self._layout.git_dir, self._ref):
             return f"{self._target} is being rebased"
         return None
 

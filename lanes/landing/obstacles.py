@@ -1,7 +1,9 @@
 """Finds what the user is in the middle of, and a move of the target would disturb."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from lanes.git.command import Git, split_paths
@@ -19,8 +21,9 @@ def is_being_rebased(git_dir: Path, ref: str) -> bool:
 
 
 def is_being_committed(checkout: Path, own_git_dir: Path) -> bool:
-    """`git commit` holds no lock while its editor is up, but fails afterwards if the branch has moved."""
-    if _modified_at(own_git_dir / "COMMIT_EDITMSG") <= _modified_at(own_git_dir / "logs/HEAD"):
+    """`git commit` holds no lock while its hook or its editor runs, but fails if the branch has moved."""
+    is_edited = _modified_at(own_git_dir / "COMMIT_EDITMSG") > _modified_at(own_git_dir / "logs/HEAD")
+    if not (is_edited or _has_pre_commit_hook(checkout)):
         return False
     import psutil  # It is slow to load.
 
@@ -29,6 +32,11 @@ def is_being_committed(checkout: Path, own_git_dir: Path) -> bool:
             if process.name() == "git" and "commit" in process.cmdline() and checkout.samefile(process.cwd()):
                 return True
     return False
+
+
+@cache
+def _has_pre_commit_hook(checkout: Path) -> bool:
+    return (checkout / Git(checkout, hooks=True)("rev-parse", "--git-path", "hooks/pre-commit")).exists()
 
 
 def uncommitted(checkout: Path, paths: tuple[str, ...]) -> set[str]:
@@ -40,8 +48,17 @@ def uncommitted(checkout: Path, paths: tuple[str, ...]) -> set[str]:
         # A file of the user's may stand where a path needs a folder.
         files = (str(up) for path in some for up in Path(path).parents[:-1] if os.path.isfile(checkout / up))
         names = [line[3:] for line in split_paths(Git(checkout).raw("status", *options, "--", *some, *files))]
-        found.update(overlapping(some, names))
+        found.update(overlapping(some, names), _hidden_edits(Git(checkout), some))
     return found
+
+
+def _hidden_edits(git: Git, paths: tuple[str, ...]) -> Iterator[str]:
+    """`git status` shows no edit under --assume-unchanged or --skip-worktree, but a merge minds it."""
+    for line in split_paths(git.raw("ls-files", "-z", "-v", "--stage", "--", *paths)):
+        details, _, path = line.partition("\t")
+        flag, _, oid, _ = details.split()
+        if flag != "H" and git.ask("hash-object", "--", path) not in (None, oid):
+            yield path
 
 
 def overlapping(paths: tuple[str, ...], names: list[str]) -> tuple[str, ...]:

@@ -49,9 +49,11 @@ class Limits:
     def _waits_for(self, limit: Limit) -> str:
         if limit is Limit.OBSTACLE:
             return f"a landing: {self._obstacles.reason or 'an edit of yours is in its way'}"
-        needs = self._states.ready.waits() if limit is Limit.LOCKS else ()
-        if not (claim := next((need for need in needs if isinstance(need, state.Claim)), None)):
+        if limit is not Limit.LOCKS:
             return ""
+        needs = self._states.ready.waits()
+        if not (claim := next((need for need in needs if isinstance(need, state.Claim)), None)):
+            return f"{one_line(self._states.having(state.Yielding)[0][1].resolver)} to resolve a conflict"
         holder = self._states.claims.holder_of(claim)
         return _CLAIMS[claim.kind].format(one_line(claim.name)) + (
             f", held by {one_line(holder.id)}" if holder else ""
@@ -71,6 +73,8 @@ class Limits:
             return Limit.AGENTS
         if limit := self._attempts.obstacle():
             return limit
+        if states.any_in(state.Yielding):
+            return Limit.LOCKS
         if at_work:
             return Limit.CHAINS if states.any_awaited_in(state.Attempting) else Limit.AGENTS
         if states.any_in(state.AwaitingJudge, state.Judging):

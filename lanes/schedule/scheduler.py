@@ -354,7 +354,7 @@ class Scheduler:
             self._judges.next_opening(),
         )
         self.wake_at = min(filter(None, times), default=None)
-        if self._delivery.end_waits() or states.ready.has_passed_work:
+        if self._delivery.end_waits(after_dispatch=True) or states.ready.has_passed_work:
             self._decide()
 
     def _step_queue(self) -> None:
@@ -365,7 +365,7 @@ class Scheduler:
         )
 
     def _awaits_agents(self) -> bool:
-        if self._states.any_in(state.Attempting, state.Judging) or self._stops.paused:
+        if self._pools.any_running or (self._stops.paused and not self._stops.cap):
             return True
         return not self._stops.cap and self.wake_at is not None and self._attempts.next_opening() is not None
 

@@ -9,6 +9,7 @@ from lanes.model.settings import Settings
 from tests.project import Project
 
 CHECKED = Settings(check=(Check(command="suite"),))
+ENTRY = '  {\n    "name": "%s"\n  },\n'
 
 
 def block(name):
@@ -46,7 +47,16 @@ KEPT = {
     "in the middle": ("a.py", "import a\n", "import b\n", "import c\n", "\nrun()\n"),
     "at the top": ("a.md", "", "- b\n", "- c\n", "- a\n"),
     "windows line endings": ("a.cs", "a\r\n", "b\r\n", "c\r\n", "z\r\n"),
-    "a heading that looks like a marker": ("a.rst", "Changes\n=======\n", "1.2.345\n=======\n", "c\n", ""),
+    "a heading that looks like a marker": (
+        "a.rst",
+        "Changes\n=======\n",
+        "1.2.345\n=======\n",
+        "1.3\n----\n",
+        "",
+    ),
+    "rows of a table": ("a.md", "| a |\n", "| 2026-01-02 | b |\n", "| 2026-01-03 | c |\n", ""),
+    "objects in an array": ("a.json", "[\n", ENTRY % "b", ENTRY % "c", ENTRY % "z" + "]\n"),
+    "decorated tests": ("a.py", "", *(f"@slow\ndef {name}():\n  pass\n\n" for name in "bcz")),
     "wide markers": ("a.wide", "a\n", "b\n", "Changes\n=======\n", ""),
     "methods of two classes": ("a.py", "a\n", "class B:\n  def run(): 1\n", "class C:\n  def run(): 2\n", ""),
 }
@@ -68,6 +78,19 @@ OTHERS = {
         "# Log\n- c\n",
         "# Log\n- b\n- c\n",
     ),
+    "a line of an old function": (
+        *("a.py", "def a():\n", "def a():\ndef b():\n  end()\n", "def a():\n  end()\n"),
+        "def a():\n  end()\ndef b():\n  end()\n",
+    ),
+    "a decorator": (
+        "a.py",
+        "def z(): 1\n",
+        "@safe\ndef z(): 1\n",
+        "def b(): 1\ndef z(): 1\n",
+        "def b(): 1\n@safe\ndef z(): 1\n",
+    ),
+    "an old section": ("a.md", "# A\n", "# A\n# B\n- b\n", "# A\n- a\n", "# A\n- a\n# B\n- b\n"),
+    "an old section and a new one, twice": ("a.md", "# A\n", "# A\n- 1\n# B\n", "# A\n- 2\n# C\n", None),
     "another file that both created": ("guide.md", None, "b\n", "c\n", None),
     "a changed line": ("a.md", "a\n", "A\nb\n", "a\nc\n", None),
     "a changed line elsewhere": (

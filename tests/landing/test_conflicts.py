@@ -174,7 +174,8 @@ def test_a_task_that_resolves_a_conflict_is_not_overtaken_and_others_go_on(proje
     late = project.signal("late")
     landed = "until git log --format=%s main | grep -qx a; do sleep 0.05; done"
     steps = f"""a1) echo a > README;; slow1) {landed}; echo slow > README;;
-        slow2) echo > $SCRATCH/resolving; head -c1 $SCRATCH/go; echo a slow > README;;
+        slow2) echo > $SCRATCH/resolving; head -c1 $SCRATCH/go; touch markers-left;;
+        slow3) echo a slow > README;;
         late1) head -c1 $SCRATCH/late; echo late > README;; late2) echo a slow late > README;;
         *) echo > $SCRATCH/resolving; touch apart;;"""
     project.agent(f"{COUNT}; case $LANES_TASK_ID$LANES_ATTEMPT in {steps} esac")
@@ -185,10 +186,11 @@ def test_a_task_that_resolves_a_conflict_is_not_overtaken_and_others_go_on(proje
     wait_for_event(project, "agent_finished", lambda event: event["attempt"]["task_id"] == "late")
     project.lanes("task", "create", "apart", "--id", "apart")
     wait_for_event(project, "target_advanced", lambda event: "apart" in event["task_ids"])
+    wait_for_event(project, "limit_changed", lambda event: event["waits_for"] == "slow to resolve a conflict")
     go.send()
     assert run.wait() == 0
     assert project.landed() == ["a", "apart", "slow", "late"]
-    assert project.lines("ran").count("slow") == 2
+    assert project.lines("ran").count("slow") == 3
 
 
 def test_an_idle_lane_says_what_it_waits_for(project):

@@ -9,13 +9,22 @@ from tests.project import GIT
 
 WAIT = 'echo > "$SCRATCH/started"; head -c1 "$SCRATCH/go"'
 
+STAGE = "echo 2 > mine; git add mine"
+USERS = {
+    "commit": f"{STAGE}; git commit",
+    "commit -a": f"{STAGE}; git commit -a",
+    "pre-commit": f"{STAGE}; ln -s $GIT_EDITOR .git/hooks/pre-commit; git commit -m Mine",
+    "rebase": "GIT_SEQUENCE_EDITOR='sed -i s/^pick/reword/' git rebase -i HEAD~",
+    "rebase's list": "git commit --amend -m Mine; git rebase -i --force-rebase HEAD~",
+}
+
 
 def start_chain(project, body=WRITE):
     """Starts a run of a, then b, and returns once a's agent waits for the signal."""
     started, go = project.signal("started"), project.signal("go")
     project.agent(f"[ $LANES_TASK_ID = b ] || {{ {WAIT}; }}; {body}")
     project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
-    run = project.start("run", "--check", "true")
+    run = project.start("run", "--check", "true", "--no-commit-hooks")
     started.wait()
     return run, go
 
@@ -24,15 +33,14 @@ def waits(event):
     return event["text"].startswith("Landing waits")
 
 
-@pytest.mark.parametrize("kind", ["commit", "commit -a", "rebase"])
+@pytest.mark.parametrize("kind", USERS)
 def test_work_lands_in_the_same_run_once_the_users_editor_is_closed(project, kind):
     project.commit({"mine": "1\n"}, "First")
     run, go = start_chain(project)
     editing, saved = project.signal("editing"), project.signal("saved")
-    editor = project.script("editor", 'echo > $SCRATCH/editing; head -c1 $SCRATCH/saved; echo Mine > "$1"')
-    command = "GIT_SEQUENCE_EDITOR='sed -i s/^pick/reword/' git rebase -i HEAD~"
-    if kind != "rebase":
-        command = f"echo 2 > mine; git add mine; git {kind}"
+    wait = "echo > $SCRATCH/editing; head -c1 $SCRATCH/saved"
+    editor = project.script("editor", f'{wait}; case $1 in *EDITMSG) echo Mine > "$1"; esac')
+    command = USERS[kind]
     user = subprocess.Popen(
         command, shell=True, cwd=project.path, env=project.env | {"GIT_EDITOR": str(editor)}
     )
@@ -46,11 +54,14 @@ def test_work_lands_in_the_same_run_once_the_users_editor_is_closed(project, kin
     assert project.lines("ran") == ["a", "b"]
 
 
-def test_a_held_task_and_its_dependent_land_once_the_edit_is_gone(project):
+@pytest.mark.parametrize("flag", ["--no-skip-worktree", "--skip-worktree"])
+def test_a_held_task_and_its_dependent_land_once_the_edit_is_gone(project, flag):
+    project.git("update-index", flag, "README")
     run, go = start_chain(project, f"{WRITE}; echo $LANES_TASK_ID > README")
     project.write({"README": "mine\n"})
     go.send()
     wait_for_event(project, "task_changed", lambda event: "README" in (event["reason"] or ""))
+    project.git("update-index", "--no-skip-worktree", "README")
     project.git("checkout", "README")
     assert run.wait() == 0
     assert project.landed() == project.lines("ran") == ["a", "b"]
@@ -130,3 +141,19 @@ def test_a_damaged_object_costs_only_its_own_task(project, names, flags):
     assert sorted(project.landed("other" if "other" in flags else "main")) == ["a", "b"]
     assert sorted(project.lines("ran")) == ["a", "a", "b"]
     project.git("fsck", "--strict")
+
+
+def test_work_that_was_built_on_a_damaged_blocker_stops_no_run(project):
+    started, go = project.signal("started"), project.signal("go")
+    project.agent(f"{WRITE}; echo $LANES_ATTEMPT >> $LANES_TASK_ID.txt")
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    run = project.start("run", "--check", f"[ ! -e a.txt ] || {{ {WAIT}; }}")
+    started.wait()
+    wait_for_event(project, "agent_finished", lambda event: event["attempt"]["task_id"] == "b")
+    run.terminate()
+    assert run.wait() == 130
+    go.send(10)
+    oid = project.git("rev-parse", project.record("a")["attempts"][0]["commit"] + "^{tree}")
+    (project.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
+    project.lanes("run")
+    assert project.landed() == ["a", "b"]

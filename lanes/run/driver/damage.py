@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lanes.git.command import Git
 from lanes.git.damage import has_whole_tree, is_intact, set_aside_damaged_objects
+from lanes.git.pruning import is_collecting
 from lanes.model.attempts import ATTEMPT_REFS, Work
 from lanes.schedule.messages import ObjectsLost
 
@@ -33,18 +34,20 @@ class Damage:
     def note_landing(self) -> None:
         self._losses = 0
 
-    def explain(self, commit: str, works: Collection[Work]) -> ObjectsLost | None:
+    def explain(self, commit: str, works: Collection[Work], *, merging: bool = False) -> ObjectsLost | None:
         """None if their objects are sound, or if the target's own are not."""
         git = self._git
+        # A gc may have taken an object that only a merge needed. Other failures must not be retried for that.
+        may_be_pruned = merging and is_collecting(self._git_dir)
         if self._losses >= _MOST_LOSSES or not has_whole_tree(git, self._target):
             return None
-        damaged = [work for work in works if not is_intact(git, work.commit, work.base)]
-        if not damaged and is_intact(git, commit, self._target):
+        damaged = [work for work in works if not is_intact(git, work.commit, self._target)]
+        if not (damaged or may_be_pruned) and is_intact(git, commit, self._target):
             return None
         self._losses += 1
         set_aside_damaged_objects(self._git_dir)
         # A pack may hold a sound copy.
-        lost = [work for work in damaged if not is_intact(git, work.commit, work.base)]
+        lost = [work for work in damaged if not is_intact(git, work.commit, self._target)]
         for work in lost:  # A ref to a missing object makes the user's own `git gc` and `git fetch` fail.
             git.run("update-ref", "-d", ATTEMPT_REFS + work.attempt_id)
         return ObjectsLost(frozenset(work.attempt_id for work in lost))

@@ -92,7 +92,7 @@ class Driver:
                 if lost := self.damage.end(item.job_id, failed=bool(item.broken) and is_saved):
                     item = replace(item, broken=None, cancelled=True)
             case CommandFailed(command=messages.Build() as build):
-                if lost := self.damage.explain(build.onto, build.works):
+                if lost := self.damage.explain(build.onto, build.works, merging=True):
                     item = messages.Built(build.id, ())
             case CommandFailed(command=messages.Land() as land) if self.lander.merges:
                 if lost := self.damage.explain(land.new, land.works.values()):
@@ -101,6 +101,9 @@ class Driver:
                 self.damage.note_landing()
             case _:
                 pass
+        return self._with_loss(item, lost)
+
+    def _with_loss(self, item: Item, lost: messages.ObjectsLost | None) -> tuple[Item, ...]:
         if not lost:
             return (item,)
         self.builder.forget_commits()
@@ -220,10 +223,12 @@ class Driver:
                     return
                 base = built
         except GitError as error:
-            self.inbox.put(AttemptResult(job_id=job_id, broken=str(error)))
+            lost = self.damage.explain(base, works, merging=True)
+            result = AttemptResult(job_id=job_id, cancelled=bool(lost), broken=None if lost else str(error))
+            for item in self._with_loss(result, lost):
+                self.inbox.put(item)
             return
-        finally:
-            self.damage.begin(job_id, base, works)
+        self.damage.begin(job_id, base, works)
         try:
             base = self.lander.base_for(start.task, base, self.board.get)
             job = self.job_factory.attempt(replace(start, base=base))

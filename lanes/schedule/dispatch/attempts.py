@@ -221,6 +221,8 @@ class Attempts:
         elif result.failure.gate is Gate.CONFLICT and node.progress.work:
             clashed = self._queue.changed_since(node.progress.work.base, result.failure.paths)
             self._tasks.fail(node, replace(result.failure, clashed_with=clashed))
+        elif result.failure.gate is Gate.CASE and not state.agent:
+            self._tasks.fail(node, replace(result.failure, lost_race=True))
         else:
             self._tasks.fail(node, result.failure)
 

@@ -68,6 +68,10 @@ class Pools:
         pools = self._pools.values() if names is None else map(self._pools.__getitem__, names)
         return {pool.name: pool.dropped for pool in pools if pool.dropped}
 
+    @property
+    def any_running(self) -> bool:
+        return any(pool.running for pool in self._pools.values())
+
     def any_left(self) -> bool:
         return any(pool.in_mix and not pool.dropped for pool in self._pools.values())
 

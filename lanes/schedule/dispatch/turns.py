@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from lanes.model.attempts import Stage
 from lanes.schedule import state
-from lanes.schedule.dispatch.claims import is_resolver
+from lanes.schedule.dispatch.claims import is_resolver, locks_of
 from lanes.schedule.dispatch.pools import Pools
 from lanes.schedule.graph import Node
 from lanes.schedule.stops import Stops
@@ -24,24 +24,26 @@ class Turns:
     _pools: Pools
     _stops: Stops
 
-    def resolver_ahead(self, node: Node, paths: tuple[str, ...], *, has_waited: bool) -> Node | None:
+    @property
+    def is_stalled(self) -> bool:
+        """Nothing is under way whose end could let a resolver go on."""
+        return not self._states.any_in(*_MOVING_ON)
+
+    def resolver_ahead(self, node: Node, *, has_waited: bool) -> Node | None:
         """Work that has waited once goes before any resolver that has not started, and so cannot starve."""
-        if is_resolver(node):
+        if is_resolver(node) or not node.progress.work:
             return None
-        # A resolver may need one of its locks in order to start.
-        only_started = has_waited or bool(node.task.locks)
-        resolvers = (each for each in self._states.claims.resolvers(paths) if self.has_turn(each.id))
-        started_first = sorted(resolvers, key=_has_started, reverse=True)
-        return next((each for each in started_first if _has_started(each) or not only_started), None)
+        reserving = self._states.claims.resolvers(node.progress.work.paths)
+        resolvers = [each for each in reserving if self.has_turn(each.id)]
+        return next(filter(_has_started, resolvers), resolvers[0] if resolvers and not has_waited else None)
 
     def has_turn(self, task_id: str) -> bool:
         states, stops = self._states, self._stops
         node = states.graph.nodes[task_id]
-        if not (is_resolver(node) and states.any_in(*_MOVING_ON)):
-            return False
-        if _has_started(node):
-            return True
-        if not states.graph.is_ready(node):
+        if not is_resolver(node) or _has_started(node):
+            return is_resolver(node)
+        # The holder of its lock may take long, or be the very work that would wait.
+        if not states.graph.is_ready(node) or any(map(states.claims.is_held, locks_of(node))):
             return False
         may_pay = not (stops.cap or stops.paused) and self._pools.any_active(self._pools.allowed(node))
         return may_pay or node.progress.stage is not Stage.AGENT

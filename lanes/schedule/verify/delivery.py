@@ -44,29 +44,33 @@ class Delivery:
                 self._tasks.store(node, status=Status.IN_PROGRESS, reason=None)
                 self._deliver(node, None, checked=bool(self._settings.check or node.task.checks))
 
-    def end_waits(self) -> bool:
+    def end_waits(self, *, after_dispatch: bool = False) -> bool:
         """Queues the work that waited for a resolver, and says whether there was any."""
-        waiting = self._states.having(Yielding)
+        if not (waiting := self._states.having(Yielding)):
+            return False
+        if after_dispatch and self._turns.is_stalled:
+            for node, state in waiting:
+                self._enqueue(node, state.presubmit, None)
+            return True
         over = [(node, state) for node, state in waiting if not self._turns.has_turn(state.resolver)]
         for node, state in over:
-            self._enqueue(node, state.presubmit, has_waited=True)
+            self._enqueue(node, state.presubmit, self._turns.resolver_ahead(node, has_waited=True))
         return bool(over)
 
-    def _enqueue(self, node: Node, presubmit: Presubmit | None, *, has_waited: bool = False) -> None:
-        work = node.progress.work
-        assert work
-        if resolver := self._turns.resolver_ahead(node, work.paths, has_waited=has_waited):
+    def _enqueue(self, node: Node, presubmit: Presubmit | None, resolver: Node | None) -> None:
+        assert node.progress.work
+        if resolver:
             state = Yielding(claims=locks_of(node), resolver=resolver.id, presubmit=presubmit)
             self._states.transition(node, state)
         else:
             passed = presubmit is not None and not presubmit.is_partial
-            self._queue.add(node, work, presubmitted=presubmit is not None, passed=passed)
+            self._queue.add(node, node.progress.work, presubmitted=presubmit is not None, passed=passed)
 
     def _deliver(self, node: Node, presubmit: Presubmit | None, *, checked: bool) -> None:
         work = node.progress.work
         assert work
         if self.merges:
-            self._enqueue(node, presubmit)
+            self._enqueue(node, presubmit, self._turns.resolver_ahead(node, has_waited=False))
         else:
             self._states.transition(
                 node, Publishing(claims=self._states.claims.wanted(node), checked=checked)

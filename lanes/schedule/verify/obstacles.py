@@ -22,6 +22,7 @@ from lanes.schedule.transitions import StateMachine
 
 _PAUSES = (0.25, 5.0)  # the shortest and the longest
 _TOO_SHORT_TO_TELL = 1.0
+_WHEN_STOPPED = 5.0  # the longest wait
 
 
 @dataclass(eq=False)
@@ -38,6 +39,7 @@ class Obstacles:
     _idle_since: float | None = field(default=None, init=False)
     _try_at: float = field(default=0.0, init=False)
     _is_inspecting: bool = field(default=False, init=False)
+    _released: set[Node] = field(default_factory=set, init=False)  # since the run last made progress
 
     @property
     def retry_at(self) -> float:
@@ -51,6 +53,7 @@ class Obstacles:
     def note_progress(self) -> None:
         """The run has other things to do, so none of this time counts as waiting."""
         self._idle_since = None
+        self._released.clear()
 
     def block_all(self, reason: str) -> bool:
         """Says whether to try again. If not, the caller has the tasks held."""
@@ -67,7 +70,9 @@ class Obstacles:
         return self.reason is not None
 
     def hold(self, node: Node, reason: str, paths: tuple[str, ...]) -> None:
-        self.reason, self._since = None, self._out.now
+        self.reason = None
+        if node not in self._released:
+            self._since = self._out.now
         self._pause()
         self._tasks.hold(node, f"{reason}. It lands once that is over, with no agent paid", behind=paths)
 
@@ -84,7 +89,7 @@ class Obstacles:
         paths = self._held_paths()
         if (paths or self.reason) and self._idle_since is None:
             self._idle_since = self._out.now
-        if not paths or self._is_inspecting or not self._is_patient():
+        if not paths or self._is_inspecting:
             return None
         if self._out.now < self._try_at:
             return self._try_at
@@ -96,10 +101,13 @@ class Obstacles:
         self._is_inspecting = False
         self._pause()
         for node, state in self._states.having(Held):
-            if state.behind and cleared.issuperset(state.behind):
+            # Tasks that git keeps refusing would otherwise keep each other's run alive.
+            may_try = node not in self._released or self._is_patient()
+            if state.behind and cleared.issuperset(state.behind) and may_try:
                 self._release(node)
 
     def _release(self, node: Node) -> None:
+        self._released.add(node)
         progress = node.progress
         if progress.work:
             self._tasks.open_attempt(node, progress.work.attempt_id)
@@ -116,7 +124,7 @@ class Obstacles:
         self._try_at = now + min(max(_PAUSES[0], (now - self._since) / 10), _PAUSES[1])
 
     def _is_patient(self) -> bool:
-        if self._stops.requested:
-            return False
-        since = self._idle_since
-        return since is None or self._out.now - since < patience(self._settings, since - self._began_at)
+        if (since := self._idle_since) is None:
+            return True
+        longest = patience(self._settings, since - self._began_at)
+        return self._out.now - since < (min(longest, _WHEN_STOPPED) if self._stops.requested else longest)
