@@ -68,16 +68,16 @@ def test_a_task_that_sends_term_by_itself_every_time_is_at_fault(project):
     assert "killing their worker" in tasks["worker"]["reason"]
 
 
-def test_a_git_that_is_signalled_before_its_run_is_no_error(project):
+def test_a_git_of_the_start_up_that_is_signalled_before_its_run_is_no_error(project):
     here = project.signal("here")
     (project.root / "bin").mkdir()
     project.script(
         "bin/git",
-        f"""case "$*" in *worktreepath*)
-            [ -e $SCRATCH/starts ] && echo $$ > $SCRATCH/here && exec sleep 600
+        f"""case "$*" in *--batch*) ;; *)
+            rm $SCRATCH/starting 2> /dev/null && echo $$ > $SCRATCH/here && exec sleep 600
         esac; exec {shutil.which("git")} "$@" """,
     )
-    project.agent(WORK)
+    project.agent(WORK, '[hooks]\nPRE_RUN = ["touch $SCRATCH/starting"]')
     project.board(*named("a"))
     path = {"PATH": f"{project.root / 'bin'}:{project.env['PATH']}"}
     run = project.start("run", env=with_grace(project, 120) | path)
@@ -85,5 +85,6 @@ def test_a_git_that_is_signalled_before_its_run_is_no_error(project):
     project.lanes("status")
     run.terminate()
     finish(run, 130)
+    assert stop_reason(project) == "interrupted"
     project.lanes("run")
     assert (project.landed(), project.lines("starts")) == (["a"], ["a"])
