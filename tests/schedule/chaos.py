@@ -158,11 +158,6 @@ class Chaos(Simulator):
             yield messages.TargetMoved(self.tip)
         if self.mishap(1 / 30):
             self.blocked_until = self.now + dice.expovariate(1 / 30)
-        if self.mishap(1 / 30):
-            saved = [progress.work for task, progress in self.board.values() if progress.work]
-            lost = [work for work in saved if dice.random() < 0.2]
-            self.fresh_starts.update(self.owner[work.attempt_id] for work in lost)
-            yield messages.ObjectsLost(frozenset(work.attempt_id for work in lost))
         if self.mishap(1 / 2):
             busy = [name for name, (task, progress) in self.board.items() if progress.work]
             task = self.board.task(dice.choice(dice.choice((busy, None)) or list(self.board)))
@@ -170,6 +165,12 @@ class Chaos(Simulator):
             if task.status is not Status.DONE and task.id not in (self.landing or ()):
                 self.edit(task)
                 yield messages.TaskUpdated(*self.board[task.id])
+        # As in a run, what people did to the board comes first.
+        if self.mishap(1 / 30):
+            saved = [progress.work for task, progress in self.board.values() if progress.work]
+            lost = [work for work in saved if dice.random() < 0.2]
+            self.fresh_starts.update(self.owner[work.attempt_id] for work in lost)
+            yield messages.ObjectsLost(frozenset(work.attempt_id for work in lost))
 
     def edit(self, old):
         number = int(old.id[1:])
@@ -378,8 +379,16 @@ class Chaos(Simulator):
             return seconds, CheckResult(
                 job_id=start.job_id, failure=failure, reproducible=tuple(sorted(failing))
             )
+        retried = SUITE if self.now < self.down_until else None  # Its first try met the outage.
         verdicts = [
-            Verdict(gate=check.gate, sha="", passed=True, command=check.command, seconds=seconds)
+            Verdict(
+                gate=check.gate,
+                sha="",
+                passed=True,
+                command=check.command,
+                seconds=seconds,
+                flaky=check == retried,
+            )
             for check in start.checks
         ]
         verdicts += [Verdict(gate=Gate.HELD_OUT, sha="", passed=True, command="hidden")] * start.held_out

@@ -68,7 +68,10 @@ class Blame:
             if verdict.flaky:
                 self.note_flake(verdict.command or "", verdict.flaky_tests)
             if verdict.passed and verdict.gate is Gate.CHECK and not verdict.remembered:
-                self._passes[verdict.command or ""].append(span)
+                # A pass on a second try does not show that the check could pass when the first began.
+                self._passes[verdict.command or ""].append(
+                    replace(span, start=span.end) if verdict.flaky else span
+                )
 
     def note_contradiction(self, failure: Failure, green: CheckResult) -> None:
         """A check that reads the change may rightly refuse a batch, and pass its parts."""
