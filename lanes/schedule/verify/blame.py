@@ -116,7 +116,9 @@ class Blame:
         elif (earlier := node.progress.failure) and earlier.check == check and not failure.clashed_with:
             failure = replace(failure, clashed_with=earlier.clashed_with)
         of_the_run = check is not None and check.task_id is None
-        if of_the_run and self._target.health is Health.RED and node.progress.purpose is not Purpose.REPAIR:
+        # Only a repair that was meant to mend a red target is blamed while it stays red.
+        had_to_mend = self._target.may_be_red and node.progress.purpose is Purpose.REPAIR
+        if of_the_run and self._target.health is Health.RED and not had_to_mend:
             self._states.transition(node, Deferred(failure=failure))
         else:
             self._tasks.fail(node, failure)
@@ -129,15 +131,17 @@ class Blame:
     ) -> None:
         """Without a control, the target is checked, and then the work is tried once more."""
         now = self._out.now
-        # The check was tried several times, so a control in the second half of that time lies between tries.
-        first_red = self._first_reds.pop(
-            work.attempt_id, Span(Phase.CHECK, started_at, (started_at + now) / 2)
-        )
+        last_red = Span(Phase.CHECK, started_at, now)
+        if not (first_red := self._first_reds.pop(work.attempt_id, None)):
+            # The check was tried several times, so its first try lies in one half, and its last in the other.
+            middle = (started_at + now) / 2
+            first_red, last_red = replace(last_red, end=middle), replace(last_red, start=middle)
         unsure = (
             failure.gate in (Gate.CHECK, Gate.TESTS, Gate.SETUP) and self._target.health is not Health.RED
         )
-        if unsure and not (base_was_green and self.had_control(failure, first_red)):
-            self._first_reds[work.attempt_id] = Span(Phase.CHECK, started_at, now)
+        if unsure and not (base_was_green and self.had_control(failure, first_red, last_red)):
+            if base_was_green:
+                self._first_reds[work.attempt_id] = Span(Phase.CHECK, started_at, now)
             self._target.request_recheck()
             self._states.transition(node, Deferred(failure=failure))
         else:

@@ -98,6 +98,10 @@ class Target:
     def has_checks(self) -> bool:
         return bool(self._settings.check)
 
+    @property
+    def may_be_red(self) -> bool:
+        return self._settings.allow_red
+
     def request_recheck(self) -> None:
         self.needs_recheck = self.has_checks
 
