@@ -5,6 +5,7 @@ lines that two blocks share only once, which runs two functions into each other.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -34,6 +35,7 @@ class KeepBoth:
 
     settings: Settings
     has_own_checks: bool = False
+    commits: tuple[str, str] | None = None  # the work's base, and what it is being put on
 
     def allows(self, path: str, *, executable: bool) -> bool:
         settings = self.settings
@@ -55,7 +57,9 @@ def is_growing(path: str) -> bool:
     return bool(_GROWING.fullmatch(name)) and ("." not in name or matcher(_PROSE_AND_LISTS)(name))
 
 
-def keep_both_blocks(marked: bytes, our_label: str, their_label: str, *, is_new: bool) -> bytes | None:
+def keep_both_blocks(
+    marked: bytes, our_label: str, their_label: str, *, is_new: bool, never_landed: Callable[[bytes], bool]
+) -> bytes | None:
     """`marked` has conflict markers in the diff3 style. None unless each conflict is two additions."""
     if not (opening := re.search(rb"(?m)^(<+) %s" % our_label.encode(), marked)):
         return None
@@ -75,11 +79,21 @@ def keep_both_blocks(marked: bytes, our_label: str, their_label: str, *, is_new:
             return None
         if is_new:
             base = _shared_heading(ours, theirs[0])
-        if (both := _both_blocks(base, ours, theirs[0])) is None:
+        both = _both_blocks(base, ours, theirs[0])
+        if both is None and base and (added := _without(base, theirs[0])) and never_landed(base):
+            # Their work was built on lines of another task's, which has since been repaired or held back.
+            both = _both_blocks(b"", ours, added)
+        if both is None:
             return None
         parts += (marked[done : found.start()], both)
         done = found.end()
     return b"".join((*parts, marked[done:])) if parts else None
+
+
+def _without(base: bytes, block: bytes) -> bytes | None:
+    if block.startswith(base):
+        return block.removeprefix(base)
+    return block.removesuffix(base) if block.endswith(b"\n" + base) else None
 
 
 def _shared_heading(ours: bytes, theirs: bytes) -> bytes:

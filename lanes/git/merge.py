@@ -8,6 +8,7 @@ import os
 import re
 from bisect import insort
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from lanes.git.additions import KeepBoth, is_growing, keep_both_blocks
@@ -55,7 +56,7 @@ def merge_trees(
     sides = [objects.commit(tree, (root,), "side\n", _NOBODY) for tree in (ours, theirs)]
     keep_both = keep_both if keep_both and keep_both.settings.keep_both else None
     outcome = _merge_tree(git, sides, *(("-c", "merge.conflictStyle=diff3") if keep_both else ()))
-    settled = dict(_settle_additions(objects, outcome, sides, keep_both)) if keep_both else {}
+    settled = dict(_settle_additions(git, objects, outcome, sides, keep_both)) if keep_both else {}
     if keep_both and settled.keys() != outcome.modes.keys():
         outcome = _merge_tree(git, sides)  # An agent gets the markers in the user's own style.
     tree = outcome.tree
@@ -81,15 +82,28 @@ def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
 
 
 def _settle_additions(
-    objects: Objects, outcome: _Outcome, sides: list[str], keep_both: KeepBoth
+    git: Git, objects: Objects, outcome: _Outcome, sides: list[str], keep_both: KeepBoth
 ) -> Iterator[tuple[bytes, str]]:
     """Yields each file in which both sides can be kept, with its new blob."""
     for raw_path, modes in outcome.modes.items() if outcome.only_content else ():
         path, is_new = os.fsdecode(raw_path), len(modes) < 3
         if keep_both.allows(path, executable=_EXECUTABLE in modes) and (not is_new or is_growing(path)):
             marked = objects.content_of(objects.find(outcome.tree, path))
-            if (content := keep_both_blocks(marked, sides[0], sides[1], is_new=is_new)) is not None:
+            unlanded = partial(_never_landed, git, objects, keep_both.commits, path)
+            content = keep_both_blocks(marked, sides[0], sides[1], is_new=is_new, never_landed=unlanded)
+            if content is not None:
                 yield raw_path, objects.write(b"blob", content, like=outcome.tree)
+
+
+def _never_landed(
+    git: Git, objects: Objects, commits: tuple[str, str] | None, path: str, text: bytes
+) -> bool:
+    """Whether the file had none of these lines when the work's base left the target."""
+    if not (commits and (fork := git.ask("merge-base", *commits))):
+        return False
+    landed = objects.content_of(objects.find(objects.tree_of(fork), path)).splitlines()
+    lines = set(filter(bytes.strip, text.splitlines()))
+    return bool(lines) and lines.isdisjoint(landed)
 
 
 def _with_blob(objects: Objects, tree: str, path: bytes, blob: str) -> str:

@@ -58,7 +58,7 @@ class Builder:
 
     def _merge(self, work: Work, onto: str, *, has_own_checks: bool) -> Merged | Failure:
         base, ours, theirs = map(self.objects.tree_of, (work.base, onto, work.commit))
-        keep_both = KeepBoth(self._settings, has_own_checks)
+        keep_both = KeepBoth(self._settings, has_own_checks, (work.base, onto))
         merged = merge_trees(self._git, self.objects, base, ours, theirs, keep_both)
         paths = merged.conflicts
         if not paths and merged.tree != theirs:  # The quick gates have seen the work's own tree.

@@ -31,7 +31,7 @@ def left_behind(tmp_path):
     return found - {"home/.gitconfig"}
 
 
-def test_the_demo_builds_a_working_program_with_one_repair_and_one_conflict(
+def test_the_demo_builds_a_working_program_with_one_repair_and_one_free_merge(
     machine, tmp_path, tmp_path_factory
 ):
     said = demo(machine, "--keep", "kept")
@@ -43,11 +43,9 @@ def test_the_demo_builds_a_working_program_with_one_repair_and_one_conflict(
     kept = Project(tmp_path_factory.mktemp("reader"))
     kept.path = tmp_path / "here/kept"
     passes = [(each["task_id"], each["purpose"]) for each in kept.json("session", "list")]
-    assert sorted(each for each in passes if each[1] != "first") == [
-        ("divide", "conflict"),
-        ("evaluate", "repair"),
-    ]
-    assert (len(passes), len(kept.landed())) == (8, 6)
+    assert [each for each in passes if each[1] != "first"] == [("evaluate", "repair")]
+    assert (len(passes), len(kept.landed())) == (7, 6)
+    assert "operators.py, and both were kept" in str(kept.record("divide")["attempts"])
     assert (kept.git("status", "--porcelain"), len(kept.git("worktree", "list").splitlines())) == ("", 1)
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.landing.scripts import KEEP_PROMPT, WRITE, together, wait_for_event
+from tests.run.overnight.aftermath import until
 
 DROP_MARKERS = "sed -i '/^[<=>]\\{7\\}/d'"
 COUNT = 'echo "$LANES_TASK_ID" >> "$SCRATCH/ran"'
@@ -151,6 +152,20 @@ def test_saved_work_that_a_later_run_merges_with_both_sides_fails_as_a_conflict(
     project.git("commit", "-qam", "Mine")
     project.lanes("run", "--check", "[ $(wc -l < app.py) -le 2 ]", "--repairs", 0)
     assert attempts(project, "a", "purpose") == ["first", "conflict"]
+
+
+def test_a_dependents_line_stays_when_the_line_of_its_blocker_is_repaired(project):
+    project.commit({"NEWS": "start\n"})
+    built_on = project.signal("built-on")
+    steps = "a1) echo wrong >> NEWS;; a2) sed -i s/wrong/right/ NEWS;; b1) echo b >> NEWS;;"
+    project.agent(f"{COUNT}; case $LANES_TASK_ID$LANES_ATTEMPT in {steps} esac")
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    run = project.start("run", "--check", "! grep wrong NEWS || ! head -c1 $SCRATCH/built-on")
+    until(lambda: project.lines("ran") == ["a", "b"])
+    built_on.send(100)
+    assert run.wait() == 0
+    assert (project.path / "NEWS").read_text().split() == ["start", "right", "b"]
+    assert project.lines("ran") == ["a", "b", "a"]
 
 
 def test_a_generated_file_and_a_changelog_that_both_conflict_need_no_agent(project):

@@ -178,7 +178,7 @@ def test_the_users_files_stay_byte_for_byte_and_a_collision_is_held_unpaid(proje
 
     before, colliding = users_state(), ["unstaged", "untracked", "ignored"]
     project.board(*({"id": name} for name in ("free", *colliding, "also-free")))
-    done = project.lanes("run", code=2)
+    done = project.lanes("run", "--check-timeout", "0.1", code=2)
     assert users_state() == before
     assert sorted(project.landed()) == ["also-free", "free"]
     assert "will not see your edits to added, both" in done.stdout

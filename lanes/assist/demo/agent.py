@@ -4,7 +4,6 @@ It runs as a file, like any custom agent, so it imports nothing of lanes.
 """
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -12,7 +11,6 @@ from pathlib import Path
 
 _THINKING = 0.2  # seconds, so that the lanes can be seen at work
 _LANDING_TIMEOUT = 60.0
-_MARKER = re.compile(r"^(<{7}|={7}|>{7}).*\n", re.MULTILINE)
 
 _TOKENS = '''\
 import re
@@ -89,13 +87,9 @@ def work(task_id: str, prompt: str) -> str:
         case "multiply":
             _change("operators.py", "}", '    "*": (2, operator.mul),\n}')
             return "Added *."
-        case "divide" if "Resolve a merge conflict" in prompt:
-            table = Path("operators.py")
-            table.write_text(_MARKER.sub("", table.read_text()))
-            return "Kept both * and /."
         case "divide":
             _change("operators.py", "}", '    "/": (2, operator.floordiv),\n}')
-            _wait_until_landed("operator.mul")  # so that this is always the side that conflicts
+            _wait_until_landed("operator.mul")  # so that this is always the second side of the merge
             return "Added /."
         case "command":
             Path("calc.py").write_text(_CALC)

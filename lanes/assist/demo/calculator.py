@@ -1,4 +1,4 @@
-"""The demo: scripted agents build a calculator, with one repair and one conflict on the way."""
+"""The demo: scripted agents build a calculator, with one repair and one free merge on the way."""
 
 import os
 import shlex
@@ -31,7 +31,8 @@ _BOARD = (
 
 def build_calculator(repository: DemoRepository) -> None:
     print("Scripted agents build a calculator. No model is called; the scheduler, git and checks are real.")
-    print("`evaluate` will fail its check and be repaired. `divide` will conflict with `multiply`.\n")
+    print("`evaluate` will fail its check and be repaired.")
+    print("`divide` and `multiply` add a line at the same place, and both are kept with no agent.\n")
     for task in _BOARD:
         after = f"after {', '.join(task.blocked_by)}" if task.blocked_by else ""
         print(f"  {task.id:<10} {task.title:<27} {after}".rstrip())

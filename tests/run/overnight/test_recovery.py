@@ -137,7 +137,7 @@ def test_mending_spares_what_the_user_has_edited_since(project, edit):
     half_land(project)
     aftermath.kill_everything(project)
     project.write({"b-edited": edit})
-    assert "b-edited" in project.lanes("run", code=2).stdout
+    assert "b-edited" in project.lanes("run", "--check-timeout", "0.1", code=2).stdout
     assert project.git("status", "--porcelain", "--", ":!lanes.toml") == " M b-edited\n M notes"
     assert (project.path / "b-edited").read_text() == edit
 
