@@ -33,7 +33,7 @@ def test_it_takes_what_has_landed_and_the_rest_only_when_told(project):
     assert "work of red" in project.lanes("clean", "--unlanded", "--keep-runs", 0).stdout
     assert not refs(project) and not os.listdir(project.path / ".lanes/runs")
     project.board({"id": "more"})
-    assert "Its work is gone" in project.json("run", code=2)["needs_person"]["undone"]
+    assert "no longer on main" in project.json("run", code=2)["needs_person"]["undone"]
     assert project.landed() == ["good", "more"]
 
 
