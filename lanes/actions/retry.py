@@ -16,5 +16,7 @@ def retry(layout: Layout, task_ids: Sequence[str], *, parked: bool, note: str | 
     with board_to_change(layout) as board, board.transaction():
         wanted = list(task_ids)
         if parked:
-            wanted += (task.id for task in board.tasks(status=Status.PARKED))
+            # A person may have dropped such a task's commit on purpose, so it has to be named.
+            names = (task.id for task in board.tasks(status=Status.PARKED))
+            wanted += (name for name in names if not board.progress(name).left_target)
         return [edits.retry(board, task_id, note) for task_id in dict.fromkeys(wanted)]

@@ -68,6 +68,8 @@ def cancel(board: Board, task_id: str, reason: str | None = None) -> Task:
 def mark(board: Board, task_id: str, status: Status, response: str, commit: str | None = None) -> Task:
     """Sets a task's status on a person's behalf, with their reason."""
     with board.transaction():
+        if status is Status.TODO and board.progress(task_id).left_target:
+            board.set_progress(task_id, replace(board.progress(task_id), stage=Stage.AGENT, work=None))
         task = edit(board, task_id, status=status)
         reason = one_line(response, 300) if status in (Status.PARKED, Status.CANCELLED) else task.reason
         return edit(board, task_id, response=response, commit=commit or task.commit, reason=reason)
@@ -127,7 +129,8 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
     if progress.left_target:
         new = replace(new, commit=None if new.commit == old.commit else new.commit, branch=None, checked=None)
         if new.status not in (Status.DONE, Status.CANCELLED):  # Its work can land again, with no agent.
-            return new, replace(progress, left_target=False)
+            stage = progress.stage if new.note == old.note else Stage.AGENT
+            return new, replace(progress, stage=stage, left_target=False)
         progress = Progress()
     if new.status is Status.DONE:
         return replace(new, done_how=new.done_how or DoneHow.MARKED), progress

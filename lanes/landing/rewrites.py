@@ -85,8 +85,10 @@ class _Comparison:
         changed = {line for line, _ in old.items() ^ new.items()}
         # Others may have added or removed a common line, so those count only if there is nothing else.
         telling = {line for line in changed if not (old[line] and new[line])} or changed
-        return bool(telling) and any(
-            all((lines[line] - old[line]) * (new[line] - old[line]) > 0 for line in telling)
+        # Most of them will do, since a person may have mended the rest.
+        return any(
+            2 * sum((lines[line] - old[line]) * (new[line] - old[line]) > 0 for line in telling)
+            > len(telling)
             for lines in map(self._lines, versions[:_MOST_VERSIONS])
         )
 

@@ -38,10 +38,11 @@ def landed_attempts(git: Git, *revisions: str) -> dict[str, str]:
     return {attempt_id: commit for commit, *attempt_ids in lines for attempt_id in attempt_ids}
 
 
-def read_marks(git: Git, revisions: Sequence[str], *, walk: bool = True) -> list[Mark]:
+def read_marks(git: Git, revisions: Sequence[str], *, walk: bool = True, since: int = 0) -> list[Mark]:
     """Oldest first. A revision that is missing is passed over."""
     output = git.raw(
         *("rev-list", "--ignore-missing", "--topo-order" if walk else "--no-walk", "--reverse"),
+        *([f"--max-age={since}"] if since else ()),
         *("--no-commit-header", "--encoding=UTF-8", "--format=%H %at %B%x00"),
         *("--fixed-strings", "--grep=Lanes-Task: ", "--grep=This reverts commit ", "--stdin"),
         stdin="".join(f"{revision}\n" for revision in revisions).encode(errors="surrogateescape"),

@@ -151,7 +151,8 @@ class AttemptFinisher:
             for _ in range(2):
                 self._workspace.worktree.protect_index()
                 failure, before = self._hooks.run(context, Gate.PRE_COMMIT), snapshot.tree
-                snapshot = self._snapshot(job, before, tracked_only=True)._replace(ignored=snapshot.ignored)
+                again = self._snapshot(job, before, tracked_only=True)
+                snapshot = snapshot._replace(tree=again.tree, refused=again.refused)
                 if snapshot.tree == before:
                     break
                 work = self._commit(job, report, snapshot)

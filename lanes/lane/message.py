@@ -31,7 +31,7 @@ def request_digest(task: Task) -> str:
 
     Commits hold this for good, so what goes into it must never change.
     """
-    identity = (task.source, task.source_id or task.id, task.title, task.body, task.scope, task.kind)
+    identity = (task.source, task.source_id or task.id, task.title, task.body, task.kind)
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
 
 

@@ -53,7 +53,7 @@ class Chaos(Simulator):
         self.kills_checkers = dice.choice(list(self.board)) if self.mishap() else None
         self.names_tests = dice.random() < 0.5
         self.flaky = self.trouble * dice.choice((0, 1))
-        self.down_until = 0.0  # Until then, every run of the suite fails.
+        self.down_after = self.down_until = 0.0  # Between these, every run of the suite fails.
         self.outages = 0
         self.mended_by = None  # The target starts red, and is green once it has this task's work.
         if settings.allow_red and settings.check and self.mishap(3):
@@ -152,7 +152,7 @@ class Chaos(Simulator):
             self.board[task.id] = task, Progress()
             yield messages.TaskUpdated(*self.board[task.id])
         if self.mishap(1 / 30) and not self.outages:
-            self.down_until, self.outages = self.now + dice.expovariate(1 / 100), 1
+            self.down_after, self.down_until, self.outages = self.now, self.now + dice.expovariate(1 / 100), 1
         if self.mishap(1 / 20) and not self.landing:
             self.commit_as_a_person()
             yield messages.TargetMoved(self.tip)
@@ -379,7 +379,7 @@ class Chaos(Simulator):
             return seconds, CheckResult(
                 job_id=start.job_id, failure=failure, reproducible=tuple(sorted(failing))
             )
-        retried = SUITE if self.now < self.down_until else None  # Its first try met the outage.
+        retried = SUITE if self.is_down() else None  # Its first try met the outage.
         verdicts = [
             Verdict(
                 gate=check.gate,
@@ -399,8 +399,12 @@ class Chaos(Simulator):
             job_id=start.job_id, verdicts=tuple(verdicts), can_retest=self.names_tests
         )
 
+    def is_down(self):
+        """Checks that start at the same instant all find the same."""
+        return self.down_after < self.now < self.down_until
+
     def failing_at(self, start):
-        failing = self.failing_tests(start.commit) | ({"database"} if self.now < self.down_until else set())
+        failing = self.failing_tests(start.commit) | ({"database"} if self.is_down() else set())
         return failing | ({"clock"} if self.dice.random() < self.flaky else set())
 
     def retest(self, start):
@@ -413,7 +417,8 @@ class Chaos(Simulator):
     def failure_of(self, start, seconds):
         last_try_at = self.now + seconds * start.retries / (start.retries + 1)
         flaked = start.kind is not CheckKind.TARGET and self.dice.random() < self.flaky ** (1 + start.retries)
-        broken = SUITE in start.checks and (self.is_red(start.commit) or last_try_at < self.down_until)
+        stays_down = self.is_down() and last_try_at < self.down_until
+        broken = SUITE in start.checks and (self.is_red(start.commit) or stays_down)
         if start.checks and (flaked or broken):
             return Failure(gate=start.checks[0].gate, summary="red", check=start.checks[0])
         if start.held_out and any(

@@ -31,6 +31,7 @@ class QuickGates:
         self._changes = list(workspace.objects.changes(*self._trees))
         self._refused = snapshot.refused
         self._ignored = snapshot.ignored
+        self._maybe_generated = snapshot.maybe_generated
         # The cache is small, since files can be large.
         self._read = lru_cache(2)(workspace.objects.content_of)
 
@@ -79,7 +80,9 @@ class QuickGates:
             yield from self._ignored
         elif not any(each.path.endswith(".gitignore") for each in self._changes):
             text = added_text(self._workspace.objects, *self._trees)
-            yield from (path for path in self._ignored if is_used(path, text))
+            yield from (
+                path for path in self._ignored if path not in self._maybe_generated and is_used(path, text)
+            )
 
     def _protected(self) -> Iterator[str]:
         return filter(matcher(self._workspace.config.protected), (each.path for each in self._changes))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from lanes.git.objects import Objects
 from lanes.lane.worktree.leftovers import CACHES, HEAVY_FOLDERS
@@ -19,7 +20,7 @@ _CODE = re.compile(
 _ORIGINAL = re.compile(r"\.([cm]?ts|[jt]sx|coffee|scss|sass|less|pyx|y|l|in)$")
 _DATA = re.compile(r"\.(json|ya?ml|toml|xml|ini|cfg|csv|txt|md|rst|html|svg|j2|tmpl)$")
 _OUTPUT_FOLDER = re.compile(r"\..+|dist|(.+-)?build(-.+)?|out|output|gen|obj|_?site|vendor|deps|te?mp|logs?")
-_NEVER_SOURCE = re.compile(r".+\.(egg|dist)-info|_*generated_*|coverage|htmlcov|CMakeFiles|Pods|\.git")
+_GENERATED_FOLDER = re.compile(r".+\.(egg|dist)-info|_*generated_*|coverage|htmlcov|CMakeFiles|Pods|\.git")
 _GENERATED_NAME = re.compile(r"[.-](min|bundle|pb|gen|generated)\.|_pb2")
 _GENERATED_HEAD = re.compile(rb"(?i)generated (by|from|file|code)|auto-?generated|@generated|do not edit")
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "build.gradle")
@@ -28,9 +29,15 @@ _MOST_FILES = 500  # No agent writes more than this into one folder by hand.
 _LARGEST = 1 << 20
 
 
-def find_ignored_source(top: Path, ignored: Iterable[str], new_text: Callable[[], str]) -> list[str]:
+class IgnoredSource(NamedTuple):
+    paths: tuple[str, ...] = ()
+    doubtful: tuple[str, ...] = ()  # Those of them that look generated, and count only as they are imported.
+
+
+def find_ignored_source(top: Path, ignored: Iterable[str], new_text: Callable[[], str]) -> IgnoredSource:
     """`ignored` is as `git status` gives it. `new_text` gives the change's `added_text`."""
     found: list[str] = []
+    doubtful: list[str] = []
     for root in ignored:
         place = top / root
         at_project_top = place.parent == top or any((place.parent / name).exists() for name in _MANIFESTS)
@@ -39,13 +46,22 @@ def find_ignored_source(top: Path, ignored: Iterable[str], new_text: Callable[[]
         files = list(islice(_files_in(top, root), _MOST_FILES + 1))
         if len(files) > _MOST_FILES:
             continue
-        code = [path for path in files if _CODE.search(path) and _is_handwritten(top / path, place)]
+        by_hand = {path: _is_handwritten(top / path, place) for path in files if _CODE.search(path)}
+        code = [path for path in by_hand if by_hand[path]]
         data = [path for path in files if _DATA.search(path) and _is_handwritten(top / path, place)]
         if at_project_top and root.endswith("/") and _OUTPUT_FOLDER.fullmatch(place.name):
-            found += [*code, *data] if any(is_used(path, new_text()) for path in code) else ()
+            # A build copies the project's modules there, and so an import has to name that very folder.
+            inner = (PurePosixPath(path).relative_to(PurePosixPath(root).parent) for path in code)
+            if any(is_used(str(file), new_text()) and _names_folder(file, new_text()) for file in inner):
+                found += [*code, *data]
         else:
             found += [*code, *(path for path in data if code or PurePosixPath(path).name in new_text())]
-    return sorted(found)
+            doubtful += (path for path in by_hand if not by_hand[path] and is_used(path, new_text()))
+    return IgnoredSource(tuple(sorted((*found, *doubtful))), tuple(doubtful))
+
+
+def _names_folder(file: PurePosixPath, text: str) -> bool:
+    return re.search(r"\b" + r"(/|\.|::)".join(map(re.escape, file.parent.parts)) + r"\b", text) is not None
 
 
 def added_text(objects: Objects, old_tree: str, new_tree: str) -> str:
@@ -77,7 +93,7 @@ def _files_in(top: Path, root: str) -> Iterator[str]:
     if not root.endswith("/"):
         yield root
     for folder, inner, names in os.walk(top / root):
-        if "pyvenv.cfg" in names or "CACHEDIR.TAG" in names or _NEVER_SOURCE.fullmatch(Path(folder).name):
+        if "pyvenv.cfg" in names or "CACHEDIR.TAG" in names:
             inner.clear()
         else:
             inner[:] = set(inner) - HEAVY_FOLDERS
@@ -87,7 +103,10 @@ def _files_in(top: Path, root: str) -> Iterator[str]:
 def _is_handwritten(file: Path, root: Path) -> bool:
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST:
         return False
-    if _GENERATED_NAME.search(file.name) or _has_original(file, root):
+    folders = file.relative_to(root.parent).parts[:-1]
+    if _GENERATED_NAME.search(file.name) or any(map(_GENERATED_FOLDER.fullmatch, folders)):
+        return False
+    if _has_original(file, root):
         return False
     content = file.read_bytes()
     return not (_GENERATED_HEAD.search(content[:500]) or b"\0" in content or b"sourceMappingURL=" in content)

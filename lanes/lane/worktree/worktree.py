@@ -19,7 +19,7 @@ from lanes.git.pruning import pack_if_collecting, require_history
 from lanes.lane.worktree.case_renames import undo_case_renames
 from lanes.lane.worktree.edits import EditFinder, Edits
 from lanes.lane.worktree.git_state import GitState, Staged
-from lanes.lane.worktree.ignored_source import added_text, find_ignored_source
+from lanes.lane.worktree.ignored_source import IgnoredSource, added_text, find_ignored_source
 from lanes.lane.worktree.kept_files import bring_back, keep
 from lanes.lane.worktree.leftovers import Leftovers, open_up, own_folder, remove, remove_with_empty_parents
 from lanes.lane.worktree.quick_tree import QuickTree
@@ -37,6 +37,7 @@ class Snapshot(NamedTuple):
     tree: str
     refused: list[str]  # The files that cannot be committed, each with the reason.
     ignored: list[str]  # New source that an ignore rule hides.
+    maybe_generated: tuple[str, ...] = ()  # Those of the ignored files that may not be source after all.
 
 
 class Worktree:
@@ -143,7 +144,7 @@ class Worktree:
         refused = {path: fault for path, fault in faults.items() if fault}
         for path in refused:
             keep(self.path, path, self.aside(attempt_id), tracked=path in scan.modified)
-        ignored = [] if tracked_only else self._ignored_source(scan, head, made)
+        ignored, doubtful = IgnoredSource() if tracked_only else self._ignored_source(scan, head, made)
         for path in ignored:
             keep(self.path, path, self.ignored_folder(attempt_id))
         # Checks must not pass on the strength of a file that will not land.
@@ -151,7 +152,7 @@ class Worktree:
         self._head, self._tree, self._dirty = head, tree if quick else made, not takes_all
         self._unstaged = (quick, added) if quick else None
         shown = [os.fsencode(path).decode(errors="replace") for path in ignored]
-        return Snapshot(made, [f"{path} {fault}" for path, fault in refused.items()], shown)
+        return Snapshot(made, [f"{path} {fault}" for path, fault in refused.items()], shown, doubtful)
 
     def note_check_output(self) -> None:
         """Call this after the checks have run on the unchanged target."""
@@ -222,10 +223,11 @@ class Worktree:
                 self.git(*args, stdin=join_paths(paths))
         return self.git("write-tree") if any(paths for paths, _ in steps) else tree
 
-    def _ignored_source(self, scan: Scan, head: str, made: str) -> list[str]:
+    def _ignored_source(self, scan: Scan, head: str, made: str) -> IgnoredSource:
         new_text = cache(lambda: added_text(self._objects, self._objects.tree_of(head), made))
         found = find_ignored_source(self.path, self.leftovers.unexplained(scan.ignored), new_text)
-        return [path for path in self.leftovers.unexplained(found) if not self._objects.find(made, path)]
+        new = (path for path in self.leftovers.unexplained(found.paths) if not self._objects.find(made, path))
+        return found._replace(paths=tuple(new))
 
     def _secure(self, head: str) -> None:
         """This HEAD may be all that keeps a commit of the merge queue."""

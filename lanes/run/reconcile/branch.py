@@ -79,5 +79,17 @@ class Branch:
             return mark if self._has(mark.commit, task.source) else None
         return mark
 
+    def last_deletion(self, path: str, *, since: int) -> int:
+        """When the branch last lost this file, or 0. A file of that name that is there now is a new one."""
+        log = (
+            "log",
+            "--no-show-signature",
+            "-n1",
+            "--diff-filter=D",
+            "--format=%ct",
+            f"--since=@{since - 1}",
+        )
+        return int(self.git.ask(*log, self.tip, "--", path) or 0)
+
     def _has(self, commit: str, path: str) -> bool:
         return self.objects.find(self.objects.tree_of(commit), path) is not None

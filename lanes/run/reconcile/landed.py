@@ -1,6 +1,7 @@
 """The board is behind: it was lost, or is an older copy, and the target has work that it does not know of."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -54,15 +55,25 @@ def _candidates(branch: Branch, in_hand: dict[str, Mark], unknown: set[str]) -> 
 
 
 def _asked_again(branch: Branch, marks: dict[str, Mark]) -> set[str]:
-    """The tasks that a person has reopened since that commit, or typed anew after another clone made it."""
+    """The tasks that a person has reopened since that commit, or asked for anew in another clone."""
     done, again = set(), set()
+    since = min((mark.authored_at for mark in marks.values()), default=0)
+    deleted_at = cache(partial(branch.last_deletion, since=since))
+
+    def asks_anew(source: str | None, mark: Mark) -> bool:
+        return not source or source.startswith("items:") or deleted_at(source) >= mark.authored_at
+
     for entry in branch.board.history_of(marks):
         mark, status = marks[entry.task_id], entry.changes.get("status")
         left_later = status and entry.task_id in done and mark.precedes(entry.at)
         if left_later or entry.changes.get("commit") == mark.commit:
             again.add(entry.task_id)
-        typed_later = "id" in entry.changes and "source" not in entry.changes and entry.at >= mark.authored_at
-        if typed_later and not branch.objects.resolve(ATTEMPT_REFS + mark.attempt_id):
+        is_new = "id" in entry.changes and entry.at >= mark.authored_at
+        if (
+            is_new
+            and asks_anew(entry.changes.get("source"), mark)
+            and not branch.objects.resolve(ATTEMPT_REFS + mark.attempt_id)
+        ):
             again.add(entry.task_id)
         if status == Status.DONE:
             done.add(entry.task_id)

@@ -135,14 +135,16 @@ def _resolve(git: Git, names: list[str]) -> dict[str, str]:
 
 def _park(branch: Branch, task: Task, saved: str | None) -> str:
     work = work_of(branch, saved) if saved else None
-    again = "Land its saved work again, with no agent" if work else "Its work is gone, so have it redone"
-    name = id_argument(task.id)
-    reason = (
-        f"Its commit {str(task.commit)[:8]} is no longer on {branch.name}. {again}: "
-        f"`lanes task retry {name}`. Or say that it is done: "
-        f"`lanes task mark done --id {id_value(task.id)} --response WHY`. "
-        f"Or give it up: `lanes task cancel {name}`."
-    )
+    name, flags = id_argument(task.id), f"--id {id_value(task.id)} --response WHY"
+    ways = [
+        f"Land its saved work again, with no agent: `lanes task retry {name}`"
+        if work
+        else "git no longer has that commit, so lanes cannot tell whether its work is there",
+        f"If it is done: `lanes task mark done {flags}`",
+        f"To give it up: `lanes task cancel {name}`",
+        f"To have it redone: `lanes task mark todo {flags}`",
+    ]
+    reason = f"Its commit {str(task.commit)[:8]} is no longer on {branch.name}. {'. '.join(ways)}."
     branch.board.put(replace(task, status=Status.PARKED, done_how=None, reason=reason))
     work = work and replace(work, response=task.response or "", session_id=task.session_id)
     progress = Progress(stage=Stage.GATES if work else Stage.AGENT, work=work, left_target=True)

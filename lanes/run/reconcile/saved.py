@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from lanes.git.command import GitError
+from lanes.git.command import Git, GitError
 from lanes.landing.trailers import Mark, marks_in, read_marks
 from lanes.lane.journal import Journal
 from lanes.lane.message import request_digest
@@ -13,6 +13,8 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import OPEN
 from lanes.model.text import listed
 from lanes.run.reconcile.branch import Branch
+
+_DAY = 86_400
 
 
 def take_saved_work(branch: Branch) -> list[str]:
@@ -63,10 +65,20 @@ def _unrecorded_work(branch: Branch, overtaken: set[str]) -> dict[str, Mark]:
     marks = []
     if refs := [ATTEMPT_REFS + attempt_id for attempt_id in saved - recorded]:
         with suppress(GitError):  # A damaged object must not stop the run.
-            marks = read_marks(branch.git, refs, walk=False)
+            marks = _never_delivered(branch.git, read_marks(branch.git, refs, walk=False))
     # Within a second, the attempts of one run are in the order of the numbers that end their IDs.
     marks.sort(key=lambda mark: (mark.authored_at, len(mark.attempt_id), mark.attempt_id))
     return {mark.request: mark for mark in marks if mark.request}
+
+
+def _never_delivered(git: Git, marks: list[Mark]) -> list[Mark]:
+    """Work that is or was on some branch has been seen by a person, who may have thrown it away."""
+    if not marks:
+        return []
+    tips = git("rev-list", "--walk-reflogs", "--branches").split() + git("rev-parse", "--branches").split()
+    since = min(mark.authored_at for mark in marks) - _DAY
+    delivered = {mark.attempt_id for mark in read_marks(git, tips, since=since)}
+    return [mark for mark in marks if mark.attempt_id not in delivered]
 
 
 def work_of(branch: Branch, commit: str) -> Work | None:

@@ -109,11 +109,22 @@ def test_ignored_source_is_kept_and_named_to_the_repair_and_the_user(project):
         ("env/", "env/pyvenv.cfg env/lib/site.py", "", ""),
         ("data/", "data/rows.csv", "", ""),
         ("data/", "data/rows.csv", "open('data/rows.csv')", "data/rows.csv"),
-        ("api_pb2.py", "api_pb2.py", "import api_pb2", ""),
+        ("api_pb2.py", "api_pb2.py", "", ""),
+        ("api_pb2.py", "api_pb2.py", "import api_pb2", "api_pb2.py?"),
+        ("build/", "build/lib/pkg/util.py", "from pkg.util import b", ""),
+        ("vendor/", "vendor/x.org/uuid/uuid.go", 'import "x.org/uuid"', ""),
+        (
+            "app/coverage/",
+            "app/coverage/policy.py",
+            "from app.coverage.policy import a",
+            "app/coverage/policy.py?",
+        ),
+        ("lib/", "lib/utils.py src/utils.py", "from lib.utils import a", "lib/utils.py?"),
     ],
 )
 def test_source_is_told_from_what_tools_make(tmp_path, ignored, files, new_text, found):
     for name in files.split():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("text\n")
-    assert find_ignored_source(tmp_path, [ignored], lambda: new_text) == found.split()
+    paths, doubtful = find_ignored_source(tmp_path, [ignored], lambda: new_text)
+    assert [path + "?" * (path in doubtful) for path in paths] == found.split()

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 import lanes
 from lanes.lane.message import request_digest
 from lanes.model.tasks import Task
@@ -21,7 +23,7 @@ def tasks(project):
 
 def test_a_tasks_digest_never_changes():
     task = Task(id="shop.T1", title="Add", body="it", scope=("src",), source="tasks.md", source_id="T1")
-    assert request_digest(task) == "5ac9ff20758b45f4"
+    assert request_digest(task) == "8acf60adb82a5a46"
 
 
 def test_an_older_board_catches_up_and_a_reopened_task_is_redone(project):
@@ -61,14 +63,23 @@ def test_only_the_same_request_from_the_same_file_is_taken_for_done(project):
     assert tasks(project)["one.a"].done_how == "landed"
 
 
-def test_a_task_that_is_typed_again_in_another_clone_is_a_new_one(project):
+@pytest.mark.parametrize("way", ["typed", "items", "a new file"])
+def test_a_task_that_is_asked_for_again_in_another_clone_is_a_new_one(project, way):
     project.agent(f"{WORK}; cp $SCRATCH/starts log")
     for _ in range(2):
-        project.lanes("task", "create", "Update")
-        project.lanes("run")
+        if way == "typed":
+            project.lanes("task", "create", "Update")
+            project.lanes("run")
+        elif way == "items":
+            project.lanes("run", "--items", "a", "--prompt", "Update {{item}}")
+        else:
+            project.commit({"TODO.md": "- [ ] Update\n"})
+            project.lanes("run", "TODO.md")
+            project.git("rm", "-q", "TODO.md")
+            project.git("commit", "-qm", "That was this week")
         shutil.rmtree(project.path / ".git/lanes")
         project.git("update-ref", "-d", project.git("for-each-ref", "--format=%(refname)", "refs/lanes"))
-    assert project.landed() == ["update", "update"]
+    assert len(project.landed()) == 2
 
 
 def test_a_commit_of_the_first_release_is_known_by_its_id_title_and_file(project):

@@ -15,3 +15,12 @@ def test_saved_work_lands_unpaid_only_if_its_agent_had_finished(project):
     assert sorted(project.lines("starts")) == ["cut", "cut", "whole"]
     assert sorted(project.landed()) == ["cut", "whole"]
     assert "Unfinished" not in project.git("log")
+
+
+def test_work_that_was_thrown_away_does_not_land_from_a_new_board(project):
+    project.board({"id": "a"})
+    project.lanes("run")
+    project.git("reset", "-q", "--hard", "main~")
+    (project.path / ".git/lanes/board.sqlite3").unlink()
+    project.lanes("run", project.root / "board.jsonl")
+    assert project.lines("starts") == ["a", "a"]

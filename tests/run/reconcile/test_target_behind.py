@@ -47,7 +47,7 @@ def test_a_task_whose_objects_a_power_cut_emptied_is_named(project):
     for path in set(project.path.glob(".git/objects/??/*")) - before:
         path.unlink()
         path.touch()
-    assert "Its work is gone" in project.lanes("run", code=2).stdout
+    assert "git no longer has that commit" in project.lanes("run", code=2).stdout
 
 
 def test_a_rebase_a_squash_and_another_branch_are_no_loss(project):
@@ -117,3 +117,26 @@ def test_a_dependent_that_is_under_way_does_not_land_without_its_blocker(project
     project.lanes("task", "retry", "a")
     project.lanes("run")
     assert project.lines("starts") == project.landed() == ["a", "b"]
+
+
+def test_dropped_work_comes_back_only_by_name_and_can_be_redone(project):
+    project.agent(f"cat > $SCRATCH/$LANES_TASK_ID.prompt; {WORK}; wc -l < $SCRATCH/starts >> $LANES_TASK_ID")
+    project.board(*named("noted", "redone"))
+    project.lanes("run")
+    project.git("reset", "-q", "--hard", "main~2")
+    project.lanes("run", code=2)
+    assert project.json("task", "retry", "--parked") == []
+    project.lanes("task", "retry", "noted", "--note", "Use JSON")
+    project.lanes("task", "mark", "todo", "--id", "redone", "--response", "Again")
+    project.lanes("run")
+    assert sorted(project.lines("starts")[2:]) == ["noted", "redone"]
+    assert "Use JSON" in project.lines("noted.prompt")
+
+
+def test_an_amended_commit_that_keeps_most_of_the_work_is_no_loss(project):
+    project.agent("seq 10 > a")
+    project.board(*named("a"))
+    project.lanes("run")
+    project.write({"a": (project.path / "a").read_text().replace("7", "seven")})
+    project.git("commit", "-qa", "--amend", "-m", "Mine")
+    project.lanes("task", "verify")
