@@ -101,6 +101,8 @@ def night(seed: int, *, flaky: float, appends: float) -> Night:
             Task(id=f"t{n}", title=f"t{n}", blocked_by=_blockers(n, dice)) for n in range(TASKS)
         )
         ran = repo.lanes("run", "--lanes", str(LANES), "--check", f"sh {shlex.quote(f'{repo.root}/check')}")
+        if ran.exit_code:
+            print(f"  The night of seed {seed} ended so:\n{ran.output[-2000:]}", flush=True)
         with Board(repo.layout) as board:
             statuses = Counter(task.status for task, _ in board.entries())
             conflicts = sum(attempt.purpose is Purpose.CONFLICT for attempt in board.attempts())
