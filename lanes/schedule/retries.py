@@ -1,5 +1,7 @@
 """What follows a failure: repair, then resample, then park."""
 
+import re
+
 from msgspec.structs import replace
 
 from lanes.model.attempts import Failure, Gate, Progress, Purpose, Stage
@@ -19,7 +21,7 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
             return replace(again, purpose=Purpose.CONFLICT, conflicts=progress.conflicts + 1)
     elif failure.lost_race and settings.repairs and progress.races < MOST_RACES:
         return replace(again, purpose=Purpose.REPAIR, races=progress.races + 1)
-    elif progress.repairs < settings.repairs and not progress.repair_changed_nothing:
+    elif progress.repairs < settings.repairs and not _would_be_wasted(progress, failure):
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
     if progress.resamples < settings.resamples:
         return Progress(
@@ -30,6 +32,17 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
             broke=progress.broke,
         )
     return None
+
+
+def _would_be_wasted(progress: Progress, failure: Failure) -> bool:
+    """A repair that changed nothing may have been shown a flake, and not what now fails."""
+    shown, is_check = progress.failure, failure.gate in (Gate.CHECK, Gate.TASK_CHECK)
+    return progress.repair_changed_nothing and not (is_check and shown and _gist(shown) != _gist(failure))
+
+
+def _gist(failure: Failure) -> object:
+    """Times and counts differ from run to run."""
+    return {test.id for test in failure.tests} or re.sub(r"\d+", "", failure.summary)
 
 
 def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:

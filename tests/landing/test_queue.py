@@ -277,3 +277,13 @@ def test_a_prompt_has_the_answers_behind_a_container(project):
     project.board({"id": "q", "kind": "response"}, box, {"id": "b", "blocked_by": ["box"]})
     project.lanes("run")
     assert "answer of q" in (project.scratch / "b-1.prompt").read_text()
+
+
+@pytest.mark.parametrize(("later", "passes", "code"), [("it is wrong", 3, 0), ("timed out after 2 s", 2, 2)])
+def test_a_repair_that_changed_nothing_is_repeated_only_for_another_failure(project, later, passes, code):
+    (project.scratch / "says").write_text("timed out after 1 s")
+    steps = f"1) touch bad;; 2) echo {later} > $SCRATCH/says;; 3) rm bad;;"
+    project.agent(f"{WRITE}; case $LANES_ATTEMPT in {steps} esac")
+    project.board({"id": "a"})
+    project.lanes("run", "--check", "test ! -e bad || ! cat $SCRATCH/says", code=code)
+    assert len(project.lines("ran")) == passes
