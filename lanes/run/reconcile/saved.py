@@ -46,6 +46,9 @@ def take_saved_work(branch: Branch) -> list[str]:
             progress = replace(board.progress(task_id), work=work, assignment=None)
             next_step = {"purpose": Purpose.RESUME} if mark.unfinished else {"stage": Stage.GATES}
             board.set_progress(task_id, replace(progress, **next_step))
+            if not mark.unfinished:  # That pass was paid for, and the next one is a later attempt.
+                task = board.task(task_id)
+                board.put(replace(task, attempts=task.attempts + 1))
             taken.append(task_id)
     return [f"These go on from work that an earlier run saved: {listed(taken)}."] if taken else []
 

@@ -14,6 +14,7 @@ def test_saved_work_lands_unpaid_only_if_its_agent_had_finished(project):
     project.lanes("run", project.root / "board.jsonl")
     assert sorted(project.lines("starts")) == ["cut", "cut", "whole"]
     assert sorted(project.landed()) == ["cut", "whole"]
+    assert project.tasks()["whole"]["attempts"] == 1
     assert "Unfinished" not in project.git("log")
 
 
