@@ -176,10 +176,10 @@ def check_the_end(project: Project, mix: Mix, kills: Counter[str]) -> int:
     with Board(Layout(project.path, project.path / ".git")) as board:
         failed = [(each.task_id, each.failure) for each in board.attempts() if each.failure]
     for name, failure in failed:
-        digits = {Gate.CHECK: WRONG, Gate.CONFLICT: SAME_LINE + WRONG}.get(failure.gate, "")
+        digits = {Gate.CHECK: WRONG, Gate.CONFLICT: APPENDS + SAME_LINE}.get(failure.gate, "")
         assert name[-1] in digits, f"a kill was charged to {name}: {failure.summary}"
     for name, task in tasks.items():
-        if kills["older boards"] and name[-1] in SAME_LINE + WRONG:
+        if kills["older boards"] and name[-1] in APPENDS + SAME_LINE + WRONG:
             continue  # The record of its failure may have gone with the newer board.
         assert task["attempts"] <= 1 + sum(name == other for other, _ in failed), f"{name} was charged"
     if mix.land == "target":

@@ -36,6 +36,7 @@ class KeepBoth:
     settings: Settings
     has_own_checks: bool = False
     commits: tuple[str, str] | None = None  # the work's base, and what it is being put on
+    has_failed: bool = False  # Then an agent gets the markers, unless they would hold other tasks' lines.
 
     def allows(self, path: str, *, executable: bool) -> bool:
         settings = self.settings
@@ -58,7 +59,13 @@ def is_growing(path: str) -> bool:
 
 
 def keep_both_blocks(
-    marked: bytes, our_label: str, their_label: str, *, is_new: bool, never_landed: Callable[[bytes], bool]
+    marked: bytes,
+    our_label: str,
+    their_label: str,
+    *,
+    is_new: bool,
+    has_failed: bool,
+    never_landed: Callable[[bytes], bool],
 ) -> bytes | None:
     """`marked` has conflict markers in the diff3 style. None unless each conflict is two additions."""
     if not (opening := re.search(rb"(?m)^(<+) %s" % our_label.encode(), marked)):
@@ -79,7 +86,7 @@ def keep_both_blocks(
             return None
         if is_new:
             base = _shared_heading(ours, theirs[0])
-        both = _both_blocks(base, ours, theirs[0])
+        both = None if has_failed else _both_blocks(base, ours, theirs[0])
         if both is None and base and (added := _without(base, theirs[0])) and never_landed(base):
             # Their work was built on lines of another task's, which has since been repaired or held back.
             both = _both_blocks(b"", ours, added)

@@ -9,7 +9,8 @@ from lanes.git.loose import LooseObjects
 
 def is_intact(git: Git, commit: str, since: str) -> bool:
     """Reads each object that `commit` adds to `since`."""
-    return _walks(git, "--verify-objects", commit, f"^{since}")
+    # Without ^0, newer gits pass over a commit that is missing.
+    return _walks(git, "--verify-objects", f"{commit}^0", f"^{since}")
 
 
 def has_whole_tree(git: Git, commit: str) -> bool:

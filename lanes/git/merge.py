@@ -90,7 +90,14 @@ def _settle_additions(
         if keep_both.allows(path, executable=_EXECUTABLE in modes) and (not is_new or is_growing(path)):
             marked = objects.content_of(objects.find(outcome.tree, path))
             unlanded = partial(_never_landed, git, objects, keep_both.commits, path)
-            content = keep_both_blocks(marked, sides[0], sides[1], is_new=is_new, never_landed=unlanded)
+            content = keep_both_blocks(
+                marked,
+                sides[0],
+                sides[1],
+                is_new=is_new,
+                has_failed=keep_both.has_failed,
+                never_landed=unlanded,
+            )
             if content is not None:
                 yield raw_path, objects.write(b"blob", content, like=outcome.tree)
 

@@ -53,7 +53,7 @@ def _seconds_since_gc(git_dir: Path) -> float:
 
 
 def _list_objects(git_dir: Path, commit: str, since: tuple[str, ...]) -> bytes:
-    walk = ("rev-list", "--objects", "--missing=allow-promisor", commit, "--not", *since, "--")
+    walk = ("rev-list", "--objects", "--missing=allow-promisor", f"{commit}^0", "--not", *since, "--")
     if (done := Git(git_dir).run("--git-dir=.", *walk)).returncode:
         raise DamagedObject(commit)
     return done.stdout

@@ -69,10 +69,9 @@ class AttemptStarter:
         if not work or job.task.kind is not Kind.CHANGE:
             return Merged(workspace.objects.tree_of(job.base))
         base, ours, theirs = map(workspace.objects.tree_of, (work.base, job.base, work.commit))
-        has_failed = job.agent_choice and job.progress.failure and job.progress.failure.kept_both
-        keep_both = KeepBoth(workspace.settings, bool(job.task.checks), (work.base, job.base))
-        git, objects = workspace.worktree.git, workspace.objects
-        return merge_trees(git, objects, base, ours, theirs, None if has_failed else keep_both)
+        has_failed = bool(job.agent_choice and job.progress.failure and job.progress.failure.kept_both)
+        keep_both = KeepBoth(workspace.settings, bool(job.task.checks), (work.base, job.base), has_failed)
+        return merge_trees(workspace.worktree.git, workspace.objects, base, ours, theirs, keep_both)
 
     def _run_pass(self, context: JobContext, begun: Begun, conflicts: tuple[str, ...]) -> AgentReport:
         job = begun.job

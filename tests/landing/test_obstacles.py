@@ -1,5 +1,6 @@
 """People go on using their checkout, and git's objects are not always there."""
 
+import os
 import subprocess
 
 import pytest
@@ -68,13 +69,14 @@ def test_a_held_task_and_its_dependent_land_once_the_edit_is_gone(project, flag)
     assert [attempt["outcome"] for attempt in project.record("a")["attempts"]] == ["landed"]
 
 
+@pytest.mark.skipif("LANES_TEST_REF_FORMAT" in os.environ, reason="reftable has no lock for a single ref")
 def test_an_obstacle_that_stays_ends_the_run_with_the_work_held(project):
     project.agent(WRITE)
     project.board({"id": "a"})
-    (project.path / ".git/refs/heads/main.lock").touch()
+    (lock := project.path / ".git/refs/heads/main.lock").touch()
     assert "main.lock" in project.json("run", "--check-timeout", "1s", code=2)["needs_person"]["a"]
     assert project.git("status", "--porcelain", "a.txt") == ""
-    (project.path / ".git/refs/heads/main.lock").unlink()
+    lock.unlink()
     project.lanes("run")
     assert project.landed() == project.lines("ran") == ["a"]
 

@@ -242,7 +242,10 @@ class Chaos(Simulator):
         excused = self.flaky or self.mended_by or (self.outages and self.settings.allow_red)
         excused = excused or (self.outages and not self.settings.check_retries)
         if failure.gate is Gate.CHECK and not excused:
-            is_rival = task_id in self.faults.values()
+            # An outage can hide that work which does not fit with another's passes by itself.
+            is_rival = task_id in self.faults.values() or (
+                self.outages and concluded.attempt_id in self.misfits
+            )
             assert concluded.attempt_id in self.faults or is_rival, "an innocent task is blamed"
             assert self.faults.get(concluded.attempt_id) is not True or not failure.lost_race
 
