@@ -60,6 +60,14 @@ class Candidate:
     def parent_of(self, change: Change) -> str | None:
         return head(self.base, self.changes[: self.changes.index(change)])
 
+    def kept_on_top_of(self, change: Change) -> tuple[str, ...]:
+        """The files of this change in which a later one's lines were kept beside what was there."""
+        parent, kept = self.parent_of(change) or "", set[str]()
+        for each in self.changes[self.changes.index(change) :]:
+            kept.update(each.kept_both.get(parent, ()))
+            parent = each.commits.get(parent, "")
+        return tuple(sorted(kept.intersection(change.work.paths)))
+
 
 class Green(NamedTuple):
     candidate: Candidate

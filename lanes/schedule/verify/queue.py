@@ -231,9 +231,13 @@ class MergeQueue:
         self._drop(change)
         self._landings.record(change, red.result)
         self._tasks.store(node, replace(node.progress, stage=Stage.GATES))
+        paths = change.kept_both.get(parent or "")
+        if not paths and change.has_passed and change in red.candidate.changes:
+            # Its rival was merged on top of it, and has since landed first.
+            paths = red.candidate.kept_on_top_of(change)
         if red.killed_worker:
             self._tasks.hold(node, f"{failure.summary}, perhaps for lack of memory")
-        elif paths := change.kept_both.get(parent or ""):
+        elif paths:
             rivals = self._target.landed_since(base, paths)
             self._blame.charge(node, replace(failure.as_conflict(paths), clashed_with=rivals))
         elif change.has_passed and base != self._target.tip:
