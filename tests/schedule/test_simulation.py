@@ -38,6 +38,17 @@ def test_the_promises_hold_under_failures_limits_and_restarts(share, monkeypatch
     assert reached == SUCCESSORS.keys()
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(117593, id="a rival that was merged on top lands first"),
+        pytest.param(131336, id="an outage follows a batch that another change made red"),
+    ],
+)
+def test_no_innocent_task_is_blamed_in_a_rare_coincidence(seed):
+    assert Chaos(seed).drain().stop_reason in (StopReason.DRAINED, StopReason.STUCK, StopReason.STALE)
+
+
 def forecast(tasks, lanes, mix=None, check_seconds=0, **settings):
     entries = [(task, Progress()) for task in tasks]
     checks = (Check(command="suite"),) if check_seconds else ()

@@ -83,10 +83,13 @@ class Culprits:
             # In a larger candidate, it may only have been left over as the last suspect of a flake.
             since = -inf if change.passed_at is None else change.passed_at
             return [red for red in reds if len(red.candidate.changes) == 1 and red.span.end > since]
+        if thrifty:
+            # Another change that is red alone explains each candidate that holds it.
+            alone = (red for red in self._evidence.reds if _is_alone(red) and not red.killed_worker)
+            others = {each for red in alone for each in red.candidate.unlanded} - {change}
+            return [red for red in reds if others.isdisjoint(red.candidate.changes)]
         line = self._evidence.line
-        return [
-            red for red in reds if thrifty or sum(each not in line for each in red.candidate.unlanded) == 1
-        ]
+        return [red for red in reds if sum(each not in line for each in red.candidate.unlanded) == 1]
 
     def ask_for_control(self, plan: Plan) -> None:
         """Any other check that passes is one. If none is in sight, the target is checked."""
