@@ -75,6 +75,8 @@ class Chaos(Simulator):
         self.own_jobs, self.dropped, self.landing, self.publishing = set(), set(), None, {}
         self.iterations, self.spent, self.on_pause, self.lanes = 0, 0.0, False, self.most_lanes
         self.told_to_stop = False
+        self.cancelled_at_once = Counter()  # by commit
+        self.check_began = {}  # job ID: when
         on_target = {self.owner.get(work.attempt_id): commit for commit, work in self.history(self.tip)}
         landed = {
             name: commit
@@ -369,7 +371,7 @@ class Chaos(Simulator):
 
     def check(self, start):
         self.check_the_worker(start.worker)
-        self.checks[start.job_id] = start
+        self.checks[start.job_id], self.check_began[start.job_id] = start, self.now
         assert len(self.checks) <= (self.settings.check_jobs or self.most_lanes)
         assert start.worker.role is Role.CHECKER, "a check takes a lane"
         seconds = self.dice.expovariate(1 / 20)
@@ -459,7 +461,9 @@ class Chaos(Simulator):
 
     def cancel(self, job_id):
         interrupted = AgentReport(ending=Ending.INTERRUPTED)
-        if job_id in self.checks:
+        if start := self.checks.get(job_id):
+            self.cancelled_at_once[start.commit] += self.now - self.check_began[job_id] < 0.05
+            assert self.cancelled_at_once[start.commit] < 10, "a check is started and cancelled over and over"
             self.post(0.01, CheckResult(job_id=job_id, cancelled=True))
         elif job_id in self.judging:
             self.post(0.01, JudgeResult(job_id=job_id, report=interrupted))

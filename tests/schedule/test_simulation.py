@@ -43,9 +43,10 @@ def test_the_promises_hold_under_failures_limits_and_restarts(share, monkeypatch
     [
         pytest.param(117593, id="a rival that was merged on top lands first"),
         pytest.param(131336, id="an outage follows a batch that another change made red"),
+        pytest.param(154863, id="dependents are queued behind a check that is overdue"),
     ],
 )
-def test_no_innocent_task_is_blamed_in_a_rare_coincidence(seed):
+def test_the_promises_hold_in_a_rare_coincidence(seed):
     assert Chaos(seed).drain().stop_reason in (StopReason.DRAINED, StopReason.STUCK, StopReason.STALE)
 
 

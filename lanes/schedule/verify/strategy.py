@@ -72,6 +72,10 @@ class Strategy:
         self._search_risks = evidence.risks.of_a_search(len(self._searches))
         suspects = (change for search in self._searches for change in search.suspects)
         self.suspected = set(evidence.with_dependents((*suspects, *retests.accused)))
+        # A dependent would bring along the change that may hang, and its check would be cancelled as futile.
+        hanging = (change for each in conditions.hanging for change in each.changes)
+        unproven = (change for change in hanging if change.is_queued and change not in evidence.line)
+        self._behind_a_hang = set(evidence.with_dependents(unproven))
 
     def fill(self, plan: Plan, culprits: Culprits) -> None:
         self._choose(plan, culprits)
@@ -115,6 +119,7 @@ class Strategy:
         for candidate in plan.under_way:
             if candidate.aim is Aim.SCREEN:
                 taken.update(candidate.changes)
+        taken.update(self._behind_a_hang)
         return by_rank(change for change in self._evidence.changes.values() if change not in taken)
 
     def _is_overdue(self) -> bool:
@@ -177,7 +182,7 @@ class Strategy:
 
     def _split(self, search: Search, plan: Plan, *, only_if_spare: bool) -> None:
         """One part is always being checked. Checkers that have nothing else to do take the others."""
-        busy = {change for each in plan.whole_checks for change in each.changes}
+        busy = {change for each in plan.whole_checks for change in each.changes} | self._behind_a_hang
         free = [change for change in search.suspects if change not in busy]
         if not (free and plan.room) or (len(free) < len(search.suspects) and not only_if_spare):
             return
