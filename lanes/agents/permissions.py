@@ -60,7 +60,7 @@ def as_child(request: AgentPass, argv: list[str], env: dict[str, str], state: It
         env=env,
         directory=request.directory,
         timeout=request.timeout,
-        access=Access(trusted=False, writes=tuple(writes)),
+        access=Access(trusted=False, writes=tuple(writes), sandbox=request.sandbox),
     )
 
 

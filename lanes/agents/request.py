@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from lanes.model.agents import AgentSpec, Session
+from lanes.process.child import Sandbox
 
 CUSTOM = "custom"  # the `program` of an agent that has no adapter
 
@@ -25,6 +26,7 @@ class AgentPass(Struct, frozen=True, kw_only=True):
     read_only: bool = False
     resume: Session | None = None
     terminal: str | None = None  # a tty's path: the program shows its own interface there
+    sandbox: Sandbox | None = None
 
     @property
     def environment(self) -> dict[str, str]:

@@ -16,6 +16,7 @@ class LaneConfig(Struct, frozen=True, kw_only=True):
     settings: Settings
     logs: str  # the folder in which the user finds them
     author: str  # "Name <address>"
+    target: str | None = None
     protected: tuple[str, ...] = ()  # patterns
     copied: tuple[str, ...] = ()  # the files that `copy` names
     own_files: tuple[str, ...] = ()  # write-back edits these, so a task's change to them is dropped

@@ -22,11 +22,18 @@ DEVNULL = subprocess.DEVNULL
 TERM_GRACE = 5.0
 
 
+class Sandbox(Struct, frozen=True, kw_only=True):
+    """How one lane confines its children."""
+
+
 class Access(Struct, frozen=True, kw_only=True):
-    """What a child is meant to touch. This is only a declaration: nothing enforces it."""
+    """What a child is meant to touch. Only a sandbox enforces it."""
 
     trusted: bool  # False for an agent, and for any command that runs code which an agent may have written.
     writes: tuple[Path, ...]  # Each is a file or a whole folder, and need not exist yet.
+    sandbox: Sandbox | None = None
+    read_only: tuple[Path, ...] = ()  # It may read these, even if they are hidden, or lie in `writes`.
+    login: tuple[str, ...] = ()  # Patterns for the secret-like variables that it may have.
 
 
 # For lanes' own processes, git, and the commands that users run in their own checkout.

@@ -15,6 +15,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from lanes.board.access import in_lane
 from lanes.board.disk import require_local_disk
 from lanes.board.selection import Chosen, Selection, choose
@@ -184,6 +186,7 @@ class Startup:
         if create_target and not branch.objects.resolve(f"refs/heads/{self.target}"):
             tip = self.find_tip(create=True)
         config = repository.lane_config(self.layout, settings, folder, self.identity, chosen.own_files)
+        config = replace(config, target=self.target)
         oversize = check_instruction_files(board, settings)
         board_feed = BoardFeed(board, chosen.task_ids)
         entries = board_feed.read()
