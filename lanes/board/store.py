@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -19,6 +20,7 @@ from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
+from lanes.process.child import SANDBOXED
 from lanes.process.files import LockFile, shared_lock
 from lanes.process.garbage import without_garbage_collection
 
@@ -57,6 +59,8 @@ class Board:
 
     def _connect(self) -> sqlite3.Connection:
         path = self.layout.board
+        if os.getenv(SANDBOXED) and os.getenv("LANES_LANE_BOARD") == str(self.layout.state):
+            return _connect_to_read(path)
         # SQLite does not wait for a lock while it switches a new file to WAL.
         lock = self.layout.open_lock
         if not path.exists():
@@ -283,3 +287,13 @@ class Board:
     @landing.setter
     def landing(self, landing: Landing | None) -> None:
         self.set_note("landing", landing)
+
+
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    """A reader of a WAL file needs its two side files, and cannot make them here. With none, nobody writes."""
+    if not path.exists():
+        raise LanesError("There is no board in this sandbox. On a Ray cluster, it stays with the run.")
+    mode = "mode=ro" if os.path.exists(f"{path}-shm") else "immutable=1"
+    db = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, timeout=300, isolation_level=None)
+    schema.is_current(db, path)
+    return db

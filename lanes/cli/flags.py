@@ -39,7 +39,7 @@ _FLAGS = (
         "model", "MODEL", "A model or shorthand; AGENT=MODEL in a mix.", "the agent's own", ("-m", "--model")
     ),
     _Flag("subagent_args", "TEXT", "More arguments for the agent's program, split as by a shell."),
-    _Flag("env", "KEY=VALUE|FILE", "A variable, or a file of them, for agents, checks and hooks."),
+    _Flag("env", "KEY=VALUE|FILE", "A variable, a file of them, or a KEY of this shell, for agents, checks and hooks."),
     _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
     _Flag("check", "CMD", "Must pass on the target first, and on each tree that lands."),
     _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must mend it."),
@@ -56,6 +56,10 @@ _FLAGS = (
     _Flag("setup_inputs", "GLOB", "More files whose change runs the set-up again."),
     _Flag("copy", "GLOB", "Untracked files, such as .env, to copy into each lane."),
     _Flag("keep", "GLOB", "Ignored paths that stay in a lane between tasks, beside the usual caches."),
+    _Flag("sandbox", "", "Confine agents, set-up, checks and commit hooks to their lane."),
+    _Flag("sandbox_allow", "PATH", "One more path that may be read and written in the sandbox."),
+    _Flag("sandbox_command", "CMD", "A wrapper that confines the command after it.", "bubblewrap"),
+    _Flag("check_network", "", "Let checks in the sandbox reach the network."),
     _Flag("target", "BRANCH", "Where work lands; created from HEAD if new.", "the current branch"),
     _Flag("land", "target|branch", "Land on the target, or leave each task on a branch of its own."),
     _Flag("check_every_commit", "", "Check each commit as merged, not only the last of a batch."),
@@ -91,7 +95,10 @@ _FLAGS = (
     _Flag("ray_copy", "", "Let the files that --copy names go to the cluster's nodes."),
     _Flag("ray_wait", "TIME", "How long to wait for a cluster that has room for no lane."),
 )
-GATE_KEYS = ("env", "check", "protect", "setup", "target", "land", "commit_hooks")  # of continue and revert
+GATE_KEYS = (  # of continue and revert
+    *("env", "check", "protect", "setup", "target", "land", "commit_hooks"),
+    *("sandbox", "sandbox_allow", "sandbox_command", "check_network"),
+)
 _FOLDERS = ("held_out_dir", "output_dir")
 
 
@@ -131,6 +138,9 @@ def pop_flags(options: dict[str, Any]) -> dict[str, object]:
         except BadValue as error:
             raise UsageError(f"--subagent-args {error}") from None
     # In the settings a path starts at the top of the checkout; on a command line, where it was typed.
+    if "sandbox_allow" in flags:
+        typed = flags["sandbox_allow"]
+        flags["sandbox_allow"] = [each if each[:1] in "~" else os.path.abspath(each) for each in typed]
     return flags | {
         key: os.path.abspath(os.path.expanduser(flags[key])) for key in _FOLDERS if flags.get(key)
     }
@@ -142,8 +152,8 @@ def _option(flag: _Flag, default: object, *, show_default: bool = True) -> Calla
         switch, state = f"{names[0]}/--no-{names[0][2:]}", "on" if default else "off"
         text = f"{flag.help} [default: {state}]" if show_default else flag.help
         return click.option(switch, flag.key, default=None, help=text)
-    repeats = isinstance(default, tuple | dict)
-    if default is None or repeats:
+    repeats = isinstance(default, tuple | dict) and flag.key != "sandbox_command"
+    if default is None or isinstance(default, tuple | dict):
         shown = flag.unset
     elif flag.metavar == "TIME" and isinstance(default, int | float):
         shown = f"{default / 60:g}m"

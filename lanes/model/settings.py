@@ -58,6 +58,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     copy: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # ignored paths that stay warm, beside the usual caches
 
+    sandbox: bool = False
+    sandbox_allow: tuple[str, ...] = ()  # more paths to write
+    sandbox_command: tuple[str, ...] = ()  # a wrapper, in place of bubblewrap
+    check_network: bool = True
+
     target: str | None = None
     land: Literal["target", "branch"] = "target"
     check_every_commit: bool = False

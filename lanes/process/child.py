@@ -1,4 +1,4 @@
-"""Describes a child process and starts it. No other module calls `subprocess`.
+"""Describes a child process and starts it. No other module imports `subprocess`.
 
 Three callers of `start` enforce a child's timeout: `capture` for a short command whose output is wanted
 whole, `PipedChild` for one that is read bit by bit, and `supervise` for an agent or a user's command.
@@ -15,15 +15,31 @@ from typing import IO, NamedTuple
 
 from msgspec import Struct
 
+from lanes.model.errors import LanesError
 from lanes.process.deadline import Deadline
 
 PIPE = subprocess.PIPE
 DEVNULL = subprocess.DEVNULL
 TERM_GRACE = 5.0
+SANDBOXED = "LANES_SANDBOXED"  # This variable is set in every sandbox.
 
 
 class Sandbox(Struct, frozen=True, kw_only=True):
-    """How one lane confines its children."""
+    """How one lane confines its children. Of two paths that hold a file, the longer one decides."""
+
+    writes: tuple[Path, ...] = ()  # Those that do not exist are left out.
+    reads: tuple[Path, ...] = ()  # These stay readable inside a hidden or private folder.
+    hidden: tuple[Path, ...] = (Path("/run"),)  # Each looks empty, and cannot be written.
+    private: tuple[Path, ...] = (Path("/tmp"), Path("/var/tmp"))  # Each child gets these new and empty.
+    replaced: dict[Path, bytes] = {}  # What a hidden file holds instead, if it is not to be empty.
+    withheld: frozenset[str] = frozenset()  # The names of variables.
+    variables: dict[str, str] = {}
+    network: bool = True
+    wrapper: tuple[str, ...] = ()  # The user's command, in place of bubblewrap.
+
+
+class SandboxError(LanesError):
+    """The sandbox did not start, which is never the fault of what was to run in it."""
 
 
 class Access(Struct, frozen=True, kw_only=True):
@@ -61,6 +77,15 @@ class TimedOut(Exception):
 
 
 class Process(subprocess.Popen[bytes]):
+    is_monitor = False  # True if it only waits for the command, which runs below it.
+
+    def settle(self) -> None:
+        """Call it before looking for the processes that have to be ended."""
+
+    def exit_code(self, stderr: bytes) -> int:
+        """Call it after the exit. It raises OSError or SandboxError if the command never started."""
+        return self.returncode
+
     def wait(self, timeout: float | None = None) -> int:
         """Given a timeout, Popen polls with sleeps, which would add a millisecond to every git call."""
         if timeout and self.poll() is None and (exited := self.exit_descriptor()) is not None:
@@ -103,8 +128,20 @@ def start(
     stdout: int | IO[bytes] = PIPE,
     stderr: int | IO[bytes] = PIPE,
     keep_fd: int | None = None,
+    kill_strays: bool = False,
 ) -> Process:
-    """The child inherits no descriptor but its three streams and `keep_fd`."""
+    """The child inherits no descriptor but its three streams and `keep_fd`.
+
+    With `kill_strays`, bubblewrap kills all that is left in it when the command exits.
+    """
+    kept = () if keep_fd is None else (keep_fd,)
+    if sandbox := child.access.sandbox:
+        from lanes.process import bubblewrap, confine  # They build on this module.
+
+        child = confine.prepared(child, sandbox)
+        if not sandbox.wrapper:
+            return bubblewrap.start(child, sandbox, (stdin, stdout, stderr), kept, kill_strays=kill_strays)
+        child = confine.wrapped(child, sandbox)
     return Process(
         child.argv,
         cwd=child.directory,
@@ -112,7 +149,7 @@ def start(
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
-        pass_fds=() if keep_fd is None else (keep_fd,),
+        pass_fds=kept,
         start_new_session=not child.foreground,
     )
 
@@ -120,12 +157,12 @@ def start(
 def capture(child: Child, stdin: bytes = b"", *, keep_fd: int | None = None) -> Completed:
     """Runs the child to its end, and returns all that it printed."""
     deadline = Deadline(child.timeout)
-    with _as_file(stdin) as source, start(child, stdin=source, keep_fd=keep_fd) as process:
+    with _as_file(stdin) as source, start(child, stdin=source, keep_fd=keep_fd, kill_strays=True) as process:
         try:
             while wait := deadline.next_wait():
                 with suppress(subprocess.TimeoutExpired):
                     stdout, stderr = process.communicate(timeout=wait)
-                    return Completed(process.returncode, stdout, stderr)
+                    return Completed(process.exit_code(stderr), stdout, stderr)
         finally:
             # On Ctrl-C, any other child is left to finish, since git may be in the middle of a write.
             if child.foreground:

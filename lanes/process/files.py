@@ -1,7 +1,9 @@
 """Files that processes share: written whole, private to their owner, and locked by the kernel."""
 
+import errno
 import fcntl
 import os
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -33,6 +35,26 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
         raise
 
 
+def write_anew(path: Path, data: bytes) -> None:
+    """For a folder that a confined program has had. Whatever it left under that name is not written through."""
+    try:
+        path.unlink(missing_ok=True)
+    except (IsADirectoryError, PermissionError):
+        import shutil
+
+        shutil.rmtree(path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(data)
+
+
+def is_plain_file(path: Path, top: Path) -> bool:
+    """Whether it is a regular file, and no link on the way from `top` leads elsewhere."""
+    with suppress(OSError):
+        between = path.parents[: len(path.parts) - len(top.parts) - 1]
+        return stat.S_ISREG(path.lstat().st_mode) and not any(folder.is_symlink() for folder in between)
+    return False
+
+
 class LockFile:
     """A kernel lock (flock) on a file. The kernel frees it when its holder dies, and no child inherits it.
 
@@ -43,7 +65,12 @@ class LockFile:
 
     def __init__(self, path: Path) -> None:
         private_dir(path.parent)
-        self.fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            self.fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            if error.errno != errno.EROFS or not path.exists():
+                raise
+            self.fd = os.open(path, os.O_RDONLY)  # In a sandbox, this still tells whether it is held.
 
     def acquire(self, *, wait: bool = True, poll_interval: float = 0.01) -> bool:
         import filelock  # It takes 15 ms to load, and a command that only reads needs no exclusive lock.

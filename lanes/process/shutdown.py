@@ -19,6 +19,7 @@ _CODES = {code for number in SHUTDOWN_SIGNALS for code in (-number, 128 + number
 _REPORTS_A_SIGNAL = re.compile(r"\b(Terminated|Hangup|SIGTERM|SIGHUP)\b")  # as a shell does of its child
 _LONG_RUN = 60.0
 _FIRST_LOOK = 0.2
+_CLOSE_FIRST_LOOK, _CLOSE_LONGEST_GAP = 0.01, 0.5
 
 
 def handle_shutdown(handler: "signal._HANDLER") -> None:
@@ -30,17 +31,19 @@ def handle_shutdown(handler: "signal._HANDLER") -> None:
 class ShutdownSigns:
     """Watches one child from its start."""
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, *, gone_at_exit: bool = False) -> None:
+        """bubblewrap reaps the command itself, so there is no last look, and the others come more often."""
         self._pid = pid
+        self._gone_at_exit = gone_at_exit
         self._started_at = time.monotonic()
-        self._next_look = _FIRST_LOOK
+        self._next_look = _CLOSE_FIRST_LOOK if gone_at_exit else _FIRST_LOOK
         self._traps = False
 
     def look_if_due(self) -> float:
         """Returns the seconds until the next look. Python, for one, drops its handlers before it exits."""
         ran = time.monotonic() - self._started_at
         if ran >= self._next_look:
-            self._next_look = 2 * ran
+            self._next_look = ran + (min(ran / 2, _CLOSE_LONGEST_GAP) if self._gone_at_exit else ran)
             self.look()
         return self._next_look - ran
 

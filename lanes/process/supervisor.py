@@ -84,20 +84,29 @@ def supervise(
         try:
             process = start(child, stdin=streams, stdout=streams, stderr=streams, keep_fd=tag_fd)
         except OSError as error:
-            message = f"cannot start {child.argv[0]}: {error.strerror}\n"
-            log.write(message.encode())
-            return Exit(127 if isinstance(error, FileNotFoundError) else 126, None, message, message)
+            return _not_started(child, error, log)
         stack.enter_context(process)
         pipes = stack.enter_context(_Pipes(process, stdin, log, on_stdout, cancel))
         try:
             stopped = pipes.pump(child.timeout, idle_timeout)
         finally:
-            end_tree(tag, process.pid, TERM_GRACE, cancel)
+            process.settle()
+            end_tree(tag, process.pid, TERM_GRACE, cancel, leader_only_waits=process.is_monitor)
         pipes.read_rest()
+    try:
+        code = process.exit_code(bytes(pipes.tails[1]))
+    except OSError as error:
+        return _not_started(child, error, log)
     output, stderr = (_masked(bytes(tail), log.mask) for tail in pipes.tails)
-    if cancel and not stopped and cancel.wait(pipes.signs.seconds_to_wait(process.returncode, stderr)):
+    if cancel and not stopped and cancel.wait(pipes.signs.seconds_to_wait(code, stderr)):
         stopped = Stopped.CANCELLED
-    return Exit(process.returncode, stopped, output, stderr)
+    return Exit(code, stopped, output, stderr)
+
+
+def _not_started(child: Child, error: OSError, log: CappedLog) -> Exit:
+    message = f"cannot start {child.argv[0]}: {error.strerror}\n"
+    log.write(message.encode())
+    return Exit(127 if isinstance(error, FileNotFoundError) else 126, None, message, message)
 
 
 def _masked(tail: bytes, mask: Mask) -> str:
@@ -117,7 +126,7 @@ class _Pipes:
         cancel: Cancel | None,
     ) -> None:
         self.tails = (bytearray(), bytearray())  # The end of both streams together, and of stderr alone.
-        self.signs = ShutdownSigns(process.pid)
+        self.signs = ShutdownSigns(process.pid, gone_at_exit=process.is_monitor)
         self._process = process
         self._unsent = memoryview(stdin)
         self._log = log

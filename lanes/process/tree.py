@@ -82,8 +82,11 @@ def kill_with_descendants(pid: int) -> None:
         _send(set(descendants), signal.SIGKILL)
 
 
-def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Cancel | None = None) -> None:
-    """Sends TERM, and KILL after `grace` seconds, until no process of the tree is left."""
+def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Cancel | None = None, *, leader_only_waits: bool = False) -> None:
+    """Sends TERM, and KILL after `grace` seconds, until no process of the tree is left.
+
+    A leader that only waits for the real command gets no TERM, so that it can pass on that command's exit.
+    """
     kill_at = time.monotonic() + grace
     give_up_at = kill_at + 10  # A process that is stuck in the kernel cannot be killed.
     signalled: set[psutil.Process] = set()
@@ -92,7 +95,8 @@ def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Canc
         if time.monotonic() >= kill_at or (cancel is not None and cancel.at_once):
             _send(members, signal.SIGKILL)
         else:
-            _send(members - signalled, signal.SIGTERM)
+            new = {each for each in members - signalled if not (leader_only_waits and each.pid == leader)}
+            _send(new, signal.SIGTERM)
             _send(members - signalled, signal.SIGCONT)
         signalled |= members
         time.sleep(pause)  # Only a parent can wait for a process, and most of these are not our children.

@@ -19,7 +19,9 @@ from lanes.settings.files import read_env_file, read_toml
 from lanes.settings.selection import BOARD_FORMATS, read_mapping
 from lanes.settings.values import (
     BadValue,
+    inherited_variable,
     plain_key,
+    read_command,
     read_value,
     read_variables,
     read_words,
@@ -184,6 +186,8 @@ def _read_setting(key: str, given: object, base: Path) -> object:
         return _read_env(given, base)
     if key == "subagent_args":
         return read_words(given)
+    if key == "sandbox_command":
+        return read_command(given) if given not in ([], ()) else ()
     if key == "format":
         return read_value(inspect.LiteralType(BOARD_FORMATS), given)
     if key == "map":
@@ -207,7 +211,7 @@ def _pairs(given: object) -> list[str]:
 
 
 def _read_env(given: object, base: Path) -> dict[str, str]:
-    """A table, or any number of KEY=VALUE words and files of such lines."""
+    """A table, or any number of KEY=VALUE words, files of such lines and names of variables."""
     if isinstance(given, Mapping):
         return read_variables(given)
     variables: dict[str, str] = {}
@@ -218,6 +222,8 @@ def _read_env(given: object, base: Path) -> dict[str, str]:
             variables[name] = value
         elif os.path.exists(path):
             variables |= read_env_file(path)
+        elif entry.isidentifier() and (entry.isupper() or entry in os.environ):
+            variables[entry] = inherited_variable(entry)
         else:
             raise BadValue(
                 f'takes KEY=VALUE or a file of such lines, and there is no file "{one_line(entry)}".'

@@ -1,6 +1,7 @@
 """Reads one setting's value, as a person typed it, into the type that its field declares."""
 
 import math
+import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -96,6 +97,13 @@ def read_variables(value: object) -> dict[str, str]:
         except BadValue:
             raise BadValue("must be UTF-8 text without a NUL character.", f".{name}") from None
     return variables
+
+
+def inherited_variable(name: str) -> str:
+    """The value of a variable that is only named, so that no file has to hold it."""
+    if name not in os.environ:
+        raise BadValue(f"names {_shown(name)}, and there is no such variable or file. Export it, or take it out.")
+    return os.environ[name]
 
 
 def _shown(value: object) -> str:
@@ -218,7 +226,7 @@ def _struct(kind: inspect.StructType, value: object) -> msgspec.Struct:
     return kind.cls(**read)
 
 
-def _agent_command(value: object) -> tuple[str, ...]:
+def read_command(value: object) -> tuple[str, ...]:
     words = read_words(value)
     if not words or not words[0]:
         raise BadValue("is empty. Name the program to run.")
@@ -229,4 +237,12 @@ def _agent_command(value: object) -> tuple[str, ...]:
     return words
 
 
-_AGENT_READERS = {"command": _agent_command, "args": read_words, "env": read_variables}
+def _agent_variables(value: object) -> dict[str, str]:
+    """A table, or a list of KEY=VALUE words and names of variables."""
+    if not isinstance(value, list):
+        return read_variables(value)
+    parts = (_text(entry).partition("=") for entry in value)
+    return read_variables({name: text if equals else inherited_variable(name) for name, equals, text in parts})
+
+
+_AGENT_READERS = {"command": read_command, "args": read_words, "env": _agent_variables}

@@ -59,6 +59,17 @@ def find_secrets(env: Mapping[str, str], files: Iterable[Path], git: Git, commit
     return {secret: name for secret, name in found.items() if secret not in known}
 
 
+def is_secret_like(name: str, value: str) -> bool:
+    """Unlike a value to mask, a short or plain one counts too: leaving it out cannot garble a log."""
+    if name == "PWD" or value.lower() in ("", "0", "1", "true", "false"):
+        return False
+    if name.lower().endswith("_proxy"):  # Its password is the only way to the network.
+        return False
+    words = _words(name)
+    named = re.search(f"{_SURE_NAME}|{_LIKELY_NAME}", words) and not re.search(_ABOUT_A_SECRET, words)
+    return bool(named or any(_by_shape(value)))
+
+
 def _in_file(path: Path) -> Iterator[tuple[str, str]]:
     text = _read(path)
     for secret in _by_shape(text):

@@ -33,7 +33,11 @@ class VerdictCache:
         self._folder = checkout / settings.held_out_dir if settings.held_out_dir else None
         if self._folder:
             files += sorted(self._folder.rglob("*"))
-        self._environment = _digest(settings.setup, settings.env, [_stamp(path) for path in files])
+        # Without a sandbox nothing is added, so that the keys of earlier releases stay valid.
+        confinement = (settings.sandbox_allow, settings.sandbox_command, settings.check_network)
+        self._environment = _digest(
+            settings.setup, settings.env, [_stamp(path) for path in files], *(confinement if settings.sandbox else ())
+        )
         self._pending: dict[str, tuple[list[str], list[Verdict]]] = {}
 
     def trim(self, job: CheckJob, *, needs_judge: bool) -> CheckJob | None:

@@ -20,6 +20,7 @@ INHERITED = (
     *("max_file_mb", "held_out_dir", "held_out_check", "judge", "commit_hooks", "commit_message"),
     *("setup", "setup_inputs", "setup_timeout", "copy", "keep", "regenerate", "min_free_mb"),
     *("target", "land", "service", "prompt"),
+    *("sandbox", "sandbox_allow", "sandbox_command", "check_network"),
 )
 # These size, limit and observe one run. Another command has its own.
 PER_RUN = (
