@@ -46,7 +46,7 @@ def build_sandbox(
         replaced=replaced,
         withheld=withheld_variables(settings),
         variables=caches.variables,
-        wrapper=_wrapper(settings, layout),
+        wrapper=wrapper_of(settings, layout),
     )
 
 
@@ -91,7 +91,7 @@ def _board_and_status(layout: Layout) -> Iterator[Path]:
     yield from (layout.run_lock, layout.state / "latest")
 
 
-def _wrapper(settings: Settings, layout: Layout) -> tuple[str, ...]:
+def wrapper_of(settings: Settings, layout: Layout) -> tuple[str, ...]:
     if not settings.sandbox_command:
         return ()
     program, *arguments = settings.sandbox_command

@@ -28,6 +28,7 @@ from lanes.landing.builder import Builder
 from lanes.landing.catalog import LANDERS
 from lanes.landing.protocol import Lander
 from lanes.landing.queue_ref import QueueRef
+from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Notice
@@ -154,6 +155,8 @@ class Startup:
             Requirement("target", self.find_tip),
             Requirement("settings", lambda: repository.check_settings(layout, settings, self.find_tip())),
             self._disk(folders.check_lanes_folder),
+            Requirement("sandbox", partial(require_sandbox_settings, settings, layout)),
+            Requirement("sandbox", self._check_sandbox, affects_plan=False),
         ]
 
     def all_requirements(self) -> list[Requirement]:
@@ -227,6 +230,10 @@ class Startup:
         _ = self.signing_fault  # A signing program may be slow, and must not keep a live run from the board.
         with board.rolled_back():
             yield self.prepare(board, self.layout.records, create_target=False)
+
+    def _check_sandbox(self) -> None:
+        if not self.settings.ray:  # Each node tries its own.
+            require_sandbox(self.settings, self.layout)
 
     def _check_cluster_settings(self) -> None:
         if self.settings.ray:  # This executor checks its settings when made, and connects only when started.
