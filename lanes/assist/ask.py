@@ -14,6 +14,7 @@ from lanes.agents import catalog
 from lanes.agents.passes import AgentPass, run_pass
 from lanes.git.command import Git, without_git_variables
 from lanes.lane.environment.secrets import find_secrets
+from lanes.lane.sandbox.policy import build_sandbox, for_agent
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
@@ -34,6 +35,7 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
     mask = Mask(find_secrets(env | spec.env, (), git, commit))
     path = private_dir(layout.state / "questions") / f"{time.strftime('%Y%m%d_%H%M%S')}-{os.getpid()}.log"
     with _worktree(layout, commit) as directory, CappedLog(path, settings.max_log_mb << 20, mask) as log:
+        sandbox = build_sandbox(settings, layout, directory.parent / "caches", reads=(directory.parent,))
         request = AgentPass(
             spec=spec,
             model=catalog.model_for(spec, None),
@@ -46,6 +48,7 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
             max_turns=settings.max_turns,
             max_cost=settings.max_attempt_cost,
             read_only=True,
+            sandbox=for_agent(sandbox, spec),
         )
         report = run_pass(request, log, cancel)
     return (

@@ -290,7 +290,7 @@ class Board:
 
 
 def _connect_to_read(path: Path) -> sqlite3.Connection:
-    """A reader of a WAL file needs its two side files, and cannot make them here. With none, nobody writes."""
+    """A reader needs the two side files of WAL, and cannot make them. Without them, nobody is writing."""
     if not path.exists():
         raise LanesError("There is no board in this sandbox. On a Ray cluster, it stays with the run.")
     mode = "mode=ro" if os.path.exists(f"{path}-shm") else "immutable=1"

@@ -39,7 +39,11 @@ _FLAGS = (
         "model", "MODEL", "A model or shorthand; AGENT=MODEL in a mix.", "the agent's own", ("-m", "--model")
     ),
     _Flag("subagent_args", "TEXT", "More arguments for the agent's program, split as by a shell."),
-    _Flag("env", "KEY=VALUE|FILE", "A variable, a file of them, or a KEY of this shell, for agents, checks and hooks."),
+    _Flag(
+        "env",
+        "KEY=VALUE|FILE",
+        "A variable, a file of them, or a KEY of this shell, for agents, checks and hooks.",
+    ),
     _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
     _Flag("check", "CMD", "Must pass on the target first, and on each tree that lands."),
     _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must mend it."),

@@ -13,6 +13,7 @@ from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.journal import Begun
 from lanes.lane.prompt import build_prompt, describe_conflict, visible_checks
+from lanes.lane.sandbox.policy import for_agent
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Gate, Phase
@@ -104,6 +105,7 @@ class AttemptStarter:
             read_only=job.task.kind is not Kind.CHANGE,
             resume=resume,
             terminal=job.terminal,
+            sandbox=for_agent(workspace.sandbox, spec),
         )
         with workspace.log(f"{job.attempt_id}.log") as log_file:
             report = run_pass(request, log_file, context.cancel, context.act)

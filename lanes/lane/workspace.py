@@ -7,9 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lanes.git.objects import Objects
 from lanes.git.pruning import secure
 from lanes.lane.environment.variables import PYTHON_LAYER, lane_environment
+from lanes.lane.sandbox.follow_ups import file_asked_tasks
+from lanes.lane.sandbox.hints import refusal_hint
+from lanes.lane.sandbox.places import home_of, temporary_roots
+from lanes.lane.sandbox.policy import build_sandbox
 from lanes.lane.site import lack_of_space, layout_of, worker_name
 from lanes.lane.worktree.leftovers import Leftovers, remove
 from lanes.lane.worktree.worktree import Worktree
@@ -25,6 +31,8 @@ from lanes.process.supervisor import Exit, Stopped, supervise
 
 WORKERS_LOG = "workers.log"  # It gets the stderr of all workers.
 _LONGEST_TEMP = 32  # a socket's whole path has room for about 100 bytes
+_SPARE_CACHES = "caches"  # among a worktree's notes
+_ASKED_TASKS = "asked-tasks.jsonl"
 _SHOWN_TO_A_REPAIR = 8000  # characters from the end of a log
 
 
@@ -66,9 +74,11 @@ class Workspace:
         self.worktree = Worktree(
             self.layout, path, Leftovers(self.settings.keep, path.parent / "notes"), self.objects
         )
-        self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp")
+        self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp", self._temporary_root)
         self.env = lane_environment(config, self.layout, number, path, self.worktree.notes, self.temp)
         self.mask = Mask(secret for secret, _ in site.secrets)
+        notes = self.worktree.notes
+        self.sandbox = build_sandbox(self.settings, self.layout, notes / _SPARE_CACHES, reads=(notes,))
 
     def close(self) -> None:
         self.worktree.close()
@@ -80,9 +90,19 @@ class Workspace:
         """What `pip install` and `git add` write outside the worktree, when they run in it."""
         return (
             self.worktree.notes / PYTHON_LAYER,
+            self.worktree.notes / _SPARE_CACHES,
             self.worktree.git_state.folder,
             self.layout.git_dir / "objects",
         )
+
+    def _temporary_root(self) -> Path:
+        """A sandbox hides the other lanes' temporary folders only in a place that it makes private."""
+        roots = (Path(tempfile.gettempdir()).resolve(), Path("/tmp"))
+        usable = (
+            temporary_roots(self.layout.checkout, home_of(os.environ)) if self.settings.sandbox else roots
+        )
+        short = (root for root in usable if len(str(root)) <= _LONGEST_TEMP and os.access(root, os.W_OK))
+        return next(short, roots[0])
 
     def keep_commit(self, ref: str, commit: str, parent: str) -> None:
         """Puts a new commit under a ref. A GitError may mean that `git gc` pruned some of it first."""
@@ -108,21 +128,28 @@ class Workspace:
         timeout: float,
         env: Mapping[str, str],
         also_writes: tuple[Path, ...] = (),
+        *,
+        is_check: bool = False,
     ) -> Exit:
         """Runs a command in the worktree. It raises if the job is cancelled, or the disk is full."""
         if context.cancel.requested:
             raise Cancelled
+        sandbox, asked = self.sandbox, self.temp / _ASKED_TASKS
+        if sandbox:
+            sandbox = replace(sandbox, network=self.settings.check_network or not is_check)
+            env = {**env, "LANES_FOLLOW_UPS": str(asked)}
+        writes = (self.worktree.path, self.temp, *self.support_paths, *also_writes)
         child = Child(
             argv=argv,
             env={**self.env, **env},
             directory=self.worktree.path,
             timeout=timeout,
-            access=Access(
-                trusted=False, writes=(self.worktree.path, self.temp, *self.support_paths, *also_writes)
-            ),
+            access=Access(trusted=False, writes=writes, sandbox=sandbox),
         )
         with self.log(log_name) as log:
             exit = supervise(child, log, cancel=context.cancel)
+        if sandbox and "LANES_HELD_OUT_DIR" not in env:  # Agents read the board, so those tests file nothing.
+            file_asked_tasks(asked, self.layout, env.get("LANES_TASK_ID", self.config.run_id), self.mask)
         if exit.stopped is Stopped.CANCELLED:
             raise Cancelled
         if not exit.ok:
@@ -140,23 +167,30 @@ class Workspace:
 
     def failure(self, gate: Gate, command: str, exit: Exit, log_name: str) -> Failure:
         summary = f"`{one_line(self.mask.text(command), 120)}` {exit.describe()}"
-        return Failure(
+        failure = Failure(
             gate=gate,
             summary=f"{summary}: {one_line(exit.last_line, 160)}" if exit.last_line else summary,
             output=exit.output[-_SHOWN_TO_A_REPAIR:],
             log=self.shown(log_name),
         )
+        return self.with_refusal(failure, exit)
+
+    def with_refusal(self, failure: Failure, exit: Exit) -> Failure:
+        """Adds what the sandbox refused, if the output shows that."""
+        is_check = failure.gate not in (Gate.SETUP, Gate.PRE_COMMIT, Gate.COMMIT_MSG, Gate.REGENERATE)
+        offline = is_check and not self.settings.check_network
+        hint = refusal_hint(self.settings, self.layout, exit.output, offline=offline)
+        if not hint or hint in failure.summary:
+            return failure
+        return replace(failure, summary=f"{failure.summary.rstrip('.')}. {hint}")
 
 
-def _temporary_folder(link: Path) -> Path:
+def _temporary_folder(link: Path, root: Callable[[], Path]) -> Path:
     """It is not beside the worktree, since a long path breaks sockets. A dead worker's folder is reused."""
     with suppress(OSError):
         folder = link.readlink()
         if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
             return folder
     remove(link)
-    too_long = len(os.path.realpath(tempfile.gettempdir())) > _LONGEST_TEMP and os.access("/tmp", os.W_OK)
-    link.symlink_to(
-        folder := Path(tempfile.mkdtemp(prefix="lanes-", dir="/tmp" if too_long else None)).resolve()
-    )
+    link.symlink_to(folder := Path(tempfile.mkdtemp(prefix="lanes-", dir=root())).resolve())
     return folder

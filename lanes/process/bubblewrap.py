@@ -26,6 +26,7 @@ _ALWAYS = (
     *("--cap-drop", "ALL"),  # root would keep them all
     *("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"),
 )
+_AS_ROOT = ("--ro-bind", "/proc/sys", "/proc/sys")  # root needs no capability to change the kernel's settings
 _LONGEST_SETTLING = 2.0
 _Stream = int | IO[bytes]
 
@@ -108,7 +109,14 @@ def start(
         stack.callback(os.close, report)
         on_failure.callback(os.close, status)
         files = _stand_ins(view, sandbox, stack)
-        argv = [bwrap, *_ALWAYS, *_mounts(view, files), "--json-status-fd", str(report)]
+        argv = [
+            bwrap,
+            *_ALWAYS,
+            *(_AS_ROOT if os.geteuid() == 0 else ()),
+            *_mounts(view, files),
+            "--json-status-fd",
+            str(report),
+        ]
         argv += ["--unshare-net"] * (not sandbox.network) + ["--die-with-parent"] * kill_strays
         try:
             monitor = Monitor(
@@ -132,7 +140,7 @@ def start(
 
 
 def _stand_ins(view: View, sandbox: Sandbox, stack: ExitStack) -> dict[str, int]:
-    """A descriptor with the new content of each hidden file. Many tools stop at a file that they cannot read."""
+    """A descriptor with new content for each hidden file. Many tools stop at one that they cannot read."""
     contents = {str(path): content for path, content in sandbox.replaced.items()}
     files = {}
     for path, mode in view.modes.items():

@@ -36,7 +36,7 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_anew(path: Path, data: bytes) -> None:
-    """For a folder that a confined program has had. Whatever it left under that name is not written through."""
+    """For a folder that a confined program has had. A link that it left there is not followed."""
     try:
         path.unlink(missing_ok=True)
     except (IsADirectoryError, PermissionError):

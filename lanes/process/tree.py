@@ -82,7 +82,14 @@ def kill_with_descendants(pid: int) -> None:
         _send(set(descendants), signal.SIGKILL)
 
 
-def end_tree(tag: str, leader: int | None = None, grace: float = 0, cancel: Cancel | None = None, *, leader_only_waits: bool = False) -> None:
+def end_tree(
+    tag: str,
+    leader: int | None = None,
+    grace: float = 0,
+    cancel: Cancel | None = None,
+    *,
+    leader_only_waits: bool = False,
+) -> None:
     """Sends TERM, and KILL after `grace` seconds, until no process of the tree is left.
 
     A leader that only waits for the real command gets no TERM, so that it can pass on that command's exit.

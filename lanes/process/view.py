@@ -1,6 +1,6 @@
 """Works out what one confined child sees of the file system.
 
-It is done for each child, since a credential or a cache may appear during a run. Paths are plain strings here,
+It is done for each child, since a credential or a cache may appear during a run. Paths are strings here,
 because pathlib would add milliseconds to every start.
 """
 
@@ -77,18 +77,18 @@ class _Rules:
 
     def cover(self, paths: Iterable[str], mode: Mode) -> None:
         for path in paths:
-            if os.access(path, os.F_OK) and (real := self._resolve(path)[0]) != "/":
-                if not real.startswith("/dev/"):  # A variable may name /dev/null.
-                    self.modes[real] = mode
+            real = self._resolve(path)[0] if os.access(path, os.F_OK) else "/"
+            if real != "/" and not real.startswith("/dev/"):  # A variable may name /dev/null.
+                self.modes[real] = mode
 
     def show(self, path: str, mode: Mode) -> None:
         if not os.access(path, os.F_OK):
             return
         real, links = self._resolve(path)
         # An earlier child may have made such a link, to have this one given whatever it points at.
-        if any(self._mode_of(os.path.dirname(link)) is Mode.WRITE for link in links):
-            if mode is Mode.WRITE or self._mode_of(real) is not Mode.WRITE:
-                return
+        doubtful = any(self._mode_of(os.path.dirname(link)) is Mode.WRITE for link in links)
+        if doubtful and (mode is Mode.WRITE or self._mode_of(real) is not Mode.WRITE):
+            return
         self._links |= links
         self.modes[real] = mode
 
@@ -120,7 +120,9 @@ class _Rules:
                 self.modes |= dict.fromkeys(reversed(between), Mode.WRITE)
             self.modes[path] = mode
         covered = (Mode.HIDE, Mode.PRIVATE)
-        return View(self.modes, {link: to for link, to in self._links.items() if self._mode_of(link) in covered})
+        return View(
+            self.modes, {link: to for link, to in self._links.items() if self._mode_of(link) in covered}
+        )
 
     def _nearest(self, path: str) -> str:
         return next((each for each in _upwards(path) if each in self.modes), "/")

@@ -43,6 +43,8 @@ def command_line(
             omits.append(f"[{key}]")
         elif key in SECRET:
             omits.append(f"--{_flag_name(key)}")
+        elif key == "sandbox_command" and value:
+            flags += _as_flags(key, shlex.join(value))
         elif variable := _as_variable(key, value):
             variables[f"LANES_{key.upper()}"] = variable
         else:

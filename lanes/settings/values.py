@@ -102,7 +102,9 @@ def read_variables(value: object) -> dict[str, str]:
 def inherited_variable(name: str) -> str:
     """The value of a variable that is only named, so that no file has to hold it."""
     if name not in os.environ:
-        raise BadValue(f"names {_shown(name)}, and there is no such variable or file. Export it, or take it out.")
+        raise BadValue(
+            f"names {_shown(name)}, and there is no such variable or file. Export it, or take it out."
+        )
     return os.environ[name]
 
 
@@ -242,7 +244,9 @@ def _agent_variables(value: object) -> dict[str, str]:
     if not isinstance(value, list):
         return read_variables(value)
     parts = (_text(entry).partition("=") for entry in value)
-    return read_variables({name: text if equals else inherited_variable(name) for name, equals, text in parts})
+    return read_variables(
+        {name: text if equals else inherited_variable(name) for name, equals, text in parts}
+    )
 
 
 _AGENT_READERS = {"command": read_command, "args": read_words, "env": _agent_variables}

@@ -19,6 +19,7 @@ from lanes.agents import catalog, probe
 from lanes.executors.ray import packs
 from lanes.executors.ray.bundle import Bundle, File, own_script
 from lanes.git.command import Git, join_paths, split_paths
+from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, RECEIVED_REFS, Work
@@ -101,6 +102,8 @@ class Mirror:
 
     def availability(self, bundle: Bundle) -> AgentAvailability:
         """Finds out which agents can start here. Call it once the mirror has the run's tip."""
+        require_sandbox_settings(bundle.config.settings, self.layout)
+        require_sandbox(bundle.config.settings, self.layout)
         if any(own_script(spec, bundle.checkout) for spec in bundle.specs.values()):
             with LockFile(self.home / "lock"):
                 self._git("read-tree", "--reset", "-u", bundle.tip)  # a script may use the files around it

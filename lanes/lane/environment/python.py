@@ -39,7 +39,7 @@ class Python:
 
     def isolate(self, context: JobContext) -> bool:
         """Puts an environment of the lane's own over the user's. True if it is new, and so empty."""
-        if self._in_use is False or (self._in_use and self._layer.exists()):
+        if self._in_use is False or (self._in_use and (self._layer / "base").exists()):
             return False
         path = [
             each for each in self._workspace.env["PATH"].split(os.pathsep) if not self._path_map.is_own(each)

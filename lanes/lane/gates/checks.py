@@ -14,11 +14,13 @@ from lanes.lane.gates.own_change import View, own_view
 from lanes.lane.gates.reruns import Settled, find_known_failures, retest, run_whole, with_lucky_passes
 from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.workspace import JobContext, Workspace
+from lanes.lane.worktree.leftovers import remove
 from lanes.model.attempts import Check, Failure, Gate, Phase, Verdict
 from lanes.model.globs import matcher
 from lanes.model.jobs import CheckJob, CheckResult
 from lanes.model.reports import Report, names_of, not_excused
 from lanes.model.text import safe_name
+from lanes.process.files import write_anew
 
 _KNOWN_NAMED = 10
 
@@ -100,6 +102,7 @@ class CheckRunner:
         if not (task_ids and workspace.settings.held_out_check):
             return None
         folder = workspace.temp / "held-out"
+        remove(folder)  # An earlier check may have left a link there.
         if workspace.site.held_out:
             _copy_held_out(Path(workspace.site.held_out), folder, task_ids)
         check = Check(command=workspace.settings.held_out_check)
@@ -142,13 +145,13 @@ class CheckRunner:
     def _variables(self, check: Check, view: View) -> dict[str, str]:
         job, temp = self._job, self._workspace.temp
         paths = filter(matcher(check.paths), view.paths) if check.paths else view.paths
-        (temp / "changed-files").write_text("".join(f"{path}\n" for path in paths), encoding="utf-8")
+        write_anew(temp / "changed-files", "".join(f"{path}\n" for path in paths).encode())
         env = {"CI": "1", "LANES_BASE_SHA": view.base, "LANES_CHANGED_FILES": str(temp / "changed-files")}
         owner = job.owners.get(check.task_id or "")
         if task_id := check.task_id or (job.task and job.task.id):
             env |= task_variables(task_id, owner.number if owner else job.number)
         if author := owner or job.work:
-            (temp / "response").write_text(author.response, encoding="utf-8", errors="replace")
+            write_anew(temp / "response", author.response.encode(errors="replace"))
             env["LANES_RESPONSE_FILE"] = str(temp / "response")
         return env
 

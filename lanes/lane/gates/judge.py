@@ -10,6 +10,7 @@ from lanes.agents.passes import AgentPass, run_pass
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.prompt import describe_task
+from lanes.lane.sandbox.policy import for_agent
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Gate, Phase, Verdict
@@ -51,6 +52,7 @@ def run_judge(workspace: Workspace, setup: Setup, context: JobContext, job: Judg
         max_turns=settings.max_turns,
         max_cost=settings.max_attempt_cost,
         read_only=True,
+        sandbox=for_agent(workspace.sandbox, job.agent_choice.spec),
     )
     with context.phase(Phase.JUDGE), workspace.log(log_name) as log:
         report = run_pass(request, log, context.cancel, context.act)

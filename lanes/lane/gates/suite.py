@@ -14,7 +14,7 @@ from lanes.model.attempts import Check, Failure, Gate
 from lanes.model.reports import Report, names_of, with_tests
 from lanes.model.text import one_line
 from lanes.process.child import shell
-from lanes.process.files import private_dir
+from lanes.process.files import is_plain_file, private_dir
 from lanes.process.supervisor import Exit
 from lanes.suites.commands import read_command
 from lanes.suites.reports import read_adapters, read_junit
@@ -84,7 +84,9 @@ class Suite:
             self.note(f"running only {names_of(tests)}")
         adapted, added = adapt(line, self.command, workspace.env, folder) if self._adapts else (line, {})
         before, timeout = self._own_reports(), workspace.settings.check_timeout
-        exit = workspace.run(self._context, shell(adapted), self.log_name, timeout, env | added)
+        exit = workspace.run(
+            self._context, shell(adapted), self.log_name, timeout, env | added, is_check=True
+        )
         readable = exit.stopped is None and exit.code >= 0 and not self._secret
         report = self._read(folder, before) if readable else None
         remove(folder)
@@ -103,9 +105,9 @@ class Suite:
 
     def _read(self, folder: Path, before: dict[Path, _Stamp]) -> Report | None:
         mask = self._workspace.mask.text
-        if adapters := sorted(folder.glob("*.json")):
+        if adapters := [file for file in sorted(folder.glob("*.json")) if is_plain_file(file, folder.parent)]:
             return read_adapters(adapters, mask)
-        if (folder / "junit.xml").exists():
+        if is_plain_file(folder / "junit.xml", folder.parent):
             return read_junit([folder / "junit.xml"], mask)
         return read_junit(
             [file for file, stamp in self._own_reports().items() if before.get(file) != stamp], mask
@@ -121,12 +123,21 @@ class Suite:
             failure = with_tests(failure, failed)
             command = one_line(self._workspace.mask.text(run.command), 120)
             failure = replace(failure, summary=f"{failure.summary} (`{command}`)")
-        return failure
+        return self._workspace.with_refusal(failure, run.exit)
 
     def _own_reports(self) -> dict[Path, _Stamp]:
-        stamps = {}
-        for file in sorted(self._workspace.worktree.path.glob(self.check.junit)) if self.check.junit else ():
+        stamps, top = {}, self._workspace.worktree.path
+        for file in sorted(top.glob(self.check.junit)) if self.check.junit else ():
             with suppress(OSError):
                 found = file.stat()
-                stamps[file] = found.st_ino, found.st_size, found.st_mtime_ns
+                if self._may_read(file):
+                    stamps[file] = found.st_ino, found.st_size, found.st_mtime_ns
         return stamps
+
+    def _may_read(self, file: Path) -> bool:
+        """A link may lead to a build folder elsewhere, but not from a sandbox to what that hides."""
+        workspace = self._workspace
+        if not workspace.sandbox:
+            return True
+        places = (workspace.worktree.path, workspace.temp, *workspace.sandbox.writes)
+        return file.is_file() and any(map(file.resolve().is_relative_to, places))

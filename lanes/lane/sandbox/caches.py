@@ -73,7 +73,7 @@ class Caches(NamedTuple):
 
 
 def find_caches(env: Mapping[str, str], home: Path, checkout: Path, spare: Path) -> Caches:
-    """A missing cache is made if its tool is installed. One that set-up may yet install is sent to `spare`."""
+    """A missing cache is made if its tool is installed. Any other goes to `spare`, where it can."""
     bases = {name: env.get(name, "").split(os.pathsep)[0] or usual for name, usual in _BASES.items()}
     found = Caches([Path(env[name]) for name in _ONLY_HONOURED if os.path.isabs(env.get(name, ""))], {})
     for cache in _CACHES:
@@ -92,7 +92,8 @@ def find_caches(env: Mapping[str, str], home: Path, checkout: Path, spare: Path)
 
 def _is_installed(cache: _Cache, env: Mapping[str, str], checkout: Path) -> bool:
     return any(
-        shutil.which(tool, path=env.get("PATH")) or (tool in _SIGNS and os.path.exists(checkout / _SIGNS[tool]))
+        shutil.which(tool, path=env.get("PATH"))
+        or (tool in _SIGNS and os.path.exists(checkout / _SIGNS[tool]))
         for tool in cache.tools.split()
     )
 

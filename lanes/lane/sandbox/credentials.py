@@ -44,7 +44,8 @@ _VARIABLES = (
 # A read-only mount does not keep anyone from connecting to a socket.
 _OF_THE_SYSTEM = ("/run", "/var/run", "/var/snap/lxd/common", "/var/lib/lxd", "/var/lib/incus")
 _SECRET_LINE = re.compile(
-    rb"(?im)^(?![ \t]*\[).*(?:_auth|token|password|secret|authident|extraheader|smtppass|\bpass)\"?[ \t]*[=:].*$"
+    rb"(?im)^(?![ \t]*\[).*"
+    rb"(?:_auth|token|password|secret|authident|extraheader|smtppass|\bpass)\"?[ \t]*[=:].*$"
     rb"|^.*_authtoken\" .*$"
 )
 _USER_IN_URL = re.compile(rb"(?<=://)(?:[^\s/@:]*:[^\s/@]+|[^\s/@]{20,})@")

@@ -1,4 +1,4 @@
-"""Files the tasks that a confined check, hook or set-up command asked for, since it cannot write the board."""
+"""Files the tasks that a confined check, hook or set-up command asked for: it cannot write the board."""
 
 from pathlib import Path
 

@@ -11,6 +11,6 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 
 def temporary_roots(checkout: Path, home: Path) -> tuple[Path, ...]:
-    """The folders that each child gets empty. A write to the home folder or the checkout has to fail instead."""
+    """The folders that each child gets empty. A write to the home or the checkout must fail instead."""
     roots = dict.fromkeys(Path(each).resolve() for each in (tempfile.gettempdir(), "/tmp", "/var/tmp"))
     return tuple(root for root in roots if root != home.resolve() and not root.is_relative_to(checkout))

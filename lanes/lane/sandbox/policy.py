@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 import lanes
 from lanes.lane.environment.secrets import is_secret_like
+from lanes.lane.sandbox.allowed import full_path, make_allowed
 from lanes.lane.sandbox.caches import find_caches
 from lanes.lane.sandbox.credentials import credential_paths, named_by_variables, without_tokens
-from lanes.lane.sandbox.allowed import full_path, make_allowed
 from lanes.lane.sandbox.places import home_of, temporary_roots
 from lanes.lane.site import worktrees_folder
 from lanes.model.agents import AgentSpec
@@ -39,9 +39,16 @@ def build_sandbox(
     hidden.add(worktrees_folder(layout).parent)  # The lanes of every repository, and a Ray node's mirrors.
     needed, roots = (home, home.resolve(), layout.checkout), temporary_roots(layout.checkout, home)
     return Sandbox(
-        writes=(*(path for path in caches.paths if not _holds(path, (*needed, *roots))), private_dir(spare), *allowed),
+        writes=(
+            *(path for path in caches.paths if not _holds(path, (*needed, *roots))),
+            private_dir(spare),
+            *allowed,
+        ),
         reads=(*reads, *_always_readable(layout, home), *_board_and_status(layout)),
-        hidden=(*(path for path in hidden if not _holds(path, (home, *roots))), *private_records(settings, layout)),
+        hidden=(
+            *(path for path in hidden if not _holds(path, (home, *roots))),
+            *private_records(settings, layout),
+        ),
         private=roots,
         replaced=replaced,
         withheld=withheld_variables(settings),
@@ -83,7 +90,10 @@ def private_records(settings: Settings, layout: Layout) -> Iterator[Path]:
     if settings.held_out_dir:
         yield layout.checkout / settings.held_out_dir
     if settings.output_dir:  # It may hold more than runs, as the home folder or /tmp does.
-        yield from (status.with_name("logs") for status in (layout.checkout / settings.output_dir).glob("*/status.json"))
+        yield from (
+            events.with_name("logs")
+            for events in (layout.checkout / settings.output_dir).glob("*/events.jsonl")
+        )
 
 
 def _board_and_status(layout: Layout) -> Iterator[Path]:

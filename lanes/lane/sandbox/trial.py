@@ -24,7 +24,8 @@ def require_sandbox_settings(settings: Settings, layout: Layout) -> None:
         require_sensible(settings, layout)
     elif not settings.check_network:
         raise LanesError(
-            "check_network = false needs the sandbox, which is off. Set sandbox = true, or check_network = true."
+            "check_network = false needs the sandbox, which is off. "
+            "Set sandbox = true, or check_network = true."
         )
 
 
@@ -39,7 +40,10 @@ def require_sandbox(settings: Settings, layout: Layout) -> None:
 def why_no_sandbox(sandbox: Sandbox) -> str | None:
     """The cause, and after a full stop the fix."""
     if not sandbox.wrapper and sys.platform != "linux":
-        return f"The sandbox needs bubblewrap, which runs only on Linux and WSL 2, and this is {sys.platform}. Run lanes in a Linux machine or container."
+        return (
+            f"The sandbox needs bubblewrap, which runs only on Linux and WSL 2, and this is {sys.platform}. "
+            "Run lanes in a Linux machine or container."
+        )
     if not sandbox.wrapper and not bubblewrap.program():
         return (
             "The sandbox needs bubblewrap, and bwrap is not on PATH. "
@@ -55,7 +59,11 @@ def why_no_sandbox(sandbox: Sandbox) -> str | None:
     try:
         done = capture(child)
     except SandboxError as error:
-        return str(error) if sandbox.wrapper else f"{str(error).replace('. ', ', ').rstrip('.')}. {_fix(str(error))}"
+        return (
+            str(error)
+            if sandbox.wrapper
+            else f"{str(error).replace('. ', ', ').rstrip('.')}. {_fix(str(error))}"
+        )
     except (OSError, TimedOut) as error:
         said = str(error) or f"it was still running after {_TIMEOUT} s"
     else:
@@ -63,7 +71,7 @@ def why_no_sandbox(sandbox: Sandbox) -> str | None:
             return None
         said = one_line(done.stderr.decode(errors="replace"), 300) or f"it exited {done.returncode}"
     if sandbox.wrapper:
-        return f"The sandbox_command did not run a trial command: {said}. It has to run the arguments that follow it."
+        return f"The sandbox_command did not run a trial command: {said}. It must run its arguments."
     return f"The sandbox cannot start: {said}. {_fix(said)}"
 
 
@@ -73,15 +81,15 @@ def _fix(said: str) -> str:
     if _kernel_setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         return (
             "AppArmor keeps it from user namespaces, as on Ubuntu 24.04. As root, write `profile bwrap "
-            f"{bubblewrap.program()} flags=(unconfined) {{ userns, }}` to /etc/apparmor.d/bwrap, under a line "
-            "`abi <abi/4.0>,`, and run: apparmor_parser -r /etc/apparmor.d/bwrap."
+            f"{bubblewrap.program()} flags=(unconfined) {{ userns, }}` to /etc/apparmor.d/bwrap, "
+            "under a line `abi <abi/4.0>,`, and run: apparmor_parser -r /etc/apparmor.d/bwrap."
         )
     for name, wanted in (("kernel/unprivileged_userns_clone", 1), ("user/max_user_namespaces", 15000)):
         if _kernel_setting(name) == "0":
             return f"User namespaces are off. As root, run: sysctl -w {name.replace('/', '.')}={wanted}."
     return (
-        "It needs user namespaces, which WSL 1 and most containers deny. Give a container --security-opt with "
-        "each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined."
+        "It needs user namespaces, which WSL 1 and most containers deny. Give a container "
+        "--security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined."
     )
 
 

@@ -36,7 +36,10 @@ class VerdictCache:
         # Without a sandbox nothing is added, so that the keys of earlier releases stay valid.
         confinement = (settings.sandbox_allow, settings.sandbox_command, settings.check_network)
         self._environment = _digest(
-            settings.setup, settings.env, [_stamp(path) for path in files], *(confinement if settings.sandbox else ())
+            settings.setup,
+            settings.env,
+            [_stamp(path) for path in files],
+            *(confinement if settings.sandbox else ()),
         )
         self._pending: dict[str, tuple[list[str], list[Verdict]]] = {}
 
