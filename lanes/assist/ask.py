@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from lanes.agents import catalog
 from lanes.agents.passes import AgentPass, run_pass
 from lanes.git.command import Git, without_git_variables
+from lanes.git.objects import Objects
 from lanes.lane.environment.secrets import find_secrets
+from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.process.cancel import Cancel
-from lanes.process.files import LockFile, private_dir
+from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
 from lanes.run.startup.repository import find_tip
 from lanes.settings.resolve import parse_mix
@@ -33,14 +35,17 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
     env = without_git_variables(os.environ) | settings.env | {"LANES_LANE_BOARD": str(layout.state)}
     mask = Mask(find_secrets(env | spec.env, (), git, commit))
     path = private_dir(layout.state / "questions") / f"{time.strftime('%Y%m%d_%H%M%S')}-{os.getpid()}.log"
-    with _worktree(layout, commit) as directory, CappedLog(path, settings.max_log_mb << 20, mask) as log:
+    with (
+        _worktree(layout, commit) as (directory, private),
+        CappedLog(path, settings.max_log_mb << 20, mask) as log,
+    ):
         request = AgentPass(
             spec=spec,
             model=catalog.model_for(spec, None),
             prompt=prompt,
             directory=directory,
             scratch=private_dir(directory.parent / "scratch"),
-            env=env | {"PWD": str(directory)},
+            env=env | private.variables | {"PWD": str(directory)},
             timeout=settings.timeout,
             idle_timeout=settings.idle_timeout,
             max_turns=settings.max_turns,
@@ -56,17 +61,15 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
 
 
 @contextmanager
-def _worktree(layout: Layout, commit: str) -> Iterator[Path]:
-    git = Git(layout.checkout)
+def _worktree(layout: Layout, commit: str) -> Iterator[tuple[Path, PrivateRepository]]:
+    """The user's repository is never told of it."""
     folder = Path(tempfile.mkdtemp(prefix="lanes-ask-")).resolve()
-    directory = folder / "question"
+    directory = private_dir(folder / "question")
     try:
-        with LockFile(layout.worktrees_lock):
-            git("worktree", "add", "--detach", "--no-checkout", str(directory), commit)
+        with closing(Objects(layout.git_dir)) as objects:
+            private = PrivateRepository(layout, directory, folder / "notes", objects, None, confined=False)
+            private.renew(commit, layout.git_dir, with_index=False)
         Git(directory)("reset", "--hard", "--quiet", "--no-recurse-submodules")
-        yield directory
+        yield directory, private
     finally:
-        # With its folder gone, git forgets the worktree whatever the agent did to it.
         shutil.rmtree(folder, ignore_errors=True)
-        with LockFile(layout.worktrees_lock):
-            git.run("worktree", "remove", "--force", "--force", str(directory))

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from lanes.model.errors import LanesError
-from lanes.process.child import AS_THE_USER, Child, Completed, TimedOut, capture
+from lanes.process.child import AS_THE_USER, Access, Child, Completed, TimedOut, capture
 from lanes.process.piped import PipedChild
 
 # Any other GIT_* variable, such as the GIT_DIR that a hook inherits, could aim git at the wrong repository.
@@ -89,15 +89,29 @@ def join_paths(paths: Sequence[str]) -> bytes:
 class Git:
     """Runs git in one directory, which is a worktree or, for plumbing commands, a git dir."""
 
-    def __init__(self, directory: Path, *, hooks: bool = False) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        hooks: bool = False,
+        settings: Iterable[str] = (),
+        access: Access = AS_THE_USER,
+    ) -> None:
+        """By default git runs as the user, since the filters and drivers of their configuration may write anywhere."""
+        self._access = access
         self.directory = directory
         self._argv = [git_program(), *(() if hooks else _QUIET_FLAGS)]
+        self._argv += (word for setting in settings for word in ("-c", setting))
         self._env = without_git_variables(os.environ) | {
             "GIT_OPTIONAL_LOCKS": "0",
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_LITERAL_PATHSPECS": "1",
             "LC_ALL": "C",
         }
+
+    def aim_at(self, git_dir: Path, worktree: Path) -> None:
+        """From now on git does not look for a `.git`, which another program may have written."""
+        self._env |= {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(worktree)}
 
     def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin, env=env)).rstrip("\n")
@@ -174,11 +188,10 @@ class Git:
         )
 
     def _child(self, args: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Child:
-        # git runs the filters and drivers of the user's own configuration, which may write anywhere.
         return Child(
             argv=[*self._argv, *args],
             env={**self._env, **env} if env else self._env,
             directory=self.directory,
             timeout=timeout,
-            access=AS_THE_USER,
+            access=self._access,
         )

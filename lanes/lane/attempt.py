@@ -54,8 +54,7 @@ class AttemptStarter:
             return Failure(gate=Gate.CONFLICT, summary=summary, paths=conflicts)
         self._setup.check_out(job.base, merged.tree)
         workspace.worktree.protect_index()
-        for path in stale:
-            workspace.worktree.git.run("checkout", job.base, "--", path)
+        workspace.worktree.take_files(job.base, stale)
         if context.cancel.requested:
             raise Cancelled
         return Begun(job, merged.tree, stale, time.time(), merged.kept_both), conflicts

@@ -1,6 +1,5 @@
 """The second half of an attempt: commit the files that the agent left, and apply the quick gates."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from lanes.lane.gates.quick import QuickGates
 from lanes.lane.journal import Begun
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
+from lanes.lane.worktree.private.commits import STASH_REFS
 from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import ATTEMPT_REFS, Failure, Gate, Verdict, Work, kept_both_verdict
@@ -63,7 +63,7 @@ class AttemptFinisher:
             if not report and job.progress.work and job.progress.work.paths:
                 work = job.progress.work  # Another task has landed the very same change.
             else:
-                failure = _no_change_failure(report, self._stashed(begun))
+                failure = _no_change_failure(report, snapshot)
         elif report and unchanged and job.progress.rejected:
             failure = job.progress.failure  # The judge has already refused exactly this work.
         elif not (failure or cancelled):
@@ -177,19 +177,10 @@ class AttemptFinisher:
             failure = replace(failure, summary=f"{failure.summary}. They are kept in {kept}")
         return verdicts, failure
 
-    def _stashed(self, begun: Begun) -> str | None:
-        """Finds a stash that a lane made on this base since the agent began, and leaves it there."""
-        entries = self._workspace.worktree.git.ask("stash", "list", "--format=%h %ct %P %gs") or ""
-        for line in entries.splitlines():
-            commit, made_at, parent, *_ = line.split()
-            if parent == begun.job.base and int(made_at) >= int(begun.at) and "(no branch)" in line:
-                return commit
-        return None
-
     def _follow_ups(self) -> str:
         path = Path(self._workspace.temp, FOLLOW_UPS)
         with suppress(OSError):
-            if os.path.isfile(path):
+            if path.is_file() and not path.is_symlink():
                 with path.open("rb") as file:
                     return self._workspace.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
         return ""
@@ -208,12 +199,14 @@ def _agent_failure(report: AgentReport, log: str) -> Failure | None:
     return Failure(gate=Gate.AGENT, summary=summary, log=log)
 
 
-def _no_change_failure(report: AgentReport | None, stash: str | None) -> Failure:
+def _no_change_failure(report: AgentReport | None, snapshot: Snapshot) -> Failure:
     summary = "The agent changed nothing"
     if report and (said := one_line(report.response, 200)):
         summary += f', and said "{said}"'
-    if stash:
-        summary += f". Its work may be in the stash: git stash apply {stash}"
+    if stash := next((commit for ref, commit in snapshot.commits if ref.startswith(STASH_REFS)), None):
+        summary += f". Its work may be in its stash: git stash apply {stash[:12]}"
+    elif snapshot.commits:
+        summary += f". Its work may be in a commit of its own: git show {snapshot.commits[0][1][:12]}"
     return Failure(gate=Gate.NO_CHANGE, summary=summary)
 
 

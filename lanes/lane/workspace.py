@@ -63,11 +63,15 @@ class Workspace:
         self.layout = layout_of(site)
         self.objects = Objects(self.layout.git_dir)
         path = Path(site.worktrees, worker_name(number))
-        self.worktree = Worktree(
-            self.layout, path, Leftovers(self.settings.keep, path.parent / "notes"), self.objects
-        )
+        leftovers = Leftovers(self.settings.keep, path.parent / "notes")
+        self.worktree = Worktree(self.layout, path, leftovers, self.objects, config.target, confined=False)
         self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp")
         self.env = lane_environment(config, self.layout, number, path, self.worktree.notes, self.temp)
+        self.env |= {
+            name: value
+            for name, value in self.worktree.private.variables.items()
+            if name not in self.settings.env
+        }
         self.mask = Mask(secret for secret, _ in site.secrets)
 
     def close(self) -> None:
@@ -78,11 +82,7 @@ class Workspace:
     @property
     def support_paths(self) -> tuple[Path, ...]:
         """What `pip install` and `git add` write outside the worktree, when they run in it."""
-        return (
-            self.worktree.notes / PYTHON_LAYER,
-            self.worktree.git_state.folder,
-            self.layout.git_dir / "objects",
-        )
+        return self.worktree.notes / PYTHON_LAYER, self.worktree.private.folder
 
     def keep_commit(self, ref: str, commit: str, parent: str) -> None:
         """Puts a new commit under a ref. A GitError may mean that `git gc` pruned some of it first."""
@@ -107,7 +107,6 @@ class Workspace:
         log_name: str,
         timeout: float,
         env: Mapping[str, str],
-        also_writes: tuple[Path, ...] = (),
     ) -> Exit:
         """Runs a command in the worktree. It raises if the job is cancelled, or the disk is full."""
         if context.cancel.requested:
@@ -117,9 +116,7 @@ class Workspace:
             env={**self.env, **env},
             directory=self.worktree.path,
             timeout=timeout,
-            access=Access(
-                trusted=False, writes=(self.worktree.path, self.temp, *self.support_paths, *also_writes)
-            ),
+            access=Access(trusted=False, writes=(self.worktree.path, self.temp, *self.support_paths)),
         )
         with self.log(log_name) as log:
             exit = supervise(child, log, cancel=context.cancel)

@@ -13,6 +13,7 @@ from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.discover import find_layout
+from lanes.lane.worktree.registration import remove_broken_worktrees
 from lanes.model.errors import LanesError
 from lanes.model.events import RunFinished, StopReason
 from lanes.model.settings import SETTINGS_FILE
@@ -76,8 +77,8 @@ def throwaway_repository(keep: Path | None) -> Iterator[DemoRepository]:
         try:
             yield repository
         finally:
-            for worktree in sorted(Path(temporary).glob("lanes/*/*/.git")) if keep else ():
-                repository.git.run("worktree", "remove", "--force", "--force", str(worktree.parent))
+            if keep:
+                remove_broken_worktrees(repository.layout, *Path(temporary).resolve().glob("lanes/*/*"))
 
 
 @contextmanager

@@ -70,9 +70,11 @@ class Setup:
         with context.phase(Phase.SETUP):
             self._save(_Done(made=self._done.made, copies=copies))
             workspace.worktree.scanner.remove_empty_folders()
+            workspace.worktree.private.forget_setup()
             workspace.worktree.protect_index()
             failure = self._run(context)
-            ignore_what_was_made(workspace.worktree.path)
+            workspace.worktree.private.remember_setup()
+            ignore_what_was_made(workspace.worktree.git, workspace.worktree.scanner.access)
             scan = workspace.worktree.scanner.scan()
             empty = [f"{folder}." for folder in workspace.worktree.scanner.empty_folders()]
             workspace.worktree.leftovers.remember((*scan.untracked, *scan.ignored, *empty))
@@ -93,7 +95,9 @@ class Setup:
         worktree = self._workspace.worktree
         worktree.check_out(commit, tree)
         before = self._submodules
-        self._submodules = fill_submodules(worktree.path, self._workspace.layout.checkout)
+        self._submodules = fill_submodules(
+            worktree.git, self._workspace.layout.checkout, worktree.scanner.access
+        )
         for path in set(before) - set(self._submodules):
             remove(worktree.path / path / ".git")
             worktree.git.run("clean", "-ffdxq", "--", path)

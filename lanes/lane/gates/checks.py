@@ -65,9 +65,11 @@ class CheckRunner:
         if view.head != job.commit:
             self._workspace.keep_commit("HEAD", view.base, job.base)
             self._workspace.keep_commit("HEAD", view.head, view.base)
+            git_state.lend()
         settled = retest(suite, job.tests, 1, job.flaky) if is_retest else self._run_whole(suite)
         if view.head != job.commit:
             git_state.set_ref("HEAD", job.commit)
+            git_state.lend()
         # In a retest job, a build step's failed tests are not those that were asked about.
         self._reproducible = settled.reproducible if is_retest or not job.tests else ()
         self._can_retest |= suite.can_retest(settled.run)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,15 +11,16 @@ from msgspec.structs import replace
 from lanes.git.command import Git, join_paths, split_paths
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
+from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.private.files import read_file
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 from lanes.process.child import shell
-from lanes.process.files import LockFile
+from lanes.process.files import write_whole
 from lanes.process.supervisor import Exit
 
 _PLAIN_TASK = Task(id="task-1", title="Update the docs")
-_STASH_FILES = ("refs/stash", "logs/refs/stash", "packed-refs", "reftable")
 _OR_SKIP = "or skip the hooks with `commit_hooks = false`. No task was charged"
 
 
@@ -28,13 +29,9 @@ class CommitHooks:
         self._workspace = workspace
         self._listed: dict[Gate, list[str]] = {}
 
-    @cached_property
-    def _folder(self) -> Path:
-        """Do not read this before set-up has run, since set-up may be what installs the hooks."""
-        top = self._workspace.worktree.path
-        named = Git(top, hooks=True)("rev-parse", "--git-path", "hooks")
-        # husky's are in an ignored folder, which only the user's checkout may have.
-        return top / named if (top / named).is_dir() else self._workspace.layout.checkout / named
+    def _file(self, hook: Gate) -> Path:
+        worktree = self._workspace.worktree
+        return worktree.private.hook_file(hook, worktree.git_state.folder)
 
     def has(self, hook: Gate) -> bool:
         return self._workspace.settings.commit_hooks and bool(self._commands(hook))
@@ -45,9 +42,11 @@ class CommitHooks:
     def check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""
         file = self._workspace.temp / "COMMIT_EDITMSG"
-        file.write_text(message, encoding="utf-8", errors="replace")
+        remove(file)
+        write_whole(file, message.encode(errors="replace"))
         failure = self.run(context, Gate.COMMIT_MSG, str(file))
-        edited = file.read_text(encoding="utf-8", errors="replace")
+        left = read_file(file)
+        edited = left.content.decode(errors="replace").replace("\r\n", "\n") if left else ""
         trailers = message.rstrip("\n").rpartition("\n\n")[2].split("\n")
         return edited if all(trailer in edited for trailer in trailers) else message, failure
 
@@ -94,7 +93,7 @@ class CommitHooks:
     def _require_pre_commit(self, context: JobContext) -> None:
         """Runs it once a lane. With nothing staged it may well fail, so it only has to start and end."""
         proof = self._workspace.worktree.notes / "pre-commit-ran"
-        file, commands = self._folder / "pre-commit", join_paths(self._commands(Gate.PRE_COMMIT))
+        file, commands = self._file(Gate.PRE_COMMIT), join_paths(self._commands(Gate.PRE_COMMIT))
         with suppress(OSError):
             changed_at = file.stat().st_mtime if file.exists() else 0
             if proof.stat().st_mtime >= changed_at and proof.read_bytes() == commands:
@@ -114,7 +113,7 @@ class CommitHooks:
         """Starts the hook as git would, but not through `git hook run`.
 
         In a linked worktree git exports GIT_DIR to its hooks. That aims every git command of the hook at the
-        user's repository, so that a test's `git init` in a temporary folder would make it bare.
+        lane's repository, so that a test's `git init` in a temporary folder would make it bare.
         """
         workspace, log_name = self._workspace, _log_name(context, hook)
         env = {
@@ -123,17 +122,12 @@ class CommitHooks:
             "GIT_EXEC_PATH": self._exec_path,
             "PATH": f"{self._exec_path}{os.pathsep}{workspace.env['PATH']}",
         }
-        with ExitStack() as stack:
-            stash: tuple[Path, ...] = ()
-            if hook is Gate.PRE_COMMIT and self._may_stash():
-                stack.enter_context(LockFile(workspace.layout.state / "stash.lock"))
-                stash = tuple(workspace.layout.git_dir / name for name in _STASH_FILES)
-            for command in self._commands(hook) or ["true"]:  # It may just have been removed.
-                # The shell also runs a script that has no #! line, as git does.
-                argv = [*shell(f'{command} "$@"'), hook, *args]
-                exit = workspace.run(context, argv, log_name, workspace.settings.check_timeout, env, stash)
-                if not exit.ok:
-                    break
+        for command in self._commands(hook) or ["true"]:  # It may just have been removed.
+            # The shell also runs a script that has no #! line, as git does.
+            argv = [*shell(f'{command} "$@"'), hook, *args]
+            exit = workspace.run(context, argv, log_name, workspace.settings.check_timeout, env)
+            if not exit.ok:
+                break
         return exit
 
     @cached_property
@@ -142,19 +136,29 @@ class CommitHooks:
         return self._workspace.worktree.git("--exec-path")
 
     def _commands(self, hook: Gate) -> list[str]:
-        file = self._folder / hook
-        own = [f"exec {shlex.quote(str(file))}"] if os.access(file, os.X_OK) else []
+        file = self._file(hook)
+        # One that set-up installed is put back before it runs, whatever an agent did to it.
+        is_there = os.access(file, os.X_OK) or self._workspace.worktree.private.has_hook(file)
+        own = [f"exec {shlex.quote(str(file))}"] if is_there else []
         if not self._config:
             return own
         return [] if self._config.get(f"hook.{hook}.enabled") == "false" else [*self._configured(hook), *own]
 
     @cached_property
+    def _git(self) -> Git:
+        """Do not read this before set-up has run, since set-up may be what installs the hooks."""
+        worktree = self._workspace.worktree
+        git = Git(worktree.path, settings=worktree.private.hook_settings())
+        git.aim_at(worktree.git_state.folder, worktree.path)
+        return git
+
+    @cached_property
     def _config(self) -> dict[str, str]:
-        return self._workspace.worktree.git.config(r"hook\..+\.(event|enabled)")
+        return self._git.config(r"hook\..+\.(event|enabled)")
 
     def _configured(self, hook: Gate) -> list[str]:
         """The `hook.NAME.command` settings that git 2.54 and later run before the hook's file."""
-        git = self._workspace.worktree.git
+        git = self._git
         if hook not in self._listed:
             # An older git refuses this command. A disabled hook is listed under a name that has no setting.
             names = split_paths(git.run("hook", "list", "-z", hook).stdout)
@@ -162,14 +166,6 @@ class CommitHooks:
                 filter(None, (git.ask("config", f"hook.{name}.command") for name in names))
             )
         return self._listed[hook]
-
-    def _may_stash(self) -> bool:
-        """All worktrees share one stash, and lint-staged takes the newest entry for its own."""
-        files = (self._folder / "pre-commit", self._folder.parent / "pre-commit")
-        text = b"".join(file.read_bytes() for file in files if file.is_file())
-        text += join_paths(self._configured(Gate.PRE_COMMIT))
-        in_node = (self._workspace.worktree.path / "node_modules/lint-staged").exists()
-        return in_node or any(word in text for word in (b"stash", b"lint-staged", b"lefthook"))
 
     def _failure(self, context: JobContext, hook: Gate, exit: Exit) -> Failure | None:
         return (

@@ -15,7 +15,7 @@ _OPTIONS = ("--force", "--force", "--detach", "--no-checkout", "--lock", "--reas
 
 
 def register(layout: Layout, top: Path, head: str, scratch: Path) -> bytes:
-    """Gives `top` a new git dir with no index, and leaves its files alone. Returns its new link."""
+    """Gives `top` a new git dir with no index, and leaves it alone. Returns a link to that."""
     draft = scratch / top.name  # git only adds a folder that is empty.
     with LockFile(layout.worktrees_lock):
         _remove_git_dirs(layout, (top, draft))
@@ -23,7 +23,7 @@ def register(layout: Layout, top: Path, head: str, scratch: Path) -> bytes:
         settings = (*NO_REFLOG, "-c", "worktree.useRelativePaths=false")
         Git(layout.git_dir)(*settings, "--git-dir=.", "worktree", "add", *_OPTIONS, str(draft), head)
         link = (draft / ".git").read_bytes()
-        write_link(top, link)
+        top.mkdir(parents=True, exist_ok=True)
         (linked_folder(top, link) / "gitdir").write_bytes(bytes(top / ".git") + b"\n")
         remove(draft)
     return link

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from lanes.git.command import Git, GitError, split_paths
 from lanes.lane.worktree.leftovers import Leftovers, open_up, remove_with_empty_parents
+from lanes.lane.worktree.submodules import edited_submodules
+from lanes.process.child import AS_THE_USER
 
-_STATUS = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
+_STATUS = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames")
 
 
 class Scan(NamedTuple):
@@ -26,6 +28,7 @@ class Scanner:
         self._git = git
         self._top = git.directory
         self._leftovers = leftovers
+        self.access = AS_THE_USER  # With which git may enter a submodule.
 
     def scan(self) -> Scan:
         scan = Scan([], [], [], [])
@@ -36,15 +39,27 @@ class Scanner:
             "?": scan.untracked,
             "!": scan.ignored,
         }
-        done = self._git.run("status", *_STATUS)
+        status = ("status", *_STATUS, f"--ignore-submodules={'dirty' if self.access.sandbox else 'none'}")
+        done = self._git.run(*status)
         if b"Permission denied" in done.stderr:  # git only warns, and leaves out the changes in that folder.
             open_up(self._top)
-            done = self._git.run("status", *_STATUS)
+            done = self._git.run(*status)
         if done.returncode:
             raise GitError(["status"], done.stderr.decode(errors="replace"))
         for line in split_paths(done.stdout):
             lists.get(line[1], []).append(line[3:])
+        if self.access.sandbox:
+            scan.modified.extend(set(edited_submodules(self._git, self.access)).difference(scan.modified))
         return scan
+
+    def also_ignoring(self, scan: Scan, rules: bytes) -> Scan:
+        if not (rules and scan.untracked):
+            return scan
+        options = (f"--exclude={os.fsdecode(rule)}" for rule in rules.splitlines() if rule[:1] not in b"#")
+        listing = self._git.run("ls-files", "-z", "--others", "--ignored", *options).stdout
+        hidden = set(split_paths(listing)).intersection(scan.untracked)
+        untracked = [path for path in scan.untracked if path not in hidden]
+        return scan._replace(untracked=untracked, ignored=[*scan.ignored, *sorted(hidden)])
 
     def clean(self, scan: Scan, sparing: Collection[str] = ()) -> None:
         """Removes the untracked and ignored files, except for `sparing` and those that stay between tasks."""

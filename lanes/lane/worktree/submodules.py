@@ -1,19 +1,24 @@
-"""Gives a lane the submodules that the user's checkout has, from the user's own clones."""
+"""Gives a lane the submodules that the user's checkout has, from the user's own clones.
+
+A program in the lane can configure a submodule's repository, so git runs there with no more than its rights.
+"""
 
 import os
 from pathlib import Path
 
 from lanes.git.command import Git, split_paths
 from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.private.config import no_push
 from lanes.model.errors import LanesError
 from lanes.model.globs import literal
+from lanes.process.child import Access
 
 
-def pinned(top: Path) -> dict[str, str]:
+def pinned(top: Path, git: Git | None = None) -> dict[str, str]:
     """Each submodule's path, with the commit that the index wants there."""
     if not os.path.exists(top / ".gitmodules"):
         return {}
-    git = Git(top)
+    git = git or Git(top)
     declared = git.run("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$").stdout
     paths = [entry.partition("\n")[2] for entry in split_paths(declared)]
     entries = split_paths(git.run("ls-files", "-z", "--stage", "--", *paths).stdout) if paths else []
@@ -24,18 +29,23 @@ def is_filled(folder: Path) -> bool:
     return os.path.exists(folder / ".git")
 
 
-def fill_submodules(top: Path, source: Path) -> list[str]:
+def fill_submodules(outer: Git, source: Path, access: Access) -> list[str]:
     """Returns their paths. `git submodule update` would use the network, and edit the user's config."""
-    wanted = pinned(top)
+    top = outer.directory
+    wanted = pinned(top, outer)
     for path, commit in wanted.items():
         folder, original = top / path, source / path
         if not is_filled(folder):
             if not is_filled(original):
                 continue
             remove(folder)
-            clone = ("clone", "-q", "--shared", "--no-checkout", "--", str(original), str(folder))
-            Git(top)("-c", "protocol.file.allow=always", *clone)
-        git = Git(folder)
+            settings = (
+                f"--config={os.fsdecode(name)}={os.fsdecode(value or b'')}"
+                for name, value in no_push([b"origin"])
+            )
+            clone = ("clone", "-q", "--shared", "--no-checkout", *settings, "--", str(original), str(folder))
+            Git(top, access=access)("-c", "protocol.file.allow=always", *clone)
+        git = Git(folder, access=access)
         checkout = ("checkout", "-q", "--force", "--detach", commit)
         if git.ask(*checkout) is None:
             git.run("fetch", "-q", "origin", commit)  # A shallow original cannot share its objects.
@@ -45,17 +55,24 @@ def fill_submodules(top: Path, source: Path) -> list[str]:
                     "Run: git submodule update --recursive"
                 )
         git("clean", "-ffdq")
-        fill_submodules(folder, original)
+        fill_submodules(git, original, access)
     return list(wanted)
 
 
-def ignore_what_was_made(top: Path) -> None:
+def edited_submodules(outer: Git, access: Access) -> list[str]:
+    status = ("status", "--porcelain", "-unormal", "--ignore-submodules=none")
+    filled = (path for path in pinned(outer.directory, outer) if is_filled(outer.directory / path))
+    return [path for path in filled if Git(outer.directory / path, access=access).ask(*status) != ""]
+
+
+def ignore_what_was_made(outer: Git, access: Access) -> None:
     """What `setup` built inside a submodule stays, and is no task's change to it."""
-    for folder in filter(is_filled, (top / path for path in pinned(top))):
-        git = Git(folder)
+    for folder in filter(is_filled, (outer.directory / path for path in pinned(outer.directory, outer))):
+        git = Git(folder, access=access)
         made = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
-        exclude = folder / git("rev-parse", "--git-path", "info/exclude")
-        exclude.parent.mkdir(exist_ok=True)
-        with exclude.open("ab") as file:
-            file.writelines(os.fsencode(f"\n{literal(path)}") for path in made)
-        ignore_what_was_made(folder)
+        exclude = (folder / git("rev-parse", "--git-path", "info/exclude")).resolve()
+        if not access.sandbox or any(map(exclude.is_relative_to, access.writes)):
+            exclude.parent.mkdir(exist_ok=True)
+            with exclude.open("ab") as file:
+                file.writelines(os.fsencode(f"\n{literal(path)}") for path in made)
+        ignore_what_was_made(git, access)

@@ -22,9 +22,9 @@ from lanes.lane.worktree.git_state import GitState, Staged
 from lanes.lane.worktree.ignored_source import IgnoredSource, added_text, find_ignored_source
 from lanes.lane.worktree.kept_files import bring_back, keep
 from lanes.lane.worktree.leftovers import Leftovers, open_up, own_folder, remove, remove_with_empty_parents
+from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.lane.worktree.quick_tree import QuickTree
 from lanes.lane.worktree.scan import Scan, Scanner
-from lanes.model.attempts import HEAD_REFS
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 
@@ -38,15 +38,26 @@ class Snapshot(NamedTuple):
     refused: list[str]  # The files that cannot be committed, each with the reason.
     ignored: list[str]  # New source that an ignore rule hides.
     maybe_generated: tuple[str, ...] = ()  # Those of the ignored files that may not be source after all.
+    commits: tuple[tuple[str, str], ...] = ()  # The agent's own, each with the ref that keeps it.
 
 
 class Worktree:
-    def __init__(self, layout: Layout, path: Path, leftovers: Leftovers, objects: Objects) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        path: Path,
+        leftovers: Leftovers,
+        objects: Objects,
+        target: str | None,
+        *,
+        confined: bool,
+    ) -> None:
         self.path = path
         self.notes = own_folder(own_folder(path.parent / "notes") / path.name)  # For lanes' files about it.
-        self.git = Git(path)
+        self.git = Git(path, settings=["core.splitIndex=false"])  # One file is all that the lane is lent.
+        self.private = PrivateRepository(layout, path, self.notes, objects, target, confined=confined)
         self.leftovers = leftovers
-        self.git_state = GitState(layout, self.git, self.notes)
+        self.git_state = GitState(layout, self.git, self.notes, self.private)
         self.scanner = Scanner(self.git, leftovers)
         self._git_dir = layout.git_dir
         self._objects = objects
@@ -104,7 +115,12 @@ class Worktree:
         """Call this before any other program runs in the worktree."""
         self._stage()
         self._dirty, self._staged = True, Staged()
-        self.git_state.save_index()
+        self.git_state.lend()
+
+    def take_files(self, commit: str, paths: tuple[str, ...]) -> None:
+        """Call this right after `protect_index`. They count as changes, like those of another program."""
+        for path in paths:
+            self.git.run("checkout", commit, "--", path, env={"GIT_INDEX_FILE": str(self.private.index)})
 
     def snapshot(
         self,
@@ -123,15 +139,16 @@ class Worktree:
         """
         self._tree = None
         self._require_folder(head)
+        rules = self.private.own_ignore_rules()
         if head == self._head:
-            staged = self.git_state.restore(head, tree, HEAD_REFS + attempt_id)
+            staged = self.git_state.take_back(head, tree, attempt_id)
         else:  # Another worker began this attempt, or an earlier try failed.
             tree, staged = self._rebuild(head, tree, attempt_id)
             staged = self._staged.plus(staged)
         self._staged = staged
         for path in staged.untracked:
             remove_with_empty_parents(self.path, path)
-        scan = self.scanner.scan()
+        scan = self.scanner.also_ignoring(self.scanner.scan(), rules)
         new = self._work_among([*(() if tracked_only else scan.untracked), *staged.added], tree)
         edits = self._edits.find(tree, scan, staged, new, largest)
         faults = {path: self._fault(path, largest) for path in (*edits.modified, *edits.renamed, *new)}
@@ -152,7 +169,8 @@ class Worktree:
         self._head, self._tree, self._dirty = head, tree if quick else made, not takes_all
         self._unstaged = (quick, added) if quick else None
         shown = [os.fsencode(path).decode(errors="replace") for path in ignored]
-        return Snapshot(made, [f"{path} {fault}" for path, fault in refused.items()], shown, doubtful)
+        reasons = [f"{path} {fault}" for path, fault in refused.items()]
+        return Snapshot(made, reasons, shown, doubtful, tuple(staged.commits))
 
     def note_check_output(self) -> None:
         """Call this after the checks have run on the unchanged target."""
@@ -200,13 +218,13 @@ class Worktree:
         for folder in (self.aside(attempt_id), self.ignored_folder(attempt_id)):
             bring_back(folder, self.path)  # An earlier try may have moved them already.
         try:
-            return tree, self.git_state.rebuild(head, tree, HEAD_REFS + attempt_id)
+            return tree, self.git_state.rebuild(head, tree, attempt_id)
         except GitError as error:
             if error.killed:
                 raise
         # The tree is damaged. The files differ from the base by the saved work too, which comes to the same.
         tree = self._objects.tree_of(head)
-        return tree, self.git_state.rebuild(head, tree, HEAD_REFS + attempt_id)
+        return tree, self.git_state.rebuild(head, tree, attempt_id)
 
     def _through_index(self, tree: str, added: list[str], deleted: list[str], edits: Edits) -> str:
         modes = {path: wanted for path, wanted in edits.executable.items() if (self.path / path).is_file()}

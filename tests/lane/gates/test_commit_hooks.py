@@ -55,20 +55,21 @@ def test_a_pre_commit_that_cannot_run_is_found_before_paying(project, body):
     assert project.landed() == ["a"]
 
 
-def test_hooks_that_stash_take_turns_and_leave_the_users_stash(project):
+def test_hooks_that_stash_at_the_same_time_keep_their_own_work_and_leave_the_users_stash(project):
     project.write({"README": "mine\n"})
     project.git("stash", "-q")
     before = project.git("stash", "list", "--format=%H")
     hook(
         project,
         "pre-commit",
-        "git diff --cached --quiet && exit\nmkdir $SCRATCH/turn || exit\n"
-        "git stash -q && sleep 0.1 && git stash pop -q --index && rmdir $SCRATCH/turn",
+        "git diff --cached --quiet && exit\ngit stash -q && touch $SCRATCH/stashed-$LANES_LANE\n"
+        "until [ $(ls $SCRATCH/stashed-* | wc -l) = 4 ]; do sleep 0.02; done; git stash pop -q --index",
     )
     project.agent(AGENT, "repairs = 0")
     project.board(*({"id": name} for name in "abcd"))
     project.lanes("run")
     assert project.git("stash", "list", "--format=%H") == before
+    assert project.git("log", "-n4", "--format=", "--name-only").split() == project.landed()[::-1]
 
 
 @pytest.mark.parametrize("name", ["pre-commit", "commit-msg"])

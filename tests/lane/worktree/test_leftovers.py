@@ -1,5 +1,6 @@
 """What a lane keeps between tasks, and what it takes for a task's work."""
 
+import re
 import stat
 from pathlib import Path
 
@@ -132,7 +133,7 @@ def test_the_files_are_the_result_whatever_the_agent_did_to_git(project):
         "swaps": ["folder", "folder/inner", "run.sh", "swap", "swap/inner"],
         "last": ["last"],
     }
-    assert project.lines("status") == ["## HEAD (no branch)"]
+    assert project.lines("status") == ["## lane-1"]
     assert '"bad\\377"' in project.git("ls-tree", "--name-only", "main")
     assert not [event for event in project.events("notice") if "died" in event["text"]]
     assert "rebase" not in project.git("show", "main:last")
@@ -168,7 +169,8 @@ def test_a_deleted_lane_is_no_work_and_a_stash_is_named(project):
     for name in ("itself", "state"):
         assert (tasks[name]["status"], tasks[name]["attempts"]) == ("in_progress", 0)
         assert "folder was deleted" in tasks[name]["reason"]
-    assert f"git stash apply {project.git('rev-parse', '--short', 'stash')}" in tasks["stashes"]["reason"]
+    project.git(*re.search(r"git (stash apply \w+)", tasks["stashes"]["reason"])[1].split())
+    assert (project.path / "work").exists()
     assert project.landed() == ["after"]
     assert project.git("show", "main:after").split() == ["README", "after", "made"]
 
