@@ -71,11 +71,17 @@ class Workspace:
         self.layout = layout_of(site)
         self.objects = Objects(self.layout.git_dir)
         path = Path(site.worktrees, worker_name(number))
+        leftovers = Leftovers(self.settings.keep, path.parent / "notes")
         self.worktree = Worktree(
-            self.layout, path, Leftovers(self.settings.keep, path.parent / "notes"), self.objects
+            self.layout, path, leftovers, self.objects, config.target, confined=self.settings.sandbox
         )
         self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp", self._temporary_root)
         self.env = lane_environment(config, self.layout, number, path, self.worktree.notes, self.temp)
+        self.env |= {
+            name: value
+            for name, value in self.worktree.private.variables.items()
+            if name not in self.settings.env
+        }
         self.mask = Mask(secret for secret, _ in site.secrets)
         notes = self.worktree.notes
         self.sandbox = build_sandbox(self.settings, self.layout, notes / _SPARE_CACHES, reads=(notes,))
@@ -88,12 +94,8 @@ class Workspace:
     @property
     def support_paths(self) -> tuple[Path, ...]:
         """What `pip install` and `git add` write outside the worktree, when they run in it."""
-        return (
-            self.worktree.notes / PYTHON_LAYER,
-            self.worktree.notes / _SPARE_CACHES,
-            self.worktree.git_state.folder,
-            self.layout.git_dir / "objects",
-        )
+        notes = self.worktree.notes
+        return notes / PYTHON_LAYER, notes / _SPARE_CACHES, self.worktree.private.folder
 
     def _temporary_root(self) -> Path:
         """A sandbox hides the other lanes' temporary folders only in a place that it makes private."""
@@ -127,7 +129,6 @@ class Workspace:
         log_name: str,
         timeout: float,
         env: Mapping[str, str],
-        also_writes: tuple[Path, ...] = (),
         *,
         is_check: bool = False,
     ) -> Exit:
@@ -138,7 +139,7 @@ class Workspace:
         if sandbox:
             sandbox = replace(sandbox, network=self.settings.check_network or not is_check)
             env = {**env, "LANES_FOLLOW_UPS": str(asked)}
-        writes = (self.worktree.path, self.temp, *self.support_paths, *also_writes)
+        writes = (self.worktree.path, self.temp, *self.support_paths)
         child = Child(
             argv=argv,
             env={**self.env, **env},
