@@ -3,6 +3,7 @@
 Run it from the top of the checkout: python -m benchmarks.targets [ROW]...
 """
 
+import operator
 import subprocess
 import sys
 import tempfile
@@ -89,6 +90,27 @@ def large_tree(scale: float) -> Iterator[Figure | Comparison]:
     yield Figure("Against the bare-git loop, after it", steady / bare.tasks_per_hour, "x", "≥", 2)
     yield from _overhead(lanes)
     yield comparison
+
+
+def sandbox(scale: float) -> Iterator[Figure]:
+    """200 instant tasks, 2,000 files, one lane, with the sandbox off and on in turn; the medians of 5 rounds.
+
+    With one lane, all that the sandbox adds to a task is in the wall time.
+    """
+    scripted = Workload(tasks=scaled(200, scale)).scripted_tasks()
+    times: dict[str, list[float]] = {"--no-sandbox": [], "--sandbox": []}
+    for _ in range(scaled(5, scale)):
+        for flag, found in times.items():
+            with open_scratch_repo() as repo:
+                repo.fill(scaled(2000, scale))
+                measured = drain_scripted(repo, scripted, 1, flag)
+            if len(measured.landings) != len(scripted):
+                raise LanesError(f"Not every task landed with {flag}.")
+            found.append((max(measured.landings.values()) - measured.warm_at) / len(scripted) * 1000)
+    off, on = times.values()
+    yield Figure("A task, without the sandbox", median(off), " ms")
+    yield Figure("A task, in the sandbox", median(on), " ms")
+    yield Figure("The sandbox adds", median(map(operator.sub, on, off)), " ms", "≤", 15)
 
 
 def _beside_bare_git(tasks: int, files: int) -> Comparison:
@@ -229,6 +251,7 @@ ROWS: tuple[Benchmark, ...] = (
     graph,
     instant,
     large_tree,
+    sandbox,
     large_board,
     large_file,
     many_lanes,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lanes.agents import probe
 from lanes.assist.findings import Finding, refusal
 from lanes.assist.lane_test import try_a_lane
+from lanes.assist.sandbox_test import try_the_sandbox
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
@@ -34,7 +35,7 @@ from lanes.settings.resolve import load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
 # Without these there is no commit or configuration from which to make a lane.
-_NEEDED_FOR_A_LANE = {"run", "git", "identity", "target", "settings"}
+_NEEDED_FOR_A_LANE = {"run", "git", "identity", "target", "settings", "sandbox"}
 
 
 def examine(layout: Layout, settings: Settings, *, quick: bool = False) -> Iterator[Finding]:
@@ -81,6 +82,7 @@ def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
     except LanesError as error:
         yield refusal("settings", error)
         return
+    yield from try_the_sandbox(layout, settings)
     yield from _signing(startup)
     yield from _board(startup)
     yield from _checkout(git, layout, config)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import textwrap
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -9,9 +10,11 @@ from msgspec import Struct
 from lanes.agents.catalog import BUILT_IN, resolve
 from lanes.assist.projects import Recipe, lints_commit_messages, recognise
 from lanes.git.command import Git, split_paths
+from lanes.lane.sandbox.trial import why_no_sandbox
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE
+from lanes.process.child import Sandbox
 from lanes.settings.resolve import DEFAULT_LANES, FILE_VERSION, parse_mix
 
 _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local", ".npmrc")
@@ -24,6 +27,7 @@ class Survey(Struct, frozen=True):
     service: str
     copy: list[str]
     conventional_commits: bool
+    no_sandbox: str | None  # why it cannot start here
 
     def warnings(self) -> list[str]:
         found = [
@@ -58,6 +62,7 @@ def survey(layout: Layout, service: str | None = None) -> Survey:
         service=service or next(iter(installed or BUILT_IN)),
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
         conventional_commits=lints_commit_messages(layout.checkout, tracked),
+        no_sandbox=why_no_sandbox(Sandbox()),
     )
 
 
@@ -106,6 +111,15 @@ def _render(surveyed: Survey) -> str:
     if surveyed.conventional_commits:
         lines += ["# To suit the project's commit linter.", 'commit_message = "chore: {title_lower}"']
     lines += ["# Paths that no task may change.", _entry("protect", (), "tests/acceptance/**")]
+    lines += ["", "# Confines agents, set-up, checks and commit hooks to their lane."]
+    if surveyed.no_sandbox:
+        lines += [f"# {line}" for line in textwrap.wrap(surveyed.no_sandbox, 100)] + ["# sandbox = true"]
+    else:
+        lines += [
+            "sandbox = true",
+            "# More paths that they may write.",
+            _entry("sandbox_allow", (), "~/.cache/tool"),
+        ]
     return "\n".join(lines) + "\n"
 
 

@@ -24,7 +24,7 @@ from lanes.model.layout import Layout
 from lanes.model.reports import names_of
 from lanes.model.workers import Worker
 from lanes.process.cancel import Cancel
-from lanes.process.files import private_dir
+from lanes.process.files import is_plain_file, private_dir, write_anew
 from lanes.report.wording import counted, duration
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|c|cc|cpp|rb|java|kt|cs|php|swift|exs?)$")
@@ -134,7 +134,7 @@ class _LaneTest:
         names = filter(_SOURCE.search, split_paths(worktree.git.raw("ls-files", "-z")))
         named = " ".join(check.command for check in self._checks)
         files = (worktree.path / name for name in names if not (_HARNESS.search(name) or name in named))
-        if not (sources := [file for file in files if file.is_file() and not file.is_symlink()]):
+        if not (sources := [file for file in files if is_plain_file(file, worktree.path)]):
             return
         for file in sources:
             file.write_bytes(_SYNTAX_ERROR)
@@ -155,7 +155,7 @@ class _LaneTest:
         return not run.exit.ok and set(run.failed) != self._known[check]
 
     def _suite(self, check: Check, log_name: str) -> Suite:
-        (changed := self._workspace.temp / "changed-files").touch()
+        write_anew(changed := self._workspace.temp / "changed-files", b"")
         env = {"CI": "1", "LANES_BASE_SHA": self._tip, "LANES_CHANGED_FILES": str(changed)}
         return Suite(self._workspace, self._context, check, env, log_name)
 

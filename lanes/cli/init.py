@@ -32,6 +32,7 @@ def init_command(task: str | None, subagent: str | None, skills: bool | None) ->
     if write_settings(layout, surveyed):
         kinds = " and ".join(recipe.kind for recipe in surveyed.recipes) or "a project of no known kind"
         say(f"Wrote {SETTINGS_FILE} for {kinds}, with {surveyed.service} as the agent.")
+        say("The sandbox is off: the file says why." if surveyed.no_sandbox else "The sandbox is on.")
         for warning in surveyed.warnings():
             warn(warning)
     else:

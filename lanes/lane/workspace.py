@@ -84,7 +84,9 @@ class Workspace:
         }
         self.mask = Mask(secret for secret, _ in site.secrets)
         notes = self.worktree.notes
-        self.sandbox = build_sandbox(self.settings, self.layout, notes / _SPARE_CACHES, reads=(notes,))
+        self.sandbox = build_sandbox(
+            self.settings, self.layout, notes / _SPARE_CACHES, (notes,), config.hidden
+        )
 
     def close(self) -> None:
         self.worktree.close()

@@ -20,6 +20,7 @@ class LaneConfig(Struct, frozen=True, kw_only=True):
     protected: tuple[str, ...] = ()  # patterns
     copied: tuple[str, ...] = ()  # the files that `copy` names
     own_files: tuple[str, ...] = ()  # write-back edits these, so a task's change to them is dropped
+    hidden: tuple[str, ...] = ()  # the run's own private files, for a node that shares its disk
 
 
 class Site(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from lanes.agents import catalog
 from lanes.executors.ray.wire import Agents, Start
 from lanes.git.command import Git
+from lanes.lane.sandbox.policy import private_records
 from lanes.model.agents import AgentSpec
 from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig
@@ -63,6 +64,8 @@ def gather(start: Start) -> Bundle:
     layout, settings = start.layout, start.config.settings
     git = Git(layout.checkout)
     config = start.config if settings.ray_copy else replace(start.config, copied=())
+    if settings.sandbox:
+        config = replace(config, hidden=tuple(map(str, private_records(settings, layout))))
     listing = git.ask("config", "-z", "--get-regexp", _CONFIG) or ""
     git_config = [entry.partition("\n")[::2] for entry in listing.split("\0") if entry]
     scripts = filter(None, (own_script(spec, str(layout.checkout)) for spec in start.agents.specs.values()))

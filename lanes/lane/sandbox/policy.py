@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,7 +22,11 @@ from lanes.process.files import private_dir
 
 
 def build_sandbox(
-    settings: Settings, layout: Layout, spare: Path, reads: tuple[Path, ...] = ()
+    settings: Settings,
+    layout: Layout,
+    spare: Path,
+    reads: tuple[Path, ...] = (),
+    also_hidden: Iterable[str] = (),
 ) -> Sandbox | None:
     """`spare` is a folder for the caches that the home folder lacks. `reads` are the lane's own places."""
     if not settings.sandbox:
@@ -32,7 +36,7 @@ def build_sandbox(
     caches = find_caches(env, home, layout.checkout, spare)
     allowed = make_allowed(settings, layout)
     replaced = without_tokens(env, home, layout.checkout)
-    hidden = {*credential_paths(env, home), *replaced}
+    hidden = {*credential_paths(env, home), *replaced, *map(Path, also_hidden)}
     if settings.env:  # It may give the lanes another home folder, and the user's is to be hidden too.
         hidden.update(credential_paths(os.environ, home_of(os.environ)))
     hidden.update(path for spec in settings.agents.values() for path in named_by_variables(spec.env))
