@@ -24,7 +24,7 @@ from lanes.model.errors import LanesError
 from lanes.model.jobs import Activity, LaneConfig, Site
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.process.child import Access, Child
+from lanes.process.child import Access, Child, Sandbox
 from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
 from lanes.process.supervisor import Exit, Stopped, supervise
@@ -83,10 +83,10 @@ class Workspace:
             if name not in self.settings.env
         }
         self.mask = Mask(secret for secret, _ in site.secrets)
-        notes = self.worktree.notes
-        self.sandbox = build_sandbox(
-            self.settings, self.layout, notes / _SPARE_CACHES, (notes,), config.hidden
-        )
+        spare = self.worktree.notes / _SPARE_CACHES
+        self.sandbox = build_sandbox(self.settings, self.layout, spare, self.support_paths, config.hidden)
+        if self.sandbox:
+            self.worktree.scanner.access = self._access(self.sandbox)
 
     def close(self) -> None:
         self.worktree.close()
@@ -98,6 +98,11 @@ class Workspace:
         """What `pip install` and `git add` write outside the worktree, when they run in it."""
         notes = self.worktree.notes
         return notes / PYTHON_LAYER, notes / _SPARE_CACHES, self.worktree.private.folder
+
+    def _access(self, sandbox: Sandbox | None) -> Access:
+        return Access(
+            trusted=False, writes=(self.worktree.path, self.temp, *self.support_paths), sandbox=sandbox
+        )
 
     def _temporary_root(self) -> Path:
         """A sandbox hides the other lanes' temporary folders only in a place that it makes private."""
@@ -141,13 +146,12 @@ class Workspace:
         if sandbox:
             sandbox = replace(sandbox, network=self.settings.check_network or not is_check)
             env = {**env, "LANES_FOLLOW_UPS": str(asked)}
-        writes = (self.worktree.path, self.temp, *self.support_paths)
         child = Child(
             argv=argv,
             env={**self.env, **env},
             directory=self.worktree.path,
             timeout=timeout,
-            access=Access(trusted=False, writes=writes, sandbox=sandbox),
+            access=self._access(sandbox),
         )
         with self.log(log_name) as log:
             exit = supervise(child, log, cancel=context.cancel)

@@ -40,10 +40,12 @@ def view_of(child: Child, sandbox: Sandbox) -> View:
     for path in child.env.get("PATH", "").split(os.pathsep):
         if path.startswith("/run/"):  # NixOS and fnm keep programs there.
             rules.show(path, Mode.READ)
-    for path in map(str, (*sandbox.reads, child.directory)):
+    for path in map(str, sandbox.reads):
         rules.show(path, Mode.READ)
     for path in sorted(map(str, (*sandbox.writes, *child.access.writes)), key=len):
         rules.show(path, Mode.WRITE)
+    if rules.mode_of(os.path.realpath(child.directory)) is not Mode.WRITE:
+        rules.show(str(child.directory), Mode.READ)
     for path in map(str, child.access.read_only):
         rules.show(path, Mode.READ)
     return rules.finish()
@@ -86,8 +88,8 @@ class _Rules:
             return
         real, links = self._resolve(path)
         # An earlier child may have made such a link, to have this one given whatever it points at.
-        doubtful = any(self._mode_of(os.path.dirname(link)) is Mode.WRITE for link in links)
-        if doubtful and (mode is Mode.WRITE or self._mode_of(real) is not Mode.WRITE):
+        doubtful = any(self.mode_of(os.path.dirname(link)) is Mode.WRITE for link in links)
+        if doubtful and (mode is Mode.WRITE or self.mode_of(real) is not Mode.WRITE):
             return
         self._links |= links
         self.modes[real] = mode
@@ -95,7 +97,7 @@ class _Rules:
     def show_needed(self, path: str) -> None:
         """Shows the whole entry of the private folder, since a program needs the files around it."""
         real, links = self._resolve(path)
-        if any(self._mode_of(os.path.dirname(link)) is Mode.HIDE for link in links):
+        if any(self.mode_of(os.path.dirname(link)) is Mode.HIDE for link in links):
             return
         for each in (*links, real):
             root = self._nearest(each)
@@ -121,13 +123,13 @@ class _Rules:
             self.modes[path] = mode
         covered = (Mode.HIDE, Mode.PRIVATE)
         return View(
-            self.modes, {link: to for link, to in self._links.items() if self._mode_of(link) in covered}
+            self.modes, {link: to for link, to in self._links.items() if self.mode_of(link) in covered}
         )
 
     def _nearest(self, path: str) -> str:
         return next((each for each in _upwards(path) if each in self.modes), "/")
 
-    def _mode_of(self, path: str) -> Mode:
+    def mode_of(self, path: str) -> Mode:
         return self.modes.get(self._nearest(path), Mode.READ)
 
     def _resolve(self, path: str) -> tuple[str, dict[str, str]]:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from lanes.model.layout import Layout
+
 _IN_HOME = (
     *(".ssh", ".gnupg", ".password-store", ".pki", ".Xauthority", ".1password", ".vault-token"),
     *(".aws", ".azure", ".kube", ".oci", ".boto", ".s3cfg", ".gsutil", ".fly", ".pulumi/credentials.json"),
@@ -70,14 +72,15 @@ def named_by_variables(env: Mapping[str, str]) -> Iterator[Path]:
         yield from map(Path, paths)
 
 
-def without_tokens(env: Mapping[str, str], home: Path, checkout: Path) -> dict[Path, bytes]:
+def without_tokens(env: Mapping[str, str], home: Path, layout: Layout) -> dict[Path, bytes]:
     """Settings files that tools need, by real path, with their tokens taken out. Most have none."""
     config = home / env.get("XDG_CONFIG_HOME", ".config")
     given = ("GIT_CONFIG_GLOBAL", "npm_config_userconfig", "NPM_CONFIG_USERCONFIG", "PIP_CONFIG_FILE")
     files = (
         *(home / name for name in (".gitconfig", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pip/pip.conf")),
         *(config / name for name in ("git/config", "pip/pip.conf", "uv/uv.toml", "pnpm/rc")),
-        *(checkout / env[name] for name in given if env.get(name)),
+        *(layout.checkout / env[name] for name in given if env.get(name)),
+        *_submodule_settings(layout.git_dir / "modules"),
     )
     cleaned = {}
     for file in filter(os.path.isfile, files):
@@ -86,6 +89,13 @@ def without_tokens(env: Mapping[str, str], home: Path, checkout: Path) -> dict[P
             if (clean := _SECRET_LINE.sub(_unless_a_reference, _USER_IN_URL.sub(b"", text))) != text:
                 cleaned[file.resolve()] = clean
     return cleaned
+
+
+def _submodule_settings(modules: Path) -> Iterator[Path]:
+    for folder, inner, files in os.walk(modules):
+        if "config" in files:
+            inner[:] = [name for name in inner if name == "modules"]
+            yield Path(folder, "config")
 
 
 def _unless_a_reference(line: re.Match[bytes]) -> bytes:

@@ -35,7 +35,7 @@ def build_sandbox(
     home = home_of(env)
     caches = find_caches(env, home, layout.checkout, spare)
     allowed = make_allowed(settings, layout)
-    replaced = without_tokens(env, home, layout.checkout)
+    replaced = without_tokens(env, home, layout)
     hidden = {*credential_paths(env, home), *replaced, *map(Path, also_hidden)}
     if settings.env:  # It may give the lanes another home folder, and the user's is to be hidden too.
         hidden.update(credential_paths(os.environ, home_of(os.environ)))

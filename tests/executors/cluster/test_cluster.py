@@ -11,6 +11,7 @@ import pytest
 from lanes.executors.ray.release import release
 from tests.executors.cluster.cluster import until
 from tests.executors.stories import Lifeline, attempts, mixed_board, script_agent
+from tests.lane.sandbox.probes import needs_sandbox, put, trying, worked
 from tests.project import Project
 
 pytestmark = pytest.mark.cluster
@@ -57,7 +58,7 @@ def test_the_compose_services_drain_a_board_to_the_same_tree_as_local_lanes(clus
 
 def test_a_node_has_its_own_agents_and_keys_and_gets_only_what_it_needs(cluster, remote):
     name = max(cluster.workers)
-    (cluster.home(name) / "bin").mkdir()
+    (cluster.home(name) / "bin").mkdir(exist_ok=True)
     (cluster.home(name) / "bin/rare").write_text("#!/bin/sh\nenv; ls -a; touch $LANES_TASK_ID\n")
     (cluster.home(name) / "bin/rare").chmod(0o755)
     (remote.path / "large").write_bytes(os.urandom(10 << 20))
@@ -171,3 +172,31 @@ def test_a_machine_outside_the_cluster_is_told_how_to_join(cluster, project):
     done = cluster.machine("outsider").run(["lanes", "run"], cluster.env("lanes") | project.env, project.path)
 
     assert done.returncode == 1 and "ray start --address head:6379 --num-cpus 0" in done.stderr
+
+
+@needs_sandbox
+def test_each_node_confines_its_lanes_and_one_that_cannot_is_refused(cluster, remote):
+    able, unable = min(cluster.workers), max(cluster.workers)
+    put(cluster.home(able), {".ssh/id": "made-up"})
+    put(cluster.home(unable), {"bin/bwrap": "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n"})
+    (cluster.home(unable) / "bin/bwrap").chmod(0o755)
+    tries = {
+        "own": "touch work $TMPDIR/x && git status",
+        "home": "touch ~/new",
+        "key": "cat ~/.ssh/id",
+        "variable": 'test -n "$NODE_API_KEY"',
+        "held-out": "find ~ -name secret.sh | grep .",
+    }
+    remote.write({"held/secret.sh": "test -e work"})
+    settings = {"sandbox": True, "sandbox_allow": [str(remote.scratch)], "service": "script"}
+    settings |= {"held_out_dir": "held", "held_out_check": "sh $LANES_HELD_OUT_DIR/secret.sh"}
+    command = json.dumps(["sh", "-c", f"SCRATCH={remote.scratch}\n{trying(tries, 'agent')}"])
+    run = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    remote.write({"lanes.toml": f"[run]\n{run}[agents.script]\ncommand = {command}\n"})
+    remote.board({"id": "a"})
+    try:
+        said = " ".join(remote.lanes("run", "-j", 1).stdout.split())
+    finally:
+        (cluster.home(unable) / "bin/bwrap").unlink()
+    assert f"{unable} gets no lane: The sandbox cannot start" in said
+    assert (remote.landed(), worked(remote, "agent", tries)) == (["a"], {"own"})
