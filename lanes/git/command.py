@@ -97,7 +97,7 @@ class Git:
         settings: Iterable[str] = (),
         access: Access = AS_THE_USER,
     ) -> None:
-        """By default git runs as the user, since the filters and drivers of their configuration may write anywhere."""
+        """git runs as the user by default, since their filters and merge drivers may write anywhere."""
         self._access = access
         self.directory = directory
         self._argv = [git_program(), *(() if hooks else _QUIET_FLAGS)]

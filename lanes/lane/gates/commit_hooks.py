@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.git.command import Git, join_paths, split_paths
+from lanes.lane.gates.hook_trials import lacks_a_program, why_it_cannot_pass
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
@@ -91,21 +92,23 @@ class CommitHooks:
         return bool(self._workspace.worktree.git.ask("log", "-n1", "--format=%H", "--grep=^Lanes-Task: "))
 
     def _require_pre_commit(self, context: JobContext) -> None:
-        """Runs it once a lane. With nothing staged it may well fail, so it only has to start and end."""
-        proof = self._workspace.worktree.notes / "pre-commit-ran"
+        """Tries it once a lane, and again when it changes."""
+        workspace = self._workspace
+        proof = workspace.worktree.notes / "pre-commit-tried"
         file, commands = self._file(Gate.PRE_COMMIT), join_paths(self._commands(Gate.PRE_COMMIT))
         with suppress(OSError):
             changed_at = file.stat().st_mtime if file.exists() else 0
             if proof.stat().st_mtime >= changed_at and proof.read_bytes() == commands:
                 return
-        self._workspace.worktree.protect_index()
-        exit = self._run(context, Gate.PRE_COMMIT)
-        if (exit.stopped or exit.code in (126, 127)) and (
-            failure := self._failure(context, Gate.PRE_COMMIT, exit)
-        ):
+        exit = why_it_cannot_pass(workspace, lambda: self._run(context, Gate.PRE_COMMIT))
+        if exit and (failure := self._failure(context, Gate.PRE_COMMIT, exit)):
+            if lacks_a_program(exit) or exit.stopped:
+                fault, fix = "cannot run in a lane", "Give the lanes what it lacks with `setup`"
+            else:
+                fault = "refuses every commit in a lane, even your newest and one that adds a text file"
+                fix = "Give it what it lacks with `setup` or `copy`, use --allow-red if a task mends it"
             raise LanesError(
-                f"Your pre-commit hook cannot run in a lane: {failure.summary}. Give the lanes what it "
-                f"lacks with `setup`, {_OR_SKIP}. Log: {failure.log}"
+                f"Your pre-commit hook {fault}: {failure.summary}. {fix}, {_OR_SKIP}. Log: {failure.log}"
             )
         proof.write_bytes(commands)
 

@@ -69,6 +69,11 @@ class Worktree:
         self._staged = Staged()  # A second try at a snapshot no longer finds the agent's index.
         self._dirty = False  # Whether another program may have changed the files.
 
+    @property
+    def head(self) -> str:
+        assert self._head
+        return self._head
+
     def close(self) -> None:
         self.git_state.close()
         self._quick.close()

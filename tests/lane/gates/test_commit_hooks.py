@@ -44,7 +44,9 @@ def test_pre_commit_may_format_or_refuse_also_from_an_ignored_folder(project):
     assert "pre-commit" in project.tasks()["bad"]["reason"]
 
 
-@pytest.mark.parametrize("body", ["no-such-linter", "sleep 600"])
+@pytest.mark.parametrize(
+    "body", ["no-such-linter", "sleep 600", "git diff --cached --name-only | xargs -r .tools/lint"]
+)
 def test_a_pre_commit_that_cannot_run_is_found_before_paying(project, body):
     hook(project, "pre-commit", body)
     project.agent(AGENT, "check_timeout = 1")
@@ -55,6 +57,35 @@ def test_a_pre_commit_that_cannot_run_is_found_before_paying(project, body):
     assert project.landed() == ["a"]
 
 
+def test_a_pre_commit_that_refuses_everything_is_found_before_paying(project):
+    hook(project, "pre-commit", "test -e mended || { echo unhappy; exit 1; }")
+    project.agent(AGENT)
+    project.board({"id": "mended"})
+    assert "refuses every commit in a lane" in said(project.lanes("run", code=1))
+    assert not project.lines("paid")
+    project.lanes("run", "--allow-red")
+    assert project.landed() == ["mended"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "git diff --cached --name-only | grep -qx CHANGES",
+        "! git diff --cached --quiet && ! git diff --cached | grep -q '^+untidy'",
+        "git symbolic-ref --short HEAD | grep -q '^feature/AB-12'",
+    ],
+)
+def test_a_strict_pre_commit_that_a_task_can_satisfy_stops_nothing(project, rule):
+    project.commit({"CHANGES": ""})
+    project.commit({"old": "untidy\n"})
+    project.git("switch", "-qc", "feature/AB-12")
+    hook(project, "pre-commit", rule)
+    project.agent("echo a >> CHANGES", "repairs = 0")
+    project.board({"id": "a"})
+    project.lanes("run")
+    assert project.git("show", "--format=", "--name-only") == "CHANGES"
+
+
 def test_hooks_that_stash_at_the_same_time_keep_their_own_work_and_leave_the_users_stash(project):
     project.write({"README": "mine\n"})
     project.git("stash", "-q")
@@ -62,7 +93,7 @@ def test_hooks_that_stash_at_the_same_time_keep_their_own_work_and_leave_the_use
     hook(
         project,
         "pre-commit",
-        "git diff --cached --quiet && exit\ngit stash -q && touch $SCRATCH/stashed-$LANES_LANE\n"
+        "ls | grep -qx '[a-d]' || exit 0\ngit stash -q && touch $SCRATCH/stashed-$LANES_LANE\n"
         "until [ $(ls $SCRATCH/stashed-* | wc -l) = 4 ]; do sleep 0.02; done; git stash pop -q --index",
     )
     project.agent(AGENT, "repairs = 0")
@@ -96,7 +127,7 @@ def test_a_hook_needs_no_first_line_and_finds_the_scripts_of_git(project):
     project.agent(AGENT)
     project.board({"id": "a"})
     project.lanes("run")
-    assert project.lines("seen") == ["a"]
+    assert project.lines("seen") == ["README", "a"]  # The newest commit is tried first.
 
 
 @needs_git(2, 54)

@@ -128,7 +128,8 @@ class PrivateRepository:
             return
         self._refs.close()
         self._refs.refresh()
-        make_equal(self.folder, self._plan(head, source), _HOLDS_COMMITS)
+        all_but_refs = {name: file for name, file in self._plan(head, source).items() if name[:5] != "refs/"}
+        make_equal(self.folder, all_but_refs | {"refs": None}, _HOLDS_COMMITS)
         git = Git(self.folder.parent)
         git.aim_at(self.index.parent, self._top)
         try:
