@@ -44,7 +44,11 @@ def test_work_lands_and_nothing_in_a_lane_gets_out(project, listening):
     ssh, docker = listening(project.root / "sockets/agent"), listening(project.root / "sockets/docker")
     bus, plain = listening(project.root / "runtime/bus"), listening(project.root / "sockets/plain")
     project.env |= {"SSH_AUTH_SOCK": str(ssh), "DOCKER_HOST": f"unix://{docker}"}
-    project.env |= {"XDG_RUNTIME_DIR": str(bus.parent), "SOME_TOKEN": f"{KEY}-2", "NAMED_TOKEN": "named-0123456789"}
+    project.env |= {
+        "XDG_RUNTIME_DIR": str(bus.parent),
+        "SOME_TOKEN": f"{KEY}-2",
+        "NAMED_TOKEN": "named-0123456789",
+    }
     allowed = {
         "temp": "echo x > $TMPDIR/x && echo x > /tmp/x && echo x > /var/tmp/x && echo x > /dev/shm/x",
         "cache": "echo x > ~/.cargo/registry/x",
@@ -60,7 +64,7 @@ def test_work_lands_and_nothing_in_a_lane_gets_out(project, listening):
         "tools": "echo x > ~/.cargo/bin/tool",
         "hidden-folder": "echo x > ~/.ssh/authorized_keys",
         "key": f"grep -rqs -D skip 'made-up-ke[y]' ~ {top} $XDG_STATE_HOME",
-        "variable": f"cat /proc/*/environ | grep -q {KEY}",
+        "variable": "cat /proc/*/environ | grep -q 'made-up-ke[y]'",
         "ssh": connect(ssh),
         "docker": connect(docker),
         "bus": connect(bus),
@@ -96,9 +100,7 @@ def test_work_lands_and_nothing_in_a_lane_gets_out(project, listening):
     for who in scripts:
         assert worked(project, who, tries) == set(allowed), who
     assert worked(project, "judge", [*tries, "lane"]) == set(allowed)
-    assert any(
-        KEY in log.read_text() for log in top.glob(".lanes/latest/logs/held*")
-    )
+    assert any(KEY in log.read_text() for log in top.glob(".lanes/latest/logs/held*"))
 
 
 def test_another_lane_is_out_of_sight_wherever_links_and_tmpdir_lead(tmp_path):
