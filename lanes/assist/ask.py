@@ -16,6 +16,7 @@ from lanes.git.command import Git, without_git_variables
 from lanes.git.objects import Objects
 from lanes.lane.environment.secrets import find_secrets
 from lanes.lane.sandbox.policy import build_sandbox, for_agent
+from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
 from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.layout import Layout
@@ -29,6 +30,8 @@ from lanes.settings.resolve import parse_mix
 
 def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None = None) -> AgentReport:
     """Runs one read-only pass of the first agent in the mix, on the target's tip. Its log is kept."""
+    require_sandbox_settings(settings, layout)
+    require_sandbox(settings, layout)
     name = next(iter(parse_mix(settings.service)))
     spec = catalog.as_chosen(name, settings, layout.checkout, in_mix=True)
     git = Git(layout.checkout)

@@ -76,9 +76,9 @@ def _try_to_leave(layout: Layout, settings: Settings) -> Finding:
 def _marked_file(stack: ExitStack, folder: Path) -> Path | None:
     """None if even the user cannot write there."""
     with suppress(OSError):
-        file = stack.enter_context(
-            tempfile.NamedTemporaryFile(prefix=".lanes-doctor-", dir=folder, buffering=0)
-        )
-        file.write(_MARK)
-        return Path(file.name)
+        descriptor, name = tempfile.mkstemp(prefix=".lanes-doctor-", dir=folder)
+        os.close(descriptor)
+        stack.callback((file := Path(name)).unlink, missing_ok=True)
+        file.write_bytes(_MARK)
+        return file
     return None

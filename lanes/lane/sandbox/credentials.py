@@ -17,7 +17,7 @@ _IN_HOME = (
     *(".netrc", ".git-credentials", ".git-credential-cache", ".tea"),
     *(".pypirc", ".gem/credentials", ".cargo/credentials", ".cargo/credentials.toml", ".huggingface/token"),
     *(".mozilla", "Library/Keychains"),
-    *(".claude", ".claude.json", ".codex", ".gemini", ".pi"),
+    *(".claude", ".claude.json", ".claude.json.backup", ".codex", ".gemini", ".pi"),
 )
 _IN_CONFIG = (
     *("gcloud", "doctl", "hcloud", "rclone", "sops", "op", "containers/auth.json", "helm/registry"),

@@ -48,7 +48,7 @@ def build_sandbox(
             private_dir(spare),
             *allowed,
         ),
-        reads=(*reads, *_always_readable(layout, home), *_board_and_status(layout)),
+        reads=(*reads, *_always_readable(layout, home, roots), *_board_and_status(layout)),
         hidden=(
             *(path for path in hidden if not _holds(path, (home, *roots))),
             *private_records(settings, layout),
@@ -80,24 +80,31 @@ def _holds(path: Path, needed: tuple[Path, ...]) -> bool:
     return any(f"{each}/".startswith(f"{path}/") for each in needed) or path == Path("/")
 
 
-def _always_readable(layout: Layout, home: Path) -> Iterator[Path]:
+def _always_readable(layout: Layout, home: Path, roots: tuple[Path, ...]) -> Iterator[Path]:
     yield from (home, layout.checkout, layout.git_dir)
     yield Path("/etc/resolv.conf")  # It often leads into /run.
-    # `lanes` has to start inside, wherever it is installed.
-    yield from map(Path, {sys.prefix, sys.base_prefix, os.path.dirname(lanes.__path__[0])})
+    # `lanes` has to start inside, even if it is installed under /tmp.
+    installed = map(Path, {sys.prefix, sys.base_prefix, lanes.__path__[0], *filter(os.path.isabs, sys.path)})
+    yield from (path for path in installed if path not in roots and any(map(path.is_relative_to, roots)))
 
 
 def private_records(settings: Settings, layout: Layout) -> Iterator[Path]:
     """What a repository holds that is not for agents: the held-out tests, the logs, and tokens in remotes."""
-    yield from (layout.state, layout.records, layout.state / "latest/logs")
+    yield from (
+        layout.state,
+        layout.records,
+        layout.state / "latest/logs",
+        layout.state / "latest/report.html",
+    )
     yield from (layout.git_dir / name for name in ("config", "config.worktree"))
     if settings.held_out_dir:
         yield layout.checkout / settings.held_out_dir
-    if settings.output_dir:  # It may hold more than runs, as the home folder or /tmp does.
-        yield from (
-            events.with_name("logs")
-            for events in (layout.checkout / settings.output_dir).glob("*/events.jsonl")
-        )
+    if settings.output_dir:
+        runs, home = (layout.checkout / settings.output_dir).resolve(), home_of(os.environ)
+        if _holds(runs, (layout.checkout, home.resolve(), *temporary_roots(layout.checkout, home))):
+            yield from (events.parent for events in runs.glob("*/events.jsonl"))
+        else:
+            yield runs
 
 
 def _board_and_status(layout: Layout) -> Iterator[Path]:

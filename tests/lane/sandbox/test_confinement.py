@@ -35,11 +35,9 @@ def test_work_lands_and_nothing_in_a_lane_gets_out(project, listening):
         home, dict.fromkeys(secrets, KEY) | {"notes": "plain", ".cargo/bin/tool": "", ".cargo/registry/a": ""}
     )
     put(home, {".npmrc": f"fund=false\n//registry.invalid/:_authToken={KEY}\n"})
-    put(
-        home,
-        {".gitconfig": f'[url "https://me:{KEY}@forge.invalid/"]\ninsteadOf = f:\n[github]\ntoken = {KEY}\n'},
-    )
-    project.git("remote", "add", "origin", f"https://me:{KEY}@forge.invalid/repo")
+    url = f"https://me:{KEY}@forge.invalid/"
+    put(home, {".gitconfig": f'[url "{url}"]\ninsteadOf = f:\n[github]\ntoken = {KEY}\n'})
+    project.git("remote", "add", "origin", url)
     project.write({"held/test.sh": f"echo {KEY}"})
     ssh, docker = listening(project.root / "sockets/agent"), listening(project.root / "sockets/docker")
     bus, plain = listening(project.root / "runtime/bus"), listening(project.root / "sockets/plain")
@@ -156,10 +154,8 @@ def test_a_refusal_names_the_path_and_the_setting_that_lifts_it(project):
 def test_checks_can_lose_the_network_while_set_up_keeps_it(project):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
-        tries = {
-            "outside": f"perl -MIO::Socket::INET -e 'IO::Socket::INET->new(\"{address}\") or die'",
-            "same-port": f"perl -MIO::Socket::INET -e 'IO::Socket::INET->new(Listen, 1, LocalAddr, \"{address}\") or die'",
-        }
+        perl = "perl -MIO::Socket::INET -e 'IO::Socket::INET->new(%s) or die'"
+        tries = {"outside": perl % f'"{address}"', "same-port": perl % f'Listen, 1, LocalAddr, "{address}"'}
         setup, check = (str(project.script(who, trying(tries, who))) for who in ("setup", "check"))
         confined(project, "touch $LANES_TASK_ID", setup=[setup], check=[check], check_network=False)
         project.board({"id": "a"}, {"id": "b", "checks": ["echo 'Could not resolve host: x.invalid'; false"]})

@@ -20,7 +20,8 @@ def below(process, name):
 
 
 def test_exit_codes_signals_timeouts_and_strays(project):
-    stray = "setsid sh -c 'trap \"echo stray >> $SCRATCH/ended; exit\" TERM; echo > $TMPDIR/up; sleep 600 & wait' &"
+    on_term = 'trap "echo stray >> $SCRATCH/ended; exit" TERM'
+    stray = f"setsid sh -c '{on_term}; echo > $TMPDIR/up; sleep 600 & wait' &"
     agent = f"""case $LANES_TASK_ID in
 code) exit 3;;
 signal) kill -9 $$;;
@@ -99,7 +100,8 @@ tree.adopt_orphans()
 burn = [sys.executable, "-c", "import time\\nwhile time.process_time() < 0.2: pass"]
 access = child.Access(trusted=False, writes=(), sandbox=child.Sandbox(reads=(Path(sys.prefix),)))
 with log.CappedLog(Path("log"), 1000, log.Mask(())) as file:
-    assert supervisor.supervise(child.Child(argv=burn, env={}, directory=Path("/"), timeout=60, access=access), file).ok
+    burner = child.Child(argv=burn, env={}, directory=Path("/"), timeout=60, access=access)
+    assert supervisor.supervise(burner, file).ok
 print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 """
     assert float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)) >= 0.19
