@@ -45,6 +45,9 @@ def command_line(
             omits.append(f"--{_flag_name(key)}")
         elif key == "sandbox_command" and value:
             flags += _as_flags(key, shlex.join(value))
+        elif key == "sandbox_allow" and value:
+            paths = (each if each.startswith("~") else str(layout.checkout / each) for each in value)
+            flags += _as_flags(key, tuple(paths))
         elif variable := _as_variable(key, value):
             variables[f"LANES_{key.upper()}"] = variable
         else:

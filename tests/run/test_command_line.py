@@ -27,6 +27,7 @@ SPECIAL = {
     "check": (Check(command=AWKWARD),),
     "held_out_dir": "/some where",
     "output_dir": "/some where",
+    "sandbox_allow": (f"/{AWKWARD}", "~/b"),
 }
 PRINT = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ)]))"
 

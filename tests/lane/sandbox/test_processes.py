@@ -73,6 +73,19 @@ def test_a_killed_worker_leaves_nothing_running_and_costs_no_attempt(project):
     assert (project.landed(), project.tasks()["a"]["attempts"]) == (["a"], 1)
 
 
+def test_an_attempt_outlives_a_killed_run_and_is_paid_for_once(project):
+    here, go = project.signal("here"), project.signal("go")
+    confined(project, "echo >> $SCRATCH/starts; echo > $SCRATCH/here; read go < $SCRATCH/go; touch work")
+    project.board({"id": "a"})
+    run = project.start("run")
+    here.wait()
+    run.kill()
+    run.wait()
+    go.send()
+    project.lanes("run")
+    assert (project.landed(), len(project.lines("starts"))) == (["a"], 1)
+
+
 def test_a_shutdown_that_reaches_the_agent_first_is_not_its_result(project):
     here = project.signal("here")
     confined(project, "touch half; trap 'exit 0' TERM; sleep 0.5; echo > $SCRATCH/here; sleep 600 & wait")
