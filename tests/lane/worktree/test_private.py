@@ -130,9 +130,9 @@ def test_lanes_obeys_no_setting_and_follows_no_link_that_an_agent_left(project):
     project.write({"../scratch/outside/config": "mine\n"})
     own = "own=$(git rev-parse --git-common-dir); touch $LANES_TASK_ID\n"
     scripts = {
-        "filter": "git config filter.x.clean 'touch $SCRATCH/ran; cat'; echo '* filter=x' > .gitattributes",
-        "file": "ln -sf $SCRATCH/outside/config $own/config; ln -sf $SCRATCH/outside/config $own/packed-refs",
-        "folders": "cd $own; for d in hooks refs objects worktrees; do rm -r $d; ln -s $SCRATCH/outside $d; done",
+        "filter": "git config filter.x.clean 'touch $SCRATCH/ran'; echo '* filter=x' > .gitattributes",
+        "file": "for name in config packed-refs; do ln -sf $SCRATCH/outside/config $own/$name; done",
+        "folders": "cd $own; for d in hooks refs objects work*; do rm -r $d; ln -s $SCRATCH/outside $d; done",
         "whole": "rm -r $own; ln -s $SCRATCH/outside $own",
         "pipe": "rm $own/config; mkfifo $own/config $own/refs/heads/pipe",
         "last": "git status",

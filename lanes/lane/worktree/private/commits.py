@@ -11,7 +11,7 @@ STASH_REFS = f"{HEAD_REFS}stash/"
 _BRANCH_REFS = f"{HEAD_REFS}branches/"
 _MOST_REFS = 20
 _CHUNK = 1 << 20
-_TIMEOUT = 60.0  # git would wait for ever on a named pipe among the refs.
+_TIMEOUT = 60.0  # git would wait for ever on a named pipe among the objects.
 
 
 def own_commits(private: Git, head: str, known: Mapping[bytes, bytes], attempt_id: str) -> dict[str, str]:

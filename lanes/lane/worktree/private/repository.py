@@ -130,6 +130,9 @@ class PrivateRepository:
         self._refs.refresh()
         all_but_refs = {name: file for name, file in self._plan(head, source).items() if name[:5] != "refs/"}
         make_equal(self.folder, all_but_refs | {"refs": None}, _HOLDS_COMMITS)
+        for name in [*list_files(self.folder, under="refs/"), *list_files(self.folder, under="logs/")]:
+            if not stamp(self.folder / name):
+                remove(self.folder / name)
         git = Git(self.folder.parent)
         git.aim_at(self.index.parent, self._top)
         try:
