@@ -121,7 +121,7 @@ print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 
 
 def test_continue_on_a_terminal_stays_confined(project):
-    talk = 'echo Ask me; read answer; echo "$answer" > answer; touch ~/out'
+    talk = 'echo Ask me; read answer; echo "$answer" > answer; touch ~/out 2>> answer'
     confined(project, f"[ -t 0 ] || exit 1; {talk}; true")
     project.board({"id": "a"})
     project.lanes("run", code=2)
@@ -129,7 +129,7 @@ def test_continue_on_a_terminal_stays_confined(project):
         process = terminal.start(project, "continue", "a")
         terminal.wait_for("Ask me")
         terminal.type("typed\n")
-        terminal.wait_for("Read-only file system")
-        while process.poll() is None:
-            terminal.read(0.1)
-    assert project.git("show", "main:answer") == "typed"
+        terminal.wait_for("Drained the board")
+        assert process.wait() == 0
+    answer, refusal = project.git("show", "main:answer").splitlines()
+    assert answer == "typed" and "Read-only file system" in refusal
