@@ -20,6 +20,8 @@ class LaneConfig(Struct, frozen=True, kw_only=True):
     protected: tuple[str, ...] = ()  # patterns
     copied: tuple[str, ...] = ()  # the files that `copy` names
     own_files: tuple[str, ...] = ()  # write-back edits these, so a task's change to them is dropped
+    agent_files: tuple[str, ...] = ()  # the instruction files and agent settings that git does not track
+    checkout_spellings: tuple[str, ...] = ()  # the paths by which a task's text may name the user's checkout
 
 
 class Site(Struct, frozen=True, kw_only=True):

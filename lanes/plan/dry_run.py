@@ -9,6 +9,7 @@ from msgspec import Struct
 from lanes.agents.passes import AgentPass, command_line
 from lanes.board.selection import Selection
 from lanes.board.store import Board
+from lanes.lane.environment.task_paths import TaskPaths
 from lanes.lane.prompt import build_prompt, visible_checks
 from lanes.lane.site import run_secrets, worker_name, worktrees_folder
 from lanes.model.attempts import Assignment, Stage
@@ -107,7 +108,8 @@ def _first_jobs(
             start = StartAttempt(
                 assignment=assignment, task=task, progress=progress, base=prepared.tip, agent=step.agent
             )
-            firsts[step.agent] = step, job_factory.attempt(start)
+            paths = TaskPaths(prepared.config, worktrees_folder(startup.layout) / worker_name(step.lane))
+            firsts[step.agent] = step, paths.job(job_factory.attempt(start))
     return firsts
 
 

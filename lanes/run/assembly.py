@@ -19,6 +19,7 @@ from lanes.run.driver.ledger import Ledger
 from lanes.run.driver.loop import Driver
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
+from lanes.run.outside.commits import OutsideCommits
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.startup.folders import folders_to_watch
 from lanes.run.startup.startup import Prepared, Startup
@@ -56,6 +57,7 @@ def build_driver(
         ledger=Ledger(board, startup.git, objects, settings),
         damage=Damage(startup.layout.git_dir, startup.target),
         attempt_log=AttemptLog(board, config, publisher.publish),
+        outside_commits=OutsideCommits(board, startup.target, prepared.tip, publisher.warn),
         time_left=time_left,
         lack_of_space=partial(
             lack_of_space, folders_to_watch(startup.layout, settings), settings.min_free_mb

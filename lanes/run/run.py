@@ -5,15 +5,18 @@ import resource
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import GitError
+from lanes.lane.environment.agent_files import is_instruction
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
 from lanes.model.hints import Hint
+from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status
@@ -32,6 +35,7 @@ from lanes.run.listeners.hooks import Hooks
 from lanes.run.listeners.publisher import Publisher
 from lanes.run.listeners.reverts import RevertListener
 from lanes.run.listeners.write_back import WriteBackListener
+from lanes.run.outside.files import CheckoutWatch
 from lanes.run.rerun import rerun_hint
 from lanes.run.startup import repository
 from lanes.run.startup.executor import make_executor
@@ -80,6 +84,7 @@ class _Run:
         self._records = Records(self._board, self._folder)
         self._publisher = Publisher([RevertListener(self._board), self._records, self._hooks, *listeners])
         self._write_back: WriteBackListener | None = None
+        self._checkout: CheckoutWatch | None = None
 
     def perform(self) -> RunFinished:
         try:
@@ -98,6 +103,7 @@ class _Run:
             finished = self._as_interruption(error) or _failed(error)
         driver.git_worker.close()
         self._executor.close()
+        finished = self._name_outside_changes(driver, prepared.config, finished)
         self._finish(prepared, finished)
         return finished
 
@@ -105,6 +111,8 @@ class _Run:
         startup, board = self._startup, self._board
         recovery.finish_landing(board, startup.builder.objects)
         self._hooks.pre_run(self._inbox.cancel)
+        with suppress(OSError):  # The requirements say what is wrong with the disk.
+            self._checkout = CheckoutWatch(startup.layout)
         require(startup.late_requirements())
         save_flags(board, self._folder.name, overrides(startup.settings, self._standing), startup.target)
         prepared = startup.prepare(board, self._folder, create_target=True)
@@ -135,9 +143,36 @@ class _Run:
         if startup.selection.write_back:
             self._write_back = WriteBackListener(self._board, prepared.chosen.task_ids, publisher.warn)
             publisher.listeners.append(self._write_back)
-        repository.warn_of_unseen_edits(startup.layout, prepared.config, self._inbox.put)
+        if self._checkout:
+            self._checkout.report_first_edits(partial(self._warn_of_unseen_edits, prepared.config))
+        self._warn_of_unsent_settings(prepared.config)
         publisher.publish(self._started(prepared.tip, count(prepared.entries)))
         return driver
+
+    def _warn_of_unseen_edits(self, config: LaneConfig, edited: list[str]) -> None:
+        """Another thread may call this."""
+        if text := repository.describe_unseen_edits(edited, config):
+            self._inbox.put(Notice(at=time.time(), level="warning", text=text))
+
+    def _warn_of_unsent_settings(self, config: LaneConfig) -> None:
+        names = [name for name in config.agent_files if not (is_instruction(name) or name in config.copied)]
+        if names and config.settings.ray and not config.settings.ray_copy:
+            self._publisher.warn(
+                f"The lanes will lack {listed(names)}, which may hold secrets: "
+                "only --ray-copy sends those out."
+            )
+
+    def _name_outside_changes(self, driver: Driver, config: LaneConfig, finished: RunFinished) -> RunFinished:
+        with suppress(LanesError, OSError):  # The repository may be gone, which the run has reported.
+            driver.look_at_target()
+            if self._checkout and (text := self._checkout.warning(config.own_files)):
+                self._publisher.warn(text)
+        if not (detail := driver.outside_commits.stop_detail) or detail == finished.detail:
+            return finished
+        if finished.exit_code:  # Another cause has ended the run, and this one must be told too.
+            self._publisher.warn(detail)
+            return finished
+        return replace(finished, stop_reason=StopReason.ERROR, exit_code=1, detail=detail)
 
     def _as_interruption(self, error: Exception) -> RunFinished | None:
         """A shutdown may reach one of the run's gits before it reaches the run."""

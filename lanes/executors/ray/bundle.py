@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from lanes.agents import catalog
 from lanes.executors.ray.wire import Agents, Start
 from lanes.git.command import Git
+from lanes.lane.environment.agent_files import is_instruction
 from lanes.model.agents import AgentSpec
 from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig
@@ -62,11 +63,13 @@ def state_folder(layout: Layout) -> Path:
 def gather(start: Start) -> Bundle:
     layout, settings = start.layout, start.config.settings
     git = Git(layout.checkout)
-    config = start.config if settings.ray_copy else replace(start.config, copied=())
+    config = start.config
+    if not settings.ray_copy:
+        config = replace(config, copied=(), agent_files=tuple(filter(is_instruction, config.agent_files)))
     listing = git.ask("config", "-z", "--get-regexp", _CONFIG) or ""
     git_config = [entry.partition("\n")[::2] for entry in listing.split("\0") if entry]
     scripts = filter(None, (own_script(spec, str(layout.checkout)) for spec in start.agents.specs.values()))
-    files = dict(_read("repo", layout.checkout, (*config.copied, *scripts)))
+    files = dict(_read("repo", layout.checkout, (*config.copied, *config.agent_files, *scripts)))
     files |= _read("repo/.git", layout.git_dir, ("shallow",))
     files |= _git_rules(git, layout)
     hooks_git = Git(layout.checkout, hooks=True)

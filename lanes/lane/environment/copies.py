@@ -12,13 +12,24 @@ from lanes.model.globs import matcher
 INCLUDE_FILE = ".worktreeinclude"
 
 
-def find_copies(checkout: Path, copy: tuple[str, ...], never: tuple[str, ...]) -> tuple[str, ...]:
-    """`never` are folders, each ending with a slash."""
+def copy_patterns(checkout: Path, copy: tuple[str, ...]) -> tuple[str, ...]:
     include = checkout / INCLUDE_FILE
     lines = (
         include.read_text(encoding="utf-8-sig", errors="replace").splitlines() if include.is_file() else []
     )
-    if not (patterns := (*copy, *lines)):
+    return (*copy, *lines)
+
+
+def list_untracked(checkout: Path) -> list[str]:
+    """Ignored files too. A folder with no tracked file is one entry, which ends with a slash."""
+    return split_paths(Git(checkout).raw("ls-files", "-z", "--others", "--directory"))
+
+
+def find_copies(
+    checkout: Path, untracked: list[str], patterns: tuple[str, ...], never: tuple[str, ...]
+) -> tuple[str, ...]:
+    """`never` are folders, each ending with a slash."""
+    if not patterns:
         return ()
     wanted = matcher(patterns)
     # `.env` is not looked for all through node_modules, unless a pattern names that folder.
@@ -40,5 +51,4 @@ def find_copies(checkout: Path, copy: tuple[str, ...], never: tuple[str, ...]) -
                     yield from walk(f"{name}{inner}/" if is_folder else name + inner)
                 break
 
-    untracked = split_paths(Git(checkout).raw("ls-files", "-z", "--others", "--directory"))
     return tuple(name for top in untracked for name in walk(top) if name.isprintable())

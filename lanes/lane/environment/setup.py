@@ -10,10 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.git.command import GitError, split_paths
+from lanes.lane.environment.agent_copies import AgentCopies
 from lanes.lane.environment.installed import installed
 from lanes.lane.environment.python import Python
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.leftovers import remove, stamp
 from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
 from lanes.model.attempts import Failure, Gate, Phase
 from lanes.model.globs import literal, matcher
@@ -45,6 +46,7 @@ class Setup:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._python = Python(workspace)
+        self._agent_copies = AgentCopies(workspace)
         self._file = workspace.worktree.notes / "setup.json"
         self._submodules: list[str] = []
         self._done = _Done()
@@ -65,10 +67,12 @@ class Setup:
                 workspace.worktree.scanner.remove_empty_folders()
             copies = self._bring_up_to_date(context, tree)
             if copies is None:
+                self._agent_copies.refresh(tree)
                 self._python.redirect_imports(context)
                 return None
         with context.phase(Phase.SETUP):
             self._save(_Done(made=self._done.made, copies=copies))
+            self._agent_copies.take_back(tree)
             workspace.worktree.scanner.remove_empty_folders()
             workspace.worktree.private.forget_setup()
             workspace.worktree.protect_index()
@@ -88,6 +92,7 @@ class Setup:
                 )
             )
             self.check_out(commit, tree)  # What set-up did to tracked files must not count as a task's work.
+            self._agent_copies.refresh(tree)
             self._python.redirect_imports(context, again=True)
         return failure
 
@@ -151,8 +156,8 @@ class Setup:
     def _copy(self) -> dict[str, tuple[int, int]]:
         """Also undoes what a task did to a copy, and takes back those that are no longer wanted."""
         top, checkout = self._workspace.worktree.path, self._workspace.layout.checkout
-        copies = {name: stamp for name in self._workspace.config.copied if (stamp := _stamp(checkout / name))}
-        stale = [name for name in (*copies, *self._done.copies) if _stamp(top / name) != copies.get(name)]
+        copies = {name: found for name in self._workspace.config.copied if (found := stamp(checkout / name))}
+        stale = [name for name in (*copies, *self._done.copies) if stamp(top / name) != copies.get(name)]
         if not stale:
             return copies
         # The target may track what the user's own branch does not.
@@ -178,10 +183,3 @@ class Setup:
         self._done = done
         private_dir(self._file.parent)  # it may have been deleted, with the lane
         write_whole(self._file, msgspec.json.encode(done))
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        found = path.stat() if path.is_file() else path.lstat()
-        return found.st_size, found.st_mtime_ns
-    return None

@@ -1,9 +1,11 @@
 """The variables that everything in a lane runs with."""
 
 import os
+import re
 from pathlib import Path
 
 from lanes.git.command import without_git_variables
+from lanes.lane.environment.committer import with_lane_committer
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.workers import Role, Worker
@@ -52,6 +54,7 @@ def lane_environment(
     env = without_git_variables(os.environ)
     for name in (*_OF_AN_OUTER_RUN, *_SHARED_OUTPUTS):
         env.pop(name, None)
+    env["COMPOSE_PROJECT_NAME"] = _compose_project(env.get("COMPOSE_PROJECT_NAME", ""), worktree)
     env |= config.settings.env
     path_map = PathMap(layout, worktree)
     for name in env.keys() & _SOURCE_PATHS:
@@ -61,7 +64,7 @@ def lane_environment(
     own = (worktree / ".venv/bin", worktree / "node_modules/.bin", *filter(None, map(path_map.find, given)))
     worker = Worker.from_number(number)
     first, index = _FIRST_LANE_PORT if worker.role is Role.LANE else _FIRST_CHECKER_PORT, worker.ordinal - 1
-    return env | {
+    return with_lane_committer(env, layout, worker) | {
         "PATH": os.pathsep.join(dict.fromkeys(map(str, (*own, notes / PYTHON_LAYER / "bin", *given)))),
         "PWD": str(worktree),
         "TMPDIR": str(temp),
@@ -71,6 +74,12 @@ def lane_environment(
         "LANES_PORT_BASE": str(first + index * PORTS_PER_LANE),
         "LANES_PORT_COUNT": str(PORTS_PER_LANE),
     }
+
+
+def _compose_project(inherited: str, worktree: Path) -> str:
+    """Compose would go by the folder's name, which is the same in every repository's first lane."""
+    name = f"{inherited[:30]}-{worktree.parent.name}-{worktree.name}".lower()
+    return re.sub(r"[^a-z0-9]+", "-", name).strip("-")
 
 
 def task_variables(task_id: str, number: int | None = None) -> dict[str, str]:

@@ -17,6 +17,8 @@ _JUNK = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
 CACHES = frozenset({"venv", "target", ".cache", ".gradle", ".turbo", ".next", ".build", "_build"})
 HEAVY_FOLDERS = _DEPENDENCIES | _JUNK | CACHES
 
+Stamp = tuple[int, int]
+
 
 class Leftovers:
     """Paths are as `git status` gives them: a folder ends with a slash."""
@@ -29,6 +31,17 @@ class Leftovers:
         self._check_output = shared / "check-output"
         self._ignored_check_output = shared / "check-output-ignored"
         self.made: frozenset[str] = frozenset()  # by `copy` and `setup`
+        self.note_agent_files(shared, {})
+
+    def note_agent_files(self, top: Path, copies: dict[str, Stamp]) -> None:
+        """The copies of the user's untracked instructions and settings stay, and are never work."""
+        self._top, self._agent_files = top, copies
+        self._agent_stamps: dict[str, set[Stamp]] = {}  # by a file's last name
+        for path, found in copies.items():
+            self._agent_stamps.setdefault(os.path.basename(path), set()).add(found)
+        self._agent_folders = {
+            path[: at + 1] for path in copies for at, letter in enumerate(path) if letter == "/"
+        }
 
     def remember(self, paths: Iterable[str]) -> None:
         self.made = frozenset(path for path in paths if not _within(path, _DEPENDENCIES | _JUNK))
@@ -39,6 +52,8 @@ class Leftovers:
         return ignored and (_within(path, CACHES) or path.endswith(".o"))
 
     def may_hold_kept(self, path: str) -> bool:
+        if path in self._agent_folders:
+            return True
         return path.endswith("/") and any(pattern.startswith(path) for pattern in self._keep)
 
     def note_check_output(self, untracked: list[str], ignored: list[str]) -> None:
@@ -70,9 +85,16 @@ class Leftovers:
             for path in paths
             if not (_within(path, _JUNK) or is_dependency(path) or self._was_made(path) or self._kept(path))
         ]
-        return _without(work, self._check_output)
+        return _without([path for path in work if not self._is_moved_agent_file(path)], self._check_output)
+
+    def _is_moved_agent_file(self, path: str) -> bool:
+        """A task that renames a folder takes the copies in it along."""
+        name = os.path.basename(path)
+        return name in self._agent_stamps and stamp(self._top / path) in self._agent_stamps[name]
 
     def _was_made(self, path: str) -> bool:
+        if path in self._agent_files:
+            return True
         if not self.made:
             return False
         folders = (path[: at + 1] for at, letter in enumerate(path) if letter == "/")
@@ -86,6 +108,14 @@ def _without(paths: list[str], note: Path) -> list[str]:
 
 def _within(path: str, names: frozenset[str]) -> bool:
     return not names.isdisjoint(path.split("/"))
+
+
+def stamp(path: Path) -> Stamp | None:
+    """The size and the time, which a copy keeps."""
+    with suppress(OSError):
+        found = path.stat() if path.is_file() else path.lstat()
+        return found.st_size, found.st_mtime_ns
+    return None
 
 
 def remove(path: Path) -> None:

@@ -33,6 +33,7 @@ from lanes.run.driver.job_factory import JobFactory
 from lanes.run.driver.ledger import Ledger
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
+from lanes.run.outside.commits import OutsideCommits
 from lanes.run.reconcile.branch import Branch
 from lanes.run.reconcile.lost import recheck_after_move
 from lanes.schedule import messages
@@ -62,6 +63,7 @@ class Driver:
     ledger: Ledger
     damage: Damage
     attempt_log: AttemptLog
+    outside_commits: OutsideCommits
     time_left: Deadline | None
     lack_of_space: Callable[[], str | None]
     _effects: list[Callable[[], None]] = field(default_factory=list)
@@ -122,8 +124,12 @@ class Driver:
     def _turn(self, items: list[Item]) -> RunFinished | None:
         finished = None
         with self.board.transaction():
+            tip = self.look_at_target()
             arrived = [self._record(item) for item in items if isinstance(item, Message)]
-            arrived[:0] = self._moved_by_others()
+            arrived[:0] = self._moved_by_others(tip)
+            if detail := self.outside_commits.stop_detail:
+                # The first stop gives the reason. The second halts the queue, as for any unsound target.
+                arrived[:0] = Stop(StopReason.ERROR, detail), Stop(StopReason.BASELINE_RED, detail)
             if lack := self.lack_of_space():
                 arrived.append(Stop(StopReason.ERROR, lack))
             for command in self.scheduler.step(time.time(), [*self._others_changes(), *arrived]):
@@ -137,9 +143,14 @@ class Driver:
             effect()
         return finished
 
-    def _moved_by_others(self) -> list[Message]:
+    def look_at_target(self) -> str | None:
+        """Returns its commit, after naming what others have put on it."""
+        tip = self.objects.resolve(f"refs/heads/{self.target}")
+        self.outside_commits.look(tip)
+        return tip
+
+    def _moved_by_others(self, tip: str | None) -> list[Message]:
         expected = self.scheduler.expected_tip
-        tip = self.objects.resolve(f"refs/heads/{self.target}") if expected else None
         if not (tip and expected) or tip == expected:
             return []
         self._recheck_done(expected, tip)
@@ -161,6 +172,7 @@ class Driver:
     def _record(self, message: Message) -> Message:
         match message:
             case AttemptResult():
+                message = self.outside_commits.end(message)
                 self.attempt_log.attempted(message)
             case CheckResult():
                 message = self.verdict_cache.complete(self.ledger.judge(message))
@@ -191,6 +203,7 @@ class Driver:
             case messages.StartJudge():
                 self._start_judge(command)
             case messages.Recover(assignment=assignment):
+                self.outside_commits.begin(assignment)
                 self.attempt_log.recover(assignment, command.task_id)
                 self._effects.append(
                     partial(self.executor.submit, assignment.lane, RecoverJob(assignment.job_id))
@@ -236,6 +249,7 @@ class Driver:
             failure = Failure(gate=Gate.TASK, summary=f"It cannot start: {error}", final=True)
             self.inbox.put(AttemptResult(job_id=job_id, failure=failure))
             return
+        self.outside_commits.begin(start.assignment)
         self.attempt_log.start_attempt(start.assignment.lane, job)
         self._effects.append(partial(self.executor.submit, start.assignment.lane, job))
 

@@ -3,18 +3,16 @@
 import os
 import re
 import tempfile
-import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 
 from lanes.git.command import Git, GitError, split_paths
 from lanes.git.identity import Identity
-from lanes.lane.environment.copies import find_copies
+from lanes.lane.environment.agent_files import find_agent_files
+from lanes.lane.environment.copies import copy_patterns, find_copies, list_untracked
+from lanes.lane.environment.task_paths import checkout_spellings
 from lanes.lane.message import check_template
 from lanes.model.errors import LanesError
-from lanes.model.events import Notice
 from lanes.model.globs import literal, matcher
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
@@ -104,21 +102,33 @@ def lane_config(
     layout: Layout, settings: Settings, folder: Path, identity: Identity, own_files: tuple[str, ...] = ()
 ) -> LaneConfig:
     always = (SETTINGS_FILE, settings.prompt and _inside(layout, layout.checkout / settings.prompt))
+    top, never = layout.checkout, _never_copied(layout, settings)
+    untracked, patterns = list_untracked(top), copy_patterns(top, settings.copy)
     return LaneConfig(
         run_id=folder.name,
         settings=settings,
         logs=str(folder / "logs"),
         author=identity.author,
         protected=(*settings.protect, *(literal(name) for name in always if name)),
-        copied=files_to_copy(layout, settings),
+        copied=find_copies(top, untracked, patterns, never),
         own_files=own_files,
+        agent_files=tuple(find_agent_files(top, untracked, patterns, never)),
+        checkout_spellings=checkout_spellings(layout),
     )
 
 
 def files_to_copy(layout: Layout, settings: Settings) -> tuple[str, ...]:
+    top = layout.checkout
+    patterns = copy_patterns(top, settings.copy)
+    return find_copies(
+        top, list_untracked(top) if patterns else [], patterns, _never_copied(layout, settings)
+    )
+
+
+def _never_copied(layout: Layout, settings: Settings) -> tuple[str, ...]:
     folders = (".lanes", settings.held_out_dir, settings.output_dir)
     inside = (_inside(layout, layout.checkout / folder) for folder in folders if folder)
-    return find_copies(layout.checkout, settings.copy, tuple(f"{name}/" for name in inside if name))
+    return tuple(f"{name}/" for name in inside if name)
 
 
 def check_signing(git: Git, identity: Identity) -> None:
@@ -145,21 +155,14 @@ def unseen_edits(layout: Layout, config: LaneConfig) -> str | None:
     """It looks only at tracked files, because finding the others takes a walk of the whole checkout."""
     options = ("--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
     changed = (line[3:] for line in split_paths(Git(layout.checkout).run("status", *options).stdout))
+    return describe_unseen_edits(changed, config)
+
+
+def describe_unseen_edits(changed: Iterable[str], config: LaneConfig) -> str | None:
     read_here = (SETTINGS_FILE, config.settings.prompt, *config.own_files)
     if paths := [path for path in changed if path not in read_here]:
         return f"Lanes start from the last commit, so they will not see your edits to {listed(paths)}."
     return None
-
-
-def warn_of_unseen_edits(layout: Layout, config: LaneConfig, deliver: Callable[[Notice], None]) -> None:
-    """It looks from a thread, so that the run's start does not wait for a large checkout's status."""
-
-    def look() -> None:
-        with suppress(GitError):
-            if text := unseen_edits(layout, config):
-                deliver(Notice(at=time.time(), level="warning", text=text))
-
-    threading.Thread(target=look, name="status", daemon=True).start()
 
 
 def _check_commands(layout: Layout, settings: Settings) -> None:

@@ -1,0 +1,172 @@
+"""Names the commits that reach the target from outside the run, and finds a lane's own work among them.
+
+A commit counts as a lane's work on two proofs together. The reflog says that the lane moved the target, which
+it never says of the user. And the commit holds a change that the lane's attempt made too, or that attempt
+ends with nothing in its lane, so that the commit is all its work. On the first proof alone, it is only named.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lanes.board.store import Board
+from lanes.git.command import Git, GitError
+from lanes.lane.environment.committer import worker_named
+from lanes.lane.site import worktrees_folder
+from lanes.model.agents import Ending
+from lanes.model.attempts import Assignment, Attempt, Gate
+from lanes.model.jobs import AttemptResult
+from lanes.model.text import one_line
+from lanes.model.workers import Worker
+from lanes.run.outside.own_work import LaneWork
+
+_MOST_READ = 200  # commits or reflog entries, for one move
+_MOST_IN_A_WARNING = 10
+_MOST_IN_A_RUN = 100
+
+
+class _Commit(NamedTuple):
+    id: str
+    short: str
+    author: str
+    committer: str
+    subject: str
+
+    def __str__(self) -> str:
+        return f'{self.short} {one_line(self.author, 40)}, "{one_line(self.subject, 80)}"'
+
+
+class _Move(NamedTuple):
+    """One move of the target that a lane made."""
+
+    worker: Worker
+    old: str
+    new: str
+    commits: list[_Commit]
+
+
+class OutsideCommits:
+    def __init__(self, board: Board, target: str, tip: str, warn: Callable[[str], None]) -> None:
+        self.stop_detail: str | None = None  # Set once a lane's own work is on the target.
+        self._board = board
+        self._git = Git(board.layout.checkout)
+        self._target = target
+        self._ref = f"refs/heads/{target}"
+        self._tip = tip
+        self._warn = warn
+        self._count = 0
+        self._under_way: dict[str, Assignment] = {}  # by job ID
+        self._doubtful: dict[str, list[_Move]] = defaultdict(list)  # by job ID
+        self._at_fault: set[str] = set()  # job IDs
+
+    def begin(self, assignment: Assignment) -> None:
+        self._under_way[assignment.job_id] = assignment
+
+    def look(self, tip: str | None) -> None:
+        """Call this before `end`, so that a lane's move is put down to the attempt that it had then."""
+        if not tip or tip == self._tip:
+            return
+        old, self._tip, landing = self._tip, tip, self._board.landing
+        if landing and tip == landing.new:
+            return
+        known = [f"^{old}", *([f"^{landing.new}"] if landing else ())]
+        with suppress(GitError):  # git may have lost an object, which the run deals with elsewhere.
+            if commits := self._read(tip, *known):
+                moves = self._moves_by_lanes(old, commits, known)
+                self._name(commits, int(self._git("rev-list", "--count", tip, *known, "--")), moves)
+                for move in moves:
+                    if job_id := self._job_in(move.worker):
+                        self._weigh(job_id, move)
+
+    def end(self, result: AttemptResult) -> AttemptResult:
+        """Returns the result to go on with. The pass that stops the run is not charged for failing."""
+        job_id, failure = result.job_id, result.failure
+        for move in self._doubtful.pop(job_id, ()):
+            with suppress(GitError):
+                self._weigh(job_id, move, lane_is_empty=bool(failure and failure.gate is Gate.NO_CHANGE))
+        self._doubtful.pop(job_id, None)
+        self._under_way.pop(job_id, None)
+        if not (job_id in self._at_fault and failure and result.report):
+            return result
+        report = replace(result.report, ending=Ending.INTERRUPTED, detail=f"it moved {self._target} itself")
+        return replace(result, report=report, failure=None)
+
+    def _read(self, *revisions: str) -> list[_Commit]:
+        """The newest first."""
+        options = ("--no-commit-header", "--format=%H%x00%h%x00%an%x00%cn <%ce>%x00%s", f"-n{_MOST_READ}")
+        text = self._git.raw("rev-list", "--topo-order", *options, *revisions, "--").decode(errors="replace")
+        rows = (line.split("\0") for line in text.split("\n"))
+        return [_Commit(*row) for row in rows if len(row) == len(_Commit._fields)]
+
+    def _moves_by_lanes(self, old: str, commits: list[_Commit], known: list[str]) -> list[_Move]:
+        options = ("-g", "--no-show-signature", f"-n{_MOST_READ}", "--format=%H %gn <%ge>")
+        lines = (self._git.ask("log", *options, self._ref, "--") or "").split("\n")
+        entries = list(takewhile(lambda entry: entry[0] != old, (line.partition(" ") for line in lines)))
+        arrived, moves, before = {commit.id for commit in commits}, [], old
+        for new, _, committer in reversed(entries):
+            if new in arrived and (worker := worker_named(committer)):
+                moves.append(_Move(worker, before, new, self._read(new, f"^{before}", *known)))
+            before = new or before
+        return [move for move in moves if move.commits]
+
+    def _name(self, commits: list[_Commit], count: int, moves: list[_Move]) -> None:
+        earlier, self._count = self._count, self._count + min(count, _MOST_IN_A_WARNING)
+        if earlier >= _MOST_IN_A_RUN and not moves:
+            return
+        origins = {commit.id: f", from {self._who(move.worker)}" for move in moves for commit in move.commits}
+        shown = sorted(commits, key=lambda commit: commit.id not in origins)[:_MOST_IN_A_WARNING]
+        names = [f"{commit}{origins.get(commit.id, '')}" for commit in shown]
+        names += [f"and {count - len(shown)} more"] if count > len(shown) else []
+        what = "A commit" if count == 1 else f"{count} commits"
+        last = " Further ones are named only if a lane made them." if self._count >= _MOST_IN_A_RUN else ""
+        self._warn(f"{what} reached {self._target} from outside the run: {'; '.join(names)}.{last}")
+
+    def _job_in(self, worker: Worker) -> str | None:
+        return next((job for job, each in self._under_way.items() if each.lane == worker.number), None)
+
+    def _attempt(self, job_id: str | None) -> Attempt | None:
+        return self._board.attempt(self._under_way[job_id].attempt_id) if job_id else None
+
+    def _who(self, worker: Worker) -> str:
+        attempt = self._attempt(self._job_in(worker))
+        return f"task {one_line(attempt.task_id)} in {worker.name}" if attempt else worker.name
+
+    def _weigh(self, job_id: str, move: _Move, *, lane_is_empty: bool = False) -> None:
+        if not (attempt := self._attempt(job_id)):
+            return
+        layout = self._board.layout
+        work = LaneWork(layout.git_dir, worktrees_folder(layout) / move.worker.name, attempt)
+        # A lane that only pulled the commits of others has not made them.
+        own = (
+            commit
+            for commit in move.commits
+            if (lane_is_empty and worker_named(commit.committer)) or work.is_in(commit.id)
+        )
+        if not (commit := next(own, None)):
+            self._doubtful[job_id].append(move)
+            return
+        self._at_fault.add(job_id)
+        text = (
+            f"The agent of {self._who(move.worker)} put its own unchecked work on {self._target}: {commit}. "
+            f"Nothing more lands, and all work is saved. To undo it: `{self._undo(move)}`. "
+            "Then run again. To keep it, just run again."
+        )
+        if self.stop_detail:
+            self._warn(text)
+        self.stop_detail = self.stop_detail or text
+
+    def _undo(self, move: _Move) -> str:
+        """Others may commit before the user reads this, so only a branch that is not at hand is set back."""
+        old, new = move.old[:12], move.new[:12]
+        if self._git.ask("symbolic-ref", "-q", "HEAD") == self._ref:
+            # `update-ref` leaves the checkout with the files from before, and then git refuses to revert.
+            has_files = self._git.ask("diff-index", "--cached", "--quiet", move.old, "--") is None
+            if has_files:
+                is_merge = bool(self._git.ask("rev-list", "--merges", f"{old}..{new}", "--"))
+                return f"git revert --no-edit {f'-m 1 {new}' if is_merge else f'{old}..{new}'}"
+        return f"git update-ref {shlex.quote(self._ref)} {old} {new}"
