@@ -83,6 +83,7 @@ class Stop(Struct, frozen=True):
     reason: StopReason
     detail: str = ""
     at_once: bool = False
+    halts: bool = False  # Nothing more may land, whatever the reason.
 
 
 class Adjust(Struct, frozen=True, kw_only=True):

@@ -23,7 +23,7 @@ class Stops:
         """The reason with the highest exit code stands, and of equals the first."""
         if self.requested is None or stop.reason.exit_code > self.requested.reason.exit_code:
             self.requested = stop
-        if stop.reason in _HALTING:
+        if stop.halts or stop.reason in _HALTING:
             self.halt()
 
     def halt(self) -> None:

@@ -84,8 +84,12 @@ def test_the_merged_tree_must_pass_the_checks_of_every_task_in_the_batch(project
 def test_a_pass_is_remembered_so_a_chain_pays_for_each_check_once(project):
     project.agent(WRITE)
     project.board(*({"id": f"t{n}", "blocked_by": [f"t{n - 1}"] * bool(n)} for n in range(5)))
-    project.lanes("run", "--check", 'echo x >> "$SCRATCH/checks"')
-    assert len(project.lines("checks")) == 1 + 5
+    project.lanes("run", "--check", 'git rev-parse HEAD^{tree} >> "$SCRATCH/checks"')
+    # An agent may outrun a check, and then its task shares the next one. Each position had exactly one.
+    checked = project.lines("checks")
+    positions = set(project.git("log", "--walk-reflogs", "--format=%T", "main").split())
+    assert len(checked) == len(set(checked))
+    assert positions <= set(checked) <= set(project.git("log", "--format=%T").split())
     assert project.landed() == [f"t{n}" for n in range(5)]
 
 

@@ -128,8 +128,7 @@ class Driver:
             arrived = [self._record(item) for item in items if isinstance(item, Message)]
             arrived[:0] = self._moved_by_others(tip)
             if detail := self.outside_commits.stop_detail:
-                # The first stop gives the reason. The second halts the queue, as for any unsound target.
-                arrived[:0] = Stop(StopReason.ERROR, detail), Stop(StopReason.BASELINE_RED, detail)
+                arrived.insert(0, Stop(StopReason.ERROR, detail, halts=True))
             if lack := self.lack_of_space():
                 arrived.append(Stop(StopReason.ERROR, lack))
             for command in self.scheduler.step(time.time(), [*self._others_changes(), *arrived]):
