@@ -103,6 +103,10 @@ def sandbox(scale: float) -> Iterator[Figure]:
         for flag, found in times.items():
             with open_scratch_repo() as repo:
                 repo.fill(scaled(2000, scale))
+                # Each hidden folder costs a mount, so the figure must not depend on the user's own home.
+                for name in (".ssh", ".aws", ".claude", ".config/gh"):
+                    (repo.root / "home" / name).mkdir(parents=True)
+                repo.env["HOME"] = str(repo.root / "home")
                 measured = drain_scripted(repo, scripted, 1, flag)
             if len(measured.landings) != len(scripted):
                 raise LanesError(f"Not every task landed with {flag}.")

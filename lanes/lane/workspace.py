@@ -84,7 +84,8 @@ class Workspace:
         }
         self.mask = Mask(secret for secret, _ in site.secrets)
         spare = self.worktree.notes / _SPARE_CACHES
-        self.sandbox = build_sandbox(self.settings, self.layout, spare, self.support_paths, config.hidden)
+        reads = (self.worktree.notes / PYTHON_LAYER, self.worktree.private.folder)
+        self.sandbox = build_sandbox(self.settings, self.layout, spare, reads, config.hidden)
         if self.sandbox:
             self.worktree.scanner.access = self._access(self.sandbox)
 
@@ -97,7 +98,9 @@ class Workspace:
     def support_paths(self) -> tuple[Path, ...]:
         """What `pip install` and `git add` write outside the worktree, when they run in it."""
         notes = self.worktree.notes
-        return notes / PYTHON_LAYER, notes / _SPARE_CACHES, self.worktree.private.folder
+        # A sandbox would make a missing layer, which would then look like an agent's install.
+        layer = filter(os.path.isdir, (notes / PYTHON_LAYER,))
+        return *layer, notes / _SPARE_CACHES, self.worktree.private.folder
 
     def _access(self, sandbox: Sandbox | None) -> Access:
         return Access(

@@ -21,6 +21,8 @@ class LaneConfig(Struct, frozen=True, kw_only=True):
     copied: tuple[str, ...] = ()  # the files that `copy` names
     own_files: tuple[str, ...] = ()  # write-back edits these, so a task's change to them is dropped
     hidden: tuple[str, ...] = ()  # the run's own private files, for a node that shares its disk
+    agent_files: tuple[str, ...] = ()  # the instruction files and agent settings that git does not track
+    checkout_spellings: tuple[str, ...] = ()  # the paths by which a task's text may name the user's checkout
 
 
 class Site(Struct, frozen=True, kw_only=True):

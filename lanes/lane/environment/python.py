@@ -13,6 +13,7 @@ import msgspec
 from lanes.lane.environment.variables import PYTHON_LAYER, PathMap
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.errors import LanesError
+from lanes.process.files import private_dir
 
 T = TypeVar("T")
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile")
@@ -45,7 +46,9 @@ class Python:
             each for each in self._workspace.env["PATH"].split(os.pathsep) if not self._path_map.is_own(each)
         ]
         found = (shutil.which(name, path=os.pathsep.join(path)) for name in ("python", "python3"))
-        pythons = filter(None, found) if self._is_python() else ()
+        pythons = list(filter(None, found)) if self._is_python() else []
+        if pythons:
+            private_dir(self._layer)  # A sandbox lets the probe write only to what exists.
         outside = {"PATH": os.pathsep.join(path)}  # a pyenv shim looks on PATH again
         answers = (self._ask(context, python, bool, outside, str(self._layer)) for python in pythons)
         new = next((answer for answer in answers if answer is not None), None)

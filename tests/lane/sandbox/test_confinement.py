@@ -136,6 +136,7 @@ def test_the_board_can_be_read_and_follow_ups_filed(project):
     seen = project.git("show", "main:seen")
     assert "Look around" in seen and "is running" in seen
     filed = {task["title"] for task in project.tasks().values() if task["status"] == "backlog"}
+    assert not list(project.root.glob("state/lanes/*/notes/*/python"))  # It would count as an install.
     assert filed == {"From the agent", "From set-up", "From a check"}
 
 
