@@ -49,7 +49,9 @@ def run(
     started_at = time.time()
     try:
         exit = supervise(
-            as_child(request, launch.argv, launch.env, program.state_paths(launch.env)),
+            as_child(
+                request, launch.argv, launch.env, program.state(launch.env), program.credentials(request)
+            ),
             log,
             idle_timeout=None if request.terminal else request.idle_timeout,
             stdin=request.prompt.encode(errors="replace"),

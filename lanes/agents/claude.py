@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec import Raw, Struct, field
 
-from lanes.agents import permissions
+from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import (
     Launch,
@@ -28,6 +28,7 @@ from lanes.agents.program import (
 )
 from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.state import Login, State
 from lanes.agents.trouble import classify
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
@@ -43,7 +44,24 @@ _ERRORS = {
 _CAPS = {"error_max_turns": "--max-turns", "error_max_budget_usd": "--max-attempt-cost"}
 _FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
 _WEB_TOOLS = ("WebFetch", "WebSearch")
-_CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY": "Microsoft Foundry"}
+_CLOUDS = {
+    "BEDROCK": ("Amazon Bedrock", clouds.bedrock),
+    "VERTEX": ("Google Vertex AI", clouds.vertex),
+    "FOUNDRY": ("Microsoft Foundry", clouds.foundry),
+}
+_SETTINGS = (
+    "*settings*.json",
+    ".config.json",
+    "keybindings.json",
+    "daemon.json",
+    "local",
+    "*_plugins",
+    "ide",
+)
+_ALWAYS_PROTECTED = (
+    *("settings.json", "CLAUDE.md", "agents/", "commands/", "output-styles/", "plugins/", "rules/"),
+    *("shell-snapshots/", "skills/", "workflows/"),
+)
 _SANDBOX_PROBE = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
 
 
@@ -222,13 +240,10 @@ class Claude(Program):
         return None
 
     def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        settings = _Settings()
-        with suppress(OSError):
-            settings = decode((_config_dir(env) / "settings.json").read_bytes(), _Settings) or settings
+        settings = _user_settings(env)
         env = env | settings.env
-        for suffix, cloud in _CLOUDS.items():
-            if env.get(f"CLAUDE_CODE_USE_{suffix}", "") not in ("", "0", "false"):
-                return f"your {cloud} account pays (CLAUDE_CODE_USE_{suffix})"
+        if cloud := _cloud(env):
+            return f"your {_CLOUDS[cloud][0]} account pays (CLAUDE_CODE_USE_{cloud})"
         for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
             if env.get(name):
                 return f"the key in {name} pays by the token; unset it to use a subscription"
@@ -240,8 +255,18 @@ class Claude(Program):
             return "the account that it is logged in to pays"
         return f"no login was found: {self.log_in}"
 
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        return [_config_dir(env), permissions.home(env) / ".claude.json"]
+    def state(self, env: dict[str, str]) -> State:
+        # It works without writing ~/.claude.json, which names MCP servers. CLAUDE_CONFIG_DIR moves that here.
+        return State(folder=_config_dir(env), settings=(*_SETTINGS, ".claude.json"), always=_ALWAYS_PROTECTED)
+
+    def credentials(self, request: AgentPass) -> Login:
+        env = request.environment | _user_settings(request.environment).env
+        own = Login(("CLAUDE_CODE_*", "ANTHROPIC_CUSTOM_HEADERS", "MAX_*_TOKENS"))
+        if not (cloud := _cloud(env)):
+            return own + Login(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN*"))
+        if _is_set(env, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):  # A gateway logs in to the cloud.
+            return own + Login(("ANTHROPIC_AUTH_TOKEN",))
+        return own + _CLOUDS[cloud][1](env)
 
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         if reason := _no_sandbox(env):
@@ -275,6 +300,20 @@ class Claude(Program):
 
 def _config_dir(env: dict[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env) / ".claude")
+
+
+def _user_settings(env: dict[str, str]) -> _Settings:
+    with suppress(OSError):
+        return decode((_config_dir(env) / "settings.json").read_bytes(), _Settings) or _Settings()
+    return _Settings()
+
+
+def _is_set(env: dict[str, str], name: str) -> bool:
+    return env.get(name, "") not in ("", "0", "false")
+
+
+def _cloud(env: dict[str, str]) -> str | None:
+    return next((cloud for cloud in _CLOUDS if _is_set(env, f"CLAUDE_CODE_USE_{cloud}")), None)
 
 
 def _no_sandbox(env: dict[str, str]) -> str | None:

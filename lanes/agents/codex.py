@@ -8,18 +8,25 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, convert
 
-from lanes.agents import permissions
+from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, StepKind, text_of, tool_step
 from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.state import Login, State
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Tokens
 from lanes.model.errors import LanesError
 
 _TOOLS = {"command_execution": "run", "file_change": "edit", "mcp_tool_call": "call", "web_search": "search"}
+_OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
+_SETTINGS = ("*.toml", "packages", "memories")
+_ALWAYS_PROTECTED = (
+    *("config.toml", "hooks.json", "AGENTS.md", ".env"),
+    *("agents/", "plugins/", "prompts/", "rules/", "skills/"),
+)
 
 
 class _Usage(Struct):
@@ -127,6 +134,17 @@ class _Auth(Struct):
     tokens: Raw = Raw(b"null")
 
 
+class _Provider(Struct):
+    env_key: str | None = None
+    env_http_headers: dict[str, str] = {}
+    requires_openai_auth: bool = False
+
+
+class _Config(Struct):
+    model_provider: str = "openai"
+    model_providers: dict[str, _Provider] = {}
+
+
 class Codex(Program):
     package = "@openai/codex"
     log_in = "run `codex login`, or set CODEX_API_KEY"
@@ -157,10 +175,8 @@ class Codex(Program):
         return _Reader()
 
     def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        with suppress(OSError, ValueError):
-            provider = tomllib.loads((_home(env) / "config.toml").read_text()).get("model_provider", "openai")
-            if provider != "openai":
-                return f"the provider {provider!r} in its config.toml pays"
+        if (provider := _config(env).model_provider) != "openai":
+            return f"the provider {provider!r} in its config.toml pays"
         if env.get("CODEX_API_KEY"):
             return "the key in CODEX_API_KEY pays by the token; unset it to use a subscription"
         with suppress(OSError):
@@ -168,8 +184,18 @@ class Codex(Program):
             return "its stored API key pays by the token" if auth == _Auth() else "its ChatGPT login pays"
         return f"no login was found, unless it is in the system's keyring: {self.log_in}"
 
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        return [_home(env)]
+    def state(self, env: dict[str, str]) -> State:
+        databases = (Path(env["CODEX_SQLITE_HOME"]),) if env.get("CODEX_SQLITE_HOME") else ()
+        return State(folder=_home(env), also_writes=databases, settings=_SETTINGS, always=_ALWAYS_PROTECTED)
+
+    def credentials(self, request: AgentPass) -> Login:
+        env = request.environment
+        config = _config(env)
+        if config.model_provider == "amazon-bedrock":
+            return clouds.bedrock(env)
+        provider = config.model_providers.get(config.model_provider, _Provider(requires_openai_auth=True))
+        named = filter(None, (provider.env_key, *provider.env_http_headers.values()))
+        return Login((*named, *(_OPENAI_LOGIN if provider.requires_openai_auth else ())))
 
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return _no_sandbox(spec, env) or "commands run in its sandbox"
@@ -212,6 +238,12 @@ class Codex(Program):
 
 def _home(env: dict[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or permissions.home(env) / ".codex")
+
+
+def _config(env: dict[str, str]) -> _Config:
+    with suppress(OSError, ValueError):
+        return convert(tomllib.loads((_home(env) / "config.toml").read_text()), _Config)
+    return _Config()
 
 
 def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from msgspec import Raw, Struct, field
 
-from lanes.agents import permissions
+from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode
 from lanes.agents.program import Launch, Program, Reader, Step, StepKind, subject, tool_step
 from lanes.agents.request import AgentPass
 from lanes.agents.response import RESPONSE_LIMIT
+from lanes.agents.state import Login, State
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
 
@@ -41,6 +42,17 @@ _LOGIN_VARIABLES = {
     "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
     "GEMINI_API_KEY": "gemini-api-key",
 }
+_SETTINGS = (
+    "keybindings.json",
+    "agents.json",
+    "trusted_hooks.json",
+    "policy_integrity.json",
+    "acknowledgments",
+)
+_ALWAYS_PROTECTED = (
+    *("settings.json", "trustedFolders.json", "GEMINI.md"),
+    *("agents/", "commands/", "extensions/", "policies/", "skills/", "tmp/bin/"),
+)
 
 
 class _Error(Struct):
@@ -178,16 +190,23 @@ class Gemini(Program):
         return _Reader()
 
     def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        chosen = next((kind for name, kind in _LOGIN_VARIABLES.items() if env.get(name)), "")
-        with suppress(OSError):
-            settings = decode((_home(env) / "settings.json").read_bytes(), _Settings) or _Settings()
-            chosen = settings.security.auth.selected_type or chosen
-        if not chosen:
+        if not (chosen := _login_method(env)):
             return f"no login was found, unless it is in a .env file: {self.log_in}"
         return _LOGINS.get(chosen, f"its {chosen} login pays")
 
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        return [_home(env)]
+    def state(self, env: dict[str, str]) -> State:
+        return State(folder=_home(env), settings=_SETTINGS, always=_ALWAYS_PROTECTED)
+
+    def credentials(self, request: AgentPass) -> Login:
+        env = request.environment
+        own = Login(("GEMINI_CLI_*", "GEMINI_DEFAULT_AUTH_TYPE", "GEMINI_API_KEY_AUTH_MECHANISM"))
+        match _login_method(env):
+            case "vertex-ai":
+                return own + (Login(("GOOGLE_API_KEY",)) if env.get("GOOGLE_API_KEY") else clouds.vertex(env))
+            case "oauth-personal":
+                return own + Login(("GOOGLE_CLOUD_ACCESS_TOKEN",))
+            case _:
+                return own + Login(("GEMINI_API_KEY", "GOOGLE_API_KEY"))
 
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return "no sandbox, so it may run only the checks and the commands in `allow`"
@@ -195,6 +214,14 @@ class Gemini(Program):
 
 def _home(env: dict[str, str]) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or permissions.home(env)) / ".gemini"
+
+
+def _login_method(env: dict[str, str]) -> str:
+    chosen = next((kind for name, kind in _LOGIN_VARIABLES.items() if env.get(name)), "")
+    with suppress(OSError):
+        settings = decode((_home(env) / "settings.json").read_bytes(), _Settings) or _Settings()
+        return settings.security.auth.selected_type or chosen
+    return chosen
 
 
 def _policy(request: AgentPass, allowed: permissions.Allowance) -> str:

@@ -3,18 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
 from lanes.agents.request import AgentPass
+from lanes.agents.state import Login, State
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
 from lanes.process.child import Access, Child
 
 EVERY_COMMAND = "*"
+_NO_LOGIN = Login()
 _TOOL = re.compile(r"[A-Z][A-Za-z]+(\(.*\))?|mcp_\S+")
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _SIMPLE_COMMAND = re.compile(rf"((?:{_QUOTED}|(?! \d>)[^;&|\n<>])*)(?:{_QUOTED}|[<>]&|[^;&|\n])*")
@@ -50,17 +51,32 @@ def allowance(request: AgentPass) -> Allowance:
     return allowed
 
 
-def as_child(request: AgentPass, argv: list[str], env: dict[str, str], state: Iterable[Path] = ()) -> Child:
-    """`state` is where the agent's program keeps its login and its conversations."""
-    writes = [request.scratch, *state]
+def as_child(
+    request: AgentPass,
+    argv: list[str],
+    env: dict[str, str],
+    state: State | None = None,
+    login: Login = _NO_LOGIN,
+) -> Child:
+    writes, read_only = [request.scratch], list(login.files)
+    if state:
+        writes += [state.folder, *state.also_writes]
+        read_only += state.protect() if request.sandbox else ()
+    (read_only if request.read_only else writes).extend((request.directory, *request.also_writes))
     if not request.read_only:
-        writes += [request.directory, *request.also_writes, *_allowed_folders(request)]
+        writes += _allowed_folders(request)
     return Child(
         argv=argv,
         env=env,
         directory=request.directory,
         timeout=request.timeout,
-        access=Access(trusted=False, writes=tuple(writes), sandbox=request.sandbox),
+        access=Access(
+            trusted=False,
+            writes=tuple(writes),
+            sandbox=request.sandbox,
+            read_only=tuple(read_only),
+            login=(*login.variables, *request.spec.env),
+        ),
     )
 
 

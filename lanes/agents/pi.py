@@ -1,6 +1,8 @@
 """pi: its command line, its events and its files."""
 
+import fnmatch
 import glob
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,14 +10,38 @@ from pathlib import Path
 
 from msgspec import Raw, Struct
 
-from lanes.agents import permissions
+from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, StepKind, subject, tool_step
 from lanes.agents.request import AgentPass
+from lanes.agents.state import Login, State
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
 
-_KEY_PREFIXES = {"google": "GEMINI", "azure-openai-responses": "AZURE_OPENAI"}
+# By patterns for providers. Any other provider's variable is its name, then _API_KEY.
+_KEY_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"),
+    "azure*": ("AZURE_OPENAI_API_KEY",),
+    "cloudflare-*": ("CLOUDFLARE_API_KEY",),
+    "github-copilot": ("COPILOT_GITHUB_TOKEN",),
+    "google": ("GEMINI_API_KEY",),
+    "google-vertex": ("GOOGLE_CLOUD_API_KEY",),
+    "huggingface": ("HF_TOKEN",),
+    "kimi-coding": ("KIMI_API_KEY",),
+    "moonshotai*": ("MOONSHOT_API_KEY",),
+    "opencode-go": ("OPENCODE_API_KEY",),
+    "qwen-token-plan*": ("QWEN_TOKEN_PLAN_*",),
+    "vercel-ai-gateway": ("AI_GATEWAY_API_KEY",),
+}
+# Where the provider is not known, it may pick any of these that has a key.
+_USUAL_PROVIDERS = (
+    *("anthropic", "openai", "google", "openrouter", "xai", "groq", "mistral", "deepseek", "cerebras", "zai"),
+)
+_SETTINGS = ("keybindings.json", "tools")
+_ALWAYS_PROTECTED = (
+    *("settings.json", "trust.json", "mcp.json", "models.json"),
+    *("bin/", "extensions/", "git/", "npm/", "prompts/", "skills/"),
+)
 
 
 class _Cost(Struct):
@@ -118,6 +144,7 @@ class _Settings(Struct, rename="camel"):
 class _Credential(Struct, rename="camel"):
     type: str = ""
     api_key: str = ""
+    headers: dict[str, str] = {}
 
 
 class _Models(Struct):
@@ -145,33 +172,45 @@ class Pi(Program):
         return _Reader()
 
     def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        def stored(name: str) -> bytes:
-            with suppress(OSError):
-                return (_agent_dir(env) / name).read_bytes()
-            return b"{}"
-
-        provider, slash, _ = (spec.model or "").partition("/")
-        if not slash:
-            provider = (decode(stored("settings.json"), _Settings) or _Settings()).default_provider
-        if not provider:
+        if not (provider := _provider(spec.model, env)):
             return "the login of whichever provider it picks pays; choose one with -m PROVIDER/MODEL"
-        if entry := (decode(stored("auth.json"), dict[str, _Credential]) or {}).get(provider):
+        if entry := (decode(_stored(env, "auth.json"), dict[str, _Credential]) or {}).get(provider):
             if entry.type == "oauth" and provider == "anthropic":
                 return "its anthropic login pays, by the token as extra usage"
             return (
                 f"its {provider} login pays" if entry.type == "oauth" else f"its stored {provider} key pays"
             )
-        configured = (decode(stored("models.json"), _Models) or _Models()).providers
-        if configured.get(provider, _Credential()).api_key:
+        if _configured(provider, env).api_key:
             return f"the key for {provider} in its models.json pays"
-        variable = _KEY_PREFIXES.get(provider, provider.upper().replace("-", "_")) + "_API_KEY"
-        if env.get(variable):
-            return f"the key in {variable} pays by the token"
+        for pattern in _key_variables(provider):
+            if variable := next(filter(env.get, fnmatch.filter(env, pattern)), None):
+                return f"the key in {variable} pays by the token"
         return f"no login for {provider} was found: {self.log_in}"
 
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
+    def state(self, env: dict[str, str]) -> State:
         sessions = env.get("PI_CODING_AGENT_SESSION_DIR")
-        return [_agent_dir(env), Path(sessions)] if sessions else [_agent_dir(env)]
+        stored = decode(_stored(env, "auth.json"), dict[str, _Credential]) or {}
+        # A stored key may be a command to run, so the file is writable only if it has a login to refresh.
+        refreshes = any(entry.type == "oauth" for entry in stored.values())
+        return State(
+            folder=_agent_dir(env),
+            also_writes=(Path(sessions),) if sessions else (),
+            settings=_SETTINGS,
+            always=_ALWAYS_PROTECTED if refreshes else (*_ALWAYS_PROTECTED, "auth.json"),
+        )
+
+    def credentials(self, request: AgentPass) -> Login:
+        env = request.environment
+        if not (provider := _provider(request.model, env)):
+            return Login(tuple(name for each in _USUAL_PROVIDERS for name in _key_variables(each)))
+        configured = _configured(provider, env)
+        named = re.findall(r"\$\{?(\w+)", " ".join((configured.api_key, *configured.headers.values())))
+        login = Login((*_key_variables(provider), *named))
+        if provider == "amazon-bedrock":
+            return login + clouds.bedrock(env)
+        if provider == "google-vertex" and not env.get("GOOGLE_CLOUD_API_KEY"):
+            return login + clouds.vertex(env)
+        return login
 
     def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
         return "it has no sandbox, and may do whatever you may"
@@ -192,6 +231,28 @@ class Pi(Program):
 
 def _agent_dir(env: dict[str, str]) -> Path:
     return Path(env.get("PI_CODING_AGENT_DIR") or permissions.home(env) / ".pi/agent")
+
+
+def _stored(env: dict[str, str], name: str) -> bytes:
+    with suppress(OSError):
+        return (_agent_dir(env) / name).read_bytes()
+    return b"{}"
+
+
+def _provider(model: str | None, env: dict[str, str]) -> str:
+    provider, slash, _ = (model or "").partition("/")
+    if slash:
+        return provider
+    return (decode(_stored(env, "settings.json"), _Settings) or _Settings()).default_provider
+
+
+def _configured(provider: str, env: dict[str, str]) -> _Credential:
+    return (decode(_stored(env, "models.json"), _Models) or _Models()).providers.get(provider, _Credential())
+
+
+def _key_variables(provider: str) -> tuple[str, ...]:
+    usual = (glob.escape(provider.upper().replace("-", "_")) + "_API_KEY",)
+    return next((names for each, names in _KEY_VARIABLES.items() if fnmatch.fnmatch(provider, each)), usual)
 
 
 PROGRAM = Pi()

@@ -12,6 +12,7 @@ from msgspec import Struct
 from lanes.agents.jsonlines import decode
 from lanes.agents.permissions import Denial
 from lanes.agents.request import AgentPass
+from lanes.agents.state import Login, State
 from lanes.agents.trouble import classify, reset_time
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending
@@ -145,8 +146,12 @@ class Program(ABC):
         """What confines its commands on this machine."""
 
     @abstractmethod
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        """Where it writes its login, its settings and its conversations."""
+    def state(self, env: dict[str, str]) -> State:
+        """Where it keeps its login, its settings and its conversations."""
+
+    @abstractmethod
+    def credentials(self, request: AgentPass) -> Login:
+        """What it needs to reach the provider in use. An agent must not be able to change the answer."""
 
     def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
         """Why it would refuse to start, and the fix."""

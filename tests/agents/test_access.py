@@ -6,6 +6,7 @@ import pytest
 
 from lanes.agents.permissions import as_child
 from lanes.agents.request import AgentPass
+from lanes.agents.state import State
 from lanes.model.agents import AgentSpec
 
 
@@ -26,5 +27,5 @@ def test_an_agent_is_untrusted_and_only_an_author_may_write_its_worktree(read_on
         max_turns=1,
         read_only=read_only,
     )
-    access = as_child(request, ["agent"], {}, [Path("/state")]).access
+    access = as_child(request, ["agent"], {}, State(folder=Path("/state"))).access
     assert (access.trusted, set(map(str, access.writes))) == (False, writes)
