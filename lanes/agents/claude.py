@@ -27,11 +27,12 @@ from lanes.agents.program import (
     tool_step,
 )
 from lanes.agents.request import AgentPass
-from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.sandbox import bubblewrap_failure, stands_in
 from lanes.agents.state import Login, State
 from lanes.agents.trouble import classify
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
+from lanes.process.child import Sandbox
 
 _ERRORS = {
     "authentication_failed": Ending.UNUSABLE,
@@ -208,12 +209,15 @@ class Claude(Program):
     log_in = "run `claude auth login`, or set ANTHROPIC_API_KEY"
     carries_usage = True
     caps_itself = True
+    has_sandbox = True
 
     def launch(self, request: AgentPass) -> Launch:
         env = request.environment
         # The first makes it think that it runs nested. The second makes it wait hours for a limit to end.
         for name in ("CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"):
             env.pop(name, None)
+        if request.sandbox and request.spec.bypass:
+            env["IS_SANDBOX"] = "1"  # Or it refuses to run as root.
         session_id = request.resume.id if request.resume else str(uuid.uuid4())
         launch = Launch(argv=list(request.spec.command), env=env, session_id=session_id)
         if not request.terminal:
@@ -231,11 +235,11 @@ class Claude(Program):
     def reader(self) -> Reader:
         return _Reader()
 
-    def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
-        if spec.bypass and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
+    def obstacle(self, spec: AgentSpec, env: dict[str, str], *, sandboxed: bool) -> str | None:
+        if spec.bypass and not sandboxed and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
             return (
-                "claude refuses `bypass = true` as root. Run as another user or, in a container that may be "
-                f'thrown away, add env = {{ IS_SANDBOX = "1" }} under [agents.{spec.name}].'
+                "claude refuses `bypass = true` as root. Set sandbox = true, run as another user or, in a "
+                f'container that may be thrown away, add env = {{ IS_SANDBOX = "1" }} under [agents.{spec.name}].'
             )
         return None
 
@@ -261,17 +265,24 @@ class Claude(Program):
 
     def credentials(self, request: AgentPass) -> Login:
         env = request.environment | _user_settings(request.environment).env
-        own = Login(("CLAUDE_CODE_*", "ANTHROPIC_CUSTOM_HEADERS", "MAX_*_TOKENS"))
+        home = permissions.home(env)
+        own = Login(("CLAUDE_CODE_*", "ANTHROPIC_CUSTOM_HEADERS", "MAX_*_TOKENS"), (home / ".claude.json",))
         if not (cloud := _cloud(env)):
-            return own + Login(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN*"))
+            profiles = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "anthropic")
+            keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN*")
+            return own + Login(keys, (profiles,))
         if _is_set(env, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):  # A gateway logs in to the cloud.
             return own + Login(("ANTHROPIC_AUTH_TOKEN",))
         return own + _CLOUDS[cloud][1](env)
 
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        if reason := _no_sandbox(env):
-            return f"no sandbox ({reason}), so it may run only the checks and the commands in `allow`"
-        return "commands run in its sandbox"
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
+        if reason := _no_sandbox(env, sandbox):
+            lack = "no sandbox of its own" if sandbox else "no sandbox"
+            return f"{lack} ({reason}), so it may run only the checks and the commands in `allow`"
+        return "commands run in its sandbox" + (", inside that of lanes" if sandbox else "")
+
+    def gives_way(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+        return _no_sandbox(env, sandbox) if stands_in(sandbox) else None
 
     def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         for path in _config_dir(request.environment).glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
@@ -316,12 +327,12 @@ def _cloud(env: dict[str, str]) -> str | None:
     return next((cloud for cloud in _CLOUDS if _is_set(env, f"CLAUDE_CODE_USE_{cloud}")), None)
 
 
-def _no_sandbox(env: dict[str, str]) -> str | None:
+def _no_sandbox(env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     if sys.platform == "darwin":
         return None
     if not all(shutil.which(tool, path=env.get("PATH")) for tool in ("bwrap", "socat")):
         return "install bubblewrap and socat to get one"
-    return bubblewrap_failure(_SANDBOX_PROBE, env)
+    return bubblewrap_failure(_SANDBOX_PROBE, env, sandbox)
 
 
 def _shared_git_dirs(worktree: Path) -> list[str]:
@@ -332,17 +343,24 @@ def _shared_git_dirs(worktree: Path) -> list[str]:
 
 
 def _permission_flags(request: AgentPass) -> list[str]:
+    gives_way = not request.read_only and PROGRAM.gives_way(
+        request.spec, request.environment, request.sandbox
+    )
     if request.spec.bypass and not request.read_only:
-        return ["--permission-mode", "bypassPermissions"]
+        # The user's settings may turn its sandbox on, and then no command would start.
+        off = ("--settings", '{"sandbox":{"enabled":false}}') if gives_way else ()
+        return ["--permission-mode", "bypassPermissions", *off]
     allowed = permissions.allowance(request)
-    sandboxed = not request.read_only and not _no_sandbox(request.environment)
+    sandboxed = not request.read_only and not _no_sandbox(request.environment, request.sandbox)
     rules = [*allowed.tools, *(_WEB_TOOLS if request.spec.network else ())]
     # autoAllowBashIfSandboxed is not enough: it refuses any command with a variable in it.
-    if sandboxed or permissions.EVERY_COMMAND in allowed.commands:
+    if sandboxed or gives_way or permissions.EVERY_COMMAND in allowed.commands:
         rules.append("Bash")
     else:
         rules += [f"Bash({command}{more})" for command in allowed.commands for more in ("", " *")]
     sandbox: dict[str, object] = {"autoAllowBashIfSandboxed": sandboxed}
+    if gives_way:
+        sandbox["enabled"] = False
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
         # Left writable, it gets a dummy config.lock while each command runs. That blocks the user's

@@ -14,11 +14,12 @@ from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, StepKind, text_of, tool_step
 from lanes.agents.request import AgentPass
-from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.sandbox import bubblewrap_failure, stands_in
 from lanes.agents.state import Login, State
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Tokens
 from lanes.model.errors import LanesError
+from lanes.process.child import Sandbox
 
 _TOOLS = {"command_execution": "run", "file_change": "edit", "mcp_tool_call": "call", "web_search": "search"}
 _OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
@@ -149,6 +150,7 @@ class Codex(Program):
     package = "@openai/codex"
     log_in = "run `codex login`, or set CODEX_API_KEY"
     carries_usage = True
+    has_sandbox = True
 
     def launch(self, request: AgentPass) -> Launch:
         spec, resume = request.spec, request.resume
@@ -197,8 +199,13 @@ class Codex(Program):
         named = filter(None, (provider.env_key, *provider.env_http_headers.values()))
         return Login((*named, *(_OPENAI_LOGIN if provider.requires_openai_auth else ())))
 
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        return _no_sandbox(spec, env) or "commands run in its sandbox"
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
+        if failure := _no_sandbox(spec, env, sandbox):
+            return _cannot_run(spec, failure, sandbox)
+        return "commands run in its sandbox" + (", inside that of lanes" if sandbox else "")
+
+    def gives_way(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+        return _no_sandbox(spec, env, sandbox) if stands_in(sandbox) else None
 
     def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         for path in _rollouts(request, glob.escape(session_id)):
@@ -250,27 +257,30 @@ def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:
     return _home(request.environment).glob(f"sessions/*/*/*/rollout-*-{pattern}.jsonl")
 
 
-def _no_sandbox(spec: AgentSpec, env: dict[str, str]) -> str | None:
-    if sys.platform == "linux" and (
-        failure := bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env)
-    ):
-        return (
-            f"its sandbox cannot start here, so no command would run ({failure}). Allow user namespaces or, "
-            f"in a container that may be thrown away, add bypass = true under [agents.{spec.name}]"
-        )
-    return None
+def _no_sandbox(spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+    if sys.platform != "linux":
+        return None
+    return bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env, sandbox, PROGRAM.state(env))
+
+
+def _cannot_run(spec: AgentSpec, failure: str, sandbox: Sandbox | None) -> str:
+    fix = "Allow user namespaces or, in a container that may be thrown away,"
+    if sandbox:
+        fix = "If sandbox_command confines it enough,"
+    return (
+        f"its sandbox cannot start here, so no command would run ({failure}). {fix} "
+        f"add bypass = true under [agents.{spec.name}]"
+    )
 
 
 def _permission_flags(request: AgentPass) -> list[str]:
-    failure = (
-        None
-        if request.spec.bypass and not request.read_only
-        else _no_sandbox(request.spec, request.environment)
-    )
-    if request.spec.bypass and (failure or not request.read_only):
-        return ["--sandbox", "danger-full-access"]
-    if failure:
-        raise LanesError(failure)
+    spec, unconfined = request.spec, ["--sandbox", "danger-full-access"]
+    if spec.bypass and not request.read_only:
+        return unconfined
+    if failure := _no_sandbox(spec, request.environment, request.sandbox):
+        if spec.bypass or stands_in(request.sandbox):
+            return unconfined
+        raise LanesError(_cannot_run(spec, failure, request.sandbox))
     if request.read_only:
         return ["--sandbox", "read-only"]
     network = f"sandbox_workspace_write.network_access={str(request.spec.network).lower()}"

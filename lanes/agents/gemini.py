@@ -16,6 +16,7 @@ from lanes.agents.response import RESPONSE_LIMIT
 from lanes.agents.state import Login, State
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
+from lanes.process.child import Sandbox
 
 _SHELL = "run_shell_command"
 _WEB_TOOLS = ("web_fetch", "google_web_search")
@@ -208,8 +209,9 @@ class Gemini(Program):
             case _:
                 return own + Login(("GEMINI_API_KEY", "GOOGLE_API_KEY"))
 
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        return "no sandbox, so it may run only the checks and the commands in `allow`"
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
+        where = "it runs in the sandbox of lanes, and" if sandbox else "no sandbox, so it"
+        return f"{where} may run only the checks and the commands in `allow`"
 
 
 def _home(env: dict[str, str]) -> Path:

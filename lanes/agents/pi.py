@@ -17,6 +17,7 @@ from lanes.agents.request import AgentPass
 from lanes.agents.state import Login, State
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
+from lanes.process.child import Sandbox
 
 # By patterns for providers. Any other provider's variable is its name, then _API_KEY.
 _KEY_VARIABLES = {
@@ -212,7 +213,9 @@ class Pi(Program):
             return login + clouds.vertex(env)
         return login
 
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
+        if sandbox:
+            return "it runs in the sandbox of lanes, and may use the network"
         return "it has no sandbox, and may do whatever you may"
 
     def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:

@@ -14,17 +14,17 @@ from lanes.agents.request import CUSTOM
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
-from lanes.process.child import AS_THE_USER, Child, TimedOut, capture
+from lanes.process.child import AS_THE_USER, Child, Sandbox, TimedOut, capture
 
 if TYPE_CHECKING:
     from lanes.agents.program import Program
 
 
-def cannot_start(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
+def cannot_start(spec: AgentSpec, env: Mapping[str, str], *, sandboxed: bool = False) -> str | None:
     """Why a pass would not start, and the fix. Starts no process."""
     env, program, command = {**env, **spec.env}, _program(spec), spec.command[0]
     if shutil.which(command, path=env.get("PATH", os.defpath)):
-        return program.obstacle(spec, env) if program else None
+        return program.obstacle(spec, env, sandboxed=sandboxed) if program else None
     if "/" in command and os.path.isfile(command):
         return f"{command} is not executable. Run: chmod +x {command}"
     install = f"Install it (npm install -g {program.package})" if program else "Install it"
@@ -40,12 +40,24 @@ def login(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
     return one_line(program.login(replace(spec, model=model_for(spec, None)), {**env, **spec.env}), 200)
 
 
-def confinement(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
-    """What confines the agent's commands on this machine. It tries to start the sandbox."""
-    program = _program(spec)
-    if program and spec.bypass:
+def confinement(spec: AgentSpec, env: Mapping[str, str], sandbox: Sandbox | None = None) -> str | None:
+    """What confines the agent's commands on this machine. It tries to start the agent's own sandbox."""
+    if not (program := _program(spec)):
+        return "it runs in the sandbox of lanes" if sandbox else None
+    if spec.bypass and sandbox:
+        return "`bypass` is set, so only the sandbox of lanes confines it, and it may use the network"
+    if spec.bypass:
         return "`bypass` is set, so it may do whatever you may"
-    return program.confinement(spec, {**env, **spec.env}) if program else None
+    return lost_sandbox(spec, env, sandbox) or program.confinement(spec, {**env, **spec.env}, sandbox)
+
+
+def lost_sandbox(spec: AgentSpec, env: Mapping[str, str], sandbox: Sandbox | None) -> str | None:
+    """What the agent loses, if its own sandbox has to give way to that of lanes."""
+    program = _program(spec)
+    if spec.bypass or not program or not (reason := program.gives_way(spec, {**env, **spec.env}, sandbox)):
+        return None
+    said = f"only the sandbox of lanes confines it, since its own cannot start there ({reason})"
+    return said if spec.network else f"{said}; so its commands can reach the network, despite network = false"
 
 
 def version(spec: AgentSpec, env: Mapping[str, str]) -> str | None:

@@ -17,6 +17,7 @@ from lanes.agents.trouble import classify, reset_time
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending
 from lanes.model.text import one_line
+from lanes.process.child import Sandbox
 
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB
 
@@ -128,6 +129,7 @@ class Program(ABC):
     log_in: str  # what to do about bad credentials
     carries_usage = False  # after a resume, its events count the earlier passes too
     caps_itself = False
+    has_sandbox = False
     exits_with_status = False  # on an API error, its exit code is the low byte of the HTTP status
 
     @abstractmethod
@@ -142,7 +144,7 @@ class Program(ABC):
         """Which kind of login will pay."""
 
     @abstractmethod
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
         """What confines its commands on this machine."""
 
     @abstractmethod
@@ -153,7 +155,11 @@ class Program(ABC):
     def credentials(self, request: AgentPass) -> Login:
         """What it needs to reach the provider in use. An agent must not be able to change the answer."""
 
-    def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
+    def gives_way(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+        """Why it runs without its own sandbox inside that of lanes, if it has one and does."""
+        return None
+
+    def obstacle(self, spec: AgentSpec, env: dict[str, str], *, sandboxed: bool) -> str | None:
         """Why it would refuse to start, and the fix."""
         return None
 

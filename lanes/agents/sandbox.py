@@ -1,22 +1,33 @@
-"""Finds out whether a sandbox starts on this machine, before a pass is paid for that depends on it."""
+"""Finds out whether a program's own sandbox starts where its passes will run, before one is paid for."""
 
 import os
-from functools import cache
 from pathlib import Path
 
+from lanes.agents.state import State
 from lanes.model.text import one_line
-from lanes.process.child import AS_THE_USER, Child, TimedOut, capture
+from lanes.process.child import AS_THE_USER, Access, Child, Sandbox, TimedOut, capture
+
+_complaints: dict[object, str | None] = {}
 
 
-def bubblewrap_failure(command: tuple[str, ...], env: dict[str, str]) -> str | None:
+def bubblewrap_failure(
+    command: tuple[str, ...], env: dict[str, str], sandbox: Sandbox | None, state: State | None = None
+) -> str | None:
     """Runs a command that starts bubblewrap, once a process, and returns bubblewrap's complaint."""
-    return _try_to_start(command, env.get("PATH", os.defpath), env.get("HOME", ""), env.get("CODEX_HOME", ""))
+    env = {"PATH": os.defpath} | {name: env[name] for name in ("PATH", "HOME", "CODEX_HOME") if env.get(name)}
+    key = command, *env.items(), sandbox and sandbox.wrapper
+    if key not in _complaints:
+        access = AS_THE_USER
+        if sandbox:
+            writes, read_only = ((state.folder,), state.protect()) if state else ((), ())
+            access = Access(trusted=False, writes=writes, read_only=read_only, sandbox=sandbox)
+        _complaints[key] = _complaint(
+            Child(argv=command, env=env, directory=Path("/"), timeout=30, access=access, foreground=True)
+        )
+    return _complaints[key]
 
 
-@cache
-def _try_to_start(command: tuple[str, ...], path: str, home: str, codex_home: str) -> str | None:
-    env = {"PATH": path, "HOME": home} | ({"CODEX_HOME": codex_home} if codex_home else {})
-    probe = Child(argv=command, env=env, directory=Path("/"), timeout=30, access=AS_THE_USER, foreground=True)
+def _complaint(probe: Child) -> str | None:
     try:
         done = capture(probe)
     except (OSError, TimedOut):
@@ -24,3 +35,8 @@ def _try_to_start(command: tuple[str, ...], path: str, home: str, codex_home: st
     said = done.stderr.decode(errors="replace").splitlines()
     complaints = [line for line in said if line.startswith("bwrap:")]
     return one_line(complaints[0], 200) if done.returncode and complaints else None
+
+
+def stands_in(sandbox: Sandbox | None) -> bool:
+    """Whether it may take the place of a program's own. Nothing is known of what a wrapper stops."""
+    return bool(sandbox and not sandbox.wrapper)

@@ -97,7 +97,8 @@ class AgentSet:
             spec = self.spec(name)
             pool.calls_per_hour = spec.calls_per_hour
             pool.stagger = 0.0 if spec.program == CUSTOM else _STAGGER
-            pool.dropped = None if self._settings.ray else probe.cannot_start(spec, self._env)
+            if not self._settings.ray:
+                pool.dropped = probe.cannot_start(spec, self._env, sandboxed=self._settings.sandbox)
         except LanesError as error:
             pool.dropped = str(error)
         if pool.dropped:
