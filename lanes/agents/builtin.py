@@ -3,10 +3,12 @@
 import re
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
+from lanes.agents.advice import refused_by_program, refused_write
 from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.jsonlines import ObjectLines
-from lanes.agents.permissions import NO_NETWORK, as_child
+from lanes.agents.permissions import NO_NETWORK, Denial, as_child
 from lanes.agents.program import Program, Reader, SessionLog, StepKind, load
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
@@ -16,7 +18,9 @@ from lanes.model.agents import AgentReport, Ending, Session, Tokens
 from lanes.model.errors import LanesError
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
+from lanes.process.child import Access
 from lanes.process.log import CappedLog
+from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Exit, Reading, Stopped, supervise
 
 _COMPLAINT = re.compile(r"^(\w*error\b|no api key|unknown argument).*", re.IGNORECASE | re.MULTILINE)
@@ -46,12 +50,13 @@ def run(
 
     earlier = _spent_earlier(program, request)
     monitor = _Monitor(program, request, act)
+    child = as_child(
+        request, launch.argv, launch.env, program.state(launch.env), program.credentials(request)
+    )
     started_at = time.time()
     try:
         exit = supervise(
-            as_child(
-                request, launch.argv, launch.env, program.state(launch.env), program.credentials(request)
-            ),
+            child,
             log,
             idle_timeout=None if request.terminal else request.idle_timeout,
             stdin=request.prompt.encode(errors="replace"),
@@ -76,8 +81,8 @@ def run(
     ending, detail = _ending(program, request, exit, monitor)
     if ending is Ending.UNUSABLE:
         detail += _fix(program, detail)
-    denial = reader.denial or (session_log and session_log.denial)
-    no_setting_helps = request.spec.bypass or request.read_only
+    denial = reader.denial or (session_log.denial if session_log else None)
+    denied = _denied(program, request, child.access, denial, monitor.unwritable)
     return AgentReport(
         ending=ending,
         detail=detail,
@@ -99,10 +104,29 @@ def run(
         turns=reader.turns or None,
         exit_code=exit.code,
         retry_at=reader.retry_at if ending is Ending.LIMITED else None,
-        denied=log.mask.text(denial.explain(request.spec))
-        if denial and not no_setting_helps and not (denial is NO_NETWORK and request.spec.network)
-        else None,
+        denied=denied and log.mask.text(denied),
     )
+
+
+def _denied(
+    program: Program, request: AgentPass, access: Access, denial: Denial | None, unwritable: str | None
+) -> str | None:
+    spec, path = request.spec, denial.path if denial else None
+    if request.read_only:
+        return None
+    if path and any(map(Path(path).is_relative_to, request.also_writes)):
+        denial = path = None  # It has no need of the lane's git dir.
+    if request.sandbox and (unwritable or path):
+        keeps_its_own = program.has_sandbox and not spec.bypass
+        if keeps_its_own and not program.gives_way(spec, request.environment, request.sandbox):
+            unwritable = None
+        if unwritable:
+            return refused_write(request, access, unwritable)
+        if path and not spec.bypass:
+            return refused_by_program(request, access, path)
+    if not denial or spec.bypass or (denial is NO_NETWORK and spec.network):
+        return None
+    return denial.explain(spec)
 
 
 class _Monitor:
@@ -112,6 +136,7 @@ class _Monitor:
         self.reader = program.reader()
         self.lines = ObjectLines()
         self.capped: str | None = None
+        self.unwritable: str | None = None  # the first path that a tool could not write
         self._applies_caps = not program.caps_itself
         self._request = request
         self._act = act
@@ -123,6 +148,8 @@ class _Monitor:
                     self._act(step.text)
                     # A cap only stops a further tool call. A final answer has been paid for, and counts.
                     self.capped = self.capped or self._cap_reached()
+                elif step.kind is StepKind.OUTPUT and self._request.sandbox:
+                    self.unwritable = self.unwritable or refused_path(step.text)
         if self.reader.complete:
             return Reading.COMPLETE
         return Reading.ABORT if self.capped or self.reader.retrying_in_vain else Reading.MORE

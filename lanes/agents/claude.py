@@ -239,7 +239,8 @@ class Claude(Program):
         if spec.bypass and not sandboxed and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
             return (
                 "claude refuses `bypass = true` as root. Set sandbox = true, run as another user or, in a "
-                f'container that may be thrown away, add env = {{ IS_SANDBOX = "1" }} under [agents.{spec.name}].'
+                'container that may be thrown away, add env = { IS_SANDBOX = "1" } '
+                f"under [agents.{spec.name}]."
             )
         return None
 
@@ -335,13 +336,6 @@ def _no_sandbox(env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     return bubblewrap_failure(_SANDBOX_PROBE, env, sandbox)
 
 
-def _shared_git_dirs(worktree: Path) -> list[str]:
-    with suppress(OSError):
-        own = worktree / (worktree / ".git").read_text().removeprefix("gitdir:").strip()
-        return [str((own / (own / "commondir").read_text().strip()).resolve())]
-    return []
-
-
 def _permission_flags(request: AgentPass) -> list[str]:
     gives_way = not request.read_only and PROGRAM.gives_way(
         request.spec, request.environment, request.sandbox
@@ -363,9 +357,6 @@ def _permission_flags(request: AgentPass) -> list[str]:
         sandbox["enabled"] = False
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
-        # Left writable, it gets a dummy config.lock while each command runs. That blocks the user's
-        # git, and a command in another lane fails to start if it goes at the wrong moment.
-        sandbox["filesystem"] = {"denyWrite": _shared_git_dirs(request.directory)}
         sandbox |= (
             {"network": {"allowedDomains": ["*"], "allowLocalBinding": True}} if request.spec.network else {}
         )

@@ -260,7 +260,7 @@ def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:
 def _no_sandbox(spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     if sys.platform != "linux":
         return None
-    return bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env, sandbox, PROGRAM.state(env))
+    return bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env, sandbox, (_home(env),))
 
 
 def _cannot_run(spec: AgentSpec, failure: str, sandbox: Sandbox | None) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanes.agents.advice import refused_write
 from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.permissions import as_child
 from lanes.agents.request import AgentPass
@@ -14,6 +15,7 @@ from lanes.agents.response import Response
 from lanes.model.agents import AgentReport, Ending, Session
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
+from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Reading, supervise
 
 _ENDINGS = {0: Ending.FINISHED, os.EX_TEMPFAIL: Ending.LIMITED, os.EX_NOPERM: Ending.UNUSABLE}
@@ -40,8 +42,9 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
         response.add(data)
         return Reading.MORE
 
+    child = as_child(request, command_line(request), _environment(request, result_file))
     exit = supervise(
-        as_child(request, command_line(request), _environment(request, result_file)),
+        child,
         log,
         idle_timeout=request.idle_timeout,
         stdin=request.prompt.encode(errors="replace"),
@@ -56,6 +59,9 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
     )
     session_id = result.session_id or (request.resume and request.resume.id)
     waits = ending is Ending.LIMITED and result.retry_after is not None
+    unwritable = None
+    if request.sandbox and not request.read_only:
+        unwritable = refused_path(exit.stderr) or refused_path(exit.output)
     return AgentReport(
         ending=ending,
         detail=detail,
@@ -67,6 +73,7 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
         cost_usd=result.cost_usd,
         exit_code=exit.code,
         retry_at=time.time() + min(result.retry_after or 0, _LONGEST_WAIT) if waits else None,
+        denied=refused_write(request, child.access, unwritable) if unwritable else None,
     )
 
 

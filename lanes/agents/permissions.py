@@ -13,19 +13,13 @@ from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
 from lanes.process.child import Access, Child
+from lanes.process.refusals import lacked_network, refused_path
 
 EVERY_COMMAND = "*"
 _NO_LOGIN = Login()
 _TOOL = re.compile(r"[A-Z][A-Za-z]+(\(.*\))?|mcp_\S+")
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _SIMPLE_COMMAND = re.compile(rf"((?:{_QUOTED}|(?! \d>)[^;&|\n<>])*)(?:{_QUOTED}|[<>]&|[^;&|\n])*")
-_READ_ONLY = re.compile(
-    r"""(/[^\s'"\u2019:]+)['"\u2019]?: Read-only file system|Read-only file system[:,] \w* ?'(/[^']+)'"""
-)
-_OFFLINE = re.compile(
-    r"Could not resolve host|Temporary failure in name resolution|Network is unreachable"
-    r"|getaddrinfo (ENOTFOUND|EAI_AGAIN)|Couldn't connect to server|deny network-outbound"
-)
 
 
 class Allowance(Struct, frozen=True):
@@ -75,7 +69,7 @@ def as_child(
             writes=tuple(writes),
             sandbox=request.sandbox,
             read_only=tuple(read_only),
-            login=(*login.variables, *request.spec.env),
+            login=login.variables,
         ),
     )
 
@@ -101,6 +95,7 @@ def home(env: dict[str, str]) -> Path:
 class Denial(Struct, frozen=True):
     action: str
     setting: str
+    path: str | None = None
 
     def explain(self, spec: AgentSpec) -> str:
         where = f"[agents.{spec.name}] in {SETTINGS_FILE}"
@@ -120,7 +115,7 @@ def denied_command(command: str) -> Denial:
 
 
 def denied_path(path: str) -> Denial:
-    return Denial(f"use {one_line(path, 200)}", _allow(os.path.dirname(path).rstrip("/") + "/"))
+    return Denial(f"use {one_line(path, 200)}", _allow(os.path.dirname(path).rstrip("/") + "/"), path)
 
 
 def denied_tool(tool: str) -> Denial:
@@ -129,8 +124,6 @@ def denied_tool(tool: str) -> Denial:
 
 def denied_by_sandbox(output: str) -> Denial | None:
     """A sandbox refuses silently; all that shows is the error that the command got. Only ever a hint."""
-    output = output[-4000:]
-    if "Read-only file system" in output and (found := _READ_ONLY.search(output)):
-        path = found[1] or found[2]
+    if path := refused_path(output):
         return None if ".git/" in path else denied_path(path)  # git's files are meant to be read-only
-    return NO_NETWORK if _OFFLINE.search(output) else None
+    return NO_NETWORK if lacked_network(output) else None

@@ -3,24 +3,22 @@
 import os
 from pathlib import Path
 
-from lanes.agents.state import State
 from lanes.model.text import one_line
-from lanes.process.child import AS_THE_USER, Access, Child, Sandbox, TimedOut, capture
+from lanes.process.child import AS_THE_USER, Access, Child, Sandbox, SandboxError, TimedOut, capture
 
 _complaints: dict[object, str | None] = {}
 
 
 def bubblewrap_failure(
-    command: tuple[str, ...], env: dict[str, str], sandbox: Sandbox | None, state: State | None = None
+    command: tuple[str, ...], env: dict[str, str], sandbox: Sandbox | None, reads: tuple[Path, ...] = ()
 ) -> str | None:
     """Runs a command that starts bubblewrap, once a process, and returns bubblewrap's complaint."""
     env = {"PATH": os.defpath} | {name: env[name] for name in ("PATH", "HOME", "CODEX_HOME") if env.get(name)}
     key = command, *env.items(), sandbox and sandbox.wrapper
     if key not in _complaints:
-        access = AS_THE_USER
-        if sandbox:
-            writes, read_only = ((state.folder,), state.protect()) if state else ((), ())
-            access = Access(trusted=False, writes=writes, read_only=read_only, sandbox=sandbox)
+        access = (
+            Access(trusted=False, writes=(), read_only=reads, sandbox=sandbox) if sandbox else AS_THE_USER
+        )
         _complaints[key] = _complaint(
             Child(argv=command, env=env, directory=Path("/"), timeout=30, access=access, foreground=True)
         )
@@ -30,7 +28,7 @@ def bubblewrap_failure(
 def _complaint(probe: Child) -> str | None:
     try:
         done = capture(probe)
-    except (OSError, TimedOut):
+    except (OSError, SandboxError, TimedOut):
         return None  # the pass itself will say what is wrong
     said = done.stderr.decode(errors="replace").splitlines()
     complaints = [line for line in said if line.startswith("bwrap:")]

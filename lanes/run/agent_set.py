@@ -17,6 +17,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
+from lanes.process.child import Sandbox
 from lanes.schedule.dispatch.pools import HOUR, Pool
 from lanes.settings.resolve import parse_mix
 
@@ -122,10 +123,18 @@ class AgentSet:
         return None
 
     def who_pays(self) -> list[str]:
+        """It also names each agent that loses its own sandbox, so that this never happens unnoticed."""
         if self._settings.ray:
             return []
         specs = [spec for name, spec in self._specs.items() if name not in self.faults]
-        return [f"{spec.name}: {login}" for spec in specs if (login := probe.login(spec, self._env))]
+        # The defaults are enough to find out whether another sandbox starts inside bubblewrap.
+        sandbox = Sandbox() if self._settings.sandbox and not self._settings.sandbox_command else None
+        return [
+            f"{spec.name}: {said}"
+            for spec in specs
+            for said in (probe.login(spec, self._env), probe.lost_sandbox(spec, self._env, sandbox))
+            if said
+        ]
 
     def without_cost(self) -> list[str]:
         return [name for name in self.mix if not catalog.reports_cost(self.spec(name))]

@@ -21,7 +21,9 @@ class Lane:
         self._temporary = tempfile.TemporaryDirectory()  # short, as a lane's is: claude puts sockets in it
         self.scratch = Path(self._temporary.name)
         self.log = project.root / f"{name}.log"
-        project.git("worktree", "add", "--detach", self.path)
+        self.repository = project.root / f"{name}-git"  # A lane has one of its own.
+        project.git("clone", "--quiet", "--bare", "--shared", ".", self.repository)
+        project.git("-C", self.repository, "worktree", "add", "--detach", self.path)
 
     def start(self, program, *steps, settings=None, env=None, **options):
         """`settings` are the agent's, and `options` the pass's. A variable that is None in `env` is unset."""
@@ -30,6 +32,7 @@ class Lane:
             spec=resolve(program, {program: AgentSpec(**settings or {})}, self.path),
             directory=self.path,
             scratch=self.scratch,
+            also_writes=(self.repository,),
             env={name: value for name, value in env.items() if value is not None},
             **{"prompt": script(*steps), "model": None, "timeout": 120, "max_turns": 20} | options,
         )
