@@ -159,7 +159,7 @@ def _mounts(view: View, files: dict[str, int]) -> Iterator[str]:
             yield from ("--ro-bind-try", path, path)
         elif mode is Mode.WRITE:
             yield from ("--dev-bind-try" if path.startswith("/dev/") else "--bind-try", path, path)
-        else:
+        elif path != "/dev/shm":  # It comes with the new /dev.
             yield from ("--tmpfs", path)
     for link, target in view.links.items():
         yield from ("--symlink", target, link)

@@ -21,6 +21,7 @@ from lanes.process.deadline import Deadline
 PIPE = subprocess.PIPE
 DEVNULL = subprocess.DEVNULL
 TERM_GRACE = 5.0
+TEMPORARY_ROOTS = (Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"))
 SANDBOXED = "LANES_SANDBOXED"  # This variable is set in every sandbox.
 
 
@@ -30,7 +31,7 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     writes: tuple[Path, ...] = ()  # Those that do not exist are left out.
     reads: tuple[Path, ...] = ()  # These stay readable inside a hidden or private folder.
     hidden: tuple[Path, ...] = (Path("/run"),)  # Each looks empty, and cannot be written.
-    private: tuple[Path, ...] = (Path("/tmp"), Path("/var/tmp"))  # Each child gets these new and empty.
+    private: tuple[Path, ...] = TEMPORARY_ROOTS  # Each child gets these new and empty.
     replaced: dict[Path, bytes] = {}  # What a hidden file holds instead, if it is not to be empty.
     withheld: frozenset[str] = frozenset()  # The names of variables.
     variables: dict[str, str] = {}

@@ -78,7 +78,7 @@ class _Rules:
     def cover(self, paths: Iterable[str], mode: Mode) -> None:
         for path in paths:
             real = self._resolve(path)[0] if os.access(path, os.F_OK) else "/"
-            if real != "/" and not real.startswith("/dev/"):  # A variable may name /dev/null.
+            if real != "/" and real != os.devnull:
                 self.modes[real] = mode
 
     def show(self, path: str, mode: Mode) -> None:
