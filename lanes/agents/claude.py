@@ -59,9 +59,10 @@ _SETTINGS = (
     "*_plugins",
     "ide",
 )
+# Not shell-snapshots: unable to write one, it runs commands in a login shell, which drops the lane's PATH.
 _ALWAYS_PROTECTED = (
     *("settings.json", "CLAUDE.md", "agents/", "commands/", "output-styles/", "plugins/", "rules/"),
-    *("shell-snapshots/", "skills/", "workflows/"),
+    *("skills/", "workflows/"),
 )
 _SANDBOX_PROBE = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
 
