@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from lanes.agents.permissions import home
@@ -28,6 +29,7 @@ _RUN_BY_THE_USER = (
 
 def refused_write(request: AgentPass, access: Access, path: str) -> str:
     """For a write that the sandbox of lanes stopped."""
+    path = re.sub(r"\.tmp\.\d+\.\w+$", "", path)  # claude first writes a file beside the one that it means.
     said = f"The sandbox refused {request.spec.name} a write to {one_line(path, 200)}"
     if not (entry := _what_to_open(request, access, path)):
         return f"{said}, which is not for agents to change."

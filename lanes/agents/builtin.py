@@ -82,7 +82,7 @@ def run(
     if ending is Ending.UNUSABLE:
         detail += _fix(program, detail)
     denial = reader.denial or (session_log.denial if session_log else None)
-    denied = _denied(program, request, child.access, denial, monitor.unwritable)
+    denied = _denied(program, request, child.access, denial, reader.unwritten)
     return AgentReport(
         ending=ending,
         detail=detail,
@@ -109,13 +109,14 @@ def run(
 
 
 def _denied(
-    program: Program, request: AgentPass, access: Access, denial: Denial | None, unwritable: str | None
+    program: Program, request: AgentPass, access: Access, denial: Denial | None, unwritten: list[str]
 ) -> str | None:
     spec, path = request.spec, denial.path if denial else None
     if request.read_only:
         return None
     if path and any(map(Path(path).is_relative_to, request.also_writes)):
         denial = path = None  # It has no need of the lane's git dir.
+    unwritable = next((each for each in unwritten if not Path(each).is_relative_to(request.directory)), None)
     if request.sandbox and (unwritable or path):
         keeps_its_own = program.has_sandbox and not spec.bypass
         if keeps_its_own and not program.gives_way(spec, request.environment, request.sandbox):
@@ -136,7 +137,6 @@ class _Monitor:
         self.reader = program.reader()
         self.lines = ObjectLines()
         self.capped: str | None = None
-        self.unwritable: str | None = None  # the first path that a tool could not write
         self._applies_caps = not program.caps_itself
         self._request = request
         self._act = act
@@ -149,7 +149,7 @@ class _Monitor:
                     # A cap only stops a further tool call. A final answer has been paid for, and counts.
                     self.capped = self.capped or self._cap_reached()
                 elif step.kind is StepKind.OUTPUT and self._request.sandbox:
-                    self.unwritable = self.unwritable or refused_path(step.text)
+                    self.reader.unwritten += filter(None, (refused_path(step.text),))
         if self.reader.complete:
             return Reading.COMPLETE
         return Reading.ABORT if self.capped or self.reader.retrying_in_vain else Reading.MORE

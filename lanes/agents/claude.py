@@ -337,6 +337,13 @@ def _no_sandbox(env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     return bubblewrap_failure(_SANDBOX_PROBE, env, sandbox)
 
 
+def _git_dirs(worktree: Path) -> list[str]:
+    with suppress(OSError):
+        own = worktree / (worktree / ".git").read_text().removeprefix("gitdir:").strip()
+        return [str((own / (own / "commondir").read_text().strip()).resolve())]
+    return []
+
+
 def _permission_flags(request: AgentPass) -> list[str]:
     gives_way = not request.read_only and PROGRAM.gives_way(
         request.spec, request.environment, request.sandbox
@@ -358,6 +365,8 @@ def _permission_flags(request: AgentPass) -> list[str]:
         sandbox["enabled"] = False
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+        # It is the lane's own, but claude runs git outside its sandbox, and that git obeys the config there.
+        sandbox["filesystem"] = {"denyWrite": _git_dirs(request.directory)}
         sandbox |= (
             {"network": {"allowedDomains": ["*"], "allowLocalBinding": True}} if request.spec.network else {}
         )

@@ -55,6 +55,7 @@ class _Item(Struct):
     tool: str = ""
     changes: list[_Change] = []
     aggregated_output: str = ""
+    status: str = ""
 
 
 class _Error(Struct):
@@ -109,6 +110,8 @@ class _Reader(Reader):
             yield tool_step(_TOOLS[item.type], item.command or paths or item.query or item.tool)
         if finished:
             self._running.discard(item.id)
+            if item.status == "failed":  # It does not say why.
+                self.unwritten += (change.path for change in item.changes)
             self.denial = self.denial or permissions.denied_by_sandbox(item.aggregated_output)
             yield Step(StepKind.OUTPUT, item.aggregated_output)
 

@@ -75,6 +75,7 @@ class Reader(ABC):
         self.usage: Usage | None = None
         self.turns = 0
         self.denial: Denial | None = None
+        self.unwritten: list[str] = []  # The paths that its tools failed to write.
         self.ending = Ending.FINISHED  # if nothing more comes
         self.detail = ""
         self.retry_at: float | None = None

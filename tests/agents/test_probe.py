@@ -5,6 +5,7 @@ import pytest
 from lanes.agents import probe
 from lanes.agents.catalog import BUILT_IN, resolve
 from lanes.model.agents import AgentSpec
+from lanes.process.child import Sandbox
 
 
 @pytest.fixture
@@ -51,3 +52,11 @@ def test_who_pays_for_pi_depends_on_the_model(stage, agent):
     env = stage.env | {"ANTHROPIC_API_KEY": "secret"}
     assert "ANTHROPIC_API_KEY pays" in probe.login(agent("pi", model=":sonnet"), env)
     assert "no login for openai-codex" in probe.login(agent("pi", model=":sol"), env)
+
+
+def test_nothing_gives_way_to_a_wrapper_since_it_may_stop_nothing(stage, agent):
+    wrapper = Sandbox(wrapper=("env",))
+    stage.script("socat", "")
+    stage.script("codex", "bwrap")
+    assert "may run only the checks" in probe.confinement(agent("claude"), stage.env, wrapper)
+    assert "add bypass = true" in probe.confinement(agent("codex"), stage.env, wrapper)

@@ -102,13 +102,14 @@ def test_a_refusal_names_the_setting_but_never_one_that_opens_what_is_the_users(
         home / "new": "~/new",
         home / ".bashrc": None,
         home / ".ssh/authorized_keys": None,
+        project.path / "new": None,
         project.path / "src/file": None,
         project.path / ".git/hooks/pre-commit": None,
     }
     project.agent('touch "$(grep -o "target=[^ ]*" | head -1 | cut -d= -f2)"', "sandbox = true")
     project.board(*({"id": f"t{number}", "body": f"target={path}"} for number, path in enumerate(cases)))
 
-    project.lanes("run", "--repairs", 0, code=None)
+    project.lanes("run", "--repairs", 0, "--no-stale-check", code=None)
 
     for number, (path, entry) in enumerate(cases.items()):
         reason = project.record(f"t{number}")["reason"]
@@ -135,3 +136,16 @@ def test_only_an_author_writes_its_lane_and_its_allowed_folders(project, home):
 
     assert project.record("change")["response"] == "wrote wrote wrote"
     assert project.record("answer")["response"] == "refused refused wrote"
+
+
+def test_a_patch_that_codex_could_not_write_is_named(project, home):
+    changes = [{"path": str(home / ".tool/file")}]
+    item = {"type": "file_change", "status": "failed", "changes": changes}
+    events = [{"type": "item.completed", "item": item}, {"type": "turn.completed"}]
+    command = project.script("program", "\n".join(f"echo '{json.dumps(event)}'" for event in events))
+    project.write({"lanes.toml": f'[agents.codex]\ncommand = ["{command}"]\nbypass = true\n'})
+    project.board({"id": "a"})
+
+    project.lanes("run", "--sandbox", "-s", "codex", "--repairs", 0, code=2)
+
+    assert 'sandbox_allow = ["~/.tool"]' in project.record("a")["reason"]

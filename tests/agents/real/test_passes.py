@@ -74,8 +74,8 @@ def test_the_sandbox_keeps_writes_in_the_lane_until_a_folder_is_allowed(lane, ou
 @pytest.mark.parametrize("program", SANDBOXED)
 def test_the_sandbox_can_read_the_repository_but_not_move_its_branches(project, lane, program):
     report = lane.run(program, {"run": "git log --format=%s > log; git branch stray; git add log"})
-    staged = "A  log" if program == "claude" else "?? log"  # codex keeps every git dir read-only.
-    assert ((lane.path / "log").read_text(), lane.changes()) == ("Start\n", [staged])
+    assert ((lane.path / "log").read_text(), lane.changes()) == ("Start\n", ["?? log"])
+    assert project.git("-C", lane.path, "branch", "--list", "stray") == ""
     assert (project.git("branch", "--list", "stray"), report.denied) == ("", None)
 
 
