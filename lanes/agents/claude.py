@@ -30,6 +30,7 @@ from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure, stands_in
 from lanes.agents.state import Login, State
 from lanes.agents.trouble import classify
+from lanes.agents.trust import checkouts_of, common_git_dir
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
 from lanes.process.child import Sandbox
@@ -205,6 +206,14 @@ class _Settings(Struct, rename="camel"):
     env: dict[str, str] = {}
 
 
+class _Project(Struct, rename="camel"):
+    has_trust_dialog_accepted: bool = False
+
+
+class _Record(Struct):
+    projects: dict[str, _Project] = {}
+
+
 class Claude(Program):
     package = "@anthropic-ai/claude-code"
     log_in = "run `claude auth login`, or set ANTHROPIC_API_KEY"
@@ -217,6 +226,8 @@ class Claude(Program):
         # The first makes it think that it runs nested. The second makes it wait hours for a limit to end.
         for name in ("CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"):
             env.pop(name, None)
+        if _trusts_checkout(request):
+            env["CLAUDE_CODE_SANDBOXED"] = "1"  # It makes it trust the folder, for which it has no flag.
         if request.sandbox and request.spec.bypass:
             env["IS_SANDBOX"] = "1"  # Or it refuses to run as root.
         session_id = request.resume.id if request.resume else str(uuid.uuid4())
@@ -337,11 +348,13 @@ def _no_sandbox(env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     return bubblewrap_failure(_SANDBOX_PROBE, env, sandbox)
 
 
-def _git_dirs(worktree: Path) -> list[str]:
+def _trusts_checkout(request: AgentPass) -> bool:
+    env, record = request.environment, _Record()
     with suppress(OSError):
-        own = worktree / (worktree / ".git").read_text().removeprefix("gitdir:").strip()
-        return [str((own / (own / "commondir").read_text().strip()).resolve())]
-    return []
+        text = Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env), ".claude.json").read_bytes()
+        record = decode(text, _Record) or record
+    places = (str(each) for top in checkouts_of(request) for each in (top, *top.parents))
+    return any(record.projects.get(each, _Project()).has_trust_dialog_accepted for each in places)
 
 
 def _permission_flags(request: AgentPass) -> list[str]:
@@ -366,7 +379,8 @@ def _permission_flags(request: AgentPass) -> list[str]:
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
         # It is the lane's own, but claude runs git outside its sandbox, and that git obeys the config there.
-        sandbox["filesystem"] = {"denyWrite": _git_dirs(request.directory)}
+        git_dir = common_git_dir(request.directory)
+        sandbox["filesystem"] = {"denyWrite": [str(git_dir)] if git_dir else []}
         sandbox |= (
             {"network": {"allowedDomains": ["*"], "allowLocalBinding": True}} if request.spec.network else {}
         )

@@ -1,6 +1,7 @@
 """Codex: its command line, its events and its files."""
 
 import glob
+import json
 import os
 import sys
 import tomllib
@@ -16,6 +17,7 @@ from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, Step
 from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure, stands_in
 from lanes.agents.state import Login, State
+from lanes.agents.trust import checkouts_of
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Tokens
 from lanes.model.errors import LanesError
@@ -144,7 +146,12 @@ class _Provider(Struct):
     requires_openai_auth: bool = False
 
 
+class _Project(Struct):
+    trust_level: str = ""
+
+
 class _Config(Struct):
+    projects: dict[str, _Project] = {}
     model_provider: str = "openai"
     model_providers: dict[str, _Provider] = {}
 
@@ -169,7 +176,8 @@ class Codex(Program):
             # Without this it waits for an unreachable API for ever.
             launch.argv += ["-c", "features.unbounded_connection_retries=false"]
         launch.argv += ["--model", request.model] if request.model else []
-        launch.argv += ["--cd", str(request.directory), *_permission_flags(request), *spec.args]
+        launch.argv += ["--cd", str(request.directory), *_trust_flags(request)]
+        launch.argv += [*_permission_flags(request), *spec.args]
         if request.terminal:
             launch.argv += [*([resume.id] if resume else []), *launch.first_message(request)]
         else:
@@ -274,6 +282,15 @@ def _cannot_run(spec: AgentSpec, failure: str, sandbox: Sandbox | None) -> str:
         f"its sandbox cannot start here, so no command would run ({failure}). {fix} "
         f"add bypass = true under [agents.{spec.name}]"
     )
+
+
+def _trust_flags(request: AgentPass) -> list[str]:
+    projects = _config(request.environment).projects
+    for checkout in map(str, checkouts_of(request)):
+        if level := projects.get(checkout, _Project()).trust_level:
+            lane = json.dumps(str(request.directory), ensure_ascii=False)
+            return ["-c", f"projects={{{lane}={{trust_level={json.dumps(level)}}}}}"]
+    return []
 
 
 def _permission_flags(request: AgentPass) -> list[str]:

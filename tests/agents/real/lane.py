@@ -9,6 +9,7 @@ import msgspec
 
 from lanes.agents.catalog import resolve
 from lanes.agents.passes import AgentPass
+from lanes.git.discover import OWNER_FILE
 from lanes.model.agents import AgentReport, AgentSpec
 from tests.agents.real.script import script
 from tests.agents.real.sealed import TOP, VARIABLES
@@ -24,6 +25,7 @@ class Lane:
         self.repository = project.root / f"{name}-git"  # A lane has one of its own.
         project.git("clone", "--quiet", "--bare", "--shared", ".", self.repository)
         project.git("-C", self.repository, "worktree", "add", "--detach", self.path)
+        (self.repository / OWNER_FILE).write_text(f"{project.path}\0{project.path}/.git")
 
     def start(self, program, *steps, settings=None, env=None, **options):
         """`settings` are the agent's, and `options` the pass's. A variable that is None in `env` is unset."""

@@ -13,7 +13,7 @@ UID = 54321  # No account has it.
 def as_ordinary_user(folder):
     """Gives the test's `folder` to that user, and returns the prefix for a command."""
     subprocess.run(["chown", "-R", f"{UID}:{UID}", folder], check=True)
-    # Python or the test's folder may be under one that only root can enter. The command gets a view of its own.
+    # Python or the test's folder may be under one that only root can enter. So the mounts are new.
     view, covered = [], set()
     for path in map(Path.resolve, (Path(sys.base_prefix), Path(sys.prefix), TOP, AGENTS, folder)):
         if closed := next((up for up in reversed(path.parents) if not up.stat().st_mode & 0o001), None):

@@ -1,5 +1,7 @@
 """Single passes of the real programs against the mock API: tools, permissions, sandboxes and sessions."""
 
+import json
+
 import psutil
 import pytest
 
@@ -61,7 +63,12 @@ def test_a_conversation_resumes_in_another_lane_and_works_there(project, real, l
 
 
 @pytest.mark.parametrize("program", SANDBOXED)
-def test_the_sandbox_keeps_writes_in_the_lane_until_a_folder_is_allowed(lane, outside, program):
+def test_the_sandbox_keeps_writes_in_the_lane_until_a_folder_is_allowed(
+    project, real, lane, outside, program
+):
+    # The variable that passes the user's trust on to claude must not take its sandbox away.
+    trust = {"projects": {str(project.path): {"hasTrustDialogAccepted": True}}}
+    (real.home / ".claude.json").write_text(json.dumps(trust))
     write = {"run": f"for name in $(echo a); do touch inside {outside}/$name; done"}
     refused = lane.run(program, write)
     assert (lane.changes(), list(outside.iterdir())) == (["?? inside"], [])
