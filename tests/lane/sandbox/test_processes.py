@@ -73,6 +73,19 @@ def test_a_killed_worker_leaves_nothing_running_and_costs_no_attempt(project):
     assert (project.landed(), project.tasks()["a"]["attempts"]) == (["a"], 1)
 
 
+def test_an_attempt_outlives_a_killed_run_and_is_paid_for_once(project):
+    here, go = project.signal("here"), project.signal("go")
+    confined(project, "echo >> $SCRATCH/starts; echo > $SCRATCH/here; read go < $SCRATCH/go; touch work")
+    project.board({"id": "a"})
+    run = project.start("run")
+    here.wait()
+    run.kill()
+    run.wait()
+    go.send()
+    project.lanes("run")
+    assert (project.landed(), len(project.lines("starts"))) == (["a"], 1)
+
+
 def test_a_shutdown_that_reaches_the_agent_first_is_not_its_result(project):
     here = project.signal("here")
     confined(project, "touch half; trap 'exit 0' TERM; sleep 0.5; echo > $SCRATCH/here; sleep 600 & wait")
@@ -108,7 +121,7 @@ print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 
 
 def test_continue_on_a_terminal_stays_confined(project):
-    talk = 'echo Ask me; read answer; echo "$answer" > answer; touch ~/out'
+    talk = 'echo Ask me; read answer; echo "$answer" > answer; touch ~/out 2>> answer'
     confined(project, f"[ -t 0 ] || exit 1; {talk}; true")
     project.board({"id": "a"})
     project.lanes("run", code=2)
@@ -116,7 +129,7 @@ def test_continue_on_a_terminal_stays_confined(project):
         process = terminal.start(project, "continue", "a")
         terminal.wait_for("Ask me")
         terminal.type("typed\n")
-        terminal.wait_for("Read-only file system")
-        while process.poll() is None:
-            terminal.read(0.1)
-    assert project.git("show", "main:answer") == "typed"
+        terminal.wait_for("Drained the board")
+        assert process.wait() == 0
+    answer, refusal = project.git("show", "main:answer").splitlines()
+    assert answer == "typed" and "Read-only file system" in refusal
