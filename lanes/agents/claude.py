@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec import Raw, Struct, field
 
-from lanes.agents import permissions
+from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import (
     Launch,
@@ -27,10 +27,13 @@ from lanes.agents.program import (
     tool_step,
 )
 from lanes.agents.request import AgentPass
-from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.sandbox import bubblewrap_failure, stands_in
+from lanes.agents.state import Login, State
 from lanes.agents.trouble import classify
+from lanes.agents.trust import checkouts_of, common_git_dir
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending, Tokens
+from lanes.process.child import Sandbox
 
 _ERRORS = {
     "authentication_failed": Ending.UNUSABLE,
@@ -43,7 +46,25 @@ _ERRORS = {
 _CAPS = {"error_max_turns": "--max-turns", "error_max_budget_usd": "--max-attempt-cost"}
 _FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
 _WEB_TOOLS = ("WebFetch", "WebSearch")
-_CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Vertex AI", "FOUNDRY": "Microsoft Foundry"}
+_CLOUDS = {
+    "BEDROCK": ("Amazon Bedrock", clouds.bedrock),
+    "VERTEX": ("Google Vertex AI", clouds.vertex),
+    "FOUNDRY": ("Microsoft Foundry", clouds.foundry),
+}
+_SETTINGS = (
+    "*settings*.json",
+    ".config.json",
+    "keybindings.json",
+    "daemon.json",
+    "local",
+    "*_plugins",
+    "ide",
+)
+# Not shell-snapshots: unable to write one, it runs commands in a login shell, which drops the lane's PATH.
+_ALWAYS_PROTECTED = (
+    *("settings.json", "CLAUDE.md", "agents/", "commands/", "output-styles/", "plugins/", "rules/"),
+    *("skills/", "workflows/"),
+)
 _SANDBOX_PROBE = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
 
 
@@ -185,17 +206,30 @@ class _Settings(Struct, rename="camel"):
     env: dict[str, str] = {}
 
 
+class _Project(Struct, rename="camel"):
+    has_trust_dialog_accepted: bool = False
+
+
+class _Record(Struct):
+    projects: dict[str, _Project] = {}
+
+
 class Claude(Program):
     package = "@anthropic-ai/claude-code"
     log_in = "run `claude auth login`, or set ANTHROPIC_API_KEY"
     carries_usage = True
     caps_itself = True
+    has_sandbox = True
 
     def launch(self, request: AgentPass) -> Launch:
         env = request.environment
         # The first makes it think that it runs nested. The second makes it wait hours for a limit to end.
         for name in ("CLAUDECODE", "CLAUDE_CODE_RETRY_WATCHDOG"):
             env.pop(name, None)
+        if _trusts_checkout(request):
+            env["CLAUDE_CODE_SANDBOXED"] = "1"  # It makes it trust the folder, for which it has no flag.
+        if request.sandbox and request.spec.bypass:
+            env["IS_SANDBOX"] = "1"  # Or it refuses to run as root.
         session_id = request.resume.id if request.resume else str(uuid.uuid4())
         launch = Launch(argv=list(request.spec.command), env=env, session_id=session_id)
         if not request.terminal:
@@ -213,22 +247,20 @@ class Claude(Program):
     def reader(self) -> Reader:
         return _Reader()
 
-    def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
-        if spec.bypass and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
+    def obstacle(self, spec: AgentSpec, env: dict[str, str], *, sandboxed: bool) -> str | None:
+        if spec.bypass and not sandboxed and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
             return (
-                "claude refuses `bypass = true` as root. Run as another user or, in a container that may be "
-                f'thrown away, add env = {{ IS_SANDBOX = "1" }} under [agents.{spec.name}].'
+                "claude refuses `bypass = true` as root. Set sandbox = true, run as another user or, in a "
+                'container that may be thrown away, add env = { IS_SANDBOX = "1" } '
+                f"under [agents.{spec.name}]."
             )
         return None
 
     def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        settings = _Settings()
-        with suppress(OSError):
-            settings = decode((_config_dir(env) / "settings.json").read_bytes(), _Settings) or settings
+        settings = _user_settings(env)
         env = env | settings.env
-        for suffix, cloud in _CLOUDS.items():
-            if env.get(f"CLAUDE_CODE_USE_{suffix}", "") not in ("", "0", "false"):
-                return f"your {cloud} account pays (CLAUDE_CODE_USE_{suffix})"
+        if cloud := _cloud(env):
+            return f"your {_CLOUDS[cloud][0]} account pays (CLAUDE_CODE_USE_{cloud})"
         for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
             if env.get(name):
                 return f"the key in {name} pays by the token; unset it to use a subscription"
@@ -240,13 +272,30 @@ class Claude(Program):
             return "the account that it is logged in to pays"
         return f"no login was found: {self.log_in}"
 
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        return [_config_dir(env), permissions.home(env) / ".claude.json"]
+    def state(self, env: dict[str, str]) -> State:
+        # It works without writing ~/.claude.json, which names MCP servers. CLAUDE_CONFIG_DIR moves that here.
+        return State(folder=_config_dir(env), settings=(*_SETTINGS, ".claude.json"), always=_ALWAYS_PROTECTED)
 
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        if reason := _no_sandbox(env):
-            return f"no sandbox ({reason}), so it may run only the checks and the commands in `allow`"
-        return "commands run in its sandbox"
+    def credentials(self, request: AgentPass) -> Login:
+        env = request.environment | _user_settings(request.environment).env
+        home = permissions.home(env)
+        own = Login(("CLAUDE_CODE_*", "ANTHROPIC_CUSTOM_HEADERS", "MAX_*_TOKENS"), (home / ".claude.json",))
+        if not (cloud := _cloud(env)):
+            profiles = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "anthropic")
+            keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN*")
+            return own + Login(keys, (profiles,))
+        if _is_set(env, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):  # A gateway logs in to the cloud.
+            return own + Login(("ANTHROPIC_AUTH_TOKEN",))
+        return own + _CLOUDS[cloud][1](env)
+
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
+        if reason := _no_sandbox(env, sandbox):
+            lack = "no sandbox of its own" if sandbox else "no sandbox"
+            return f"{lack} ({reason}), so it may run only the checks and the commands in `allow`"
+        return "commands run in its sandbox" + (", inside that of lanes" if sandbox else "")
+
+    def gives_way(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+        return _no_sandbox(env, sandbox) if stands_in(sandbox) else None
 
     def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         for path in _config_dir(request.environment).glob(f"projects/*/{glob.escape(session_id)}.jsonl"):
@@ -277,38 +326,61 @@ def _config_dir(env: dict[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env) / ".claude")
 
 
-def _no_sandbox(env: dict[str, str]) -> str | None:
+def _user_settings(env: dict[str, str]) -> _Settings:
+    with suppress(OSError):
+        return decode((_config_dir(env) / "settings.json").read_bytes(), _Settings) or _Settings()
+    return _Settings()
+
+
+def _is_set(env: dict[str, str], name: str) -> bool:
+    return env.get(name, "") not in ("", "0", "false")
+
+
+def _cloud(env: dict[str, str]) -> str | None:
+    return next((cloud for cloud in _CLOUDS if _is_set(env, f"CLAUDE_CODE_USE_{cloud}")), None)
+
+
+def _no_sandbox(env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     if sys.platform == "darwin":
         return None
     if not all(shutil.which(tool, path=env.get("PATH")) for tool in ("bwrap", "socat")):
         return "install bubblewrap and socat to get one"
-    return bubblewrap_failure(_SANDBOX_PROBE, env)
+    return bubblewrap_failure(_SANDBOX_PROBE, env, sandbox)
 
 
-def _shared_git_dirs(worktree: Path) -> list[str]:
+def _trusts_checkout(request: AgentPass) -> bool:
+    env, record = request.environment, _Record()
     with suppress(OSError):
-        own = worktree / (worktree / ".git").read_text().removeprefix("gitdir:").strip()
-        return [str((own / (own / "commondir").read_text().strip()).resolve())]
-    return []
+        text = Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env), ".claude.json").read_bytes()
+        record = decode(text, _Record) or record
+    places = (str(each) for top in checkouts_of(request) for each in (top, *top.parents))
+    return any(record.projects.get(each, _Project()).has_trust_dialog_accepted for each in places)
 
 
 def _permission_flags(request: AgentPass) -> list[str]:
+    gives_way = not request.read_only and PROGRAM.gives_way(
+        request.spec, request.environment, request.sandbox
+    )
     if request.spec.bypass and not request.read_only:
-        return ["--permission-mode", "bypassPermissions"]
+        # The user's settings may turn its sandbox on, and then no command would start.
+        off = ("--settings", '{"sandbox":{"enabled":false}}') if gives_way else ()
+        return ["--permission-mode", "bypassPermissions", *off]
     allowed = permissions.allowance(request)
-    sandboxed = not request.read_only and not _no_sandbox(request.environment)
+    sandboxed = not request.read_only and not _no_sandbox(request.environment, request.sandbox)
     rules = [*allowed.tools, *(_WEB_TOOLS if request.spec.network else ())]
     # autoAllowBashIfSandboxed is not enough: it refuses any command with a variable in it.
-    if sandboxed or permissions.EVERY_COMMAND in allowed.commands:
+    if sandboxed or gives_way or permissions.EVERY_COMMAND in allowed.commands:
         rules.append("Bash")
     else:
         rules += [f"Bash({command}{more})" for command in allowed.commands for more in ("", " *")]
     sandbox: dict[str, object] = {"autoAllowBashIfSandboxed": sandboxed}
+    if gives_way:
+        sandbox["enabled"] = False
     if sandboxed:
         sandbox |= {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
-        # Left writable, it gets a dummy config.lock while each command runs. That blocks the user's
-        # git, and a command in another lane fails to start if it goes at the wrong moment.
-        sandbox["filesystem"] = {"denyWrite": _shared_git_dirs(request.directory)}
+        # It is the lane's own, but claude runs git outside its sandbox, and that git obeys the config there.
+        git_dir = common_git_dir(request.directory)
+        sandbox["filesystem"] = {"denyWrite": [str(git_dir)] if git_dir else []}
         sandbox |= (
             {"network": {"allowedDomains": ["*"], "allowLocalBinding": True}} if request.spec.network else {}
         )

@@ -1,6 +1,7 @@
 """Codex: its command line, its events and its files."""
 
 import glob
+import json
 import os
 import sys
 import tomllib
@@ -8,18 +9,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, convert
 
-from lanes.agents import permissions
+from lanes.agents import clouds, permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Launch, Program, Reader, SessionLog, Step, StepKind, text_of, tool_step
 from lanes.agents.request import AgentPass
-from lanes.agents.sandbox import bubblewrap_failure
+from lanes.agents.sandbox import bubblewrap_failure, stands_in
+from lanes.agents.state import Login, State
+from lanes.agents.trust import checkouts_of
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Tokens
 from lanes.model.errors import LanesError
+from lanes.process.child import Sandbox
 
 _TOOLS = {"command_execution": "run", "file_change": "edit", "mcp_tool_call": "call", "web_search": "search"}
+_OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
+_SETTINGS = ("*.toml", "packages", "memories")
+_ALWAYS_PROTECTED = (
+    *("config.toml", "hooks.json", "AGENTS.md", ".env"),
+    *("agents/", "plugins/", "prompts/", "rules/", "skills/"),
+)
 
 
 class _Usage(Struct):
@@ -47,6 +57,7 @@ class _Item(Struct):
     tool: str = ""
     changes: list[_Change] = []
     aggregated_output: str = ""
+    status: str = ""
 
 
 class _Error(Struct):
@@ -101,6 +112,8 @@ class _Reader(Reader):
             yield tool_step(_TOOLS[item.type], item.command or paths or item.query or item.tool)
         if finished:
             self._running.discard(item.id)
+            if item.status == "failed":  # It does not say why.
+                self.unwritten += (change.path for change in item.changes)
             self.denial = self.denial or permissions.denied_by_sandbox(item.aggregated_output)
             yield Step(StepKind.OUTPUT, item.aggregated_output)
 
@@ -127,10 +140,27 @@ class _Auth(Struct):
     tokens: Raw = Raw(b"null")
 
 
+class _Provider(Struct):
+    env_key: str | None = None
+    env_http_headers: dict[str, str] = {}
+    requires_openai_auth: bool = False
+
+
+class _Project(Struct):
+    trust_level: str = ""
+
+
+class _Config(Struct):
+    projects: dict[str, _Project] = {}
+    model_provider: str = "openai"
+    model_providers: dict[str, _Provider] = {}
+
+
 class Codex(Program):
     package = "@openai/codex"
     log_in = "run `codex login`, or set CODEX_API_KEY"
     carries_usage = True
+    has_sandbox = True
 
     def launch(self, request: AgentPass) -> Launch:
         spec, resume = request.spec, request.resume
@@ -146,7 +176,8 @@ class Codex(Program):
             # Without this it waits for an unreachable API for ever.
             launch.argv += ["-c", "features.unbounded_connection_retries=false"]
         launch.argv += ["--model", request.model] if request.model else []
-        launch.argv += ["--cd", str(request.directory), *_permission_flags(request), *spec.args]
+        launch.argv += ["--cd", str(request.directory), *_trust_flags(request)]
+        launch.argv += [*_permission_flags(request), *spec.args]
         if request.terminal:
             launch.argv += [*([resume.id] if resume else []), *launch.first_message(request)]
         else:
@@ -157,10 +188,8 @@ class Codex(Program):
         return _Reader()
 
     def login(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        with suppress(OSError, ValueError):
-            provider = tomllib.loads((_home(env) / "config.toml").read_text()).get("model_provider", "openai")
-            if provider != "openai":
-                return f"the provider {provider!r} in its config.toml pays"
+        if (provider := _config(env).model_provider) != "openai":
+            return f"the provider {provider!r} in its config.toml pays"
         if env.get("CODEX_API_KEY"):
             return "the key in CODEX_API_KEY pays by the token; unset it to use a subscription"
         with suppress(OSError):
@@ -168,11 +197,26 @@ class Codex(Program):
             return "its stored API key pays by the token" if auth == _Auth() else "its ChatGPT login pays"
         return f"no login was found, unless it is in the system's keyring: {self.log_in}"
 
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        return [_home(env)]
+    def state(self, env: dict[str, str]) -> State:
+        databases = (Path(env["CODEX_SQLITE_HOME"]),) if env.get("CODEX_SQLITE_HOME") else ()
+        return State(folder=_home(env), also_writes=databases, settings=_SETTINGS, always=_ALWAYS_PROTECTED)
 
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
-        return _no_sandbox(spec, env) or "commands run in its sandbox"
+    def credentials(self, request: AgentPass) -> Login:
+        env = request.environment
+        config = _config(env)
+        if config.model_provider == "amazon-bedrock":
+            return clouds.bedrock(env)
+        provider = config.model_providers.get(config.model_provider, _Provider(requires_openai_auth=True))
+        named = filter(None, (provider.env_key, *provider.env_http_headers.values()))
+        return Login((*named, *(_OPENAI_LOGIN if provider.requires_openai_auth else ())))
+
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
+        if failure := _no_sandbox(spec, env, sandbox):
+            return _cannot_run(spec, failure, sandbox)
+        return "commands run in its sandbox" + (", inside that of lanes" if sandbox else "")
+
+    def gives_way(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+        return _no_sandbox(spec, env, sandbox) if stands_in(sandbox) else None
 
     def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
         for path in _rollouts(request, glob.escape(session_id)):
@@ -214,31 +258,49 @@ def _home(env: dict[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or permissions.home(env) / ".codex")
 
 
+def _config(env: dict[str, str]) -> _Config:
+    with suppress(OSError, ValueError):
+        return convert(tomllib.loads((_home(env) / "config.toml").read_text()), _Config)
+    return _Config()
+
+
 def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:
     return _home(request.environment).glob(f"sessions/*/*/*/rollout-*-{pattern}.jsonl")
 
 
-def _no_sandbox(spec: AgentSpec, env: dict[str, str]) -> str | None:
-    if sys.platform == "linux" and (
-        failure := bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env)
-    ):
-        return (
-            f"its sandbox cannot start here, so no command would run ({failure}). Allow user namespaces or, "
-            f"in a container that may be thrown away, add bypass = true under [agents.{spec.name}]"
-        )
-    return None
+def _no_sandbox(spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+    if sys.platform != "linux":
+        return None
+    return bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env, sandbox, (_home(env),))
+
+
+def _cannot_run(spec: AgentSpec, failure: str, sandbox: Sandbox | None) -> str:
+    fix = "Allow user namespaces or, in a container that may be thrown away,"
+    if sandbox:
+        fix = "If sandbox_command confines it enough,"
+    return (
+        f"its sandbox cannot start here, so no command would run ({failure}). {fix} "
+        f"add bypass = true under [agents.{spec.name}]"
+    )
+
+
+def _trust_flags(request: AgentPass) -> list[str]:
+    projects = _config(request.environment).projects
+    for checkout in map(str, checkouts_of(request)):
+        if level := projects.get(checkout, _Project()).trust_level:
+            lane = json.dumps(str(request.directory), ensure_ascii=False)
+            return ["-c", f"projects={{{lane}={{trust_level={json.dumps(level)}}}}}"]
+    return []
 
 
 def _permission_flags(request: AgentPass) -> list[str]:
-    failure = (
-        None
-        if request.spec.bypass and not request.read_only
-        else _no_sandbox(request.spec, request.environment)
-    )
-    if request.spec.bypass and (failure or not request.read_only):
-        return ["--sandbox", "danger-full-access"]
-    if failure:
-        raise LanesError(failure)
+    spec, unconfined = request.spec, ["--sandbox", "danger-full-access"]
+    if spec.bypass and not request.read_only:
+        return unconfined
+    if failure := _no_sandbox(spec, request.environment, request.sandbox):
+        if spec.bypass or stands_in(request.sandbox):
+            return unconfined
+        raise LanesError(_cannot_run(spec, failure, request.sandbox))
     if request.read_only:
         return ["--sandbox", "read-only"]
     network = f"sandbox_workspace_write.network_access={str(request.spec.network).lower()}"

@@ -3,28 +3,23 @@
 import json
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
 from lanes.agents.request import AgentPass
+from lanes.agents.state import Login, State
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
 from lanes.process.child import Access, Child
+from lanes.process.refusals import lacked_network, refused_path
 
 EVERY_COMMAND = "*"
+_NO_LOGIN = Login()
 _TOOL = re.compile(r"[A-Z][A-Za-z]+(\(.*\))?|mcp_\S+")
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _SIMPLE_COMMAND = re.compile(rf"((?:{_QUOTED}|(?! \d>)[^;&|\n<>])*)(?:{_QUOTED}|[<>]&|[^;&|\n])*")
-_READ_ONLY = re.compile(
-    r"""(/[^\s'"\u2019:]+)['"\u2019]?: Read-only file system|Read-only file system[:,] \w* ?'(/[^']+)'"""
-)
-_OFFLINE = re.compile(
-    r"Could not resolve host|Temporary failure in name resolution|Network is unreachable"
-    r"|getaddrinfo (ENOTFOUND|EAI_AGAIN)|Couldn't connect to server|deny network-outbound"
-)
 
 
 class Allowance(Struct, frozen=True):
@@ -50,17 +45,32 @@ def allowance(request: AgentPass) -> Allowance:
     return allowed
 
 
-def as_child(request: AgentPass, argv: list[str], env: dict[str, str], state: Iterable[Path] = ()) -> Child:
-    """`state` is where the agent's program keeps its login and its conversations."""
-    writes = [request.scratch, *state]
+def as_child(
+    request: AgentPass,
+    argv: list[str],
+    env: dict[str, str],
+    state: State | None = None,
+    login: Login = _NO_LOGIN,
+) -> Child:
+    writes, read_only = [request.scratch], list(login.files)
+    if state:
+        writes += [state.folder, *state.also_writes]
+        read_only += state.protect() if request.sandbox else ()
+    (read_only if request.read_only else writes).extend((request.directory, *request.also_writes))
     if not request.read_only:
-        writes += [request.directory, *request.also_writes, *_allowed_folders(request)]
+        writes += _allowed_folders(request)
     return Child(
         argv=argv,
         env=env,
         directory=request.directory,
         timeout=request.timeout,
-        access=Access(trusted=False, writes=tuple(writes), sandbox=request.sandbox),
+        access=Access(
+            trusted=False,
+            writes=tuple(writes),
+            sandbox=request.sandbox,
+            read_only=tuple(read_only),
+            login=login.variables,
+        ),
     )
 
 
@@ -85,6 +95,7 @@ def home(env: dict[str, str]) -> Path:
 class Denial(Struct, frozen=True):
     action: str
     setting: str
+    path: str | None = None
 
     def explain(self, spec: AgentSpec) -> str:
         where = f"[agents.{spec.name}] in {SETTINGS_FILE}"
@@ -104,7 +115,7 @@ def denied_command(command: str) -> Denial:
 
 
 def denied_path(path: str) -> Denial:
-    return Denial(f"use {one_line(path, 200)}", _allow(os.path.dirname(path).rstrip("/") + "/"))
+    return Denial(f"use {one_line(path, 200)}", _allow(os.path.dirname(path).rstrip("/") + "/"), path)
 
 
 def denied_tool(tool: str) -> Denial:
@@ -113,8 +124,6 @@ def denied_tool(tool: str) -> Denial:
 
 def denied_by_sandbox(output: str) -> Denial | None:
     """A sandbox refuses silently; all that shows is the error that the command got. Only ever a hint."""
-    output = output[-4000:]
-    if "Read-only file system" in output and (found := _READ_ONLY.search(output)):
-        path = found[1] or found[2]
+    if path := refused_path(output):
         return None if ".git/" in path else denied_path(path)  # git's files are meant to be read-only
-    return NO_NETWORK if _OFFLINE.search(output) else None
+    return NO_NETWORK if lacked_network(output) else None

@@ -12,10 +12,12 @@ from msgspec import Struct
 from lanes.agents.jsonlines import decode
 from lanes.agents.permissions import Denial
 from lanes.agents.request import AgentPass
+from lanes.agents.state import Login, State
 from lanes.agents.trouble import classify, reset_time
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending
 from lanes.model.text import one_line
+from lanes.process.child import Sandbox
 
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB
 
@@ -73,6 +75,7 @@ class Reader(ABC):
         self.usage: Usage | None = None
         self.turns = 0
         self.denial: Denial | None = None
+        self.unwritten: list[str] = []  # The paths that its tools failed to write.
         self.ending = Ending.FINISHED  # if nothing more comes
         self.detail = ""
         self.retry_at: float | None = None
@@ -127,6 +130,7 @@ class Program(ABC):
     log_in: str  # what to do about bad credentials
     carries_usage = False  # after a resume, its events count the earlier passes too
     caps_itself = False
+    has_sandbox = False
     exits_with_status = False  # on an API error, its exit code is the low byte of the HTTP status
 
     @abstractmethod
@@ -141,14 +145,22 @@ class Program(ABC):
         """Which kind of login will pay."""
 
     @abstractmethod
-    def confinement(self, spec: AgentSpec, env: dict[str, str]) -> str:
+    def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
         """What confines its commands on this machine."""
 
     @abstractmethod
-    def state_paths(self, env: dict[str, str]) -> list[Path]:
-        """Where it writes its login, its settings and its conversations."""
+    def state(self, env: dict[str, str]) -> State:
+        """Where it keeps its login, its settings and its conversations."""
 
-    def obstacle(self, spec: AgentSpec, env: dict[str, str]) -> str | None:
+    @abstractmethod
+    def credentials(self, request: AgentPass) -> Login:
+        """What it needs to reach the provider in use. An agent must not be able to change the answer."""
+
+    def gives_way(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
+        """Why it runs without its own sandbox inside that of lanes, if it has one and does."""
+        return None
+
+    def obstacle(self, spec: AgentSpec, env: dict[str, str], *, sandboxed: bool) -> str | None:
         """Why it would refuse to start, and the fix."""
         return None
 
