@@ -19,6 +19,7 @@ from lanes.model.errors import LanesError
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.child import Access
+from lanes.process.files import write_anew
 from lanes.process.log import CappedLog
 from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Exit, Reading, Stopped, supervise
@@ -42,7 +43,7 @@ def run(
     except LanesError as error:
         return AgentReport(ending=Ending.UNUSABLE, detail=str(error))
     for path, text in launch.files.items():
-        path.write_text(text, encoding="utf-8")
+        write_anew(path, text.encode())
 
     def act(text: str) -> None:
         if on_action:

@@ -14,6 +14,7 @@ from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.model.agents import AgentReport, Ending, Session
 from lanes.process.cancel import Cancel
+from lanes.process.files import is_plain_file
 from lanes.process.log import CappedLog
 from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Reading, supervise
@@ -96,7 +97,7 @@ def _take_result(path: Path) -> _Result:
     """Keeps each field that makes sense, and ignores the rest."""
     fields = None
     with suppress(OSError, ValueError, RecursionError):
-        if path.is_file():
+        if is_plain_file(path, path.parent):
             with path.open("rb") as file:
                 path.unlink()
                 fields = msgspec.json.decode(file.read(_RESULT_LIMIT).removeprefix(b"\xef\xbb\xbf"))

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from lanes.agents import probe
 from lanes.assist.findings import Finding, refusal
 from lanes.assist.lane_test import try_a_lane
-from lanes.assist.sandbox_test import try_the_sandbox
+from lanes.assist.sandbox_trial import try_the_sandbox
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
+from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.lane.site import worktrees_folder
 from lanes.lane.worktree.submodules import is_filled, pinned
 from lanes.model.errors import LanesError
@@ -23,6 +24,7 @@ from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import listed
+from lanes.process.child import Sandbox
 from lanes.report.wording import counted
 from lanes.run.agent_set import AgentSet
 from lanes.run.command_line import command_line
@@ -64,7 +66,7 @@ def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
             failed.add(topic)
             yield refusal(topic, error)
     if "agent" not in failed:
-        yield from _agents(startup.agent_set, settings)
+        yield from _agents(startup.agent_set, settings, trial_sandbox(settings, layout))
     if "disk" not in failed:
         lanes = worktrees_folder(layout)
         free = shutil.disk_usage(nearest_existing(lanes)).free
@@ -128,17 +130,19 @@ def _board(startup: Startup) -> Iterator[Finding]:
             yield refusal("agent", f"{name} cannot start: {fault}")
 
 
-def _agents(agent_set: AgentSet, settings: Settings) -> Iterator[Finding]:
+def _agents(agent_set: AgentSet, settings: Settings, sandbox: Sandbox | None) -> Iterator[Finding]:
     env = os.environ | settings.env
     for name in dict.fromkeys((*agent_set.mix, *(parse_mix(settings.judge) if settings.judge else ()))):
         spec = agent_set.spec(name)
-        if fault := probe.cannot_start(spec, env):
+        if fault := probe.cannot_start(spec, env, sandboxed=settings.sandbox):
             who = name if name in agent_set.mix else f"The judge {name}"
             yield refusal("agent", f"{who} cannot start: {fault}")
             continue
         version, login = probe.version(spec, env), probe.login(spec, env)
         program = " ".join(filter(None, (shutil.which(spec.command[0]) or spec.command[0], version)))
-        detail = f"{name}: " + "; ".join(filter(None, (program, login, probe.confinement(spec, env))))
+        detail = f"{name}: " + "; ".join(
+            filter(None, (program, login, probe.confinement(spec, env, sandbox)))
+        )
         if login and not version:
             yield Finding("agent", "warning", detail, "It does not tell its version. See that it starts.")
         else:
@@ -150,7 +154,7 @@ def _checkout(git: Git, layout: Layout, config: LaneConfig) -> Iterator[Finding]
     top = layout.checkout
     if edits := repository.unseen_edits(layout, config):
         yield Finding("checkout", "warning", edits.rstrip("."), "Commit those that the tasks need.")
-    if empty := [path for path in pinned(top) if not is_filled(top / path)]:
+    if empty := [path for path in pinned(git) if not is_filled(top / path)]:
         detail = f"{listed(empty)} will be empty in the lanes, as here"
         yield Finding("submodule", "warning", detail, "Run: git submodule update --init --recursive")
     attributes = git.ask("cat-file", "blob", "HEAD:.gitattributes") or ""

@@ -96,14 +96,14 @@ class _LaneTest:
             except LanesError as error:
                 yield refusal("hooks", error)
         self._setup.prepare(self._context, self._tip)
-        self._workspace.worktree.protect_index()
+        self._workspace.worktree.hand_over()
 
     def _recommit(self, hooks: CommitHooks) -> Failure | None:
         """Most hooks do nothing unless something is staged."""
         worktree = self._workspace.worktree
         earlier = worktree.git("rev-list", "--first-parent", f"-n{_RECOMMITTED + 1}", self._tip).split()[-1]
         worktree.check_out(earlier, self._workspace.objects.tree_of(self._tip))
-        worktree.protect_index()
+        worktree.hand_over()
         return hooks.run(self._context, Gate.PRE_COMMIT)
 
     def _check(self, number: int, check: Check) -> Iterator[Finding]:

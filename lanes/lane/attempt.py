@@ -54,7 +54,7 @@ class AttemptStarter:
             summary = f"It conflicts with newer work in {listed(conflicts)}"
             return Failure(gate=Gate.CONFLICT, summary=summary, paths=conflicts)
         self._setup.check_out(job.base, merged.tree)
-        workspace.worktree.protect_index()
+        workspace.worktree.hand_over()
         workspace.worktree.take_files(job.base, stale)
         if context.cancel.requested:
             raise Cancelled
@@ -74,7 +74,7 @@ class AttemptStarter:
         return merge_trees(workspace.worktree.git, workspace.objects, base, ours, theirs, keep_both)
 
     def _run_pass(self, context: JobContext, begun: Begun, conflicts: tuple[str, ...]) -> AgentReport:
-        job = begun.job
+        job = self._workspace.task_paths.job(begun.job)
         workspace, settings, work = self._workspace, self._workspace.settings, job.progress.work
         assert job.agent_choice
         conflict = ""

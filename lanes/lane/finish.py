@@ -21,6 +21,7 @@ from lanes.model.jobs import AttemptJob, AttemptResult
 from lanes.model.tasks import Kind
 from lanes.model.text import one_line
 from lanes.process.child import shell
+from lanes.process.files import is_plain_file
 
 _LONGEST_FOLLOW_UPS = 1 << 20
 
@@ -149,7 +150,7 @@ class AttemptFinisher:
         if not failure and self._hooks.has(Gate.PRE_COMMIT):
             # A hook that formats files fails when it changes any, so it gets a second try on its own output.
             for _ in range(2):
-                self._workspace.worktree.protect_index()
+                self._workspace.worktree.hand_over()
                 failure, before = self._hooks.run(context, Gate.PRE_COMMIT), snapshot.tree
                 again = self._snapshot(job, before, tracked_only=True)
                 snapshot = snapshot._replace(tree=again.tree, refused=again.refused)
@@ -162,7 +163,7 @@ class AttemptFinisher:
                     break
             verdicts.append(_hook_verdict(Gate.PRE_COMMIT, work, failure))
         if not failure and self._hooks.has(Gate.COMMIT_MSG):
-            self._workspace.worktree.protect_index()
+            self._workspace.worktree.hand_over()
             message, failure = self._hooks.check_message(context, work.message)
             work = replace(work, message=message)
             verdicts.append(_hook_verdict(Gate.COMMIT_MSG, work, failure))
@@ -180,7 +181,7 @@ class AttemptFinisher:
     def _follow_ups(self) -> str:
         path = Path(self._workspace.temp, FOLLOW_UPS)
         with suppress(OSError):
-            if path.is_file() and not path.is_symlink():
+            if is_plain_file(path, path.parent):
                 with path.open("rb") as file:
                     return self._workspace.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
         return ""

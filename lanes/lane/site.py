@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from lanes.git.command import Git
+from lanes.lane.environment.agent_files import is_instruction
 from lanes.lane.environment.secrets import find_secrets
 from lanes.lane.worktree.registration import remove_broken_worktrees
 from lanes.model.errors import LanesError
@@ -35,7 +36,8 @@ def worker_name(number: int) -> str:
 def run_secrets(layout: Layout, config: LaneConfig, tip: str) -> dict[bytes, str]:
     settings = config.settings
     git = Git(layout.checkout)
-    secrets = find_secrets(os.environ, [layout.checkout / name for name in config.copied], git, tip)
+    names = (*config.copied, *(name for name in config.agent_files if not is_instruction(name)))
+    secrets = find_secrets(os.environ, [layout.checkout / name for name in names], git, tip)
     # One at a time: two agents may have different keys under one name.
     for env in (settings.env, *(spec.env for spec in settings.agents.values())):
         secrets |= find_secrets(env, (), git, tip)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.agents.advice import how_to_allow
 from lanes.git.objects import Objects
 from lanes.git.pruning import secure
+from lanes.lane.environment.task_paths import TaskPaths
 from lanes.lane.environment.variables import PYTHON_LAYER, lane_environment
 from lanes.lane.sandbox.follow_ups import file_asked_tasks
-from lanes.lane.sandbox.hints import refusal_hint
 from lanes.lane.sandbox.places import home_of, temporary_roots
 from lanes.lane.sandbox.policy import build_sandbox
 from lanes.lane.site import lack_of_space, layout_of, worker_name
@@ -27,6 +28,7 @@ from lanes.process.cancel import Cancel
 from lanes.process.child import Access, Child, Sandbox
 from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
+from lanes.process.refusals import lacked_network, refused_path
 from lanes.process.supervisor import Exit, Stopped, supervise
 
 WORKERS_LOG = "workers.log"  # It gets the stderr of all workers.
@@ -82,6 +84,7 @@ class Workspace:
             for name, value in self.worktree.private.variables.items()
             if name not in self.settings.env
         }
+        self.task_paths = TaskPaths(config, path)
         self.mask = Mask(secret for secret, _ in site.secrets)
         spare = self.worktree.notes / _SPARE_CACHES
         reads = (self.worktree.notes / PYTHON_LAYER, self.worktree.private.folder)
@@ -188,8 +191,12 @@ class Workspace:
     def with_refusal(self, failure: Failure, exit: Exit) -> Failure:
         """Adds what the sandbox refused, if the output shows that."""
         is_check = failure.gate not in (Gate.SETUP, Gate.PRE_COMMIT, Gate.COMMIT_MSG, Gate.REGENERATE)
-        offline = is_check and not self.settings.check_network
-        hint = refusal_hint(self.settings, self.layout, exit.output, offline=offline)
+        hint = None
+        if self.sandbox and (path := refused_path(exit.output)):
+            fix = how_to_allow(self.env, self._access(self.sandbox), path)
+            hint = f"The sandbox refused a write to {one_line(path, 200)}{fix}"
+        elif is_check and not self.settings.check_network and lacked_network(exit.output):
+            hint = "Checks have no network. Fetch what it needs in `setup`, or set check_network = true"
         if not hint or hint in failure.summary:
             return failure
         return replace(failure, summary=f"{failure.summary.rstrip('.')}. {hint}")

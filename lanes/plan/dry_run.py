@@ -11,6 +11,7 @@ from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.lane.environment.task_paths import TaskPaths
 from lanes.lane.prompt import build_prompt, visible_checks
+from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.lane.site import run_secrets, worker_name, worktrees_folder
 from lanes.model.attempts import Assignment, Stage
 from lanes.model.errors import LanesError
@@ -127,4 +128,5 @@ def _pass(layout: Layout, settings: Settings, lane: int, job: AttemptJob) -> Age
         max_cost=settings.max_attempt_cost,
         checks=visible_checks(job.task, settings),
         read_only=job.task.kind is not Kind.CHANGE,
+        sandbox=trial_sandbox(settings, layout),
     )

@@ -50,9 +50,15 @@ def write_anew(path: Path, data: bytes) -> None:
 def is_plain_file(path: Path, top: Path) -> bool:
     """Whether it is a regular file, and no link on the way from `top` leads elsewhere."""
     with suppress(OSError):
-        between = path.parents[: len(path.parts) - len(top.parts) - 1]
-        return stat.S_ISREG(path.lstat().st_mode) and not any(folder.is_symlink() for folder in between)
+        return stat.S_ISREG(path.lstat().st_mode) and lies_inside(path, top)
     return False
+
+
+def lies_inside(path: Path, top: Path) -> bool:
+    """Whether only real folders lead to it from `top`, as far as they exist."""
+    if not path.is_relative_to(top) or ".." in (inner := path.relative_to(top)).parts:
+        return False
+    return not any(os.path.islink(top / folder) for folder in inner.parents[:-1])
 
 
 class LockFile:

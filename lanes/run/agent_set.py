@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 
 from lanes.agents import catalog, probe
 from lanes.agents.request import CUSTOM
+from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import Attempt
 from lanes.model.errors import LanesError, UsageError
@@ -17,7 +18,6 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
-from lanes.process.child import Sandbox
 from lanes.schedule.dispatch.pools import HOUR, Pool
 from lanes.settings.resolve import parse_mix
 
@@ -127,8 +127,7 @@ class AgentSet:
         if self._settings.ray:
             return []
         specs = [spec for name, spec in self._specs.items() if name not in self.faults]
-        # The defaults are enough to find out whether another sandbox starts inside bubblewrap.
-        sandbox = Sandbox() if self._settings.sandbox and not self._settings.sandbox_command else None
+        sandbox = trial_sandbox(self._settings, self._layout)
         return [
             f"{spec.name}: {said}"
             for spec in specs

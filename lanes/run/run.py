@@ -165,7 +165,8 @@ class _Run:
     def _name_outside_changes(self, driver: Driver, config: LaneConfig, finished: RunFinished) -> RunFinished:
         with suppress(LanesError, OSError):  # The repository may be gone, which the run has reported.
             driver.look_at_target()
-            if self._checkout and (text := self._checkout.warning(config.own_files)):
+            is_confined = config.settings.sandbox and not config.settings.sandbox_command
+            if self._checkout and not is_confined and (text := self._checkout.warning(config.own_files)):
                 self._publisher.warn(text)
         if not (detail := driver.outside_commits.stop_detail) or detail == finished.detail:
             return finished

@@ -19,7 +19,7 @@ from lanes.agents import catalog, probe
 from lanes.executors.ray import packs
 from lanes.executors.ray.bundle import Bundle, File, own_script
 from lanes.git.command import Git, join_paths, split_paths
-from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
+from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings, trial_sandbox
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, RECEIVED_REFS, Work
@@ -109,17 +109,20 @@ class Mirror:
                 self._git("read-tree", "--reset", "-u", bundle.tip)  # a script may use the files around it
                 self._install(bundle.files)
         availability, env = AgentAvailability({}, {}, {}), os.environ | bundle.config.settings.env
+        sandbox = trial_sandbox(bundle.config.settings, self.layout)
         for name in bundle.specs:
             try:
                 spec = self._resolve(name, bundle)
             except LanesError as error:
                 availability.obstacles[name] = one_line(str(error), 600)
                 continue
-            if obstacle := probe.cannot_start(spec, env):
+            if obstacle := probe.cannot_start(spec, env, sandboxed=bool(sandbox)):
                 availability.obstacles[name] = obstacle
                 continue
             availability.specs[name] = spec
-            if login := probe.login(spec, env):
+            if login := "; ".join(
+                filter(None, (probe.login(spec, env), probe.lost_sandbox(spec, env, sandbox)))
+            ):
                 availability.logins[name] = login
         return availability
 
@@ -136,6 +139,8 @@ class Mirror:
 
     def pack_work(self, work: Work) -> PackedWork | None:
         refs = {ATTEMPT_REFS + work.attempt_id: work.commit} if work.paths else {}
-        if own_head := self._git.ask("rev-parse", "-q", "--verify", HEAD_REFS + work.attempt_id):
-            refs[HEAD_REFS + work.attempt_id] = own_head
+        own = self._git(
+            "for-each-ref", "--format=%(refname) %(objectname)", f"{HEAD_REFS}**/{work.attempt_id}"
+        )
+        refs |= dict(line.partition(" ")[::2] for line in own.splitlines())
         return PackedWork(b"".join(packs.make(self._git, refs.values(), [work.base])), refs) if refs else None

@@ -19,7 +19,7 @@ from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
 from lanes.model.attempts import Failure, Gate, Phase
 from lanes.model.globs import literal, matcher
 from lanes.process.child import shell
-from lanes.process.files import private_dir, write_whole
+from lanes.process.files import lies_inside, private_dir, write_whole
 
 MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "**/requirements/*.txt", "Pipfile"),
@@ -75,7 +75,7 @@ class Setup:
             self._agent_copies.take_back(tree)
             workspace.worktree.scanner.remove_empty_folders()
             workspace.worktree.private.forget_setup()
-            workspace.worktree.protect_index()
+            workspace.worktree.hand_over()
             failure = self._run(context)
             workspace.worktree.private.remember_setup()
             ignore_what_was_made(workspace.worktree.git, workspace.worktree.scanner.access)
@@ -104,7 +104,8 @@ class Setup:
             worktree.git, self._workspace.layout.checkout, worktree.scanner.access
         )
         for path in set(before) - set(self._submodules):
-            remove(worktree.path / path / ".git")
+            if lies_inside(link := worktree.path / path / ".git", worktree.path):
+                remove(link)
             worktree.git.run("clean", "-ffdxq", "--", path)
 
     @contextmanager
@@ -117,9 +118,10 @@ class Setup:
             self._save(replace(self._done, tree=None, spoilt=list(map(os.fsencode, changed))))
 
     def _remove_spoilt(self) -> None:
-        self._workspace.worktree.protect_index()
-        for path in self._done.spoilt:
-            remove(Path(os.fsdecode(path)))
+        self._workspace.worktree.hand_over()
+        for path in map(Path, map(os.fsdecode, self._done.spoilt)):
+            if lies_inside(path, self._workspace.worktree.path.parent):
+                remove(path)
         self._save(replace(self._done, spoilt=[]))
 
     def _bring_up_to_date(self, context: JobContext, tree: str) -> dict[str, tuple[int, int]] | None:
@@ -163,6 +165,8 @@ class Setup:
         # The target may track what the user's own branch does not.
         for name in set(stale).difference(split_paths(self._workspace.worktree.git.raw("ls-files", "-z"))):
             source, copy = checkout / name, top / name
+            if not lies_inside(copy, top):  # The target has a link where the checkout has a folder.
+                continue
             remove(copy)
             if name in copies:
                 copy.parent.mkdir(parents=True, exist_ok=True)

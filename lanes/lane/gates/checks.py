@@ -42,7 +42,7 @@ class CheckRunner:
         if failure:
             self._verdicts.append(failure.verdict_on(job.commit))
         else:
-            self._workspace.worktree.protect_index()
+            self._workspace.worktree.hand_over()
             before = _cpu_of_children()
             with self._context.phase(Phase.CHECK):
                 failure = next(filter(None, map(self._check, job.checks)), None) or self._held_out()

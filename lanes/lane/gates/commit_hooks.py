@@ -12,13 +12,12 @@ from lanes.git.command import Git, join_paths, split_paths
 from lanes.lane.gates.hook_trials import lacks_a_program, why_it_cannot_pass
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import remove
 from lanes.lane.worktree.private.files import read_file
 from lanes.model.attempts import Failure, Gate
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 from lanes.process.child import shell
-from lanes.process.files import write_whole
+from lanes.process.files import write_anew
 from lanes.process.supervisor import Exit
 
 _PLAIN_TASK = Task(id="task-1", title="Update the docs")
@@ -43,8 +42,7 @@ class CommitHooks:
     def check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""
         file = self._workspace.temp / "COMMIT_EDITMSG"
-        remove(file)
-        write_whole(file, message.encode(errors="replace"))
+        write_anew(file, message.encode(errors="replace"))
         failure = self.run(context, Gate.COMMIT_MSG, str(file))
         left = read_file(file)
         edited = left.content.decode(errors="replace").replace("\r\n", "\n") if left else ""
@@ -66,7 +64,7 @@ class CommitHooks:
         template = self._workspace.settings.commit_message
 
         def refusal(task: Task) -> Failure | None:
-            self._workspace.worktree.protect_index()
+            self._workspace.worktree.hand_over()
             return self.check_message(context, commit_message(template, task, attempt_id, agent, None))[1]
 
         own = refusal(task) if task else None
@@ -96,6 +94,7 @@ class CommitHooks:
         workspace = self._workspace
         proof = workspace.worktree.notes / "pre-commit-tried"
         file, commands = self._file(Gate.PRE_COMMIT), join_paths(self._commands(Gate.PRE_COMMIT))
+        commands += b"confined" if workspace.sandbox else b""
         with suppress(OSError):
             changed_at = file.stat().st_mtime if file.exists() else 0
             if proof.stat().st_mtime >= changed_at and proof.read_bytes() == commands:

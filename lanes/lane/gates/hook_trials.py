@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from lanes.lane.workspace import Workspace
+from lanes.process.files import write_anew
 from lanes.process.supervisor import Exit
 
 _NOT_FOUND = re.compile(
@@ -24,9 +25,9 @@ def why_it_cannot_pass(workspace: Workspace, run_hook: Callable[[], Exit]) -> Ex
 
     def staged_since(commit: str, *, with_new_file: bool = False) -> Exit:
         worktree.check_out(commit, tree)
-        worktree.protect_index()
+        worktree.hand_over()
         if with_new_file and not objects.find(tree, _TEXT_FILE):
-            (worktree.path / _TEXT_FILE).write_text("A trial of the hook.\n")
+            write_anew(worktree.path / _TEXT_FILE, b"A trial of the hook.\n")
             index = {"GIT_INDEX_FILE": str(worktree.private.index)}
             worktree.git("update-index", "--add", _TEXT_FILE, env=index)
         return run_hook()

@@ -39,7 +39,7 @@ class _Ruling(msgspec.Struct):
 def run_judge(workspace: Workspace, setup: Setup, context: JobContext, job: JudgeJob) -> JudgeResult:
     if failure := setup.prepare(context, job.commit):
         return JudgeResult(job_id=job.id, failure=failure, verdicts=(failure.verdict_on(job.commit),))
-    workspace.worktree.protect_index()
+    workspace.worktree.hand_over()
     settings, log_name = workspace.settings, f"judge-{job.id}.log"
     request = AgentPass(
         spec=job.agent_choice.spec,
@@ -66,9 +66,8 @@ def _prompt(workspace: Workspace, job: JudgeJob) -> str:
     )
     if len(diff) > _LONGEST_DIFF:
         diff = f"{diff[:_LONGEST_DIFF]}\n[cut short: read the files]"
-    return (
-        f"{_BRIEF}\n\n{describe_task(job.task)}\n\n# The response\n\n{work.response}\n\n# The diff\n\n{diff}"
-    )
+    task, response = workspace.task_paths.task(job.task), workspace.task_paths.response(work.response)
+    return f"{_BRIEF}\n\n{describe_task(task)}\n\n# The response\n\n{response}\n\n# The diff\n\n{diff}"
 
 
 def _result(job: JudgeJob, report: AgentReport, log: str) -> JudgeResult:

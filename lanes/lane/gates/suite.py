@@ -82,7 +82,8 @@ class Suite:
             (folder / "tests").write_text("".join(f"{test}\n" for test in tests), encoding="utf-8")
             env["LANES_TESTS"] = str(folder / "tests")
             self.note(f"running only {names_of(tests)}")
-        adapted, added = adapt(line, self.command, workspace.env, folder) if self._adapts else (line, {})
+        here = workspace.task_paths.command(line) if self.check.task_id else line
+        adapted, added = adapt(here, self.command, workspace.env, folder) if self._adapts else (here, {})
         before, timeout = self._own_reports(), workspace.settings.check_timeout
         exit = workspace.run(
             self._context, shell(adapted), self.log_name, timeout, env | added, is_check=True

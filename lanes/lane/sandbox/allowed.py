@@ -20,7 +20,7 @@ def full_path(entry: str, checkout: Path) -> Path:
 def require_sensible(settings: Settings, layout: Layout) -> None:
     for entry in settings.sandbox_allow:
         path = full_path(entry, layout.checkout)
-        if why := _why_not_a_path(entry, path) or why_not_allowed(path, settings, layout):
+        if why := _why_not_a_path(entry, path) or _why_not_allowed(path, settings, layout):
             raise LanesError(f'sandbox_allow has "{one_line(entry)}", which {why}.')
 
 
@@ -44,7 +44,7 @@ def make_allowed(settings: Settings, layout: Layout) -> list[Path]:
     return paths
 
 
-def why_not_allowed(path: Path, settings: Settings, layout: Layout) -> str | None:
+def _why_not_allowed(path: Path, settings: Settings, layout: Layout) -> str | None:
     """The cause, and after a full stop the fix."""
     real, home = Path(os.path.realpath(path)), home_of(os.environ | settings.env)
     narrower = "Name only the folder that a tool needs"

@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lanes.lane.sandbox.allowed import require_sensible
 from lanes.lane.sandbox.policy import wrapper_of
 from lanes.model.errors import LanesError
@@ -29,11 +31,14 @@ def require_sandbox_settings(settings: Settings, layout: Layout) -> None:
         )
 
 
+def trial_sandbox(settings: Settings, layout: Layout) -> Sandbox | None:
+    """It makes nothing, and is enough to see what starts in a lane's sandbox."""
+    return Sandbox(wrapper=wrapper_of(settings, layout)) if settings.sandbox else None
+
+
 def require_sandbox(settings: Settings, layout: Layout) -> None:
-    """It makes nothing, so a dry run can ask too."""
-    if not settings.sandbox:
-        return
-    if why := why_no_sandbox(Sandbox(network=settings.check_network, wrapper=wrapper_of(settings, layout))):
+    sandbox = trial_sandbox(settings, layout)
+    if sandbox and (why := why_no_sandbox(replace(sandbox, network=settings.check_network))):
         raise LanesError(why if settings.sandbox_command else f"{why} {_OR_ELSE}")
 
 

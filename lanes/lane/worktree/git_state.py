@@ -28,7 +28,7 @@ from lanes.lane.worktree.registration import (
 )
 from lanes.model.attempts import HEAD_REFS
 from lanes.model.layout import Layout
-from lanes.process.files import write_whole
+from lanes.process.files import lies_inside, write_whole
 
 _SAVED_INDEX = "index.lanes"  # Release 0.1 let the agent use this git dir, and kept its own index here.
 # Anything else in a worktree's git dir is a lock, or the state of a merge or rebase left half done.
@@ -211,6 +211,8 @@ class GitState:
 
         fields = git("diff-index", "--cached", "--no-renames", "-z", tree)
         changes = [(*head[1:].split(), path) for head, path in zip(fields[::2], fields[1::2], strict=False)]
+        # An index can name any path, and lanes reads the files with the user's rights.
+        changes = [change for change in changes if lies_inside(self._top / change[-1], self._top)]
         gone = [path for *_, kind, path in changes if kind == "D" and os.path.lexists(self._top / path)]
         ignored = b""
         # An index that was lost or emptied says nothing about single files.

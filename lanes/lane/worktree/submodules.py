@@ -14,11 +14,10 @@ from lanes.model.globs import literal
 from lanes.process.child import Access
 
 
-def pinned(top: Path, git: Git | None = None) -> dict[str, str]:
+def pinned(git: Git) -> dict[str, str]:
     """Each submodule's path, with the commit that the index wants there."""
-    if not os.path.exists(top / ".gitmodules"):
+    if not os.path.exists(git.directory / ".gitmodules"):
         return {}
-    git = git or Git(top)
     declared = git.run("config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$").stdout
     paths = [entry.partition("\n")[2] for entry in split_paths(declared)]
     entries = split_paths(git.run("ls-files", "-z", "--stage", "--", *paths).stdout) if paths else []
@@ -32,7 +31,7 @@ def is_filled(folder: Path) -> bool:
 def fill_submodules(outer: Git, source: Path, access: Access) -> list[str]:
     """Returns their paths. `git submodule update` would use the network, and edit the user's config."""
     top = outer.directory
-    wanted = pinned(top, outer)
+    wanted = pinned(outer)
     for path, commit in wanted.items():
         folder, original = top / path, source / path
         if not is_filled(folder):
@@ -61,13 +60,13 @@ def fill_submodules(outer: Git, source: Path, access: Access) -> list[str]:
 
 def edited_submodules(outer: Git, access: Access) -> list[str]:
     status = ("status", "--porcelain", "-unormal", "--ignore-submodules=none")
-    filled = (path for path in pinned(outer.directory, outer) if is_filled(outer.directory / path))
+    filled = (path for path in pinned(outer) if is_filled(outer.directory / path))
     return [path for path in filled if Git(outer.directory / path, access=access).ask(*status) != ""]
 
 
 def ignore_what_was_made(outer: Git, access: Access) -> None:
     """What `setup` built inside a submodule stays, and is no task's change to it."""
-    for folder in filter(is_filled, (outer.directory / path for path in pinned(outer.directory, outer))):
+    for folder in filter(is_filled, (outer.directory / path for path in pinned(outer))):
         git = Git(folder, access=access)
         made = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
         exclude = (folder / git("rev-parse", "--git-path", "info/exclude")).resolve()

@@ -116,14 +116,14 @@ class Worktree:
             undo_case_renames(self.git)
         self._tree, self._dirty = tree, False
 
-    def protect_index(self) -> None:
+    def hand_over(self) -> None:
         """Call this before any other program runs in the worktree."""
         self._stage()
         self._dirty, self._staged = True, Staged()
         self.git_state.lend()
 
     def take_files(self, commit: str, paths: tuple[str, ...]) -> None:
-        """Call this right after `protect_index`. They count as changes, like those of another program."""
+        """Call this right after `hand_over`. They count as changes, like those of another program."""
         for path in paths:
             self.git.run("checkout", commit, "--", path, env={"GIT_INDEX_FILE": str(self.private.index)})
 
@@ -137,7 +137,7 @@ class Worktree:
         attempt_id: str,
         tracked_only: bool = False,
     ) -> Snapshot:
-        """Makes a tree of the files, whatever became of HEAD and the index since `protect_index`.
+        """Makes a tree of the files, whatever became of HEAD and the index since `hand_over`.
 
         `tree` is what the index held then. Files that cannot be committed are kept in `aside(attempt_id)`,
         and ignored source in `ignored_folder(attempt_id)`.

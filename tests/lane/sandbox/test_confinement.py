@@ -178,6 +178,30 @@ def test_links_that_a_check_leaves_are_not_followed(project):
     assert os.listdir(project.root / "home/folder") == ["kept"]
 
 
+def test_an_index_cannot_have_lanes_commit_a_hidden_file(project):
+    put(project.root / "home", {".ssh/id": KEY})
+    project.commit({".gitignore": "link\n"})
+    entry = "git update-index --add --cacheinfo 100644,$(git rev-parse :README),link/id"
+    confined(project, f"{entry} && ln -s ~/.ssh link && touch work")
+    project.board({"id": "a"})
+    project.lanes("run")
+    assert project.git("show", "--format=", "--name-only") == "work"
+
+
+def test_git_obeys_a_submodules_settings_only_inside_the_sandbox(project, tmp_path):
+    library = Project(tmp_path / "library")
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.path), "lib")
+    project.git("commit", "-qm", "Add a library")
+    rule = (
+        "git config filter.x.clean 'touch ~/out $SCRATCH/ran; cat'; echo '* filter=x' > .git/info/attributes"
+    )
+    confined(project, f"touch work; cd lib; {rule}; echo START > README")
+    project.board({"id": "a"})
+    project.lanes("run", code=2)
+    assert "lib is a submodule" in project.tasks()["a"]["reason"]
+    assert (project.scratch / "ran").exists() and not (project.root / "home/out").exists()
+
+
 def test_submodules_are_filled_and_their_tokens_hidden(project, tmp_path):
     library = Project(tmp_path / "library")
     project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.path), "lib")
