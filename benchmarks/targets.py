@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
@@ -18,9 +19,12 @@ import psutil
 from benchmarks.rows import Benchmark, Figure, main, scaled
 from lanes.bench.measured_run import drain_board, drain_scripted
 from lanes.bench.results import Comparison, Result, result_of
-from lanes.bench.scratch_repo import open_scratch_repo
+from lanes.bench.scratch_repo import TARGET, open_scratch_repo
 from lanes.bench.sweep import compare_runners, measure
 from lanes.bench.workloads import ScriptedTask, Shape, Workload, board_of, bound
+from lanes.git.discover import find_layout
+from lanes.git.objects import Objects
+from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.model.attempts import Progress
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
@@ -95,7 +99,8 @@ def large_tree(scale: float) -> Iterator[Figure | Comparison]:
 def sandbox(scale: float) -> Iterator[Figure]:
     """200 instant tasks, 2,000 files, one lane, with the sandbox off and on in turn; the medians of 5 rounds.
 
-    With one lane, all that the sandbox adds to a task is in the wall time.
+    With one lane, all that the sandbox adds to a task is in the wall time. A lane's private repository
+    cannot be turned off, so its steps are timed by themselves.
     """
     scripted = Workload(tasks=scaled(200, scale)).scripted_tasks()
     times: dict[str, list[float]] = {"--no-sandbox": [], "--sandbox": []}
@@ -114,7 +119,28 @@ def sandbox(scale: float) -> Iterator[Figure]:
     off, on = times.values()
     yield Figure("A task, without the sandbox", median(off), " ms")
     yield Figure("A task, in the sandbox", median(on), " ms")
-    yield Figure("The sandbox adds", median(map(operator.sub, on, off)), " ms", "≤", 15)
+    added, private = median(map(operator.sub, on, off)), _private_repository_ms(scale)
+    yield Figure("The sandbox adds", added, " ms")
+    yield Figure("The lane's private repository adds", private, " ms")
+    yield Figure("Together", added + private, " ms", "≤", 25)
+
+
+def _private_repository_ms(scale: float) -> float:
+    """The mean time to renew it for a task and to look through it afterwards, as the target moves on."""
+    with open_scratch_repo() as repo:
+        repo.fill(scaled(2000, scale))
+        layout, rounds, spent = find_layout(repo.git.directory), scaled(200, scale), 0.0
+        with closing(Objects(layout.git_dir)) as objects:
+            lane, notes = repo.root / "lane-1", repo.root / "notes"
+            with closing(PrivateRepository(layout, lane, notes, objects, TARGET, confined=True)) as private:
+                for _ in range(rounds):
+                    repo.git("commit", "-q", "--allow-empty", "-m", "Move on")
+                    head, started = repo.git("rev-parse", "HEAD"), time.perf_counter()
+                    private.renew(head, layout.git_dir)
+                    private.own_ignore_rules()
+                    list(private.save_commits(head, layout.git_dir, "attempt"))
+                    spent += time.perf_counter() - started
+    return spent / rounds * 1000
 
 
 def _beside_bare_git(tasks: int, files: int) -> Comparison:

@@ -42,7 +42,7 @@ def read_file(path: str | Path) -> File | None:
 def list_files(
     folder: Path, skip: Callable[[str], object] = lambda _: False, under: str = ""
 ) -> Iterator[str]:
-    with suppress(OSError), os.scandir(folder / under) as entries:
+    with suppress(OSError), os.scandir(f"{folder}/{under}") as entries:
         for entry in entries:
             if skip(name := under + entry.name):
                 continue

@@ -17,8 +17,7 @@ def copy_hooks(folder: Path) -> dict[str, File]:
     """Hook managers know their own scripts by their text, so a lane gets copies and not calls of them."""
     copies = {}
     for name in os.listdir(folder) if folder.is_dir() else ():
-        path = folder / name
-        if name.endswith(".sample") or not path.is_file():
+        if name.endswith(".sample") or not (path := folder / name).is_file():
             continue
         with suppress(OSError):
             executable = os.access(path, os.X_OK)

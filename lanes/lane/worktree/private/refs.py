@@ -17,7 +17,7 @@ from lanes.lane.worktree.private.files import Stamp, stamp
 
 _SHOWN = ("refs/heads", "refs/notes", "refs/remotes", "refs/replace", "refs/tags")
 _LISTED_FOR = 1.0  # seconds; a listing for each of a row of instant jobs would slow them
-_FOLLOW_EVERY = 0.25
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # between two looks at the target, as a job grows older
 _LOOSE_REF = re.compile(rb"[0-9a-f]{40,64}\n")
 
 
@@ -30,6 +30,7 @@ class UserRefs:
         self._target = f"refs/heads/{target}"
         self._file = file
         self._listed_at: float | None = None
+        self._installed_at = 0.0
         self._written: Stamp | None = None
         self._is_current = False
         self._mutex = threading.Lock()
@@ -48,6 +49,7 @@ class UserRefs:
                 self._read_target()
 
     def install(self) -> None:
+        self._installed_at = time.monotonic()
         with self._mutex:
             if not (self._is_current and self._is_own_file()):
                 self._file.unlink(missing_ok=True)  # Some file systems flush a file that replaces another.
@@ -63,7 +65,9 @@ class UserRefs:
             self._stop = None
 
     def _follow(self, stop: threading.Event) -> None:
-        while not stop.wait(_FOLLOW_EVERY):
+        while not stop.wait(
+            min(_LONGEST_PAUSE, _SHORTEST_PAUSE + (time.monotonic() - self._installed_at) / 4)
+        ):
             with self._mutex, suppress(OSError, GitError):
                 # After a `git gc` in the lane, the file holds the lane's own branches too.
                 if not stop.is_set() and self._is_own_file():

@@ -106,7 +106,7 @@ class PrivateRepository:
 
     def own_ignore_rules(self) -> bytes:
         """The lines that were added to `info/exclude`."""
-        own, users = (read_file(each / "info/exclude") for each in (self.folder, self._layout.git_dir))
+        own, users = (read_file(f"{each}/info/exclude") for each in (self.folder, self._layout.git_dir))
         known = users.content.splitlines() if users else []
         lines = own.content.splitlines() if own and not own.is_link else []
         return b"\n".join(line for line in lines if line not in known)
@@ -198,9 +198,11 @@ class PrivateRepository:
         }
         texts |= {os.fsdecode(name): f"ref: {os.fsdecode(to)}\n" for name, to in self._refs.symbolic.items()}
         files: dict[str, File | None] = {"hooks": None, "info": None}
-        originals = {name: layout.git_dir / name for name in _COPIED}
-        originals[f"{own}/info/sparse-checkout"] = source / "info/sparse-checkout"
-        files |= {name: File(path.read_bytes()) for name, path in originals.items() if os.path.isfile(path)}
+        originals = {name: f"{layout.git_dir}/{name}" for name in _COPIED}
+        originals[f"{own}/info/sparse-checkout"] = f"{source}/info/sparse-checkout"
+        files |= {
+            name: File(Path(path).read_bytes()) for name, path in originals.items() if os.path.isfile(path)
+        }
         if not is_in_worktree(user_config.hooks_path or "/"):
             files |= copy_hooks(self._users_hooks(user_config))
         # A ref that set-up fetched must not hide the user's, which moves on.
@@ -246,6 +248,6 @@ class PrivateRepository:
         """Whether its refs are as they were given."""
         names = (f"{self._own}/HEAD", *list_files(self.folder, under="refs/"))
         same = all(
-            (file := self._wanted.get(name)) and read_file(self.folder / name) == file for name in names
+            (file := self._wanted.get(name)) and read_file(f"{self.folder}/{name}") == file for name in names
         )
         return same and self._refs.is_untouched
