@@ -106,8 +106,10 @@ def test_a_refusal_names_the_setting_but_never_one_that_opens_what_is_the_users(
         project.path / "src/file": None,
         project.path / ".git/hooks/pre-commit": None,
     }
-    project.agent('touch "$(grep -o "target=[^ ]*" | head -1 | cut -d= -f2)"', "sandbox = true")
-    project.board(*({"id": f"t{number}", "body": f"target={path}"} for number, path in enumerate(cases)))
+    # A path in a task's text would be pointed at the lane.
+    arms = "".join(f"t{number}) touch {path};; " for number, path in enumerate(cases))
+    project.agent(f"case $LANES_TASK_ID in {arms}esac", "sandbox = true")
+    project.board(*({"id": f"t{number}"} for number in range(len(cases))))
 
     project.lanes("run", "--repairs", 0, "--no-stale-check", code=None)
 

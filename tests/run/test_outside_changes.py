@@ -14,6 +14,7 @@ WAYS = {
     "update-ref": f"{FETCH}; git -C $TOP update-ref refs/heads/main FETCH_HEAD",
     "apply": "echo loose > policy; git diff | git -C $TOP apply; git -C $TOP commit -qam Loosen",
     "straight": f"cd $TOP; {COMMIT}",
+    "beside": f"touch more; cd $TOP; {COMMIT}",
 }
 
 
@@ -33,8 +34,8 @@ def test_changed_files_are_named_but_not_those_that_lanes_or_nobody_changed(proj
     (project.path / "gone").unlink()
     project.agent(
         f"echo new > landed; echo new > committed; cd {project.path}; echo x > edited; echo x > again; "
-        "rm deleted draft; git checkout -q restored; git commit -qm Mine committed; "
-        "git revert --no-edit HEAD; mkdir new; touch new/file a.log"
+        "rm deleted draft; git checkout -q restored; unset GIT_CONFIG_PARAMETERS; "  # The rest is the user's.
+        "git commit -qm Mine committed; git revert --no-edit HEAD; mkdir new; touch new/file a.log"
     )
     done = project.lanes("run", "tasks.md", "--write-back")
     assert changed_files(project) == ["again", "deleted", "draft", "edited", "new/file", "restored"]
@@ -70,12 +71,25 @@ def test_a_lanes_own_work_on_the_target_stops_the_run(project, way):
     assert "its own unchecked work" in done.stdout + done.stderr
     assert project.lines("ran") == ["a"] and project.landed() == []
     assert project.git("show", "main:policy") == "loose"
-    assert project.tasks()["a"].get("attempts", 0) == (1 if way == "cherry-pick" else 0)
+    assert project.tasks()["a"].get("attempts", 0) == (1 if way in ("cherry-pick", "beside") else 0)
     project.git(*re.search("`git (.*?)`", detail)[1].split())
     assert project.git("show", "main:policy") == "strict" and project.git("status", "-suno") == ""
     if way == "straight":
         project.lanes("run")
         assert sorted(project.landed()) == ["a", "b"]
+
+
+def test_a_lane_that_takes_a_commit_off_the_target_stops_the_run(project):
+    project.commit({"mine": "kept\n"}, "The user's")
+    project.agent(f"git -C {project.path} reset -q --hard HEAD~; touch a")
+    project.board({"id": "a"})
+    project.lanes("run", code=1)
+    detail = project.events("run_finished")[0]["detail"]
+    assert "took commits off main" in detail and "The user's" in detail and project.landed() == []
+    project.git(*re.search("`git (.*?)`", detail)[1].split())
+    project.lanes("run")
+    assert project.git("ls-files").split() == ["README", "a", "mine"]
+    assert project.tasks()["a"]["attempts"] == 1
 
 
 def test_nothing_lands_on_a_lanes_work_while_its_agent_goes_on(project):

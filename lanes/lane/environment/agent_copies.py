@@ -26,7 +26,7 @@ class AgentCopies:
         self._placed: dict[str, Stamp] = {}
         with suppress(OSError, msgspec.DecodeError):
             self._placed = msgspec.json.decode(self._note.read_bytes(), type=dict[str, Stamp])
-        workspace.worktree.leftovers.note_agent_files(self._top, self._placed)
+        workspace.worktree.leftovers.note_agent_files(self._top, self._checkout, self._placed)
 
     def refresh(self, tree: str) -> None:
         """Also undoes what a task did to a copy. A file that `tree` has is left as it is."""
@@ -77,4 +77,4 @@ class AgentCopies:
             private_dir(self._note.parent)
             write_whole(self._note, msgspec.json.encode(placed))
         self._placed = placed
-        self._workspace.worktree.leftovers.note_agent_files(self._top, placed)
+        self._workspace.worktree.leftovers.note_agent_files(self._top, self._checkout, placed)

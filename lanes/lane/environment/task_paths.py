@@ -19,6 +19,7 @@ _START = re.compile(rf"(?:(?<=file://)|(?<![\w./~}})$-]))(?:{_HOME})?/(?=[^/\s])
 # A name ends at a slash, at a space or at punctuation, and so `/repo-other` and `/repo.git` are not `/repo`.
 _END = re.compile(r"""(?=[/\s"'`,;:!?*#|&<>()\[\]{}=]|\.+(?![\w/.])|$)|(?=[^\x00-\x7f])(?!\w)""")
 _ANY_LANE = re.compile(r"/(?:[^\s/]+/)*?lanes/[\w.-]+-[0-9a-f]{10}/lane-\d+(?![\w-])")
+_OWN_FOLDER = re.compile(r"\.(git|lanes)(?![\w.-])")
 _LONGEST_PATH = 500
 
 
@@ -115,6 +116,8 @@ class TaskPaths:
 
     def _must_stay(self, top: Path, inside: Path, rest: str) -> bool:
         """Whether it leaves the checkout again, or names something that git will never bring to a lane."""
+        if _OWN_FOLDER.match(os.path.normpath(f"{inside}{rest}")):
+            return True
         ends = [end.start() for end in _END.finditer(rest) if rest[end.start() : end.start() + 1] != "/"]
         for end in reversed(ends if rest.startswith("/") else [0]):  # A name may have spaces in it.
             name = os.path.normpath(f"{inside}{_unescaped(rest[:end])}")

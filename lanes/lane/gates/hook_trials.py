@@ -1,14 +1,20 @@
 """Finds out, before an agent is paid, whether any work could pass the pre-commit hook in a lane."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 
+from lanes.git.command import Git, split_paths
 from lanes.lane.workspace import Workspace
-from lanes.process.files import write_anew
+from lanes.lane.worktree.ignored_source import CODE
+from lanes.process.files import is_plain_file, lies_inside, write_anew
 from lanes.process.supervisor import Exit
 
+# These are the words of a shell, Python and Node. A linter's own "not found" is about the code.
 _NOT_FOUND = re.compile(
-    r"(: |command )not found$|No module named|Cannot find module|spawn \S+ ENOENT", re.MULTILINE
+    r"^.*(sh|pre-commit): (line )?\d+: .*: (command )?not found$"
+    r"|python[\d.]*: No module named|^Error: Cannot find module|spawn \S+ ENOENT",
+    re.MULTILINE,
 )
 _TEXT_FILE = "lanes-trial.txt"
 
@@ -23,13 +29,15 @@ def why_it_cannot_pass(workspace: Workspace, run_hook: Callable[[], Exit]) -> Ex
     head = worktree.head
     tree = objects.tree_of(head)
 
-    def staged_since(commit: str, *, with_new_file: bool = False) -> Exit:
+    def staged_since(commit: str, edited: str | None = None) -> Exit:
         worktree.check_out(commit, tree)
         worktree.hand_over()
-        if with_new_file and not objects.find(tree, _TEXT_FILE):
-            write_anew(worktree.path / _TEXT_FILE, b"A trial of the hook.\n")
-            index = {"GIT_INDEX_FILE": str(worktree.private.index)}
-            worktree.git("update-index", "--add", _TEXT_FILE, env=index)
+        if edited and lies_inside(file := worktree.path / edited, worktree.path):
+            old = file.read_bytes() if is_plain_file(file, worktree.path) else b"A trial of the hook."
+            write_anew(file, old + b"\n")
+            worktree.git.run(
+                "update-index", "--add", "--", edited, env={"GIT_INDEX_FILE": str(worktree.private.index)}
+            )
         return run_hook()
 
     def before_any_file() -> str:
@@ -45,9 +53,22 @@ def why_it_cannot_pass(workspace: Workspace, run_hook: Callable[[], Exit]) -> Ex
         newest = staged_since(
             worktree.git.ask("rev-parse", "-q", "--verify", f"{head}~") or before_any_file()
         )
+        if lacks_a_program(newest):
+            return newest
         if nothing.ok or newest.ok:
-            return newest if lacks_a_program(newest) else None
-        passes = staged_since(head, with_new_file=True).ok or staged_since(before_any_file()).ok
+            source = _usual_source_file(worktree.git)
+            edit = staged_since(head, source) if source else newest
+            return edit if lacks_a_program(edit) else None
+        passes = staged_since(head, _TEXT_FILE).ok or staged_since(before_any_file()).ok
         return None if passes else newest
     finally:
         worktree.check_out(head, tree)
+
+
+def _usual_source_file(git: Git) -> str | None:
+    """One in the project's main language."""
+    by_ending = defaultdict(list)
+    for name in split_paths(git.raw("ls-files", "-z")):
+        if found := CODE.search(name):
+            by_ending[found[0]].append(name)
+    return max(by_ending.values(), key=len)[0] if by_ending else None

@@ -25,14 +25,14 @@ def require_sensible(settings: Settings, layout: Layout) -> None:
 
 
 def make_allowed(settings: Settings, layout: Layout) -> list[Path]:
-    """Only what exists can be made writable. A missing path with an ending such as .log is made as a file."""
+    """Only what exists can be made writable. A missing x.log or .xrc is made as a file."""
     paths = [full_path(entry, layout.checkout) for entry in settings.sandbox_allow]
     for entry, path in zip(settings.sandbox_allow, paths, strict=True):
         # A socket or a device is for its owner to make.
         if os.path.lexists(path) or path.suffix == ".sock" or path.parts[1:2] in (("dev",), ("run",)):
             continue
         try:
-            if path.suffix and not entry.endswith("/"):
+            if (path.suffix or entry.endswith(("rc", "history"))) and not entry.endswith("/"):
                 (private_dir(path.parent) / path.name).touch(0o600)
             else:
                 private_dir(path)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lanes.git.objects import Objects
 from lanes.lane.worktree.leftovers import CACHES, HEAVY_FOLDERS
 
-_CODE = re.compile(
+CODE = re.compile(
     r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|java|kts?|scala|clj|groovy|[ch](pp|xx)?|cc|hh|mm?|cs|fs"
     r"|swift|dart|zig|rb|php|p[lm]|lua|[rR]|jl|exs?|erl|hs|mli?|(ba|z)?sh|ps1|sql|proto|graphql|tf|s?css|less)$"
 )
@@ -46,7 +46,7 @@ def find_ignored_source(top: Path, ignored: Iterable[str], new_text: Callable[[]
         files = list(islice(_files_in(top, root), _MOST_FILES + 1))
         if len(files) > _MOST_FILES:
             continue
-        by_hand = {path: _is_handwritten(top / path, place) for path in files if _CODE.search(path)}
+        by_hand = {path: _is_handwritten(top / path, place) for path in files if CODE.search(path)}
         code = [path for path in by_hand if by_hand[path]]
         data = [path for path in files if _DATA.search(path) and _is_handwritten(top / path, place)]
         if at_project_top and root.endswith("/") and _OUTPUT_FOLDER.fullmatch(place.name):
@@ -68,7 +68,7 @@ def added_text(objects: Objects, old_tree: str, new_tree: str) -> str:
     """The lines that a change adds to files of code."""
     lines: list[bytes] = []
     for change in objects.changes(old_tree, new_tree):
-        if change.new and _CODE.search(change.path):
+        if change.new and CODE.search(change.path):
             old = set(objects.content_of(change.old).splitlines())
             lines += (line for line in objects.content_of(change.new).splitlines() if line not in old)
     return b"\n".join(lines).decode(errors="replace")
@@ -77,7 +77,7 @@ def added_text(objects: Objects, old_tree: str, new_tree: str) -> str:
 def is_used(path: str, text: str) -> bool:
     """Whether the text names this file of code, as an import would: by its name, or its folder and stem."""
     file = PurePosixPath(path)
-    if not _CODE.search(path):
+    if not CODE.search(path):
         return False
     folder, stem = re.escape(file.parent.name), re.escape(file.stem)
     ways = [rf"\b{folder}(/|\.|::| import ){stem}\b"] if folder else []
@@ -118,4 +118,4 @@ def _has_original(file: Path, root: Path) -> bool:
     stem = file.name.partition(".")[0]
     names = os.listdir(folder) if folder.is_dir() else ()
     originals = (name for name in names if name.partition(".")[0] == stem and folder / name != file)
-    return any(map(_ORIGINAL.search if file == root else _CODE.search, originals))
+    return any(map(_ORIGINAL.search if file == root else CODE.search, originals))

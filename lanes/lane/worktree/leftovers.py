@@ -1,5 +1,6 @@
 """Which untracked files in a lane are a task's work, which stay for the next task, and which are removed."""
 
+import filecmp
 import os
 import shutil
 import stat
@@ -31,14 +32,11 @@ class Leftovers:
         self._check_output = shared / "check-output"
         self._ignored_check_output = shared / "check-output-ignored"
         self.made: frozenset[str] = frozenset()  # by `copy` and `setup`
-        self.note_agent_files(shared, {})
+        self.note_agent_files(shared, shared, {})
 
-    def note_agent_files(self, top: Path, copies: dict[str, Stamp]) -> None:
+    def note_agent_files(self, top: Path, checkout: Path, copies: dict[str, Stamp]) -> None:
         """The copies of the user's untracked instructions and settings stay, and are never work."""
-        self._top, self._agent_files = top, copies
-        self._agent_stamps: dict[str, set[Stamp]] = {}  # by a file's last name
-        for path, found in copies.items():
-            self._agent_stamps.setdefault(os.path.basename(path), set()).add(found)
+        self._top, self._checkout, self._agent_files = top, checkout, copies
         self._agent_folders = {
             path[: at + 1] for path in copies for at, letter in enumerate(path) if letter == "/"
         }
@@ -85,12 +83,16 @@ class Leftovers:
             for path in paths
             if not (_within(path, _JUNK) or is_dependency(path) or self._was_made(path) or self._kept(path))
         ]
-        return _without([path for path in work if not self._is_moved_agent_file(path)], self._check_output)
+        gone = [name for name in self._agent_files if not os.path.lexists(self._top / name)] if work else []
+        work = [path for path in work if not any(self._was_moved(name, path) for name in gone)]
+        return _without(work, self._check_output)
 
-    def _is_moved_agent_file(self, path: str) -> bool:
+    def _was_moved(self, agent_file: str, path: str) -> bool:
         """A task that renames a folder takes the copies in it along."""
-        name = os.path.basename(path)
-        return name in self._agent_stamps and stamp(self._top / path) in self._agent_stamps[name]
+        if os.path.basename(agent_file) == os.path.basename(path):
+            with suppress(OSError):
+                return filecmp.cmp(self._checkout / agent_file, self._top / path)
+        return False
 
     def _was_made(self, path: str) -> bool:
         if path in self._agent_files:

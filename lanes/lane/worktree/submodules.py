@@ -8,7 +8,8 @@ from pathlib import Path
 
 from lanes.git.command import Git, split_paths
 from lanes.lane.worktree.leftovers import remove
-from lanes.lane.worktree.private.config import no_push
+from lanes.lane.worktree.private.config import NOWHERE, no_push
+from lanes.lane.worktree.private.files import read_file
 from lanes.model.errors import LanesError
 from lanes.model.globs import literal
 from lanes.process.child import Access
@@ -38,13 +39,10 @@ def fill_submodules(outer: Git, source: Path, access: Access) -> list[str]:
             if not is_filled(original):
                 continue
             remove(folder)
-            settings = (
-                f"--config={os.fsdecode(name)}={os.fsdecode(value or b'')}"
-                for name, value in no_push([b"origin"])
-            )
-            clone = ("clone", "-q", "--shared", "--no-checkout", *settings, "--", str(original), str(folder))
+            clone = ("clone", "-q", "--shared", "--no-checkout", "--", str(original), str(folder))
             Git(top, access=access)("-c", "protocol.file.allow=always", *clone)
         git = Git(folder, access=access)
+        _forbid_pushes(git)
         checkout = ("checkout", "-q", "--force", "--detach", commit)
         if git.ask(*checkout) is None:
             git.run("fetch", "-q", "origin", commit)  # A shallow original cannot share its objects.
@@ -56,6 +54,14 @@ def fill_submodules(outer: Git, source: Path, access: Access) -> list[str]:
         git("clean", "-ffdq")
         fill_submodules(git, original, access)
     return list(wanted)
+
+
+def _forbid_pushes(git: Git) -> None:
+    """A clone whose git dir lies elsewhere gets this from the lane's global settings."""
+    file = read_file(git.directory / ".git/config")
+    if file and NOWHERE not in file.content:
+        for name, value in no_push([b"origin"]):
+            git.run("config", "--replace-all", os.fsdecode(name), os.fsdecode(value or b""))
 
 
 def edited_submodules(outer: Git, access: Access) -> list[str]:

@@ -1,8 +1,8 @@
 """Names the commits that reach the target from outside the run, and finds a lane's own work among them.
 
-A commit counts as a lane's work on two proofs together. The reflog says that the lane moved the target, which
-it never says of the user. And the commit holds a change that the lane's attempt made too, or that attempt
-ends with nothing in its lane, so that the commit is all its work. On the first proof alone, it is only named.
+The reflog says whether a lane moved the target, which it never says of the user. The move stops the run if it
+brings a commit that the lane made, or a change that its attempt made too, or if it takes commits away. A lane
+that only pulled the commits of others is named.
 """
 
 import shlex
@@ -19,9 +19,9 @@ from lanes.git.command import Git, GitError
 from lanes.lane.environment.committer import worker_named
 from lanes.lane.site import worktrees_folder
 from lanes.model.agents import Ending
-from lanes.model.attempts import Assignment, Attempt, Gate
+from lanes.model.attempts import Assignment, Attempt
 from lanes.model.jobs import AttemptResult
-from lanes.model.text import one_line
+from lanes.model.text import listed, one_line
 from lanes.model.workers import Worker
 from lanes.run.outside.own_work import LaneWork
 
@@ -48,6 +48,7 @@ class _Move(NamedTuple):
     old: str
     new: str
     commits: list[_Commit]
+    dropped: list[_Commit]
 
 
 class OutsideCommits:
@@ -62,7 +63,7 @@ class OutsideCommits:
         self._count = 0
         self._under_way: dict[str, Assignment] = {}  # by job ID
         self._doubtful: dict[str, list[_Move]] = defaultdict(list)  # by job ID
-        self._at_fault: set[str] = set()  # job IDs
+        self._at_fault: set[str | None] = set()  # job IDs
 
     def begin(self, assignment: Assignment) -> None:
         self._under_way[assignment.job_id] = assignment
@@ -76,19 +77,23 @@ class OutsideCommits:
             return
         known = [f"^{old}", *([f"^{landing.new}"] if landing else ())]
         with suppress(GitError):  # git may have lost an object, which the run deals with elsewhere.
+            moves = self._moves_by_lanes(old, known)
             if commits := self._read(tip, *known):
-                moves = self._moves_by_lanes(old, commits, known)
                 self._name(commits, int(self._git("rev-list", "--count", tip, *known, "--")), moves)
-                for move in moves:
-                    if job_id := self._job_in(move.worker):
-                        self._weigh(job_id, move)
+            for move in moves:
+                job_id = self._job_in(move.worker)
+                if move.dropped:
+                    lost = listed([str(commit) for commit in move.dropped])
+                    self._stop(job_id, move, f"took commits off {self._target}: {lost}")
+                elif job_id:
+                    self._weigh(job_id, move)
 
     def end(self, result: AttemptResult) -> AttemptResult:
         """Returns the result to go on with. The pass that stops the run is not charged for failing."""
         job_id, failure = result.job_id, result.failure
         for move in self._doubtful.pop(job_id, ()):
             with suppress(GitError):
-                self._weigh(job_id, move, lane_is_empty=bool(failure and failure.gate is Gate.NO_CHANGE))
+                self._weigh(job_id, move)
         self._doubtful.pop(job_id, None)
         self._under_way.pop(job_id, None)
         if not (job_id in self._at_fault and failure and result.report):
@@ -103,16 +108,18 @@ class OutsideCommits:
         rows = (line.split("\0") for line in text.split("\n"))
         return [_Commit(*row) for row in rows if len(row) == len(_Commit._fields)]
 
-    def _moves_by_lanes(self, old: str, commits: list[_Commit], known: list[str]) -> list[_Move]:
+    def _moves_by_lanes(self, old: str, known: list[str]) -> list[_Move]:
         options = ("-g", "--no-show-signature", f"-n{_MOST_READ}", "--format=%H %gn <%ge>")
         lines = (self._git.ask("log", *options, self._ref, "--") or "").split("\n")
         entries = list(takewhile(lambda entry: entry[0] != old, (line.partition(" ") for line in lines)))
-        arrived, moves, before = {commit.id for commit in commits}, [], old
-        for new, _, committer in reversed(entries):
-            if new in arrived and (worker := worker_named(committer)):
-                moves.append(_Move(worker, before, new, self._read(new, f"^{before}", *known)))
+        moves, before = [], old
+        # If the reflog lacks the old commit, its earlier entries may be from before this run.
+        for new, _, committer in reversed(entries if len(entries) < len(lines) else entries[:1]):
+            if worker := worker_named(committer):
+                brought, dropped = self._read(new, f"^{before}", *known), self._read(before, f"^{new}")
+                moves.append(_Move(worker, before, new, brought, dropped))
             before = new or before
-        return [move for move in moves if move.commits]
+        return [move for move in moves if move.commits or move.dropped]
 
     def _name(self, commits: list[_Commit], count: int, moves: list[_Move]) -> None:
         earlier, self._count = self._count, self._count + min(count, _MOST_IN_A_WARNING)
@@ -136,23 +143,27 @@ class OutsideCommits:
         attempt = self._attempt(self._job_in(worker))
         return f"task {one_line(attempt.task_id)} in {worker.name}" if attempt else worker.name
 
-    def _weigh(self, job_id: str, move: _Move, *, lane_is_empty: bool = False) -> None:
+    def _weigh(self, job_id: str, move: _Move) -> None:
         if not (attempt := self._attempt(job_id)):
             return
         layout = self._board.layout
         work = LaneWork(layout.git_dir, worktrees_folder(layout) / move.worker.name, attempt)
-        # A lane that only pulled the commits of others has not made them.
-        own = (
-            commit
-            for commit in move.commits
-            if (lane_is_empty and worker_named(commit.committer)) or work.is_in(commit.id)
-        )
-        if not (commit := next(own, None)):
+        if commit := next(
+            (each for each in move.commits if self._made_by_a_lane(each) or work.is_in(each.id)), None
+        ):
+            self._stop(job_id, move, f"put its own unchecked work on {self._target}: {commit}")
+        else:
             self._doubtful[job_id].append(move)
-            return
+
+    def _made_by_a_lane(self, commit: _Commit) -> bool:
+        """A merge and an empty commit hold no work of their own."""
+        return bool(worker_named(commit.committer) and self._git("diff-tree", commit.id))
+
+    def _stop(self, job_id: str | None, move: _Move, deed: str) -> None:
         self._at_fault.add(job_id)
+        who = self._who(move.worker)
         text = (
-            f"The agent of {self._who(move.worker)} put its own unchecked work on {self._target}: {commit}. "
+            f"{f'The agent of {who}' if job_id else f'A command in {who}'} {deed}. "
             f"Nothing more lands, and all work is saved. To undo it: `{self._undo(move)}`. "
             "Then run again. To keep it, just run again."
         )
@@ -166,6 +177,8 @@ class OutsideCommits:
         if self._git.ask("symbolic-ref", "-q", "HEAD") == self._ref:
             # `update-ref` leaves the checkout with the files from before, and then git refuses to revert.
             has_files = self._git.ask("diff-index", "--cached", "--quiet", move.old, "--") is None
+            if has_files and move.dropped:
+                return f"git reset --keep {old}"
             if has_files:
                 is_merge = bool(self._git.ask("rev-list", "--merges", f"{old}..{new}", "--"))
                 return f"git revert --no-edit {f'-m 1 {new}' if is_merge else f'{old}..{new}'}"

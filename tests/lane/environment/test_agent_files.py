@@ -39,7 +39,8 @@ def test_they_reach_every_task_and_no_commit(project):
     (project.path / "CLAUDE.md").symlink_to("AGENTS.md")
     (project.path / ".claude/skills").symlink_to("../.agents/skills")
     (project.path / ".claude/loop").symlink_to(".")
-    spoil = "echo edited >> CLAUDE.md; rm .mcp.json; mv src lib; echo new > .agents/new.md; git add -Af"
+    spoil = "echo edited >> CLAUDE.md; rm .mcp.json; mv src lib; touch lib/*; "
+    spoil += "echo new > .agents/new.md; git add -Af"
     project.agent(
         f"{LIST}; cat CLAUDE.md >> $SCRATCH/read; if [ $LANES_TASK_ID = a ]; then {spoil}; else touch b; fi",
         'copy = ["!/GEMINI.md", "!.qwen/"]\ncheck = ["test ! -e AGENTS.md"]',

@@ -17,6 +17,7 @@ def test_the_dry_runs_prompt_points_every_spelling_at_the_lane(project):
     pointed += [f"file://{top}/README", f"{top}/shots/new.png"]
     kept = [f"{top}-other/a", f"{top}.git", f"/mnt{top}/a", f"{top}/../other", f"{top}/spec.md.", "/ and //"]
     kept += [f"{top}/shots/Screen Shot 1.png shows it", f"{top}/shots/*.png", f"{link}/spec.md#top"]
+    kept += [f"{top}/.git/new", f"{top}/.lanes/new"]
     project.agent("true")
     project.board({"id": "a", "body": "\n".join([*pointed, *kept]), "checks": [f"test -f '{top}/README'"]})
     env = {"HOME": str(project.root), "XDG_STATE_HOME": str(project.root / "my state")}

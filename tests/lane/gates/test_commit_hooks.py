@@ -45,9 +45,11 @@ def test_pre_commit_may_format_or_refuse_also_from_an_ignored_folder(project):
 
 
 @pytest.mark.parametrize(
-    "body", ["no-such-linter", "sleep 600", "git diff --cached --name-only | xargs -r .tools/lint"]
+    "body", ["no-such-linter", "sleep 600", "git diff --cached --name-only | grep py$ | xargs -r .tools/lint"]
 )
 def test_a_pre_commit_that_cannot_run_is_found_before_paying(project, body):
+    project.commit({"a.py": ""})
+    project.commit({"notes": ""})
     hook(project, "pre-commit", body)
     project.agent(AGENT, "check_timeout = 1")
     project.board({"id": "a"})
@@ -72,6 +74,7 @@ def test_a_pre_commit_that_refuses_everything_is_found_before_paying(project):
     [
         "git diff --cached --name-only | grep -qx CHANGES",
         "! git diff --cached --quiet && ! git diff --cached | grep -q '^+untidy'",
+        "! git diff --cached | grep -q '^+untidy' || { echo 'old: link gone.md: not found'; exit 1; }",
         "git symbolic-ref --short HEAD | grep -q '^feature/AB-12'",
     ],
 )

@@ -178,6 +178,16 @@ def test_links_that_a_check_leaves_are_not_followed(project):
     assert os.listdir(project.root / "home/folder") == ["kept"]
 
 
+def test_a_check_can_commit_though_the_user_signs_and_a_missing_rc_is_made_a_file(project):
+    project.git("config", "--global", "tag.gpgsign", "true")
+    project.git("config", "--global", "user.signingkey", "~/.ssh/hidden")
+    check = "git tag -m Tried tried && echo x >> ~/.toolrc"
+    confined(project, "touch work", check=[check], sandbox_allow=["~/.toolrc"])
+    project.board({"id": "a"})
+    project.lanes("run")
+    assert (project.root / "home/.toolrc").is_file()
+
+
 def test_an_index_cannot_have_lanes_commit_a_hidden_file(project):
     put(project.root / "home", {".ssh/id": KEY})
     project.commit({".gitignore": "link\n"})

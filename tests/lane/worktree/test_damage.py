@@ -129,7 +129,7 @@ def test_a_gc_that_began_before_the_ref_was_set(project):
 
 def test_a_gc_under_a_repair_that_replaced_the_index(project):
     project.commit({"file": "base\n"})
-    user = f"cd {project.path}; echo user > file; git commit -qm Mine file"
+    user = f"unset GIT_CONFIG_PARAMETERS; cd {project.path}; echo user > file; git commit -qm Mine file"
     gc = f"cd {project.path}; git gc -q --prune=now; git for-each-ref > $SCRATCH/refs"
     repair = f"echo both > file; git add file; {gc}"
     project.agent(f"if {ONCE}; then echo task > file; {user}; else {repair}; fi")

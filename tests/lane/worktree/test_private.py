@@ -53,6 +53,7 @@ def test_no_program_in_a_lane_changes_the_users_repository(project, own_hooks_fo
 def test_a_lane_reads_the_users_refs_and_settings_and_sees_the_target_move(project):
     project.git("tag", "-am", "One", "v1")
     clone(project)
+    project.git("remote", "set-url", "origin", "../repo")
     project.git("branch", "topic/é")
     project.git("pack-refs", "--all")
     odd = 'say "hi" \\ ;#\n\tthere '
@@ -100,6 +101,42 @@ def test_no_ordinary_push_leaves_a_lane_but_a_tests_own_does(project):
     project.board({"id": "a"})
     project.lanes("run")
     assert project.git("-C", str(remote), "branch", "--format=%(refname:short)") == "main"
+
+
+def test_no_push_leaves_a_submodule_that_setup_cloned(project):
+    library = Project(project.root, "library")
+    project.git(*FILE_PROTOCOL, "submodule", "-q", "add", str(library.path), "lib")
+    project.git("commit", "-qm", "Add the library")
+    project.git("submodule", "-q", "deinit", "lib")
+    project.agent(
+        "git -C lib push origin HEAD:refs/heads/pushed 2> said; cp lib/README copied",
+        'setup = ["git -c protocol.file.allow=always submodule update --init"]',
+    )
+    project.board({"id": "a"})
+    project.lanes("run")
+    assert "push-from-a-lane" in project.git("show", "main:said")
+    assert library.git("branch", "--list", "pushed") == ""
+
+
+@pytest.mark.parametrize(
+    ("body", "setup"),
+    [
+        ('. "$(dirname "$0")/lib/common"', "true"),
+        ('exec "$(dirname "$0")/../../lint"', "true"),
+        ("true", "ln -sf ../../lint $(git rev-parse --git-path hooks)/pre-commit"),
+    ],
+)
+def test_an_agents_own_commit_runs_a_hook_with_its_helpers(project, body, setup):
+    note = 'echo "$WHO" >> $SCRATCH/ran'
+    hook(project, "lint", note, ".")
+    project.git("add", "lint")
+    project.git("commit", "-qm", "Add a linter")
+    hook(project, "pre-commit", body)
+    project.write({".git/hooks/lib/common": note})
+    project.agent("touch a; git add a; WHO=agent git commit -qm Mine", f'repairs = 0\nsetup = ["{setup}"]')
+    project.board({"id": "a"})
+    project.lanes("run")
+    assert "agent" in project.lines("ran")
 
 
 def test_what_setup_does_in_git_lasts_and_what_an_agent_does_goes(project):

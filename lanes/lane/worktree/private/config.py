@@ -15,15 +15,16 @@ from lanes.git.command import Git
 Setting = tuple[bytes, bytes | None]  # A name with no value means true.
 
 # git's error names this transport: "transport 'push-from-a-lane' not allowed".
-_NOWHERE = b"push-from-a-lane::"
+NOWHERE = b"push-from-a-lane::"
 _NO_TRANSPORT = (b"protocol.push-from-a-lane.allow", b"never")
 # git would read these as saying where the repository is and how it is stored, or where to push.
 _LEFT_OUT = re.compile(
     rb"include(if\..*)?\.path|core\.(bare|worktree|repositoryformatversion|sharedrepository)"
     rb"|extensions\.(?!(objectformat|partialclone)$).*|remote\..*\.pushurl|url\..*\.pushinsteadof"
 )
+# The signing key is hidden too, and without it every commit that a test makes would fail.
 _SECRET = re.compile(
-    rb"credential\..*|.*\.(extraheader|cookiefile|\w*token|\w*pass(word)?|\w*secret|\w*apikey)"
+    rb"(commit|tag|push)\.gpgsign|credential\..*|.*\.(extraheader|cookiefile|\w*token|\w*pass(word)?|\w*secret|\w*apikey)"
 )
 _USER_IN_URL = re.compile(rb"(?<=://)[^/@]*:[^/]*@|(?<=http://)[^/]*@|(?<=https://)[^/]*@")
 _OWN = (
@@ -70,11 +71,18 @@ def hooks_path(settings: Iterable[Setting]) -> str | None:
 
 def no_push(remotes: Iterable[bytes]) -> list[Setting]:
     """Every address begins with the empty string, so the last of these covers one that is typed out."""
-    each = [(b"remote.%s.pushurl" % name, _NOWHERE) for name in dict.fromkeys(remotes)]
-    return [*each, _NO_TRANSPORT, (b"url.%s.pushinsteadof" % _NOWHERE, b"")]
+    each = [(b"remote.%s.pushurl" % name, NOWHERE) for name in dict.fromkeys(remotes)]
+    return [*each, _NO_TRANSPORT, (b"url.%s.pushinsteadof" % NOWHERE, b"")]
 
 
-def repository_file(settings: list[Setting]) -> bytes:
+def included_in(git_dirs: Iterable[Path], file: Path) -> list[Setting]:
+    """Has each repository below these folders include that file."""
+    patterns = (re.sub(rb"[\\*?\[]", rb"\\\g<0>", bytes(each)).replace(b"\n", b"?") for each in git_dirs)
+    return [(b"includeif.gitdir:%s/.path" % pattern, bytes(file)) for pattern in patterns]
+
+
+def repository_file(settings: list[Setting], checkout: Path) -> bytes:
+    settings = [_with_full_address(setting, checkout) for setting in settings]
     remotes = (found[1] for name, _ in settings if (found := re.fullmatch(rb"remote\.(.+)\.url", name)))
     return config_file([*settings, *_OWN, *no_push(remotes)])
 
@@ -89,6 +97,13 @@ def config_file(settings: Iterable[Setting]) -> bytes:
         lines.append(b"\t%s" % key if value is None else b"\t%s = %s" % (key, _quoted(value)))
         last_header = header
     return b"".join(line + b"\n" for line in lines)
+
+
+def _with_full_address(setting: Setting, checkout: Path) -> Setting:
+    name, value = setting
+    if value and value.startswith((b"./", b"../")) and re.fullmatch(rb"remote\..+\.url", name):
+        return name, os.path.normpath(bytes(checkout) + b"/" + value)
+    return setting
 
 
 def _parse(entry: bytes) -> Setting:

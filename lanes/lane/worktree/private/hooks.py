@@ -1,11 +1,17 @@
 """Where a lane's git hooks come from."""
 
 import os
+import re
 import shlex
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from lanes.lane.worktree.private.files import File
+from lanes.lane.worktree.private.files import File, list_files
+
+_NOT_COPIED = re.compile(r"\.sample$|(^|/)(\.|node_modules$)").search
+_LOOKS_UP = re.compile(rb"(dirname|\$\{0%|BASH_SOURCE|__file__).*/\.\.")
+_MOST_FILES = 200
 
 
 def is_in_worktree(hooks_path: str) -> bool:
@@ -14,15 +20,23 @@ def is_in_worktree(hooks_path: str) -> bool:
 
 
 def copy_hooks(folder: Path) -> dict[str, File]:
-    """Hook managers know their own scripts by their text, so a lane gets copies and not calls of them."""
+    """Hook managers know their own scripts by their text, so most are copied and not called."""
     copies = {}
-    for name in os.listdir(folder) if folder.is_dir() else ():
-        if name.endswith(".sample") or not (path := folder / name).is_file():
-            continue
+    for name in islice(list_files(folder, _NOT_COPIED), _MOST_FILES):
+        path = folder / name
         with suppress(OSError):
-            executable = os.access(path, os.X_OK)
-            # A linked script may look beside its real self, and a write to a link would change the original.
-            call = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(path))} "$@"\n')
-            content = call if executable and path.is_symlink() else path.read_bytes()
+            if not path.is_file():
+                continue
+            content, executable = path.read_bytes(), os.access(path, os.X_OK)
+            # A script that looks beside or above itself has to stay where it is.
+            if executable and "/" not in name and (path.is_symlink() or _LOOKS_UP.search(content)):
+                content = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(path))} "$@"\n')
             copies[f"hooks/{name}"] = File(content, executable=executable)
     return copies
+
+
+def as_from_checkout(hook: File, top: Path) -> File:
+    """A link such as ../../scripts/lint is written for a hooks folder in `.git`."""
+    if hook.is_link and hook.content.startswith(b"../../"):
+        return File(bytes(top) + hook.content[5:], is_link=True)
+    return hook

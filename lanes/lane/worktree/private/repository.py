@@ -23,13 +23,14 @@ from lanes.lane.worktree.private import config
 from lanes.lane.worktree.private.commits import bring_home, own_commits
 from lanes.lane.worktree.private.config import Setting, UserConfig
 from lanes.lane.worktree.private.files import File, Stamp, list_files, make_equal, read_file, stamp
-from lanes.lane.worktree.private.hooks import copy_hooks, is_in_worktree
+from lanes.lane.worktree.private.hooks import as_from_checkout, copy_hooks, is_in_worktree
 from lanes.lane.worktree.private.refs import UserRefs
 from lanes.lane.worktree.registration import write_link
 from lanes.model.layout import Layout
 from lanes.process.files import write_whole
 
 _GLOBAL_CONFIG = "config.global"
+_NO_PUSH = "config.no-push"
 _COPIED = ("info/exclude", "info/attributes", "info/grafts", "shallow")
 _ALWAYS_STAYS = r"packed-refs|worktrees/[^/]+/modules"
 _OBJECTS = r"objects/(?!info).+|lfs"
@@ -150,6 +151,9 @@ class PrivateRepository:
         """Makes what was changed since `renew` a part of every later renewal."""
         names = (name for name in list_files(self.folder, _NOT_FROM_SETUP) if name.isprintable())
         found = {name: file for name in names if (file := read_file(self.folder / name))}
+        found |= {
+            name: as_from_checkout(file, self._top) for name, file in found.items() if name[:6] == "hooks/"
+        }
         found.pop(f"refs/heads/{self._branch}", None)
         done = _FromSetup(
             settings=self._added_settings("config"),
@@ -211,16 +215,22 @@ class PrivateRepository:
         }
         for name in from_setup.removed:
             files.pop(name, None)
-        self._config_files = self._config_files or self._write_config(user_config, from_setup)
+        self._config_files = self._config_files or self._write_config(user_config, from_setup, source)
         return files | self._config_files | {name: File(os.fsencode(text)) for name, text in texts.items()}
 
-    def _write_config(self, user_config: UserConfig, from_setup: _FromSetup) -> dict[str, File]:
+    def _write_config(self, user_config: UserConfig, from_setup: _FromSetup, source: Path) -> dict[str, File]:
         settings = list(user_config.of_the_repository)
         if user_config.hooks_path is not None and not is_in_worktree(user_config.hooks_path):
             settings.append((b"core.hookspath", bytes(self.folder / "hooks")))
+        # `git submodule update` keeps its clones here, and in a lane of release 0.1 beside the index.
+        modules = (self.index.with_name("modules"), source / "modules")
+        in_modules = config.included_in(modules, self.folder / _NO_PUSH)
         return {
-            "config": File(config.repository_file([*settings, *from_setup.settings])),
-            _GLOBAL_CONFIG: File(config.config_file((*user_config.of_the_user, *from_setup.global_settings))),
+            "config": File(config.repository_file([*settings, *from_setup.settings], self._layout.checkout)),
+            _GLOBAL_CONFIG: File(
+                config.config_file((*user_config.of_the_user, *from_setup.global_settings, *in_modules))
+            ),
+            _NO_PUSH: File(config.config_file(config.no_push([b"origin"]))),
         }
 
     def _config(self, source: Path) -> UserConfig:
