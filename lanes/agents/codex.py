@@ -271,7 +271,11 @@ def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:
 def _no_sandbox(spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:
     if sys.platform != "linux":
         return None
-    return bubblewrap_failure((*spec.command, "sandbox", "--", "true"), env, sandbox, (_home(env),))
+    helpers = _home(env) / "tmp"  # It starts its sandbox through a link that it makes there.
+    with suppress(OSError):
+        helpers.mkdir(mode=0o700)
+    command = (*spec.command, "sandbox", "--", "true")
+    return bubblewrap_failure(command, env, sandbox, reads=(_home(env),), writes=(helpers,))
 
 
 def _cannot_run(spec: AgentSpec, failure: str, sandbox: Sandbox | None) -> str:

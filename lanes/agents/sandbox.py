@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lanes.model.text import one_line
 from lanes.process.child import AS_THE_USER, Access, Child, Sandbox, SandboxError, TimedOut, capture
@@ -10,18 +11,29 @@ _complaints: dict[object, str | None] = {}
 
 
 def bubblewrap_failure(
-    command: tuple[str, ...], env: dict[str, str], sandbox: Sandbox | None, reads: tuple[Path, ...] = ()
+    command: tuple[str, ...],
+    env: dict[str, str],
+    sandbox: Sandbox | None,
+    *,
+    reads: tuple[Path, ...] = (),
+    writes: tuple[Path, ...] = (),
 ) -> str | None:
     """Runs a command that starts bubblewrap, once a process, and returns bubblewrap's complaint."""
     env = {"PATH": os.defpath} | {name: env[name] for name in ("PATH", "HOME", "CODEX_HOME") if env.get(name)}
     key = command, *env.items(), sandbox and sandbox.wrapper
     if key not in _complaints:
-        access = (
-            Access(trusted=False, writes=(), read_only=reads, sandbox=sandbox) if sandbox else AS_THE_USER
-        )
-        _complaints[key] = _complaint(
-            Child(argv=command, env=env, directory=Path("/"), timeout=30, access=access, foreground=True)
-        )
+        # A pass has a temporary folder of its own too. Without one, codex refuses a home under /tmp.
+        with TemporaryDirectory(prefix="lanes-") as temp:
+            confined = Access(trusted=False, writes=(Path(temp), *writes), read_only=reads, sandbox=sandbox)
+            probe = Child(
+                argv=command,
+                env=env | {"TMPDIR": temp},
+                directory=Path("/"),
+                timeout=30,
+                access=confined if sandbox else AS_THE_USER,
+                foreground=True,
+            )
+            _complaints[key] = _complaint(probe)
     return _complaints[key]
 
 
