@@ -16,7 +16,8 @@ from ray.exceptions import RayError
 
 from lanes.executors.protocol import Deliver
 from lanes.executors.ray.bundle import gather
-from lanes.executors.ray.node import ANSWER_TIMEOUT, Actor, Node, living_nodes
+from lanes.executors.ray.calls import Actor
+from lanes.executors.ray.node import ANSWER_TIMEOUT, Node, living_nodes
 from lanes.executors.ray.placement import Offer, choose, room_for
 from lanes.executors.ray.wire import Start
 from lanes.git.command import Git

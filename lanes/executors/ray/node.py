@@ -16,12 +16,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from lanes.executors.ray import packs
 from lanes.executors.ray.actor import LaneActor
 from lanes.executors.ray.bundle import Bundle
+from lanes.executors.ray.calls import Actor, answer_to
 from lanes.executors.ray.mirror import AgentAvailability, MirrorState
 from lanes.executors.ray.release import release
 from lanes.git.command import Git
 from lanes.model.errors import LanesError
-
-Actor = Any  # A handle on a LaneActor.
 
 ANSWER_TIMEOUT = 120.0  # longer than Ray takes to give a silent node up
 _MOST_KNOWN = 64
@@ -66,13 +65,14 @@ class Node:
 
     def prepare(self) -> None:
         """Brings its mirror up to the run's tip, and finds out which agents it has."""
-        theirs = ray.get(self.node_actor.release.remote(), timeout=ANSWER_TIMEOUT)
+        actor = self.node_actor
+        theirs = ray.get(actor.release.remote(), timeout=ANSWER_TIMEOUT)
         if theirs != release():
             raise LanesError(f"it has lanes {theirs}, and this is {release()}. Install the same on both.")
-        self.mirror = ray.get(self.node_actor.open.remote(self._bundle))
+        self.mirror = answer_to(actor.open.remote(self._bundle), actor)
         self._known.extend(packs.present(self._git, self.mirror.tips))
-        self.send_commits(self.node_actor, "tip", [self._bundle.tip])
-        self.availability = ray.get(self.node_actor.availability.remote(self._bundle))
+        self.send_commits(actor, "tip", [self._bundle.tip])
+        self.availability = answer_to(actor.availability.remote(self._bundle), actor)
 
     def send_commits(self, actor: Actor, transfer: str, commits: Iterable[str]) -> None:
         with self._sending:
@@ -82,7 +82,9 @@ class Node:
             chunk = next(chunks)
             while chunk:
                 following = next(chunks, b"")
-                ray.get(actor.receive.remote(transfer, chunk, not size, None if following else wanted))
+                answer_to(
+                    actor.receive.remote(transfer, chunk, not size, None if following else wanted), actor
+                )
                 chunk, size = following, size + len(chunk)
             self._known.extend(wanted)
         self._log_transfer("sent", size)

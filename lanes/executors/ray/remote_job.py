@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-import ray
 from msgspec.structs import replace
 from ray.exceptions import RayError, RayTaskError
 
@@ -15,8 +14,9 @@ from lanes.executors.local.executor import LocalExecutor
 from lanes.executors.protocol import Deliver
 from lanes.executors.ray import assignments, logs, packs
 from lanes.executors.ray.actor import JobUpdate, Result
+from lanes.executors.ray.calls import Actor, answer_to
 from lanes.executors.ray.fleet import Fleet, explain
-from lanes.executors.ray.node import Actor, Node
+from lanes.executors.ray.node import Node
 from lanes.executors.ray.wire import Start
 from lanes.git.command import Git
 from lanes.lane.workspace import WORKERS_LOG
@@ -140,14 +140,14 @@ class RemoteJob:
             assignments.note(self._start.layout, lane, assigned)
         if self._unwanted.is_set() and not isinstance(job, RecoverJob):
             return self._cancelled()
-        ray.get(actor.begin.remote(lane, self._job_for(node)))
+        answer_to(actor.begin.remote(lane, self._job_for(node)), actor)
         with self._mutex:
             self._actor = actor
             self._forward_cancel()
         result = self._follow(node, actor)
         if on_node_actor and role_of(lane) is Role.LANE:
             with suppress(RayError):
-                ray.get(actor.release_lane.remote(lane))
+                answer_to(actor.release_lane.remote(lane), actor)
         return result
 
     def _job_for(self, node: Node) -> Job:
@@ -169,7 +169,7 @@ class RemoteJob:
 
     def _follow(self, node: Node, actor: Actor) -> Result:
         while True:
-            update: JobUpdate = ray.get(actor.poll.remote(self.lane))
+            update: JobUpdate = answer_to(actor.poll.remote(self.lane), actor)
             for chunk in update.logs:
                 logs.store(self._logs, chunk)
             for activity in update.activities:

@@ -90,13 +90,19 @@ def pack_sizes(project):
     return [json.loads(line)["bytes"] for line in lines]
 
 
-def test_a_killed_actor_takes_its_agent_along_and_its_files_are_carried_on(cluster, remote):
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_a_killed_or_frozen_actor_takes_its_agent_along_and_its_files_are_carried_on(cluster, remote, fault):
     began, lifeline = remote.signal("began"), Lifeline(remote)
     script_agent(remote, WAITS_ONCE)
     remote.board({"id": "a"})
-    run = remote.start("run", "-j", 1)
+    # The run would wait two minutes for a silent actor.
+    remote.write({"../site/sitecustomize.py": "from lanes.process import frozen; frozen._ANY = 10"})
+    run = remote.start("run", "-j", 1, env={"PYTHONPATH": str(remote.root / "site")})
     for actor in named(cluster.workers[began.wait()], "ray::LaneActor"):
-        actor.kill()
+        if fault == "kill":
+            actor.kill()
+        elif actor.children():  # It is the lane's, not the node's own.
+            actor.suspend()
 
     assert lifeline.breaks()
     assert run.wait() == 0, run.stdout.read()
