@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-BEAT_INTERVAL = 2.0
+BEAT_INTERVAL = 8.0  # Shorter, and a hundred waiting workers would cost more than 2% of a core.
 TICK = 1.0
 # In ticks of silence. A process that is not stopped may only be short of a core, or wait for a slow disk.
-_STOPPED, _STOPPED_IN_A_HURRY, _BLOCKED_IN_A_HURRY, _ANY = 10, 3, 10, 120
+_STOPPED, _STOPPED_IN_A_HURRY, _BLOCKED_IN_A_HURRY, _ANY = 10, 3, 15, 120
 
 
 class Silence:

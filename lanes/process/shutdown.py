@@ -19,7 +19,7 @@ _CODES = {code for number in SHUTDOWN_SIGNALS for code in (-number, 128 + number
 _REPORTS_A_SIGNAL = re.compile(r"\b(Terminated|Hangup|SIGTERM|SIGHUP)\b")  # as a shell does of its child
 _LONG_RUN = 60.0
 _FIRST_LOOK = 0.2
-_CLOSE_FIRST_LOOK, _CLOSE_LONGEST_GAP = 0.01, 0.5
+_CLOSE_FIRST_LOOK, _CLOSE_GAP = 0.01, 0.5
 
 
 def handle_shutdown(handler: "signal._HANDLER") -> None:
@@ -43,7 +43,8 @@ class ShutdownSigns:
         """Returns the seconds until the next look. Python, for one, drops its handlers before it exits."""
         ran = time.monotonic() - self._started_at
         if ran >= self._next_look:
-            self._next_look = ran + (min(ran / 2, _CLOSE_LONGEST_GAP) if self._gone_at_exit else ran)
+            close_gap = min(ran / 2, max(_CLOSE_GAP, ran / 4))
+            self._next_look = ran + (close_gap if self._gone_at_exit else ran)
             self.look()
         return self._next_look - ran
 

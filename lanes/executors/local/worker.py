@@ -182,4 +182,5 @@ class Worker:
 
 
 def _beat_every(seconds: float) -> None:
-    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    """All workers beat at the same moments, so that the run wakes once for many."""
+    signal.setitimer(signal.ITIMER_REAL, seconds and seconds - time.monotonic() % seconds, seconds)

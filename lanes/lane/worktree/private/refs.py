@@ -17,7 +17,7 @@ from lanes.lane.worktree.private.files import Stamp, stamp
 
 _SHOWN = ("refs/heads", "refs/notes", "refs/remotes", "refs/replace", "refs/tags")
 _LISTED_FOR = 1.0  # seconds; a listing for each of a row of instant jobs would slow them
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # between two looks at the target, as a job grows older
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0  # between two looks at the target, as a job grows older
 _LOOSE_REF = re.compile(rb"[0-9a-f]{40,64}\n")
 
 
@@ -65,15 +65,17 @@ class UserRefs:
             self._stop = None
 
     def _follow(self, stop: threading.Event) -> None:
-        while not stop.wait(
-            min(_LONGEST_PAUSE, _SHORTEST_PAUSE + (time.monotonic() - self._installed_at) / 4)
-        ):
+        while not stop.wait(self._pause()):
             with self._mutex, suppress(OSError, GitError):
                 # After a `git gc` in the lane, the file holds the lane's own branches too.
                 if not stop.is_set() and self._is_own_file():
                     self._read_target()
                     if not self._is_current:
                         self._write()
+
+    def _pause(self) -> float:
+        age = time.monotonic() - self._installed_at
+        return min(_LONGEST_PAUSE, _SHORTEST_PAUSE + 2 * age)
 
     def _is_own_file(self) -> bool:
         return self._written is not None and stamp(self._file) == self._written
@@ -90,8 +92,9 @@ class UserRefs:
         if not (known := self.tips.get(name := os.fsencode(self._target))):
             return
         text = b""
-        with suppress(OSError):  # Reading the file spares each lane a git process.
-            text = (self._git_dir / self._target).read_bytes()
+        # Reading the file spares each lane a git process.
+        with suppress(OSError), open(f"{self._git_dir}/{self._target}", "rb", buffering=0) as file:
+            text = file.read()
         tip = (
             text[:-1] if _LOOSE_REF.fullmatch(text) else (self._objects.resolve(self._target) or "").encode()
         )
