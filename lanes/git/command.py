@@ -77,6 +77,11 @@ def git_program() -> str:
     raise LanesError("git is not installed, or not on PATH. lanes needs git 2.38 or newer.")
 
 
+def is_own_call(argv: Sequence[str]) -> bool:
+    """Whether lanes started the git with this command line, in any of its processes."""
+    return tuple(argv[1 : 1 + len(_QUIET_FLAGS)]) == _QUIET_FLAGS
+
+
 def split_paths(output: bytes) -> list[str]:
     """Splits git's -z output into its fields."""
     return [os.fsdecode(field) for field in output.split(b"\0") if field]

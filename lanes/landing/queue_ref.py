@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lanes.git.command import Git, GitError
 from lanes.git.coprocess import Coprocess
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_deletion_lock, ref_lock, remove_if_still
 from lanes.git.objects import Objects
 from lanes.git.pruning import secure
 
@@ -31,6 +31,7 @@ class QueueRef:
 
     def clear(self) -> None:
         """A reflog that names a lost object makes the user's own `git gc` and `git fsck` fail."""
+        clear_deletion_lock(self._git_dir)
         with suppress(GitError):  # `git gc` may hold the lock. The next run then deletes it.
             self._send(f"delete {_REF}")
 
@@ -38,6 +39,7 @@ class QueueRef:
         if self._is_used:
             self.clear()
         self._refs.close()
+        clear_deletion_lock(self._git_dir)  # Any git of this run or the last may have been killed with it.
 
     def _send(self, command: str) -> None:
         request = f"start\n{command}\ncommit\n".encode()

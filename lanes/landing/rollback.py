@@ -13,11 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git, GitError, join_paths
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import may_be_held, ref_lock, remove_if_still
 from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
 
 _CLOCK_SLACK = 0.05  # File times come from a coarser clock than ours.
-_START_SLACK = 2.0  # The start times of processes are coarser still.
 _LONGEST_MOVE = 120.0
 _BLOCK = 1024  # A write that is cut short ends on a multiple of this, and a person's edit rarely does.
 
@@ -32,25 +31,9 @@ def clear_locks(git_dir: Path, ref: str, checkout: Path | None, began: float) ->
     for lock in locks:
         with suppress(FileNotFoundError):
             made = lock.stat().st_mtime
-            if began - _CLOCK_SLACK <= made <= began + _LONGEST_MOVE and not _may_be_held(checkout, made):
+            is_from_the_move = began - _CLOCK_SLACK <= made <= began + _LONGEST_MOVE
+            if is_from_the_move and not (checkout and may_be_held(made, checkout)):
                 remove_if_still(lock)
-
-
-def _may_be_held(checkout: Path | None, made: float) -> bool:
-    """`git commit -a` holds a lock, untouched and not even open, for as long as the user's editor is up."""
-    import psutil  # slow to load
-
-    for process in psutil.process_iter() if checkout else ():
-        with suppress(psutil.Error, OSError):
-            is_git_here = process.name() == "git" and checkout and checkout.samefile(process.cwd())
-            ours = process.ppid() == os.getpid()
-            if (
-                is_git_here
-                and not ours
-                and made - _LONGEST_MOVE < process.create_time() < made + _START_SLACK
-            ):
-                return True
-    return False
 
 
 def roll_back(

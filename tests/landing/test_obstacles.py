@@ -159,3 +159,30 @@ def test_work_that_was_built_on_a_damaged_blocker_stops_no_run(project):
     (project.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
     project.lanes("run")
     assert project.landed() == ["a", "b"]
+
+
+@pytest.mark.skipif("LANES_TEST_REF_FORMAT" in os.environ, reason="reftable has no packed refs")
+@pytest.mark.parametrize("holder", ["dead", "living"])
+def test_the_lock_for_deleting_refs_is_removed_only_if_its_git_is_dead(project, holder):
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    project.git("branch", "old")
+    project.git("pack-refs", "--all")
+    lock, pipes = (
+        project.path / ".git/packed-refs.lock",
+        {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE},
+    )
+    with subprocess.Popen(
+        ["git", "update-ref", "--stdin"], cwd=project.path, env=project.env, **pipes
+    ) as git:
+        git.stdin.write(b"start\ndelete refs/heads/old\nprepare\n")
+        git.stdin.flush()
+        assert [git.stdout.readline(), git.stdout.readline()] == [b"start: ok\n", b"prepare: ok\n"]
+        if holder == "dead":
+            git.kill()
+            git.wait()
+            (project.path / ".git/refs/heads/old.lock").unlink()
+            os.utime(lock, (0, 0))  # Or a git of some other test might seem to own it.
+        project.lanes("run")
+        assert (project.landed(), lock.exists()) == (["a"], holder == "living")
+    project.git("branch", "-d", "old")

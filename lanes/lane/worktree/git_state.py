@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from lanes.git.command import Git, GitError, join_paths, split_paths
 from lanes.git.coprocess import Coprocess
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_deletion_lock, ref_lock, remove_if_still
 from lanes.git.pruning import pack_if_collecting
 from lanes.lane.worktree.leftovers import own_folder, remove
 from lanes.lane.worktree.private.files import read_file
@@ -134,8 +134,10 @@ class GitState:
             self._head = commit
 
     def delete_ref(self, name: str) -> None:
-        with suppress(GitError):  # `git gc` may hold the lock. The ref is then deleted after its next use.
+        try:
             self._refs.request(f"start\ndelete {name}\ncommit\n".encode(), lines=2)
+        except GitError:  # `git gc` may hold the lock. The ref is deleted after its next use.
+            clear_deletion_lock(self._layout.git_dir)
 
     def lend(self) -> None:
         """Gives the private repository this HEAD and this index."""
