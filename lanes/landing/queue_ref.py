@@ -39,7 +39,6 @@ class QueueRef:
         if self._is_used:
             self.clear()
         self._refs.close()
-        clear_deletion_lock(self._git_dir)  # Any git of this run or the last may have been killed with it.
 
     def _send(self, command: str) -> None:
         request = f"start\n{command}\ncommit\n".encode()

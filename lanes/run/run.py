@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import GitError
+from lanes.git.locks import clear_deletion_lock
 from lanes.lane.environment.agent_files import is_instruction
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
@@ -103,6 +104,7 @@ class _Run:
             finished = self._as_interruption(error) or _failed(error)
         driver.git_worker.close()
         self._executor.close()
+        clear_deletion_lock(self._startup.layout.git_dir)  # Any git may have been killed holding it.
         finished = self._name_outside_changes(driver, prepared.config, finished)
         self._finish(prepared, finished)
         return finished
