@@ -168,12 +168,10 @@ def test_the_lock_for_deleting_refs_is_removed_only_if_its_git_is_dead(project, 
     project.board({"id": "a"})
     project.git("branch", "old")
     project.git("pack-refs", "--all")
-    lock, pipes = (
-        project.path / ".git/packed-refs.lock",
-        {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE},
-    )
+    lock = project.path / ".git/packed-refs.lock"
+    command = ["git", "update-ref", "--stdin"]
     with subprocess.Popen(
-        ["git", "update-ref", "--stdin"], cwd=project.path, env=project.env, **pipes
+        command, cwd=project.path, env=project.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as git:
         git.stdin.write(b"start\ndelete refs/heads/old\nprepare\n")
         git.stdin.flush()

@@ -11,6 +11,7 @@ import pytest
 from lanes.executors.ray.release import release
 from tests.executors.cluster.cluster import until
 from tests.executors.stories import Lifeline, attempts, mixed_board, script_agent
+from tests.injection import injecting
 from tests.lane.sandbox.probes import needs_sandbox, put, trying, worked
 from tests.project import Project
 
@@ -96,8 +97,8 @@ def test_a_killed_or_frozen_actor_takes_its_agent_along_and_its_files_are_carrie
     script_agent(remote, WAITS_ONCE)
     remote.board({"id": "a"})
     # The run would wait two minutes for a silent actor.
-    remote.write({"../site/sitecustomize.py": "from lanes.process import frozen; frozen._ANY = 10"})
-    run = remote.start("run", "-j", 1, env={"PYTHONPATH": str(remote.root / "site")})
+    impatient = injecting(remote, "from lanes.process import frozen; frozen._ANY = 10")
+    run = remote.start("run", "-j", 1, env=impatient)
     for actor in named(cluster.workers[began.wait()], "ray::LaneActor"):
         if fault == "kill":
             actor.kill()
@@ -159,8 +160,8 @@ def test_a_cluster_that_cannot_be_used_is_a_clear_error(remote, args, env, words
 
 def test_another_python_is_named(remote):
     script_agent(remote, "touch a")
-    remote.write({"../site/sitecustomize.py": "import platform; platform.python_version = lambda: '3.99.0'"})
-    done = remote.lanes("run", env={"PYTHONPATH": str(remote.root / "site")}, code=1)
+    other_python = injecting(remote, "import platform; platform.python_version = lambda: '3.99.0'")
+    done = remote.lanes("run", env=other_python, code=1)
 
     assert f"has Python {platform.python_version()}, and this is 3.99.0" in done.stderr
 
