@@ -36,6 +36,8 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "reverts": _task_id,
     "reverted_commit": _text,
     "continues": _task_id,
+    "merges_commit": _text,
+    "forge_issue": lambda value: value if type(value) is int else None,
 }
 _DEFAULTS = {name: parse(None) for name, parse in _PARSERS.items()}
 

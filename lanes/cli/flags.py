@@ -45,6 +45,7 @@ _FLAGS = (
         "A variable, a file of them, or a KEY of this shell, for agents, checks and hooks.",
     ),
     _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
+    _Flag("issues", "LABEL", "Take the tasks from the repository's open issues with this label."),
     _Flag("check", "CMD", "Must pass on the target first, and on each tree that lands."),
     _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must mend it."),
     _Flag("check_jobs", "N", "Checks that may run at once.", "as many as the CPUs allow, up to the lanes"),
@@ -65,11 +66,20 @@ _FLAGS = (
     _Flag("sandbox_command", "CMD", "A wrapper that confines the command after it.", "bubblewrap"),
     _Flag("check_network", "", "Let checks in the sandbox reach the network."),
     _Flag("target", "BRANCH", "Where work lands; created from HEAD if new.", "the current branch"),
-    _Flag("land", "target|branch", "Land on the target, or leave each task on a branch of its own."),
+    _Flag("land", "target|branch|pr", "Land on the target, or give each task a branch or a pull request."),
+    _Flag("base", "REMOTE/BRANCH", "Fetch this branch, and keep the target up to date with it."),
+    _Flag("push", "", "Push what lands, never by force."),
+    _Flag("remote_timeout", "TIME", "End a fetch, a push or a call of the forge that is silent this long."),
+    _Flag("max_open_prs", "N", "Pull requests that may be open at once. Further work waits, and is kept."),
+    _Flag("review_repairs", "N", "Times that reviews and failed CI may send one pull request to an agent."),
+    _Flag("wait_for_review", "", "Go on until every pull request is merged or closed."),
+    _Flag("auto_merge", "", "Merge a pull request once the forge reports it as approved and green."),
+    _Flag("merge_method", "merge|squash|rebase", "How --auto-merge merges."),
     _Flag("check_every_commit", "", "Check each commit as merged, not only the last of a batch."),
     _Flag("max_batch", "N", "Tasks that may land on one run of the checks."),
     _Flag("queue_depth", "N", "Batches that may be checked at once.", "check_jobs"),
     _Flag("commit_message", "TEMPLATE", "The message of a task's commit."),
+    _Flag("commit_body", "TEMPLATE", "What follows that message; {response} is the agent's account."),
     _Flag("commit_hooks", "", "Run the repository's pre-commit and commit-msg hooks as gates."),
     _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
     _Flag("resamples", "N", "Further attempts that start clean."),
@@ -100,7 +110,7 @@ _FLAGS = (
     _Flag("ray_wait", "TIME", "How long to wait for a cluster that has room for no lane."),
 )
 GATE_KEYS = (  # of continue and revert
-    *("env", "check", "protect", "setup", "target", "land", "commit_hooks"),
+    *("env", "check", "protect", "setup", "target", "land", "base", "push", "commit_hooks"),
     *("sandbox", "sandbox_allow", "sandbox_command", "check_network"),
 )
 _FOLDERS = ("held_out_dir", "output_dir")

@@ -152,7 +152,7 @@ class Git:
     ) -> Completed:
         """Returns any exit code. It raises only if git cannot start, is killed, or runs past the timeout."""
         try:
-            done = capture(self._child(args, timeout or TIMEOUT, env), stdin, keep_fd=keep_fd)
+            done = capture(self.child(args, timeout or TIMEOUT, env), stdin, keep_fd=keep_fd)
         except TimedOut:
             raise self.timed_out(args, timeout) from None
         except (FileNotFoundError, NotADirectoryError) as error:
@@ -180,7 +180,7 @@ class Git:
 
     def start(self, *args: str, timeout: float | None = None) -> PipedChild:
         try:
-            return PipedChild(self._child(args, timeout or TIMEOUT))
+            return PipedChild(self.child(args, timeout or TIMEOUT))
         except (FileNotFoundError, NotADirectoryError) as error:
             raise GitError(args, f"{self.directory} is gone") from error
 
@@ -192,7 +192,7 @@ class Git:
             killed=True,
         )
 
-    def _child(self, args: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Child:
+    def child(self, args: Sequence[str], timeout: float, env: Mapping[str, str] | None = None) -> Child:
         return Child(
             argv=[*self._argv, *args],
             env={**self._env, **env} if env else self._env,

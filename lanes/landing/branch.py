@@ -10,11 +10,12 @@ from lanes.git.locks import ref_lock, remove_if_still
 from lanes.git.pruning import secure
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import FindTask
+from lanes.landing.stack import combine
 from lanes.landing.trailers import landed_attempts
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Task
-from lanes.model.text import listed, safe_name
+from lanes.model.text import safe_name
 from lanes.schedule.messages import Land, Published
 
 
@@ -41,20 +42,7 @@ class BranchLander:
         """A commit that holds the target, and what the target still lacks of the blockers' branches."""
         blockers = nearest_blockers(task, find, lambda blocker: blocker.done_how is DoneHow.BRANCHED)
         heads = [head for blocker in blockers if (head := self._unmerged_head(blocker, tip))]
-        if not heads:
-            return tip
-        base, *others = self._git("merge-base", "--independent", tip, *heads).split()
-        for other in others:
-            merge = self._git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", base, other)
-            tree, *conflicts = merge.stdout.decode(errors="replace").split("\n")
-            if merge.returncode:
-                raise LanesError(
-                    f"its blockers' branches conflict in {listed(list(filter(None, conflicts)))}"
-                )
-            base = self._builder.commit(
-                tree, (base, other), "Merge the work that a task builds on\n", to_land=True
-            )
-        return base
+        return combine(self._git, self._builder, [tip, *heads])
 
     def in_the_way(self, paths: tuple[str, ...]) -> set[str]:
         return set()

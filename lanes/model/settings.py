@@ -21,6 +21,14 @@ HookName = Literal[
 ]
 
 
+class ForgeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What is left out is found from the remote's address."""
+
+    kind: Literal["github", "gitea", "forgejo"] | None = None
+    url: str | None = None
+    repository: str | None = None  # "OWNER/NAME"
+
+
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The keys of `[run]`, then the other tables. Paths are relative to the top of the checkout."""
 
@@ -32,12 +40,13 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     prompt: str | None = None
     prompt_budget: Count = 40_000  # bytes an instruction file may hold; 0 is no limit
 
-    file: str | None = None  # these eight choose the tasks, through `lanes.settings.selection`
+    file: str | None = None  # these nine choose the tasks, through `lanes.settings.selection`
     format: str | None = None
     map: dict[str, str] = {}
     independent: bool = False
     include_backlog: bool = False
     write_back: bool = False
+    issues: str | None = None  # a label
     id: tuple[str, ...] = ()
     tag: tuple[str, ...] = ()
 
@@ -64,12 +73,22 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     check_network: bool = True
 
     target: str | None = None
-    land: Literal["target", "branch"] = "target"
+    land: Literal["target", "branch", "pr"] = "target"
     check_every_commit: bool = False
     max_batch: Positive = 256
     queue_depth: Positive | None = None
     commit_message: str = "{title}"
+    commit_body: str = "{response}"
     commit_hooks: bool = True
+
+    base: str | None = None  # "REMOTE/BRANCH"
+    push: bool = False
+    remote_timeout: Seconds = 30
+    max_open_prs: Positive = 10
+    review_repairs: Count = 3
+    wait_for_review: bool = False
+    auto_merge: bool = False
+    merge_method: Literal["merge", "squash", "rebase"] = "squash"
 
     repairs: Count = 2
     resamples: Count = 0
@@ -100,5 +119,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ray_wait: Seconds = 300
 
     agents: dict[str, AgentSpec] = {}
+    forge: ForgeSettings = ForgeSettings()
     hooks: dict[HookName, tuple[str, ...]] = {}
     regenerate: dict[str, str] = {}  # a path pattern: the command that rebuilds it after a conflict
+
+    @property
+    def uses_forge(self) -> bool:
+        return self.land == "pr" or bool(self.issues) or self.forge != ForgeSettings()

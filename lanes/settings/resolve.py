@@ -30,7 +30,7 @@ from lanes.settings.values import (
 
 FILE_VERSION = 1
 DEFAULT_LANES = 4
-TABLES = ("agents", "hooks", "regenerate")
+TABLES = ("agents", "forge", "hooks", "regenerate")
 # A run describes itself to its agents, checks and hooks in variables with these keys' names.
 SET_BY_A_RUN = frozenset({"model", "max_turns", "max_attempt_cost", "target"})
 _OTHER_NAMES = {

@@ -206,7 +206,7 @@ def _mapping(kind: inspect.DictType, table: Mapping[str, object]) -> dict[str, A
 def _struct(kind: inspect.StructType, value: object) -> msgspec.Struct:
     if kind.cls is Check and not isinstance(value, Mapping):
         return Check(command=_text(value))
-    fields = {field.name: field for field in kind.fields if field.name != _FILLED_BY_LANES[kind.cls]}
+    fields = {field.name: field for field in kind.fields if field.name != _FILLED_BY_LANES.get(kind.cls)}
     read: dict[str, Any] = {}
     for spelt, each in _table(value).items():
         key = plain_key(spelt)

@@ -19,6 +19,8 @@ KEYS = {
     "reverts": "b",
     "reverted_commit": "abc",
     "continues": "c",
+    "merges_commit": "def",
+    "forge_issue": 7,
 }
 UNPASSABLE = {"id": "a", "title": "Ask", "kind": "response", "strict": True, "file_format": ["json"]}
 

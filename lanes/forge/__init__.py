@@ -1,0 +1,1 @@
+"""GitHub, Gitea and Forgejo: pull requests, reviews, CI and issues, behind one protocol."""
