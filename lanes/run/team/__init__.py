@@ -1,0 +1,1 @@
+"""A team's repository: its remote, its pull requests and its issues."""
