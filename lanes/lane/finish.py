@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.lane.account import add_account
 from lanes.lane.attempt import FOLLOW_UPS
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.gates.quick import QuickGates
@@ -120,8 +121,19 @@ class AttemptFinisher:
             assert earlier
             agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
         finished = not snapshot.refused and (not report or report.ending is Ending.FINISHED)
+        accounts = earlier.accounts if earlier and earlier.paths else ()
+        if report and report.ending is Ending.FINISHED:
+            accounts = add_account(accounts, response, workspace.mask, str(workspace.worktree.path))
+        subject, body = workspace.settings.commit_message, workspace.settings.commit_body
         message = commit_message(
-            workspace.settings.commit_message, job.task, job.attempt_id, agent, session_id, finished=finished
+            subject,
+            job.task,
+            job.attempt_id,
+            agent,
+            session_id,
+            finished=finished,
+            body=body,
+            accounts=accounts,
         )
         paths = tuple(
             each.path
@@ -139,6 +151,7 @@ class AttemptFinisher:
             agent=agent,
             message=message,
             response=response,
+            accounts=accounts,
             session_id=session_id,
             ignored=tuple(snapshot.ignored),
         )
@@ -164,7 +177,7 @@ class AttemptFinisher:
             verdicts.append(_hook_verdict(Gate.PRE_COMMIT, work, failure))
         if not failure and self._hooks.has(Gate.COMMIT_MSG):
             self._workspace.worktree.hand_over()
-            message, failure = self._hooks.check_message(context, work.message)
+            message, failure = self._hooks.check_work(context, job.task, work)
             work = replace(work, message=message)
             verdicts.append(_hook_verdict(Gate.COMMIT_MSG, work, failure))
         return work, verdicts, failure

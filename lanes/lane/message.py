@@ -6,6 +6,7 @@ import re
 import msgspec
 
 from lanes.model.errors import LanesError
+from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
 
@@ -13,13 +14,14 @@ _FIELD = re.compile(r"\{(\w+)\}")
 FIELDS = ("title", "title_lower", "id", "agent", "tag")
 
 
-def check_template(template: str) -> None:
-    unknown = [name for name in _FIELD.findall(template) if name not in FIELDS]
-    if unknown or not template.strip():
-        problem = f"has {{{unknown[0]}}}" if unknown else "is empty"
-        raise LanesError(
-            f"commit_message {problem}. It can use: {', '.join(f'{{{name}}}' for name in FIELDS)}."
-        )
+def check_templates(settings: Settings) -> None:
+    for key, template, known in (
+        ("commit_message", settings.commit_message, FIELDS),
+        ("commit_body", settings.commit_body, (*FIELDS, "response")),
+    ):
+        if unknown := [name for name in _FIELD.findall(template) if name not in known]:
+            usable = ", ".join(f"{{{name}}}" for name in known)
+            raise LanesError(f"{key} has {{{unknown[0]}}}. It can use: {usable}.")
 
 
 def subject_title(task: Task) -> str:
@@ -36,7 +38,15 @@ def request_digest(task: Task) -> str:
 
 
 def commit_message(
-    template: str, task: Task, attempt_id: str, agent: str, session_id: str | None, *, finished: bool = True
+    template: str,
+    task: Task,
+    attempt_id: str,
+    agent: str,
+    session_id: str | None,
+    *,
+    finished: bool = True,
+    body: str = "",
+    accounts: tuple[str, ...] = (),
 ) -> str:
     """Work that is not `finished` never lands. Its ref says so, in case the board is lost."""
     title = subject_title(task)
@@ -46,6 +56,7 @@ def commit_message(
         "id": one_line(task.id),
         "agent": agent,
         "tag": one_line(task.tags[0]) if task.tags else "task",
+        "response": "\n\nFrom a later pass:\n\n".join(accounts),
     }
     trailers = {
         "Task": task.id,
@@ -56,4 +67,7 @@ def commit_message(
         "Unfinished": None if finished else "true",
     }
     lines = [f"Lanes-{name}: {one_line(value, 1000)}" for name, value in trailers.items() if value]
-    return _FIELD.sub(lambda found: fields[found[1]], template).strip() + "\n\n" + "\n".join(lines) + "\n"
+    subject, body = (_FIELD.sub(lambda found: fields[found[1]], each) for each in (template, body))
+    # The account may begin with a space that keeps git from acting on its first line.
+    parts = (subject.strip(), body.rstrip().lstrip("\n"), "\n".join(lines))
+    return "\n\n".join(filter(None, parts)) + "\n"

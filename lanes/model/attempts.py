@@ -167,6 +167,7 @@ class Work(Struct, frozen=True, kw_only=True):
     agent: str
     message: str = ""  # of the commit that will land
     response: str = ""
+    accounts: tuple[str, ...] = ()  # what its passes said, as the commit's body has it
     session_id: str | None = None
     ignored: tuple[str, ...] = ()  # new source that an ignore rule hides, which is kept beside the lanes
     kept_both: tuple[str, ...] = ()  # files in which a move to `base` kept both sides, unseen by its agent

@@ -149,7 +149,8 @@ def _variable_entries(env: Mapping[str, str]) -> Iterator[_Given]:
     in_a_run = bool(env.get("LANES_RUN_ID"))
     for key in _run_keys():
         name = f"LANES_{key.upper()}"
-        if env.get(name, "").strip() and not (in_a_run and key in SET_BY_A_RUN):
+        is_set = name in env if key == "commit_body" else env.get(name, "").strip()
+        if is_set and not (in_a_run and key in SET_BY_A_RUN):
             value: object = env[name]
             if env[name].startswith("["):
                 # A shell command may start with a bracket too.
@@ -184,6 +185,8 @@ def _read_layer(entries: Iterator[_Given], base: Path, failure: type[LanesError]
 def _read_setting(key: str, given: object, base: Path) -> object:
     if key == "env":
         return _read_env(given, base)
+    if key == "commit_body" and isinstance(given, str) and not given.strip():
+        return ""
     if key == "subagent_args":
         return read_words(given)
     if key == "sandbox_command":

@@ -39,6 +39,8 @@ def test_a_done_task_is_one_commit_with_its_trailers_and_its_record(project):
     assert project.git("log", "-1", "--format=%B").strip().splitlines() == [
         "Add a",
         "",
+        "wrote a",
+        "",
         "Lanes-Task: a",
         f"Lanes-Attempt: {attempt['id']}",
         "Lanes-Agent: script",

@@ -13,7 +13,7 @@ from lanes.lane.gates.hook_trials import lacks_a_program, why_it_cannot_pass
 from lanes.lane.message import commit_message
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.private.files import read_file
-from lanes.model.attempts import Failure, Gate
+from lanes.model.attempts import Failure, Gate, Work
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
 from lanes.process.child import shell
@@ -39,7 +39,17 @@ class CommitHooks:
     def run(self, context: JobContext, hook: Gate, *args: str) -> Failure | None:
         return self._failure(context, hook, self._run(context, hook, *args))
 
-    def check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
+    def check_work(self, context: JobContext, task: Task, work: Work) -> tuple[str, Failure | None]:
+        """A body that the hook refuses is left out, since no repair should be paid for it."""
+        message, failure = self._check_message(context, work.message)
+        template = self._workspace.settings.commit_message
+        bare = commit_message(template, task, work.attempt_id, work.agent, work.session_id)
+        if failure and bare != work.message:
+            self._workspace.worktree.hand_over()
+            return self._check_message(context, bare)
+        return message, failure
+
+    def _check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""
         file = self._workspace.temp / "COMMIT_EDITMSG"
         write_anew(file, message.encode(errors="replace"))
@@ -65,7 +75,7 @@ class CommitHooks:
 
         def refusal(task: Task) -> Failure | None:
             self._workspace.worktree.hand_over()
-            return self.check_message(context, commit_message(template, task, attempt_id, agent, None))[1]
+            return self._check_message(context, commit_message(template, task, attempt_id, agent, None))[1]
 
         own = refusal(task) if task else None
         if task and not own:

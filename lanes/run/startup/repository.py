@@ -11,7 +11,7 @@ from lanes.git.identity import Identity
 from lanes.lane.environment.agent_files import find_agent_files
 from lanes.lane.environment.copies import copy_patterns, find_copies, list_untracked
 from lanes.lane.environment.task_paths import checkout_spellings
-from lanes.lane.message import check_template
+from lanes.lane.message import check_templates
 from lanes.model.errors import LanesError
 from lanes.model.globs import literal, matcher
 from lanes.model.jobs import LaneConfig
@@ -77,7 +77,7 @@ def find_tip(git: Git, target: str, *, create: bool) -> str:
 def check_settings(layout: Layout, settings: Settings, tip: str) -> None:
     for folder in (layout.checkout, layout.git_dir):
         _require_text(str(folder), "The path", "Move the repository, or rename that folder.")
-    check_template(settings.commit_message)
+    check_templates(settings)
     _check_commands(layout, settings)
     for patterns in (settings.protect, settings.keep, settings.setup_inputs, tuple(settings.regenerate)):
         matcher(patterns)
