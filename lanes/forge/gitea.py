@@ -1,0 +1,131 @@
+"""Gitea and Forgejo."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import ClassVar
+
+from msgspec import Struct
+
+from lanes.forge.client import Client, Manner, T
+from lanes.forge.dialect import Dialect
+from lanes.forge.protocol import CiCheck, CiState, Comment, ForgeError, PullRequest, Review
+from lanes.forge.replies import CommentReply, PullReply, ReviewReply, User
+
+_STATES = {
+    "pending": CiState.PENDING,
+    **dict.fromkeys(("success", "warning", "skipped"), CiState.PASSED),
+    **dict.fromkeys(("failure", "error"), CiState.FAILED),
+}
+
+
+class _Status(Struct):
+    id: int
+    context: str
+    status: str
+    description: str = ""
+    target_url: str = ""
+
+    @property
+    def state(self) -> CiState:
+        if self.description == "Has been cancelled":  # Actions reports that as a failure.
+            return CiState.CANCELLED
+        return _STATES.get(self.status, CiState.CANCELLED)
+
+
+class _RunOrJob(Struct):
+    id: int
+    html_url: str = ""
+
+
+class Gitea(Dialect):
+    manner = Manner({"Accept": "application/json"}, scopes="the scopes write:repository and write:issue")
+    _blockers_path = "dependencies"
+    _issues_query: ClassVar = {"state": "open", "type": "issues"}
+
+    def __init__(self, repository: str, client: Client) -> None:
+        super().__init__(repository, client)
+        self._branches: dict[int, str | None] = {}  # Each pull request's head branch, unless it is a fork's.
+        self._refuses_outdated: set[str] = set()  # Base branches. Only an administrator may read their rules.
+
+    def _all(self, path: str, shape: type[list[T]], key: str = "", **query: str | int) -> Iterator[T]:
+        return self._client.numbered_pages(path, shape, key, **query)
+
+    def _pull(self, reply: PullReply) -> PullRequest:
+        is_behind = reply.state == "open" and reply.merge_base != reply.base.sha
+        # Once the branch is deleted, only the label has its name.
+        return reply.value(
+            reply.head.label or reply.head.ref, is_behind and reply.base.ref in self._refuses_outdated
+        )
+
+    def _ask_can_write(self, user: str) -> bool:
+        try:
+            return super()._ask_can_write(user)
+        except ForgeError as error:
+            if error.status != 403 or not error.is_refusal:
+                raise
+        # Only an administrator may ask about others. Anyone may ask who can be assigned.
+        return any(each.login.lower() == user.lower() for each in self._client.get("/assignees", list[User]))
+
+    def pull_requests_from(self, branch: str) -> list[PullRequest]:
+        # Gitea cannot list by branch. Its list has the newest first, so only the first call reads all of it.
+        replies = self._all("/pulls", list[PullReply], state="all")
+        new = [
+            self._pull(each) for each in takewhile(lambda each: each.number not in self._branches, replies)
+        ]
+        self._branches |= {pull.number: None if pull.from_fork else pull.head_branch for pull in new}
+        numbers = sorted((number for number, name in self._branches.items() if name == branch), reverse=True)
+        return [self.pull_request(number) for number in numbers]
+
+    def merge(self, number: int, *, head: str, method: str) -> None:
+        body = {"Do": method, "head_commit_id": head, "delete_branch_after_merge": False}
+        try:
+            self._client.write("POST", f"/pulls/{number}/merge", **body)
+        except ForgeError as error:
+            if "behind the base" in str(error):
+                self._refuses_outdated.add(self.pull_request(number).base_branch)
+            raise
+
+    def reviews(self, number: int) -> list[Review]:
+        replies = [each for each in self._all(f"/pulls/{number}/reviews", list[ReviewReply]) if each.stands]
+        reviews = (each.value(self._line_comments(number, each)) for each in replies)
+        return sorted(reviews, key=lambda each: (each.at, each.id))
+
+    def _line_comments(self, number: int, review: ReviewReply) -> list[Comment]:
+        path = f"/pulls/{number}/reviews/{review.id}/comments"
+        replies = self._client.get(path, list[CommentReply]) if review.comments_count else []
+        return [each.value(each.position or each.original_position or None) for each in replies]
+
+    def ci_checks(self, commit: str) -> list[CiCheck]:
+        # The usual order is by the second, in which pages can overlap.
+        statuses = self._all(f"/commits/{commit}/statuses", list[_Status], sort="highestindex")
+        newest = {each.context: each for each in sorted(statuses, key=lambda each: each.id)}.values()
+        has_log = any(each.state is CiState.FAILED and "/actions/runs/" in each.target_url for each in newest)
+        jobs = self._jobs(commit) if has_log else {}
+        return [
+            CiCheck(
+                name=each.context,
+                state=each.state,
+                summary=each.description,
+                url=each.target_url,
+                job=jobs.get(_job_page(each.target_url)),
+            )
+            for each in newest
+        ]
+
+    def _jobs(self, commit: str) -> dict[str, int]:
+        """The IDs of the commit's Actions jobs, by their pages."""
+        try:
+            return {
+                _job_page(job.html_url): job.id
+                for run in self._all("/actions/runs", list[_RunOrJob], "workflow_runs", head_sha=commit)
+                for job in self._all(f"/actions/runs/{run.id}/jobs", list[_RunOrJob], "jobs")
+                if job.html_url
+            }
+        except ForgeError as error:
+            if not error.is_refusal:  # An older server has no such API.
+                raise
+            return {}
+
+
+def _job_page(url: str) -> str:
+    return url.rpartition("/actions/runs/")[2]
