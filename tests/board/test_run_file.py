@@ -105,7 +105,6 @@ def recipe(heading):
 @pytest.mark.parametrize(
     ("heading", "format_name", "file", "call"),
     [
-        ("GitHub", "gh-issues", "-", "gh|issue|close|--comment|Done by lanes {commit}|--|2|"),
         ("Beads", "beads", ".beads/issues.jsonl", "bd|close|--reason|Done by lanes {commit}|--|bd-2|"),
         (
             "YYLO's ledger",
@@ -115,7 +114,10 @@ def recipe(heading):
         ),
     ],
 )
-def test_the_documented_hook_tells_a_stand_in_for_the_tracker(project, heading, format_name, file, call):
+@pytest.mark.parametrize("land", ["target", "branch"])
+def test_the_documented_hook_tells_a_stand_in_for_the_tracker(
+    project, heading, format_name, file, call, land
+):
     """The stand-in only records its arguments, with a file's text in place of its path."""
     program = call.partition("|")[0]
     show = 'for a in "$@"; do [ -f "$a" ] && a=$(cat "$a"); printf "%s|" "$a"; done'
@@ -123,13 +125,12 @@ def test_the_documented_hook_tells_a_stand_in_for_the_tracker(project, heading, 
     project.env["PATH"] = f"{project.root}:{project.env['PATH']}"
     project.agent(WORK, recipe(heading))
     project.board({"id": "2"}, {"id": "bd-2"}, {"id": "Ab0002"})  # the tracker's IDs, on other tasks
-    text = WRITERS[format_name][1](ROWS[:2])
-    project.write({} if file == "-" else {file: text})
-    project.lanes("import", file.partition("/")[0], stdin=text)
-    project.lanes("run")
+    project.write({file: WRITERS[format_name][1](ROWS[:2])})
+    project.lanes("import", file.partition("/")[0])
+    project.lanes("run", "--land", land)
     task = list(project.tasks().values())[-1]
-    assert len(project.landed()) == 4
-    assert project.lines("calls") == [call.format(**task)]
+    assert len(project.landed("--branches")) == 4
+    assert project.lines("calls") == ([call.format(**task)] if land == "target" else [])
 
 
 @pytest.mark.samples

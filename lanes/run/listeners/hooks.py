@@ -147,6 +147,7 @@ class Hooks:
             "LANES_SOURCE": task.source or "",
             "LANES_SOURCE_ID": task.source_id or "",
             "LANES_BRANCH": task.branch or "",
+            "LANES_PULL_REQUEST": task.pull_request or "",
             "LANES_RESPONSE_FILE": response_file,
         }
         for last in attempts:
