@@ -14,6 +14,7 @@ from lanes.assist.sandbox_trial import try_the_sandbox
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
+from lanes.lane.environment.forge_tokens import lane_variables
 from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.lane.site import worktrees_folder
 from lanes.lane.worktree.submodules import is_filled, pinned
@@ -131,7 +132,7 @@ def _board(startup: Startup) -> Iterator[Finding]:
 
 
 def _agents(agent_set: AgentSet, settings: Settings, sandbox: Sandbox | None) -> Iterator[Finding]:
-    env = os.environ | settings.env
+    env = lane_variables(settings)
     for name in dict.fromkeys((*agent_set.mix, *(parse_mix(settings.judge) if settings.judge else ()))):
         spec = agent_set.spec(name)
         if fault := probe.cannot_start(spec, env, sandboxed=settings.sandbox):

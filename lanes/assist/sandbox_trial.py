@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lanes.assist.findings import Finding, refusal
+from lanes.lane.environment.forge_tokens import lane_variables
 from lanes.lane.sandbox.places import home_of
 from lanes.lane.sandbox.policy import build_sandbox, withheld_variables
 from lanes.lane.sandbox.trial import why_no_sandbox
@@ -49,7 +50,7 @@ def _try_to_leave(layout: Layout, settings: Settings) -> Finding:
         sandbox = build_sandbox(settings, layout, lane / "caches")
         child = Child(
             argv=shell("; ".join(steps)),
-            env=os.environ | settings.env,
+            env=lane_variables(settings),
             directory=lane,
             timeout=_TIMEOUT,
             access=Access(trusted=False, writes=(lane,), sandbox=sandbox),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lanes.git.command import Git
 from lanes.lane.environment.agent_files import is_instruction
+from lanes.lane.environment.forge_tokens import has_forge_login
 from lanes.lane.environment.secrets import find_secrets
 from lanes.lane.worktree.registration import remove_broken_worktrees
 from lanes.model.errors import LanesError
@@ -60,6 +61,7 @@ def local_site(layout: Layout, config: LaneConfig, tip: str) -> Site:
         worktrees=str(worktrees),
         logs=config.logs,
         secrets=tuple(run_secrets(layout, config, tip).items()),
+        has_forge_login=has_forge_login(settings),
         held_out=str(layout.checkout / settings.held_out_dir) if settings.held_out_dir else None,
     )
 

@@ -19,6 +19,7 @@ from lanes.lane.sandbox.places import home_of, temporary_roots
 from lanes.lane.sandbox.policy import build_sandbox
 from lanes.lane.site import lack_of_space, layout_of, worker_name
 from lanes.lane.worktree.leftovers import Leftovers, remove
+from lanes.lane.worktree.private.config import withheld_settings
 from lanes.lane.worktree.worktree import Worktree
 from lanes.model.attempts import Failure, Gate, Phase, Span
 from lanes.model.errors import LanesError
@@ -74,9 +75,8 @@ class Workspace:
         self.objects = Objects(self.layout.git_dir)
         path = Path(site.worktrees, worker_name(number))
         leftovers = Leftovers(self.settings.keep, path.parent / "notes")
-        self.worktree = Worktree(
-            self.layout, path, leftovers, self.objects, config.target, confined=self.settings.sandbox
-        )
+        withheld = withheld_settings(sandbox=self.settings.sandbox, forge=site.has_forge_login)
+        self.worktree = Worktree(self.layout, path, leftovers, self.objects, config.target, withheld)
         self.temp = _temporary_folder(path.parent / "notes" / f"{path.name}.temp", self._temporary_root)
         self.env = lane_environment(config, self.layout, number, path, self.worktree.notes, self.temp)
         self.env |= {

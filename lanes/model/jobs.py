@@ -33,6 +33,7 @@ class Site(Struct, frozen=True, kw_only=True):
     worktrees: str
     logs: str
     secrets: tuple[tuple[bytes, str], ...] = ()  # each with a name that is safe to show
+    has_forge_login: bool = False  # A worker cannot tell, since it lacks the token's variable.
     held_out: str | None = None
     node: str | None = None
 

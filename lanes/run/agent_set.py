@@ -1,6 +1,5 @@
 """The agents of a run: who they are, which model each uses, and who may judge whom."""
 
-import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from msgspec.structs import astuple
 
 from lanes.agents import catalog, probe
 from lanes.agents.request import CUSTOM
+from lanes.lane.environment.forge_tokens import lane_settings, lane_variables
 from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import Attempt
@@ -29,8 +29,8 @@ class AgentSet:
         self.mix = parse_mix(settings.service)
         self.faults: dict[str, str] = {}  # why an agent cannot start
         self._layout = layout
-        self._settings = settings
-        self._env = os.environ | settings.env
+        self._settings = lane_settings(settings)
+        self._env = lane_variables(settings)
         self._specs: dict[str, AgentSpec] = {}
         self._judges = parse_mix(settings.judge) if settings.judge else {}
         for name in (*self.mix, *self._judges):

@@ -18,10 +18,12 @@ from msgspec.structs import replace
 
 from lanes.executors.local.fork_client import ForkClient
 from lanes.executors.protocol import Deliver
+from lanes.lane.environment.forge_tokens import without_forge_tokens
 from lanes.lane.site import local_site, worker_name
 from lanes.model.events import Notice
 from lanes.model.jobs import Activity, Answer, AttemptResult, CancelJob, Job, LaneConfig, Site, empty_result
 from lanes.model.layout import Layout
+from lanes.model.settings import Settings
 from lanes.process.frozen import TICK, Silence
 from lanes.process.tree import kill_with_descendants
 from lanes.schedule.messages import CoresCounted, LaneOpened, WorkerLost
@@ -50,7 +52,9 @@ class _Connection:
 class LocalExecutor:
     name = "local"
 
-    def __init__(self, layout: Layout, deliver: Deliver) -> None:
+    def __init__(self, layout: Layout, settings: Settings, deliver: Deliver) -> None:
+        # A child can read the variables that its parents began with.
+        self._env = without_forge_tokens(os.environ, settings)
         self._layout = layout
         self._deliver = deliver
         self._configuration = b""
@@ -125,7 +129,7 @@ class LocalExecutor:
             self._mutex.wait_for(done, _EXIT_TIMEOUT if self._reader.is_alive() else 0)
 
     def _start_fork_server(self) -> None:
-        self._server = server = ForkClient()
+        self._server = server = ForkClient(self._env)
         self._selector.register(server.control, selectors.EVENT_READ, server)
 
     def _connect(self, lane: int, job: Job) -> _Connection:

@@ -1,12 +1,11 @@
 """The run's side of one fork server."""
 
-import os
 import signal
 import socket
 import struct
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +19,7 @@ NUMBER = struct.Struct("I")
 
 
 class ForkClient:
-    def __init__(self) -> None:
+    def __init__(self, env: Mapping[str, str]) -> None:
         self.control, theirs = socket.socketpair()
         self.gone = False
         self.awaited = False  # for something other than a worker
@@ -30,7 +29,7 @@ class ForkClient:
         self._unread = b""
         server = Child(
             argv=[sys.executable, "-m", "lanes.executors.local.fork_server", str(theirs.fileno())],
-            env=os.environ,
+            env=env,
             directory=Path(lanes.__file__).parent.parent,
             timeout=None,
             access=AS_THE_USER,

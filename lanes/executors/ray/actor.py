@@ -51,7 +51,7 @@ class _HostedLane:
         self.tail = Tail(logs)
         self.result: Result | None = None
         self.messages: SimpleQueue[object] = SimpleQueue()
-        self.executor = LocalExecutor(mirror.layout, self.messages.put)
+        self.executor = LocalExecutor(mirror.layout, config.settings, self.messages.put)
         self.executor.start_at(config, replace(site, logs=str(logs)))
 
     def listen(self) -> list[Activity]:

@@ -17,6 +17,7 @@ import lanes
 from lanes.executors.protocol import Deliver
 from lanes.executors.ray.bundle import resolve_agents
 from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
+from lanes.lane.environment.forge_tokens import lane_settings, without_forge_tokens
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.jobs import CancelJob, Job, LaneConfig
 from lanes.model.layout import Layout
@@ -57,7 +58,7 @@ class RayExecutor:
         self._deliver = deliver
         self._interrupt = interrupt
         self._lane_count = lane_count
-        self._agents = resolve_agents(layout, settings, mix, judges)
+        self._agents = resolve_agents(layout, lane_settings(settings), mix, judges)
         self._ready = self._closing = False
         self._failure: Exception | None = None
         self._started = threading.Event()  # it is ready, or never will be
@@ -77,7 +78,7 @@ class RayExecutor:
                     str(theirs.fileno()),
                     self._address,
                 ],
-                env=os.environ,
+                env=without_forge_tokens(os.environ, config.settings),
                 directory=Path(lanes.__file__).parent.parent,
                 timeout=None,
                 access=AS_THE_USER,

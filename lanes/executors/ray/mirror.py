@@ -19,6 +19,7 @@ from lanes.agents import catalog, probe
 from lanes.executors.ray import packs
 from lanes.executors.ray.bundle import Bundle, File, own_script
 from lanes.git.command import Git, join_paths, split_paths
+from lanes.lane.environment.forge_tokens import lane_variables
 from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings, trial_sandbox
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec
@@ -108,7 +109,7 @@ class Mirror:
             with LockFile(self.home / "lock"):
                 self._git("read-tree", "--reset", "-u", bundle.tip)  # a script may use the files around it
                 self._install(bundle.files)
-        availability, env = AgentAvailability({}, {}, {}), os.environ | bundle.config.settings.env
+        availability, env = AgentAvailability({}, {}, {}), lane_variables(bundle.config.settings)
         sandbox = trial_sandbox(bundle.config.settings, self.layout)
         for name in bundle.specs:
             try:

@@ -199,7 +199,7 @@ class RemoteJob:
     def _recover_here(self) -> Result:
         """The job never left this machine, so a run without --ray may have done it."""
         messages: SimpleQueue[object] = SimpleQueue()
-        with closing(LocalExecutor(self._start.layout, messages.put)) as local:
+        with closing(LocalExecutor(self._start.layout, self._start.config.settings, messages.put)) as local:
             local.start(self._start.config, self._start.tip)
             local.submit(self.lane, self.job)
             with self._mutex:

@@ -49,13 +49,12 @@ class Worktree:
         leftovers: Leftovers,
         objects: Objects,
         target: str | None,
-        *,
-        confined: bool,
+        withheld: bytes | None,
     ) -> None:
         self.path = path
         self.notes = own_folder(own_folder(path.parent / "notes") / path.name)  # For lanes' files about it.
         self.git = Git(path, settings=["core.splitIndex=false"])  # One file is all that the lane is lent.
-        self.private = PrivateRepository(layout, path, self.notes, objects, target, confined=confined)
+        self.private = PrivateRepository(layout, path, self.notes, objects, target, withheld)
         self.leftovers = leftovers
         self.git_state = GitState(layout, self.git, self.notes, self.private)
         self.scanner = Scanner(self.git, leftovers)

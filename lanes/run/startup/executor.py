@@ -10,7 +10,7 @@ from lanes.settings.resolve import parse_mix
 
 def make_executor(layout: Layout, settings: Settings, lanes: int, inbox: Inbox) -> Executor:
     if not settings.ray:
-        return LocalExecutor(layout, inbox.put)
+        return LocalExecutor(layout, settings, inbox.put)
     from lanes.executors.ray.executor import RayExecutor
 
     mix, judges = (tuple(parse_mix(text)) if text else () for text in (settings.service, settings.judge))

@@ -10,6 +10,7 @@ from lanes.git.command import Git, GitError, split_paths
 from lanes.git.identity import Identity
 from lanes.lane.environment.agent_files import find_agent_files
 from lanes.lane.environment.copies import copy_patterns, find_copies, list_untracked
+from lanes.lane.environment.forge_tokens import lane_settings
 from lanes.lane.environment.task_paths import checkout_spellings
 from lanes.lane.message import check_templates
 from lanes.model.errors import LanesError
@@ -106,7 +107,7 @@ def lane_config(
     untracked, patterns = list_untracked(top), copy_patterns(top, settings.copy)
     return LaneConfig(
         run_id=folder.name,
-        settings=settings,
+        settings=lane_settings(settings),
         logs=str(folder / "logs"),
         author=identity.author,
         protected=(*settings.protect, *(literal(name) for name in always if name)),

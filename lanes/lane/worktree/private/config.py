@@ -22,10 +22,9 @@ _LEFT_OUT = re.compile(
     rb"include(if\..*)?\.path|core\.(bare|worktree|repositoryformatversion|sharedrepository)"
     rb"|extensions\.(?!(objectformat|partialclone)$).*|remote\..*\.pushurl|url\..*\.pushinsteadof"
 )
+_LOGINS = rb".*\.(extraheader|cookiefile|\w*token|\w*pass(word)?|\w*secret|\w*apikey)"
 # The signing key is hidden too, and without it every commit that a test makes would fail.
-_SECRET = re.compile(
-    rb"(commit|tag|push)\.gpgsign|credential\..*|.*\.(extraheader|cookiefile|\w*token|\w*pass(word)?|\w*secret|\w*apikey)"
-)
+_HIDDEN_BY_A_SANDBOX = rb"(commit|tag|push)\.gpgsign|credential\..*"
 _USER_IN_URL = re.compile(rb"(?<=://)[^/@]*:[^/]*@|(?<=http://)[^/]*@|(?<=https://)[^/]*@")
 _OWN = (
     (b"core.repositoryformatversion", b"1"),
@@ -43,12 +42,17 @@ class UserConfig(NamedTuple):
     hooks_path: str | None
 
 
-def read_config(git_dir: Path, *, without_secrets: bool) -> UserConfig:
+def withheld_settings(*, sandbox: bool, forge: bool) -> bytes | None:
+    """A pattern for the names that a lane does not get. With one, its addresses lose their logins too."""
+    return _LOGINS + b"|" + _HIDDEN_BY_A_SANDBOX if sandbox else _LOGINS if forge else None
+
+
+def read_config(git_dir: Path, withheld: bytes | None) -> UserConfig:
     listing = Git(git_dir).raw("--git-dir=.", "config", "-z", "--list", "--show-scope").split(b"\0")
     scopes: dict[bytes, list[Setting]] = {b"system": [], b"global": [], b"local": [], b"worktree": []}
     for scope, setting in zip(listing[::2], map(_parse, listing[1::2]), strict=False):
         if not _LEFT_OUT.fullmatch(setting[0]):
-            scopes.get(scope, []).extend(_without_secrets(setting) if without_secrets else [setting])
+            scopes.get(scope, []).extend(_without_secrets(setting, withheld) if withheld else [setting])
     named = hooks_path(setting for settings in scopes.values() for setting in settings)
     return UserConfig(scopes[b"global"], scopes[b"local"] + scopes[b"worktree"], named)
 
@@ -111,9 +115,9 @@ def _parse(entry: bytes) -> Setting:
     return name, value if has_value else None
 
 
-def _without_secrets(setting: Setting) -> list[Setting]:
+def _without_secrets(setting: Setting, withheld: bytes) -> list[Setting]:
     name, value = setting
-    if _SECRET.fullmatch(name):
+    if re.fullmatch(withheld, name) or (name.startswith(b"credential.") and b"password=" in (value or b"")):
         return []
     return [(_USER_IN_URL.sub(b"", name), value and _USER_IN_URL.sub(b"", value))]
 

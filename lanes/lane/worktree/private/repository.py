@@ -55,9 +55,15 @@ class _FromSetup(msgspec.Struct):
 
 class PrivateRepository:
     def __init__(
-        self, layout: Layout, top: Path, notes: Path, objects: Objects, target: str | None, *, confined: bool
+        self,
+        layout: Layout,
+        top: Path,
+        notes: Path,
+        objects: Objects,
+        target: str | None,
+        withheld: bytes | None,
     ) -> None:
-        """A `confined` lane gets no credential that the user's settings hold."""
+        """`withheld` comes from `config.withheld_settings`."""
         self.folder = notes / "git"
         self.variables = {"GIT_CONFIG_GLOBAL": str(self.folder / _GLOBAL_CONFIG)}
         self._own = f"worktrees/{top.name}"
@@ -66,7 +72,7 @@ class PrivateRepository:
         self._layout = layout
         self._top = top
         self._target = target
-        self._confined = confined
+        self._withheld = withheld
         # A hook may want a prefix or a ticket's number in the name, but refuse one that begins with "main".
         self._branch = f"{target}-{top.name}" if target and re.search(r"[/\d]", target) else top.name
         self._refs = UserRefs(layout.git_dir, objects, target, self.folder / "packed-refs")
@@ -234,7 +240,7 @@ class PrivateRepository:
         }
 
     def _config(self, source: Path) -> UserConfig:
-        self._user_config = self._user_config or config.read_config(source, without_secrets=self._confined)
+        self._user_config = self._user_config or config.read_config(source, self._withheld)
         return self._user_config
 
     def _setup(self) -> _FromSetup:
