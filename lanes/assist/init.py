@@ -8,12 +8,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from lanes.agents.catalog import BUILT_IN, resolve
+from lanes.assist.ci_checks import ci_checks
 from lanes.assist.projects import Recipe, lints_commit_messages, recognise
+from lanes.assist.workflows import read_scripts
 from lanes.git.command import Git, split_paths
+from lanes.git.remote import upstream_of
 from lanes.lane.sandbox.trial import why_no_sandbox
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import SETTINGS_FILE
+from lanes.model.text import listed
 from lanes.process.child import Sandbox
 from lanes.settings.resolve import DEFAULT_LANES, FILE_VERSION, parse_mix
 
@@ -28,6 +32,15 @@ class Survey(Struct, frozen=True):
     copy: list[str]
     conventional_commits: bool
     no_sandbox: str | None  # why it cannot start here
+    ci_checks: list[str]  # those that the recipes lack
+    unread_workflows: list[str]
+    base: str | None  # a remote's branch
+    takes_ci_checks: bool = False
+
+    @property
+    def checks(self) -> list[str]:
+        own = [step for recipe in self.recipes for step in recipe.check]
+        return own + self.ci_checks if self.takes_ci_checks else own
 
     def warnings(self) -> list[str]:
         found = [
@@ -45,7 +58,9 @@ class Survey(Struct, frozen=True):
             for name in parse_mix(self.service)
             if name not in (*BUILT_IN, *self.scripts)
         ]
-        if not any(recipe.check for recipe in self.recipes):
+        if unread := listed(self.unread_workflows):
+            found.append(f"These are too large or not valid, so their checks are not offered: {unread}.")
+        if not self.checks:
             found.append(f"No tests were found. Set `check` in {SETTINGS_FILE}, or work will land unchecked.")
         return found
 
@@ -55,15 +70,26 @@ def survey(layout: Layout, service: str | None = None) -> Survey:
     tracked = split_paths(git.raw("ls-files", "-z"))
     untracked = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
     installed = [name for name in BUILT_IN if shutil.which(name)]
+    recipes = recognise(layout.checkout, tracked + untracked)
+    scripts, unread = read_scripts(layout.checkout, tracked + untracked)
     return Survey(
-        recipes=recognise(layout.checkout, tracked + untracked),
+        recipes=recipes,
         installed=installed,
         scripts=[name for name in parse_mix(service) if _is_found(name, layout)] if service else [],
         service=service or next(iter(installed or BUILT_IN)),
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
         conventional_commits=lints_commit_messages(layout.checkout, tracked),
         no_sandbox=why_no_sandbox(Sandbox()),
+        ci_checks=ci_checks(scripts, (step for recipe in recipes for step in recipe.check)),
+        unread_workflows=unread,
+        base=git.ask("rev-parse", "--abbrev-ref", "origin/HEAD") or _upstream(git),
     )
+
+
+def _upstream(git: Git) -> str | None:
+    """The current branch on its remote, or else on the first one."""
+    branch, remotes = git.ask("symbolic-ref", "--short", "-q", "HEAD"), git("remote").split()
+    return str(upstream_of(git, branch) or f"{remotes[0]}/{branch}") if branch and remotes else None
 
 
 def _is_found(agent: str, layout: Layout) -> bool:
@@ -102,7 +128,7 @@ def _render(surveyed: Survey) -> str:
         "# Prepares each lane's worktree, once, and again when a manifest or lock file changes.",
         _entry("setup", (step for recipe in recipes for step in recipe.setup), "./install-dependencies"),
         "# Must pass on the target first, then on each task, then on the merged tree.",
-        _entry("check", (step for recipe in recipes for step in recipe.check), "make test"),
+        *_check_entry(surveyed),
         "# Untracked files that each lane needs. They are never committed.",
         _entry("copy", surveyed.copy, ".env"),
     ]
@@ -111,6 +137,14 @@ def _render(surveyed: Survey) -> str:
     if surveyed.conventional_commits:
         lines += ["# To suit the project's commit linter.", 'commit_message = "chore: {title_lower}"']
     lines += ["# Paths that no task may change.", _entry("protect", (), "tests/acceptance/**")]
+    if surveyed.base:
+        lines += [
+            "",
+            "# Keep up with the remote, then push what lands, or else open a pull request for each task.",
+            f"# base = {_quoted(surveyed.base)}",
+            "# push = true",
+            '# land = "pr"',
+        ]
     lines += ["", "# Confines agents, set-up, checks and commit hooks to their lane."]
     if surveyed.no_sandbox:
         lines += [f"# {line}" for line in textwrap.wrap(surveyed.no_sandbox, 100)] + ["# sandbox = true"]
@@ -121,6 +155,18 @@ def _render(surveyed: Survey) -> str:
             _entry("sandbox_allow", (), "~/.cache/tool"),
         ]
     return "\n".join(lines) + "\n"
+
+
+def _check_entry(surveyed: Survey) -> list[str]:
+    if surveyed.takes_ci_checks or not surveyed.ci_checks:
+        return [_entry("check", surveyed.checks, "make test")]
+    return [
+        "check = [",
+        *(f"    {_quoted(command)}," for command in surveyed.checks),
+        "    # Your CI also runs these. For each one that you take, `setup` must install its tools.",
+        *(f"    # {_quoted(command)}," for command in surveyed.ci_checks),
+        "]",
+    ]
 
 
 def _entry(key: str, values: Iterable[str], example: str) -> str:

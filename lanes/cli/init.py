@@ -3,6 +3,7 @@
 import sys
 
 import click
+from msgspec.structs import replace
 
 from lanes.actions.create import create_unless_queued
 from lanes.assist.init import survey, write_settings
@@ -29,9 +30,15 @@ def init_command(task: str | None, subagent: str | None, skills: bool | None) ->
     _check_flags(task, subagent)
     layout = find_layout()
     surveyed = survey(layout, subagent)
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+    if surveyed.ci_checks and not (layout.checkout / SETTINGS_FILE).exists():
+        say("\n  ".join(("Your CI runs these commands, which could be checks too:", *surveyed.ci_checks)))
+        surveyed = replace(surveyed, takes_ci_checks=can_ask and click.confirm("Must every task pass them?"))
     if write_settings(layout, surveyed):
         kinds = " and ".join(recipe.kind for recipe in surveyed.recipes) or "a project of no known kind"
         say(f"Wrote {SETTINGS_FILE} for {kinds}, with {surveyed.service} as the agent.")
+        if surveyed.ci_checks and not surveyed.takes_ci_checks:
+            say("The commands of your CI are under `check`, as comments.")
         say("The sandbox is off: the file says why." if surveyed.no_sandbox else "The sandbox is on.")
         for warning in surveyed.warnings():
             warn(warning)
@@ -41,7 +48,7 @@ def init_command(task: str | None, subagent: str | None, skills: bool | None) ->
             warn(f"--subagent changed nothing. Set `service` in {SETTINGS_FILE}.")
     if task:
         say(f"Task {create_unless_queued(layout, task).id} is on the board.")
-    if skills is None and sys.stdin.isatty() and sys.stdout.isatty() and missing_skills(layout.checkout):
+    if skills is None and can_ask and missing_skills(layout.checkout):
         skills = click.confirm(f"Install two short skills for agents into {_FOLDERS}?")
     if skills and install_skills(layout.checkout):
         say(f"Installed skills into {_FOLDERS}. Commit them, so that the lanes have them too.")
