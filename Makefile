@@ -5,7 +5,7 @@ REF_TESTS := tests/lane/worktree/test_damage.py tests/landing/test_obstacles.py 
 GIT_TESTS := tests/git/test_additions.py tests/git/test_merge.py tests/git/test_objects.py \
 	tests/git/test_settings.py tests/lane/gates/test_commit_hooks.py tests/lane/worktree
 
-.PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster test-new-git
+.PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster test-new-git test-forges
 
 demo: .venv/installed
 	$(BIN)/lanes demo
@@ -45,6 +45,11 @@ test-new-git: .venv/dev $(NEW_GIT)
 
 .cache/git/bin/git:
 	scripts/install-git
+
+# A real Gitea, and a fake GitHub that is held to GitHub's description of its API. Needs micromamba and npm.
+test-forges: .venv/dev
+	scripts/install-forges
+	$(BIN)/pytest -q -n 2 -m forges
 
 # Needs chromium on PATH.
 test-browser: .venv/dev

@@ -46,12 +46,12 @@ class _NoAnswer(ForgeError):
 
 
 class Client:
-    """A path goes on from the repository's own address."""
+    """A path goes on from the repository's own address, or from the API's if it starts with `~`."""
 
     def __init__(
         self, address: Address, manner: Manner, variable: str, token: str, timeout: float, cancel: Cancel
     ) -> None:
-        self._address, self._manner, self._variable, self._token = address, manner, variable, token
+        self.address, self._manner, self._variable, self._token = address, manner, variable, token
         self._timeout, self._cancel = timeout, cancel
         self._limits = Limits()
         self._next_write = 0.0
@@ -124,7 +124,8 @@ class Client:
         return self._hide(reply.body.decode(errors="replace")) if reply.response.is_success else ""
 
     def _url(self, path: str, query: dict[str, str | int]) -> httpx.URL:
-        return httpx.URL(f"{self._root}{path}", params=query or None)
+        root = self.address.api if path.startswith("~") else self._root
+        return httpx.URL(f"{root}{path.removeprefix('~')}", params=query or None)
 
     def _join(self, url: httpx.URL, link: str) -> httpx.URL:
         try:
@@ -228,7 +229,7 @@ class Client:
                 if is_tls
                 else "Check the network, and url in [forge]."
             )
-            raise _NoAnswer(f"{self._address.host} gave no answer: {cause}. {fix}") from None
+            raise _NoAnswer(f"{self.address.host} gave no answer: {cause}. {fix}") from None
         return _Reply(response, bytes(data))
 
     def _decode(self, reply: _Reply, shape: type[T], key: str = "") -> T:
@@ -254,18 +255,18 @@ class Client:
         fix = {
             401: f"The token in {token} is wrong or has expired. Make a new one.",
             403: f"The token in {token} needs {self._manner.scopes}, and its user needs write access.",
-            404: f"Check that the repository is {self._address.repository}, and that {token} may see it.",
+            404: f"Check that the repository is {self.address.repository}, and that {token} may see it.",
         }.get(status, "Try again later." if status >= 500 else "")
         said = message.rstrip(".") or one_line(response.reason_phrase)
         return self._error(f"answered {_asked(response)} with {status}: {said}. {fix}".rstrip(), status)
 
     def _limited(self, status: int | None) -> ForgeError:
         clock = time.strftime("%H:%M:%S", time.localtime(self._limits.until))
-        text = f"The rate limit of {self._address.host} is reached. Try again after {clock}."
+        text = f"The rate limit of {self.address.host} is reached. Try again after {clock}."
         return ForgeError(text, status=status, retry_at=self._limits.until)
 
     def _error(self, text: str, status: int | None = None) -> ForgeError:
-        return ForgeError(self._hide(f"{self._address.host} {text}"), status=status)
+        return ForgeError(self._hide(f"{self.address.host} {text}"), status=status)
 
     def _hide(self, text: str) -> str:
         return text.replace(self._token, "***")

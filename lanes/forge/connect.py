@@ -22,20 +22,20 @@ def connect(
 
     address = find_address(settings.forge, remote_url)
     dialect = GitHub if address.kind == "github" else Gitea
-    variable, token = _find_token(address, env, dialect.manner.scopes)
+    variable, token = find_token(address, env, dialect.manner.scopes)
     client = Client(address, dialect.manner, variable, token, settings.remote_timeout, cancel or Cancel())
     return dialect(address.repository, client)
 
 
-def _find_token(address: Address, env: Mapping[str, str], scopes: str) -> tuple[str, str]:
+def find_token(address: Address, env: Mapping[str, str], scopes: str) -> tuple[str, str]:
     usual = list(USUAL_VARIABLES[address.kind])
     if address.kind == "github":
-        # GH_TOKEN and GITHUB_TOKEN are for github.com, unless gh or Actions is set to another host.
-        named = env.get("GH_HOST") or env.get("GITHUB_SERVER_URL", "").partition("://")[2] or "github.com"
-        for_server = [name for name in usual if "ENTERPRISE" in name]
-        plain = [name for name in usual if name not in for_server]
-        is_named = re.split("[:/]", named.lower())[0] == address.host
-        usual = plain if address.host == "github.com" else for_server + (plain if is_named else [])
+        # GH_TOKEN and GITHUB_TOKEN are for github.com, except in a job of another host's Actions.
+        plain = [name for name in usual if "ENTERPRISE" not in name]
+        if address.host == "github.com":
+            usual = plain
+        elif env.get("GITHUB_SERVER_URL") != f"https://{address.host}":
+            usual = [name for name in usual if name not in plain]
     for variable in (OWN_VARIABLE, *usual):
         if token := env.get(variable, "").strip():
             if not re.fullmatch("[!-~]+", token):

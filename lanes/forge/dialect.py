@@ -3,7 +3,7 @@
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 from urllib.parse import quote
 
@@ -12,7 +12,17 @@ from lanes.forge.protocol import CiCheck, Comment, ForgeError, Issue, PullReques
 from lanes.forge.replies import CommentReply, IssueReply, Permission, PullReply
 
 PERMISSION_SECONDS = 300
+WRITING = ("write", "admin", "owner")
 _LOG_TIME = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
+
+
+def unless_refused(ask: Callable[[], T], otherwise: T) -> T:
+    try:
+        return ask()
+    except ForgeError as error:
+        if not error.is_refusal:
+            raise
+        return otherwise
 
 
 class Dialect(ABC):
@@ -36,18 +46,13 @@ class Dialect(ABC):
 
     def can_write(self, user: str) -> bool:
         if user not in self._writers or time.monotonic() - self._writers[user][1] > PERMISSION_SECONDS:
-            try:
-                allowed = bool(user) and self._ask_can_write(user)
-            except ForgeError as error:
-                if not error.is_refusal:
-                    raise
-                allowed = False
+            allowed = bool(user) and unless_refused(lambda: self._ask_can_write(user), False)
             self._writers[user] = allowed, time.monotonic()
         return self._writers[user][0]
 
     def _ask_can_write(self, user: str) -> bool:
         reply = self._client.get(f"/collaborators/{quote(user, safe='')}/permission", Permission)
-        return reply.permission in ("write", "admin", "owner")
+        return reply.permission in WRITING
 
     def pull_request(self, number: int) -> PullRequest:
         return self._pull(self._client.get(f"/pulls/{number}", PullReply))
@@ -80,12 +85,11 @@ class Dialect(ABC):
         self._client.write("POST", f"/issues/{number}/comments", body=body)
 
     def ci_log(self, check: CiCheck) -> str:
-        try:
-            return _LOG_TIME.sub("", self._client.log(f"/actions/jobs/{check.job}/logs")) if check.job else ""
-        except ForgeError as error:
-            if not error.is_refusal:
-                raise
+        if check.job is None:
             return ""
+        return _LOG_TIME.sub(
+            "", unless_refused(lambda: self._client.log(f"/actions/jobs/{check.job}/logs"), "")
+        )
 
     def issues(self, label: str) -> list[Issue]:
         # A comma would part two labels, and Gitea ignores a label that it does not know.

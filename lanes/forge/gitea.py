@@ -1,13 +1,16 @@
 """Gitea and Forgejo."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import takewhile
 from typing import ClassVar
+from urllib.parse import quote
 
 from msgspec import Struct
 
 from lanes.forge.client import Client, Manner, T
-from lanes.forge.dialect import Dialect
+from lanes.forge.dialect import WRITING, Dialect, unless_refused
 from lanes.forge.protocol import CiCheck, CiState, Comment, ForgeError, PullRequest, Review
 from lanes.forge.replies import CommentReply, PullReply, ReviewReply, User
 
@@ -30,6 +33,11 @@ class _Status(Struct):
         if self.description == "Has been cancelled":  # Actions reports that as a failure.
             return CiState.CANCELLED
         return _STATES.get(self.status, CiState.CANCELLED)
+
+
+class _Team(Struct):
+    id: int
+    units_map: dict[str, str] | None = None
 
 
 class _RunOrJob(Struct):
@@ -58,13 +66,23 @@ class Gitea(Dialect):
         )
 
     def _ask_can_write(self, user: str) -> bool:
+        # Only an administrator may ask this about others, and the answer leaves out some teams' rights.
+        if unless_refused(partial(super()._ask_can_write, user), False):
+            return True
+        # Those who can be assigned are the writers, and also the members of teams that can only read.
+        if all(each.login.lower() != user.lower() for each in self._client.get("/assignees", list[User])):
+            return False
         try:
-            return super()._ask_can_write(user)
+            teams = self._client.get("/teams", list[_Team])
         except ForgeError as error:
-            if error.status != 403 or not error.is_refusal:
+            if error.status != 405:  # A person's repository has no teams.
                 raise
-        # Only an administrator may ask about others. Anyone may ask who can be assigned.
-        return any(each.login.lower() == user.lower() for each in self._client.get("/assignees", list[User]))
+            return True
+        writing = [team for team in teams if (team.units_map or {}).get("repo.code") in WRITING]
+        paths = (f"~/teams/{team.id}/members/{quote(user, safe='')}" for team in writing)
+        return writing == teams or any(
+            unless_refused(partial(self._client.get, path, User), None) for path in paths
+        )
 
     def pull_requests_from(self, branch: str) -> list[PullRequest]:
         # Gitea cannot list by branch. Its list has the newest first, so only the first call reads all of it.
@@ -99,33 +117,33 @@ class Gitea(Dialect):
         # The usual order is by the second, in which pages can overlap.
         statuses = self._all(f"/commits/{commit}/statuses", list[_Status], sort="highestindex")
         newest = {each.context: each for each in sorted(statuses, key=lambda each: each.id)}.values()
-        has_log = any(each.state is CiState.FAILED and "/actions/runs/" in each.target_url for each in newest)
-        jobs = self._jobs(commit) if has_log else {}
+        pages = {_job_page(each.target_url) for each in newest if each.state is CiState.FAILED} - {""}
+        jobs = self._jobs(commit, pages) if pages else {}
+        origin = "/".join(self._client.address.api.split("/")[:3])
         return [
             CiCheck(
                 name=each.context,
                 state=each.state,
                 summary=each.description,
-                url=each.target_url,
+                url=origin + each.target_url if each.target_url.startswith("/") else each.target_url,
                 job=jobs.get(_job_page(each.target_url)),
             )
             for each in newest
         ]
 
-    def _jobs(self, commit: str) -> dict[str, int]:
-        """The IDs of the commit's Actions jobs, by their pages."""
-        try:
-            return {
-                _job_page(job.html_url): job.id
-                for run in self._all("/actions/runs", list[_RunOrJob], "workflow_runs", head_sha=commit)
-                for job in self._all(f"/actions/runs/{run.id}/jobs", list[_RunOrJob], "jobs")
-                if job.html_url
-            }
-        except ForgeError as error:
-            if not error.is_refusal:  # An older server has no such API.
-                raise
-            return {}
+    def _jobs(self, commit: str, pages: set[str]) -> dict[str, int]:
+        """The IDs of the commit's Actions jobs, by their pages. An older server has no such API."""
+
+        def listed(path: str, key: str, **query: str) -> list[_RunOrJob]:
+            return unless_refused(lambda: list(self._all(path, list[_RunOrJob], key, **query)), [])
+
+        # Only an owner may list runs. Others have the number in a page's address, which may be the run's ID.
+        runs = {str(run.id) for run in listed("/actions/runs", "workflow_runs", head_sha=commit)}
+        runs = runs or {page.partition("/")[0] for page in pages}
+        jobs = (job for run in runs for job in listed(f"/actions/runs/{run}/jobs", "jobs"))
+        return {page: job.id for job in jobs if (page := _job_page(job.html_url)) in pages}
 
 
 def _job_page(url: str) -> str:
-    return url.rpartition("/actions/runs/")[2]
+    found = re.search(r"/actions/runs/([0-9]+/jobs/[0-9]+)$", url)
+    return found[1] if found else ""

@@ -33,7 +33,7 @@ class Hosted:
 
     def _add_origin(self, project, user):
         helper = f"!f() {{ echo username={user}; echo password={self.tokens[user]}; }}; f"
-        project.git("config", "--global", f"credential.{self.url}.helper", helper)
+        project.git("config", "--global", "credential.helper", helper)
         project.git("remote", "add", "origin", self.remote)
 
     def attach(self, project):

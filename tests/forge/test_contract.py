@@ -10,8 +10,8 @@ from tests.forge.hosted import eventually
 pytestmark = pytest.mark.forges
 
 
-@pytest.fixture(params=["gitea"])
-def host(request, project):
+@pytest.fixture(params=["gitea", "github"])
+def host(request, project, no_pauses):
     hosted = request.getfixturevalue(request.param)
     hosted.attach(project)
     return hosted
