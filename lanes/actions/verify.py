@@ -10,6 +10,7 @@ from lanes.board import backup, restoring
 from lanes.board.access import refuse_in_lane
 from lanes.board.sources import Source
 from lanes.board.store import Board, Landing
+from lanes.landing import proposals
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
@@ -27,12 +28,14 @@ NOTES = {
     "flakes-1": list[Flake],
     "follow-ups": dict[str, str],
     "landing": Landing,
+    "merged": list[str],
     "reverts": list[str],
     "source": Source,
     "task-set": list[str],
     "terms": Settings,
     branch.NOTE: branch.Seen,
     lost.NOTE: lost.Kept,
+    proposals.NOTE: dict[str, proposals.Proposal],
 }
 _MOST_LISTED = 20
 
@@ -106,7 +109,11 @@ def _targets(board: Board) -> list[str | None]:
     with suppress(LanesError):
         names += (status.target for status in filter(None, [read_status(board.layout)]))
     tasks = board.tasks(long_answers=False)
-    names += (task.branch for task in tasks if task.branch and task.done_how is not DoneHow.BRANCHED)
+    names += (
+        task.branch
+        for task in tasks
+        if task.branch and task.done_how not in (DoneHow.BRANCHED, DoneHow.MERGED)
+    )
     with suppress(LanesError):  # A mistake in the settings must not keep a person from the board.
         names.append(load_settings(board.layout, {}, os.environ).target)
     return names

@@ -13,7 +13,9 @@ from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
 
-_NO_RESULT = dict.fromkeys(("response", "commit", "session_id", "done_how", "checked", "branch"))
+_NO_RESULT = dict.fromkeys(
+    ("response", "commit", "session_id", "done_how", "checked", "branch", "pull_request")
+)
 
 
 def create(board: Board, task: Task) -> Task:
@@ -97,9 +99,12 @@ def revise(board: Board, old: Task, new: Task) -> Task:
             new, progress = _change_status(old, new, progress)
         if progress.assignment and request_changed:
             progress = replace(progress, assignment=replace(progress.assignment, outdated=True))
-        if progress.work and request_changed:
+        is_asked_again = progress.stage is Stage.REVIEW and (
+            new.status is Status.TODO or new.note != old.note
+        )
+        if progress.work and (request_changed or is_asked_again):
             progress = replace(progress, stage=Stage.AGENT, rejected=False)
-        elif gates_changed and progress.stage is Stage.LANDING:
+        elif gates_changed and progress.stage in (Stage.LANDING, Stage.REVIEW):
             progress = replace(progress, stage=Stage.GATES)
         board.put(new)
         board.set_progress(new.id, progress)
@@ -137,7 +142,10 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
     if old.status in (Status.DONE, Status.CANCELLED):
         return replace(new, **_NO_RESULT), Progress(assignment=progress.assignment)
     if old.status is Status.PARKED:
-        return new, Progress(failure=progress.failure, broke=progress.broke, assignment=progress.assignment)
+        again = Progress(failure=progress.failure, broke=progress.broke, assignment=progress.assignment)
+        if progress.work and (progress.work.merges or old.pull_request):  # It holds other people's work too.
+            again = replace(again, work=progress.work, feedback=progress.feedback)
+        return new, again
     return new, progress
 
 

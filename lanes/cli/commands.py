@@ -36,6 +36,7 @@ COMMANDS = {
     "diff": ("sessions", "Show what a task changed."),
     "continue": ("continuation", "Resume an agent's conversation on a task."),
     "revert": ("revert", "Land the inverse of a task."),
+    "sync": ("sync", "Bring the board up to date with the base and the forge."),
     "bench": ("bench", "Measure throughput."),
     "loop": ("loop", "Repeat a list of shell steps."),
     "clean": ("clean", "Remove lanes, old runs and the refs of landed work."),

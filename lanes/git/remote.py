@@ -127,14 +127,20 @@ class Remote:
         pairs = (line.partition("\t") for line in output.splitlines())
         tips = {asked[ref]: commit for commit, _, ref in pairs if ref in asked}
         if moved := [RemoteBranch(self.name, name) for name in tips if self.last_seen(name) != tips[name]]:
-            for each in moved:
-                remove_if_still(ref_lock(self._git_dir, each.ref))  # A git that was killed leaves this.
-            refspecs = (f"+refs/heads/{each.branch}:{each.ref}" for each in moved)
-            exit, _ = self._run(self._git, "fetch", *_FETCH, "--refmap=", "--", self.name, *refspecs)
-            if not exit.ok:
-                raise RemoteError(self._failure("fetch from", exit))
+            self._fetch(*(f"+refs/heads/{each.branch}:{each.ref}" for each in moved))
             tips |= {each.branch: self._git("rev-parse", each.ref) for each in moved}
         return tips
+
+    def fetch_ref(self, theirs: str, ours: str) -> str:
+        self._fetch(f"+{theirs}:{ours}")
+        return self._git("rev-parse", ours)
+
+    def _fetch(self, *refspecs: str) -> None:
+        for refspec in refspecs:
+            remove_if_still(ref_lock(self._git_dir, refspec.partition(":")[2]))  # A killed git leaves this.
+        exit, _ = self._run(self._git, "fetch", *_FETCH, "--refmap=", "--", self.name, *refspecs)
+        if not exit.ok:
+            raise RemoteError(self._failure("fetch from", exit))
 
     def push(self, commit: str, branch: str) -> None:
         """After a RemoteError that is neither of its two kinds, the push may still have happened."""

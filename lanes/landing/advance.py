@@ -66,7 +66,7 @@ class Advancer:
             if "No space left" in said:
                 raise GitError(["merge"], said)
             if paths := self._named_paths(land, said):
-                return LandingBlocked(f"your uncommitted {listed(paths)} in {checkout} is in the way", paths)
+                return _in_the_way(paths, checkout)
             if "not concluded" in said or "unmerged files" in said:
                 return LandingBlocked(f"a merge is half done in {checkout}")
             if pause is None or (said and ".lock" not in said and self._locate() == (tip, checkout)):
@@ -75,6 +75,17 @@ class Advancer:
                 return LandingBlocked(f"git cannot advance {self._target}: {cause}{hint}")
             time.sleep(pause)
         return Landed(time.monotonic() - started)
+
+    def foresee(self, land: Land) -> TargetMoved | LandingBlocked | None:
+        """What would keep this from landing just now."""
+        tip, checkout = self._locate()
+        if tip not in (land.old, land.new):
+            return TargetMoved(tip)
+        if obstacle := self._obstacle(checkout):
+            return LandingBlocked(obstacle)
+        if checkout and (paths := tuple(sorted(uncommitted(checkout, self._paths(land))))):
+            return _in_the_way(paths, checkout)
+        return None
 
     def in_the_way(self, paths: tuple[str, ...]) -> set[str]:
         checkout = self._locate()[1]
@@ -176,8 +187,15 @@ class Advancer:
         if "would be" not in said and "would lose" not in said:
             return ()
         named = [line.strip().strip('"') for line in said.splitlines() if line.startswith("\t")]
+        return overlapping(self._paths(land), named)
+
+    def _paths(self, land: Land) -> tuple[str, ...]:
         changes = self._objects.changes(self._objects.tree_of(land.old), self._objects.tree_of(land.new))
-        return overlapping(tuple(change.path for change in changes), named)
+        return tuple(change.path for change in changes)
+
+
+def _in_the_way(paths: tuple[str, ...], checkout: Path | None) -> LandingBlocked:
+    return LandingBlocked(f"your uncommitted {listed(paths)} in {checkout} is in the way", paths)
 
 
 def _note(lock: LockFile, *starts: float) -> None:

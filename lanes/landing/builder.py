@@ -38,12 +38,19 @@ class Builder:
             if isinstance(merged, Failure):
                 results.append(merged)
                 continue
-            results.append(onto := self.commit(merged.tree, (onto,), work.message, to_land=True))
+            parents = (onto, work.merges) if work.merges else (onto,)
+            results.append(onto := self.commit(merged.tree, parents, work.message, to_land=True))
             if merged.kept_both:
                 kept_both[onto] = merged.kept_both
         if onto != build.onto:
             self._queue_ref.keep(onto, build.onto)
         return Built(build.id, tuple(results), kept_both)
+
+    def merge_in(self, work: Work, onto: str) -> Merged | Failure:
+        return self._merge(work, onto, has_own_checks=False)
+
+    def keep(self, commit: str, parent: str) -> None:
+        self._queue_ref.keep(commit, parent)
 
     def forget_commits(self) -> None:
         self.base_with.cache_clear()

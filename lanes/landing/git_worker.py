@@ -4,11 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from lanes.git.command import GitError, GitTimeout
+from lanes.landing.advance import Advancer
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import Lander
+from lanes.landing.upstream import UpstreamMerger
 from lanes.model.errors import LanesError
-from lanes.schedule.messages import Build, Inspect, Inspected, Land, Message
+from lanes.schedule.messages import Build, Inspect, Inspected, Land, MergeUpstream, Message
 
+GitCommand = Build | Land | Inspect | MergeUpstream
 _TRIES = 3
 
 
@@ -20,8 +23,15 @@ class CommandFailed(LanesError):
 
 class GitWorker:
     def __init__(
-        self, builder: Builder, lander: Lander, deliver: Callable[[Message | Exception], None]
+        self,
+        builder: Builder,
+        lander: Lander,
+        advancer: Advancer,
+        merger: UpstreamMerger,
+        deliver: Callable[[Message | Exception], None],
     ) -> None:
+        self._advancer = advancer
+        self._merger = merger
         self._builder = builder
         self._lander = lander
         self._deliver = deliver
@@ -29,14 +39,14 @@ class GitWorker:
         self._building = ThreadPoolExecutor(1, "build")
         self._landing = ThreadPoolExecutor(1, "land")
 
-    def submit(self, command: Build | Land | Inspect) -> None:
+    def submit(self, command: GitCommand) -> None:
         (self._building if isinstance(command, Build) else self._landing).submit(self._carry_out, command)
 
     def close(self) -> None:
         self._building.shutdown(cancel_futures=True)
         self._landing.shutdown(cancel_futures=True)
 
-    def _carry_out(self, command: Build | Land | Inspect) -> None:
+    def _carry_out(self, command: GitCommand) -> None:
         try:
             # A git may be killed, or `git gc` may take an object that a merge has just written.
             for _ in range(_TRIES):
@@ -46,15 +56,17 @@ class GitWorker:
                     raise
                 except GitError as error:
                     failed = error
-            self._deliver(failed if isinstance(command, Inspect) else CommandFailed(command, failed))
+            self._deliver(CommandFailed(command, failed) if isinstance(command, Build | Land) else failed)
         except Exception as error:
             self._deliver(error)
 
-    def _answer(self, command: Build | Land | Inspect) -> Message:
+    def _answer(self, command: GitCommand) -> Message:
         match command:
             case Build():
                 return self._builder.build(command)
             case Land():
-                return self._lander.land(command)
+                return (self._lander if command.works else self._advancer).land(command)
+            case MergeUpstream():
+                return self._merger.merge(command)
             case Inspect(paths=paths):
                 return Inspected(frozenset(paths) - self._lander.in_the_way(paths))

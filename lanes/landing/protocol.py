@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Protocol
 
-from lanes.landing.builder import Builder
-from lanes.model.layout import Layout
 from lanes.model.tasks import Task
 from lanes.schedule.messages import Land, Landed, LandingBlocked, Published, TargetMoved
 
@@ -15,8 +13,6 @@ class Lander(Protocol):
     # If true, work is checked as merged with the target, and reaches `land` in batches from the merge queue.
     # If false, each task is checked as it stands and reaches `land` alone, and the answer is Published.
     merges: ClassVar[bool]
-
-    def __init__(self, layout: Layout, builder: Builder, target: str) -> None: ...
 
     def require_usable(self) -> None:
         """Raises LanesError if nothing could land this way, before any agent is paid."""

@@ -61,7 +61,7 @@ class AttemptFinisher:
             failure = _agent_failure(report, self._workspace.shown(f"{job.attempt_id}.log"))
         elif job.task.kind is not Kind.CHANGE:
             failure = _response_failure(job, work.response)
-        elif not (work.paths or snapshot.refused or work.ignored):
+        elif not (work.paths or snapshot.refused or work.ignored or work.merges):
             if not report and job.progress.work and job.progress.work.paths:
                 work = job.progress.work  # Another task has landed the very same change.
             else:
@@ -154,6 +154,7 @@ class AttemptFinisher:
             accounts=accounts,
             session_id=session_id,
             ignored=tuple(snapshot.ignored),
+            merges=earlier.merges if earlier else None,
         )
 
     def _gate(

@@ -27,6 +27,13 @@ _FOR_A_CHANGE = """\
 _FOR_A_RESPONSE = """\
 - Your final message is the result. Change no file: changes are thrown away.
 """
+_FEEDBACK = """\
+## Feedback on this task's pull request
+
+The pull request's changes are in your files (`git diff HEAD`). Do what the reviews below ask, and mend what
+CI found. If something needs no change, say why. Your final message is posted as the reply.
+
+"""
 _IGNORED = """\
 ## Files that git ignores
 
@@ -94,6 +101,8 @@ def _state_of_the_work(job: AttemptJob, conflict: str, kept_both: tuple[str, ...
             f"## Merged for you\n\nThis task and newer work both added lines to {listed(kept_both, 50)}. "
             "Both were kept, one after the other. See that they fit together."
         )
+    if progress.feedback:
+        yield _FEEDBACK + progress.feedback
     if progress.failure and (progress.failure.gate is not Gate.CONFLICT or progress.failure.kept_both):
         yield _failure(progress.failure, saved=bool(saved))
     if progress.work and progress.work.ignored:

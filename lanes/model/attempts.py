@@ -11,6 +11,7 @@ from lanes.model.text import listed
 ATTEMPT_REFS = "refs/lanes/attempts/"
 HEAD_REFS = "refs/lanes/heads/"  # the commits that an agent made itself
 RECEIVED_REFS = "refs/lanes/received/"  # on a cluster's node, which has no branches
+PULL_REFS = "refs/lanes/pulls/"  # by the name of a pull request's branch: its newest commit
 START_REFS = "refs/lanes/starts/"  # by lane: saved work on a newer base, for as long as an attempt is on it
 
 
@@ -26,6 +27,7 @@ class Purpose(StrEnum):
 class Outcome(StrEnum):
     LANDED = "landed"
     BRANCHED = "branched"
+    PROPOSED = "proposed"  # as a pull request
     ANSWERED = "answered"
     HELD = "held"
     SAVED = "saved"  # finished, and waiting for its gates or its landing
@@ -171,6 +173,7 @@ class Work(Struct, frozen=True, kw_only=True):
     session_id: str | None = None
     ignored: tuple[str, ...] = ()  # new source that an ignore rule hides, which is kept beside the lanes
     kept_both: tuple[str, ...] = ()  # files in which a move to `base` kept both sides, unseen by its agent
+    merges: str | None = None  # a commit of the remote's, which is the second parent of the one that lands
 
 
 class Stage(StrEnum):
@@ -179,6 +182,7 @@ class Stage(StrEnum):
     AGENT = "agent"
     GATES = "gates"
     LANDING = "landing"
+    REVIEW = "review"  # of its pull request
 
 
 class Assignment(Struct, frozen=True):
@@ -214,6 +218,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tried: tuple[str, ...] = ()  # agents, the latest last
     lane: int | None = None  # where it last ran
     session: Session | None = None
+    feedback: str = ""  # from its pull request, for each pass until the answer has gone out
     left_target: bool = False  # It was done, and is parked because the target no longer has its work.
     # Boards store these two under other names.
     assignment: Assignment | None = field(default=None, name="flight")

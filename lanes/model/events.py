@@ -90,6 +90,7 @@ class TaskChanged(_Event, frozen=True, kw_only=True, tag="task_changed"):
     reason: str | None = None
     commit: str | None = None
     done_how: DoneHow | None = None
+    pull_request: str | None = None  # only in the event that tells that it was opened
 
 
 class AttemptStarted(_Event, frozen=True, kw_only=True, tag="attempt_started"):
@@ -187,6 +188,7 @@ class RunFinished(_Event, frozen=True, kw_only=True, tag="run_finished"):
     detail: str = ""
     needs_person: dict[str, str] = {}  # task ID: why
     parked_earlier: tuple[str, ...] = ()
+    in_review: dict[str, str] = {}  # task ID: its pull request, or what that waits for
 
 
 Event = (

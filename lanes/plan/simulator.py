@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.landing.catalog import LANDERS
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Gate, Progress, Verdict, Work
 from lanes.model.events import RunFinished
@@ -55,7 +54,7 @@ class Simulator:
         self.now = 0.0
         self.settings = settings
         self.lanes = lanes
-        self.merges = LANDERS[settings.land].merges
+        self.merges = settings.land == "target"
         self.tip = ROOT
         self.parents: dict[str, tuple[str, Work]] = {}  # of each commit, with what it adds
         self._entries = [(task, replace(progress, assignment=None)) for task, progress in entries]

@@ -6,8 +6,11 @@ from functools import partial
 
 from lanes.board.store import Board
 from lanes.executors.protocol import Executor
+from lanes.landing.advance import Advancer
 from lanes.landing.git_worker import GitWorker
+from lanes.landing.upstream import UpstreamMerger
 from lanes.lane.site import lack_of_space
+from lanes.model.events import Notice
 from lanes.process.deadline import Deadline
 from lanes.process.garbage import without_garbage_collection
 from lanes.run.driver.attempt_log import AttemptLog
@@ -23,6 +26,7 @@ from lanes.run.outside.commits import OutsideCommits
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.startup.folders import folders_to_watch
 from lanes.run.startup.startup import Prepared, Startup
+from lanes.run.team.sync import Syncer
 from lanes.schedule.scheduler import Scheduler
 
 
@@ -37,8 +41,15 @@ def build_driver(
     terminal: str | None,
     time_left: Deadline | None,
 ) -> Driver:
-    """The caller closes the driver's `git_worker`."""
+    """The caller closes it."""
     settings, objects, config = startup.settings, startup.builder.objects, prepared.config
+    layout, team = startup.layout, startup.team
+
+    def tell(text: str) -> None:
+        inbox.put(Notice(at=time.time(), level="info", text=text))
+
+    advancer = Advancer(layout, objects, startup.target)
+    merger = UpstreamMerger(startup.git, startup.builder, startup.target, team.route, list)
     return Driver(
         board=board,
         target=startup.target,
@@ -47,7 +58,8 @@ def build_driver(
         objects=objects,
         builder=startup.builder,
         lander=startup.lander,
-        git_worker=GitWorker(startup.builder, startup.lander, inbox.put),
+        git_worker=GitWorker(startup.builder, startup.lander, advancer, merger, inbox.put),
+        syncer=Syncer(team, startup.builder, tell) if team.route.has_remote else None,
         inbox=inbox,
         publisher=publisher,
         board_feed=prepared.board_feed,
@@ -78,6 +90,7 @@ def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Sched
         now=time.time(),
         merges=startup.lander.merges,
         judges_for=startup.agent_set.judges_for,
+        route=startup.team.route,
     )
     for pool in prepared.pools:
         scheduler.add_agent(pool)

@@ -102,7 +102,7 @@ class _Run:
         except (LanesError, OSError) as error:
             self._publisher.discard()
             finished = self._as_interruption(error) or _failed(error)
-        driver.git_worker.close()
+        driver.close()
         self._executor.close()
         clear_deletion_lock(self._startup.layout.git_dir)  # Any git may have been killed holding it.
         finished = self._name_outside_changes(driver, prepared.config, finished)
@@ -115,6 +115,7 @@ class _Run:
         self._hooks.pre_run(self._inbox.cancel)
         with suppress(OSError):  # The requirements say what is wrong with the disk.
             self._checkout = CheckoutWatch(startup.layout)
+        startup.team.reach(self._inbox.cancel)
         require(startup.late_requirements())
         save_flags(board, self._folder.name, overrides(startup.settings, self._standing), startup.target)
         prepared = startup.prepare(board, self._folder, create_target=True)
@@ -139,7 +140,7 @@ class _Run:
             terminal=self._terminal,
             time_left=self._time_left,
         )
-        self._stack.callback(driver.git_worker.close)
+        self._stack.callback(driver.close)
         self._executor.start(prepared.config, prepared.tip)
         self._executor.resize(startup.lanes)
         if startup.selection.write_back:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from lanes.model.attempts import Progress
+from lanes.model.attempts import Progress, Stage
 from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.state import Cleared, Idle, Landing, Queued, State
@@ -18,7 +18,7 @@ class Node:
     task: Task
     progress: Progress
     age: int  # its place on the board
-    unmet: set[str] = field(default_factory=set)  # blockers that are not done
+    unmet: set[str] = field(default_factory=set)  # the blockers that it cannot yet build on
     priority: int = 2  # the highest among it and all that wait for it
     chain: float = 0.0  # seconds, from its start to the end of its last dependent
     state: State = _IDLE
@@ -32,12 +32,18 @@ class Node:
         return self.task.status in OPEN
 
     @property
+    def is_in_review(self) -> bool:
+        return self.progress.stage is Stage.REVIEW and self.is_open
+
+    @property
     def rank(self) -> tuple[int, float, int]:
         return self.priority, -self.chain, self.age
 
 
 class Graph:
-    def __init__(self, estimates: Estimates) -> None:
+    def __init__(self, estimates: Estimates, *, stacks: bool = False) -> None:
+        """If it `stacks`, a task may build on a blocker whose pull request is not merged yet."""
+        self._stacks = stacks
         self.nodes: dict[str, Node] = {}
         self.seconds_left = 0.0  # of agents' work, for the tasks that are open
         self._estimates = estimates
@@ -65,6 +71,8 @@ class Graph:
         """Whether the task needs nothing but a lane, an agent and its claims."""
         if not isinstance(node.state, Idle) or node.progress.assignment or not node.is_open:
             return False
+        if node.progress.stage is Stage.REVIEW:
+            return False
         if not node.unmet:
             return True
         return node.task.kind is Kind.CHANGE and node.state.may_speculate and self.can_build_on_blockers(node)
@@ -85,6 +93,43 @@ class Graph:
         for dependent in self.dependents(done):
             dependent.unmet.discard(done.id)
 
+    def _stackable(self) -> set[str]:
+        """The tasks in review whose own blockers are all done, or are such tasks too."""
+        in_review = [node for node in self.nodes.values() if node.is_in_review] if self._stacks else []
+        lacking = {node.id: self._undone_blockers(node) for node in in_review}
+        waiting = defaultdict(list)
+        for task_id, blockers in lacking.items():
+            for blocker in blockers:
+                waiting[blocker].append(task_id)
+        found = [task_id for task_id, blockers in lacking.items() if not blockers]
+        for blocker in found:
+            for task_id in waiting[blocker]:
+                lacking[task_id].remove(blocker)
+                found += [] if lacking[task_id] else [task_id]
+        return set(found)
+
+    def _undone_blockers(self, node: Node) -> set[str]:
+        nodes = self.nodes
+        return {
+            blocker
+            for blocker in node.task.blocked_by
+            if blocker not in nodes or nodes[blocker].task.status is not Status.DONE
+        }
+
+    def _unmet(self, node: Node, stackable: set[str]) -> set[str]:
+        undone = self._undone_blockers(node)
+        return undone - stackable if stackable and node.task.kind is not Kind.CONTAINER else undone
+
+    def awaiting_review(self) -> set[str]:
+        """The tasks that are in review, and all that wait for one."""
+        unseen = [node for node in self.nodes.values() if node.is_in_review]
+        found = {node.id for node in unseen}
+        while unseen:
+            new = [node for node in self.dependents(unseen.pop()) if node.id not in found]
+            found.update(node.id for node in new)
+            unseen += new
+        return found
+
     def relink(self) -> None:
         """Derives the edges and the ranks afresh, in linear time.
 
@@ -92,14 +137,10 @@ class Graph:
         of its dependents are: it takes the highest of their priorities, and adds its own expected time to
         the longest of their chains. So the critical path starts first.
         """
-        nodes, dependents = self.nodes, defaultdict(list)
+        nodes, dependents, stackable = self.nodes, defaultdict(list), self._stackable()
         unfinished = [node for node in nodes.values() if node.task.status is not Status.DONE]
         for node in unfinished:
-            node.unmet = {
-                blocker
-                for blocker in node.task.blocked_by
-                if blocker not in nodes or nodes[blocker].task.status is not Status.DONE
-            }
+            node.unmet = self._unmet(node, stackable)
             node.priority, node.chain = node.task.priority, 0.0
             if node.is_open:
                 for blocker in node.unmet:
@@ -136,10 +177,10 @@ class Graph:
         return found
 
     def validate(self) -> None:
-        done = {node.id for node in self.having(Status.DONE)}
+        stackable = self._stackable()
         for node in self.nodes.values():
             if node.is_open:
-                assert node.unmet == set(node.task.blocked_by) - done, node
+                assert node.unmet == self._unmet(node, stackable), node
                 assert all(node in self._dependents[blocker] for blocker in node.unmet), node
 
     def _dead_ends(self) -> list[str]:

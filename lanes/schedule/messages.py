@@ -47,6 +47,8 @@ class Built(Struct, frozen=True):
 
 class Landed(Struct, frozen=True):
     seconds: float = 0.0
+    rest: float = 0.0  # the least seconds until the next landing, while all lanes are busy
+    pushed: str | None = None  # the commit, if the remote has it too
 
 
 class TargetMoved(Struct, frozen=True):
@@ -58,6 +60,7 @@ class TargetMoved(Struct, frozen=True):
 class LandingBlocked(Struct, frozen=True):
     reason: str
     paths: tuple[str, ...] = ()  # none if nothing at all can land
+    remote_moved: bool = False
 
 
 class Inspected(Struct, frozen=True):
@@ -74,9 +77,28 @@ class Published(Struct, frozen=True, kw_only=True):
     """One task's work has left by a way that does not move the target."""
 
     task_id: str
-    how: DoneHow
+    how: DoneHow | None  # None if the task is not done before its pull request is merged
     branch: str
     commit: str
+
+
+class Synced(Struct, frozen=True, kw_only=True):
+    """What became of pull requests is on the board by now."""
+
+    heads: dict[str, str] = {}  # of the remote's branches that the target has to take in, by name
+    trouble: str | None = None
+    is_unsent: bool = False  # The push, or a pull request, did not go out.
+    is_refused: bool = False  # Trying that again is of no use.
+    retry_at: float = 0.0
+    poll_again: bool = False
+    publication_is_open: bool = False
+
+
+class UpstreamMerged(Struct, frozen=True, kw_only=True):
+    commit: str | None  # None if they conflict, or share no history
+    work: Work | None = None  # the remote's changes, unless one side holds the other
+    may_land: bool = True  # False if the branch has commits which that one lacks
+    landed: dict[str, str] = {}  # by attempt ID: this run's own work, which the remote turns out to have
 
 
 class Stop(Struct, frozen=True):
@@ -105,6 +127,8 @@ Message = (
     | Inspected
     | ObjectsLost
     | Published
+    | Synced
+    | UpstreamMerged
     | Stop
     | Adjust
 )
@@ -170,7 +194,10 @@ class Build(Struct, frozen=True):
 
 
 class Land(Struct, frozen=True):
-    """Hands the commits after `old`, up to `new`, to the run's way to land."""
+    """Hands the commits after `old`, up to `new`, to the run's way to land.
+
+    With no works, it only moves the target to what others have pushed, whatever that way is.
+    """
 
     old: str
     new: str
@@ -185,6 +212,20 @@ class Inspect(Struct, frozen=True):
     """Asks whether these paths are still in the way of a landing."""
 
     paths: tuple[str, ...]
+
+
+class Sync(Struct, frozen=True, kw_only=True):
+    """Sends the pull requests that wait, after a look at the remote and the forge if it is to `poll`."""
+
+    poll: bool
+    push: str | None = None  # a green commit of the target
+
+
+class MergeUpstream(Struct, frozen=True):
+    name: str
+    head: str
+    onto: str
+    branch_tip: str
 
 
 class RecordCheck(Struct, frozen=True):
@@ -211,6 +252,8 @@ Command = (
     | Build
     | Land
     | Inspect
+    | Sync
+    | MergeUpstream
     | RecordCheck
     | Conclude
     | Event

@@ -9,8 +9,10 @@ from lanes.schedule.state import AwaitingJudge, Deferred, Held
 from lanes.schedule.stops import Stops
 
 
-def outcome(graph: Graph, set_aside: list[Node], pools: Pools, stops: Stops, now: float) -> RunFinished:
-    """`set_aside` has the tasks that this run parked or held."""
+def outcome(
+    graph: Graph, set_aside: list[Node], pools: Pools, stops: Stops, now: float, unsent: str | None
+) -> RunFinished:
+    """`set_aside` has the tasks that this run parked or held. `unsent` is why the remote lacks some work."""
     needs_person = {
         node.id: node.task.reason or node.task.status.value
         for node in set_aside
@@ -21,9 +23,14 @@ def outcome(graph: Graph, set_aside: list[Node], pools: Pools, stops: Stops, now
     needs_person |= {name: why for name, why in graph.stranded().items() if name not in needs_person}
     reason, detail = _cut_short(graph, pools, stops)
     if not reason:
-        left = (node for node in graph.nodes.values() if node.is_open and node.id not in needs_person)
+        known = needs_person.keys() | graph.awaiting_review()
+        left = (node for node in graph.nodes.values() if node.is_open and node.id not in known)
         needs_person |= {node.id: _obstacle(node, pools) for node in left}
         reason = StopReason.STUCK if needs_person else StopReason.DRAINED
+    if unsent:
+        reason = reason if reason.exit_code else StopReason.STUCK
+        detail = f"{detail}\nSome work has not gone out, since {unsent}. It is kept for the next run.".strip()
+    in_review = (node.task for node in graph.nodes.values() if node.is_in_review)
     return RunFinished(
         at=now,
         stop_reason=reason,
@@ -33,6 +40,7 @@ def outcome(graph: Graph, set_aside: list[Node], pools: Pools, stops: Stops, now
         parked_earlier=tuple(
             node.id for node in parked if not (node in in_this_run or node.progress.left_target)
         ),
+        in_review={task.id: task.pull_request or task.reason or "not yet sent" for task in in_review},
     )
 
 

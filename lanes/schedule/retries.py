@@ -23,7 +23,10 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
         return replace(again, purpose=Purpose.REPAIR, races=progress.races + 1)
     elif progress.repairs < settings.repairs and not _would_be_wasted(progress, failure):
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
-    if progress.resamples < settings.resamples:
+    # A merge, and an answer to a review, make no sense without the work that they start from.
+    if progress.resamples < settings.resamples and not (
+        progress.feedback or (progress.work and progress.work.merges)
+    ):
         return Progress(
             purpose=Purpose.RESAMPLE,
             repairs=settings.repairs,

@@ -8,6 +8,7 @@ from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Outcome, Progress, Stage
 from lanes.model.events import RunAdjusted, StopReason
 from lanes.model.jobs import AttemptResult, CancelJob, CheckResult, JudgeResult, Result
+from lanes.model.remotes import LOCAL, Route
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.schedule import messages, state
@@ -22,6 +23,8 @@ from lanes.schedule.graph import Graph, Node
 from lanes.schedule.limits import Limits
 from lanes.schedule.messages import CheckKind, Command, Message, Outbox, Recover, Stop
 from lanes.schedule.outcome import outcome
+from lanes.schedule.remote.syncs import Syncs
+from lanes.schedule.remote.upstream import Upstream
 from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
@@ -57,6 +60,7 @@ class Scheduler:
         now: float,
         merges: bool,
         judges_for: JudgesFor,
+        route: Route = LOCAL,
     ) -> None:
         """`token` makes the IDs of this run's jobs and attempts unique. `merges` is the Lander's."""
         self.wake_at: float | None = None  # when to step again, if no message comes before
@@ -66,7 +70,7 @@ class Scheduler:
         pools = self._pools = Pools(out, lanes, settings.calls_per_hour)
         workers = self._workers = Workers(out, lanes)
         checkers = self._checkers = Checkers(out, lanes, settings.check_jobs)
-        self._graph = Graph(estimates)
+        self._graph = Graph(estimates, stacks=route.proposes)
         states = self._states = StateMachine(self._graph, workers, pools)
         tasks = self._tasks = Tasks(out, settings, states, stops)
         branch = self._target = Target(out, settings, checkers, stops, target, tip)
@@ -81,6 +85,8 @@ class Scheduler:
         attempts = Attempts(out, states, tasks, workers, pools, stops, queue, presubmits, judges, branch)
         self._presubmits, self._judges, self._attempts = presubmits, judges, attempts
         self._limits = Limits(out, states, workers, checkers, stops, queue, obstacles, attempts, judges)
+        syncs = self._syncs = Syncs(out, settings, self._graph, stops, branch, route)
+        self._upstream = Upstream(out, settings, states, tasks, checkers, branch, queue, syncs, route)
         self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
@@ -99,7 +105,7 @@ class Scheduler:
     @property
     def expected_tip(self) -> str | None:
         """Where the target is unless somebody else has moved it; None while it is being moved."""
-        return None if self._states.any_in(state.Landing) else self._target.tip
+        return None if self._queue.is_moving else self._target.branch_tip
 
     def load(
         self, entries: Iterable[tuple[Task, Progress]], agents: Mapping[str, str], landed: Mapping[str, str]
@@ -111,23 +117,25 @@ class Scheduler:
         """
         nodes = [self._graph.add(task, progress) for task, progress in entries]
         self._graph.relink()
+        self._upstream.load(nodes)
         for node in nodes:
             work, assignment = node.progress.work, node.progress.assignment
             if node.id in landed:
                 if attempt := assignment or work:
                     self._tasks.open_attempt(node, attempt.attempt_id)
-                checked = bool(self._settings.check or node.task.checks)
-                self._tasks.finish(
-                    node, DoneHow.LANDED, commit=landed[node.id], branch=self._target.name, checked=checked
-                )
+                self._finish_unrecorded(node, landed[node.id])
             elif assignment:
                 self._attempts.adopt(node, assignment, agents.get(assignment.attempt_id))
-            elif work and node.progress.stage is not Stage.AGENT and node.is_open:
+            elif work and node.progress.stage in (Stage.GATES, Stage.LANDING) and node.is_open:
                 # The gates may have changed since it passed. If not, their verdicts are remembered.
                 self._tasks.open_attempt(node, work.attempt_id)
                 self._tasks.update(node, node.task, replace(node.progress, stage=Stage.GATES))
             self._states.reserve_conflicted_files(node)
         self._states.ready.offer_all()
+
+    def _finish_unrecorded(self, node: Node, commit: str) -> None:
+        checked = bool(self._settings.check or node.task.checks)
+        self._tasks.finish(node, DoneHow.LANDED, commit=commit, branch=self._target.name, checked=checked)
 
     def step(self, now: float, inbox: Iterable[Message] = ()) -> list[Command]:
         """The last command of a run is RunFinished."""
@@ -144,9 +152,16 @@ class Scheduler:
             self._is_idle() and not (self._stops.cap or self._stops.stale) and self._blame.fail_one_deferred()
         ):
             self._decide()
+        if not self._stops.halted:
+            sync_at = self._syncs.step(has_tasks=not self._tasks_are_idle())
+            self.wake_at = min(filter(None, (self.wake_at, sync_at)), default=None)
         self._announce()
-        if self._is_idle():
-            finished = outcome(self._graph, self._tasks.set_aside, self._pools, self._stops, now)
+        if self._is_idle() and (
+            self._stops.halted or not (self._syncs.is_active or self._upstream.is_active)
+        ):
+            finished = outcome(
+                self._graph, self._tasks.set_aside, self._pools, self._stops, now, self._syncs.unsent
+            )
             self._tasks.end_run()
             self._out.send(finished)
         return self._out.take()
@@ -178,11 +193,16 @@ class Scheduler:
             case messages.Built():
                 self._queue.built(message)
             case messages.Landed():
-                self._queue.landed(message.seconds)
+                if self._states.any_in(state.Landing):
+                    self._upstream.note_landing()
+                    self._syncs.note_landing(message.pushed)
+                self._queue.landed(message)
             case messages.TargetMoved():
                 self._queue.target_moved()
-                self._target.moved(message.tip)
+                self._upstream.target_moved(message.tip)
             case messages.LandingBlocked():
+                if message.remote_moved:
+                    self._syncs.poll_soon()
                 self._queue.blocked(message)
             case messages.Inspected():
                 self._obstacles.inspected(message.cleared)
@@ -190,6 +210,12 @@ class Scheduler:
                 self._lose_objects(message.attempt_ids)
             case messages.Published():
                 self._delivery.published(message)
+                self._syncs.note_published()
+            case messages.Synced():
+                self._syncs.synced(message)
+            case messages.UpstreamMerged():
+                self._take_pushed(message.landed)
+                self._upstream.merged(message)
             case messages.Stop():
                 self._stops.request(message)
                 if message.reason is StopReason.INTERRUPTED:
@@ -230,7 +256,9 @@ class Scheduler:
             self._queue.note_retests()
         match start.kind:
             case CheckKind.TARGET:
-                self._target.checked(start, result)
+                has_tasks = self._has_work() or self._states.any_in(state.Attempting)
+                if not self._upstream.checked(start, result, has_tasks=has_tasks):
+                    self._target.checked(start, result)
             case CheckKind.PRESUBMIT:
                 self._presubmits.checked(start, result, started_at, killed_worker=killed_worker)
             case CheckKind.PROBE:
@@ -263,6 +291,19 @@ class Scheduler:
                 self._tasks.start_afresh(node)
                 self._withdraw(node)
                 self._states.ready.offer(node)
+
+    def _take_pushed(self, commits: dict[str, str]) -> None:
+        """A push may have reached the remote although it timed out, or the run was killed."""
+        found = {
+            node: commits[work.attempt_id]
+            for node in (self._graph.nodes.values() if commits else ())
+            if node.is_open and (work := node.progress.work) and work.attempt_id in commits
+        }
+        for node in found:
+            self._withdraw(node)
+        for node, commit in found.items():
+            if isinstance(node.state, state.Idle):
+                self._finish_unrecorded(node, commit)
 
     def _update(self, task: Task, progress: Progress) -> None:
         self._edited = True
@@ -327,8 +368,11 @@ class Scheduler:
             stops.halt()
             self._presubmits.halt()
             return
+        self._upstream.step()
+        if self._upstream.is_starting:
+            return
         # With nothing to do, the target's health does not matter.
-        if target.needs_recheck or (not target.allows_checks and self._has_work()):
+        if target.needs_recheck or (not target.allows_checks and self._needs_target()):
             target.check()
         if not target.allows_agents:
             return
@@ -336,7 +380,7 @@ class Scheduler:
         self._delivery.end_waits()
         self._step_queue()
         if target.needs_recheck or (
-            target.health is Health.UNKNOWN and queue.free_checkers > 0 and self._has_work()
+            target.health is Health.UNKNOWN and queue.free_checkers > 0 and self._needs_target()
         ):
             target.check()
             self._step_queue()
@@ -344,11 +388,11 @@ class Scheduler:
         self._presubmits.step(queue.free_checkers)
         self._judges.dispatch()
         if not stops.failed:
-            self._attempts.dispatch()
+            self._attempts.dispatch(target_is_stale=self._upstream.is_catching_up)
         times = (
-            queue.land(lanes_are_busy=not self._workers.free_lanes),
+            None if self._upstream.merging else queue.land(lanes_are_busy=not self._workers.free_lanes),
             queue.wake_at,
-            target.wake_at,
+            target.wake_at if target.wake_at and target.wake_at > self._out.now else None,
             self._obstacles.step(),
             self._attempts.next_opening(),
             self._judges.next_opening(),
@@ -369,6 +413,9 @@ class Scheduler:
             return True
         return not self._stops.cap and self.wake_at is not None and self._attempts.next_opening() is not None
 
+    def _needs_target(self) -> bool:
+        return self._has_work() or self._target.may_catch_up or not self._syncs.is_pushed
+
     def _has_work(self) -> bool:
         states = self._states
         under_way = states.any_in(state.AwaitingJudge, state.Deferred, *_BEING_GATED, *state.IN_QUEUE)
@@ -385,14 +432,17 @@ class Scheduler:
             self._out.send(RunAdjusted(at=self._out.now, lanes=lanes, paused=paused, stopping=stopping))
 
     def _is_idle(self) -> bool:
-        """Whether the run is over.
+        return self._tasks_are_idle() and not (self._checkers.any_checking or self._queue.is_moving)
 
-        It never is while a job or a landing is under way. Apart from those, a halted run waits for nothing.
+    def _tasks_are_idle(self) -> bool:
+        """Whether no task can go further.
+
+        That is never so while one has a job or is landing. Apart from those, a halted run waits for nothing.
         Any other waits for the merge queue, for judges and for obstacles, and then for its ready tasks if one
         may yet start: when the pause ends, a lane opens or an agent is back.
         """
         states, stops = self._states, self._stops
-        if states.any_in(state.Attempting, *_BEING_GATED, state.Landing) or self._checkers.any_checking:
+        if states.any_in(state.Attempting, *_BEING_GATED, state.Landing):
             return False
         if stops.halted:
             return True

@@ -47,6 +47,13 @@ class Tasks:
         self._states.graph.add(task, progress)
         self._announce(None, task)
 
+    def file(self, task: Task, progress: Progress) -> Node:
+        """Puts a task of the run's own on the board."""
+        self._out.send(Store(task, progress))
+        self.add(task, progress)
+        self._relink()
+        return self._states.graph.nodes[task.id]
+
     def update(self, node: Node, task: Task, progress: Progress) -> None:
         """Takes in a change that is on the board already."""
         old, node.task, node.progress = node.task, task, progress
@@ -58,7 +65,8 @@ class Tasks:
         self.update(node, task, progress)
 
     def _announce(self, old: Task | None, new: Task) -> None:
-        if old is None or (old.status, old.reason) != (new.status, new.reason):
+        opened = new.pull_request if old and old.pull_request != new.pull_request else None
+        if old is None or opened or (old.status, old.reason) != (new.status, new.reason):
             self._out.send(
                 TaskChanged(
                     at=self._out.now,
@@ -69,6 +77,7 @@ class Tasks:
                     reason=new.reason,
                     commit=new.commit,
                     done_how=new.done_how,
+                    pull_request=opened,
                 )
             )
 
@@ -104,6 +113,29 @@ class Tasks:
         self._states.graph.note_done(node)
         for dependent in self._states.graph.dependents(node):
             self._states.ready.offer(dependent)
+
+    def propose(self, node: Node, branch: str, commit: str, *, checked: bool) -> None:
+        """Its work is on the branch of its pull request. Each round of review has its own repairs."""
+        earlier, work = node.progress, node.progress.work
+        assert work
+        progress = Progress(
+            stage=Stage.REVIEW,
+            work=work,
+            conflicts=earlier.conflicts,
+            lane=earlier.lane,
+            session=earlier.session,
+        )
+        result = {"response": node.task.response or work.response, "session_id": work.session_id}
+        self.store(node, progress, branch=branch, checked=checked, **result)
+        self._stops.note_passed()
+        self.conclude(node, Outcome.PROPOSED, commit=commit)
+        self._states.transition(node, Idle())
+        if self._states.graph.dependents(node):
+            self._relink()
+
+    def _relink(self) -> None:
+        self._states.graph.relink()
+        self._states.ready.offer_all()
 
     def note_passed(self, node: Node) -> None:
         """Work that passes after a repair that changed nothing had only met a flake."""
@@ -157,8 +189,8 @@ class Tasks:
             self._states.transition(node, Idle())
 
     def end_run(self) -> None:
-        """Afterwards, only a held task or one whose lane still has its work is in progress."""
+        """Afterwards, a task is in progress only if it is held or in review, or its lane has its work."""
         for node in self._states.graph.having(Status.IN_PROGRESS):
-            if not (node.task.reason or node.progress.assignment):
+            if not (node.task.reason or node.progress.assignment or node.is_in_review):
                 self.conclude(node, Outcome.SAVED)
                 self.store(node, status=Status.TODO)

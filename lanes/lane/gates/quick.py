@@ -29,6 +29,13 @@ class QuickGates:
         self._attempt_id = job.attempt_id
         self._trees = workspace.objects.tree_of(job.base), snapshot.tree
         self._changes = list(workspace.objects.changes(*self._trees))
+        if job.progress.work and (pushed := job.progress.work.merges):
+            # No task answers for a file that is just as the team has pushed it.
+            own = {
+                each.path
+                for each in workspace.objects.changes(workspace.objects.tree_of(pushed), snapshot.tree)
+            }
+            self._changes = [each for each in self._changes if each.path in own]
         self._refused = snapshot.refused
         self._ignored = snapshot.ignored
         self._maybe_generated = snapshot.maybe_generated

@@ -18,7 +18,14 @@ from lanes.report.records.tally import Tally
 from lanes.report.records.task_record import task_record
 
 # A conflict counts as passed, because the work had passed its gates before it conflicted.
-_PASSED = (Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CONFLICT)
+_PASSED = (
+    Outcome.LANDED,
+    Outcome.BRANCHED,
+    Outcome.PROPOSED,
+    Outcome.ANSWERED,
+    Outcome.HELD,
+    Outcome.CONFLICT,
+)
 _SESSION_FIELDS = ("task_id", "session_id", "total_cost_usd", "exit_code")
 _SPOOLED_IN_MEMORY = 4 << 20
 

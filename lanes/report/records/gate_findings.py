@@ -30,7 +30,7 @@ class GateFindings:
         if attempt.failure and attempt.failure.tests:
             self.failed_tests[attempt.task_id] = attempt.failure.tests[:_TESTS_A_TASK]
         self.worth_a_look.pop(attempt.task_id, None)
-        is_done = attempt.outcome in (Outcome.LANDED, Outcome.BRANCHED)
+        is_done = attempt.outcome in (Outcome.LANDED, Outcome.BRANCHED, Outcome.PROPOSED)
         # Saved work may meet a gate again, and then only the last verdict counts.
         last = {(each.gate, each.command): each for each in attempt.gates if not each.remembered}
         # A file that an ignore rule left out may well be why a task failed.

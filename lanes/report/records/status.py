@@ -98,6 +98,8 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     failed_tests: dict[str, tuple[FailedTest, ...]] = {}  # the first, for each of `parked`
     worth_a_look: dict[str, tuple[str, ...]] = {}  # by task ID: the first; the aggregation file has all
     worth_a_look_count: int = 0
+    in_review: dict[str, str] = {}  # at the end, by task ID: the first pull requests, or what they wait for
+    in_review_count: int = 0
 
 
 def died(status: RunStatus) -> RunStatus:

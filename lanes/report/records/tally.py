@@ -230,6 +230,8 @@ class Tally:
             failed_tests={name: tests for name in parked if (tests := findings.failed_tests.get(name))},
             worth_a_look=dict(islice(findings.worth_a_look.items(), _MOST_NAMED)),
             worth_a_look_count=len(findings.worth_a_look),
+            in_review=dict(islice(finished.in_review.items(), _MOST_NAMED)) if finished else {},
+            in_review_count=len(finished.in_review) if finished else 0,
         )
 
 

@@ -17,6 +17,7 @@ Line = list[tuple[str, Tone]]  # its text is already printable
 DONE_WORDS = {
     DoneHow.LANDED: "landed",
     DoneHow.BRANCHED: "branched",
+    DoneHow.MERGED: "merged",
     DoneHow.ANSWERED: "answered",
     DoneHow.CHILDREN: "closed",
     DoneHow.MARKED: "marked",
@@ -58,6 +59,7 @@ def progress_line(event: events.Event) -> Line | None:
             return _labelled(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
         case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
             *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
+            Outcome.PROPOSED,
         ):
             detail = attempt.report.detail if attempt.report else ""
             failure = attempt.failure
@@ -102,6 +104,9 @@ def _task_line(event: events.TaskChanged) -> Line | None:
         return _labelled("parked", "bad", about(event.task_id, event.reason))
     if event.status is Status.CANCELLED:
         return _labelled("cancelled", "warn", about(event.task_id, event.reason))
+    if event.pull_request:
+        line = _labelled("in review", "good", named(event.task_id, event.title))
+        return [*line, (f"  {one_line(event.pull_request, 300)}", "faint")]
     if event.status is Status.IN_PROGRESS and event.reason:
         return _labelled("held", "warn", about(event.task_id, event.reason))
     return None

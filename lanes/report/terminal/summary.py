@@ -35,10 +35,13 @@ def headline(status: RunStatus) -> str:
 
 
 def facts(status: RunStatus) -> str:
-    found = [f"{number:,} {DONE_WORDS[how]}" for how, number in status.done.items()] or ["nothing landed"]
+    found = [f"{number:,} {DONE_WORDS[how]}" for how, number in status.done.items()]
+    found += [] if found or status.in_review_count else ["nothing landed"]
     if parked := status.counts[Status.PARKED]:
         found.append(f"{parked:,} parked")
-    if left := status.counts[Status.TODO] + status.counts[Status.IN_PROGRESS]:
+    if status.in_review_count:
+        found.append(f"{status.in_review_count:,} in review")
+    if left := status.counts[Status.TODO] + status.counts[Status.IN_PROGRESS] - status.in_review_count:
         found.append(f"{left:,} left")
     took = duration((status.updated_at - status.started_at).total_seconds())
     spent = cost(status.total_cost_usd, status.unknown_cost_passes)
@@ -57,6 +60,7 @@ def summary(status: RunStatus, *, hints: bool = True) -> list[Line]:
     steps = _next_steps(status) if hints else []
     for section in (
         _done_section(status),
+        _review_section(status),
         needs_person_section(status),
         _look_section(status),
         _flaky_section(status),
@@ -80,6 +84,15 @@ def _done_section(status: RunStatus) -> list[Line]:
         mark = one_line(task.commit)[:8] if task.commit else DONE_WORDS[task.done_how or DoneHow.MARKED]
         lines.append([(f"  {mark:<8}  ", "faint"), (named(task.task_id, task.title), "plain")])
     return lines if status.last_done else []
+
+
+def _review_section(status: RunStatus) -> list[Line]:
+    lines: list[Line] = [[("In review", "strong")]]
+    for task_id, where in list(status.in_review.items())[:_MOST_LISTED]:
+        lines.append([(f"  {one_line(task_id, 80)}", "plain"), (f"  {one_line(where, 300)}", "faint")])
+    if status.in_review_count > _MOST_LISTED:
+        lines.append([(f"  … and {status.in_review_count - _MOST_LISTED:,} more", "faint")])
+    return lines if status.in_review else []
 
 
 def needs_person_section(status: RunStatus) -> list[Line]:
@@ -148,6 +161,8 @@ def _next_steps(status: RunStatus) -> list[Line]:
         steps.append((f"lanes task show {id_argument(next(iter(status.needs_person)))}", "see why it waits"))
     if rerun := rerun_hint(status):
         steps.append((rerun.command, _why_rerun(status)))
+    if status.in_review:
+        steps.append(("lanes sync", "see what has been merged; a run also answers the reviews"))
     if DoneHow.BRANCHED in status.done:
         steps.append(("git branch --list 'lanes/*'", "see the tasks' branches"))
     if status.attempts or status.done:

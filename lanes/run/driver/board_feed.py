@@ -15,12 +15,12 @@ class BoardFeed:
         self._revision = 0
 
     def read(self) -> list[tuple[Task, Progress]]:
-        """All of them. A job that is still running is taken over, whichever task it is for."""
+        """All of them. A job that is still running, and a merge of the base, belong to every run."""
         with self._board.transaction():
             entries = self._board.entries()
             self.catch_up()
         if self._chosen is not None:
-            running = (task.id for task, progress in entries if progress.assignment)
+            running = (task.id for task, progress in entries if progress.assignment or task.merges_commit)
             self._chosen.update(graph.with_blockers(running, self._board.get))
             entries = [entry for entry in entries if entry[0].id in self._chosen]
         return entries
@@ -33,7 +33,9 @@ class BoardFeed:
         entries = board.entries(since=self._revision)
         if self._chosen is None:
             return entries
-        self._chosen.update(task.id for task, progress in entries if progress.manual_request)
+        self._chosen.update(
+            task.id for task, progress in entries if progress.manual_request or task.merges_commit
+        )
         entries = [entry for entry in entries if entry[0].id in self._chosen]
         blockers = (name for task, _ in entries for name in task.blocked_by if name not in self._chosen)
         joined = [name for name in graph.with_blockers(blockers, board.get) if name not in self._chosen]

@@ -36,6 +36,7 @@ from lanes.run.listeners.publisher import Publisher
 from lanes.run.outside.commits import OutsideCommits
 from lanes.run.reconcile.branch import Branch
 from lanes.run.reconcile.lost import recheck_after_move
+from lanes.run.team.sync import Syncer
 from lanes.schedule import messages
 from lanes.schedule.messages import Command, Message, Stop
 from lanes.schedule.scheduler import Scheduler
@@ -54,6 +55,7 @@ class Driver:
     builder: Builder
     lander: Lander
     git_worker: GitWorker
+    syncer: Syncer | None
     inbox: Inbox
     publisher: Publisher
     board_feed: BoardFeed
@@ -84,6 +86,11 @@ class Driver:
             items = self.inbox.take(
                 min(*waits, self.time_left.next_wait() if self.time_left else _LONGEST_WAIT)
             )
+
+    def close(self) -> None:
+        if self.syncer:
+            self.syncer.close()
+        self.git_worker.close()
 
     def _explain(self, item: Item) -> tuple[Item, ...]:
         """What would stop the run need not, if its cause is an object that git has lost."""
@@ -184,6 +191,8 @@ class Driver:
                 if isinstance(message, messages.TargetMoved) and (landing := self.board.landing):
                     self._recheck_done(landing.old, message.tip)
                 self.board.landing = None
+            case Stop(reason=StopReason.INTERRUPTED) if self.syncer:
+                self._effects.append(self.syncer.interrupt)
             case messages.Adjust(lanes=int(lanes)):
                 self._effects.append(partial(self.executor.resize, lanes))
             case _:
@@ -214,11 +223,14 @@ class Driver:
             case messages.Conclude():
                 self.attempt_log.conclude(command)
             case messages.Build() | messages.Land():
-                if isinstance(command, messages.Land) and self.lander.merges:
+                if isinstance(command, messages.Land) and (self.lander.merges or not command.works):
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
                 self._effects.append(partial(self.git_worker.submit, command))
-            case messages.Inspect():
+            case messages.Inspect() | messages.MergeUpstream():
                 self._effects.append(partial(self.git_worker.submit, command))
+            case messages.Sync():
+                assert self.syncer
+                self._effects.append(partial(self.syncer.submit, command, self.inbox.put))
             case CheckFlaked():
                 remember_flakes(self.board, command.command, command.tests)
                 self.publisher.publish(command)

@@ -19,7 +19,14 @@ from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import one_line
 
 _COMPLETED = (DoneHow.LANDED, DoneHow.BRANCHED, DoneHow.MERGED, DoneHow.ANSWERED)
-_SUCCEEDED = (Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.SAVED)
+_SUCCEEDED = (
+    Outcome.LANDED,
+    Outcome.BRANCHED,
+    Outcome.PROPOSED,
+    Outcome.ANSWERED,
+    Outcome.HELD,
+    Outcome.SAVED,
+)
 _LONGEST_VALUE = 4000  # the kernel refuses to start a program with a huge variable
 
 

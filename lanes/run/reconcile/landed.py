@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lanes.board.store import Board
+from lanes.landing.proposals import read_proposals
 from lanes.landing.trailers import Mark, reverted
 from lanes.model.attempts import ATTEMPT_REFS, Outcome, Progress
 from lanes.model.hints import id_value
@@ -34,6 +35,8 @@ def find_unrecorded(branch: Branch) -> list[Unrecorded]:
     if not (in_hand or unknown):
         return []
     found = list(_candidates(branch, in_hand, unknown))
+    in_review = read_proposals(board)  # The forge says what has become of these.
+    found = [each for each in found if each.task.id not in in_review]
     doubtful = (each for each in found if not (each.in_hand or each.task.done_how is DoneHow.LANDED))
     asked_again = _asked_again(branch, {each.task.id: each.mark for each in doubtful})
     return [each for each in found if each.task.id not in asked_again]

@@ -56,11 +56,11 @@ def _require_text(name: str, what: str, fix: str) -> None:
         raise LanesError(f"{what} {shown} is not valid UTF-8. {fix}")
 
 
-def find_tip(git: Git, target: str, *, create: bool) -> str:
-    """A target that does not exist yet starts at HEAD."""
+def find_tip(git: Git, target: str, *, create: bool, start: str = "HEAD") -> str:
+    """`start` is for a target that does not exist yet."""
     if tip := git.ask("rev-parse", "-q", "--verify", f"refs/heads/{target}^{{commit}}"):
         return tip
-    if not (head := git.ask("rev-parse", "-q", "--verify", "HEAD^{commit}")):
+    if not (head := git.ask("rev-parse", "-q", "--verify", f"{start}^{{commit}}")):
         raise LanesError(
             "This repository has no commit for the lanes to start from. "
             "Make one: git commit --allow-empty -m Start"
@@ -71,7 +71,7 @@ def find_tip(git: Git, target: str, *, create: bool) -> str:
                 f"git cannot have both the branches {other} and {target}. Give --target another."
             )
     if create:
-        git("update-ref", "-m", "lanes: created from HEAD", f"refs/heads/{target}", head, "")
+        git("update-ref", "-m", f"lanes: created from {start}", f"refs/heads/{target}", head, "")
     return head
 
 

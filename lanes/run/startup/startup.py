@@ -24,10 +24,13 @@ from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import Identity, find_identity
 from lanes.git.objects import Objects
+from lanes.landing.branch import BranchLander
 from lanes.landing.builder import Builder
-from lanes.landing.catalog import LANDERS
 from lanes.landing.protocol import Lander
+from lanes.landing.pull_request import PullRequestLander
+from lanes.landing.pushed import PushingLander
 from lanes.landing.queue_ref import QueueRef
+from lanes.landing.target import TargetLander
 from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError, UsageError
@@ -48,6 +51,7 @@ from lanes.run.startup import folders, preflight, repository
 from lanes.run.startup.durations import RECENT_ATTEMPTS
 from lanes.run.startup.executor import make_executor
 from lanes.run.startup.lock import run_lock
+from lanes.run.team.team import Team
 from lanes.run.warning_tasks import check_instruction_files
 from lanes.schedule.dispatch.pools import Pool
 from lanes.schedule.messages import Stop
@@ -128,10 +132,22 @@ class Startup:
 
     @cached_property
     def lander(self) -> Lander:
-        return LANDERS[self.settings.land](self.layout, self.builder, self.target)
+        layout, builder, team = self.layout, self.builder, self.team
+        if team.base and team.route.proposes:
+            return PullRequestLander(layout, builder, team.base)
+        if team.route.pushes_first:
+            return PushingLander(layout, builder, self.target, team.new_remote())
+        return (BranchLander if self.settings.land == "branch" else TargetLander)(
+            layout, builder, self.target
+        )
+
+    @cached_property
+    def team(self) -> Team:
+        return self._stack.enter_context(closing(Team(self.layout, self.settings, self.target)))
 
     def find_tip(self, *, create: bool = False) -> str:
-        return repository.find_tip(self.git, self.target, create=create)
+        start = self.team.start_of_a_new_target
+        return repository.find_tip(self.git, self.target, create=create, start=start)
 
     def early_requirements(self) -> list[Requirement]:
         """What a run needs in order to open its records."""
@@ -142,6 +158,7 @@ class Startup:
             Requirement("agent", lambda: self.agent_set),
             Requirement("terminal", lambda: self.live_terminal, affects_plan=False),
             Requirement("target", lambda: self.target),
+            Requirement("remote", lambda: self.team),
             Requirement("identity", lambda: self.identity),
             self._disk(folders.check_records_folder),
             Requirement("disk", partial(require_local_disk, self.layout), affects_plan=False),
@@ -153,6 +170,7 @@ class Startup:
         return [
             Requirement("target", lambda: self.lander.require_usable()),
             Requirement("target", self.find_tip),
+            Requirement("remote", lambda: self.team.require_forge(), affects_plan=False),
             Requirement("settings", lambda: repository.check_settings(layout, settings, self.find_tip())),
             self._disk(folders.check_lanes_folder),
             Requirement("sandbox", partial(require_sandbox_settings, settings, layout)),
@@ -171,7 +189,8 @@ class Startup:
         settings = self.settings
         settle_reverts(board)  # The last run may have died just after it landed a revert.
         told = check_for_loss(board, self.selection)
-        branch = Branch(board, self.git, self.builder.objects, self.target, tip := self.find_tip())
+        tip = self.find_tip()
+        branch = Branch(board, self.git, self.builder.objects, self.target, self.team.newest(tip))
         told += lost.recheck_done(branch)  # An import orders only the tasks that are not done.
         self.chosen = chosen = choose(board, self.selection)
         with board.transaction():

@@ -37,7 +37,8 @@ def gather(forge: Forge, pull: PullRequest, handled: Collection[str], base_tip: 
         *_from_commands(forge, comments, known),
         *_from_ci(forge, pull, known, base_tip),
     ]
-    taken, size = [], 0
+    taken: list[Feedback] = []
+    size = 0
     for each in found:
         if taken and size + len(each.text) > _LONGEST_TEXT:
             break  # The rest is for the next repair.

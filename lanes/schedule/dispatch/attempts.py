@@ -60,8 +60,10 @@ class Attempts:
     _judges: Judges
     _target: Target
     _lanes_would_idle: bool = field(default=False, init=False)
+    _target_is_stale: bool = field(default=False, init=False)
 
-    def dispatch(self) -> None:
+    def dispatch(self, *, target_is_stale: bool) -> None:
+        self._target_is_stale = target_is_stale
         for self._lanes_would_idle in (False, True):
             while self._workers.free_lanes and (node := self._choose()):
                 self._start(node)
@@ -112,7 +114,7 @@ class Attempts:
     def _needs(self, node: Node) -> Iterator[Hashable]:
         if node.progress.stage is Stage.AGENT:
             yield _Permission.PAY_AGENT
-            if node.task.status is Status.TODO:
+            if node.task.status is Status.TODO and not node.task.merges_commit:
                 yield _Permission.START_NEW_TASK
             if node.unmet and self._had_better_wait(node):
                 yield _Permission.BUILD_ON_UNCHECKED_WORK
@@ -133,7 +135,7 @@ class Attempts:
             return bool(self._stops.cap or self._stops.paused)
         if need is _Permission.BUILD_ON_UNCHECKED_WORK:
             return not self._lanes_would_idle
-        return self._stops.stale or self._judges.backlogged
+        return self._stops.stale or self._judges.backlogged or self._target_is_stale
 
     def _start(self, node: Node) -> None:
         progress, job_id, agent = node.progress, self._out.new_id(), None

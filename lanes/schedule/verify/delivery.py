@@ -81,13 +81,11 @@ class Delivery:
         node = self._states.graph.nodes[published.task_id]
         assert isinstance(node.state, Publishing)
         # An edit in the meantime has set the stage back, and then this work is not what the task asks for.
-        if node.is_open and node.progress.stage is Stage.LANDING:
-            self._tasks.finish(
-                node,
-                published.how,
-                commit=published.commit,
-                branch=published.branch,
-                checked=node.state.checked,
-            )
-        else:
+        if not node.is_open or node.progress.stage is not Stage.LANDING:
             self._states.transition(node, Idle())
+            return
+        branch, commit, checked = published.branch, published.commit, node.state.checked
+        if published.how:
+            self._tasks.finish(node, published.how, commit=commit, branch=branch, checked=checked)
+        else:
+            self._tasks.propose(node, branch, commit, checked=checked)

@@ -6,13 +6,13 @@ from lanes.model.attempts import Gate, kept_both_verdict
 from lanes.model.events import TargetAdvanced
 from lanes.model.jobs import CheckResult
 from lanes.model.tasks import DoneHow
-from lanes.schedule.messages import Land, Outbox, RecordCheck
+from lanes.schedule.messages import Land, Landed, Outbox, RecordCheck
 from lanes.schedule.state import Landing
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 from lanes.schedule.verify.candidates import Aim, Candidate, Change, Green, head
 from lanes.schedule.verify.evidence import Evidence
-from lanes.schedule.verify.target import Target
+from lanes.schedule.verify.target import Health, Target
 
 # Landing rewrites the index of the user's checkout. While all lanes are busy it gets a tenth of the time.
 _REST_FACTOR = 9
@@ -25,6 +25,7 @@ class Landings:
     ) -> None:
         self.greens: list[Green] = []  # those that may yet land
         self.moving: tuple[Change, ...] = ()
+        self.is_moving = False  # It may be with no change, to catch up with the remote.
         self._out = out
         self._states = states
         self._tasks = tasks
@@ -76,25 +77,31 @@ class Landings:
 
     def land(self, *, lanes_are_busy: bool) -> float | None:
         """Returns when to call again, if it is too soon."""
-        if self.moving or not self._evidence.passed:
+        target = self._target
+        catches_up = target.may_catch_up and target.health is Health.GREEN
+        if self.is_moving or not (self._evidence.passed or catches_up):
             return None
         if self._out.now < self._rested_at and lanes_are_busy:
             return self._rested_at
-        self.moving, self._moving_proof = self._evidence.passed, self._proof
+        self.is_moving, self.moving, self._moving_proof = True, self._evidence.passed, self._proof
         for change in self.moving:
             self._states.transition(change.node, Landing(claims=self._states.held_claims(change.node)))
         works = {change.node.id: change.work for change in self.moving}
-        self._out.send(Land(self._target.tip, self.newest_green, works))
+        self._out.send(Land(target.branch_tip, self.newest_green, works))
         return None
 
-    def landed(self, seconds: float) -> None:
+    def landed(self, landed: Landed) -> None:
         changes, target, proof = self.end_move(), self._target, self._moving_proof
-        self._rested_at = self._out.now + min(_LONGEST_REST, seconds * _REST_FACTOR)
+        self._rested_at = self._out.now + max(landed.rest, min(_LONGEST_REST, landed.seconds * _REST_FACTOR))
         new, task_ids = head(target.tip, changes), tuple(change.node.id for change in changes)
-        assert new and proof
+        assert new
+        self._out.send(TargetAdvanced(at=self._out.now, old=target.branch_tip, new=new, task_ids=task_ids))
+        if not changes:
+            target.branch_moved(new)
+            return
+        assert proof
         own_checks = (check for change in proof.candidate.changes for check in change.checks)
         target.note_task_checks((*own_checks, *proof.candidate.checks))
-        self._out.send(TargetAdvanced(at=self._out.now, old=target.tip, new=new, task_ids=task_ids))
         self._evidence.note_landed(changes)
         for change in changes:
             node, commit = change.node, change.commits[target.tip]
@@ -109,7 +116,7 @@ class Landings:
             )
 
     def end_move(self) -> tuple[Change, ...]:
-        changes, self.moving = self.moving, ()
+        changes, self.moving, self.is_moving = self.moving, (), False
         return changes
 
     def record(self, change: Change, result: CheckResult) -> None:

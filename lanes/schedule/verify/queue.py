@@ -11,12 +11,12 @@ from math import inf
 from msgspec.structs import replace
 
 from lanes.model.attempts import Check, Failure, Gate, Phase, Span, Stage, Work
-from lanes.model.events import QueueChanged
+from lanes.model.events import Notice, QueueChanged
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.graph import Node
-from lanes.schedule.messages import Built, LandingBlocked, Outbox
+from lanes.schedule.messages import Built, Landed, LandingBlocked, Outbox
 from lanes.schedule.state import IN_QUEUE, AwaitingJudge, Behind, Cleared, Idle, Landing, Queued, Suspected
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
@@ -75,6 +75,14 @@ class MergeQueue:
     @property
     def free_checkers(self) -> int:
         return self._jobs.free_checkers
+
+    @property
+    def is_moving(self) -> bool:
+        return self._landings.is_moving
+
+    @property
+    def has_passed_work(self) -> bool:
+        return bool(self._evidence.passed)
 
     @property
     def is_backlogged(self) -> bool:
@@ -328,9 +336,9 @@ class MergeQueue:
             return self._obstacles.retry_at
         return self._landings.land(lanes_are_busy=lanes_are_busy)
 
-    def landed(self, seconds: float) -> None:
+    def landed(self, landed: Landed) -> None:
         self._planned_for = None
-        self._landings.landed(seconds)
+        self._landings.landed(landed)
         self._obstacles.note_target_moved()
         self.drop_orphans()
 
@@ -339,8 +347,21 @@ class MergeQueue:
         self._evidence.note_target_moved()
         self._obstacles.note_target_moved()
 
+    def forget_base(self) -> None:
+        """The tip was red, and is given up, so no failure on top of it proves anything."""
+        self.target_moved()
+        self._evidence.forget_reds()
+        self._retests.forget()
+        for candidate in self._jobs.under_way:
+            self._cancel(candidate)
+
     def blocked(self, blocked: LandingBlocked) -> None:
-        changes = self._end_move()
+        only_catches_up, changes = not self._landings.moving, self._end_move()
+        if only_catches_up:
+            self._target.stay()
+            text = f"{self._target.name} stays behind the remote for now, since {blocked.reason}."
+            self._out.send(Notice(at=self._out.now, level="warning", text=text))
+            return
         names = _touching(changes, blocked.paths)
         if not names and self._obstacles.block_all(blocked.reason):
             return

@@ -71,15 +71,45 @@ class Target:
 
     def moved(self, tip: str) -> None:
         """Whoever else moved it may have broken it, and no task is to be blamed for that."""
-        self.tip, self.wake_at = tip, None
+        self.branch_tip, self.may_catch_up = tip, False
+        self._set_tip(tip, self.name)
+
+    def _set_tip(self, tip: str, described: str) -> None:
+        self.tip, self.wake_at = tip, None  # Work builds on this, which may be ahead of the branch.
         self.task_checks: frozenset[Check] = frozenset()  # those that have passed on the tip
         self.health = Health.UNKNOWN if self._settings.check else Health.GREEN
+        self._described = described
         self._positions[tip] = len(self._landed)
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the tip holds commits of the remote's that the branch has yet to get."""
+        return self.tip != self.branch_tip
+
+    def build_on(self, commit: str, name: str, *, may_land: bool) -> None:
+        """`commit` holds what others have pushed to the branch of that name."""
+        if commit != self.tip:
+            self._set_tip(commit, name)
+        self.may_catch_up = may_land and self.is_ahead
+
+    def branch_moved(self, tip: str) -> None:
+        """For a run whose work builds on the remote's branch alone, and for the landing of the tip."""
+        self.branch_tip, self.may_catch_up = tip, False
+
+    def stay(self) -> None:
+        """The branch moves to the tip only along with some work."""
+        self.may_catch_up = False
+
+    def fall_back(self) -> None:
+        self.moved(self.branch_tip)
+        if self.was_green(self.tip):
+            self.health = Health.GREEN
 
     def advance(self, task_id: str, work: Work, commit: str) -> None:
         self._landed.append((task_id, work.paths))
         self.tip, self.health, self.wake_at = commit, Health.GREEN, None
-        self._positions[commit] = len(self._landed)
+        self._positions[commit], self._described = len(self._landed), self.name
+        self.branch_moved(commit)
 
     def note_task_checks(self, checks: Iterable[Check]) -> None:
         self.task_checks = frozenset(checks)
@@ -153,7 +183,7 @@ class Target:
             return False
         if self.health is not Health.DOWN:
             self.health, self._down_since, self._tries = Health.DOWN, now, 0
-            text = f"{self.name} passed earlier and fails now, so no task is blamed. Trying it again"
+            text = f"{self._described} passed earlier and fails now, so no task is blamed. Trying it again"
             self._out.send(Notice(at=now, level="warning", text=f"{text}: {failure.summary}"))
         self._tries += 1
         waited, longest = now - self._down_since, patience(self._settings, self._down_since - self._began_at)
@@ -163,7 +193,7 @@ class Target:
         return True
 
     def _turn_red(self, failure: Failure) -> None:
-        fix = f"That is {self.name} as committed, in a fresh worktree, so no task was charged. "
+        fix = f"That is {self._described} as committed, in a fresh worktree, so no task was charged. "
         if self.was_green(self.tip):
             fix += "It passed earlier in this run: bring back what the check needs, and run again"
         else:

@@ -1,0 +1,1 @@
+"""Keeps the tasks and their pull requests in step."""

@@ -1,0 +1,101 @@
+"""What becomes of a task when its pull request is merged or closed, and the other way round."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from lanes.board.graph import with_blockers
+from lanes.forge.protocol import Opinion, PullRequest
+from lanes.git.remote import RemoteError
+from lanes.landing.proposals import Proposal, blockers_of, change_proposal, store_proposal
+from lanes.model.attempts import PULL_REFS, Failure, Gate, Progress, Stage
+from lanes.model.hints import id_argument
+from lanes.model.tasks import OPEN, DoneHow, Status, Task
+from lanes.model.text import one_line
+from lanes.run.team.pulls.context import Context
+from lanes.run.team.pulls.heads import base_of
+
+
+def note_merged(context: Context, task: Task, proposal: Proposal, pull: PullRequest) -> None:
+    """The task is done only once the base has its work, and a stacked one may be merged elsewhere."""
+    commit = pull.merge_commit or pull.head
+    if context.git.contains(context.base_tip, commit):
+        finish(context, task, proposal, pull, commit)
+    elif pull.base_branch != context.base.branch:
+        _follow_blocker(context, task, proposal, pull, commit)
+
+
+def finish(context: Context, task: Task, proposal: Proposal, pull: PullRequest, commit: str) -> None:
+    board, head = context.board, proposal.head
+    if not context.git.contains(head, pull.head):
+        with suppress(RemoteError):  # The branch may be gone, and the forge keeps this ref.
+            head = context.remote.fetch_ref(f"refs/pull/{pull.number}/head", PULL_REFS + proposal.branch)
+    elif head != pull.head:
+        context.tell(
+            f"{pull.url} was merged before the last work on {one_line(task.id)} had gone out. "
+            f"That is kept: git diff {pull.head[:12]} {head[:12]}"
+        )
+        head = pull.head
+    base = base_of(context, task, head, proposal.base, tip=f"{commit}^")
+    with board.transaction():
+        result = {"done_how": DoneHow.MERGED, "commit": commit, "branch": str(context.base), "reason": None}
+        context.put(task.id, status=Status.DONE, **result)
+        board.set_progress(task.id, Progress(assignment=board.progress(task.id).assignment))
+        board.set_note(f"merged:{task.id}", [base, head])
+        store_proposal(board, task.id, None)
+
+
+def _follow_blocker(context: Context, task: Task, proposal: Proposal, pull: PullRequest, commit: str) -> None:
+    board = context.board
+    for blocker in filter(None, map(board.get, with_blockers([task.id], board.get))):
+        merged = board.note(f"merged:{blocker.id}", list[str])
+        if blocker.done_how is DoneHow.MERGED and merged and context.git.contains(merged[1], commit):
+            finish(context, task, proposal, pull, blocker.commit or commit)
+            return
+    with board.transaction():
+        if not context.is_in_review(task.id):
+            return
+        if blockers_of(task, board.get)[0]:
+            context.put(task.id, reason=f"it was merged into {pull.base_branch}, and waits for that branch")
+            return
+        store_proposal(board, task.id, None)
+        board.set_progress(task.id, replace(board.progress(task.id), stage=Stage.GATES))
+        context.put(task.id, status=Status.TODO, reason=None)
+    context.tell(
+        f"{pull.url} was merged into {pull.base_branch}, and {context.base} did not get it from there. "
+        f"So {one_line(task.id)} gets a new pull request."
+    )
+
+
+def note_closed(context: Context, task: Task, pull: PullRequest) -> None:
+    """A retry starts afresh, and is told why."""
+    board, said = context.board, _last_word(context, pull)
+    failure = Failure(gate=Gate.TASK, summary=f"Its pull request {pull.url} was closed without a merge{said}")
+    with board.transaction():
+        change_proposal(board, task.id, is_closed=True)
+        if board.task(task.id).status in (*OPEN, Status.PARKED):
+            ways = f"Reopen it, or have it redone: `lanes task retry {id_argument(task.id)}`"
+            context.put(task.id, status=Status.PARKED, reason=f"{one_line(failure.summary, 700)}. {ways}.")
+            board.set_progress(
+                task.id, Progress(failure=failure, assignment=board.progress(task.id).assignment)
+            )
+
+
+def _last_word(context: Context, pull: PullRequest) -> str:
+    forge = context.forge
+    reviews = (each for each in forge.reviews(pull.number) if each.opinion is not Opinion.APPROVED)
+    said = [(each.at, each.author, each.body.strip()) for each in reviews]
+    said += ((each.at, each.author, each.body.strip()) for each in forge.comments(pull.number))
+    for _, author, text in sorted(said, key=lambda each: each[0])[::-1]:
+        if text and "<!-- lanes:" not in text and forge.can_write(author):
+            return f'. {author} last said: "{text[:4000]}"'
+    return ""
+
+
+def withdraw(context: Context, task: Task, proposal: Proposal) -> None:
+    """Closes the pull request of a task that a person has cancelled."""
+    assert proposal.number
+    marker = f"<!-- lanes:cancelled {proposal.head} -->"
+    context.comment_once(proposal.number, marker, "Its task was cancelled.")
+    context.forge.close_pull_request(proposal.number)
+    context.tell(f"Closed {task.pull_request}, since {one_line(task.id)} is cancelled.")
