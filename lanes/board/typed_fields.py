@@ -42,7 +42,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
 _DEFAULTS = {name: parse(None) for name, parse in _PARSERS.items()}
 
 NAMES = frozenset(_PARSERS)
-# The others are written by `lanes revert` and `lanes continue`.
+# The others are written by lanes itself, as by `lanes revert` and `lanes continue`.
 USER_KEYS = ("estimate_seconds", "item", "file_format", "strict")
 
 
@@ -52,6 +52,11 @@ def with_typed_fields(task: Task) -> Task:
     for name, value in task.extra.items():
         if parse := _PARSERS.get(name):
             fields[name] = parse(value)
+    # A user's file may have keys with these names, and a board of release 0.1 may hold them.
+    if task.source:
+        fields["merges_commit"] = None
+    if not (task.source or "").startswith("issues:"):
+        fields["forge_issue"] = None
     return replace(task, **fields)
 
 

@@ -43,6 +43,8 @@ def print_task(task: Task) -> None:
 
 def _row(task: Task, width: int, done: frozenset[str]) -> str:
     remarks = ["container"] if task.kind is Kind.CONTAINER else []
+    if task.pull_request:
+        remarks.append(one_line(task.pull_request, 300))
     if task.reason:
         remarks.append(one_line(task.reason))
     elif task.status is not Status.DONE and (waits := [name for name in task.blocked_by if name not in done]):

@@ -10,6 +10,7 @@ from lanes.board import edits
 from lanes.board.follow_ups import file_follow_ups
 from lanes.board.typed_fields import NAMES
 from lanes.model.tasks import Kind, Task
+from tests.project import Project
 
 KEYS = {
     "estimate_seconds": 90,
@@ -19,9 +20,8 @@ KEYS = {
     "reverts": "b",
     "reverted_commit": "abc",
     "continues": "c",
-    "merges_commit": "def",
-    "forge_issue": 7,
 }
+OWN_KEYS = {"merges_commit": "def", "forge_issue": 7}
 UNPASSABLE = {"id": "a", "title": "Ask", "kind": "response", "strict": True, "file_format": ["json"]}
 
 
@@ -39,13 +39,13 @@ UNSET = typed(Task(id="a"))
 @pytest.mark.parametrize("fields", [KEYS, {"extra": KEYS}], ids=["top level", "under extra"])
 def test_a_file_sets_the_fields_and_extra_keeps_the_keys(workdir, fields):
     (task,) = workdir.load("a.jsonl", line(**fields)).tasks
-    assert typed(task) == task.extra == KEYS
+    assert (typed(task), task.extra) == (UNSET | KEYS, KEYS)
     assert workdir.board.task("a") == task
 
 
 def test_create_and_edit_return_typed_tasks(workdir):
-    assert typed(edits.create(workdir.board, Task(id="a", title="Ask", extra=KEYS))) == KEYS
-    assert typed(edits.edit(workdir.board, "a", title="Ask again")) == KEYS
+    assert typed(edits.create(workdir.board, Task(id="a", title="Ask", extra=KEYS))) == UNSET | KEYS
+    assert typed(edits.edit(workdir.board, "a", title="Ask again")) == UNSET | KEYS
     assert typed(edits.edit(workdir.board, "a", extra={"item": "x"})) == UNSET | {"item": "x"}
     assert workdir.board.verify({}) == (3, [])
 
@@ -76,8 +76,34 @@ def test_the_keys_are_stored_and_shown_only_under_extra(project):
     assert header.replace('"', "") == (
         "id,title,body,status,blocked_by,checks,scope,locks,priority,size,agent,model,kind,tags,"
         "allow_test_changes,note,source,source_id,response,commit,session_id,attempts,reason,done_how,"
-        "checked,branch"
+        "checked,branch,pull_request"
     )
+
+
+@pytest.mark.parametrize("origin", [{}, {"source": "old.jsonl", "source_id": "a"}], ids=["file", "export"])
+def test_a_users_keys_with_the_names_of_newer_fields_steer_nothing(workdir, origin):
+    keys = OWN_KEYS | {"pull_request": 12}
+    (task,) = workdir.load("a.jsonl", line(extra=keys, **origin) if origin else line(**keys)).tasks
+    assert (task.extra, typed(task), task.pull_request) == (keys, UNSET, None)
+    assert workdir.board.task("a") == task
+
+
+def test_they_steer_the_tasks_that_lanes_makes(workdir):
+    for name, source in (("merges_commit", None), ("forge_issue", "issues:o/r")):
+        workdir.board.put(Task(id=name, source=source, extra=OWN_KEYS))
+        assert typed(workdir.board.task(name)) == UNSET | {name: OWN_KEYS[name]}
+
+
+def test_a_pull_requests_address_is_shown_and_survives_an_export(project):
+    address = "http://127.0.0.1/o/r/pulls/3"
+    project.board({"id": "a", "pull_request": address, "source": None, "source_id": None})
+    for command in (("task", "list"), ("task", "show", "a"), ("export", "--format", "csv")):
+        assert address in project.lanes(*command).stdout
+    other = Project(project.root, "other")
+    other.lanes("import", "-", stdin=project.lanes("export").stdout)
+    other.agent("echo a > a")
+    other.lanes("run")
+    assert other.record("a")["pull_request"] == address
 
 
 def test_a_task_that_no_answer_could_pass_is_refused(project):

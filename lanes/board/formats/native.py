@@ -20,6 +20,7 @@ _FIELDS = {
     if name not in typed_fields.NAMES
 }
 _SUGGESTED = _FIELDS | {words.fold(name): name for name in typed_fields.USER_KEYS}
+_OF_AN_EXPORT = ("source", "pull_request")  # Any other file means something of its own by these.
 _LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
 _VALUES = {
     "status": f"one of {', '.join(Status)}",
@@ -72,7 +73,7 @@ def _task(reading: Reading, place: str, record: dict[str, Any]) -> Task:
     unknown = {}
     for name, value in record.items():
         field = _FIELDS.get(words.fold(name))
-        if field is None or (field == "source" and "source_id" not in record):
+        if field is None or (field in _OF_AN_EXPORT and "source_id" not in record):
             unknown[name] = value
             if name not in typed_fields.USER_KEYS:
                 reading.remark("These fields are kept under `extra`, but not used", _with_suggestion(name))

@@ -74,6 +74,7 @@ class TaskRecord(Struct, frozen=True, kw_only=True):
     checked: bool | None
     commit: str | None
     branch: str | None
+    pull_request: str | None
     blocked_by: tuple[str, ...]
     item: Any
     response: str | None
@@ -182,6 +183,7 @@ def task_record(task: Task, attempts: Sequence[Attempt]) -> TaskRecord:
         checked=task.checked,
         commit=task.commit,
         branch=task.branch,
+        pull_request=task.pull_request,
         blocked_by=task.blocked_by,
         item=task.item,
         response=response,
