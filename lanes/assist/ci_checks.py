@@ -18,7 +18,10 @@ _LAUNCHERS = (
     r"|(python[\d.]*|php|bash|sh|npx|bunx|uvx|xvfb-run) |\S*bin/|\./)*"
 )
 _OPTION_OF_UV = r"--(group|only-group|extra|with|python|package) \S+"
-_NAMED = r"([\w:-]*[:_-])?(tests?|specs?|lint|checks?|vet|verify|type-?check|typ(es|ing)|mypy)\b[\w:-]*"
+_NAMED = (  # a script or a target
+    r"([\w:-]*[:_-])?(tests?|specs?|lint|checks?|vet|verify|type-?check|types|typing"
+    r"|mypy|clippy|phpstan|psalm|rubocop)\b[\w:-]*"
+)
 # What this matches is what makes two commands the same check.
 _CHECK = (
     r"(pytest|unittest|mypy|pyright|flake8|pylint|eslint|stylelint|tsc|jest|vitest|mocha|rspec|rubocop|standardrb"
