@@ -86,6 +86,16 @@ def test_a_node_has_its_own_agents_and_keys_and_gets_only_what_it_needs(cluster,
     assert max(pack_sizes(remote)) < 2000
 
 
+def test_a_forges_token_reaches_no_node(remote):
+    token = "0a1b2c3d4e5f6a7b8c9d"
+    script_agent(remote, "env | rev > variables")
+    remote.board({"id": "a"})
+    remote.lanes("run", "--env", "PLAIN", "--env", "KEPT=1", env={"LANES_FORGE_TOKEN": token, "PLAIN": token})
+
+    seen = remote.git("show", "main:variables")[::-1]
+    assert "KEPT=1" in seen and token not in seen
+
+
 def pack_sizes(project):
     lines = (project.path / ".lanes/latest/logs/packs.jsonl").read_text().splitlines()
     return [json.loads(line)["bytes"] for line in lines]
