@@ -9,6 +9,7 @@ __all__ = [
     "Event",
     "Kind",
     "LanesError",
+    "PublishResult",
     "RevertResult",
     "RunFinished",
     "RunStatus",
@@ -20,7 +21,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lanes.api import Board, RevertResult, RunStatus, open_board
+    from lanes.api import Board, PublishResult, RevertResult, RunStatus, open_board
     from lanes.model import events
     from lanes.model.attempts import Attempt
     from lanes.model.errors import LanesError

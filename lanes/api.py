@@ -14,6 +14,8 @@ from lanes.actions.create import create
 from lanes.actions.edit import edit
 from lanes.actions.fields import LISTS, TaskFields
 from lanes.actions.import_tasks import import_tasks
+from lanes.actions.publish import PublishResult as PublishResult
+from lanes.actions.publish import publish
 from lanes.actions.retry import retry
 from lanes.actions.revert import RevertResult as RevertResult
 from lanes.actions.revert import land_revert, request_revert
@@ -106,6 +108,10 @@ class Board:
             )
         request = request_revert(self._layout, _checked("task_id", task_id, str), _flags(settings))
         return land_revert(self._layout, request)
+
+    def publish(self, *, target: str | None = None, base: str | None = None) -> PublishResult:
+        """As `lanes publish`, but it prints nothing."""
+        return publish(self._layout, _flags({"target": target, "base": base}))
 
     def task(self, task_id: str) -> Task:
         with store.Board(self._layout) as board:

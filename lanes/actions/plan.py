@@ -24,6 +24,7 @@ from lanes.run.reconcile import landed, lost
 from lanes.run.reconcile.saved import take_saved_work
 from lanes.run.reconcile.survey import branches
 from lanes.run.startup.startup import check_for_loss
+from lanes.run.team.issues import with_issues
 from lanes.settings.resolve import load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
@@ -56,6 +57,7 @@ def predict(
                 catalog.resolve(name, settings.agents, layout.checkout)
             except LanesError as error:
                 warn(f"A run would not start. {error}")
+        selection = with_issues(board, settings, selection)
         with board.rolled_back(), branches(board, settings.target) as targets:
             told = check_for_loss(board, selection)
             for target in targets:
@@ -66,7 +68,7 @@ def predict(
             entries = BoardFeed(board, chosen.task_ids).read()
         for warning in (*told, *chosen.warnings):
             warn(warning)
-        sizing, keep_sizes = None, not (selection.file or selection.items)
+        sizing, keep_sizes = None, not (selection.file or selection.items or selection.issues)
         if estimate and (unsized := [task for task, _ in entries if needs_size(task)]):
             sizing = _size(board, settings, unsized, keep=keep_sizes)
             entries = [(replace(task, size=sizing.sizes.get(task.id, task.size)), p) for task, p in entries]

@@ -20,6 +20,10 @@ def resolve_run(
 ) -> tuple[Settings, Selection]:
     """The result goes to `run_board` or `dry_run`, whose start-up holds the guards."""
     settings = load_settings(layout, flags, os.environ)
+    if flags.get("issues") and (asked.file or asked.items or asked.kanban or task_set):
+        raise UsageError(
+            "--issues chooses the tasks, so give no FILE, --kanban, --task-set or items with it."
+        )
     if task_set is None:
         return settings, with_settings(asked, settings, layout.checkout)
     if asked.file or asked.items or asked.kanban or asked.ids or asked.tags:
@@ -28,4 +32,4 @@ def resolve_run(
         )
     with Board(layout) as board:
         asked = replace(asked, ids=read_task_set(board, task_set))
-    return settings, with_settings(asked, replace(settings, file=None), layout.checkout)
+    return settings, with_settings(asked, replace(settings, file=None, issues=None), layout.checkout)

@@ -21,6 +21,7 @@ from lanes.run.listeners.reverts import settle_reverts
 from lanes.run.reconcile import branch, landed, lost
 from lanes.run.reconcile.survey import branches
 from lanes.run.startup.lock import run_lock
+from lanes.run.team import issue_closing, issues, publication
 from lanes.settings.resolve import load_settings
 
 NOTES = {
@@ -34,8 +35,11 @@ NOTES = {
     "task-set": list[str],
     "terms": Settings,
     branch.NOTE: branch.Seen,
+    issue_closing.NOTE: dict[int, issue_closing.Step],
+    issues.NOTE: issues.Texts,
     lost.NOTE: lost.Kept,
     proposals.NOTE: dict[str, proposals.Proposal],
+    publication.NOTE: list[publication.Publication],
 }
 _MOST_LISTED = 20
 

@@ -32,6 +32,7 @@ from lanes.run.agent_set import AgentSet
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.run import run_board
 from lanes.run.startup import repository
+from lanes.run.team.issues import with_issues
 from lanes.settings.resolve import lane_count
 from lanes.settings.selection import with_settings
 
@@ -67,6 +68,7 @@ class AgentComparison:
         self.base = repository.find_tip(self._git, target, create=False)
         repository.check_settings(layout, settings, self.base)
         selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
+        selection = with_issues(board, settings, selection)
         with board.rolled_back():
             chosen = choose(board, selection)
             self._tasks = [_reset(task) for task, _ in BoardFeed(board, chosen.task_ids).read()]

@@ -29,6 +29,7 @@ _FILE_FIELDS = (
 )
 _FINISHED = (Status.DONE, Status.CANCELLED)
 _WITHDRAWN = "it is no longer in its file"
+ISSUE_WITHDRAWN = "its issue was closed, or lost its label"
 
 
 class Imported(Struct, frozen=True, kw_only=True):
@@ -130,7 +131,9 @@ class _Importer:
             source
             for source in {task.source for task in self.tasks.values()} - {self.source}
             if not source
-            or not (source.startswith("items:") or (self.board.layout.checkout / source).exists())
+            or not (
+                source.startswith(("items:", "issues:")) or (self.board.layout.checkout / source).exists()
+            )
         }
         # A file that was renamed, or first piped in, brings its tasks along.
         orphans = {
@@ -272,7 +275,7 @@ class _Importer:
         applies only if the status has not changed on the board as well.
         """
         before = self.last_read.get(old.id)
-        if old.status is Status.CANCELLED and old.reason == _WITHDRAWN:
+        if old.status is Status.CANCELLED and old.reason in (_WITHDRAWN, ISSUE_WITHDRAWN):
             return from_file.status
         if old.status is Status.DONE or (before and before.status is from_file.status):
             return old.status

@@ -1,5 +1,6 @@
 """Which tasks a run works on: a file's, some IDs or tags, or one prompt over many items."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ from lanes.board.importing import Imported, import_file
 from lanes.board.items import Items, fan_out
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
-from lanes.model.tasks import Kind, Status, Task
+from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.model.text import listed
 
 YYLO_BOARD = ".juno_task"
+REPAIRS_PULL_REQUEST = "repairs_pull_request"  # A key of `extra`, whose value is the address.
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -24,6 +26,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     independent: bool | None = None  # for these three, None leaves it to the settings
     include_backlog: bool | None = None
     write_back: bool | None = None
+    issues: str | None = None  # a label
+    import_issues: Callable[[Board], Imported] | None = None  # Set once the forge has been asked.
 
     ids: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
@@ -62,9 +66,13 @@ def choose(board: Board, selection: Selection) -> Chosen:
             imported or narrows or selection.write_back or selection.include_backlog or selection.file_format
         ):
             return Chosen(instructions=selection.template)
-        tasks = imported.tasks if imported and (selection.file or selection.items) else board.tasks()
+        brings_tasks = selection.file or selection.items or (selection.issues and not selection.ids)
+        tasks = imported.tasks if imported and brings_tasks else board.tasks()
         if narrows:
             tasks = _narrow(board, tasks, selection)
+        elif imported and not selection.items:  # No file holds a repair, and its pull request waits for it.
+            unfinished = (task for status in OPEN for task in board.tasks(status=status))
+            tasks = [*tasks, *(task for task in unfinished if REPAIRS_PULL_REQUEST in task.extra)]
         for task in tasks:
             _set_answer_rules(board, task, selection)
         task_ids = graph.with_blockers((task.id for task in tasks), board.get)
@@ -88,6 +96,8 @@ def choose(board: Board, selection: Selection) -> Chosen:
 def _import(board: Board, selection: Selection) -> Imported | None:
     if selection.items:
         return fan_out(board, selection.items, selection.template or "", _answer_rules(selection))
+    if selection.import_issues:
+        return selection.import_issues(board)
     file = selection.file
     if file is None and selection.kanban and (board.layout.checkout / YYLO_BOARD).is_dir():
         file = board.layout.checkout / YYLO_BOARD

@@ -37,6 +37,7 @@ COMMANDS = {
     "continue": ("continuation", "Resume an agent's conversation on a task."),
     "revert": ("revert", "Land the inverse of a task."),
     "sync": ("sync", "Bring the board up to date with the base and the forge."),
+    "publish": ("publish", "Open one pull request for all of the target."),
     "bench": ("bench", "Measure throughput."),
     "loop": ("loop", "Repeat a list of shell steps."),
     "clean": ("clean", "Remove lanes, old runs and the refs of landed work."),

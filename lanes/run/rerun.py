@@ -34,7 +34,7 @@ def rerun_hint(
     task_ids: frozenset[str] | None,
 ) -> Hint | None:
     """`task_ids` are what the selection chose. None is returned if they are needed, and are not known."""
-    has_standing_file = any(each.file for each in standing)
+    has_standing_file = any(each.file or each.issues for each in standing)
     # These would choose other tasks the next time, when the board has changed.
     by_state = selection.ready or selection.statuses or selection.limit
     if not (_needs_task_ids(selection, has_standing_file) or (by_state and task_ids)):
@@ -78,6 +78,8 @@ def _note_key(name: str) -> str:
 def _needs_task_ids(selection: Selection, has_standing_file: bool) -> bool:
     if selection.items:
         return True
+    if selection.issues:
+        return len(selection.ids) > _MOST_IDS
     if selection.file:
         return _lasting_path(selection.file) is None
     # With no FILE, the command would read the one that the settings name, which this run did not.
@@ -101,6 +103,8 @@ def _selection_words(selection: Selection, standing: tuple[Settings, ...]) -> It
             yield from ("--format", selection.format)
         yield from _repeated("--map", [f"{field}={name}" for field, name in selection.mapping.items()])
         yield from _switch("independent", selection.independent, standing)
+    if selection.issues:
+        yield from ("--issues", selection.issues)
     kanban_filter = _kanban_filter(selection)
     if selection.kanban and selection.ids and not kanban_filter:
         yield from _repeated("--kanban", list(selection.ids))

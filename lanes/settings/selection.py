@@ -32,7 +32,8 @@ def with_settings(asked: Selection, settings: Settings, checkout: Path) -> Selec
     if asked.items:  # a fan-out makes its own tasks, and these keys choose among existing ones
         return asked
     usual_file = checkout / settings.file if settings.file else None
-    file = asked.file or (None if asked.kanban else usual_file)
+    issues = None if asked.file or asked.kanban else settings.issues or None
+    file = asked.file or (None if asked.kanban or issues else usual_file)
     if not file and (asked.format or asked.mapping or asked.independent):
         raise UsageError("--format, --map and --independent say how to read a FILE, and none was given.")
     if file and (not usual_file or file.resolve() == usual_file.resolve()):
@@ -48,6 +49,7 @@ def with_settings(asked: Selection, settings: Settings, checkout: Path) -> Selec
     return replace(
         asked,
         file=file,
+        issues=issues,
         include_backlog=_either(asked.include_backlog, settings.include_backlog),
         write_back=_either(asked.write_back, settings.write_back),
     )

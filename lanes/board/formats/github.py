@@ -1,6 +1,7 @@
 """GitHub issues, as `gh issue list --json` or the REST API prints them."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -36,13 +37,12 @@ def read(document: Document) -> Reading:
             continue
         blockers = _linked(record, "blockedBy")
         closed = {number for number, state in blockers.items() if state == "CLOSED"}
-        ranks = [words.priority(tag) for tag in record.texts("tags") if not tag.isdigit()]
         blocks, parent = _linked(record, "blocking"), _linked(record, "parent")
         parents |= dict.fromkeys(_linked(record, "subIssues"), record.text("id"))
         not_planned = any(words.status(str(why)) is Status.CANCELLED for why in record.take("stateReason"))
-        if entry := record.entry(priority=min((rank for rank in ranks if rank is not None), default=2)):
+        if entry := record.entry(priority=priority_of(record.texts("tags"))):
             task = entry.task
-            named = (*blockers, *(number for number in _in_prose(task.body) if number != task.id))
+            named = (*blockers, *(number for number in in_prose(task.body) if number != task.id))
             status = Status.CANCELLED if not_planned and task.status is Status.DONE else task.status
             entry.task = replace(
                 task, status=status, blocked_by=tuple(each for each in named if each not in closed)
@@ -62,7 +62,12 @@ def _linked(record: fields.Record, name: str) -> dict[str, str]:
     return {str(node["number"]): str(node.get("state")).upper() for node in nodes if "number" in node}
 
 
-def _in_prose(body: str) -> list[str]:
+def priority_of(labels: Iterable[str]) -> int:
+    ranks = (words.priority(label) for label in labels if not label.isdigit())
+    return min((rank for rank in ranks if rank is not None), default=2)
+
+
+def in_prose(body: str) -> list[str]:
     """`Depends on #3`, or a list under `Dependencies`. Any other mention of an issue blocks nothing."""
     numbers: list[int] = []
     for passage in (*_INLINE.findall(body), *_SECTION.findall(body)):

@@ -51,6 +51,7 @@ from lanes.run.startup import folders, preflight, repository
 from lanes.run.startup.durations import RECENT_ATTEMPTS
 from lanes.run.startup.executor import make_executor
 from lanes.run.startup.lock import run_lock
+from lanes.run.team.issues import with_issues
 from lanes.run.team.team import Team
 from lanes.run.warning_tasks import check_instruction_files
 from lanes.schedule.dispatch.pools import Pool
@@ -187,6 +188,7 @@ class Startup:
     def prepare(self, board: Board, folder: Path, *, create_target: bool) -> Prepared:
         """Imports and chooses the tasks, and sees that agents can do them. `folder` is for the logs."""
         settings = self.settings
+        self.selection = with_issues(board, settings, self.selection)
         settle_reverts(board)  # The last run may have died just after it landed a revert.
         told = check_for_loss(board, self.selection)
         tip = self.find_tip()
@@ -247,6 +249,7 @@ class Startup:
     def preview(self, board: Board) -> Iterator[Prepared]:
         """As `prepare`, but it makes no branch, and the board is rolled back at the end."""
         _ = self.signing_fault  # A signing program may be slow, and must not keep a live run from the board.
+        self.selection = with_issues(board, self.settings, self.selection)  # Nor must a forge.
         with board.rolled_back():
             yield self.prepare(board, self.layout.records, create_target=False)
 
@@ -262,7 +265,7 @@ class Startup:
 def check_for_loss(board: Board, selection: Selection) -> list[str]:
     """A board that was lost is not drained. Whoever brings tasks may mean to start afresh."""
     loss = board.loss()
-    if loss and not (selection.file or selection.items or selection.kanban):
+    if loss and not (selection.file or selection.items or selection.kanban or selection.issues):
         raise LanesError(loss)
     return [loss] if loss else []
 

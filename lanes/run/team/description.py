@@ -1,6 +1,8 @@
 """What a pull request says of a task."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from lanes.forge.text import as_line, as_text
 from lanes.model.attempts import Attempt, Gate, Purpose, Verdict, Work
@@ -12,7 +14,6 @@ from lanes.run.team.redaction import Redact
 
 MOST_CHARACTERS = 59_000  # GitHub takes 65,536, and a caller adds its marker.
 _CHECKS = (Gate.CHECK, Gate.TASK_CHECK, Gate.HELD_OUT)
-_MOST_LINES = 20
 _LINE = 400
 
 
@@ -28,7 +29,6 @@ def describe(
     remarks: Sequence[str] = (),
     redact: Redact = redaction.redact,
     limit: int = MOST_CHARACTERS,
-    heading: str = "###",
 ) -> str:
     """`remarks` are ready Markdown. With little room, the task's text gives way first, then the account."""
     verdicts = _verdicts(attempts)
@@ -36,7 +36,7 @@ def describe(
     cautions = [f"- {as_line(redact(each), _LINE)}" for each in cautions_of(task, attempts)]
     gates = [f"- {as_line(redact(each), _LINE)}" for each in _gate_lines(verdicts)]
     room = limit - sum(len(each) + 2 for each in lead) - 250  # The headings take the rest.
-    look, gated = _fitting(cautions, room // 4), _fitting(gates, room // 4)
+    look, gated = fitting(cautions, room // 4), fitting(gates, room // 4)
     room -= len(look) + len(gated)
     asked = redact(f"{task.title}\n\n{task.body}")
     account = as_text(redact(response), max(room * 2 // 3, room - 2 * len(asked) - 10))
@@ -47,7 +47,7 @@ def describe(
         "Worth a look": look,
         "Gates": gated,
     }
-    return "\n\n".join([*lead, *(f"{heading} {name}\n\n{text}" for name, text in sections.items() if text)])
+    return "\n\n".join([*lead, *(f"### {name}\n\n{text}" for name, text in sections.items() if text)])
 
 
 def closing_line(task: Task) -> str:
@@ -112,8 +112,7 @@ def _gate_lines(verdicts: list[Verdict]) -> Iterator[str]:
         yield f"Passed: {', '.join(quick)}"
 
 
-def _fitting(lines: list[str], room: int) -> str:
-    shown = lines[:_MOST_LINES]
-    while shown and sum(len(line) + 1 for line in shown) > room - 20:
-        shown.pop()
+def fitting(lines: list[str], room: int) -> str:
+    """As many of the lines as fit, and the number of the rest."""
+    shown = lines[: bisect(list(accumulate(len(line) + 1 for line in lines)), room - 20)]
     return "\n".join(shown if shown == lines else [*shown, f"- … and {len(lines) - len(shown):,} more"])

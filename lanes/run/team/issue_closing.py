@@ -1,0 +1,71 @@
+"""Closes the issues whose work is on the base."""
+
+from typing import Literal
+
+from lanes.board.store import Board
+from lanes.forge.protocol import Forge, ForgeError
+from lanes.git.command import Git
+from lanes.landing.trailers import read_marks
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.report.diffs import task_commit
+from lanes.run.team.publication import existing, merged_heads
+
+NOTE = "closed-issues-1"
+Step = Literal["closing", "refused", "closed", "settled"]  # A closed one still lacks its comment.
+_MARKER = "<!-- lanes:closed -->"
+_CLOCK_SLACK = 86_400  # A forge dates a squash by its own clock.
+
+
+def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[str]:
+    """Returns what to tell. Each issue is settled once, so that a person can reopen it."""
+    key = f"{NOTE}:{forge.repository}"
+    steps, told = board.note(key, dict[int, Step]) or {}, []
+
+    def note(number: int, step: Step) -> None:
+        steps[number] = step
+        board.set_note(key, steps)
+
+    done = board.tasks(status=Status.DONE, source=f"issues:{forge.repository}", long_answers=False)
+    unsettled = [task for task in done if task.forge_issue and steps.get(task.forge_issue) != "settled"]
+    for task in _on_base(board, git, base_tip, unsettled) if unsettled else ():
+        number = task.forge_issue or 0
+        before = steps.get(number)
+        try:
+            is_open = forge.issue(number).is_open
+            # The comment follows the closing, so an open issue that has it was reopened.
+            if (is_open or before in ("closing", "closed")) and not _has_comment(forge, number):
+                if is_open and before != "closed":
+                    note(number, "closing")
+                    forge.close_issue(number)
+                note(number, "closed")
+                where = task.pull_request or task_commit(task, ()) or base_tip
+                forge.comment(number, f"The work for this is merged: {where}\n\n{_MARKER}")
+                told.append(f"Closed issue #{number}, since its work is on the base.")
+            note(number, "settled")
+        except ForgeError as error:
+            if not error.is_refusal:
+                raise
+            # Gitea refuses while a blocker is open, so the next sync tries again.
+            note(number, "settled" if steps.get(number) == "closed" else "refused")
+            if before != "refused":
+                told.append(f"The work for issue #{number} is on the base, but the forge refused: {error}")
+    return told
+
+
+def _has_comment(forge: Forge, number: int) -> bool:
+    return any(_MARKER in each.body for each in forge.comments(number))
+
+
+def _on_base(board: Board, git: Git, base_tip: str, tasks: list[Task]) -> list[Task]:
+    commits = existing(git, filter(None, (task_commit(task, ()) for task in tasks)))
+    revisions = (*commits.values(), *(f"^{tip}" for tip in (base_tip, *merged_heads(board))))
+    lacking = set(git("rev-list", "--stdin", stdin="\n".join(revisions).encode() + b"\n").split())
+    held = {name for name, commit in commits.items() if commit not in lacking}
+    found = {task.id for task in tasks if task.done_how is DoneHow.MERGED or task.commit in held}
+    # An earlier attempt's commit on the base would not show that the task's newest work is there.
+    attempts = (board.attempts(task.id, long_answers=False) for task in tasks if task.id not in found)
+    if newest := {each.task_id: each for some in attempts for each in some if each.commit}:
+        since = int(min(each.started_at for each in newest.values())) - _CLOCK_SLACK
+        merged = {mark.attempt_id for mark in read_marks(git, [base_tip], since=since)}
+        found |= {task_id for task_id, each in newest.items() if each.id in merged}
+    return [task for task in tasks if task.id in found]

@@ -1,0 +1,1 @@
+from tests.forge.gitea import gitea, gitea_server  # noqa: F401
