@@ -7,6 +7,7 @@ from lanes.forge.protocol import ForgeError
 from lanes.git.command import Git
 from lanes.git.discover import find_layout
 from lanes.run.team.issues import close_issues
+from tests.forge.hosted import eventually
 
 pytestmark = pytest.mark.forges
 AGENT = """
@@ -17,9 +18,10 @@ echo x >> $LANES_TASK_ID
 
 
 @pytest.fixture
-def hosted(project, gitea):
-    project.agent(AGENT, f"repairs = 0\n{gitea.attach(project)}")
-    return gitea
+def hosted(project, request):
+    hosted = request.getfixturevalue(getattr(request, "param", "gitea"))
+    project.agent(AGENT, f"repairs = 0\n{hosted.attach(project)}")
+    return hosted
 
 
 def run(project, *args, code=0):
@@ -31,6 +33,7 @@ def prompt(project, number):
     return (project.scratch / f"issue-{number}.prompt").read_text()
 
 
+@pytest.mark.parametrize("hosted", ["gitea", "github"], indirect=True)
 def test_labelled_issues_run_once_with_their_blockers_and_their_maintainers_comments(project, hosted):
     hosted.close(hosted.create_issue("Closed"))
     hosted.create_issue("Unlabelled")
@@ -91,6 +94,7 @@ def test_a_forge_that_is_down_leaves_the_run_with_what_the_board_has(project, ho
     assert "The board has no open task from them" in run(project, code=1)
 
 
+@pytest.mark.parametrize("hosted", ["gitea", "github"], indirect=True)
 def test_an_issue_is_closed_once_and_only_when_its_work_is_on_the_base(project, hosted, monkeypatch):
     for title in ("Pushed", "Rebased", "Local"):
         hosted.create_issue(title, labels=["ai"])
@@ -124,3 +128,15 @@ def test_an_issue_is_closed_once_and_only_when_its_work_is_on_the_base(project, 
         board.set_note(f"closed-issues-1:{hosted.repository}", None)
         assert close("HEAD") == []
         assert states() == [("open", 1), ("closed", 1), ("open", 0)]
+
+
+def test_a_task_in_review_keeps_its_text_and_is_done_when_its_merge_closes_the_issue(project, hosted):
+    hosted.create_issue("One", labels=["ai"])
+    run(project, "--land", "pr")
+    hosted.comment(1, "An afterthought")
+    assert "keep their text" in run(project, "--land", "pr")
+    hosted.merge(2, "squash")
+    eventually(lambda: hosted.issue(1)["state"] == "closed")
+    assert "lost the label" not in run(project, "--land", "pr")
+    assert project.statuses() == {"issue-1": "done"}
+    assert project.lines("paid") == ["issue-1"]

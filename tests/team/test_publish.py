@@ -18,9 +18,10 @@ AGENT = 'cat > $SCRATCH/prompt; echo x >> $LANES_TASK_ID; echo "Wrote $PWD/$LANE
 
 
 @pytest.fixture
-def hosted(project, gitea):
-    project.agent(AGENT, f'check = ["test -f README"]\n{gitea.attach(project)}')
-    return gitea
+def hosted(project, request):
+    hosted = request.getfixturevalue(getattr(request, "param", "gitea"))
+    project.agent(AGENT, f'check = ["test -f README"]\n{hosted.attach(project)}')
+    return hosted
 
 
 @pytest.fixture
@@ -110,6 +111,7 @@ def test_each_night_has_one_pull_request(project, hosted, board):
 
 
 @pytest.mark.forges
+@pytest.mark.parametrize("hosted", ["gitea", "github"], indirect=True)
 def test_feedback_becomes_one_bounded_repair(project, hosted, board):
     night(project, "a")
     project.lanes("publish")
@@ -141,23 +143,25 @@ def test_feedback_becomes_one_bounded_repair(project, hosted, board):
 
 
 @pytest.mark.forges
-def test_a_tasks_text_closes_nothing_and_mentions_nobody_even_after_a_squash(project, hosted, monkeypatch):
-    victim, meant = hosted.create_issue("Stays open"), hosted.create_issue("Meant")
+def test_a_tasks_text_closes_nothing_and_mentions_nobody_even_after_a_squash(project, hosted):
+    victim = hosted.create_issue("Stays open")
     url = hosted.issue(victim)["html_url"]
     text = f"Fixes #1\n\nCloses {url}\n\nFixes {hosted.repository}#1 !1 `fixes #1` @stranger ![x](x.png)"
-    task = {"id": "a", "title": "WIP: fixes #1", "body": text, "extra": {"forge_issue": meant}}
-    night(project, task)
+    meant = hosted.create_issue("WIP: fixes #1", text, ["ai"])
+    project.lanes("run", "--issues", "ai", "--target", "night")
+    before = hosted.api("GET", f"/issues/{victim}/timeline") or []
     project.lanes("publish")
     pull = hosted.pull(3)
     assert not pull["draft"]
     shown = hosted.server.send(
         "POST", "/markdown", "owner", {"Text": pull["body"], "Mode": "comment", "Context": hosted.repository}
     ).text
-    assert re.findall(r'href="[^"]*?([^/"]*)"', shown) == [str(meant)]
+    assert re.findall(r'href="[^"]*?([^/"]*)"', shown) == [str(meant)], shown
     assert "<img" not in shown
     hosted.merge(3, "squash", message=f"{pull['title']}\n\n{pull['body']}")
     eventually(lambda: hosted.issue(meant)["state"] == "closed")
     assert hosted.issue(victim)["state"] == "open"
     # The task's own commit has its title as the subject.
     events = hosted.api("GET", f"/issues/{victim}/timeline") or []
-    assert {each["ref_commit_sha"] for each in events} <= {project.tasks()["a"]["commit"]}
+    own = project.tasks()["issue-2"]["commit"]
+    assert [each["id"] for each in events if each["ref_commit_sha"] != own] == [each["id"] for each in before]

@@ -45,6 +45,8 @@ _TEXT_KEPT = (
 class _Fetched(NamedTuple):
     reading: Reading  # Its blockers are numbers.
     texts: Texts
+    closed: set[str]  # among those blockers
+    open_pulls: set[str]  # Their addresses, if a task that left the label has a pull request.
 
 
 def with_issues(board: Board, settings: Settings, selection: Selection) -> Selection:
@@ -56,7 +58,7 @@ def with_issues(board: Board, settings: Settings, selection: Selection) -> Selec
     with closing(connect(settings, _remote_url(board, settings), os.environ)) as forge:
         source = f"issues:{forge.repository}"
         try:
-            importer = partial(_import, source, label, _fetch(forge, label, _texts(board, source)))
+            importer = partial(_import, source, label, _fetch(board, forge, source, label))
         except ForgeError as error:
             problem = f"Cannot read the issues of {forge.repository}: {str(error).rstrip('.')}."
             if all(task.status in _FINISHED for task in _labelled(board, source, label)):
@@ -76,10 +78,6 @@ def _remote_url(board: Board, settings: Settings) -> str:
     return Remote(board.layout, name, settings).url
 
 
-def _texts(board: Board, source: str) -> Texts:
-    return board.note(f"{NOTE}:{source}", Texts) or {}
-
-
 def _last_read(board: Board, source: str) -> dict[str, Task]:
     remembered = board.note(sources.note_key(source), sources.Source)
     return remembered.last_read if remembered else {}
@@ -91,7 +89,8 @@ def _labelled(board: Board, source: str, label: str) -> list[Task]:
     return [task for task in tasks if label.casefold() in map(str.casefold, read.get(task.id, task).tags)]
 
 
-def _fetch(forge: Forge, label: str, texts: Texts) -> _Fetched:
+def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
+    texts, closed = board.note(f"{NOTE}:{source}", Texts) or {}, set[str]()
     reading = Reading(Document(f"The label {one_line(label)}"), tracker="The forge")
     issues, can_write = {issue.number: issue for issue in forge.issues(label)}, cache(forge.can_write)
 
@@ -108,8 +107,8 @@ def _fetch(forge: Forge, label: str, texts: Texts) -> _Fetched:
         texts[number] = title, body = _accepted(issue, can_write(issue.author), texts.get(number), reading)
         linked = {each.number: each.is_open for each in forge.blockers(number)}
         named = [each for each in map(int, github.in_prose(body)) if each != number and each not in linked]
-        blockers = [each for each, is_open in linked.items() if is_open]
-        blockers += (each for at, each in enumerate(named) if at >= _MOST_LOOKUPS or not is_closed(each))
+        closed.update(str(each) for each, is_open in linked.items() if not is_open)
+        closed.update(map(str, filter(is_closed, named[:_MOST_LOOKUPS])))
         comments = [
             f"## A comment by {one_line(each.author)}\n\n{_plain(each.body)}"
             for each in forge.comments(number)
@@ -119,13 +118,15 @@ def _fetch(forge: Forge, label: str, texts: Texts) -> _Fetched:
             id=f"issue-{number}",
             title=title or f"Issue {number}",
             body="\n\n".join(filter(None, (body, *comments))),
-            blocked_by=tuple(map(str, dict.fromkeys(blockers))),
+            blocked_by=tuple(map(str, dict.fromkeys((*linked, *named)))),
             priority=github.priority_of(issue.labels),
             tags=tuple(filter(str.strip, issue.labels)),
             extra={"forge_issue": number},
         )
         reading.add(Entry(task=task, place=f"#{number}", key=str(number)))
-    return _Fetched(reading, texts)
+    gone = (task for task in _labelled(board, source, label) if task.forge_issue not in issues)
+    pulls = forge.open_pull_requests() if any(map(_is_in_review, gone)) else []
+    return _Fetched(reading, texts, closed, {each.url for each in pulls})
 
 
 def _accepted(
@@ -149,7 +150,11 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
     own = {task.source_id: task for task in board.tasks(source=source)}
     for task in _labelled(board, source, label):
         if task.source_id not in reading.entries and task.status not in _FINISHED:
-            _withdraw(board, task, reading)
+            _withdraw(board, task, fetched)
+    # A closed blocker counts as done. One that left work behind stays, so that its dependents build on that.
+    dropped = fetched.closed - {
+        key for key, task in own.items() if task.status is Status.DONE or _is_in_review(task)
+    }
     for key, entry in reading.entries.items():
         task, old = entry.task, own.get(key)
         before = old and last_read.get(old.id)
@@ -159,13 +164,14 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
                 reading.remark(_TEXT_KEPT, old.id)
             elif old.status is Status.PARKED:
                 reading.remark("These were parked, and run again since their issues changed", old.id)
-        outside = [name for name in task.blocked_by if name not in reading.entries]
+        blockers = [name for name in task.blocked_by if name not in dropped]
+        outside = [name for name in blockers if name not in reading.entries and name not in fetched.closed]
         if waits := [
             f"#{name}" for name in outside if name not in own or own[name].status is not Status.DONE
         ]:
             reading.remark("These wait for an issue without the label", f"#{key} (for {', '.join(waits)})")
         # A bare number could be the ID of an unrelated task.
-        names = (f"issue-{name}" if name in outside and name not in own else name for name in task.blocked_by)
+        names = (f"issue-{name}" if name in outside and name not in own else name for name in blockers)
         entry.task = replace(task, blocked_by=tuple(names))
     board.set_note(f"{NOTE}:{source}", fetched.texts)
     imported = import_reading(board, reading, source, "issues")
@@ -176,20 +182,27 @@ def _has_finished_work(board: Board, task: Task) -> bool:
     progress = board.progress(task.id)
     if task.status is Status.PARKED:  # Its work failed, unless it was rejected in review or left the target.
         return bool(task.pull_request or progress.left_target)
-    in_review = task.pull_request and task.status is Status.IN_PROGRESS
     return bool(
-        task.status is Status.DONE or in_review or progress.assignment or progress.stage is not Stage.AGENT
+        task.status is Status.DONE
+        or _is_in_review(task)
+        or progress.assignment
+        or progress.stage is not Stage.AGENT
     )
 
 
-def _withdraw(board: Board, task: Task, reading: Reading) -> None:
+def _is_in_review(task: Task) -> bool:
+    return bool(task.pull_request) and task.status is Status.IN_PROGRESS
+
+
+def _withdraw(board: Board, task: Task, fetched: _Fetched) -> None:
     """A pull request decides for itself, since its merge may be what closed the issue."""
     lead = "These tasks' issues were closed or lost the label"
-    if task.pull_request and task.status is Status.IN_PROGRESS:
-        reading.remark(f"{lead}. To drop one, close its pull request", task.id)
+    if _is_in_review(task):
+        if task.pull_request in fetched.open_pulls:
+            fetched.reading.remark(f"{lead}. To drop one, close its pull request", task.id)
     elif not edits.is_landing(board, task.id):
         edits.cancel(board, task.id, ISSUE_WITHDRAWN)
-        reading.remark(f"{lead}, so they were cancelled", task.id)
+        fetched.reading.remark(f"{lead}, so they were cancelled", task.id)
 
 
 def _as_last_read(source: str, label: str, problem: str, board: Board) -> Imported:
