@@ -18,5 +18,5 @@ def clean(layout: Layout, *, keep_runs: int, unlanded: bool, dry_run: bool) -> C
         items = survey(board, keep_runs)
         going = [item for item in items if unlanded or not item.unlanded]
         if not dry_run:
-            remove_items(layout, going)
+            remove_items(board, going)
     return Cleaned(going, [item for item in items if item.unlanded and not unlanded])

@@ -73,6 +73,10 @@ def _continuation(
     board: Board, any_id: str, message: str, flags: Mapping[str, object], terminal: str | None
 ) -> Continuation:
     attempt = find_attempt(board, any_id)
+    if message and (begun := _cut_short(board, _origin(board, attempt), message)):
+        _require_idle(board, begun)
+        settings = _settings(board, begun, attempt, flags, interactive=False)
+        return Continuation(begun, board.progress(begun.id), settings, terminal)
     latest = find_attempt(board, attempt.session_id) if attempt.session_id else attempt
     if latest.agent != attempt.agent or _origin(board, latest) != _origin(board, attempt):
         latest = attempt  # A custom agent may give all of its sessions one ID.
@@ -95,6 +99,15 @@ def _continuation(
     )
 
 
+def _cut_short(board: Board, origin: str, message: str) -> Task | None:
+    """The follow-up that this very command began. A repeat finishes it, and does not have it done twice."""
+    for task in board.tasks(status=Status.IN_PROGRESS):
+        request = board.progress(task.id).manual_request
+        if task.continues == origin and request and request.message == message:
+            return task
+    return None
+
+
 @contextmanager
 def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
     """Queues the task. If no agent starts, that is undone, so that no later run pays for it unasked."""
@@ -110,7 +123,7 @@ def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
         yield
     finally:
         with board.transaction():
-            if len(board.attempts(task.id)) == attempts:
+            if len(board.attempts(task.id)) == attempts and board.task(task.id).status is not Status.DONE:
                 board.put(before or replace(task, status=Status.CANCELLED, reason="it never started"))
                 board.set_progress(task.id, earlier)
 

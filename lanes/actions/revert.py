@@ -18,7 +18,7 @@ from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
 from lanes.git.objects import Objects
-from lanes.landing.trailers import landed_attempts
+from lanes.landing.contribution import Contribution, contribution
 from lanes.model.attempts import ATTEMPT_REFS, ManualRequest, Progress, Stage, Work
 from lanes.model.errors import LanesError
 from lanes.model.events import Listener
@@ -27,13 +27,13 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import one_line, safe_name
-from lanes.report.diffs import task_commit
 from lanes.report.follow import POLL_INTERVAL
 from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts, settle_reverts
 from lanes.run.rerun import rerun_hint
 from lanes.run.run import run_board
 from lanes.run.startup.repository import find_target, find_tip
 from lanes.run.startup.saved_flags import inherited_settings, standing_settings
+from lanes.run.team.team import Team
 
 
 class RevertRequest(NamedTuple):
@@ -83,13 +83,17 @@ def land_revert(layout: Layout, request: RevertRequest, listeners: Sequence[List
     return RevertResult(
         task=task,
         dependents=request.dependents,
-        exit_code=exit_code(task, finished),
+        exit_code=0 if is_proposed(task) else exit_code(task, finished),
         detail=finished.detail if finished else "",
     )
 
 
+def is_proposed(task: Task) -> bool:
+    return task.status is Status.IN_PROGRESS and task.pull_request is not None
+
+
 def _is_queued(task: Task) -> bool:
-    return task.status in OPEN and not task.reason
+    return task.status in OPEN and not task.reason and not is_proposed(task)
 
 
 def _require_same_target(layout: Layout, target: str) -> None:
@@ -111,11 +115,13 @@ def _run_hint(board: Board, task_id: str, target: str, settings: Settings) -> Hi
 def _file_revert(board: Board, task_id: str, target: str, settings: Settings) -> Task:
     """If an earlier revert of the same commit has not landed, that one is queued again."""
     git, original = Git(board.layout.checkout), board.task(task_id)
-    commit = _commit_on(target, git, board, original)
-    work = _inverse(git, board, original, commit)
+    _require_commit(original)
+    with closing(Objects(board.layout.git_dir)) as objects:
+        change = _change_on(target, settings, board, objects, original)
+        work = _inverse(git, objects, original, change)
     with board.transaction():
         pending = pending_reverts(board)
-        wanted = _revert_task(board, original, commit)
+        wanted = _revert_task(board, original, change)
         same = (task for task in pending if task.reverts == original.id)
         earlier = next((task for task in same if task.reverted_commit == original.commit), None)
         if earlier and earlier.status in OPEN:
@@ -136,8 +142,8 @@ def _file_revert(board: Board, task_id: str, target: str, settings: Settings) ->
     return task
 
 
-def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:
-    name, attempts = one_line(task.id), board.attempts(task.id)
+def _require_commit(task: Task) -> None:
+    name = one_line(task.id)
     if task.status is not Status.DONE:
         state = task.reason if task.status is Status.CANCELLED and task.reason else task.status
         advice = (
@@ -148,45 +154,48 @@ def _commit_on(target: str, git: Git, board: Board, task: Task) -> str:
         raise LanesError(f"{name} is not done ({one_line(state)}), so there is nothing to revert.{advice}")
     if not task.commit:
         raise LanesError(f"{name} has no commit, so there is nothing to revert.")
-    tip = find_tip(git, target, create=False)
-    stated = task_commit(task, ())
-    commit = stated and git.ask("rev-parse", "-q", "--verify", f"{stated}^{{commit}}")
-    if commit and git.contains(tip, commit):
-        return commit
-    if attempts and (rebased := landed_attempts(git, tip).get(attempts[-1].id)):
-        return rebased
+
+
+def _change_on(target: str, settings: Settings, board: Board, objects: Objects, task: Task) -> Contribution:
+    """The base counts too, since the revert's run brings the target up to date, or starts from the base."""
+    git, name = Git(board.layout.checkout), one_line(task.id)
+    base_tip = Team(board.layout, settings, target).base_tip
+    for tip in filter(None, (find_tip(git, target, create=False), base_tip)):
+        if change := contribution(board, git, objects, task, tip):
+            return change
     where = f" It was made on {one_line(task.branch)}." if task.branch not in (None, target) else ""
+    advice = "Pull, or give --target a branch that has it."
+    if task.done_how is DoneHow.BRANCHED:
+        advice += f" To reject its branch: lanes task cancel {id_argument(task.id)}"
     raise LanesError(
-        f"{target} does not have {name}'s commit {one_line(task.commit, 13)}.{where} "
-        "Give --target a branch that has it."
+        f"{target} does not have {name}'s commit {one_line(task.commit or '', 13)}.{where} {advice}"
     )
 
 
-def _inverse(git: Git, board: Board, original: Task, commit: str) -> Work:
-    """Makes a child of the commit that has its parent's files. A lane rebases that, like any saved work."""
-    name = one_line(original.id)
-    if not (parent := git.ask("rev-parse", "-q", "--verify", f"{commit}^")):
+def _inverse(git: Git, objects: Objects, original: Task, change: Contribution) -> Work:
+    """Makes a child of the change that has the earlier files. A lane rebases that, like any saved work."""
+    name, commit = one_line(original.id), change.after
+    if not (before := objects.resolve(change.before)):
         raise LanesError(f"{name}'s commit is the first of its branch, so it cannot be reverted.")
-    with closing(Objects(board.layout.git_dir)) as objects:
-        tree = objects.tree_of(parent)
-        paths = tuple(change.path for change in objects.changes(objects.tree_of(commit), tree))
-        if not paths:
-            raise LanesError(f"{name}'s commit changed no file, so there is nothing to revert.")
-        return Work(
-            attempt_id=f"revert-{safe_name(original.id)[:50].rstrip('.')}-{os.urandom(4).hex()}",
-            base=commit,
-            commit=objects.commit(tree, (commit,), f"Revert {commit}\n", find_identity(git).author),
-            paths=paths,
-            agent="lanes",
-            response=f"Reverted commit {commit} of task {original.id}.",
-        )
+    tree = objects.tree_of(before)
+    paths = tuple(each.path for each in objects.changes(objects.tree_of(commit), tree))
+    if not paths:
+        raise LanesError(f"{name}'s commit changed no file, so there is nothing to revert.")
+    return Work(
+        attempt_id=f"revert-{safe_name(original.id)[:50].rstrip('.')}-{os.urandom(4).hex()}",
+        base=commit,
+        commit=objects.commit(tree, (commit,), f"Revert {commit}\n", find_identity(git).author),
+        paths=paths,
+        agent="lanes",
+        response=f"Reverted commit {commit} of task {original.id}.",
+    )
 
 
-def _revert_task(board: Board, original: Task, commit: str) -> Task:
+def _revert_task(board: Board, original: Task, change: Contribution) -> Task:
     return Task(
-        id=naming.free_name(f"revert-{original.id[:60].rstrip()}", commit, board.get),
+        id=naming.free_name(f"revert-{original.id[:60].rstrip()}", change.after, board.get),
         title=f'Revert "{one_line(original.label or original.id, 150)}"',
-        body=f"Undo the change of commit {commit} (`git show` prints it). Keep all later work working.",
+        body=f"Undo what `git diff {change.before} {change.after}` prints. Keep all later work working.",
         priority=0,
         locks=original.locks,
         allow_test_changes=True,

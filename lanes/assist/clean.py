@@ -9,15 +9,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from lanes.assist.work_refs import keep_done_work, unneeded_refs
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.landing.trailers import landed_attempts
 from lanes.lane.journal import Journal
 from lanes.lane.lock import WorkerLock
 from lanes.lane.site import worktrees_folder
 from lanes.lane.worktree.leftovers import remove
 from lanes.lane.worktree.registration import LOCK_REASON
-from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, START_REFS, Attempt
+from lanes.model.attempts import Attempt
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status
@@ -27,7 +27,6 @@ from lanes.report.records.folder import board_latest
 
 _RUN = re.compile(r"\d{8}-\d{6}-\d+")
 _WORKER = re.compile(r"(?:lane|checker)-\d+")
-_DAY = 86_400
 
 
 class Item(Struct, frozen=True):
@@ -43,10 +42,13 @@ def survey(board: Board, keep_runs: int) -> list[Item]:
         raise LanesError(
             "A lane is still at work, for a run that was killed or for `lanes doctor`. Let it end."
         )
-    return [*_lanes(layout), *_runs(board, attempts, keep_runs), *_refs(board, attempts)]
+    refs = (Item("ref", *pair) for pair in unneeded_refs(board, attempts))
+    return [*_lanes(layout), *_runs(board, attempts, keep_runs), *refs]
 
 
-def remove_items(layout: Layout, items: list[Item]) -> None:
+def remove_items(board: Board, items: list[Item]) -> None:
+    layout = board.layout
+    keep_done_work(board, {item.name for item in items if item.kind == "ref" and not item.unlanded})
     admins = _registered(layout)
     for item in items:
         path = Path(item.name)
@@ -123,24 +125,3 @@ def _runs(board: Board, attempts: list[Attempt], keep: int) -> Iterator[Item]:
         if run.resolve() != board_latest(layout).resolve() or not keep:
             task_id = needed.get(run.name)
             yield Item("run", str(run), task_id and f"logs of {one_line(task_id)}, which is not done")
-
-
-def _refs(board: Board, attempts: list[Attempt]) -> Iterator[Item]:
-    git = Git(board.layout.checkout)
-    listing = git("for-each-ref", "--format=%(refname)", ATTEMPT_REFS, HEAD_REFS, START_REFS)
-    if not (refs := listing.splitlines()):
-        return
-    # Landed work is found by its trailer. So it still counts after a rebase, and does not after a reset.
-    since = [f"--since=@{int(attempts[0].started_at) - _DAY}"] if attempts else []
-    landed = set(landed_attempts(git, *since, "--branches", "--remotes", "--tags"))
-    done, superseded = {task.id for task in board.tasks(status=Status.DONE)}, set()
-    # The attempts of a done task that came before the one that landed are of no more use either.
-    for attempt in reversed(attempts):
-        if attempt.task_id in done and (attempt.id in landed or attempt.task_id in superseded):
-            superseded.add(attempt.task_id)
-            landed.add(attempt.id)
-    owners = {attempt.id: attempt.task_id for attempt in attempts}
-    for ref in refs:
-        attempt_id = ref.rpartition("/")[2]
-        whose = one_line(owners.get(attempt_id, "an attempt"))
-        yield Item("ref", ref, None if attempt_id in landed else f"work of {whose} that is on no branch")

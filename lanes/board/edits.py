@@ -56,9 +56,10 @@ def retry(board: Board, task_id: str, note: str | None = None) -> Task:
         return edit(board, task_id, status=status, note=old.note if note is None else note or None)
 
 
-def cancel(board: Board, task_id: str, reason: str | None = None) -> Task:
+def cancel(board: Board, task_id: str, reason: str | None = None, *, unmerged: bool = False) -> Task:
+    """A done task can be cancelled only if its work is `unmerged`, on a branch of its own."""
     with board.transaction():
-        if board.task(task_id).status is Status.DONE:
+        if board.task(task_id).status is Status.DONE and not unmerged:
             name = one_line(task_id)
             raise LanesError(
                 f"{name} is done already. To undo its change: lanes revert {id_argument(task_id)}"

@@ -14,6 +14,7 @@ from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.task_display import print_record
 from lanes.git.discover import find_layout
+from lanes.model.attempts import Stage
 from lanes.model.errors import UsageError
 from lanes.report.terminal.view import open_view
 
@@ -37,7 +38,7 @@ def continue_command(
     message, layout = _message(words, prompt), find_layout()
     terminal = os.ttyname(sys.stdin.fileno()) if not message and sys.stdin.isatty() else None
     continuation = prepare(layout, any_id, message, pop_flags(options), terminal)
-    if not continuation.progress.session:
+    if continuation.progress.stage is Stage.AGENT and not continuation.progress.session:
         warn(
             f"{continuation.settings.service} has no conversation that it can resume here. "
             "It starts a new one, with the task and the files."

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from lanes.actions.revert import RevertRequest, RevertResult, land_revert, request_revert
+from lanes.actions.revert import RevertRequest, RevertResult, is_proposed, land_revert, request_revert
 from lanes.actions.status import is_running
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
@@ -78,6 +78,8 @@ def _about_result(task_id: str, request: RevertRequest, result: RevertResult) ->
     name, inverse = one_line(task_id), result.task
     if inverse.done_how is DoneHow.BRANCHED:
         return f"The inverse of {name} is on the branch {inverse.branch}. {name} stays done."
+    if is_proposed(inverse):
+        return f"The inverse of {name} is in {inverse.pull_request}. {name} stays done until that is merged."
     if inverse.status is Status.DONE:
         again = f"lanes task retry {id_argument(task_id)}"
         return f"Reverted {name} in {str(inverse.commit)[:8]}, and cancelled it. To have it redone: {again}"

@@ -152,8 +152,13 @@ def retry_task(task_ids: tuple[str, ...], parked: bool, note: str | None, as_jso
 @click.option("--reason", help="Why.")
 @json_option
 def cancel_task(task_id: str, reason: str | None, as_json: bool) -> None:
-    """Drop a task. If it is running, its attempt ends and nothing of it lands."""
-    task, waiting = cancel(find_layout(), task_id, reason)
+    """Drop a task. If it is running, its attempt ends and nothing of it lands.
+
+    A task that is done as a branch which nobody has merged is rejected. The branch stays.
+    """
+    task, waiting, rejection = cancel(find_layout(), task_id, reason)
+    for line in rejection:
+        warn(line)
     if waiting:
         warn(
             f"These still wait for it: {listed(waiting)}. `lanes task edit ID --clear blocked_by` frees one."

@@ -1,13 +1,13 @@
-"""Tells by content whether the change of a commit that has left a branch is still part of it.
+"""Tells by content whether the change of a commit that is not on a branch is part of it all the same.
 
-A squash joins several commits, and a later one of them may have changed the same lines again. So a commit's
-change to a file is kept if some version of the file since the fork has that change, or has all that the old
-history did to the file up to a later commit. The branch's reflog supplies those later commits.
+A commit's change to a file is kept if some version of the file since the fork has most of its lines. A squash
+joins several commits, and a later one of them may have changed those lines again. So if a later commit's
+change is kept, only the lines that it left alone are looked for.
 """
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -15,112 +15,188 @@ from lanes.git.command import Git
 from lanes.git.objects import Objects
 
 _MOST_FORMER_TIPS = 100
-_MOST_VERSIONS = 200  # of one file, whose lines are compared
+_MOST_VERSIONS = 100  # of one file, at each end of its history, whose lines are compared
 
 
-class _Version(NamedTuple):
+class Version(NamedTuple):
     mode: bytes
     oid: bytes
 
+    def content(self, objects: Objects) -> bytes:
+        return b"" if self.mode in (b"000000", b"160000") else objects.read(self.oid.decode())
 
-class _Commit(NamedTuple):
+
+class Commit(NamedTuple):
     id: str
     parents: list[str]
-    changes: dict[bytes, tuple[_Version, _Version]]  # by path: before and after
+    subject: str
+    changes: dict[bytes, tuple[Version, Version]]  # by path: before and after
+
+
+class _Arrival(NamedTuple):
+    position: int  # Newer commits have higher ones.
+    commit: str
+
+
+_NO_TRACE = _Arrival(-(2**63), "")
 
 
 def kept_changes(git: Git, objects: Objects, branch: str, tip: str, commits: Collection[str]) -> set[str]:
     """Those of the commits that are on the branch, or whose change is."""
-    former_tips = git.ask("rev-list", "-g", f"-n{_MOST_FORMER_TIPS}", f"refs/heads/{branch}", "--") or ""
-    gone = {each.id: each for each in _log(git, [*commits, *former_tips.split(), f"^{tip}"])}
+    gone = read_commits(git, [*commits, *former_tips(git, branch), f"^{tip}"])
+    lacking = gone.keys() - arrivals(git, objects, tip, gone, commits).keys()
+    return {commit for commit in commits if commit not in lacking and objects.resolve(commit)}
+
+
+def former_tips(git: Git, branch: str) -> list[str]:
+    return (git.ask("rev-list", "-g", f"-n{_MOST_FORMER_TIPS}", f"refs/heads/{branch}", "--") or "").split()
+
+
+def arrivals(
+    git: Git, objects: Objects, tip: str, gone: dict[str, Commit], commits: Collection[str]
+) -> dict[str, str]:
+    """The commit of the tip's history that brought each one's change, or "" if later ones undid all of it.
+
+    `gone` has all of their history that the tip lacks, and any later commits.
+    """
     wanted = {path for commit in commits if commit in gone for path in gone[commit].changes}
-    comparison = _Comparison(git, objects, tip)
-    forks, at_fork = _forks(gone, wanted)
-    kept = set(commits)
-    settled: dict[str, set[bytes]] = {}  # by commit: the paths for which a later one has answered
+    comparison = _Comparison(git, objects, tip, gone)
+    found = {}
+    later: dict[str, dict[bytes, tuple[Version, _Arrival]]] = {}  # by commit and path: a kept later change
     for commit in gone.values():
-        paths, fork = settled.pop(commit.id, set()), forks[commit.id]
-        for path in (commit.changes.keys() & wanted) - paths:
-            before, after = commit.changes[path]
-            if comparison.has(fork, path, at_fork[commit.id, path], after):
-                paths.add(path)
-            elif commit.id in kept and not comparison.has(fork, path, before, after):
-                kept.remove(commit.id)
-        for number, parent in enumerate(commit.parents):
-            if number or parent in settled:
-                settled.setdefault(parent, set()).update(paths)
-            else:
-                settled[parent] = paths
-    return kept
-
-
-def _forks(
-    gone: dict[str, _Commit], wanted: set[bytes]
-) -> tuple[dict[str, str | None], dict[tuple[str, bytes], _Version]]:
-    """Where each commit's history leaves the branch, and what each file that it changes was there."""
-    forks: dict[str, str | None] = {}
-    first: dict[tuple[str | None, bytes], _Version] = {}
-    at_fork = {}
-    for commit in reversed(gone.values()):
-        fork = forks[commit.id] = forks.get(commit.parents[0], commit.parents[0]) if commit.parents else None
+        kept, own = later.pop(commit.id, {}), []
         for path in commit.changes.keys() & wanted:
-            at_fork[commit.id, path] = first.setdefault((fork, path), commit.changes[path][0])
-    return forks, at_fork
+            if arrival := comparison.find(commit, path):
+                kept[path] = commit.changes[path][1], arrival
+            elif path in kept:
+                arrival = comparison.find_what_is_left(commit, path, *kept[path])
+            own += [arrival] if arrival else []
+        if commit.id in commits and len(own) == len(commit.changes):
+            found[commit.id] = max(own, default=_NO_TRACE).commit
+        for number, parent in enumerate(commit.parents):
+            if number or parent in later:
+                later.setdefault(parent, {}).update(kept)
+            else:
+                later[parent] = kept
+    return found
 
 
 class _Comparison:
-    def __init__(self, git: Git, objects: Objects, tip: str) -> None:
-        self._git, self._objects, self._tip = git, objects, tip
+    def __init__(self, git: Git, objects: Objects, tip: str, gone: dict[str, Commit]) -> None:
+        self._git, self._objects, self._tip, self._gone = git, objects, tip, gone
         self._versions_since = cache(self._read_versions)
-        self._lines = lru_cache(_MOST_VERSIONS + 2)(self._read_lines)
+        self._lines = lru_cache(2 * _MOST_VERSIONS + 4)(self._read_lines)
+        self._whole = cache(self._find_whole)
+        self._forks: dict[str, str | None] = {}  # where each commit's history leaves the tip's
+        self._at_fork: dict[tuple[str | None, bytes], Version] = {}
+        for commit in reversed(gone.values()):
+            parent = commit.parents[0] if commit.parents else None
+            fork = self._forks[commit.id] = self._forks.get(parent or "", parent)
+            for path, (before, _) in commit.changes.items():
+                self._at_fork.setdefault((fork, path), before)
 
-    def has(self, fork: str | None, path: bytes, before: _Version, after: _Version) -> bool:
-        """Whether any version of the file since the fork has this change."""
+    def find(self, commit: Commit, path: bytes) -> _Arrival | None:
+        fork, (before, after) = self._forks[commit.id], commit.changes[path]
+        origin, changed = self._at_fork[fork, path], self._changed(before, after)
+        if after != origin and (not changed or self._telling(changed, origin, after)):
+            return self._first_with(fork, path, before, after, changed)
+        # It only takes back what an earlier commit did, so a branch that has neither looks the same.
+        _, newest = (self._versions_since(fork).get(path) or [(_NO_TRACE, origin)])[-1]
+        return self._whole(commit.id) if self._has(newest, before, changed) else None
+
+    def find_what_is_left(self, commit: Commit, path: bytes, later: Version, at: _Arrival) -> _Arrival | None:
+        fork, (before, after) = self._forks[commit.id], commit.changes[path]
+        changed = self._changed(before, after)
+        left = {line: changed[line] for line in self._matching(later, before, changed)}
+        if self._telling(left, self._at_fork[fork, path], later):
+            return self._first_with(fork, path, before, later, left)
+        return at
+
+    def _first_with(
+        self, fork: str | None, path: bytes, before: Version, after: Version, changed: dict[bytes, int]
+    ) -> _Arrival | None:
         versions = self._versions_since(fork).get(path, [])
-        if before == after or after in versions:
-            return True
-        if not versions:
-            return False
-        old, new = self._lines(before), self._lines(after)
-        changed = {line for line, _ in old.items() ^ new.items()}
-        # Others may have added or removed a common line, so those count only if there is nothing else.
-        telling = {line for line in changed if not (old[line] and new[line])} or changed
-        # Most of them will do, since a person may have mended the rest.
-        return any(
-            2 * sum((lines[line] - old[line]) * (new[line] - old[line]) > 0 for line in telling)
-            > len(telling)
-            for lines in map(self._lines, versions[:_MOST_VERSIONS])
-        )
+        telling = self._telling(changed, self._at_fork[fork, path], after)
+        for arrival, version in versions[:_MOST_VERSIONS] + versions[_MOST_VERSIONS:][-_MOST_VERSIONS:]:
+            # Most of them will do, since a person may have mended the rest.
+            has_most = 2 * len(self._matching(version, before, telling)) > len(telling)
+            if version == after or (has_most and self._has(version, before, changed)):
+                return arrival
+        return next((arrival for arrival, version in versions if version == after), None)
 
-    def _read_versions(self, fork: str | None) -> dict[bytes, list[_Version]]:
+    def _find_whole(self, commit: str) -> _Arrival | None:
+        """Looks for most of what this commit and those before it did."""
+        fork, final = self._forks[commit], dict[bytes, Version]()
+        while each := self._gone.get(commit):
+            for path, (_, after) in each.changes.items():
+                final.setdefault(path, after)
+            commit = each.parents[0] if each.parents else ""
+        looked = [
+            self._first_with(fork, path, origin, after, self._changed(origin, after))
+            for path, after in final.items()
+            if (origin := self._at_fork[fork, path]) != after
+        ]
+        found = list(filter(None, looked))
+        return max(found, default=_NO_TRACE) if 2 * len(found) > len(looked) or not looked else None
+
+    def _has(self, version: Version, before: Version, changed: dict[bytes, int]) -> bool:
+        """Added and removed lines count apart, since other work may well remove the same ones."""
+        wanted = Counter(count > 0 for count in changed.values())
+        found = Counter(changed[line] > 0 for line in self._matching(version, before, changed))
+        return all(2 * found[added] >= wanted[added] for added in wanted)
+
+    def _changed(self, before: Version, after: Version) -> dict[bytes, int]:
+        """How many of each line were added, or below zero removed."""
+        old, new = self._lines(before), self._lines(after)
+        changed = {line: new[line] - old[line] for line, _ in old.items() ^ new.items()}
+        # Others may have added or removed a common line, so those count only if there is nothing else.
+        return {line: count for line, count in changed.items() if not (old[line] and new[line])} or changed
+
+    def _telling(self, changed: dict[bytes, int], origin: Version, after: Version) -> dict[bytes, int]:
+        """A line that is as it was at the fork proves nothing."""
+        old, new = self._lines(origin), self._lines(after)
+        return {line: count for line, count in changed.items() if old[line] != new[line]}
+
+    def _matching(self, version: Version, before: Version, changed: dict[bytes, int]) -> list[bytes]:
+        old, lines = self._lines(before), self._lines(version)
+        return [line for line, count in changed.items() if (lines[line] - old[line]) * count > 0]
+
+    def _read_versions(self, fork: str | None) -> dict[bytes, list[tuple[_Arrival, Version]]]:
+        """Oldest first."""
         versions = defaultdict(list)
-        for commit in _log(self._git, [self._tip, f"^{fork}"] if fork else [self._tip]):
+        commits = read_commits(self._git, [self._tip, f"^{fork}"] if fork else [self._tip])
+        for position, commit in enumerate(reversed(commits.values()), -len(commits)):
             for path, (_, after) in commit.changes.items():
-                versions[path].append(after)
+                versions[path].append((_Arrival(position, commit.id), after))
         return versions
 
-    def _read_lines(self, version: _Version) -> Counter[bytes]:
-        is_file = version.mode not in (b"000000", b"160000")
-        lines = self._objects.read(version.oid.decode()).splitlines() if is_file else ()
-        return Counter(filter(None, map(bytes.strip, lines)))
+    def _read_lines(self, version: Version) -> Counter[bytes]:
+        return Counter(filter(None, map(bytes.strip, version.content(self._objects).splitlines())))
 
 
-def _log(git: Git, revisions: list[str]) -> list[_Commit]:
-    """Children come before their parents."""
+def rev_list(git: Git, revisions: Iterable[str], *options: str) -> list[str]:
+    """A revision that is missing is passed over."""
     asked = os.fsencode("".join(f"{revision}\n" for revision in revisions))
-    listed = git.raw("rev-list", "--ignore-missing", "--topo-order", "--stdin", stdin=asked)
+    return git("rev-list", "--ignore-missing", *options, "--stdin", stdin=asked).splitlines() if asked else []
+
+
+def read_commits(git: Git, revisions: Iterable[str], *, walk: bool = True) -> dict[str, Commit]:
+    """Children come before their parents."""
+    if not (listed := rev_list(git, revisions, "--topo-order" if walk else "--no-walk")):
+        return {}
     output = git.raw(
         *("diff-tree", "--stdin", "-r", "-z", "--root", "--always", "--no-renames"),
-        *("--diff-merges=first-parent", "--format=%H %P"),
-        stdin=listed,
+        *("--diff-merges=first-parent", "--format=%H %P:%s"),
+        stdin="".join(f"{commit}\n" for commit in listed).encode(),
     )
-    commits: list[_Commit] = []
+    commits: list[Commit] = []
     fields = iter(output.split(b"\0")[:-1])
     for field in map(bytes.strip, fields):
         if field.startswith(b":"):
             old_mode, new_mode, old, new, _ = field[1:].split()
-            commits[-1].changes[next(fields)] = _Version(old_mode, old), _Version(new_mode, new)
+            commits[-1].changes[next(fields)] = Version(old_mode, old), Version(new_mode, new)
         else:
-            commit, *parents = field.decode().split()
-            commits.append(_Commit(commit, parents, {}))
-    return commits
+            names, _, subject = field.decode(errors="replace").partition(":")
+            commit, *parents = names.split()
+            commits.append(Commit(commit, parents, subject, {}))
+    return {commit.id: commit for commit in commits}

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
+from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.landing.advance import Advancer
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import FindTask
+from lanes.landing.recognition import recognise, traces_of
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import one_line
@@ -18,6 +20,8 @@ class TargetLander:
 
     def __init__(self, layout: Layout, builder: Builder, target: str) -> None:
         self._git = Git(layout.checkout)
+        self._layout = layout
+        self._objects = builder.objects
         self._target = target
         self._advancer = Advancer(layout, builder.objects, target)
 
@@ -27,9 +31,15 @@ class TargetLander:
     def warnings(self, tip: str, tasks: Sequence[Task]) -> Iterator[str]:
         """One for each blocker whose work is on some other branch."""
         needed = {name for task in tasks if task.status is Status.TODO for name in task.blocked_by}
-        for task in tasks:
-            elsewhere = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.branch != self._target
-            if elsewhere and task.id in needed and not self._git.contains(tip, str(task.commit)):
+        delivered = (task for task in tasks if task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED))
+        if not (
+            elsewhere := [task for task in delivered if task.id in needed and task.branch != self._target]
+        ):
+            return
+        with Board(self._layout) as board:
+            merged = recognise(self._git, self._objects, tip, traces_of(board, self._git, elsewhere))
+        for task in elsewhere:
+            if task.id not in merged:
                 yield (
                     f"{one_line(task.id)} is done on {task.branch}, and {self._target} lacks its commit. "
                     "The tasks that wait for it will start without its work, unless you merge that first."

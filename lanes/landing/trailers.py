@@ -10,7 +10,8 @@ from lanes.git.command import Git
 
 _FORMAT = "--format=%H %(trailers:key=Lanes-Attempt,valueonly,separator=%x20)"
 # A squash indents the messages that it joins, so that git no longer takes their trailers for such.
-_TRAILER = re.compile(r"^[ \t]*Lanes-(\w+): (.*?)\r?$", re.MULTILINE)
+_TRAILER_LINE = re.compile(r"^[ \t]*(Lanes-\w+: .*?)\r?$", re.MULTILINE)
+_TRAILER = re.compile(r"Lanes-(\w+): (.*?)(?:$|[,;]? +(?=Lanes-\w+: ))")  # It may join their lines too.
 _GIT_REVERT = re.compile(r"^This reverts commit ([0-9a-f]{12})", re.MULTILINE)
 _LANES_REVERT = re.compile(r"revert-((.+?)(?:-[0-9a-f]{4,})?)")
 
@@ -54,10 +55,12 @@ def read_marks(git: Git, revisions: Sequence[str], *, walk: bool = True, since: 
 def marks_in(commit: str, authored_at: int, message: str) -> Iterator[Mark]:
     plain = Mark(commit, authored_at, message.partition("\n")[0][:300])
     blocks: list[dict[str, str]] = []
-    for name, value in _TRAILER.findall(message):
+    for name, value in (pair for line in _TRAILER_LINE.findall(message) for pair in _TRAILER.findall(line)):
         if name == "Task":
             blocks.append({})
-        if blocks:
+        if name == "Attempt" and blocks:  # A squash may list all the tasks, and then all the attempts.
+            next((block for block in blocks if name not in block), blocks[-1])[name] = value
+        elif blocks:
             blocks[-1][name] = value
     for block in blocks:
         yield replace(

@@ -35,6 +35,21 @@ def commit(project, files):
         pytest.param([{"a": "a"}, {"a": None, "b": "a"}], [{"b": "a"}], [True], id="renamed by a person"),
         pytest.param([{"f": None}], [{"f": "1\n2\nu\n"}], [False], id="deletion dropped"),
         pytest.param([{"f": "2\n1\n"}], [{"f": "1\n2\nu\n"}], [False], id="reordering dropped"),
+        pytest.param([{"f": "a\n"}], [{"f": "u\n"}], [False], id="the same lines replaced by others"),
+        pytest.param(
+            [{"a": "1\n2\n3\n"}, {"a": "1\n2\n3\n4\n"}],
+            [{"a": "1\n2\n3\n"}],
+            [True, False],
+            id="small one dropped",
+        ),
+        pytest.param(
+            [{"a": "1\n2\n3\n"}, {"a": "1\n2\n"}],
+            [{"a": "1\n2\n3\n"}],
+            [True, False],
+            id="small removal dropped",
+        ),
+        pytest.param([{"a": "a"}, {"a": None, "b": "a"}], [{"u": "u"}], [False, False], id="rename dropped"),
+        pytest.param([{"a": "a"}, {"a": None}, {"b": "b"}], [{"b": "b"}], [True] * 3, id="reverted"),
     ],
 )
 def test_a_change_is_found_by_its_content(project, old, new, kept):

@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.board.store import Board
-from lanes.git.command import Git, GitError
-from lanes.landing.rewrites import kept_changes
+from lanes.git.command import GitError
+from lanes.landing.recognition import Found, Trace, copies, recognise, resolve
 from lanes.landing.trailers import read_marks
-from lanes.model.attempts import ATTEMPT_REFS, Progress, Stage
+from lanes.model.attempts import Progress, Stage
 from lanes.model.hints import id_argument, id_value
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed
@@ -36,13 +36,16 @@ def parked_as_lost(board: Board, target: str) -> list[Task]:
     return [task for task in marked if task.status is Status.PARKED and task.branch == target]
 
 
-def recheck_done(branch: Branch) -> list[str]:
-    """Parks the tasks whose work has left, and finishes those whose work is back. Returns what to tell."""
+def recheck_done(branch: Branch, base_tip: str | None = None) -> list[str]:
+    """Parks the tasks whose work has left, and finishes those whose work is back. Returns what to tell.
+
+    Work that only the base has is not lost, since the run brings the target up to date.
+    """
     board = branch.board
     with board.transaction():
         done, parked = board.tasks(status=Status.DONE, long_answers=False), parked_as_lost(board, branch.name)
         landed = [task for task in done if task.done_how is DoneHow.LANDED and task.branch == branch.name]
-        missing = _missing(branch, [*landed, *parked])
+        missing = _missing(branch, [*landed, *parked], base_tip)
         back = [task for task in parked if task.id not in missing]
         lost = [task.id for task in landed if task.id in missing]
         for task in back:
@@ -68,7 +71,7 @@ def recheck_after_move(branch: Branch, old_tip: str) -> list[str]:
     return recheck_done(branch)
 
 
-def _missing(branch: Branch, tasks: list[Task]) -> dict[str, str | None]:
+def _missing(branch: Branch, tasks: list[Task], base_tip: str | None) -> dict[str, str | None]:
     """The tasks whose work the branch lacks, each with a commit that has that work, if one is left."""
     on_branch = {mark.commit for mark in branch.marks} if tasks else set()
     rewritten = {task.commit: task for task in tasks if task.commit and task.commit not in on_branch}
@@ -78,32 +81,39 @@ def _missing(branch: Branch, tasks: list[Task]) -> dict[str, str | None]:
     earlier = branch.board.note(key, Kept) or Kept(branch.tip, {})
     kept = dict(earlier.commits) if branch.holds(earlier.tip) else {}
     attempts = _attempt_ids(branch, {commit: rewritten[commit] for commit in rewritten.keys() - kept.keys()})
-    kept |= {
-        commit: mark.commit for commit, name in attempts.items() if (mark := branch.by_attempt.get(name))
-    }
-    # git collects a rewritten commit in the end. Its attempt's ref or its rebased form may outlast it.
     names = {
-        commit: (commit, ATTEMPT_REFS + attempts.get(commit, ""), earlier.commits.get(commit) or commit)
+        commit: (*copies(commit, attempts.get(commit, "")), earlier.commits.get(commit) or commit)
         for commit in rewritten.keys() - kept.keys()
     }
-    found = _resolve(branch.git, [name for each in names.values() for name in each])
-    copies = {commit: [found[name] for name in each if name in found] for commit, each in names.items()}
-    readable = {commit: each[0] for commit, each in copies.items() if each}
+    readable = resolve(branch.git, [name for each in names.values() for name in each])
+    left = {commit: [readable[name] for name in each if name in readable] for commit, each in names.items()}
+    traces = {
+        commit: Trace(rewritten[commit], attempts.get(commit, ""), next(iter(each), None))
+        for commit, each in left.items()
+    }
     # What was once found by its content stays so, if nothing is left to compare.
-    by_content = {commit for commit in names if commit in earlier.commits and not earlier.commits[commit]}
-    if readable:
-        with suppress(GitError):  # A power cut may have cost their files too.
-            same = kept_changes(branch.git, branch.objects, branch.name, branch.tip, set(readable.values()))
-            by_content -= readable.keys()
-            by_content |= {commit for commit, copy in readable.items() if copy in same}
-    kept |= dict.fromkeys(by_content)
+    kept |= {commit: None for commit in names if not left[commit] and earlier.commits.get(commit, "") is None}
+    found = _recognise(branch, traces, branch.tip)
+    kept |= {commit: each.commit if each.by == "trailer" else None for commit, each in found.items()}
     if (now := Kept(branch.tip, kept)) != earlier:
         branch.board.set_note(key, now)
+    if base_tip:
+        coming = _recognise(branch, {c: traces[c] for c in traces.keys() - kept.keys()}, base_tip)
+        kept = kept | dict.fromkeys(coming)
     # A ref keeps its commit from being collected while the task waits.
     saved = {
-        commit: found.get(names[commit][1], readable.get(commit)) for commit in names.keys() - by_content
+        commit: readable.get(names[commit][1], traces[commit].commit) for commit in names.keys() - kept.keys()
     }
     return {task.id: saved[task.commit] for task in tasks if task.commit in saved}
+
+
+def _recognise(branch: Branch, traces: dict[str, Trace], tip: str) -> dict[str, Found]:
+    marks = branch.marks if tip == branch.tip else None
+    try:
+        return recognise(branch.git, branch.objects, tip, traces, marks)
+    except GitError:  # A power cut may have cost their files too. Then only trailers can tell.
+        bare = {commit: trace._replace(commit=None) for commit, trace in traces.items()}
+        return recognise(branch.git, branch.objects, tip, bare, marks)
 
 
 def _attempt_ids(branch: Branch, tasks: dict[str, Task]) -> dict[str, str]:
@@ -121,16 +131,6 @@ def _attempt_ids(branch: Branch, tasks: dict[str, Task]) -> dict[str, str]:
             own = (mark for mark in marks if mark.commit in tasks and mark.task_id == tasks[mark.commit].id)
             found |= {mark.commit: mark.attempt_id for mark in own}
     return found
-
-
-def _resolve(git: Git, names: list[str]) -> dict[str, str]:
-    """The commit of each name. One that a power cut left as an empty file counts as missing."""
-    if not names:
-        return {}
-    asked = "".join(f"{name}\n" for name in names).encode()
-    answers = git.run("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=asked).stdout
-    pairs = zip(names, map(bytes.split, answers.splitlines()), strict=False)
-    return {name: words[0].decode() for name, words in pairs if words[1:] == [b"commit"]}
 
 
 def _park(branch: Branch, task: Task, saved: str | None) -> str:

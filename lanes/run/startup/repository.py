@@ -71,7 +71,9 @@ def find_tip(git: Git, target: str, *, create: bool, start: str = "HEAD") -> str
                 f"git cannot have both the branches {other} and {target}. Give --target another."
             )
     if create:
-        git("update-ref", "-m", f"lanes: created from {start}", f"refs/heads/{target}", head, "")
+        # A later run compares the target with this branch.
+        source = git.ask("symbolic-ref", "-q", start) or start
+        git("update-ref", "-m", f"lanes: created from {source}", f"refs/heads/{target}", head, "")
     return head
 
 

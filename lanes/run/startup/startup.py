@@ -24,6 +24,7 @@ from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import Identity, find_identity
 from lanes.git.objects import Objects
+from lanes.landing.behind import behind_warning
 from lanes.landing.branch import BranchLander
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import Lander
@@ -193,7 +194,8 @@ class Startup:
         told = check_for_loss(board, self.selection)
         tip = self.find_tip()
         branch = Branch(board, self.git, self.builder.objects, self.target, self.team.newest(tip))
-        told += lost.recheck_done(branch)  # An import orders only the tasks that are not done.
+        # An import orders only the tasks that are not done.
+        told += lost.recheck_done(branch, self.team.base_tip)
         self.chosen = chosen = choose(board, self.selection)
         with board.transaction():
             unrecorded = landed.find_unrecorded(branch)
@@ -229,6 +231,7 @@ class Startup:
                 notices += (Notice(at=time.time(), level="info", text=t) for t in self.agent_set.who_pays())
                 notices += map(_warning, preflight.warnings(unworked, settings, self.agent_set))
             notices += map(_warning, self.lander.warnings(tip, tasks))
+            notices += map(_warning, () if self.team.base else behind_warning(self.git, self.target))
         return Prepared(
             chosen=chosen,
             chosen_at=chosen_at,
