@@ -37,7 +37,7 @@ def sync_command(as_json: bool, **options: Any) -> None:
             waiting = f" In review: {len(result.in_review):,}." if result.in_review else ""
             say(f"The board is up to date with {result.base}.{waiting}")
     if result.trouble:
-        raise LanesError(f"The sync is not complete, since {result.trouble}.")
+        raise LanesError(f"The sync is not complete: {result.trouble}.")
 
 
 def _news(task: Task) -> str:

@@ -11,6 +11,7 @@ from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Failure, Gate, Progress, Verdict, Work
 from lanes.model.events import RunFinished
 from lanes.model.jobs import AttemptResult, CancelJob, CheckResult, JudgeResult
+from lanes.model.remotes import LOCAL
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Task
 from lanes.schedule import messages
@@ -56,6 +57,7 @@ class Simulator:
         self.lanes = lanes
         self.merges = settings.land == "target"
         self.tip = ROOT
+        self.route = LOCAL
         self.parents: dict[str, tuple[str, Work]] = {}  # of each commit, with what it adds
         self._entries = [(task, replace(progress, assignment=None)) for task, progress in entries]
         self._mix = mix
@@ -90,6 +92,7 @@ class Simulator:
             now=self.now,
             merges=self.merges,
             judges_for=self.judges_for,
+            route=self.route,
         )
         named = (task.agent for task, _ in entries if task.agent)
         for name in dict.fromkeys((*self._mix, *self._judges, *named)):

@@ -29,7 +29,7 @@ def outcome(
         reason = StopReason.STUCK if needs_person else StopReason.DRAINED
     if unsent:
         reason = reason if reason.exit_code else StopReason.STUCK
-        detail = f"{detail}\nSome work has not gone out, since {unsent}. It is kept for the next run.".strip()
+        detail = f"{detail}\nSome work has not gone out, and is kept for the next run: {unsent}.".strip()
     in_review = (node.task for node in graph.nodes.values() if node.is_in_review)
     return RunFinished(
         at=now,

@@ -58,6 +58,8 @@ class Tasks:
         """Takes in a change that is on the board already."""
         old, node.task, node.progress = node.task, task, progress
         self._announce(old, task)
+        if task.pull_request and task.status is Status.PARKED and old.status is not Status.PARKED:
+            self._set_aside[node] = None  # The sync, which is a part of this run, has parked it.
 
     def store(self, node: Node, progress: Progress | None = None, **changes: Any) -> None:
         task, progress = replace(node.task, **changes), progress or node.progress

@@ -346,7 +346,7 @@ class Chaos(Simulator):
             if blocker.kind is Kind.CHANGE and self.merges:
                 assert blocker.id in self.tasks_in(start.base), "the base lacks a blocker's work"
             else:
-                assert blocker.status is Status.DONE
+                assert blocker.status is Status.DONE or self.board.progress(blocker.id).stage is Stage.REVIEW
         if start.agent:
             assert start.progress.stage is Stage.AGENT, "finished work is paid for again"
             assert task.agent in (None, start.agent)

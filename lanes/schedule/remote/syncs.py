@@ -22,7 +22,7 @@ class Syncs:
     ) -> None:
         self.heads: dict[str, str] = {}  # of the remote's branches that the target has to take in
         self.has_polled = not route.has_remote
-        self.unsent: str | None = None  # why a push or a pull request has not gone out
+        self._unsent: str | None = None
         self._out = out
         self._settings = settings
         self._graph = graph
@@ -50,6 +50,11 @@ class Syncs:
         return not name or self._target.branch_tip in (self._pushed, self.heads.get(name))
 
     @property
+    def unsent(self) -> str | None:
+        """Why a push or a pull request has not gone out."""
+        return self._unsent if self._has_proposals or not self.is_pushed else None
+
+    @property
     def is_active(self) -> bool:
         """Whether the run has to go on for this."""
         return bool(self._under_way) or self._waits or (self._has_something_to_send and self._is_patient)
@@ -60,7 +65,7 @@ class Syncs:
     def note_landing(self, pushed: str | None) -> None:
         self._owes_last_poll = True
         if pushed:
-            self._pushed, self.unsent, self._failing_since = pushed, None, None
+            self._pushed, self._unsent, self._failing_since = pushed, None, None
 
     def note_published(self) -> None:
         self._has_proposals, self._owes_last_poll, self._is_hopeless = self._route.proposes, True, False
@@ -114,17 +119,17 @@ class Syncs:
         if sync.push or self._route.proposes:
             self._note_sending(sync, synced, gap)
         if synced.trouble and synced.trouble != self._told:
-            self._out.send(Notice(at=now, level="warning", text=f"The run goes on, though {synced.trouble}."))
-        self._told = synced.trouble or (None if sync.poll and not self.unsent else self._told)
+            self._out.send(Notice(at=now, level="warning", text=f"{synced.trouble}. The run goes on."))
+        self._told = synced.trouble or (None if sync.poll and not self._unsent else self._told)
 
     def _note_sending(self, sync: Sync, synced: Synced, gap: float) -> None:
         now, self._tried = self._out.now, sync.push
         if not synced.is_unsent:
             self._pushed, self._send_at = sync.push, now + gap
-            self.unsent, self._failing_since, self._is_hopeless = None, None, False
+            self._unsent, self._failing_since, self._is_hopeless = None, None, False
             return
         self._failing_since, self._failures = self._failing_since or now, self._failures + 1
-        self.unsent = synced.trouble or f"{self._route.pushed_to} has commits that could not be merged"
+        self._unsent = synced.trouble or f"{self._route.pushed_to} has commits that could not be merged"
         self._has_proposals, self._is_hopeless = self._route.proposes, synced.is_refused
         pause = _GAPS[1] if synced.is_refused else min(max(1.0, now - self._failing_since), _GAPS[1])
         self._send_at = max(now + pause, synced.retry_at)
@@ -151,4 +156,5 @@ class Syncs:
             return True
         longest = patience(self._settings, self._idle_since - self._began_at)
         longest = min(longest, _WHEN_STOPPED) if self._stops.requested else longest
-        return not self._is_hopeless and max(self._out.now, self._send_at) - self._idle_since < longest
+        waited = max(self._out.now, self._send_at) - max(self._idle_since, self._failing_since)
+        return not self._is_hopeless and waited < longest

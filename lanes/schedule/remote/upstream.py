@@ -49,7 +49,7 @@ class Upstream:
         route: Route,
     ) -> None:
         self.is_starting = route.has_remote  # Nothing begins before the remote has been heard.
-        self.is_catching_up = route.has_remote  # No new task starts on code that was stale from the start.
+        self._has_caught_up = not route.has_remote
         self.merging: MergeUpstream | None = None  # Nothing lands meanwhile.
         self._out = out
         self._settings = settings
@@ -101,8 +101,11 @@ class Upstream:
             self.merging = MergeUpstream(new, heads[new], target.tip, target.branch_tip)
             self._out.send(self.merging)
         self.is_starting &= bool(self.merging) or not self._syncs.has_polled
-        awaits_check = target.may_catch_up and not target.allows_agents
-        self.is_catching_up &= self.is_starting or self.is_active or self._has_open_task or awaits_check
+
+    def is_catching_up(self) -> bool:
+        """No new task starts on code that was stale from the start of the run."""
+        self._has_caught_up = self._has_caught_up or not (self.is_active or self._has_open_task)
+        return not self._has_caught_up
 
     def _may_take(self) -> bool:
         """Each merge voids the checks that are under way, so work gets to land between two of them."""
