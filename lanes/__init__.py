@@ -15,13 +15,14 @@ __all__ = [
     "RunStatus",
     "Status",
     "StopReason",
+    "SyncResult",
     "Task",
     "events",
     "open_board",
 ]
 
 if TYPE_CHECKING:
-    from lanes.api import Board, PublishResult, RevertResult, RunStatus, open_board
+    from lanes.api import Board, PublishResult, RevertResult, RunStatus, SyncResult, open_board
     from lanes.model import events
     from lanes.model.attempts import Attempt
     from lanes.model.errors import LanesError

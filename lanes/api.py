@@ -21,6 +21,8 @@ from lanes.actions.revert import RevertResult as RevertResult
 from lanes.actions.revert import land_revert, request_revert
 from lanes.actions.run import resolve_run
 from lanes.actions.status import read_status
+from lanes.actions.sync import SyncResult as SyncResult
+from lanes.actions.sync import sync
 from lanes.board import store
 from lanes.board.selection import Selection
 from lanes.git.discover import find_layout
@@ -112,6 +114,10 @@ class Board:
     def publish(self, *, target: str | None = None, base: str | None = None) -> PublishResult:
         """As `lanes publish`, but it prints nothing."""
         return publish(self._layout, _flags({"target": target, "base": base}))
+
+    def sync(self, **settings: object) -> SyncResult:
+        """As `lanes sync`, but it prints nothing, and trouble with the remote is in the result."""
+        return sync(self._layout, _flags(settings))
 
     def task(self, task_id: str) -> Task:
         with store.Board(self._layout) as board:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.actions.single_task import exit_code, repeat_hint
+from lanes.actions.single_task import exit_code, is_proposed, repeat_hint
 from lanes.actions.status import rerun_hint_of
 from lanes.agents import catalog
 from lanes.board import edits
@@ -86,9 +86,13 @@ def _continuation(
     _require_idle(board, task)
     settings = _settings(board, task, attempt, flags, interactive=terminal is not None)
     done = task.status is Status.DONE
+    earlier = board.progress(task.id)
+    # A merge, and a pull request's branch, hold other people's work too.
+    shared = earlier.work if task.pull_request or task.merges_commit else None
     progress = Progress(
         purpose=Purpose.CONTINUE,
-        work=None if done else _saved_work(Git(board.layout.checkout), attempt),
+        work=None if done else shared or _saved_work(Git(board.layout.checkout), attempt),
+        feedback=earlier.feedback,
         failure=None if done else attempt.failure,
         lane=attempt.lane,
         session=_resumable(board, settings, latest, attempt.lane),
@@ -141,7 +145,9 @@ def _require_idle(board: Board, task: Task) -> None:
         raise LanesError(hint.after(f"{name} was being worked on when its run died. Recover that first:"))
     blockers = {blocker: board.get(blocker) for blocker in task.blocked_by if task.status is not Status.DONE}
     if unmet := [
-        key for key, blocker in blockers.items() if not blocker or blocker.status is not Status.DONE
+        key
+        for key, each in blockers.items()
+        if not (each and (each.status is Status.DONE or is_proposed(each)))
     ]:
         raise LanesError(f"{name} waits for {listed(unmet)}. Get that done first.")
 

@@ -154,7 +154,9 @@ class _Publisher:
 
     def _contents(self) -> Contents | None:
         base_tip = self._tips[self._base.branch]
-        contents = contents_of(self._board, self._tip, base_tip, publication.merged_heads(self._board))
+        contents = contents_of(
+            self._board, self._tip, base_tip, publication.merged_heads(self._board, base_tip)
+        )
         is_same = self._git.ask("diff-tree", "--quiet", base_tip, self._tip) is not None
         return contents if contents.commits and not is_same else None
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.actions.single_task import exit_code, repeat_hint
+from lanes.actions.single_task import exit_code, is_proposed, repeat_hint
 from lanes.actions.status import is_running, read_status
 from lanes.board import edits, graph, naming
 from lanes.board.access import board_to_change
@@ -83,13 +83,9 @@ def land_revert(layout: Layout, request: RevertRequest, listeners: Sequence[List
     return RevertResult(
         task=task,
         dependents=request.dependents,
-        exit_code=0 if is_proposed(task) else exit_code(task, finished),
+        exit_code=exit_code(task, finished),
         detail=finished.detail if finished else "",
     )
-
-
-def is_proposed(task: Task) -> bool:
-    return task.status is Status.IN_PROGRESS and task.pull_request is not None
 
 
 def _is_queued(task: Task) -> bool:

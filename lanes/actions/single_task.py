@@ -12,12 +12,16 @@ from lanes.settings.resolve import load_settings
 
 
 def exit_code(task: Task, finished: RunFinished | None) -> int:
-    """Only a done task is a success, even if its run ended well."""
+    """Only a task that is done or in review is a success, even if its run ended well."""
     if task.status is Status.DONE:
         return 0
-    if finished and finished.exit_code:
+    if finished and (finished.exit_code or task.id in finished.in_review):
         return finished.exit_code
-    return StopReason.STUCK.exit_code
+    return 0 if is_proposed(task) and not finished else StopReason.STUCK.exit_code
+
+
+def is_proposed(task: Task) -> bool:
+    return task.status is Status.IN_PROGRESS and task.pull_request is not None
 
 
 def repeat_hint(layout: Layout, command: str, flags: Mapping[str, object], *arguments: str) -> Hint:

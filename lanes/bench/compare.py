@@ -92,6 +92,9 @@ class AgentComparison:
             agents={name: catalog.resolve(name, settings.agents, checkout) for name in settings.agents},
             target=f"lanes/compare/{self._name}/{safe_name(contender)}",
             land="target",
+            base=None,
+            push=False,
+            auto_merge=False,
             stale_threshold=0,  # a task that was never tried would count as failed
             hooks={},  # they would announce or publish work that is only for comparison
             held_out_dir=settings.held_out_dir and str(checkout / settings.held_out_dir),

@@ -177,6 +177,11 @@ class Board:
         rows = self._db.execute(f"SELECT task FROM tasks WHERE {where} ORDER BY seq", wanted)
         return [self._task(row[0], long_answers=long_answers) for row in rows]
 
+    def sources(self) -> list[str]:
+        return [
+            row[0] for row in self._db.execute("SELECT DISTINCT source FROM tasks WHERE source IS NOT NULL")
+        ]
+
     def put(self, task: Task) -> None:
         """Stores a new or changed task with its history entry."""
         with self.transaction():

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from lanes.actions.revert import RevertRequest, RevertResult, is_proposed, land_revert, request_revert
+from lanes.actions.revert import RevertRequest, RevertResult, land_revert, request_revert
+from lanes.actions.single_task import is_proposed
 from lanes.actions.status import is_running
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options

@@ -12,6 +12,7 @@ from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
+from lanes.report.records.folder import SCHEMA_VERSION
 
 
 @click.command("sync")
@@ -27,7 +28,15 @@ def sync_command(as_json: bool, **options: Any) -> None:
     if as_json:
         changed, in_review = (list(map(public_fields, each)) for each in (result.changed, result.in_review))
         told = {"notes": result.notes, "trouble": result.trouble}
-        print_json({"base": result.base, "changed": changed, "in_review": in_review, **told})
+        print_json(
+            {
+                "schema_version": SCHEMA_VERSION,
+                "base": result.base,
+                "changed": changed,
+                "in_review": in_review,
+                **told,
+            }
+        )
     else:
         for task in result.changed:
             say(f"{one_line(task.id)}: {_news(task)}")

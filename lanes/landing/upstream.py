@@ -19,9 +19,9 @@ from lanes.schedule.messages import MergeUpstream, UpstreamMerged
 
 class UpstreamMerger:
     def __init__(
-        self, git: Git, builder: Builder, target: str, route: Route, merged_heads: Callable[[], list[str]]
+        self, git: Git, builder: Builder, target: str, route: Route, merged_heads: Callable[[str], list[str]]
     ) -> None:
-        """`merged_heads` gives the commits of the target that the forge says it has merged."""
+        """`merged_heads` gives the commits of the target that the forge has merged into a given commit."""
         self._git = git
         self._builder = builder
         self._target = target
@@ -67,7 +67,7 @@ class UpstreamMerger:
         git = self._git
         there = {mark.attempt_id for mark in read_marks(git, [head, f"^{own[0]}"]) if mark.attempt_id}
         found = {mark.commit for mark in read_marks(git, own, walk=False) if mark.attempt_id in there}
-        merged = set(self._merged_heads())
+        merged = set(self._merged_heads(head))
         for commit in merged.intersection(git("rev-list", own[-1], f"^{head}", "--").split()):
             found.update(git("rev-list", commit, f"^{head}", "--").split())
         return found

@@ -26,6 +26,7 @@ from lanes.run.outside.commits import OutsideCommits
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.startup.folders import folders_to_watch
 from lanes.run.startup.startup import Prepared, Startup
+from lanes.run.team.publication import merged_heads
 from lanes.run.team.sync import Syncer
 from lanes.schedule.scheduler import Scheduler
 
@@ -48,8 +49,12 @@ def build_driver(
     def tell(text: str) -> None:
         inbox.put(Notice(at=time.time(), level="info", text=text))
 
+    def merged_into(commit: str) -> list[str]:
+        with Board(layout) as own:  # It is called on another thread.
+            return merged_heads(own, commit)
+
     advancer = Advancer(layout, objects, startup.target)
-    merger = UpstreamMerger(startup.git, startup.builder, startup.target, team.route, list)
+    merger = UpstreamMerger(startup.git, startup.builder, startup.target, team.route, merged_into)
     return Driver(
         board=board,
         target=startup.target,

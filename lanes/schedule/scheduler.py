@@ -287,7 +287,9 @@ class Scheduler:
         for node in self._graph.nodes.values() if attempt_ids else ():
             is_lost = node.is_open and node.progress.work and node.progress.work.attempt_id in attempt_ids
             # A job that is under way may yet replace that work, and otherwise fails by itself.
-            if is_lost and not (node.is_in_review or isinstance(node.state, state.Attempting | state.Landing)):
+            if is_lost and not (
+                node.is_in_review or isinstance(node.state, state.Attempting | state.Landing)
+            ):
                 self._tasks.start_afresh(node)
                 self._withdraw(node)
                 self._states.ready.offer(node)

@@ -6,7 +6,7 @@ from lanes.board.store import Board
 from lanes.forge.protocol import ForgeError
 from lanes.git.command import Git
 from lanes.git.discover import find_layout
-from lanes.run.team.issues import close_issues
+from lanes.run.team.issue_closing import close_issues
 from tests.forge.hosted import eventually
 
 pytestmark = pytest.mark.forges

@@ -96,7 +96,7 @@ def test_each_night_has_one_pull_request(project, hosted, board):
     night(project, "d")
     second = project.json("publish")
     assert (second["outcome"], second["task_ids"]) == ("opened", ["d"])
-    assert merged_heads(board) == [edited]
+    assert merged_heads(board, project.git("rev-parse", "origin/main")) == [edited]
 
     hosted.comment(2, "Not wanted")
     hosted.close(2)

@@ -354,3 +354,66 @@ def test_a_wrong_token_is_refused_before_any_agent(project, team):
     assert (
         "$LANES_FORGE_TOKEN" in done.stderr and "made-up-and-wrong" not in done.stderr and team.paid() == ""
     )
+
+
+def test_continue_and_revert_go_through_pull_requests(project, team):
+    project.board({"id": "a"})
+    project.lanes("run")
+    team.host.commit("lanes/a", {"review.txt": "mine\n"})
+    project.lanes("continue", "a", "PUT more")
+    assert team.host.git("show", "lanes/a:a.txt", "lanes/a:review.txt").split() == ["a", "more", "mine"]
+    team.host.merge(team.number("a"), "squash", delete_branch=True)
+    project.lanes("sync")
+    project.lanes("clean")
+    project.git("gc", "-q", "--prune=now")
+    assert "stays done until" in project.lanes("revert", "a").stdout
+    team.host.merge(team.number('Revert "a"'))
+    project.lanes("sync")
+    assert team.host.git("ls-tree", "--name-only", "main") == "README" and team.paid() == "aa"
+    assert project.statuses() == {"a": "cancelled", "revert-a": "done"}
+
+
+def test_a_rate_limit_and_lost_replies_open_nothing_twice(project, hub):
+    project.board({"id": "a"}, {"id": "b"})
+    hub.host.api.drops = 2
+    hub.host.api.limit_secondary(retry_after=1)
+    project.lanes("run")
+    assert hub.titles() == ["a", "b"]
+    hub.host.review(hub.number("a"), "request_changes", "PUT more")
+    hub.host.api.remaining = 0
+    asked = len(hub.host.api.requests)
+    assert "rate limit" in project.lanes("run").stdout and len(hub.host.api.requests) == asked + 1
+    hub.host.api.remaining, hub.host.api.drops = 5000, 1
+    project.lanes("run")
+    assert len(hub.replies("a")) == 1 and hub.paid() == "aab"
+
+
+def test_an_issue_is_closed_by_its_merge_and_by_nothing_else(project, team):
+    first = team.host.create_issue("Unrelated")
+    second = team.host.create_issue("Wanted", labels=["agent"])
+    project.lanes("run", "--issues", "agent")
+    assert team.host.issue(second)["state"] == "open"
+    team.host.merge(team.number("Wanted"))
+    project.lanes("run", "--issues", "agent")
+    assert project.statuses() == {f"issue-{second}": "done"}
+    assert [team.host.issue(number)["state"] for number in (first, second)] == ["open", "closed"]
+
+
+def test_the_nights_pull_request_is_repaired_and_then_squashed(project, hub):
+    agent = AGENT.replace(
+        "id=$LANES_TASK_ID;", "id=$LANES_TASK_ID; [ $id = review-2-1 ] && echo more >> issue-1.txt;"
+    )
+    project.agent(agent, f'base = "origin/main"\ntarget = "nightly"\n{hub.table}')
+    issue = hub.host.create_issue("Wanted", labels=["agent"])
+    project.lanes("run", "--issues", "agent")
+    project.lanes("publish")
+    hub.host.review(2, "request_changes", "More, please")
+    project.lanes("run")
+    assert hub.host.git("show", "nightly:issue-1.txt") == "issue-1\nmore" and len(hub.host.comments(2)) == 1
+    assert hub.host.issue(issue)["state"] == "open"
+    hub.host.commit("nightly", {"issue-1.txt": "rewritten\n"})
+    hub.host.merge(2, "squash", message="The night", delete_branch=True)
+    project.board({"id": "b"})
+    project.lanes("run")
+    assert project.git("diff", "--name-only", "origin/main", "nightly") == "b.txt"
+    assert hub.host.issue(issue)["state"] == "closed" and len(project.lines("ran")) == 3

@@ -62,7 +62,8 @@ def inherited_settings(board: Board, task_id: str, flags: Mapping[str, object]) 
     attempts = board.attempts(task_id, last=1) or board.attempts(last=1)
     note = _note_key(attempts[0].run_id if attempts else "")
     saved, earlier = board.note(note, dict[str, Any]) or {}, board.note(note, Settings)
-    return replace(settings, **{key: getattr(earlier, key) for key in saved if key not in flags}, live=False)
+    inherited = {key: getattr(earlier, key) for key in saved if key not in flags}
+    return replace(settings, **inherited, live=False, wait_for_review=False)
 
 
 def _note_key(run_id: str) -> str:

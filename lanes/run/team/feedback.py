@@ -1,7 +1,7 @@
 """Collects what an agent should answer on a pull request: its writers' reviews, and its failed CI."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from lanes.forge.protocol import CiCheck, CiState, Comment, Forge, Opinion, PullRequest, Review
@@ -26,15 +26,22 @@ def answered_marker(keys: Collection[str]) -> str:
     return f"<!-- lanes:answered {' '.join(keys)} -->"
 
 
-def gather(forge: Forge, pull: PullRequest, handled: Collection[str], base_tip: str) -> Feedback | None:
+def gather(
+    forge: Forge, pull: PullRequest, handled: Collection[str], base_tip: str, tell: Callable[[str], None]
+) -> Feedback | None:
+    def may_steer(user: str) -> bool:
+        if not (allowed := forge.can_write(user)):
+            tell(f"What {one_line(user)} asks on {pull.url} is ignored, as the forge shows no write access.")
+        return allowed
+
     comments = forge.comments(pull.number)
     markers = (
         keys for each in comments if each.author == pull.author for keys in _ANSWERED.findall(each.body)
     )
     known = {*handled, *" ".join(markers).split()}
     found = [
-        *_from_reviews(forge, forge.reviews(pull.number), known),
-        *_from_commands(forge, comments, known),
+        *_from_reviews(forge.reviews(pull.number), known, may_steer),
+        *_from_commands(comments, known, may_steer),
         *_from_ci(forge, pull, known, base_tip),
     ]
     taken: list[Feedback] = []
@@ -66,14 +73,16 @@ def is_green(forge: Forge, head: str, base_tip: str) -> bool:
     return all(each.state is CiState.PASSED for each in checks) if checks else not forge.ci_checks(base_tip)
 
 
-def _from_reviews(forge: Forge, reviews: list[Review], known: set[str]) -> Iterator[Feedback]:
+def _from_reviews(
+    reviews: list[Review], known: set[str], may_steer: Callable[[str], bool]
+) -> Iterator[Feedback]:
     approvals = {each.author: at for at, each in enumerate(reviews) if each.opinion is Opinion.APPROVED}
     for at, review in enumerate(reviews):
         key, asks = f"review:{review.id}", review.opinion is Opinion.CHANGES_REQUESTED
         # Whoever approves has no more wishes, and that holds for their earlier ones too.
         is_open = at > approvals.get(review.author, -1) and bool(asks or review.comments)
-        if (is_open or _COMMAND.match(review.body)) and key not in known and forge.can_write(review.author):
-            on_lines = (_on_a_line(each) for each in review.comments if forge.can_write(each.author))
+        if (is_open or _COMMAND.match(review.body)) and key not in known and may_steer(review.author):
+            on_lines = (_on_a_line(each) for each in review.comments if may_steer(each.author))
             parts = (f"### A review by {one_line(review.author)}", review.body.strip(), *on_lines)
             yield Feedback((key,), f"a review by {review.author}", "\n\n".join(filter(None, parts)))
 
@@ -84,11 +93,13 @@ def _on_a_line(comment: Comment) -> str:
     return "\n\n".join(filter(None, (f"On {place}:", code, comment.body.strip())))
 
 
-def _from_commands(forge: Forge, comments: list[Comment], known: set[str]) -> Iterator[Feedback]:
+def _from_commands(
+    comments: list[Comment], known: set[str], may_steer: Callable[[str], bool]
+) -> Iterator[Feedback]:
     """Any other comment is talk among people, and costs nothing."""
     for comment in comments:
         key, command = f"comment:{comment.id}", _COMMAND.match(comment.body)
-        if command and key not in known and forge.can_write(comment.author):
+        if command and key not in known and may_steer(comment.author):
             text = f"### A comment by {one_line(comment.author)}\n\n{comment.body[command.end() :].strip()}"
             yield Feedback((key,), f"a comment by {comment.author}", text)
 

@@ -5,15 +5,21 @@ from typing import Literal
 from lanes.board.store import Board
 from lanes.forge.protocol import Forge, ForgeError
 from lanes.git.command import Git
+from lanes.landing.recognition import resolve
 from lanes.landing.trailers import read_marks
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.report.diffs import task_commit
-from lanes.run.team.publication import existing, merged_heads
+from lanes.run.team.conversation import has_comment
+from lanes.run.team.publication import merged_heads
 
 NOTE = "closed-issues-1"
 Step = Literal["closing", "refused", "closed", "settled"]  # A closed one still lacks its comment.
 _MARKER = "<!-- lanes:closed -->"
 _CLOCK_SLACK = 86_400  # A forge dates a squash by its own clock.
+
+
+def has_issue_tasks(board: Board) -> bool:
+    return any(source.startswith("issues:") for source in board.sources())
 
 
 def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[str]:
@@ -33,7 +39,7 @@ def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[st
         try:
             is_open = forge.issue(number).is_open
             # The comment follows the closing, so an open issue that has it was reopened.
-            if (is_open or before in ("closing", "closed")) and not _has_comment(forge, number):
+            if (is_open or before in ("closing", "closed")) and not has_comment(forge, number, _MARKER):
                 if is_open and before != "closed":
                     note(number, "closing")
                     forge.close_issue(number)
@@ -52,13 +58,9 @@ def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[st
     return told
 
 
-def _has_comment(forge: Forge, number: int) -> bool:
-    return any(_MARKER in each.body for each in forge.comments(number))
-
-
 def _on_base(board: Board, git: Git, base_tip: str, tasks: list[Task]) -> list[Task]:
-    commits = existing(git, filter(None, (task_commit(task, ()) for task in tasks)))
-    revisions = (*commits.values(), *(f"^{tip}" for tip in (base_tip, *merged_heads(board))))
+    commits = resolve(git, [commit for task in tasks if (commit := task_commit(task, ()))])
+    revisions = (*commits.values(), *(f"^{tip}" for tip in (base_tip, *merged_heads(board, base_tip))))
     lacking = set(git("rev-list", "--stdin", stdin="\n".join(revisions).encode() + b"\n").split())
     held = {name for name, commit in commits.items() if commit not in lacking}
     found = {task.id for task in tasks if task.done_how is DoneHow.MERGED or task.commit in held}

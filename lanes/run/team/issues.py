@@ -23,7 +23,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.run.startup.repository import find_target
-from lanes.run.team.issue_closing import close_issues as close_issues
+from lanes.run.team.conversation import OWN_MARKER
 
 NOTE = "issue-texts-1"
 Texts = dict[int, tuple[str, str]]  # By number, the title and the body that were last accepted.
@@ -112,7 +112,7 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
         comments = [
             f"## A comment by {one_line(each.author)}\n\n{_plain(each.body)}"
             for each in forge.comments(number)
-            if "<!-- lanes:" not in each.body and each.body.strip() and can_write(each.author)
+            if OWN_MARKER not in each.body and each.body.strip() and can_write(each.author)
         ]
         task = Task(
             id=f"issue-{number}",

@@ -1,6 +1,5 @@
 """Keeps track of the pull requests that `lanes publish` opened, and has their feedback repaired."""
 
-from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from lanes.forge.protocol import Forge, ForgeError, PullRequest, PullState
 from lanes.forge.text import as_text
 from lanes.git.command import Git
 from lanes.git.remote import RemoteBranch
+from lanes.landing.recognition import resolve
 from lanes.model.attempts import ManualRequest, Progress
 from lanes.model.hints import id_value
 from lanes.model.settings import Settings
@@ -20,6 +20,7 @@ from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.report.wording import counted
 from lanes.run.startup.repository import find_target
+from lanes.run.team.conversation import comment_once, last_word
 from lanes.run.team.feedback import Feedback, answered_marker, gather
 from lanes.run.team.overview import Contents, contents_of, overview
 from lanes.run.team.redaction import redactor
@@ -68,18 +69,12 @@ def store(board: Board, publication: Publication, **changes: Any) -> Publication
     return new
 
 
-def existing(git: Git, names: Iterable[str]) -> dict[str, str]:
-    """The whole ID of each of these commits that the repository has."""
-    asked = list(names)
-    lines = "".join(f"{name}^{{commit}}\n" for name in asked).encode()
-    found = git("cat-file", "--batch-check=%(objectname)", stdin=lines).splitlines() if asked else []
-    return {name: commit for name, commit in zip(asked, found, strict=True) if " " not in commit}
-
-
-def merged_heads(board: Board) -> list[str]:
-    """Oldest first, and only those that the repository still has."""
-    heads = (each.head for each in publications(board) if each.state == "merged")
-    return list(existing(Git(board.layout.checkout), heads))
+def merged_heads(board: Board, base_tip: str) -> list[str]:
+    """Of the pull requests that this commit of the base has, and that the repository still has."""
+    git, merged = Git(board.layout.checkout), (each for each in publications(board) if each.state == "merged")
+    return list(
+        resolve(git, [each.head for each in merged if git.contains(base_tip, each.merge_commit or each.head)])
+    )
 
 
 def moved_hint(there: RemoteBranch, target: str) -> str:
@@ -98,16 +93,9 @@ def note_end(board: Board, forge: Forge, publication: Publication, pull: PullReq
         tree = git.ask("merge-tree", "--write-tree", merge, pull.head)
         head = pull.head if tree and tree == git.ask("rev-parse", f"{merge}^{{tree}}") else head
     if pull.state is PullState.CLOSED:
-        said = [(each.at, each.author, each.body) for each in forge.comments(pull.number)]
-        said += ((each.at, each.author, each.body) for each in forge.reviews(pull.number))
-        words = (
-            each for each in sorted(said, reverse=True) if each[2].strip() and "<!-- lanes:" not in each[2]
-        )
-        why = next(
-            (f'{who} said: "{one_line(text, 300)}"' for _, who, text in words if forge.can_write(who)), ""
-        )
+        why = one_line(last_word(forge, pull.number), 400)
         told = (
-            f"{pull.url} was closed without a merge. {why or 'No reason was given.'} Its tasks are still on "
+            f"{pull.url} was closed without a merge. {why}. Its tasks are still on "
             f"{publication.target}, and so in its next pull request. To take one out: lanes revert ID"
         )
     with board.transaction():
@@ -158,13 +146,13 @@ def follow_publication(board: Board, forge: Forge, settings: Settings) -> Follow
 def _follow_open(
     board: Board, forge: Forge, settings: Settings, publication: Publication, pull: PullRequest
 ) -> Followed:
-    git, target, told = Git(board.layout.checkout), publication.target, []
-    tips = existing(git, (f"refs/heads/{target}", publication.base.ref))
+    git, target, told = Git(board.layout.checkout), publication.target, list[str]()
+    tips = resolve(git, (f"refs/heads/{target}", publication.base.ref))
     if len(tips) < 2:
         return Followed([], None, True)
     tip, base_tip = tips.values()
     if git.contains(tip, pull.head) and not git.contains(publication.head, pull.head):
-        contents = contents_of(board, pull.head, base_tip, merged_heads(board))
+        contents = contents_of(board, pull.head, base_tip, merged_heads(board, base_tip))
         update_text(forge, pull, *overview(board, contents, target, pull, redactor(board.layout, settings)))
         note_contents(board, publication, contents)
     for repair in publication.repairs[publication.answered :]:
@@ -177,16 +165,14 @@ def _follow_open(
                 return Followed([], (tip, publication.branch), True)
             hint = moved_hint(RemoteBranch(publication.base.remote, publication.branch), target)
             return Followed(_once(board, publication, f"{task.id} is not in {pull.url}. {hint}"), None, True)
-        marker = answered_marker(repair.keys)
-        if task.status is Status.DONE and not any(
-            marker in each.body for each in forge.comments(pull.number)
-        ):
+        if task.status is Status.DONE:
             account = as_text(redactor(board.layout, settings)(task.response or ""), 20_000)
             lead = f"Addressed in {commit}." if commit else "The agent changed nothing."
-            forge.comment(pull.number, f"{lead}\n\n{account}\n\n{marker}")
-            told.append(f"Answered the feedback on {pull.url}.")
+            if comment_once(forge, pull.number, answered_marker(repair.keys), f"{lead}\n\n{account}"):
+                told.append(f"Answered the feedback on {pull.url}.")
         store(board, publication, answered=len(publication.repairs))
-    if feedback := gather(forge, pull, {key for each in publication.repairs for key in each.keys}, base_tip):
+    handled = {key for each in publication.repairs for key in each.keys}
+    if feedback := gather(forge, pull, handled, base_tip, told.append):
         if len(publication.repairs) < settings.review_repairs:
             told += _file_repair(board, publication, feedback)
         else:

@@ -13,6 +13,8 @@ from lanes.landing.proposals import read_proposals
 from lanes.model.errors import LanesError
 from lanes.process.child import TERM_GRACE
 from lanes.process.files import LockFile
+from lanes.run.team.issue_closing import close_issues, has_issue_tasks
+from lanes.run.team.publication import follow_publication, publications
 from lanes.run.team.pulls.context import Context
 from lanes.run.team.pulls.follow import Follower
 from lanes.run.team.pulls.send import Sender
@@ -27,7 +29,6 @@ class _Result:
     errors: list[LanesError] = field(default_factory=list)
     is_unsent: bool = False
     poll_again: bool = False
-    publication_is_open: bool = False
 
 
 class Syncer:
@@ -40,6 +41,7 @@ class Syncer:
         self._told: set[str] = set()
         self._missing: set[str] = set()  # the branches that the remote did not have at the last look
         self._is_first = True
+        self._publication_is_open = False
         self._thread: threading.Thread | None = None
 
     def submit(self, sync: Sync, deliver: Callable[[Synced | Exception], None]) -> None:
@@ -70,7 +72,7 @@ class Syncer:
                 self._exchange_pull_requests(board, sync, result)
             elif sync.poll:
                 self._attempt(self._fetch, result)
-            if sync.poll and not result.errors and team.base:
+            if sync.poll and all(map(_is_refusal, result.errors)):
                 self._attempt(lambda: self._follow_the_rest(board, result), result)
         self._is_first = False
         errors, tips = result.errors, {each: self._remote.last_seen(each.branch) for each in team.branches}
@@ -81,7 +83,7 @@ class Syncer:
             is_refused=bool(errors) and all(map(_is_refusal, errors)),
             retry_at=max((each.retry_at or 0 for each in errors if isinstance(each, ForgeError)), default=0),
             poll_again=result.poll_again,
-            publication_is_open=result.publication_is_open,
+            publication_is_open=self._publication_is_open,
         )
 
     def _attempt(self, step: Callable[[], object], result: _Result) -> bool:
@@ -123,7 +125,24 @@ class Syncer:
         result.poll_again = follower.has_merged or sender.is_overtaken
 
     def _follow_the_rest(self, board: Board, result: _Result) -> None:
-        pass
+        """The pull request of `lanes publish`, and the issues of done tasks."""
+        team, base_tip = self._team, self._team.base_tip
+        is_published = any(each.state == "open" for each in publications(board))
+        self._publication_is_open &= is_published
+        if not (base_tip and (is_published or has_issue_tasks(board))):
+            return
+        try:
+            forge = team.forge
+        except LanesError as error:
+            self._tell_once(f"Pull requests and issues are not followed. {error}")
+            return
+        followed = follow_publication(board, forge, team.settings)
+        self._publication_is_open = followed.is_open
+        for text in (*followed.told, *close_issues(board, forge, self._git, base_tip)):
+            self._tell_once(text)
+        if followed.push and self._remote.last_seen(followed.push[1]) != followed.push[0]:
+            self._remote.push(*followed.push)
+            result.poll_again = True
 
     def _tell_once(self, text: str) -> None:
         if text not in self._told:

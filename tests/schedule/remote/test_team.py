@@ -102,10 +102,14 @@ class Team(Chaos):
             landed = {work.attempt_id: commit for commit, work in self.history(asked.head)}
             return messages.UpstreamMerged(commit=asked.head, landed=landed)
         name = f"merge-{asked.head}-{self.now}"
-        work = Work(attempt_id=name, base=ROOT, commit=asked.head, paths=("theirs",), agent="", merges=asked.head)
+        work = Work(
+            attempt_id=name, base=ROOT, commit=asked.head, paths=("theirs",), agent="", merges=asked.head
+        )
         if self.is_red(asked.head) or self.mishap():
             self.faults[name] = True
-        return messages.UpstreamMerged(commit=None if self.mishap() else self.commit(work, asked.onto), work=work)
+        return messages.UpstreamMerged(
+            commit=None if self.mishap() else self.commit(work, asked.onto), work=work
+        )
 
     def land(self, land):
         """The commits before the tasks' own are the remote's."""
@@ -188,7 +192,11 @@ class Reviews(Team):
     def meddle(self):
         for name, (task, progress) in list(self.board.items()) if self.has_synced else ():
             is_ripe = all(self.status(blocker) is Status.DONE for blocker in task.blocked_by)
-            if progress.stage is Stage.REVIEW and task.status is Status.IN_PROGRESS and self.dice.random() < 0.3:
+            if (
+                progress.stage is Stage.REVIEW
+                and task.status is Status.IN_PROGRESS
+                and self.dice.random() < 0.3
+            ):
                 if self.mishap():
                     self.fresh_starts[name] += 1
                     again = replace(progress, stage=Stage.AGENT, purpose=Purpose.REPAIR, feedback="more")

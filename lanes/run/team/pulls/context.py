@@ -76,10 +76,6 @@ class Context:
         with self.board.transaction():
             self.board.put(replace(self.board.task(task_id), **changes))
 
-    def comment_once(self, number: int, marker: str, text: str) -> None:
-        if not any(marker in each.body for each in self.forge.comments(number)):
-            self.forge.comment(number, f"{text}\n\n{marker}")
-
     @contextmanager
     def apart(self) -> Iterator[None]:
         """What is refused for one pull request does not hold up the others."""

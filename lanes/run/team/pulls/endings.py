@@ -5,13 +5,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lanes.board.graph import with_blockers
-from lanes.forge.protocol import Opinion, PullRequest
+from lanes.forge.protocol import PullRequest
 from lanes.git.remote import RemoteError
 from lanes.landing.proposals import Proposal, blockers_of, change_proposal, store_proposal
 from lanes.model.attempts import PULL_REFS, Failure, Gate, Progress, Stage
 from lanes.model.hints import id_argument
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import one_line
+from lanes.run.team.conversation import comment_once, last_word
 from lanes.run.team.pulls.context import Context
 from lanes.run.team.pulls.heads import base_of
 
@@ -27,16 +28,16 @@ def note_merged(context: Context, task: Task, proposal: Proposal, pull: PullRequ
 
 def finish(context: Context, task: Task, proposal: Proposal, pull: PullRequest, commit: str) -> None:
     board, head = context.board, proposal.head
-    if not context.git.contains(head, pull.head):
-        with suppress(RemoteError):  # The branch may be gone, and the forge keeps this ref.
-            head = context.remote.fetch_ref(f"refs/pull/{pull.number}/head", PULL_REFS + proposal.branch)
-    elif head != pull.head:
+    # The branch may be gone, or have moved on since the merge. The forge keeps this ref as it was merged.
+    with suppress(RemoteError):
+        head = context.remote.fetch_ref(f"refs/pull/{pull.number}/head", PULL_REFS + proposal.branch)
+    if head != proposal.head and context.git.contains(proposal.head, head):
         context.tell(
-            f"{pull.url} was merged before the last work on {one_line(task.id)} had gone out. "
-            f"That is kept: git diff {pull.head[:12]} {head[:12]}"
+            f"{pull.url} was merged without the last work on {one_line(task.id)}. "
+            f"To see that: git diff {head[:12]} {proposal.head[:12]}"
         )
-        head = pull.head
-    base = base_of(context, task, head, proposal.base, tip=f"{commit}^")
+    was_forwarded = context.git.contains(head, commit)  # Then no commit tells where the base was before.
+    base = base_of(context, task, head, proposal.base, tip=proposal.base if was_forwarded else f"{commit}^")
     with board.transaction():
         result = {"done_how": DoneHow.MERGED, "commit": commit, "branch": str(context.base), "reason": None}
         context.put(task.id, status=Status.DONE, **result)
@@ -69,8 +70,10 @@ def _follow_blocker(context: Context, task: Task, proposal: Proposal, pull: Pull
 
 def note_closed(context: Context, task: Task, pull: PullRequest) -> None:
     """A retry starts afresh, and is told why."""
-    board, said = context.board, _last_word(context, pull)
-    failure = Failure(gate=Gate.TASK, summary=f"Its pull request {pull.url} was closed without a merge{said}")
+    board, said = context.board, last_word(context.forge, pull.number)
+    failure = Failure(
+        gate=Gate.TASK, summary=f"Its pull request {pull.url} was closed without a merge. {said}"
+    )
     with board.transaction():
         change_proposal(board, task.id, is_closed=True)
         if board.task(task.id).status in (*OPEN, Status.PARKED):
@@ -81,21 +84,10 @@ def note_closed(context: Context, task: Task, pull: PullRequest) -> None:
             )
 
 
-def _last_word(context: Context, pull: PullRequest) -> str:
-    forge = context.forge
-    reviews = (each for each in forge.reviews(pull.number) if each.opinion is not Opinion.APPROVED)
-    said = [(each.at, each.author, each.body.strip()) for each in reviews]
-    said += ((each.at, each.author, each.body.strip()) for each in forge.comments(pull.number))
-    for _, author, text in sorted(said, key=lambda each: each[0])[::-1]:
-        if text and "<!-- lanes:" not in text and forge.can_write(author):
-            return f'. {author} last said: "{text[:4000]}"'
-    return ""
-
-
 def withdraw(context: Context, task: Task, proposal: Proposal) -> None:
     """Closes the pull request of a task that a person has cancelled."""
     assert proposal.number
     marker = f"<!-- lanes:cancelled {proposal.head} -->"
-    context.comment_once(proposal.number, marker, "Its task was cancelled.")
+    comment_once(context.forge, proposal.number, marker, "Its task was cancelled.")
     context.forge.close_pull_request(proposal.number)
     context.tell(f"Closed {task.pull_request}, since {one_line(task.id)} is cancelled.")

@@ -15,6 +15,7 @@ from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.report.wording import counted
 from lanes.run.team import feedback
+from lanes.run.team.conversation import comment_once
 from lanes.run.team.pulls import endings
 from lanes.run.team.pulls.context import Context
 from lanes.run.team.pulls.heads import base_of, with_unsent_commits, work_between
@@ -159,7 +160,9 @@ class Follower:
         elif pull and pull.head == proposal.head and not proposal.unanswered:
             if (against := branch_to_merge_into(context, proposal, below)) != proposal.against:
                 self._retarget(task, pull, against)
-            elif found := feedback.gather(context.forge, pull, proposal.handled, context.base_tip):
+            elif found := feedback.gather(
+                context.forge, pull, proposal.handled, context.base_tip, context.tell
+            ):
                 self._repair(task, proposal, pull, found)
             elif self._settings.auto_merge and not below:
                 self._merge(pull)
@@ -198,8 +201,11 @@ class Follower:
             return
         spent = counted(proposal.repairs, "repair")
         marker = f"<!-- lanes:parked {found.keys[0]} -->"
-        context.comment_once(
-            pull.number, marker, f"This has had {spent}, which is the limit. It now needs a person."
+        comment_once(
+            context.forge,
+            pull.number,
+            marker,
+            f"This has had {spent}, which is the limit. It now needs a person.",
         )
         with board.transaction():
             if self._send_back(task, progress, repairs=1, **keys):

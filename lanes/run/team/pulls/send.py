@@ -9,6 +9,7 @@ from lanes.git.remote import RemoteMoved
 from lanes.landing.proposals import Proposal, change_proposal, read_proposals
 from lanes.landing.pull_request import free_branch, keep_head
 from lanes.model.tasks import Task
+from lanes.run.team.conversation import comment_once
 from lanes.run.team.description import describe, title_of
 from lanes.run.team.feedback import answered_marker
 from lanes.run.team.pulls.context import Context
@@ -107,7 +108,7 @@ class Sender:
         if proposal.unanswered and (work := self._board.progress(task.id).work):
             reply = as_text(context.redact(work.response), _LONGEST_REPLY)
             text = f"The agent has answered, and the branch is at {proposal.head[:10]}.\n\n{reply}"
-            context.comment_once(proposal.number, answered_marker(proposal.unanswered), text)
+            comment_once(context.forge, proposal.number, answered_marker(proposal.unanswered), text)
             change_proposal(self._board, task.id, unanswered=())
 
 

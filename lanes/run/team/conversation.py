@@ -1,0 +1,27 @@
+"""Reads and writes the comments of a pull request or an issue."""
+
+from lanes.forge.protocol import Forge, Opinion
+
+OWN_MARKER = "<!-- lanes:"  # Each comment of lanes has one, and no agent's text can.
+
+
+def has_comment(forge: Forge, number: int, marker: str) -> bool:
+    return any(marker in each.body for each in forge.comments(number))
+
+
+def comment_once(forge: Forge, number: int, marker: str, text: str) -> bool:
+    """Says whether it was posted now."""
+    if is_new := not has_comment(forge, number, marker):
+        forge.comment(number, f"{text}\n\n{marker}")
+    return is_new
+
+
+def last_word(forge: Forge, number: int) -> str:
+    """The last thing that a writer said on a pull request, which is usually why it was closed."""
+    reviews = (each for each in forge.reviews(number) if each.opinion is not Opinion.APPROVED)
+    said = [(each.at, each.author, each.body.strip()) for each in reviews]
+    said += ((each.at, each.author, each.body.strip()) for each in forge.comments(number))
+    for _, author, text in sorted(said, key=lambda each: each[0])[::-1]:
+        if text and OWN_MARKER not in text and forge.can_write(author):
+            return f'{author} said: "{text[:4000]}"'
+    return "No reason was given"
