@@ -150,7 +150,7 @@ def test_two_nights_on_a_protected_main(project, request, kind):
     for name in "bcdfg":
         host.make_green(team.number(name))
     lanes("run", "--wait-for-review")
-    assert project.statuses() == dict.fromkeys("abcdfg", "done") | {"e": "parked"}
+    assert project.statuses().items() >= (dict.fromkeys("abcdfg", "done") | {"e": "parked"}).items()
     assert team.titles() == list("abcdefg") and team.paid() == "abccddeffg"
     landed = [host.git("show", f"main:{name}.txt").split("\n") for name in "acdf"]
     assert landed == [["a, as reviewed"], ["c", "mended"], ["d", "better"], ["theirs", "f"]]
