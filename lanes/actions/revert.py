@@ -148,6 +148,10 @@ def _require_commit(task: Task) -> None:
             else f" To drop it: lanes task cancel {id_argument(task.id)}"
         )
         raise LanesError(f"{name} is not done ({one_line(state)}), so there is nothing to revert.{advice}")
+    if task.merges_commit:
+        raise LanesError(
+            f"{name} merged the team's commits, so a revert would undo them. Revert those singly."
+        )
     if not task.commit:
         raise LanesError(f"{name} has no commit, so there is nothing to revert.")
 

@@ -75,9 +75,11 @@ def _settings(board: Board, flags: Mapping[str, object]) -> Settings:
     """Those of the last run that had an attempt, which may have been given as flags."""
     proposals, git = read_proposals(board), Git(board.layout.checkout)
     settings = inherited_settings(board, next(reversed(proposals), ""), flags)
-    base = settings.base or str(default_base(git, find_target(git, settings.target)))
+    target = find_target(git, settings.target)
+    base = settings.base or str(default_base(git, target))
     land = "pr" if proposals or settings.auto_merge else settings.land
-    return replace(settings, base=base, land=land, push=settings.push and land == "target")
+    # A sync pushes no target. With `push`, what the target's own base has counts as done.
+    return replace(settings, base=base, land=land, push=land == "target" and base.endswith(f"/{target}"))
 
 
 def _reconcile(board: Board, startup: Startup) -> list[str]:

@@ -25,6 +25,7 @@ from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.text import listed
+from lanes.process.cancel import Cancel
 from lanes.process.child import Sandbox
 from lanes.report.wording import counted
 from lanes.run.agent_set import AgentSet
@@ -34,6 +35,7 @@ from lanes.run.startup import repository
 from lanes.run.startup.folders import nearest_existing
 from lanes.run.startup.saved_flags import overrides, standing_settings
 from lanes.run.startup.startup import Startup, other_run_error
+from lanes.run.team.team import Team
 from lanes.settings.resolve import load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
@@ -78,6 +80,8 @@ def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
         yield Finding("identity", "ok", startup.identity.author)
     if failed & _NEEDED_FOR_A_LANE:
         return
+    if "remote" not in failed:
+        yield from _remote(startup.team)
     tip = startup.find_tip()
     yield Finding("target", "ok", f"{startup.target} at {tip[:10]}")
     try:
@@ -175,3 +179,17 @@ def _checkout(git: Git, layout: Layout, config: LaneConfig) -> Iterator[Finding]
             )
     if (top / ".env").is_file() and ".env" not in config.copied and not git("ls-files", ".env"):
         yield Finding("copy", "warning", "The lanes will have no .env", 'If they need it: copy = [".env"]')
+
+
+def _remote(team: Team) -> Iterator[Finding]:
+    try:
+        team.reach(Cancel())
+    except LanesError as error:
+        yield refusal("remote", error)
+        return
+    if team.trouble:
+        yield Finding(
+            "remote", "warning", team.trouble, "A run goes on, and keeps its work until it can send it."
+        )
+    elif team.branches:
+        yield Finding("remote", "ok", listed([str(each) for each in team.branches]))

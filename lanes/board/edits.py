@@ -140,12 +140,16 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
         progress = Progress()
     if new.status is Status.DONE:
         return replace(new, done_how=new.done_how or DoneHow.MARKED), progress
+    if old.status is Status.CANCELLED and old.pull_request and progress.work:  # No sync has closed that yet.
+        return new, Progress(work=progress.work, feedback=progress.feedback, assignment=progress.assignment)
     if old.status in (Status.DONE, Status.CANCELLED):
         return replace(new, **_NO_RESULT), Progress(assignment=progress.assignment)
     if old.status is Status.PARKED:
         again = Progress(failure=progress.failure, broke=progress.broke, assignment=progress.assignment)
         if progress.work and (progress.work.merges or old.pull_request):  # It holds other people's work too.
-            again = replace(again, work=progress.work, feedback=progress.feedback)
+            is_sound = progress.stage is Stage.GATES and not progress.failure and new.note == old.note
+            stage = Stage.GATES if is_sound else Stage.AGENT
+            again = replace(again, stage=stage, work=progress.work, feedback=progress.feedback)
         return new, again
     return new, progress
 

@@ -39,6 +39,10 @@ class _App(Struct):
     slug: str = ""
 
 
+class _Suite(Struct):
+    id: int
+
+
 class _CheckRun(Struct):
     id: int
     name: str
@@ -46,6 +50,7 @@ class _CheckRun(Struct):
     conclusion: str | None = None
     html_url: str | None = None
     app: _App | None = None
+    check_suite: _Suite | None = None  # Each run of a workflow has its own.
 
 
 class GitHub(Dialect):
@@ -103,7 +108,14 @@ class GitHub(Dialect):
             for status in self._all(f"/commits/{commit}/status", list[_Status], "statuses")
         ]
         runs = self._all(f"/commits/{commit}/check-runs", list[_CheckRun], "check_runs")
-        newest = {run.name: run for run in sorted(runs, key=lambda run: run.id)}
+        in_order = sorted(runs, key=lambda run: run.id)
+        last = {run.name: run for run in in_order}
+        # Two workflows may have jobs of one name. A run that was cancelled for a newer one does not count.
+        newest = {
+            (run.name, run.check_suite and run.check_suite.id): run
+            for run in in_order
+            if run.conclusion in _STATES or run is last[run.name]
+        }
         return checks + [
             CiCheck(
                 name=run.name,

@@ -136,7 +136,7 @@ class Forge(Protocol):
         """It is sent once, and never again after a failure. Look with `comments` first."""
 
     def ci_checks(self, commit: str) -> list[CiCheck]:
-        """The newest result under each name."""
+        """The newest result of each check."""
 
     def ci_log(self, check: CiCheck) -> str:
         """The end of its log, or nothing if the forge does not have it. No other host gets the token."""

@@ -50,7 +50,13 @@ class PushRefused(RemoteError):
 
 
 class RemoteMoved(RemoteError):
-    """The remote's branch has commits that the push lacks."""
+    """The remote's branch has commits that the push lacks, or has dropped some that it holds."""
+
+
+def rewound(git: Git, there: RemoteBranch, commit: str) -> str | None:
+    """The newest commit in this one's history that somebody has since forced out of the remote's branch."""
+    fork = git.ask("merge-base", "--fork-point", there.ref, commit)
+    return fork if fork and not git.contains(there.ref, fork) else None
 
 
 def find_remote_branch(git: Git, name: str) -> RemoteBranch:
@@ -142,9 +148,16 @@ class Remote:
         if not exit.ok:
             raise RemoteError(self._failure("fetch from", exit))
 
-    def push(self, commit: str, branch: str) -> None:
+    def push(self, commit: str, branch: str, *, must_exist: bool = False) -> None:
         """After a RemoteError that is neither of its two kinds, the push may still have happened."""
-        there = RemoteBranch(self.name, branch)
+        there, tip = RemoteBranch(self.name, branch), self.fetch([branch]).get(branch)
+        if tip == commit:
+            return
+        # git would call it a fast-forward, and put back what the team has taken out.
+        if tip and (not self._git.contains(commit, tip) or rewound(self._git, there, commit)):
+            raise RemoteMoved(f"{there} has moved")
+        if not tip and must_exist and self.last_seen(branch):
+            raise RemoteError(f"{self.name} no longer has a branch {branch}")
         exit, output = self._run(
             self._pusher, "push", *_PUSH, "--", self.name, f"{commit}:refs/heads/{branch}"
         )
@@ -155,7 +168,7 @@ class Remote:
         elif "[remote rejected]" in output:
             raise PushRefused(f"{there} refused the push: {_cause(exit.stderr) or _cause(output)}")
         else:
-            raise RemoteError(self._failure("push to", exit))
+            raise RemoteError(self._failure("push to", exit, output))
 
     def _run(self, git: Git, *args: str) -> tuple[Exit, str]:
         output = bytearray()
@@ -169,8 +182,9 @@ class Remote:
             exit = supervise(child, log, idle_timeout=self._timeout, on_stdout=keep, cancel=self._cancel)
         return exit, os.fsdecode(bytes(output))
 
-    def _failure(self, action: str, exit: Exit) -> str:
-        cause = _cause(exit.stderr) or _cause(exit.output) or f"git {exit.describe()}"
+    def _failure(self, action: str, exit: Exit, output: str = "") -> str:
+        """A pre-push hook may tell its reason on either stream."""
+        cause = _cause(f"{output}\n{exit.stderr}") or f"git {exit.describe()}"
         if exit.stopped in (Stopped.IDLE, Stopped.TIMEOUT):
             cause = f"it was silent for {self._timeout:g} s (remote_timeout)"
         elif any(sign in exit.stderr for sign in _WANTS_LOGIN):

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from lanes.git.command import GitError, GitTimeout
 from lanes.landing.advance import Advancer
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import Lander
-from lanes.landing.upstream import UpstreamMerger
 from lanes.model.errors import LanesError
 from lanes.schedule.messages import Build, Inspect, Inspected, Land, MergeUpstream, Message
+
+if TYPE_CHECKING:
+    from lanes.landing.upstream import UpstreamMerger
 
 GitCommand = Build | Land | Inspect | MergeUpstream
 _TRIES = 3
@@ -27,7 +30,7 @@ class GitWorker:
         builder: Builder,
         lander: Lander,
         advancer: Advancer,
-        merger: UpstreamMerger,
+        merger: "UpstreamMerger | None",
         deliver: Callable[[Message | Exception], None],
     ) -> None:
         self._advancer = advancer
@@ -67,6 +70,7 @@ class GitWorker:
             case Land():
                 return (self._lander if command.works else self._advancer).land(command)
             case MergeUpstream():
+                assert self._merger
                 return self._merger.merge(command)
             case Inspect(paths=paths):
                 return Inspected(frozenset(paths) - self._lander.in_the_way(paths))

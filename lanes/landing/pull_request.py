@@ -64,6 +64,8 @@ class PullRequestLander:
         ((task_id, work),) = land.works.items()
         with Board(self._layout) as board:
             earlier = read_proposals(board).get(task_id)
+            if earlier and board.task(task_id).status not in OPEN:  # It was closed or merged just now.
+                return Published(task_id=task_id, how=None, branch=earlier.branch, commit=earlier.head)
             if earlier and not earlier.is_closed:
                 branch, head = earlier.branch, self._on_top_of(earlier, work)
             else:

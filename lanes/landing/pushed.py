@@ -12,6 +12,9 @@ from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
 
 _REST = 3.0  # Each push may start the team's CI, so a busy run lets a batch gather.
 _PAUSES = (1.0, 60.0)  # the shortest and the longest, before a remote that has failed is tried again
+_TRIES_OF_A_BATCH = 3
+_MOST_REFUSED_ALONE = 3  # After so many tasks, the rule is taken to be about the branch.
+_ADVICE = " (for a protected branch, use --land pr)"
 
 
 class PushingLander(TargetLander):
@@ -19,7 +22,9 @@ class PushingLander(TargetLander):
         super().__init__(layout, builder, target)
         self._remote = remote
         self._failure: LandingBlocked | None = None
+        self._failed = ""  # the commit
         self._pause = self._retry_at = 0.0
+        self._refusals = self._refused_alone = 0  # in a row
 
     def land(self, land: Land) -> Landed | TargetMoved | LandingBlocked:
         if obstacle := self._advancer.foresee(land):
@@ -38,18 +43,26 @@ class PushingLander(TargetLander):
         )
 
     def _push(self, land: Land) -> LandingBlocked | None:
-        if self._failure and time.monotonic() < self._retry_at:
-            return self._failure
-        self._failure = None
+        failure, is_new = self._failure, land.new != self._failed
+        if failure and time.monotonic() < self._retry_at and not (is_new and failure.remote_moved):
+            return failure
+        self._failure, self._failed = None, land.new
         try:
-            self._remote.push(land.new, self._target)
+            self._remote.push(land.new, self._target, must_exist=True)
         except RemoteMoved as error:
-            return LandingBlocked(str(error), remote_moved=True)
+            return self._pause_after(LandingBlocked(str(error), remote_moved=True))
+        except PushRefused as error:
+            self._refusals += 1
+            if self._refusals < _TRIES_OF_A_BATCH or self._refused_alone >= _MOST_REFUSED_ALONE:
+                return self._pause_after(LandingBlocked(f"{error}{_ADVICE}"))
+            self._refused_alone += len(land.works) == 1
+            return LandingBlocked(f"{error}{_ADVICE}", may_be_its_work=True)
         except RemoteError as error:
-            is_refused = isinstance(error, PushRefused)
-            self._failure = LandingBlocked(f"{error}{' (--land pr opens pull requests)' * is_refused}")
-            self._pause = min(max(_PAUSES[0], 2 * self._pause), _PAUSES[1])
-            self._retry_at = time.monotonic() + self._pause
-            return self._failure
-        self._pause = 0.0
+            return self._pause_after(LandingBlocked(str(error)))
+        self._pause, self._refusals, self._refused_alone = 0.0, 0, 0
         return None
+
+    def _pause_after(self, failure: LandingBlocked) -> LandingBlocked:
+        self._pause = min(max(_PAUSES[0], 2 * self._pause), _PAUSES[1])
+        self._failure, self._retry_at = failure, time.monotonic() + self._pause
+        return failure

@@ -41,13 +41,6 @@ class _Arrival(NamedTuple):
 _NO_TRACE = _Arrival(-(2**63), "")
 
 
-def kept_changes(git: Git, objects: Objects, branch: str, tip: str, commits: Collection[str]) -> set[str]:
-    """Those of the commits that are on the branch, or whose change is."""
-    gone = read_commits(git, [*commits, *former_tips(git, branch), f"^{tip}"])
-    lacking = gone.keys() - arrivals(git, objects, tip, gone, commits).keys()
-    return {commit for commit in commits if commit not in lacking and objects.resolve(commit)}
-
-
 def former_tips(git: Git, branch: str) -> list[str]:
     return (git.ask("rev-list", "-g", f"-n{_MOST_FORMER_TIPS}", f"refs/heads/{branch}", "--") or "").split()
 

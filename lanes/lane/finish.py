@@ -82,7 +82,9 @@ class AttemptFinisher:
         return AttemptResult(
             job_id=job.id,
             report=report,
-            work=work,
+            work=None
+            if failure and failure.gate is Gate.MERGE
+            else work,  # The next pass has the merge again.
             unchanged=unchanged,
             failure=failure,
             verdicts=tuple(verdicts),
@@ -155,6 +157,8 @@ class AttemptFinisher:
             session_id=session_id,
             ignored=tuple(snapshot.ignored),
             merges=earlier.merges if earlier else None,
+            merges_from=earlier.merges_from if earlier else None,
+            accepted=earlier.accepted if earlier else None,
         )
 
     def _gate(

@@ -72,6 +72,7 @@ class Gate(StrEnum):
     SCOPE = "scope"
     TESTS = "tests"
     MARKERS = "markers"
+    MERGE = "merge"  # A merge of the base must keep what the team has pushed.
     PRE_COMMIT = "pre-commit"
     COMMIT_MSG = "commit-msg"
     # The slow gates, which are jobs of their own.
@@ -174,6 +175,8 @@ class Work(Struct, frozen=True, kw_only=True):
     ignored: tuple[str, ...] = ()  # new source that an ignore rule hides, which is kept beside the lanes
     kept_both: tuple[str, ...] = ()  # files in which a move to `base` kept both sides, unseen by its agent
     merges: str | None = None  # a commit of the remote's, which is the second parent of the one that lands
+    merges_from: str | None = None  # where the changes of that commit begin
+    accepted: str | None = None  # a commit that people pushed, for whose files no agent answers
 
 
 class Stage(StrEnum):

@@ -82,7 +82,7 @@ def dry_run(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
         saved=[
             task.id
             for task, progress in prepared.entries
-            if task.status is Status.IN_PROGRESS and progress.stage is not Stage.AGENT
+            if task.status is Status.IN_PROGRESS and progress.stage in (Stage.GATES, Stage.LANDING)
         ],
         left_out=planner.left_out(),
         copy=config.copied,

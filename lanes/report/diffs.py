@@ -10,7 +10,15 @@ from lanes.model.text import printable
 from lanes.report.terminal.lines import Line, Tone
 
 # Plumbing, so that no setting of the user's changes the form or runs a program.
-_DIFF = ("diff-tree", "-r", "--root", "--find-renames", "--no-ext-diff", "--no-textconv")
+_DIFF = (
+    "diff-tree",
+    "-r",
+    "--root",
+    "--find-renames",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--diff-merges=first-parent",
+)
 _COMMIT_LINE = re.compile(rb"^([0-9a-f]{40}|[0-9a-f]{64})\n", re.MULTILINE)
 _COMMITS_A_CALL = 250
 _TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "busy", "d": "strong"}

@@ -16,7 +16,7 @@ NAMES = {
     Limit.USAGE_LIMIT: "a usage limit",
     Limit.JUDGE: "the judge",
     Limit.PAUSE: "a pause",
-    Limit.OBSTACLE: "your checkout",
+    Limit.OBSTACLE: "your checkout or the remote",
 }
 _AWAITED = NAMES | {
     Limit.AGENTS: "a task to start",

@@ -3,14 +3,16 @@
 import os
 import time
 from functools import partial
+from typing import TYPE_CHECKING
 
 from lanes.board.store import Board
 from lanes.executors.protocol import Executor
 from lanes.landing.advance import Advancer
 from lanes.landing.git_worker import GitWorker
-from lanes.landing.upstream import UpstreamMerger
+from lanes.lane.message import commit_message
 from lanes.lane.site import lack_of_space
 from lanes.model.events import Notice
+from lanes.model.tasks import Task
 from lanes.process.deadline import Deadline
 from lanes.process.garbage import without_garbage_collection
 from lanes.run.driver.attempt_log import AttemptLog
@@ -26,9 +28,11 @@ from lanes.run.outside.commits import OutsideCommits
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.run.startup.folders import folders_to_watch
 from lanes.run.startup.startup import Prepared, Startup
-from lanes.run.team.publication import merged_heads
-from lanes.run.team.sync import Syncer
 from lanes.schedule.scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from lanes.landing.upstream import UpstreamMerger
+    from lanes.run.team.sync import Syncer
 
 
 def build_driver(
@@ -46,15 +50,8 @@ def build_driver(
     settings, objects, config = startup.settings, startup.builder.objects, prepared.config
     layout, team = startup.layout, startup.team
 
-    def tell(text: str) -> None:
-        inbox.put(Notice(at=time.time(), level="info", text=text))
-
-    def merged_into(commit: str) -> list[str]:
-        with Board(layout) as own:  # It is called on another thread.
-            return merged_heads(own, commit)
-
+    merger, syncer = _remote_parts(startup, inbox) if team.route.has_remote else (None, None)
     advancer = Advancer(layout, objects, startup.target)
-    merger = UpstreamMerger(startup.git, startup.builder, startup.target, team.route, merged_into)
     return Driver(
         board=board,
         target=startup.target,
@@ -64,7 +61,7 @@ def build_driver(
         builder=startup.builder,
         lander=startup.lander,
         git_worker=GitWorker(startup.builder, startup.lander, advancer, merger, inbox.put),
-        syncer=Syncer(team, startup.builder, tell) if team.route.has_remote else None,
+        syncer=syncer,
         inbox=inbox,
         publisher=publisher,
         board_feed=prepared.board_feed,
@@ -80,6 +77,30 @@ def build_driver(
             lack_of_space, folders_to_watch(startup.layout, settings), settings.min_free_mb
         ),
     )
+
+
+def _remote_parts(startup: Startup, inbox: Inbox) -> "tuple[UpstreamMerger, Syncer]":
+    # Only a run with a remote pays for loading these.
+    from lanes.landing.upstream import UpstreamMerger
+    from lanes.run.team.publication import merged_heads
+    from lanes.run.team.sync import Syncer
+
+    def tell(text: str) -> None:
+        inbox.put(Notice(at=time.time(), level="info", text=text))
+
+    def merged_into(commit: str) -> list[str]:
+        with Board(startup.layout) as own:  # It is called on another thread.
+            return merged_heads(own, commit)
+
+    def subject(title: str) -> str:
+        message = commit_message(
+            startup.settings.commit_message, Task(id="merge", title=title), "", "lanes", None
+        )
+        return message.partition("\n")[0]
+
+    team, builder = startup.team, startup.builder
+    merger = UpstreamMerger(startup.git, builder, startup.target, team.route, merged_into, subject)
+    return merger, Syncer(team, builder, tell)
 
 
 @without_garbage_collection()

@@ -61,6 +61,7 @@ class LandingBlocked(Struct, frozen=True):
     reason: str
     paths: tuple[str, ...] = ()  # none if nothing at all can land
     remote_moved: bool = False
+    may_be_its_work: bool = False  # The remote has refused these commits, and may take others.
 
 
 class Inspected(Struct, frozen=True):
@@ -95,7 +96,8 @@ class Synced(Struct, frozen=True, kw_only=True):
 
 
 class UpstreamMerged(Struct, frozen=True, kw_only=True):
-    commit: str | None  # None if they conflict, or share no history
+    commit: str | None  # None if they conflict, or there is a `refusal`
+    refusal: str | None = None  # why only a person can bring the two together
     work: Work | None = None  # the remote's changes, unless one side holds the other
     may_land: bool = True  # False if the branch has commits which that one lacks
     landed: dict[str, str] = {}  # by attempt ID: this run's own work, which the remote turns out to have

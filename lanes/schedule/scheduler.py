@@ -86,7 +86,7 @@ class Scheduler:
         self._presubmits, self._judges, self._attempts = presubmits, judges, attempts
         self._limits = Limits(out, states, workers, checkers, stops, queue, obstacles, attempts, judges)
         syncs = self._syncs = Syncs(out, settings, self._graph, stops, branch, route)
-        self._upstream = Upstream(out, settings, states, tasks, checkers, branch, queue, syncs, route)
+        self._upstream = Upstream(out, settings, states, tasks, checkers, stops, branch, queue, syncs, route)
         self._shown: tuple[int, bool, StopReason | None] = (lanes, False, None)
         self._losses = 0
         self._edited = False
@@ -159,9 +159,8 @@ class Scheduler:
         if self._is_idle() and (
             self._stops.halted or not (self._syncs.is_active or self._upstream.is_active)
         ):
-            finished = outcome(
-                self._graph, self._tasks.set_aside, self._pools, self._stops, now, self._syncs.unsent
-            )
+            unsent = self._syncs.unsent(self._upstream.why_behind)
+            finished = outcome(self._graph, self._tasks.set_aside, self._pools, self._stops, now, unsent)
             self._tasks.end_run()
             self._out.send(finished)
         return self._out.take()
@@ -203,6 +202,7 @@ class Scheduler:
             case messages.LandingBlocked():
                 if message.remote_moved:
                     self._syncs.poll_soon()
+                    message = replace(message, reason=self._upstream.why_behind or message.reason)
                 self._queue.blocked(message)
             case messages.Inspected():
                 self._obstacles.inspected(message.cleared)

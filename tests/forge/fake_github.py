@@ -148,11 +148,13 @@ class GitHub(Hosted):
         self.statuses[commit][context] = {"context": context, "state": state} | said
 
     @_person
-    def check_run(self, commit, conclusion, name="ci", summary=None, log=None, app="github-actions"):
+    def check_run(self, commit, conclusion, name="ci", summary=None, log=None, app="github-actions", suite=1):
         """Without a conclusion it still runs. Gitea's harness has no such method."""
         status = "completed" if conclusion else "in_progress"
         run = {"id": next(self.ids), "name": name, "status": status, "conclusion": conclusion}
-        self.runs[commit].append(run | {"output": {"summary": summary}, "app": {"slug": app}})
+        self.runs[commit].append(
+            run | {"output": {"summary": summary}, "app": {"slug": app}, "check_suite": {"id": suite}}
+        )
         if log:
             self.logs[run["id"]] = log
 

@@ -6,7 +6,7 @@ import pytest
 
 from lanes.git.command import Git
 from lanes.git.objects import Objects
-from lanes.landing.rewrites import kept_changes
+from lanes.landing.rewrites import arrivals, former_tips, read_commits
 
 START = {"f": "1\n2\n"}
 
@@ -58,5 +58,7 @@ def test_a_change_is_found_by_its_content(project, old, new, kept):
     project.git("reset", "-q", "--hard", start)
     tip = [commit(project, files) for files in new][-1]
     with closing(Objects(project.path / ".git")) as objects:
-        found = kept_changes(Git(project.path), objects, "main", tip, [start, *asked])
-    assert [each in found for each in (start, *asked)] == [True, *kept]
+        git = Git(project.path)
+        gone = read_commits(git, [*asked, *former_tips(git, "main"), f"^{tip}"])
+        lacking = gone.keys() - arrivals(git, objects, tip, gone, asked).keys()
+    assert [each not in lacking for each in (start, *asked)] == [True, *kept]

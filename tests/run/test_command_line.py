@@ -22,6 +22,7 @@ from lanes.settings.resolve import TABLES, load_settings
 AWKWARD = '-it\'s "$HOME" `x` 100%\n\ttab \x1b[31m é\u202e'
 SPECIAL = {
     "land": "branch",
+    "merge_method": "rebase",
     "service": "a:2,b",
     "judge": "c",
     "check": (Check(command=AWKWARD),),

@@ -99,13 +99,14 @@ def test_an_issue_is_closed_once_and_only_when_its_work_is_on_the_base(project, 
     for title in ("Pushed", "Rebased", "Local"):
         hosted.create_issue(title, labels=["ai"])
     run(project, "--lanes", "1")
+    hosted.comment(1, "<!-- lanes:closed -->", "stranger")
     first, second, _ = (task["commit"] for task in project.tasks().values())
     project.git("checkout", "-q", "--detach", first)
     project.commit({"other": "x"})
     project.git("cherry-pick", second)
 
     def states():
-        return [(hosted.issue(n)["state"], len(hosted.comments(n))) for n in (1, 2, 3)]
+        return [(hosted.issue(n)["state"], len(hosted.comments(n)) - (n == 1)) for n in (1, 2, 3)]
 
     with Board(find_layout(project.path)) as board, hosted.connect() as forge:
 

@@ -417,3 +417,85 @@ def test_the_nights_pull_request_is_repaired_and_then_squashed(project, hub):
     project.lanes("run")
     assert project.git("diff", "--name-only", "origin/main", "nightly") == "b.txt"
     assert hub.host.issue(issue)["state"] == "closed" and len(project.lines("ran")) == 3
+
+
+def test_an_approval_and_a_ci_result_do_not_cover_a_later_repair(project, hub):
+    hub.configure("auto_merge = true")
+    project.board({"id": "a"})
+    project.lanes("run")
+    hub.host.check_run(hub.head("a"), "failure", "test", log="PUT mended", suite=1)
+    hub.host.check_run(hub.head("a"), "success", "test", suite=2)
+    hub.host.review(hub.number("a"), "approve")
+    project.lanes("run")
+    hub.host.review(hub.number("a"), "approve")
+    project.lanes("sync")
+    assert hub.titles("open") == ["a"] and hub.paid() == "aa"
+    project.lanes("continue", "a", "PUT more")
+    hub.host.set_status(hub.head("a"), "success")
+    assert "has changed since it was approved" in project.lanes("sync").stdout
+    hub.host.review(hub.number("a"), "approve")
+    project.lanes("sync")
+    assert project.statuses() == {"a": "done"}
+
+
+def test_work_in_review_leaves_by_no_other_way(project, hub):
+    project.board({"id": "a"})
+    project.lanes("run")
+    hub.host.review(hub.number("a"), "request_changes", "PUT more")
+    project.lanes("sync")
+    assert "wait for a run with --land pr: a" in project.lanes("run", "--land", "target").stdout
+    assert project.landed() == [] and hub.paid() == "a"
+    hub.host.close(hub.number("a"))
+    project.lanes("sync")
+    hub.host.reopen(hub.number("a"))
+    project.lanes("run")
+    assert hub.host.git("show", "lanes/a:a.txt") == "a\nmore" and len(hub.replies("a")) == 1
+
+
+def test_a_reviewers_files_pass_the_gates_and_outlast_a_fresh_start(project, hub):
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"], "scope": ["b.txt"]})
+    project.lanes("run")
+    hub.host.commit("lanes/b", {"docs.md": "mine\n"})
+    hub.host.merge(hub.number("a"), "squash")
+    project.lanes("run")
+    assert hub.paid() == "ab"
+    project.lanes("task", "cancel", "b")
+    project.lanes("task", "retry", "b", "--note", "PUT more")
+    project.lanes("run")
+    assert hub.host.git("diff", "--name-only", "main...lanes/b").split() == ["b.txt", "docs.md"]
+    assert project.tasks()["b"]["pull_request"] == hub.pull("b")["html_url"] and hub.paid() == "abb"
+
+
+def test_a_rejected_blockers_work_reaches_the_base_by_no_dependent(project, hub):
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    project.lanes("run")
+    hub.host.close(hub.number("a"))
+    project.lanes("task", "edit", "b", "--clear", "blocked_by")
+    project.lanes("run", code=2)
+    hub.host.merge(hub.number("b"))
+    project.lanes("sync")
+    assert hub.host.git("ls-tree", "--name-only", "main").split() == ["README", "b.txt"]
+    assert project.statuses().items() >= {"a": "parked", "b": "done"}.items()
+
+
+def test_a_commit_that_a_reviewer_forces_out_stays_out(project, hub):
+    project.board({"id": "a"})
+    project.lanes("run")
+    first, secret = hub.head("a"), hub.host.commit("lanes/a", {"secret": "1"})
+    hub.host.review(hub.number("a"), "request_changes", "PUT more")
+    project.lanes("sync")
+    hub.host.git("update-ref", "refs/heads/lanes/a", first)
+    project.lanes("run")
+    assert secret not in hub.host.git("rev-list", "lanes/a")
+    assert hub.host.git("diff", "--name-only", first, "lanes/a") == "a.txt" and hub.paid() == "aa"
+
+
+def test_a_pull_request_that_lost_its_base_is_made_anew_with_no_agent(project, hub):
+    project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
+    project.lanes("run")
+    hub.host.merge(hub.number("a"), "squash")
+    hub.host.git("branch", "-D", "lanes/a")
+    assert "lanes/a is gone" in project.lanes("sync").stdout
+    project.lanes("task", "retry", "b")
+    project.lanes("run")
+    assert hub.titles("open") == ["b"] and hub.paid() == "ab"

@@ -280,7 +280,7 @@ def test_your_own_commits_are_merged_and_your_edits_stay(project, origin):
     project.write({"README": "unsaved"})
     origin.push({"theirs": ""})
     project.board({"id": "a"})
-    project.lanes("run")
+    assert "take along 1 commit of yours" in project.lanes("run").stdout
     assert origin.files() == {"README", "mine", "theirs", "a.txt"}
     origin.push({"README": "theirs"})
     assert "your uncommitted README" in project.lanes("run").stdout
@@ -311,3 +311,91 @@ def test_settings_that_do_not_fit_are_refused_before_any_agent(project, origin, 
     project.agent(WRITE)
     project.board({"id": "a"})
     assert said in project.lanes("run", *flags, code=code).stderr and project.lines("ran") == []
+
+
+@pytest.mark.parametrize(
+    "deed", ["git reset -q --hard", "echo both > README; rm feature", "echo both > README; > test_it.py"]
+)
+def test_a_merge_cannot_throw_away_the_teams_work(project, origin, deed):
+    project.commit({"README": "ours\n"})
+    theirs = origin.push(
+        {"README": "theirs\n", "feature": "1", "test_it.py": "def test_it():\n    assert 1\n"}
+    )
+    mend = f"echo both > README; git checkout {theirs} -- test_it.py"
+    project.agent(f"if [ $LANES_ATTEMPT = 1 ]; then {deed}; else {mend}; fi", PUSH)
+    project.lanes("run")
+    ((name, task),) = project.tasks().items()
+    assert task["attempts"] == 2 and origin.git("diff", "--name-only", theirs, "main") == "README"
+    assert "+both" in project.lanes("diff", name).stdout
+    assert "the team's commits" in project.lanes("revert", name, code=1).stderr
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_commits_that_were_forced_out_are_not_pushed_again(project, origin, when):
+    start = origin.git("rev-parse", "main")
+    rewind = f"git --git-dir={origin.path} update-ref refs/heads/main {start}"
+    project.agent(f"{WRITE}; {rewind}", PUSH)
+    origin.push({"secret": "1"})
+    project.lanes("run")
+    if when == "before":
+        origin.git("update-ref", "refs/heads/main", start)
+    project.board({"id": "a"})
+    said = project.lanes("run", code=1).stdout
+    assert origin.git("rev-parse", "main") == start
+    project.git(*said.partition("To follow: git ")[2].split()[:5])
+    project.lanes("run")
+    assert origin.files() == {"README", "a.txt"} and project.lines("ran") == ["a"]
+
+
+def test_a_push_flag_is_not_inherited(project, origin):
+    project.agent(WRITE)
+    project.board({"id": "a"})
+    assert "Pushed: origin/main" in project.lanes("run", "--push").stdout
+    project.lanes("revert", "a")
+    assert "a.txt" in origin.files()
+
+
+def test_a_branch_that_the_host_has_deleted_does_not_come_back(project, origin):
+    project.agent(WRITE, NIGHTLY + "push = true")
+    project.board({"id": "a"})
+    project.lanes("run")
+    origin.git("branch", "-D", "nightly")
+    project.git("branch", "-D", "nightly")
+    project.lanes("run", code=2)
+    assert origin.files("nightly") == {"README"}
+    origin.git("branch", "-m", "main", "trunk")
+    assert "has no branch main" in project.lanes("run", "--target", "main", code=1).stderr
+
+
+def test_what_the_team_removes_after_a_squash_stays_removed(project, origin):
+    project.agent(WRITE, NIGHTLY + "push = true")
+    project.board({"id": "a"}, {"id": "b"})
+    project.lanes("run")
+    teammate = origin.fresh()
+    teammate.git("merge", "-q", "--squash", "origin/nightly")
+    teammate.git("commit", "-qm", "The night (#1)")
+    teammate.git("rm", "-q", "a.txt")
+    teammate.git("commit", "-qm", "Not that one")
+    teammate.git("push", "-q", "origin", "HEAD:main")
+    project.lanes("run", "--commit-message", "chore: {title_lower}")
+    assert origin.files("nightly") == {"README", "b.txt"}
+    assert project.git("log", "-1", "--format=%s", "nightly") == "chore: merge origin/main into nightly"
+
+
+def test_a_commit_that_the_host_refuses_holds_up_no_other(project, origin):
+    origin.hook("pre-receive", "read old new ref; ! git cat-file -e $new:bad.txt 2> /dev/null")
+    project.agent(WRITE, PUSH + "lanes = 1")
+    project.board({"id": "bad"}, {"id": "x"}, {"id": "y"})
+    project.lanes("run", code=2)
+    assert origin.files() == {"README", "x.txt", "y.txt"} and project.lines("ran") == ["bad", "x", "y"]
+
+
+def test_work_that_is_held_names_the_real_cause(project, origin):
+    project.agent(WRITE, PUSH + NOT_BROKEN + "check_timeout = 2")
+    project.commit({"mine": ""})
+    origin.push({"broken": ""})
+    project.board({"id": "a"})
+    project.lanes("run", code=2)
+    assert project.tasks()["a"]["reason"].startswith("origin/main fails the checks")
+    project.git("remote", "set-url", "origin", "gone.git")
+    assert "does not appear" in project.lanes("doctor", "--quick", code=None).stdout

@@ -9,6 +9,7 @@ from lanes.git.case_twins import added_case_twins
 from lanes.git.merge import DISPLACED
 from lanes.git.objects import Entry
 from lanes.lane.gates.check_edits import check_edits
+from lanes.lane.gates.merges import AutomaticMerge
 from lanes.lane.gates.weakened_tests import Finding, weakened_tests
 from lanes.lane.workspace import Workspace
 from lanes.lane.worktree.ignored_source import added_text, is_used
@@ -29,13 +30,15 @@ class QuickGates:
         self._attempt_id = job.attempt_id
         self._trees = workspace.objects.tree_of(job.base), snapshot.tree
         self._changes = list(workspace.objects.changes(*self._trees))
-        if job.progress.work and (pushed := job.progress.work.merges):
-            # No task answers for a file that is just as the team has pushed it.
-            own = {
-                each.path
-                for each in workspace.objects.changes(workspace.objects.tree_of(pushed), snapshot.tree)
-            }
-            self._changes = [each for each in self._changes if each.path in own]
+        self._own = self._changes  # those that the task answers for
+        self._merge = None
+        if (work := job.progress.work) and work.merges and work.merges_from:
+            self._merge = AutomaticMerge(workspace, work.merges_from, job.base, work.merges)
+            self._own = list(workspace.objects.changes(self._merge.tree, snapshot.tree))
+        elif work and work.accepted:
+            since = workspace.objects.changes(workspace.objects.tree_of(work.accepted), snapshot.tree)
+            paths = {each.path for each in since}
+            self._own = [each for each in self._changes if each.path in paths]
         self._refused = snapshot.refused
         self._ignored = snapshot.ignored
         self._maybe_generated = snapshot.maybe_generated
@@ -51,6 +54,7 @@ class QuickGates:
             (Gate.FILES, self._refused, lambda: iter(self._refused), "These cannot be committed"),
             (Gate.CASE, twins, lambda: iter(twins), "These names differ only by case"),
             (Gate.IGNORED, self._ignored, self._needed, "It needs new files that an ignore rule hides"),
+            (Gate.MERGE, self._merge, self._dropped, "It throws away what the team has pushed"),
             (Gate.PROTECT, True, self._protected, "It changed protected paths"),
             (Gate.SCOPE, task.scope, self._out_of_scope, f"It left its scope ({listed(task.scope)})"),
             (Gate.TESTS, True, self._weakened, "It weakened the tests"),
@@ -74,7 +78,7 @@ class QuickGates:
         return {
             Gate.CASE: ". On macOS and Windows they would be one name: keep one spelling",
             Gate.IGNORED: f". Use `git add -f`, or narrow the rule. They are kept in {self._kept_in}",
-            Gate.TESTS: ". If that is meant, set the task's allow_test_changes",
+            Gate.TESTS: "" if self._merge else ". If that is meant, set the task's allow_test_changes",
         }.get(gate, "")
 
     @property
@@ -92,17 +96,25 @@ class QuickGates:
             )
 
     def _protected(self) -> Iterator[str]:
-        return filter(matcher(self._workspace.config.protected), (each.path for each in self._changes))
+        return filter(matcher(self._workspace.config.protected), (each.path for each in self._own))
 
     def _out_of_scope(self) -> Iterator[str]:
-        return (each.path for each in self._changes if not matcher(self._task.scope)(each.path))
+        return (each.path for each in self._own if not matcher(self._task.scope)(each.path))
 
     @cached_property
     def _test_findings(self) -> list[Finding]:
-        return list(weakened_tests(self._changes, self._read))
+        return list(weakened_tests(self._own, self._read))
 
     def _weakened(self) -> Iterator[str]:
-        return (each.text for each in self._test_findings if each.fails and not self._task.allow_test_changes)
+        findings = [] if self._task.allow_test_changes else self._test_findings
+        if merge := self._merge:  # Its leave is for the team's changes, and for the files that conflict.
+            findings = list(
+                weakened_tests([c for c in self._own if c.path not in merge.conflicts], self._read)
+            )
+        return (each.text for each in findings if each.fails)
+
+    def _dropped(self) -> Iterator[str]:
+        return self._merge.dropped_in(self._trees[1]) if self._merge else iter(())
 
     def _remarks(self, gate: Gate) -> tuple[str, ...]:
         if gate is Gate.IGNORED:
@@ -113,9 +125,7 @@ class QuickGates:
         objects, settings = self._workspace.objects, self._workspace.config.settings
         commands = [*(check.command for check in settings.check), settings.held_out_check or ""]
         on_base = partial(objects.find, self._trees[0])
-        texts = list(
-            check_edits(commands, self._changes, on_base, self._read, own_commands=self._task.checks)
-        )
+        texts = list(check_edits(commands, self._own, on_base, self._read, own_commands=self._task.checks))
         texts += (each.text for each in self._test_findings)
         if len(texts) > _MOST_REMARKS:
             texts[_MOST_REMARKS:] = [f"There are {len(texts) - _MOST_REMARKS} more such changes"]
@@ -128,7 +138,7 @@ class QuickGates:
                 yield each.path
 
     def _with_secrets(self) -> Iterator[str]:
-        for each in self._changes:
+        for each in self._own:
             for secret, name in self._workspace.site.secrets:
                 if secret in self._read(each.new) and secret not in self._read(each.old):
                     yield f"{name} is in {each.path}"

@@ -4,12 +4,16 @@ from collections import Counter
 
 from lanes.board import graph
 from lanes.board.store import Board
-from lanes.model.attempts import Progress
-from lanes.model.tasks import Status, Task
+from lanes.landing.proposals import read_proposals
+from lanes.model.attempts import Progress, Stage
+from lanes.model.tasks import OPEN, Status, Task
+from lanes.model.text import listed
 
 
 class BoardFeed:
-    def __init__(self, board: Board, task_ids: frozenset[str] | None) -> None:
+    def __init__(self, board: Board, task_ids: frozenset[str] | None, *, proposes: bool = False) -> None:
+        self.warnings: list[str] = []  # of `read`
+        self._proposes = proposes
         self._board = board
         self._chosen = None if task_ids is None else set(task_ids)
         self._revision = 0
@@ -23,10 +27,31 @@ class BoardFeed:
             running = (task.id for task, progress in entries if progress.assignment or task.merges_commit)
             self._chosen.update(graph.with_blockers(running, self._board.get))
             entries = [entry for entry in entries if entry[0].id in self._chosen]
-        return entries
+        shown = self._without_repairs(entries)
+        if waiting := [
+            task.id for (task, own), (_, other) in zip(entries, shown, strict=True) if own is not other
+        ]:
+            self.warnings.append(
+                f"These have pull requests, and wait for a run with --land pr: {listed(waiting)}."
+            )
+        return shown
+
+    def _without_repairs(self, entries: list[tuple[Task, Progress]]) -> list[tuple[Task, Progress]]:
+        """Work that is in review must not leave by another way."""
+        if self._proposes or not (proposals := read_proposals(self._board)):
+            return entries
+        in_review = {name for name, each in proposals.items() if not each.is_closed}
+        return [
+            (task, Progress(stage=Stage.REVIEW) if task.id in in_review and task.status in OPEN else progress)
+            for task, progress in entries
+        ]
 
     def changes(self) -> list[tuple[Task, Progress]]:
         """Call first in a transaction, and `catch_up` last."""
+        changed = self._changed()
+        return changed and self._without_repairs(changed)
+
+    def _changed(self) -> list[tuple[Task, Progress]]:
         board = self._board
         if board.revision == self._revision:
             return []

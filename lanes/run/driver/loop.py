@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -36,10 +37,12 @@ from lanes.run.listeners.publisher import Publisher
 from lanes.run.outside.commits import OutsideCommits
 from lanes.run.reconcile.branch import Branch
 from lanes.run.reconcile.lost import recheck_after_move
-from lanes.run.team.sync import Syncer
 from lanes.schedule import messages
 from lanes.schedule.messages import Command, Message, Stop
 from lanes.schedule.scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from lanes.run.team.sync import Syncer
 
 # A wait stands still while a laptop sleeps, and a usage limit's reset does not.
 _LONGEST_WAIT = 60.0
@@ -55,7 +58,7 @@ class Driver:
     builder: Builder
     lander: Lander
     git_worker: GitWorker
-    syncer: Syncer | None
+    syncer: "Syncer | None"
     inbox: Inbox
     publisher: Publisher
     board_feed: BoardFeed

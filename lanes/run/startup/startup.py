@@ -214,14 +214,19 @@ class Startup:
         config = repository.lane_config(self.layout, settings, folder, self.identity, chosen.own_files)
         config = replace(config, target=self.target)
         oversize = check_instruction_files(board, settings)
-        board_feed = BoardFeed(board, chosen.task_ids)
+        board_feed = BoardFeed(board, chosen.task_ids, proposes=self.team.route.proposes)
         entries = board_feed.read()
         tasks = [task for task, _ in entries]
         limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
         last = _MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS
         recent = board.attempts(last=last, long_answers=False)
         pools = self.agent_set.pools(tasks, recent)
-        notices = list(map(_warning, (*told, *chosen.warnings, *oversize.values())))
+        notices = list(
+            map(
+                _warning,
+                (*told, *chosen.warnings, *oversize.values(), *self.team.warnings(tip), *board_feed.warnings),
+            )
+        )
         stop = refusal = None
         if unworked := preflight.needing_an_agent(entries):
             refusal = self.signing_fault

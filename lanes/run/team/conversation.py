@@ -5,8 +5,13 @@ from lanes.forge.protocol import Forge, Opinion
 OWN_MARKER = "<!-- lanes:"  # Each comment of lanes has one, and no agent's text can.
 
 
+def is_insider(forge: Forge, user: str) -> bool:
+    """Whether lanes may have acted as this user. GitHub does not list an app among the writers."""
+    return user.endswith("[bot]") or forge.can_write(user)
+
+
 def has_comment(forge: Forge, number: int, marker: str) -> bool:
-    return any(marker in each.body for each in forge.comments(number))
+    return any(marker in each.body and is_insider(forge, each.author) for each in forge.comments(number))
 
 
 def comment_once(forge: Forge, number: int, marker: str, text: str) -> bool:

@@ -60,17 +60,8 @@ def gather(
     )
 
 
-def is_approved(forge: Forge, number: int) -> bool:
-    """Whether a writer approves, and none still asks for changes."""
-    reviews = (each for each in forge.reviews(number) if each.opinion is not Opinion.COMMENTED)
-    opinions = {each.author: each.opinion for each in reviews if forge.can_write(each.author)}
-    return set(opinions.values()) == {Opinion.APPROVED}
-
-
-def is_green(forge: Forge, head: str, base_tip: str) -> bool:
-    """CI that has reported on the base, and not yet on the head, is still to start."""
-    checks = forge.ci_checks(head)
-    return all(each.state is CiState.PASSED for each in checks) if checks else not forge.ci_checks(base_tip)
+def is_red(forge: Forge, commit: str) -> bool:
+    return any(each.state is CiState.FAILED for each in forge.ci_checks(commit))
 
 
 def _from_reviews(

@@ -17,6 +17,7 @@ from lanes.board.store import Board
 from lanes.forge.protocol import Forge, ForgeError, Issue
 from lanes.git.command import Git
 from lanes.git.remote import Remote, find_remote_branch, usual_remote
+from lanes.landing.proposals import read_proposals
 from lanes.model.attempts import Stage
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
@@ -125,7 +126,7 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
         )
         reading.add(Entry(task=task, place=f"#{number}", key=str(number)))
     gone = (task for task in _labelled(board, source, label) if task.forge_issue not in issues)
-    pulls = forge.open_pull_requests() if any(map(_is_in_review, gone)) else []
+    pulls = forge.open_pull_requests() if any(_is_in_review(board, task) for task in gone) else []
     return _Fetched(reading, texts, closed, {each.url for each in pulls})
 
 
@@ -153,7 +154,7 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
             _withdraw(board, task, fetched)
     # A closed blocker counts as done. One that left work behind stays, so that its dependents build on that.
     dropped = fetched.closed - {
-        key for key, task in own.items() if task.status is Status.DONE or _is_in_review(task)
+        key for key, task in own.items() if task.status is Status.DONE or _is_in_review(board, task)
     }
     for key, entry in reading.entries.items():
         task, old = entry.task, own.get(key)
@@ -184,20 +185,21 @@ def _has_finished_work(board: Board, task: Task) -> bool:
         return bool(task.pull_request or progress.left_target)
     return bool(
         task.status is Status.DONE
-        or _is_in_review(task)
+        or _is_in_review(board, task)
         or progress.assignment
         or progress.stage is not Stage.AGENT
     )
 
 
-def _is_in_review(task: Task) -> bool:
-    return bool(task.pull_request) and task.status is Status.IN_PROGRESS
+def _is_in_review(board: Board, task: Task) -> bool:
+    proposal = read_proposals(board).get(task.id) if task.pull_request else None
+    return proposal is not None and not proposal.is_closed
 
 
 def _withdraw(board: Board, task: Task, fetched: _Fetched) -> None:
     """A pull request decides for itself, since its merge may be what closed the issue."""
     lead = "These tasks' issues were closed or lost the label"
-    if _is_in_review(task):
+    if _is_in_review(board, task):
         if task.pull_request in fetched.open_pulls:
             fetched.reading.remark(f"{lead}. To drop one, close its pull request", task.id)
     elif not edits.is_landing(board, task.id):

@@ -1,6 +1,7 @@
 """The remote and the forge that a run's settings name."""
 
 import os
+from collections.abc import Iterator
 from functools import cached_property
 
 from lanes.forge.connect import connect
@@ -20,6 +21,7 @@ from lanes.model.layout import Layout
 from lanes.model.remotes import Route
 from lanes.model.settings import Settings
 from lanes.process.cancel import Cancel
+from lanes.report.wording import counted
 
 
 class Team:
@@ -77,12 +79,15 @@ class Team:
 
     @property
     def start_of_a_new_target(self) -> str:
-        seen = (
-            each.ref
-            for each in reversed(self.branches)
-            if self._git.ask("rev-parse", "-q", "--verify", each.ref)
-        )
-        return next(seen, "HEAD")
+        there = (each for each in self.branches if self.fetched is None or each.branch in self.fetched)
+        seen = [each.ref for each in there if self._git.ask("rev-parse", "-q", "--verify", each.ref)]
+        return seen[-1] if seen else "HEAD"
+
+    def warnings(self, tip: str) -> Iterator[str]:
+        if self.route.pushes_first and (base_tip := self.base_tip):
+            not_of_tasks = ("--count", "--no-merges", "--invert-grep", "--grep=^Lanes-Task: ")
+            if count := int(self._git("rev-list", *not_of_tasks, tip, f"^{base_tip}", "--")):
+                yield f"The push to {self.base} will take along {counted(count, 'commit')} of yours."
 
     def newest(self, tip: str) -> str:
         """The base, if the target only lags behind it. Work counts as done there before the target has it."""
@@ -105,7 +110,8 @@ class Team:
             if cancel.requested or (self.base and not self.base_tip):
                 raise LanesError(f"{self.base or remote.name} cannot be fetched: {error}.") from None
         is_missing = self.base and self.fetched is not None and self.base.branch not in self.fetched
-        if self.base and is_missing and not self.route.pushes_first:
+        # The first push to an empty remote makes the branch. One that was there has been renamed or deleted.
+        if self.base and is_missing and (self.base_tip or not self.route.pushes_first):
             raise LanesError(f"{self.base.remote} has no branch {self.base.branch}. Give --base another.")
         if self.route.proposes and not self.trouble:
             try:

@@ -22,7 +22,7 @@ class Syncs:
     ) -> None:
         self.heads: dict[str, str] = {}  # of the remote's branches that the target has to take in
         self.has_polled = not route.has_remote
-        self._unsent: str | None = None
+        self._trouble: str | None = None
         self._out = out
         self._settings = settings
         self._graph = graph
@@ -49,10 +49,11 @@ class Syncs:
         name = self._route.pushed_to
         return not name or self._target.branch_tip in (self._pushed, self.heads.get(name))
 
-    @property
-    def unsent(self) -> str | None:
+    def unsent(self, why_behind: str | None) -> str | None:
         """Why a push or a pull request has not gone out."""
-        return self._unsent if self._has_proposals or not self.is_pushed else None
+        if self._failing_since is None or (self.is_pushed and not self._has_proposals):
+            return None
+        return self._trouble or why_behind or f"{self._route.pushed_to} has moved"
 
     @property
     def is_active(self) -> bool:
@@ -65,7 +66,14 @@ class Syncs:
     def note_landing(self, pushed: str | None) -> None:
         self._owes_last_poll = True
         if pushed:
-            self._pushed, self._unsent, self._failing_since = pushed, None, None
+            self._note_pushed(pushed)
+            self._trouble = self._failing_since = None
+
+    def _note_pushed(self, commit: str) -> None:
+        if commit != self._pushed and commit not in self.heads.values():
+            text = f"{self._route.pushed_to} has {self._target.name} up to {commit[:8]}."
+            self._out.send(Notice(at=self._out.now, level="info", text=f"Pushed: {text}"))
+        self._pushed = commit
 
     def note_published(self) -> None:
         self._has_proposals, self._owes_last_poll, self._is_hopeless = self._route.proposes, True, False
@@ -88,9 +96,8 @@ class Syncs:
             is_paced = self._failing_since or (has_tasks and not self._has_proposals)
             is_paced = is_paced and not self._deserves_a_last_try
             send_at = self._send_at if is_paced else now
-        if (
-            due := min((at for at in (poll_at, send_at) if at is not None), default=None)
-        ) is None or due > now:
+        due = min((at for at in (poll_at, send_at) if at is not None), default=None)
+        if due is None or due > now:
             return due
         polls, sends = (at is not None and at <= now for at in (poll_at, send_at))
         self._under_way = Sync(poll=polls, push=self._to_push if sends else None)
@@ -120,16 +127,18 @@ class Syncs:
             self._note_sending(sync, synced, gap)
         if synced.trouble and synced.trouble != self._told:
             self._out.send(Notice(at=now, level="warning", text=f"{synced.trouble}. The run goes on."))
-        self._told = synced.trouble or (None if sync.poll and not self._unsent else self._told)
+        self._told = synced.trouble or (None if sync.poll and not self._trouble else self._told)
 
     def _note_sending(self, sync: Sync, synced: Synced, gap: float) -> None:
         now, self._tried = self._out.now, sync.push
         if not synced.is_unsent:
-            self._pushed, self._send_at = sync.push, now + gap
-            self._unsent, self._failing_since, self._is_hopeless = None, None, False
+            if sync.push:
+                self._note_pushed(sync.push)
+            self._send_at = now + gap
+            self._trouble, self._failing_since, self._is_hopeless = None, None, False
             return
         self._failing_since, self._failures = self._failing_since or now, self._failures + 1
-        self._unsent = synced.trouble or f"{self._route.pushed_to} has commits that could not be merged"
+        self._trouble = synced.trouble
         self._has_proposals, self._is_hopeless = self._route.proposes, synced.is_refused
         pause = _GAPS[1] if synced.is_refused else min(max(1.0, now - self._failing_since), _GAPS[1])
         self._send_at = max(now + pause, synced.retry_at)
@@ -137,7 +146,11 @@ class Syncs:
     @property
     def _to_push(self) -> str | None:
         target = self._target
-        is_ready = not (self.is_pushed or target.is_ahead) and target.was_green(target.branch_tip)
+        is_ready = (
+            self.has_polled
+            and not (self.is_pushed or target.is_ahead)
+            and target.was_green(target.branch_tip)
+        )
         return target.branch_tip if is_ready else None
 
     @property

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lanes.model.attempts import Progress, Stage, Work
-from lanes.model.events import Notice
+from lanes.model.events import Notice, StopReason
 from lanes.model.hints import id_argument
 from lanes.model.jobs import CheckResult
 from lanes.model.remotes import Route
@@ -20,9 +20,10 @@ from lanes.model.tasks import Status, Task
 from lanes.model.text import safe_name
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.graph import Node
-from lanes.schedule.messages import CheckKind, MergeUpstream, Outbox, StartCheck, UpstreamMerged
+from lanes.schedule.messages import CheckKind, MergeUpstream, Outbox, StartCheck, Stop, UpstreamMerged
 from lanes.schedule.remote.syncs import MOST_LOST_RACES, Syncs
 from lanes.schedule.state import IN_QUEUE, Attempting, Held
+from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 from lanes.schedule.verify.queue import MergeQueue
@@ -43,6 +44,7 @@ class Upstream:
         states: StateMachine,
         tasks: Tasks,
         checkers: Checkers,
+        stops: Stops,
         target: Target,
         queue: MergeQueue,
         syncs: Syncs,
@@ -56,6 +58,7 @@ class Upstream:
         self._states = states
         self._tasks = tasks
         self._checkers = checkers
+        self._stops = stops
         self._target = target
         self._queue = queue
         self._route = route
@@ -66,6 +69,7 @@ class Upstream:
         self._job_id: str | None = None  # of its check
         self._merge_tasks: list[Node] = []
         self._taken_since_landing = 0
+        self._left_out: str | None = None  # why the last head was
 
     def load(self, nodes: list[Node]) -> None:
         self._merge_tasks = [node for node in nodes if node.task.merges_commit]
@@ -74,6 +78,14 @@ class Upstream:
     def is_active(self) -> bool:
         """Whether the run has to go on for this."""
         return bool(self.merging or self._doubted)
+
+    @property
+    def why_behind(self) -> str | None:
+        if self._taken_since_landing >= MOST_LOST_RACES:
+            return (
+                f"others push to {self._route.base} more often than the checks take (--land pr avoids that)"
+            )
+        return self._left_out
 
     @property
     def _has_open_task(self) -> bool:
@@ -125,7 +137,7 @@ class Upstream:
         assert asked
         if (asked.onto, asked.branch_tip) != (target.tip, target.branch_tip):
             return
-        self._seen[asked.name] = asked.head
+        self._seen[asked.name], self._left_out = asked.head, None
         update = _Update(asked.name, asked.head, merged.work)
         if merged.commit:
             self._drop_parked_tasks(asked.name)
@@ -137,8 +149,10 @@ class Upstream:
             target.build_on(merged.commit, asked.name, may_land=merged.may_land)
         elif merged.work:
             self._doubted = update
+        elif self._route.pushed_to:
+            self._stops.request(Stop(StopReason.ERROR, f"Nothing is pushed. {merged.refusal}", halts=True))
         else:
-            self._warn(f"{asked.name} shares no history with {target.name}, so it is left out.")
+            self._warn(f"{merged.refusal}")
 
     def checked(self, start: StartCheck, result: CheckResult, *, has_tasks: bool) -> bool:
         """Says whether the result was for this to deal with. If so, it tells nothing of the target."""
@@ -184,20 +198,20 @@ class Upstream:
             self._checkers.start(start)
 
     def _leave_out(self, update: _Update, why: str) -> None:
+        self._left_out = f"{update.name} fails the checks at {update.head[:8]}"
         self._warn(
-            f"{update.name} fails the checks at {update.head[:8]}, so {self._target.name} stays behind it "
-            f"until it has a newer commit: {why}"
+            f"{self._left_out}, so {self._target.name} stays behind it until it has a newer commit: {why}"
         )
 
     def _file_task(self, update: _Update) -> None:
         name, target, nodes = update.name, self._target.name, self._states.graph.nodes
         task_id = f"merge-{safe_name(name.replace('/', '-'))[:50]}-{update.head[:7]}"
+        self._left_out = f"{target} clashes with {name}"
         earlier = next((node for node in self._parked_tasks(name)), nodes.get(task_id))
         if earlier or self._settings.land != "target":
             fix = f"lanes task retry {id_argument(earlier.id)}, or " if earlier else ""
-            self._warn(
-                f"{target} clashes with {name}, and stays behind it. To merge it: {fix}git merge {name}"
-            )
+            fix += f"git switch {target} && git merge {name}"
+            self._warn(f"{self._left_out}, and stays behind it. To merge it: {fix}")
             return
         task = Task(
             id=task_id,

@@ -362,6 +362,9 @@ class MergeQueue:
             text = f"{self._target.name} stays behind the remote for now, since {blocked.reason}."
             self._out.send(Notice(at=self._out.now, level="warning", text=text))
             return
+        if blocked.may_be_its_work:
+            self._split_refused(changes, blocked.reason)
+            return
         names = _touching(changes, blocked.paths)
         if not names and self._obstacles.block_all(blocked.reason):
             return
@@ -369,6 +372,17 @@ class MergeQueue:
             self._drop(change)
             paths = tuple(path for path in blocked.paths if path in change.work.paths)
             self._obstacles.hold(change.node, blocked.reason, paths)
+
+    def _split_refused(self, changes: tuple[Change, ...], reason: str) -> None:
+        """The second half waits until the first has landed, or its one task has been held."""
+        for change in reversed(changes[len(changes) // 2 :]):
+            self._drop(change)
+            if len(changes) > 1:
+                self._obstacles.hold(change.node, reason, ())
+            else:
+                self._tasks.hold(change.node, f"{reason}. The next run tries it again, with no agent paid")
+        if len(changes) <= 1:
+            self._obstacles.note_target_moved()
 
     def forget_commits(self) -> None:
         """All work joins the queue anew. Passes are remembered by tree, so few checks run again."""

@@ -71,9 +71,10 @@ def test_a_task_that_sends_term_by_itself_every_time_is_at_fault(project):
 def test_a_git_of_the_start_up_that_is_signalled_before_its_run_is_no_error(project):
     here = project.signal("here")
     (project.root / "bin").mkdir()
+    # The start-up does not wait for the thread that looks at the checkout, so that one's gits are let by.
     project.script(
         "bin/git",
-        f"""case "$*" in *--batch*) ;; *)
+        f"""case "$*" in *--batch*|*" status "*|*"--verify HEAD") ;; *)
             rm $SCRATCH/starting 2> /dev/null && echo $$ > $SCRATCH/here && exec sleep 600
         esac; exec {shutil.which("git")} "$@" """,
     )

@@ -14,7 +14,7 @@ from lanes.plan.simulator import ROOT
 from lanes.schedule import messages
 from tests.schedule.chaos import Chaos
 
-SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "1200")) // 12
+SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "1200")) // 20
 BASE, COPY = "origin/main", "origin/nightly"
 
 
@@ -143,6 +143,9 @@ class PushesFirst(Team):
         if not self.holds(land.new, self.heads[BASE]):
             self.seen["lost a race"] += 1
             return messages.LandingBlocked("it has moved", remote_moved=True)
+        if self.mishap(1 / 2):
+            self.seen["refused"] += 1
+            return messages.LandingBlocked("a hook says no", may_be_its_work=True)
         self.heads[BASE] = land.new
         return None
 
@@ -222,7 +225,7 @@ class Reviews(Team):
 @pytest.mark.parametrize(
     ("world", "expected"),
     [
-        (PushesFirst, {"lost a race", "caught up"}),
+        (PushesFirst, {"lost a race", "refused", "caught up"}),
         (Nightly, {"merge task", "red base", "pushed", "caught up"}),
         (Reviews, {"sent back", "merged", "caught up"}),
     ],

@@ -68,20 +68,31 @@ def _follow_blocker(context: Context, task: Task, proposal: Proposal, pull: Pull
     )
 
 
-def note_closed(context: Context, task: Task, pull: PullRequest) -> None:
-    """A retry starts afresh, and is told why."""
-    board, said = context.board, last_word(context.forge, pull.number)
+def note_closed(context: Context, task: Task, proposal: Proposal, pull: PullRequest) -> None:
+    """A retry starts afresh, and is told why. If the forge may have closed it, the work is kept instead."""
+    board, retry = context.board, f"`lanes task retry {id_argument(task.id)}`"
+    said = last_word(context.forge, pull.number)
     failure = Failure(
         gate=Gate.TASK, summary=f"Its pull request {pull.url} was closed without a merge. {said}"
     )
+    reason = f"{one_line(failure.summary, 700)}. Reopen it, or have it redone: {retry}."
+    lost_its_base = pull.base_branch != context.base.branch and not context.remote.fetch([pull.base_branch])
     with board.transaction():
-        change_proposal(board, task.id, is_closed=True)
-        if board.task(task.id).status in (*OPEN, Status.PARKED):
-            ways = f"Reopen it, or have it redone: `lanes task retry {id_argument(task.id)}`"
-            context.put(task.id, status=Status.PARKED, reason=f"{one_line(failure.summary, 700)}. {ways}.")
-            board.set_progress(
-                task.id, Progress(failure=failure, assignment=board.progress(task.id).assignment)
+        progress = board.progress(task.id)
+        if progress.feedback:  # That repair is given up, and is due again if the pull request is reopened.
+            handled = tuple(key for key in proposal.handled if key not in proposal.unanswered)
+            change_proposal(board, task.id, handled=handled, repairs=max(0, proposal.repairs - 1))
+        change_proposal(board, task.id, is_closed=True, unanswered=())
+        parked = Progress(failure=failure, assignment=progress.assignment)
+        if lost_its_base and context.is_in_review(task.id):
+            parked = Progress(stage=Stage.GATES, work=progress.work)
+            reason = (
+                f"{one_line(failure.summary, 700)}. Its base {pull.base_branch} is gone, which may be why. "
+                f"For a new one with the same work, and no agent: {retry}."
             )
+        if board.task(task.id).status in (*OPEN, Status.PARKED):
+            context.put(task.id, status=Status.PARKED, reason=reason)
+            board.set_progress(task.id, parked)
 
 
 def withdraw(context: Context, task: Task, proposal: Proposal) -> None:
@@ -90,4 +101,7 @@ def withdraw(context: Context, task: Task, proposal: Proposal) -> None:
     marker = f"<!-- lanes:cancelled {proposal.head} -->"
     comment_once(context.forge, proposal.number, marker, "Its task was cancelled.")
     context.forge.close_pull_request(proposal.number)
+    with context.board.transaction():
+        if context.board.task(task.id).status is Status.CANCELLED:  # A retry now starts afresh.
+            context.board.set_progress(task.id, context.board.progress(task.id).without_work())
     context.tell(f"Closed {task.pull_request}, since {one_line(task.id)} is cancelled.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.forge.protocol import ForgeError, PullRequest, PullState
+from lanes.forge.protocol import PullRequest, PullState
 from lanes.landing.proposals import Proposal, blockers_of, change_proposal, read_proposals, store_proposal
 from lanes.landing.pull_request import keep_head
 from lanes.landing.trailers import read_marks
@@ -15,11 +15,12 @@ from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.report.wording import counted
 from lanes.run.team import feedback
-from lanes.run.team.conversation import comment_once
+from lanes.run.team.conversation import comment_once, is_insider
 from lanes.run.team.pulls import endings
 from lanes.run.team.pulls.context import Context
-from lanes.run.team.pulls.heads import base_of, with_unsent_commits, work_between
+from lanes.run.team.pulls.heads import base_of, is_on_base, with_unsent_commits, work_between
 from lanes.run.team.pulls.markers import marker_of
+from lanes.run.team.pulls.merging import merge_if_ready
 from lanes.run.team.pulls.send import branch_to_merge_into
 
 
@@ -63,7 +64,9 @@ class Follower:
         tasks = self._board.tasks(status=Status.TODO, long_answers=False) if others else ()
         found = {task.id: others.get(request_digest(task)) for task in tasks if task.id not in proposals}
         return {
-            name: pull for name, pull in found.items() if pull and self._context.forge.can_write(pull.author)
+            name: pull
+            for name, pull in found.items()
+            if pull and is_insider(self._context.forge, pull.author)
         }
 
     def _adopt(self, task_id: str, pull: PullRequest, head: str) -> bool:
@@ -91,7 +94,7 @@ class Follower:
         like = Work(
             attempt_id=attempt_id, base="", commit="", paths=(), agent=marks[0].agent if marks else "lanes"
         )
-        work = work_between(context, like, proposal.base, proposal.head)
+        work = work_between(context, like, proposal.base, proposal.head, proposal.head)
         with board.transaction():
             if board.task(task_id).status is not status or board.progress(task_id).assignment:
                 return False
@@ -111,15 +114,18 @@ class Follower:
         elif task.status in (Status.DONE, Status.CANCELLED):
             if task.status is Status.CANCELLED and pull and pull.state is PullState.OPEN:
                 endings.withdraw(context, task, proposal)
+            elif pull and pull.state is PullState.OPEN:
+                context.tell(f"{one_line(task.id)} is marked done, so {pull.url} is left to you.")
             store_proposal(self._board, task.id, None)
-        elif pull and context.git.contains(context.base_tip, pull.head) and pull.head == proposal.sent:
+        elif pull and pull.head == proposal.head and is_on_base(context, proposal):
             endings.finish(context, task, proposal, pull, pull.head)  # Somebody merged it with git.
         elif pull and pull.state is PullState.CLOSED:
             if not proposal.is_closed:
-                endings.note_closed(context, task, pull)
+                endings.note_closed(context, task, proposal, pull)
         elif pull and proposal.is_closed:
-            if not self._enter_review(task.id, proposal, pull, Status.PARKED):
-                change_proposal(self._board, task.id, is_closed=False)
+            waits = task.status in (Status.PARKED, Status.TODO)  # It was reopened, and no retry has begun.
+            if waits and self._enter_review(task.id, proposal, pull, task.status):
+                self._follow(self._board.task(task.id), replace(proposal, is_closed=False), pull, there)
         elif context.is_in_review(task.id):
             if pull and there and there != proposal.sent and not self._take_commits(task, proposal, there):
                 return
@@ -128,7 +134,7 @@ class Follower:
     def _take_commits(self, task: Task, proposal: Proposal, there: str) -> bool:
         """Says whether the task is still in review."""
         context, board = self._context, self._board
-        if proposal.head != proposal.sent and context.git.contains(proposal.head, there):
+        if context.git.contains(proposal.head, there) and context.git.contains(there, proposal.sent or there):
             change_proposal(board, task.id, sent=there)  # A push of ours was cut off after it had arrived.
             return True
         has_unsent = proposal.head != proposal.sent and not context.git.contains(there, proposal.head)
@@ -143,7 +149,7 @@ class Follower:
             keep_head(context.team.layout, proposal.branch, commit)
             change_proposal(board, task.id, base=base, head=there, sent=there)
             board.set_progress(
-                task.id, replace(progress, work=work_between(context, progress.work, base, commit))
+                task.id, replace(progress, work=work_between(context, progress.work, base, commit, there))
             )
             if has_unsent:
                 self._send_back(task, {"stage": Stage.GATES})
@@ -151,7 +157,8 @@ class Follower:
 
     def _tend(self, task: Task, proposal: Proposal, pull: PullRequest | None) -> None:
         context, below = self._context, self._context.stacked_on(task)
-        if below is None:
+        # While a blocker's CI is red, its dependents would only be blamed for that.
+        if below is None or any(feedback.is_red(context.forge, each.sent) for each in below if each.sent):
             return
         if pull and not below and proposal.against != context.base.branch:
             self._retarget(task, pull, context.base.branch)  # The blocker's branch may be deleted any time.
@@ -164,8 +171,9 @@ class Follower:
                 context.forge, pull, proposal.handled, context.base_tip, context.tell
             ):
                 self._repair(task, proposal, pull, found)
-            elif self._settings.auto_merge and not below:
-                self._merge(pull)
+            elif self._settings.auto_merge and not (below or self.has_merged):
+                # After one merge, the others are first compared with the new base.
+                self.has_merged = merge_if_ready(context, proposal, pull)
 
     def _retarget(self, task: Task, pull: PullRequest, branch: str) -> None:
         if pull.base_branch != branch:
@@ -184,11 +192,12 @@ class Follower:
             is_stale = not all(git.contains(head, commit) for commit in needed)
         else:
             needed = (tip,)
-            is_stale = not git.contains(head, tip) and (
-                bool(pull and pull.must_update)
-                or not git.contains(tip, proposal.base)  # Its blocker was squashed.
-                or git.ask("merge-tree", "--write-tree", "--no-messages", tip, head) is None
-            )
+            # The base lacks what it was built on if a blocker was squashed, or is no longer its blocker.
+            is_stale = not git.contains(tip, proposal.base)
+            if not (is_stale or git.contains(head, tip)):
+                conflicts = git.ask("merge-tree", "--write-tree", "--no-messages", tip, head) is None
+                is_stale = conflicts or bool(pull and pull.must_update)
+            needed += (proposal.base,)
         return needed if is_stale and needed != proposal.updated_for else ()
 
     def _repair(self, task: Task, proposal: Proposal, pull: PullRequest, found: feedback.Feedback) -> None:
@@ -225,16 +234,3 @@ class Follower:
             board.set_progress(task.id, replace(board.progress(task.id), **progress))
             self._context.put(task.id, status=Status.TODO, reason=None)
         return True
-
-    def _merge(self, pull: PullRequest) -> None:
-        context, forge = self._context, self._context.forge
-        if pull.is_draft or pull.base_branch != context.base.branch or self.has_merged:
-            return  # After one merge, the others are first compared with the new base.
-        if feedback.is_approved(forge, pull.number) and feedback.is_green(forge, pull.head, context.base_tip):
-            try:
-                forge.merge(pull.number, head=pull.head, method=self._settings.merge_method)
-                self.has_merged = True
-            except ForgeError as error:
-                if not error.is_refusal:
-                    raise
-                context.tell(f"{pull.url} is approved and green, and is not merged yet: {error}")

@@ -28,10 +28,17 @@ def base_of(context: Context, task: Task, head: str, earlier: str, *, tip: str |
         return forks[0]
 
 
-def work_between(context: Context, like: Work, base: str, commit: str) -> Work:
+def work_between(context: Context, like: Work, base: str, commit: str, pushed: str) -> Work:
     objects = context.builder.objects
     changes = objects.changes(objects.tree_of(base), objects.tree_of(commit))
-    return replace(like, base=base, commit=commit, paths=tuple(each.path for each in changes), kept_both=())
+    return replace(
+        like,
+        base=base,
+        commit=commit,
+        paths=tuple(each.path for each in changes),
+        kept_both=(),
+        accepted=pushed,
+    )
 
 
 def with_unsent_commits(context: Context, proposal: Proposal, theirs: str) -> str:
@@ -40,3 +47,12 @@ def with_unsent_commits(context: Context, proposal: Proposal, theirs: str) -> st
     start, pushed, unsent = map(objects.tree_of, (proposal.sent or proposal.base, theirs, proposal.head))
     tree = merge_trees(context.git, objects, start, pushed, unsent).tree
     return context.builder.commit(tree, (theirs,), "Unsent work\n", to_land=False)
+
+
+def is_on_base(context: Context, proposal: Proposal) -> bool:
+    """A dependent that dropped this change still brings its commits, so the files must agree too."""
+    if not context.git.contains(context.base_tip, proposal.head):
+        return False
+    objects = context.builder.objects
+    start, tip, head = map(objects.tree_of, (proposal.base, context.base_tip, proposal.head))
+    return merge_trees(context.git, objects, start, tip, head).tree == tip
