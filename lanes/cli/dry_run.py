@@ -15,7 +15,17 @@ def show_dry_run(dry: DryRun, *, as_json: bool) -> None:
     for warning in dry.warnings:
         warn(warning)
     tasks, lanes = counted(len(dry.order), "task"), counted(dry.lanes, "lane")
-    say(f"A run would start {tasks} in {lanes}, and land on {dry.target} ({dry.base[:10]}).")
+    remote = dry.remote
+    way = (
+        f"open pull requests for {remote.base}"
+        if remote.proposes
+        else f"land on {dry.target} ({dry.base[:10]})"
+    )
+    say(f"A run would start {tasks} in {lanes}, and {way}.")
+    if remote.base and not remote.proposes:
+        say(f"It would keep {dry.target} up to date with {remote.base}.")
+    if remote.pushed_to:
+        say(f"It would push to {remote.pushed_to}.")
     if dry.order:
         say("\nOrder, if every attempt passes:")
     for number, step in enumerate(dry.order, 1):

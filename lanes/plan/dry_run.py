@@ -17,6 +17,7 @@ from lanes.model.attempts import Assignment, Stage
 from lanes.model.errors import LanesError
 from lanes.model.jobs import AttemptJob
 from lanes.model.layout import Layout
+from lanes.model.remotes import Route
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status
 from lanes.model.text import one_line
@@ -32,6 +33,7 @@ class DryRun(Struct, frozen=True, kw_only=True):
     schema_version: int = 1
     target: str
     base: str
+    remote: Route  # what it would fetch and push, and whether work would leave as pull requests
     lanes: int
     order: list[Step]  # if every attempt passes, and takes as long as expected
     saved: list[str]  # tasks whose saved work needs no agent
@@ -77,6 +79,7 @@ def dry_run(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
     return DryRun(
         target=startup.target,
         base=tip,
+        remote=startup.team.route,
         lanes=startup.lanes,
         order=order,
         saved=[

@@ -58,6 +58,7 @@ def test_nothing_is_fetched_or_pushed_unless_asked(project, origin):
     project.agent(WRITE)
     project.board({"id": "a"})
     theirs, seen = origin.push({"theirs": "1"}), project.git("rev-parse", "origin/main")
+    assert "would push to origin/main" in project.lanes("run", "--push", "--dry-run").stdout
     project.lanes("run")
     assert (origin.git("rev-parse", "main"), project.git("rev-parse", "origin/main")) == (theirs, seen)
 
