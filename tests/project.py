@@ -8,7 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-LANES = [sys.executable, "-m", "lanes"]
+from tests import warm
+
+_PLAIN = (sys.executable, "-m", "lanes")
+LANES = list(_PLAIN)
 _SYSTEM_PATH = "/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 GIT = os.environ.get("LANES_TEST_GIT") or shutil.which("git", path=_SYSTEM_PATH)
 
@@ -59,13 +62,10 @@ class Project:
 
     def lanes(self, *args, code=0, stdin="", env=None, cwd=None):
         """Runs the command, and insists on that exit code (None: any) and on no traceback."""
-        done = subprocess.run(
-            [*LANES, *map(str, args)],
-            cwd=cwd or self.path,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            text=True,
+        args, cwd, env = list(map(str, args)), cwd or self.path, self.env | (env or {})
+        # A test that has put a prefix before the command, to seal it off from the network, must get that.
+        done = (tuple(LANES) == _PLAIN and warm.run(args, cwd, env, stdin)) or subprocess.run(
+            [*LANES, *args], cwd=cwd, env=env, input=stdin, capture_output=True, text=True
         )
         said = done.stdout + done.stderr
         assert "Traceback" not in said, said

@@ -45,6 +45,9 @@ MAX_RESPONSE_ITEMS = {page}
 [queue]
 TYPE = channel
 BATCH_LENGTH = 1
+; With a channel, Gitea now and then leaves a pull request in its check for conflicts for ever.
+[queue.pr_patch_checker]
+TYPE = level
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [picture]
@@ -128,6 +131,7 @@ class Gitea(Hosted):
         self.remote = f"{self.url}/{self.repository}.git"
         self.bare = server.folder / "repositories" / f"{self.repository}.git"
         server.send("POST", "/user/repos", "owner", {"name": name, "private": True}).raise_for_status()
+        (self.bare / "hooks/update").unlink()  # It only guards refs/pull, and starts the program once more.
         for user in USERS:
             self.api(
                 "PUT", f"/collaborators/{user}", "owner", permission="write" if user in WRITERS else "read"

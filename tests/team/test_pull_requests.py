@@ -7,6 +7,7 @@ import pytest
 from tests.forge.hosted import eventually
 from tests.injection import injecting
 from tests.landing.scripts import KEEP_PROMPT
+from tests.warm import PRELUDE
 
 pytestmark = pytest.mark.forges
 
@@ -56,7 +57,7 @@ KILLS = """
 class Team:
     def __init__(self, project, host):
         self.project, self.host, self.table = project, host, host.attach(project)
-        project.env |= injecting(project, QUICK)
+        project.env |= injecting(project, QUICK) | {PRELUDE: "1"}
         self.configure()
 
     def configure(self, settings="", agent=AGENT):
@@ -302,17 +303,17 @@ def test_cancelling_a_task_closes_its_pull_request(project, team):
     assert team.titles("open") == [] and len(team.replies("a")) == 1
 
 
-def test_a_new_clone_takes_over_the_pull_requests(project, team):
+def test_a_new_clone_takes_over_the_pull_requests(project, hub):
     project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
     project.lanes("run")
-    team.host.review(team.number("b"), "request_changes", "PUT more")
+    hub.host.review(hub.number("b"), "request_changes", "PUT more")
     project.lanes("run")
     for folder in (".git/lanes", ".git/refs/lanes", ".git/refs/remotes/origin/lanes", ".lanes"):
         shutil.rmtree(project.path / folder)
     project.board({"id": "a"}, {"id": "b", "blocked_by": ["a"]})
     project.lanes("run")
-    assert team.titles() == ["a", "b"] and team.paid() == "abb"
-    assert project.tasks()["b"]["pull_request"] == team.pull("b")["html_url"]
+    assert hub.titles() == ["a", "b"] and hub.paid() == "abb"
+    assert project.tasks()["b"]["pull_request"] == hub.pull("b")["html_url"]
 
 
 def test_a_teammates_branch_of_the_same_name_is_left_alone(project, hub):
@@ -331,19 +332,19 @@ def test_your_own_commits_stay_out_of_pull_requests(project, hub):
     assert project.lines("a.saw") == ["a", "team"] and project.git("rev-parse", "main") == mine
 
 
-def test_a_waiting_run_answers_a_review_and_calls_the_hook_on_the_merge(project, team):
-    team.table += "[hooks]\nON_LAND = ['echo $LANES_TASK_ID $LANES_DONE_HOW >> $SCRATCH/hooked']"
-    team.configure()
+def test_a_waiting_run_answers_a_review_and_calls_the_hook_on_the_merge(project, hub):
+    hub.table += "[hooks]\nON_LAND = ['echo $LANES_TASK_ID $LANES_DONE_HOW >> $SCRATCH/hooked']"
+    hub.configure()
     project.board({"id": "a"}, {"id": "b"})
     run = project.start("run", "--wait-for-review")
-    eventually(lambda: team.titles() == ["a", "b"])
-    team.host.review(team.number("a"), "request_changes", "PUT more")
-    eventually(lambda: team.replies("a"))
-    team.host.merge(team.number("a"))
+    eventually(lambda: hub.titles() == ["a", "b"])
+    hub.host.review(hub.number("a"), "request_changes", "PUT more")
+    eventually(lambda: hub.replies("a"))
+    hub.host.merge(hub.number("a"))
     eventually(lambda: project.lines("hooked"))
     project.lanes("stop")
     assert run.wait() == 0, run.stdout.read()
-    team.host.merge(team.number("b"))
+    hub.host.merge(hub.number("b"))
     project.lanes("sync")
     assert project.lines("hooked") == ["a merged", "b merged"]
 
@@ -356,20 +357,20 @@ def test_a_wrong_token_is_refused_before_any_agent(project, team):
     )
 
 
-def test_continue_and_revert_go_through_pull_requests(project, team):
+def test_continue_and_revert_go_through_pull_requests(project, hub):
     project.board({"id": "a"})
     project.lanes("run")
-    team.host.commit("lanes/a", {"review.txt": "mine\n"})
+    hub.host.commit("lanes/a", {"review.txt": "mine\n"})
     project.lanes("continue", "a", "PUT more")
-    assert team.host.git("show", "lanes/a:a.txt", "lanes/a:review.txt").split() == ["a", "more", "mine"]
-    team.host.merge(team.number("a"), "squash", delete_branch=True)
+    assert hub.host.git("show", "lanes/a:a.txt", "lanes/a:review.txt").split() == ["a", "more", "mine"]
+    hub.host.merge(hub.number("a"), "squash", delete_branch=True)
     project.lanes("sync")
     project.lanes("clean")
     project.git("gc", "-q", "--prune=now")
     assert "stays done until" in project.lanes("revert", "a").stdout
-    team.host.merge(team.number('Revert "a"'))
+    hub.host.merge(hub.number('Revert "a"'))
     project.lanes("sync")
-    assert team.host.git("ls-tree", "--name-only", "main") == "README" and team.paid() == "aa"
+    assert hub.host.git("ls-tree", "--name-only", "main") == "README" and hub.paid() == "aa"
     assert project.statuses() == {"a": "cancelled", "revert-a": "done"}
 
 
