@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from lanes.board.store import Board
 from lanes.forge.protocol import ForgeError
 from lanes.git.command import Git
-from lanes.git.remote import PushRefused, RemoteError, RemoteMoved
+from lanes.git.remote import RemoteError, RemoteMoved
 from lanes.landing.builder import Builder
 from lanes.landing.proposals import read_proposals
 from lanes.model.errors import LanesError
@@ -15,7 +15,7 @@ from lanes.process.child import TERM_GRACE
 from lanes.process.files import LockFile
 from lanes.run.team.issue_closing import close_issues, has_issue_tasks
 from lanes.run.team.publication import follow_publication, publications
-from lanes.run.team.pulls.context import Context
+from lanes.run.team.pulls.context import Context, is_refusal
 from lanes.run.team.pulls.follow import Follower
 from lanes.run.team.pulls.send import Sender
 from lanes.run.team.team import Team
@@ -72,7 +72,7 @@ class Syncer:
                 self._exchange_pull_requests(board, sync, result)
             elif sync.poll:
                 self._attempt(self._fetch, result)
-            if sync.poll and all(map(_is_refusal, result.errors)):
+            if sync.poll and all(map(is_refusal, result.errors)):
                 self._attempt(lambda: self._follow_the_rest(board, result), result)
         self._is_first = False
         errors, tips = result.errors, {each: self._remote.last_seen(each.branch) for each in team.branches}
@@ -80,7 +80,7 @@ class Syncer:
             heads={str(each): tip for each, tip in tips.items() if tip and each.branch not in self._missing},
             trouble=str(errors[0]).rstrip(".") if errors else None,
             is_unsent=result.is_unsent,
-            is_refused=bool(errors) and all(map(_is_refusal, errors)),
+            is_refused=bool(errors) and all(map(is_refusal, errors)),
             retry_at=max((each.retry_at or 0 for each in errors if isinstance(each, ForgeError)), default=0),
             poll_again=result.poll_again,
             publication_is_open=self._publication_is_open,
@@ -148,7 +148,3 @@ class Syncer:
         if text not in self._told:
             self._told.add(text)
             self._tell(text)
-
-
-def _is_refusal(error: LanesError) -> bool:
-    return isinstance(error, PushRefused) or (isinstance(error, ForgeError) and error.is_refusal)

@@ -20,7 +20,7 @@ from lanes.model.tasks import Status, Task
 from lanes.model.text import safe_name
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.graph import Node
-from lanes.schedule.messages import CheckKind, MergeUpstream, Outbox, StartCheck, Stop, UpstreamMerged
+from lanes.schedule.messages import MergeUpstream, Outbox, StartCheck, Stop, UpstreamMerged
 from lanes.schedule.remote.syncs import MOST_LOST_RACES, Syncs
 from lanes.schedule.state import IN_QUEUE, Attempting, Held
 from lanes.schedule.stops import Stops
@@ -185,17 +185,7 @@ class Upstream:
             self._doubted = None
             self._file_task(update)
         elif self._checkers.free > 0:
-            self._job_id = self._out.new_id()
-            start = StartCheck(
-                job_id=self._job_id,
-                kind=CheckKind.TARGET,
-                worker=self._checkers.free_checker(),
-                base=update.head,
-                commit=update.head,
-                checks=self._settings.check,
-                retries=2 * self._settings.check_retries,
-            )
-            self._checkers.start(start)
+            self._job_id = self._target.start_check(update.head, has_passed=False)
 
     def _leave_out(self, update: _Update, why: str) -> None:
         self._left_out = f"{update.name} fails the checks at {update.head[:8]}"

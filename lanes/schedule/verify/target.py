@@ -141,18 +141,24 @@ class Target:
             self.wake_at = None
         wanted = self.needs_recheck or self.health in (Health.UNKNOWN, Health.DOWN)
         if wanted and self.wake_at is None and not self._job_id and self._checkers.free > 0:
-            self._job_id, retries = self._out.new_id(), self._settings.check_retries
-            command = StartCheck(
-                job_id=self._job_id,
-                kind=CheckKind.TARGET,
-                worker=self._checkers.free_checker(),
-                base=self.tip,
-                commit=self.tip,
-                checks=self._settings.check,
-                # A commit that has never passed ends the run if it fails, so two flakes must not be enough.
-                retries=retries if self.was_green(self.tip) or self.health is Health.DOWN else 2 * retries,
-            )
-            self._checkers.start(command)
+            has_passed = self.was_green(self.tip) or self.health is Health.DOWN
+            self._job_id = self.start_check(self.tip, has_passed=has_passed)
+
+    def start_check(self, commit: str, *, has_passed: bool) -> str:
+        """Runs the run's checks on a commit with no task's work, on a free checker. Returns the job's ID."""
+        retries = self._settings.check_retries
+        start = StartCheck(
+            job_id=self._out.new_id(),
+            kind=CheckKind.TARGET,
+            worker=self._checkers.free_checker(),
+            base=commit,
+            commit=commit,
+            checks=self._settings.check,
+            # A commit that has never passed is given up if it fails, so two flakes must not be enough.
+            retries=retries if has_passed else 2 * retries,
+        )
+        self._checkers.start(start)
+        return start.job_id
 
     def checked(self, start: StartCheck, result: CheckResult) -> None:
         self._job_id = None

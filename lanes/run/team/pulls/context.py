@@ -81,7 +81,11 @@ class Context:
         """What is refused for one pull request does not hold up the others."""
         try:
             yield
-        except (ForgeError, PushRefused) as error:
-            if isinstance(error, ForgeError) and not error.is_refusal:
+        except LanesError as error:
+            if not is_refusal(error):
                 raise
             self.refusals.append(error)
+
+
+def is_refusal(error: LanesError) -> bool:
+    return isinstance(error, PushRefused) or (isinstance(error, ForgeError) and error.is_refusal)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lanes.board.graph import with_blockers
 from lanes.forge.protocol import PullRequest
 from lanes.git.remote import RemoteError
+from lanes.landing.contribution import pull_range
 from lanes.landing.proposals import Proposal, blockers_of, change_proposal, store_proposal
 from lanes.model.attempts import PULL_REFS, Failure, Gate, Progress, Stage
 from lanes.model.hints import id_argument
@@ -49,8 +50,7 @@ def finish(context: Context, task: Task, proposal: Proposal, pull: PullRequest, 
 def _follow_blocker(context: Context, task: Task, proposal: Proposal, pull: PullRequest, commit: str) -> None:
     board = context.board
     for blocker in filter(None, map(board.get, with_blockers([task.id], board.get))):
-        merged = board.note(f"merged:{blocker.id}", list[str])
-        if blocker.done_how is DoneHow.MERGED and merged and context.git.contains(merged[1], commit):
+        if (merged := pull_range(board, blocker)) and context.git.contains(merged.after, commit):
             finish(context, task, proposal, pull, blocker.commit or commit)
             return
     with board.transaction():
