@@ -18,7 +18,7 @@ from lanes.board.typed_fields import with_typed_fields, without_typed_fields
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import OPEN, Status, Task
 from lanes.model.text import one_line
 from lanes.process.child import SANDBOXED
 from lanes.process.files import LockFile, shared_lock
@@ -176,6 +176,20 @@ class Board:
         where = " AND ".join(f"{name} = :{name}" for name in wanted) or "1"
         rows = self._db.execute(f"SELECT task FROM tasks WHERE {where} ORDER BY seq", wanted)
         return [self._task(row[0], long_answers=long_answers) for row in rows]
+
+    def statuses(self) -> dict[str, Status]:
+        """By ID, oldest first. It decodes no task, so it is quick on a large board."""
+        rows = self._db.execute("SELECT id, status FROM tasks ORDER BY seq")
+        return {task_id: Status(status) for task_id, status in rows}
+
+    def open_dependents(self) -> dict[str, list[str]]:
+        """By a blocker's ID: the queued and running tasks that name it."""
+        found: dict[str, list[str]] = {}
+        query = "SELECT id, task FROM tasks WHERE status IN (?, ?) AND instr(task, ?) ORDER BY seq"
+        for task_id, stored in self._db.execute(query, (*OPEN, b'"blocked_by"')):
+            for blocker in dict.fromkeys(self._read(Task, stored, long_answers=False).blocked_by):
+                found.setdefault(blocker, []).append(task_id)
+        return found
 
     def sources(self) -> list[str]:
         return [

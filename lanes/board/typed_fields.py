@@ -36,6 +36,8 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "reverts": _task_id,
     "reverted_commit": _text,
     "continues": _task_id,
+    "follow_up_of": _task_id,
+    "part_of": _task_id,
     "merges_commit": _text,
     "forge_issue": lambda value: value if type(value) is int else None,
 }
@@ -54,7 +56,7 @@ def with_typed_fields(task: Task) -> Task:
             fields[name] = parse(value)
     # A user's file may have keys with these names, and a board of release 0.1 may hold them.
     if task.source:
-        fields["merges_commit"] = None
+        fields["merges_commit"] = fields["part_of"] = None
     if not (task.source or "").startswith("issues:"):
         fields["forge_issue"] = None
     return replace(task, **fields)

@@ -42,6 +42,15 @@ class Ending(StrEnum):
         return self in (Ending.FINISHED, Ending.FAILED, Ending.TIMEOUT, Ending.CAPPED)
 
 
+class AgentOutcome(StrEnum):
+    """What an agent may say in place of finishing. It can stop work from landing, and never land any."""
+
+    QUESTION = "question"
+    ALREADY_DONE = "already_done"
+    SPLIT = "split"
+    GAVE_UP = "gave_up"
+
+
 class Tokens(Struct, frozen=True):
     input: int = 0  # without the cached ones
     output: int = 0
@@ -77,6 +86,8 @@ class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     exit_code: int | None = None
     retry_at: float | None = None  # Unix time at which a limit resets
     denied: str | None = None  # what the program refused to do, and the setting that would allow it
+    outcome: AgentOutcome | None = None
+    installed: tuple[str, ...] = ()  # packages that the pass added to its lane
 
     @property
     def session_id(self) -> str | None:

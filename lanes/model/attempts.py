@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from lanes.model.agents import AgentReport, Session
+from lanes.model.tasks import DoneHow
 from lanes.model.text import listed
 
 ATTEMPT_REFS = "refs/lanes/attempts/"
@@ -22,6 +23,8 @@ class Purpose(StrEnum):
     RESAMPLE = "resample"
     RESUME = "resume"  # carries on from saved files after an interruption
     CONTINUE = "continue"  # a person takes up an earlier conversation
+    ANSWER = "answer"  # a person has answered its question
+    NOTE = "note"  # a person's note came after the last pass had begun
 
 
 class Outcome(StrEnum):
@@ -39,6 +42,11 @@ class Outcome(StrEnum):
     OVERLOADED = "overloaded"
     UNUSABLE = "unusable"
     BROKEN = "broken"
+    # What its agent said.
+    QUESTION = "question"
+    ALREADY_DONE = "already_done"
+    SPLIT = "split"
+    GAVE_UP = "gave_up"
 
 
 class Phase(StrEnum):
@@ -63,6 +71,11 @@ class Gate(StrEnum):
     RESPONSE = "response"
     CONFLICT = "conflict"
     REGENERATE = "regenerate"
+    # The agent's own outcomes.
+    QUESTION = "question"
+    ALREADY_DONE = "already_done"
+    SPLIT = "split"
+    GAVE_UP = "gave_up"
     # The quick gates, which read the change in its lane.
     SECRETS = "secrets"
     FILES = "files"
@@ -82,6 +95,14 @@ class Gate(StrEnum):
     JUDGE = "judge"
     # At any step.
     INTERNAL = "internal"  # A bug in lanes raised an exception.
+
+
+AGENT_OUTCOMES = (Gate.QUESTION, Gate.ALREADY_DONE, Gate.SPLIT, Gate.GAVE_UP)
+# A person may overrule these. The others guard the target, or say that there is nothing whole to land.
+WAIVABLE = (
+    *(Gate.TESTS, Gate.PROTECT, Gate.SCOPE, Gate.MARKERS, Gate.CASE, Gate.IGNORED, Gate.SECRETS),
+    *(Gate.PRE_COMMIT, Gate.COMMIT_MSG, Gate.TASK_CHECK, Gate.JUDGE),
+)
 
 
 class Span(Struct, frozen=True):
@@ -137,12 +158,13 @@ class FailedTest(Struct, frozen=True):
 class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gate: Gate
     summary: str  # one line, for a person
-    output: str = ""  # the end of the log, for a repair
+    output: str = ""  # the end of the log, for a repair; or all that the agent said of its outcome
     log: str | None = None
     check: Check | None = None
     paths: tuple[str, ...] = ()
     clashed_with: tuple[str, ...] = ()
     final: bool = False  # no further attempt can help
+    beyond_repair: bool = False  # Only a fresh start can help.
     tests: tuple[FailedTest, ...] = ()
     lost_race: bool = False  # The work passes by itself, and fails only with what landed first.
     kept_both: bool = False  # It is a conflict, since a check failed with both sides' lines kept.
@@ -177,6 +199,8 @@ class Work(Struct, frozen=True, kw_only=True):
     merges: str | None = None  # a commit of the remote's, which is the second parent of the one that lands
     merges_from: str | None = None  # where the changes of that commit begin
     accepted: str | None = None  # a commit that people pushed, for whose files no agent answers
+    waived: tuple[Gate, ...] = ()  # by a person, for exactly this work
+    installed: tuple[str, ...] = ()  # packages that its passes added to their lanes
 
 
 class Stage(StrEnum):
@@ -202,6 +226,12 @@ class ManualRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     message: str = ""  # for the agent
     may_only_answer: bool = False  # changing no file is no failure
+    terminal: str | None = None  # on which the person talks to the agent, if another command's run has it
+
+
+class Exchange(Struct, frozen=True):
+    question: str
+    answer: str
 
 
 class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -223,6 +253,10 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     session: Session | None = None
     feedback: str = ""  # from its pull request, for each pass until the answer has gone out
     left_target: bool = False  # It was done, and is parked because the target no longer has its work.
+    exchanges: tuple[Exchange, ...] = ()  # its agents' questions that a person has answered
+    unread_note: bool = False  # No pass has begun since the task's note changed, so its work may not land.
+    # It needs no change of its own, and is done in this way once its blockers are and its own checks pass.
+    done_unchanged: DoneHow | None = None
     # Boards store these two under other names.
     assignment: Assignment | None = field(default=None, name="flight")
     manual_request: ManualRequest | None = field(default=None, name="errand")

@@ -58,7 +58,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source_id: str | None = None  # what that file knows it by
     extra: dict[str, Any] = {}  # further fields, kept as they were given
 
-    # The board derives these nine from the keys of `extra` with the same names, and never stores them.
+    # The board derives these from the keys of `extra` with the same names, and never stores them.
     estimate_seconds: float | None = None
     item: Any = None  # the fan-out item that the task is about, which may be any JSON value
     file_format: str | None = None  # the language of the fenced block that holds its answer
@@ -66,6 +66,8 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reverts: str | None = None  # the task whose change it undoes
     reverted_commit: str | None = None
     continues: str | None = None  # the task whose conversation it takes up
+    follow_up_of: str | None = None  # the task whose agent filed it
+    part_of: str | None = None  # the task that was split into it and others
     merges_commit: str | None = None  # the commit of a remote's branch that it merges into the target
     forge_issue: int | None = None  # the forge's issue that it comes from, and closes
 

@@ -1,0 +1,118 @@
+"""Finds everything on the board that needs a person, whichever run left it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from msgspec.structs import replace
+
+from lanes.board.store import Board
+from lanes.model.attempts import AGENT_OUTCOMES, WAIVABLE, Gate, Progress, Stage
+from lanes.model.hints import id_argument, id_value
+from lanes.model.review import Need, ReviewItem
+from lanes.model.tasks import Status, Task
+from lanes.model.text import listed, one_line
+
+
+def review_items(board: Board) -> list[ReviewItem]:
+    """The most pressing first. A task that only waits is folded under the first item that it waits for."""
+    progress = defaultdict(Progress, board.progress_by_task())
+    found = (
+        _item(task, progress[task.id])
+        for status in (Status.PARKED, Status.IN_PROGRESS, Status.BACKLOG)
+        for task in board.tasks(status=status, long_answers=False)
+    )
+    items = {item.task_id: item for item in found if item}
+    dependents = board.open_dependents()
+    for item in _dead_ends(board, dependents):
+        items.setdefault(item.task_id, item)
+    order = list(Need)
+    seen = set(items)
+    return [
+        replace(item, waiting=_waiting(item.task_id, dependents, seen))
+        for item in sorted(items.values(), key=lambda item: order.index(item.need))
+    ]
+
+
+def _item(task: Task, progress: Progress) -> ReviewItem | None:
+    name = id_argument(task.id)
+    if task.status is Status.PARKED:
+        need, command = _way_out(name, progress)
+        item = _new(task, need, task.reason or "parked", command)
+    elif task.status is Status.BACKLOG:
+        if not task.follow_up_of:
+            return None
+        return _new(
+            task, Need.FOLLOW_UP, f"filed by the agent of {one_line(task.follow_up_of)}", _queue(task)
+        )
+    elif progress.stage is Stage.REVIEW:
+        where = task.pull_request or task.reason or "not yet sent"
+        return _new(task, Need.IN_REVIEW, f"in review: {where}", "lanes sync")
+    elif task.reason:
+        is_finished = progress.work and progress.stage is not Stage.AGENT
+        item = _new(task, Need.HELD, task.reason, f"lanes {'accept' if is_finished else 'task retry'} {name}")
+    else:
+        return None
+    work, failure = progress.work, progress.failure if task.status is Status.PARKED else None
+    return replace(
+        item,
+        gate=failure.gate if failure else None,
+        said=failure.output if failure and failure.gate in AGENT_OUTCOMES else "",
+        commit=work.commit if work and work.paths else None,
+    )
+
+
+def _way_out(name: str, progress: Progress) -> tuple[Need, str]:
+    failure, work = progress.failure, progress.work
+    gate = failure.gate if failure else None
+    if gate is Gate.QUESTION:
+        return Need.QUESTION, f"lanes answer {name} TEXT"
+    if gate is Gate.ALREADY_DONE or (failure and gate is Gate.NO_CHANGE and failure.final):
+        return Need.ALREADY_DONE, f"lanes accept {name}"
+    # A failed test or a leaked secret is seldom the gate's mistake, so no command here suggests that.
+    if work and work.paths and gate in WAIVABLE and gate not in (Gate.TASK_CHECK, Gate.SECRETS):
+        waivers = "".join(f"--waive {each} " for each in dict.fromkeys((*work.waived, gate)))
+        return Need.REFUSED, f"lanes accept {waivers}{name}"
+    return Need.PARKED, f"lanes task retry {name}"
+
+
+def _dead_ends(board: Board, dependents: dict[str, list[str]]) -> Iterator[ReviewItem]:
+    if not dependents:
+        return
+    statuses, find = board.statuses(), cache(board.task)
+    for name, waiting in dependents.items():
+        status = statuses.get(name)
+        if status is Status.BACKLOG:
+            yield _new(
+                find(name), Need.BLOCKING, "in the backlog, and others wait for it", _queue(find(name))
+            )
+        elif status is Status.CANCELLED:
+            command = f"lanes task retry {id_argument(name)}"
+            yield _new(find(name), Need.BLOCKING, "cancelled, and others wait for it", command)
+        elif status is None:
+            for task in map(find, waiting):
+                missing = [each for each in task.blocked_by if each not in statuses]
+                kept = " ".join(
+                    f"--blocked-by {id_value(each)}" for each in task.blocked_by if each in statuses
+                )
+                command = f"lanes task edit {kept or '--clear blocked_by'} {id_argument(task.id)}"
+                yield _new(task, Need.BLOCKING, f"waits for {listed(missing)}, not on the board", command)
+
+
+def _waiting(task_id: str, dependents: dict[str, list[str]], seen: set[str]) -> tuple[str, ...]:
+    reached = [task_id]
+    for name in reached:
+        new = [each for each in dependents.get(name, ()) if each not in seen]
+        seen.update(new)
+        reached += new
+    return tuple(reached[1:])
+
+
+def _queue(task: Task) -> str:
+    return f"lanes task edit --status todo {id_argument(task.id)}"
+
+
+def _new(task: Task, need: Need, reason: str, command: str) -> ReviewItem:
+    return ReviewItem(
+        task_id=task.id, title=task.label, status=task.status, need=need, reason=reason, command=command
+    )
