@@ -40,13 +40,18 @@ def prepare_run_folder(layout: Layout, folder: Path) -> None:
         _ignore_itself(private_dir(ignored))
     private_dir(folder / "logs")
     private_dir(folder / "gates")
-    for link in (layout.latest_run, board_latest(layout)):
+    for link in (run_links(layout) / folder.name, layout.latest_run, board_latest(layout)):
         _point(link, folder, relative=folder.parent == (layout.records / "runs").resolve())
 
 
 def board_latest(layout: Layout) -> Path:
     """A link to the newest run of the board, whichever worktree it was started in."""
     return layout.state / "latest"
+
+
+def run_links(layout: Layout) -> Path:
+    """Holds a link to each run of the board, since a run's folder may be anywhere."""
+    return layout.state / "runs"
 
 
 def _point(link: Path, folder: Path, *, relative: bool) -> None:

@@ -1,14 +1,15 @@
 """Finds a run's records from another process, and tells whether that run still lives."""
 
+import os
 from pathlib import Path
 
 import msgspec
 
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
-from lanes.model.text import one_line
+from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked, shared_lock
-from lanes.report.records.folder import SCHEMA_VERSION, STATUS_FILE, board_latest
+from lanes.report.records.folder import SCHEMA_VERSION, STATUS_FILE, board_latest, run_links
 from lanes.report.records.status import RunStatus, died
 
 NO_RUN = "There has been no run here yet. `lanes run` starts one."
@@ -24,24 +25,36 @@ def newest_folder(layout: Layout) -> Path | None:
         return folder
     if is_locked(layout.run_lock):  # a run is starting
         return None
-    # A run that died before its first status must not hide earlier runs. IDs sort by time.
-    places = {folder.parent, layout.records / "runs"}
-    found = (status.parent for place in places for status in place.glob(f"*/{STATUS_FILE}"))
-    return max(found, key=lambda run: run.name, default=None)
+    # A run that died before its first status must not hide earlier runs.
+    return next(reversed(run_folders(layout)), None)
+
+
+def run_folders(layout: Layout) -> list[Path]:
+    """Of every run that still has a status record, from any worktree or `output_dir`. Oldest first."""
+    # The runs of release 0.1 have no link, and are found only beside the others.
+    places = (board_latest(layout).resolve().parent, run_links(layout), layout.records / "runs")
+    found = (status.parent for place in places for status in place.glob(f"[0-9]*-*/{STATUS_FILE}"))
+    by_id = {folder.name: folder for folder in found}
+    return [by_id[run_id].resolve() for run_id in sorted(by_id)]  # IDs sort by time.
 
 
 def find_folder(layout: Layout, run: str | None) -> Path:
-    """`run` is a run's ID or folder; None is the newest."""
+    """`run` is a run's ID, the start of one, or its folder; None is the newest."""
     if run is None:
         if folder := newest_folder(layout):
             return folder
         raise LanesError(NO_RUN)
-    for folder in (layout.records / "runs" / run, board_latest(layout).resolve().parent / run, Path(run)):
-        if (folder / STATUS_FILE).exists():
-            return folder.resolve()
-    raise LanesError(
-        f"There is no run {one_line(run)}. Give a folder, or an ID from {layout.records / 'runs'}."
-    )
+    for place in (layout.records / "runs", run_links(layout), board_latest(layout).resolve().parent, Path()):
+        if os.path.exists(place / run / STATUS_FILE):
+            return (place / run).resolve()
+    matches = [folder for folder in reversed(run_folders(layout)) if run and folder.name.startswith(run)]
+    if matches[1:]:
+        raise LanesError(
+            f"{one_line(run)} could be {listed([each.name for each in matches])}. Type more of it."
+        )
+    if not matches:
+        raise LanesError(f"There is no run {one_line(run)}. Give a folder, or an ID from `lanes runs`.")
+    return matches[0]
 
 
 def find_log(layout: Layout, run_id: str, recorded: Path) -> Path:
