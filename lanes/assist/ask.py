@@ -14,7 +14,7 @@ from lanes.agents import catalog
 from lanes.agents.passes import AgentPass, run_pass
 from lanes.git.command import Git, without_git_variables
 from lanes.git.objects import Objects
-from lanes.lane.environment.forge_tokens import has_forge_login, lane_settings, without_forge_tokens
+from lanes.lane.environment.run_tokens import has_forge_login, lane_settings, without_run_tokens
 from lanes.lane.environment.secrets import find_secrets
 from lanes.lane.sandbox.policy import build_sandbox, for_agent
 from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
@@ -52,7 +52,7 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
             prompt=prompt,
             directory=directory,
             scratch=private_dir(directory.parent / "scratch"),
-            env=without_forge_tokens(env, settings) | private.variables | {"PWD": str(directory)},
+            env=without_run_tokens(env, settings) | private.variables | {"PWD": str(directory)},
             timeout=settings.timeout,
             idle_timeout=settings.idle_timeout,
             max_turns=settings.max_turns,

@@ -14,7 +14,7 @@ from lanes.assist.sandbox_trial import try_the_sandbox
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.lane.environment.forge_tokens import lane_variables
+from lanes.lane.environment.run_tokens import lane_variables
 from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.lane.site import worktrees_folder
 from lanes.lane.worktree.submodules import is_filled, pinned
@@ -78,6 +78,8 @@ def _findings(startup: Startup, *, quick: bool) -> Iterator[Finding]:
         yield Finding("git", "ok", git("version").removeprefix("git "))
     if "identity" not in failed:
         yield Finding("identity", "ok", startup.identity.author)
+    if settings.notify and "notify" not in failed:
+        yield Finding("notify", "ok", f"{', '.join(startup.notified_services)}; nothing was sent")
     if failed & _NEEDED_FOR_A_LANE:
         return
     if "remote" not in failed:

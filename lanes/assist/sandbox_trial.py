@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lanes.assist.findings import Finding, refusal
-from lanes.lane.environment.forge_tokens import lane_variables
+from lanes.lane.environment.run_tokens import lane_variables
 from lanes.lane.sandbox.places import home_of
 from lanes.lane.sandbox.policy import build_sandbox, withheld_variables
 from lanes.lane.sandbox.trial import why_no_sandbox

@@ -97,6 +97,7 @@ class AgentComparison:
             auto_merge=False,
             stale_threshold=0,  # a task that was never tried would count as failed
             hooks={},  # they would announce or publish work that is only for comparison
+            notify=(),
             held_out_dir=settings.held_out_dir and str(checkout / settings.held_out_dir),
             output_dir=str(checkout / (settings.output_dir or self._layout.records / "compare")),
         )

@@ -104,6 +104,7 @@ _FLAGS = (
     _Flag("max_log_mb", "MB", "The size of one log."),
     _Flag("min_free_mb", "MB", "Free disk space that the run needs."),
     _Flag("output_dir", "DIR", "Where the run's folder of records goes.", ".lanes/runs"),
+    _Flag("notify", "ADDRESS", "Send questions, parked tasks and the run's end to this chat or webhook."),
     _Flag("ray", "ADDRESS", "Run the lanes on this Ray cluster.", "local processes"),
     _Flag("ray_resources", "NAME=AMOUNT", "What each lane reserves on its node.", "CPU=1"),
     _Flag("ray_copy", "", "Let the files that --copy names go to the cluster's nodes."),

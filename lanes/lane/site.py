@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lanes.git.command import Git
 from lanes.lane.environment.agent_files import is_instruction
-from lanes.lane.environment.forge_tokens import has_forge_login
+from lanes.lane.environment.run_tokens import has_forge_login
 from lanes.lane.environment.secrets import find_secrets
 from lanes.lane.worktree.registration import remove_broken_worktrees
 from lanes.model.errors import LanesError

@@ -113,6 +113,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     min_free_mb: Count = 200
 
     output_dir: str | None = None
+    notify: tuple[str, ...] = ()  # addresses, which hold tokens
     ray: str | None = None
     ray_resources: tuple[str, ...] = ()  # "NAME=AMOUNT", for each lane
     ray_copy: bool = False

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from lanes.agents import catalog, probe
 from lanes.agents.request import CUSTOM
-from lanes.lane.environment.forge_tokens import lane_settings, lane_variables
+from lanes.lane.environment.run_tokens import lane_settings, lane_variables
 from lanes.lane.sandbox.trial import trial_sandbox
 from lanes.model.agents import AgentSpec
 from lanes.model.attempts import Attempt

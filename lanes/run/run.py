@@ -36,6 +36,7 @@ from lanes.run.listeners.hooks import Hooks
 from lanes.run.listeners.publisher import Publisher
 from lanes.run.listeners.reverts import RevertListener
 from lanes.run.listeners.write_back import WriteBackListener
+from lanes.run.notify.notifier import Notifier
 from lanes.run.outside.files import CheckoutWatch
 from lanes.run.rerun import rerun_hint
 from lanes.run.startup import repository
@@ -70,10 +71,13 @@ class _Run:
         self._startup = startup
         self._time_left = Deadline(settings.max_time) if settings.max_time else None
         self._inbox = inbox = Inbox()
+        self._notifier = stack.enter_context(Notifier(layout, settings, inbox)) if settings.notify else None
         _allow_open_files(startup.lanes)
         # The executor comes first, so that its workers load while the rest of the start-up goes on.
         self._executor = stack.enter_context(closing(make_executor(layout, settings, startup.lanes, inbox)))
         require(startup.early_requirements())
+        if self._notifier:
+            self._notifier.sender.require_usable()
         self._standing = standing_settings(layout)
         self._terminal = startup.live_terminal or terminal
         self._board = stack.enter_context(Board(layout, by="run"))
@@ -84,6 +88,7 @@ class _Run:
         self._hooks = Hooks(settings, layout, self._folder, os.environ, inbox.put)
         self._records = Records(self._board, self._folder)
         self._publisher = Publisher([RevertListener(self._board), self._records, self._hooks, *listeners])
+        self._publisher.listeners += [self._notifier] if self._notifier else []
         self._write_back: WriteBackListener | None = None
         self._checkout: CheckoutWatch | None = None
 
@@ -242,6 +247,8 @@ class _Run:
                 if name not in prepared.oversize_files:
                     publisher.warn(warning)
         self._hooks.finish(finished, self._inbox.cancel)
+        if self._notifier:
+            self._notifier.finish(finished)
         for item in self._inbox.take(0):
             if isinstance(item, Notice | HookFinished):
                 publisher.publish(item)

@@ -73,4 +73,5 @@ def _advice(text: str, error: str) -> str:
         cause = 'Text and times go in quotes, as in "5m"; true and false are in lower case.'
     else:
         cause = ""
+    line = re.sub(r"(?<=://)[^\s\"']+", "[masked]", line)  # An address may hold a token.
     return f"\n  {one_line(line)}\n{cause}".rstrip()

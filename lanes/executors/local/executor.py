@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from lanes.executors.local.fork_client import ForkClient
 from lanes.executors.protocol import Deliver
-from lanes.lane.environment.forge_tokens import without_forge_tokens
+from lanes.lane.environment.run_tokens import without_run_tokens
 from lanes.lane.site import local_site, worker_name
 from lanes.model.events import Notice
 from lanes.model.jobs import Activity, Answer, AttemptResult, CancelJob, Job, LaneConfig, Site, empty_result
@@ -54,7 +54,7 @@ class LocalExecutor:
 
     def __init__(self, layout: Layout, settings: Settings, deliver: Deliver) -> None:
         # A child can read the variables that its parents began with.
-        self._env = without_forge_tokens(os.environ, settings)
+        self._env = without_run_tokens(os.environ, settings)
         self._layout = layout
         self._deliver = deliver
         self._configuration = b""

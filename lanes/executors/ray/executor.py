@@ -17,7 +17,7 @@ import lanes
 from lanes.executors.protocol import Deliver
 from lanes.executors.ray.bundle import resolve_agents
 from lanes.executors.ray.wire import Close, Ready, Resize, Start, Submit
-from lanes.lane.environment.forge_tokens import lane_settings, without_forge_tokens
+from lanes.lane.environment.run_tokens import lane_settings, without_run_tokens
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.jobs import CancelJob, Job, LaneConfig
 from lanes.model.layout import Layout
@@ -78,7 +78,7 @@ class RayExecutor:
                     str(theirs.fileno()),
                     self._address,
                 ],
-                env=without_forge_tokens(os.environ, config.settings),
+                env=without_run_tokens(os.environ, config.settings),
                 directory=Path(lanes.__file__).parent.parent,
                 timeout=None,
                 access=AS_THE_USER,

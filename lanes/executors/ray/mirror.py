@@ -19,7 +19,7 @@ from lanes.agents import catalog, probe
 from lanes.executors.ray import packs
 from lanes.executors.ray.bundle import Bundle, File, own_script
 from lanes.git.command import Git, join_paths, split_paths
-from lanes.lane.environment.forge_tokens import lane_variables
+from lanes.lane.environment.run_tokens import lane_variables
 from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings, trial_sandbox
 from lanes.lane.site import local_site
 from lanes.model.agents import AgentSpec

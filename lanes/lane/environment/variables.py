@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lanes.git.command import without_git_variables
 from lanes.lane.environment.committer import with_lane_committer
-from lanes.lane.environment.forge_tokens import without_forge_tokens
+from lanes.lane.environment.run_tokens import without_run_tokens
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.workers import Role, Worker
@@ -52,7 +52,7 @@ class PathMap:
 def lane_environment(
     config: LaneConfig, layout: Layout, number: int, worktree: Path, notes: Path, temp: Path
 ) -> dict[str, str]:
-    env = without_git_variables(without_forge_tokens(os.environ, config.settings))
+    env = without_git_variables(without_run_tokens(os.environ, config.settings))
     for name in (*_OF_AN_OUTER_RUN, *_SHARED_OUTPUTS):
         env.pop(name, None)
     env["COMPOSE_PROJECT_NAME"] = _compose_project(env.get("COMPOSE_PROJECT_NAME", ""), worktree)

@@ -1,5 +1,6 @@
 """Runs the user's hooks, one at a time and in order, on a thread that the scheduler never waits for."""
 
+import os
 import select
 import threading
 import time
@@ -10,6 +11,7 @@ from queue import SimpleQueue
 
 from lanes.board.store import Board
 from lanes.git.command import Git, without_git_variables
+from lanes.lane.environment.run_tokens import notify_addresses
 from lanes.lane.environment.secrets import find_secrets
 from lanes.model.errors import LanesError
 from lanes.model.events import Event, HookFinished, Notice, RunFinished
@@ -189,7 +191,8 @@ class Hooks:
     def _mask(self) -> Mask:
         top = self._layout.checkout
         copied = [top / name for name in files_to_copy(self._layout, self._settings)]
-        return Mask(find_secrets(self._env, copied, Git(top), "HEAD"))
+        addresses = map(os.fsencode, notify_addresses(self._settings))
+        return Mask((*find_secrets(self._env, copied, Git(top), "HEAD"), *addresses))
 
 
 def _describe(result: Exit) -> str:

@@ -10,7 +10,7 @@ from lanes.git.command import Git, GitError, split_paths
 from lanes.git.identity import Identity
 from lanes.lane.environment.agent_files import find_agent_files
 from lanes.lane.environment.copies import copy_patterns, find_copies, list_untracked
-from lanes.lane.environment.forge_tokens import lane_settings
+from lanes.lane.environment.run_tokens import lane_settings
 from lanes.lane.environment.task_paths import checkout_spellings
 from lanes.lane.message import check_templates
 from lanes.model.errors import LanesError

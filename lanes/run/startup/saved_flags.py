@@ -34,7 +34,7 @@ PER_RUN = (
 # These choose a run's tasks.
 SELECTING = ("file", "format", "map", "independent", "include_backlog", "write_back", "issues", "id", "tag")
 # These may hold secrets, so their values are never stored or shown.
-SECRET = ("env", "subagent_args", "agents", "hooks")
+SECRET = ("env", "subagent_args", "agents", "hooks", "notify")
 
 
 def standing_settings(layout: Layout) -> tuple[Settings, Settings]:
@@ -63,7 +63,8 @@ def inherited_settings(board: Board, task_id: str, flags: Mapping[str, object]) 
     note = _note_key(attempts[0].run_id if attempts else "")
     saved, earlier = board.note(note, dict[str, Any]) or {}, board.note(note, Settings)
     inherited = {key: getattr(earlier, key) for key in saved if key not in flags}
-    return replace(settings, **inherited, live=False, wait_for_review=False)
+    # A person is at the terminal for these commands, and needs no message.
+    return replace(settings, **inherited, live=False, wait_for_review=False, notify=())
 
 
 def _note_key(run_id: str) -> str:

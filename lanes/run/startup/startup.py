@@ -45,6 +45,7 @@ from lanes.run.agent_set import AgentSet
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.inbox import Inbox
 from lanes.run.listeners.reverts import settle_reverts
+from lanes.run.notify.sender import check_addresses
 from lanes.run.reconcile import landed, lost
 from lanes.run.reconcile.branch import Branch
 from lanes.run.reconcile.saved import take_saved_work
@@ -127,6 +128,10 @@ class Startup:
         return _fault(partial(repository.check_signing, self.git, self.identity))
 
     @cached_property
+    def notified_services(self) -> tuple[str, ...]:
+        return check_addresses(self.settings.notify)
+
+    @cached_property
     def builder(self) -> Builder:
         objects = self._stack.enter_context(closing(Objects(self.layout.git_dir)))
         queue_ref = self._stack.enter_context(closing(QueueRef(self.layout.git_dir, objects)))
@@ -180,8 +185,13 @@ class Startup:
         ]
 
     def all_requirements(self) -> list[Requirement]:
-        """For a preview. It adds the free space, which a run's driver looks at in every turn."""
-        return [*self.early_requirements(), *self.late_requirements(), self._disk(folders.require_space)]
+        """For a preview. It adds what a run's driver and its notifier look at by themselves."""
+        return [
+            *self.early_requirements(),
+            Requirement("notify", lambda: self.notified_services),
+            *self.late_requirements(),
+            self._disk(folders.require_space),
+        ]
 
     def _disk(self, check: Callable[[Layout, Settings], None]) -> Requirement:
         return Requirement("disk", partial(check, self.layout, self.settings), affects_plan=False)

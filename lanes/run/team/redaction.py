@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from lanes.git.command import Git
+from lanes.lane.environment.run_tokens import notify_addresses
 from lanes.lane.environment.secrets import find_secrets, is_secret_like
 from lanes.lane.environment.task_paths import checkout_spellings
 from lanes.model.layout import Layout
@@ -34,5 +35,5 @@ def redactor(layout: Layout, settings: Settings) -> Redact:
     secrets = find_secrets(os.environ, copied, git, "HEAD")
     for env in (settings.env, *(spec.env for spec in settings.agents.values())):
         secrets |= find_secrets(env, (), git, "HEAD")
-    mask = Mask(secrets)
+    mask = Mask((*secrets, *map(os.fsencode, notify_addresses(settings))))
     return lambda text: redact(mask.text(text), *tops)

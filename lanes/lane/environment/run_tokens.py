@@ -1,4 +1,7 @@
-"""Keeps a forge's token from all that runs in a lane. Only the run itself and the user's hooks have it."""
+"""Keeps a forge's token and the addresses of `notify` from all that runs in a lane.
+
+Only the run itself and the user's hooks have them.
+"""
 
 import os
 from collections.abc import Mapping
@@ -8,6 +11,7 @@ from msgspec.structs import replace
 from lanes.forge.tokens import OWN_VARIABLE, USUAL_VARIABLES
 from lanes.model.settings import Settings
 
+_NOTIFY_VARIABLE = "LANES_NOTIFY"
 _SHORTEST = 8  # A shorter value could be part of another by chance.
 
 
@@ -15,13 +19,20 @@ def has_forge_login(settings: Settings) -> bool:
     return settings.uses_forge or bool(os.getenv(OWN_VARIABLE))
 
 
-def without_forge_tokens(env: Mapping[str, str], settings: Settings) -> dict[str, str]:
-    """Leaves out the token's variables, and any other that holds the value of one."""
+def notify_addresses(settings: Settings) -> set[str]:
+    """The variable's value counts even where a flag has replaced it."""
+    return {each.strip() for each in (*settings.notify, os.getenv(_NOTIFY_VARIABLE, "")) if "://" in each}
+
+
+def without_run_tokens(env: Mapping[str, str], settings: Settings) -> dict[str, str]:
+    """Leaves out their variables, and any other that holds the value of one."""
     names = {OWN_VARIABLE}.union(*(USUAL_VARIABLES.values() if settings.uses_forge else ()))
     tokens = {each.get(name, "").strip() for each in (os.environ, settings.env) for name in names} - {""}
+    addresses = notify_addresses(settings)
     kept = {}
     for name, value in env.items():
         held = any(token in value if len(token) >= _SHORTEST else token == value for token in tokens)
+        held = held or name == _NOTIFY_VARIABLE or value.strip() in addresses
         if name.startswith(("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")):
             # git refuses to start if one of these is missing. A header holds the token in base64.
             is_header = value.lower().startswith("authorization:") and has_forge_login(settings)
@@ -32,13 +43,13 @@ def without_forge_tokens(env: Mapping[str, str], settings: Settings) -> dict[str
 
 
 def lane_variables(settings: Settings) -> dict[str, str]:
-    return without_forge_tokens(os.environ | settings.env, settings)
+    return without_run_tokens(os.environ | settings.env, settings)
 
 
 def lane_settings(settings: Settings) -> Settings:
     """These go to the workers, into their journals and to other machines."""
     agents = {
-        name: replace(spec, env=without_forge_tokens(spec.env, settings))
+        name: replace(spec, env=without_run_tokens(spec.env, settings))
         for name, spec in settings.agents.items()
     }
-    return replace(settings, env=without_forge_tokens(settings.env, settings), agents=agents)
+    return replace(settings, env=without_run_tokens(settings.env, settings), agents=agents, notify=())
