@@ -5,6 +5,9 @@ REF_TESTS := tests/lane/worktree/test_damage.py tests/landing/test_obstacles.py 
 GIT_TESTS := tests/git/test_additions.py tests/git/test_merge.py tests/git/test_objects.py \
 	tests/git/test_settings.py tests/lane/gates/test_commit_hooks.py tests/lane/worktree
 
+# Without bytecode, each process of pytest would compile every test again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench demo reference test lint test-agents test-browser test-samples test-runners test-cluster test-new-git test-forges
 
 demo: .venv/installed
@@ -14,7 +17,7 @@ reference: .venv/installed
 	$(BIN)/python scripts/make_reference.py
 
 test: .venv/dev
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -76,5 +79,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/pip install -q --no-compile -e '.[dev]'
 	touch $@ .venv/installed
