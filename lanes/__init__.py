@@ -13,6 +13,7 @@ __all__ = [
     "RevertResult",
     "RunFinished",
     "RunStatus",
+    "RunSummary",
     "Status",
     "StopReason",
     "SyncResult",
@@ -22,7 +23,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lanes.api import Board, PublishResult, RevertResult, RunStatus, SyncResult, open_board
+    from lanes.api import Board, PublishResult, RevertResult, RunStatus, RunSummary, SyncResult, open_board
     from lanes.model import events
     from lanes.model.attempts import Attempt
     from lanes.model.errors import LanesError

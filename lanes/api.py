@@ -35,6 +35,9 @@ from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.report.follow import read_events
 from lanes.report.records.long_answers import as_published
+from lanes.report.records.overview import with_board_now
+from lanes.report.records.run_list import RunSummary as RunSummary
+from lanes.report.records.run_list import list_runs
 from lanes.report.records.runs import find_folder
 from lanes.report.records.status import RunStatus as RunStatus
 from lanes.run.run import run_board
@@ -174,7 +177,12 @@ class Board:
 
     def status(self, run: StrPath | None = None) -> RunStatus | None:
         """As `lanes status`. `run` is a run's ID or folder. None if there has been no run."""
-        return read_status(self._layout, _run_name(run))
+        status = read_status(self._layout, _run_name(run))
+        return status and with_board_now(self._layout, status)
+
+    def runs(self) -> list[RunSummary]:
+        """As `lanes runs`. Newest first."""
+        return list_runs(self._layout)
 
     def events(self, run: StrPath | None = None) -> Iterator[Event]:
         """A run's events so far, in order. `run` is its ID or folder; the default is the newest."""

@@ -6,9 +6,10 @@ from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
+from lanes.model.tasks import Task
 from lanes.model.text import one_line
 from lanes.report import diffs
-from lanes.report.records.lookup import find_attempt
+from lanes.report.records.lookup import find_attempt, find_task_or_attempt
 
 
 class Diff(NamedTuple):
@@ -21,10 +22,11 @@ class Diff(NamedTuple):
 def diff(layout: Layout, any_id: str, *, stat: bool) -> Diff:
     """`any_id` is a task's, an attempt's or a session's."""
     with Board(layout) as board:
-        task, pending = board.get(any_id), False
+        found = find_task_or_attempt(board, any_id)
+        task, pending = found if isinstance(found, Task) else None, False
         commit = diffs.task_commit(task, board.attempts(task.id)) if task else None
         if task is None or commit is None:
-            attempt = find_attempt(board, any_id)
+            attempt = find_attempt(board, found.id) if isinstance(found, Task) else found
             task, commit = board.task(attempt.task_id), diffs.changed_in(attempt)
             pending = not (commit or attempt.report or attempt.outcome)
     if not commit:

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from lanes.board.selection import Selection
 from lanes.board.store import Board
+from lanes.board.task_sets import read_task_set
 from lanes.model.errors import UsageError
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.run.rerun import read_task_set
 from lanes.settings.resolve import load_settings
 from lanes.settings.selection import with_settings
 

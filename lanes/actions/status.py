@@ -1,4 +1,4 @@
-"""Reads how a run stands. It opens neither the board nor the scheduler, so that it answers at once."""
+"""Reads how a run stands. It reads only the run's records, so it answers even if the board is lost."""
 
 from contextlib import suppress
 

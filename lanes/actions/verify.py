@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.actions.status import read_status
-from lanes.board import backup, restoring
+from lanes.board import backup, intake, restoring, run_commands
 from lanes.board.access import refuse_in_lane
 from lanes.board.sources import Source
 from lanes.board.store import Board, Landing
@@ -35,11 +35,13 @@ NOTES = {
     "task-set": list[str],
     "terms": Settings,
     branch.NOTE: branch.Seen,
+    intake.NOTE: intake.Intake,
     issue_closing.NOTE: dict[int, issue_closing.Step],
     issues.NOTE: issues.Texts,
     lost.NOTE: lost.Kept,
     proposals.NOTE: dict[str, proposals.Proposal],
     publication.NOTE: list[publication.Publication],
+    run_commands.NOTE: run_commands.RunCommands,
 }
 _MOST_LISTED = 20
 

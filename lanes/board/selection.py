@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from lanes.board import edits, graph, writeback
 from lanes.board.importing import Imported, import_file
 from lanes.board.items import Items, fan_out
+from lanes.board.lookup import only_match, starting_with
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
 from lanes.model.tasks import OPEN, Kind, Status, Task
-from lanes.model.text import listed
+from lanes.model.text import listed, one_line
 
 YYLO_BOARD = ".juno_task"
 REPAIRS_PULL_REQUEST = "repairs_pull_request"  # A key of `extra`, whose value is the address.
@@ -30,6 +31,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     import_issues: Callable[[Board], Imported] | None = None  # Set once the forge has been asked.
 
     ids: tuple[str, ...] = ()
+    by_prefix: bool = False  # A person typed `ids`, so the start of an ID will do.
     tags: tuple[str, ...] = ()
     statuses: tuple[Status, ...] = ()
     ready: bool = False
@@ -48,6 +50,7 @@ class Chosen(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     instructions: str | None = None  # a template for `fill`, to add to each task's prompt
     own_files: tuple[str, ...] = ()  # what write-back edits, relative to the checkout
+    full_ids: tuple[str, ...] = ()  # the selection's `ids` in full, if any of them was only a start
 
 
 def choose(board: Board, selection: Selection) -> Chosen:
@@ -68,6 +71,10 @@ def choose(board: Board, selection: Selection) -> Chosen:
             return Chosen(instructions=selection.template)
         brings_tasks = selection.file or selection.items or (selection.issues and not selection.ids)
         tasks = imported.tasks if imported and brings_tasks else board.tasks()
+        completed = _completed(board, tasks, selection.ids) if selection.by_prefix else {}
+        if completed:
+            full_ids = (name for value in selection.ids for name in completed.get(value, [value]))
+            selection = replace(selection, ids=tuple(full_ids))
         if narrows:
             tasks = _narrow(board, tasks, selection)
         elif imported and not selection.items:  # No file holds a repair, and its pull request waits for it.
@@ -81,6 +88,7 @@ def choose(board: Board, selection: Selection) -> Chosen:
                 if task.id in task_ids:
                     edits.revise(board, task, replace(task, status=Status.TODO))
         warnings = _import_warnings(imported, selection) if imported else []
+        warnings += (f"Took {one_line(typed)} to mean {listed(names)}." for typed, names in completed.items())
         own_files: list[str] = []
         if selection.write_back:
             own_files, refusals = writeback.files_to_edit(board, map(board.task, task_ids))
@@ -90,6 +98,7 @@ def choose(board: Board, selection: Selection) -> Chosen:
         warnings=tuple(warnings),
         instructions=None if selection.items else selection.template,
         own_files=tuple(own_files),
+        full_ids=selection.ids if completed else (),
     )
 
 
@@ -109,14 +118,37 @@ def _import(board: Board, selection: Selection) -> Imported | None:
     )
 
 
+def _completed(board: Board, tasks: list[Task], values: tuple[str, ...]) -> dict[str, list[str]]:
+    """The whole IDs for each value that has only the start of one. `tasks` are those to choose from."""
+    task_ids = [task.id for task in tasks]
+    known = {*task_ids, *(task.source_id for task in tasks)}
+
+    def is_whole(name: str) -> bool:
+        # The whole ID of a task outside the file must be refused, and not lead to a longer one inside it.
+        return name in known or board.get(name) is not None
+
+    found = {}
+    for value in values:
+        parts = _listed_in(value)
+        if is_whole(value) or all(map(is_whole, parts)):
+            continue
+        found[value] = [
+            name if is_whole(name) else only_match(name, starting_with(name, task_ids))
+            for name in ([value] if starting_with(value, task_ids) else parts)
+        ]
+    return found
+
+
+def _listed_in(value: str) -> list[str]:
+    return value.replace(",", " ").split()
+
+
 def _narrow(board: Board, tasks: list[Task], selection: Selection) -> list[Task]:
     if selection.ids:
         named = {task.source_id: task for task in tasks} | {task.id: task for task in tasks}
         # One value may list several IDs, but an ID may also have a comma or a space in it.
         wanted = [
-            name
-            for value in selection.ids
-            for name in ([value] if value in named else value.replace(",", " ").split())
+            name for value in selection.ids for name in ([value] if value in named else _listed_in(value))
         ]
         if unknown := [name for name in wanted if name not in named]:
             where = f"in {selection.file}" if selection.file else "on the board"

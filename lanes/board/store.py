@@ -155,6 +155,18 @@ class Board:
                 self._db.execute("ROLLBACK TO discarded")
                 self._changed = changed
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """The reads inside see the board at one moment. It neither waits for a writer nor holds one up."""
+        try:
+            self._db.execute("SAVEPOINT snapshot")
+            try:
+                yield
+            finally:
+                self._db.execute("RELEASE snapshot")
+        except sqlite3.Error as error:
+            raise self._error("read", error) from error
+
     def get(self, task_id: str) -> Task | None:
         try:
             row = self._db.execute("SELECT task FROM tasks WHERE id = ?", (task_id,)).fetchone()
@@ -181,6 +193,15 @@ class Board:
         """By ID, oldest first. It decodes no task, so it is quick on a large board."""
         rows = self._db.execute("SELECT id, status FROM tasks ORDER BY seq")
         return {task_id: Status(status) for task_id, status in rows}
+
+    def counts(self) -> dict[Status, int]:
+        found = dict(self._db.execute("SELECT status, count(*) FROM tasks GROUP BY status").fetchall())
+        return {status: found.get(status, 0) for status in Status}
+
+    def open_ids(self) -> list[str]:
+        """Of the queued and running tasks, oldest first."""
+        rows = self._db.execute("SELECT id FROM tasks WHERE status IN (?, ?) ORDER BY seq", OPEN)
+        return [row[0] for row in rows]
 
     def open_dependents(self) -> dict[str, list[str]]:
         """By a blocker's ID: the queued and running tasks that name it."""

@@ -9,6 +9,7 @@ import click
 from msgspec.structs import asdict
 
 from lanes.actions.import_tasks import import_tasks
+from lanes.actions.left_out import left_out_warning
 from lanes.board.access import board_to_read
 from lanes.board.exporting import as_csv
 from lanes.board.formats import native
@@ -34,9 +35,12 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
     Importing it again applies its edits, duplicates nothing and reopens nothing that is done.
     """
     how = {name: value for name, value in how.items() if value is not None}
-    imported = import_tasks(find_layout(), None if file == Path("-") else file, dry_run=dry_run, **how)
+    layout = find_layout()
+    imported = import_tasks(layout, None if file == Path("-") else file, dry_run=dry_run, **how)
     for warning in imported.warnings:
         warn(warning)
+    if not dry_run and (left_out := left_out_warning(layout, imported.tasks)):
+        warn(left_out)
     counts = Counter(task.status for task in imported.tasks)
     if as_json:
         tasks = [public_fields(task) for task in imported.tasks]

@@ -10,6 +10,7 @@ import click
 from lanes.actions.revert import RevertRequest, RevertResult, land_revert, request_revert
 from lanes.actions.single_task import is_proposed
 from lanes.actions.status import is_running
+from lanes.actions.typed_ids import full_ids
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
 from lanes.cli.output import json_option, say
@@ -35,6 +36,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
     those of the task's last run, unless a flag says otherwise. A run that is going on lands it under its own.
     """
     tell, flags, layout = partial(say, err=as_json), pop_flags(options), find_layout()
+    [task_id] = full_ids(layout, task_id)
     request = request_revert(layout, task_id, flags)
     for line in _about_dependents(task_id, request.dependents):
         tell(line)

@@ -22,7 +22,9 @@ from lanes.run.run import run_board
 @settings_options
 @selection_options
 @click.option(
-    "--task-set", metavar="NAME", help="Only the tasks of an earlier run, whose summary gives NAME."
+    "--task-set",
+    metavar="NAME",
+    help="Only the tasks that a summary names so, or all that are `queued`.",
 )
 @click.option(
     "--detach", "detached", is_flag=True, help="Go on in the background, once an agent has started."

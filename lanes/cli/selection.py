@@ -160,6 +160,7 @@ def pop_selection(options: dict[str, Any]) -> Selection:
     return Selection(
         file=file,
         format=format_name,
+        by_prefix=bool(chosen["ids"]),
         kanban=bool(kanban) or kanban_filter is not None,
         items=fan_out,
         template_file=options["prompt_file"],

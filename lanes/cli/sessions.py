@@ -8,6 +8,7 @@ import msgspec
 from lanes.actions.diff import diff
 from lanes.actions.status import how_to_start
 from lanes.board.access import board_to_read
+from lanes.board.lookup import full_id
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.attempts import Attempt, Outcome
@@ -46,7 +47,7 @@ def list_sessions(
 ) -> None:
     """List sessions, newest first."""
     with board_to_read() as board:
-        attempts = board.attempts(None if task_id is None else board.task(task_id).id)
+        attempts = board.attempts(None if task_id is None else board.task(full_id(board, task_id)).id)
     wanted = [
         attempt
         for attempt in reversed(attempts)
@@ -91,6 +92,7 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
         raise UsageError("--json prints one whole document, so it cannot go with --follow.")
     with board_to_read() as board:
         attempt = find_attempt(board, any_id)
+        _name_task(any_id, attempt.task_id)
         lines = log_lines(board, attempt, prompt=prompt, following=following)
         if as_json:
             print_json({"attempt_id": attempt.id, "task_id": attempt.task_id, "lines": list(lines)})
@@ -112,11 +114,12 @@ def logs_command(any_id: str, following: bool, prompt: bool, as_json: bool) -> N
 def diff_command(any_id: str, stat: bool, as_json: bool) -> None:
     """Show what a task changed, whether or not it landed. ID is a task's, an attempt's or a session's."""
     task_id, commit, change, pending = diff(find_layout(), any_id, stat=stat)
+    _name_task(any_id, task_id)
     if as_json:
         print_json({"task_id": task_id, "commit": commit, "diff": change.decode(errors="replace")})
     elif pending:
         click.echo(
-            f"{one_line(any_id)} is still being worked on. Its diff comes when the pass ends.", err=True
+            f"{one_line(task_id)} is still being worked on. Its diff comes when the pass ends.", err=True
         )
     elif not change:
         click.echo(f"{one_line(any_id)} has changed no file.", err=True)
@@ -124,6 +127,12 @@ def diff_command(any_id: str, stat: bool, as_json: bool) -> None:
         _show_patch(change.decode(errors="replace"))
     else:
         click.echo(change, nl=False)  # byte for byte, for `git apply`
+
+
+def _name_task(typed: str, task_id: str) -> None:
+    """A log or a patch does not say whose it is."""
+    if typed != task_id and task_id.startswith(typed):
+        say(f"Took {one_line(typed)} to mean {one_line(task_id)}.", err=True)
 
 
 def _show_patch(patch: str) -> None:

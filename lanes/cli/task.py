@@ -1,5 +1,6 @@
 """`lanes task`: create, list and change tasks."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,21 @@ from lanes.actions.cancel import cancel
 from lanes.actions.create import create
 from lanes.actions.edit import edit
 from lanes.actions.fields import LISTS
+from lanes.actions.left_out import left_out_warning
 from lanes.actions.mark import mark
 from lanes.actions.retry import retry
+from lanes.actions.typed_ids import full_blockers, full_ids
 from lanes.board import graph
 from lanes.board.access import board_to_read
 from lanes.board.formats.reading import read_text
+from lanes.board.lookup import full_id
 from lanes.board.typed_fields import public_fields
 from lanes.cli.options import stacked
 from lanes.cli.output import json_option, say, warn
 from lanes.cli.task_display import print_record, print_task, print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
+from lanes.model.layout import Layout
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 
@@ -67,7 +72,9 @@ def task_command() -> None:
 @json_option
 def create_task(task_id: str, status: str, as_json: bool, **options: Any) -> None:
     """Add a task, and print its ID. From inside a lane it goes to the backlog."""
-    task, dropped_checks = create(find_layout(), task_id, _given(options) | {"status": status})
+    layout = find_layout()
+    task, dropped_checks = create(layout, task_id, _given(layout, task_id, options) | {"status": status})
+    _warn_if_left_out(layout, task)
     if dropped_checks:
         warn("A follow-up cannot bring checks, so they were left out.")
     _report(task, as_json, task.id)
@@ -104,7 +111,7 @@ def ready(tags: tuple[str, ...], as_json: bool) -> None:
 def show(task_id: str, as_json: bool) -> None:
     """Show one task in full."""
     with board_to_read() as board:
-        task = board.task(task_id)
+        task = board.task(full_id(board, task_id))
     if as_json:
         print_record(public_fields(task))
     else:
@@ -124,10 +131,13 @@ def edit_task(
     task_id: str, status: str | None, clear: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
     """Change a task. A list that is given replaces the old one. A parked task is queued again."""
-    changes = {name: getattr(Task(id=""), name) for name in clear} | _given(options)
+    layout = find_layout()
+    [task_id] = full_ids(layout, task_id)
+    changes = {name: getattr(Task(id=""), name) for name in clear} | _given(layout, task_id, options)
     if status:
         changes["status"] = status
-    task = edit(find_layout(), task_id, changes)
+    task = edit(layout, task_id, changes)
+    _warn_if_left_out(layout, task)
     _report(task, as_json, f"Changed {one_line(task.id)}, which is {task.status}.")
 
 
@@ -138,13 +148,28 @@ def edit_task(
 @json_option
 def retry_task(task_ids: tuple[str, ...], parked: bool, note: str | None, as_json: bool) -> None:
     """Queue tasks again, with all of their repairs."""
-    tasks = retry(find_layout(), task_ids, parked=parked, note=note)
+    layout = find_layout()
+    tasks = retry(layout, full_ids(layout, *task_ids), parked=parked, note=note)
+    _warn_if_left_out(layout, *tasks)
     if as_json:
         print_record(
             public_fields(tasks[0]) if len(tasks) == 1 and not parked else list(map(public_fields, tasks))
         )
     else:
-        say(f"Queued {listed([task.id for task in tasks], 20)}." if tasks else "No task is parked.")
+        say("\n".join(_about_retry(tasks)) or "No task is parked.")
+
+
+def _about_retry(tasks: list[Task]) -> Iterator[str]:
+    if queued := [task.id for task in tasks if task.status is not Status.IN_PROGRESS]:
+        yield f"Queued {listed(queued, 20)}."
+    for task in tasks:
+        if task.status is not Status.IN_PROGRESS:
+            continue
+        name = one_line(task.id)
+        if task.note:
+            yield f"{name} is in progress. Its work lands only after its agent has had the note."
+        else:
+            yield f"{name} is in progress, and has no note."
 
 
 @task_command.command("cancel")
@@ -156,7 +181,9 @@ def cancel_task(task_id: str, reason: str | None, as_json: bool) -> None:
 
     A task that is done as a branch which nobody has merged is rejected. The branch stays.
     """
-    task, waiting, rejection = cancel(find_layout(), task_id, reason)
+    layout = find_layout()
+    [task_id] = full_ids(layout, task_id)
+    task, waiting, rejection = cancel(layout, task_id, reason)
     for line in rejection:
         warn(line)
     if waiting:
@@ -183,7 +210,10 @@ def mark_task(
 ) -> None:
     """Set a task's status by hand, with a response that says why."""
     response = _text("response", response, response_file)
-    task = mark(find_layout(), task_id, Status(status), response, commit)
+    layout = find_layout()
+    [task_id] = full_ids(layout, task_id)
+    task = mark(layout, task_id, Status(status), response, commit)
+    _warn_if_left_out(layout, task)
     _report(task, as_json, f"Marked {one_line(task.id)} {task.status}.")
 
 
@@ -225,8 +255,18 @@ def restore(backup: Path | None, as_json: bool) -> None:
         say(text)
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
+def _warn_if_left_out(layout: Layout, *tasks: Task) -> None:
+    if warning := left_out_warning(layout, tasks):
+        warn(warning)
+
+
+def _given(layout: Layout, task_id: str, options: dict[str, Any]) -> dict[str, Any]:
     options["body"] = _text("body", options["body"], options.pop("body_file"))
+    if typed := options["blocked_by"]:
+        options["blocked_by"] = full_blockers(layout, task_id, typed)
+        for start, name in zip(typed, options["blocked_by"], strict=True):
+            if start != name:
+                say(f"Took {one_line(start)} to mean {one_line(name)}.", err=True)
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from lanes.model.attempts import Attempt, Phase, Verdict
 from lanes.model.hints import Hint
+from lanes.model.overview import Overview
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.workers import Worker
 
@@ -189,6 +190,7 @@ class RunFinished(_Event, frozen=True, kw_only=True, tag="run_finished"):
     needs_person: dict[str, str] = {}  # task ID: why
     parked_earlier: tuple[str, ...] = ()
     in_review: dict[str, str] = {}  # task ID: its pull request, or what that waits for
+    overview: Overview = Overview()  # of the whole board, whichever tasks the run had
 
 
 Event = (

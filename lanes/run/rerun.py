@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lanes.board import naming
+from lanes.board.run_commands import RunCommands
 from lanes.board.selection import Selection
 from lanes.board.store import Board
-from lanes.model.errors import LanesError
+from lanes.board.task_sets import MOST_IDS, save_task_set
 from lanes.model.hints import Hint
+from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.text import one_line
 from lanes.process.files import private_dir, write_whole
 from lanes.run.command_line import command_line
 from lanes.run.startup.saved_flags import overrides
 
-_MOST_IDS = 10
 _LONGEST_PROMPT = 200
 
 
@@ -34,17 +34,17 @@ def rerun_hint(
     task_ids: frozenset[str] | None,
 ) -> Hint | None:
     """`task_ids` are what the selection chose. None is returned if they are needed, and are not known."""
-    has_standing_file = any(each.file or each.issues for each in standing)
+    has_standing_file = _has_file(standing)
     # These would choose other tasks the next time, when the board has changed.
     by_state = selection.ready or selection.statuses or selection.limit
     if not (_needs_task_ids(selection, has_standing_file) or (by_state and task_ids)):
         words = list(_selection_words(selection, standing))
     elif task_ids is None:
         return None
-    elif 0 < len(task_ids) <= _MOST_IDS and not has_standing_file:
+    elif 0 < len(task_ids) <= MOST_IDS and not has_standing_file:
         words = _repeated("--id", sorted(task_ids))
     else:
-        words = ["--task-set", _save_task_set(board, task_ids)]
+        words = ["--task-set", save_task_set(board, task_ids)]
     for key in ("include_backlog", "write_back"):
         words += _switch(key, getattr(selection, key), standing)
     if selection.template and not selection.items:  # The task of an item holds its own prompt.
@@ -53,37 +53,39 @@ def rerun_hint(
     return command_line(board.layout, settings, ["run", *words], given)
 
 
-def read_task_set(board: Board, name: str) -> tuple[str, ...]:
-    task_ids = board.note(_note_key(name), list[str]) if name.isalnum() else None
-    if task_ids is None:
-        raise LanesError(
-            f"This board has no task set {one_line(name)}. `lanes status` shows the newest run's command."
-        )
-    if not task_ids:
-        raise LanesError(f"The task set {name} is empty, so there is nothing to run.")
-    return tuple(task_ids)
+def run_commands(
+    layout: Layout,
+    settings: Settings,
+    standing: tuple[Settings, ...],
+    *,
+    target: str,
+    rerun: Hint | None,
+    task_ids: frozenset[str] | None,
+) -> RunCommands:
+    """What a later hint needs, to run tasks that are queued after this run has begun."""
+    return RunCommands(
+        task_ids=task_ids,
+        same_tasks=rerun,
+        other_tasks=command_line(
+            layout, settings, ["run"], overrides(settings, standing) | {"target": target}
+        ),
+        has_standing_file=_has_file(standing),
+    )
 
 
-def _save_task_set(board: Board, task_ids: frozenset[str]) -> str:
-    name = naming.fingerprint("\0".join(sorted(task_ids)))[:12]
-    with board.transaction():
-        board.set_note(_note_key(name), sorted(task_ids))
-    return name
-
-
-def _note_key(name: str) -> str:
-    return f"task-set:{name}"
+def _has_file(standing: tuple[Settings, ...]) -> bool:
+    return any(each.file or each.issues for each in standing)
 
 
 def _needs_task_ids(selection: Selection, has_standing_file: bool) -> bool:
     if selection.items:
         return True
     if selection.issues:
-        return len(selection.ids) > _MOST_IDS
+        return len(selection.ids) > MOST_IDS
     if selection.file:
         return _lasting_path(selection.file) is None
     # With no FILE, the command would read the one that the settings name, which this run did not.
-    return not selection.kanban and (has_standing_file or len(selection.ids) > _MOST_IDS)
+    return not selection.kanban and (has_standing_file or len(selection.ids) > MOST_IDS)
 
 
 def _lasting_path(path: Path) -> str | None:

@@ -9,6 +9,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from lanes.board.intake import Intake, write_intake
+from lanes.board.run_commands import NOTE as RUN_COMMANDS
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import GitError
@@ -19,6 +21,7 @@ from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunS
 from lanes.model.hints import Hint
 from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
+from lanes.model.overview import Overview
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status
 from lanes.model.text import listed
@@ -26,6 +29,7 @@ from lanes.process.deadline import Deadline
 from lanes.process.shutdown import SHUTDOWN_GRACE
 from lanes.report.limits import extra_check_settings
 from lanes.report.records.folder import create_run_folder
+from lanes.report.records.overview import read_overview
 from lanes.report.records.writer import Records
 from lanes.run import recovery
 from lanes.run.assembly import build_driver
@@ -38,7 +42,7 @@ from lanes.run.listeners.reverts import RevertListener
 from lanes.run.listeners.write_back import WriteBackListener
 from lanes.run.notify.notifier import Notifier
 from lanes.run.outside.files import CheckoutWatch
-from lanes.run.rerun import rerun_hint
+from lanes.run.rerun import rerun_hint, run_commands
 from lanes.run.startup import repository
 from lanes.run.startup.executor import make_executor
 from lanes.run.startup.lock import run_lock
@@ -107,12 +111,13 @@ class _Run:
         except (LanesError, OSError) as error:
             self._publisher.discard()
             finished = self._as_interruption(error) or _failed(error)
+        with suppress(LanesError):  # The disk may be full.
+            write_intake(self._board, Intake(run_id=self._folder.name, task_ids=None, is_over=True))
         driver.close()
         self._executor.close()
         clear_deletion_lock(self._startup.layout.git_dir)  # Any git may have been killed holding it.
         finished = self._name_outside_changes(driver, prepared.config, finished)
-        self._finish(prepared, finished)
-        return finished
+        return self._finish(prepared, finished)
 
     def _prepare(self) -> Prepared:
         startup, board = self._startup, self._board
@@ -154,8 +159,35 @@ class _Run:
         if self._checkout:
             self._checkout.report_first_edits(partial(self._warn_of_unseen_edits, prepared.config))
         self._warn_of_unsent_settings(prepared.config)
-        publisher.publish(self._started(prepared.tip, count(prepared.entries)))
+        started = self._started(prepared.tip, count(prepared.entries))
+        self._record_choice(prepared, started.rerun)
+        publisher.publish(started)
         return driver
+
+    def _record_choice(self, prepared: Prepared, rerun: Hint | None) -> None:
+        """Other commands read which tasks this run takes, and how to run the rest."""
+        startup, board, settings = self._startup, self._board, self._startup.settings
+        intake = Intake(
+            run_id=self._folder.name,
+            task_ids=prepared.board_feed.task_ids,
+            max_iterations=settings.max_iterations,
+            max_cost=settings.max_cost,
+        )
+        write_intake(board, intake)
+        # The settings of a command such as `continue` or `revert` suit only its own task.
+        requested = {task.id for task, progress in prepared.entries if progress.manual_request}
+        if startup.selection.ids and requested.issuperset(startup.selection.ids):
+            return
+        commands = run_commands(
+            startup.layout,
+            settings,
+            self._standing,
+            target=startup.target,
+            rerun=rerun,
+            task_ids=prepared.chosen.task_ids,
+        )
+        with board.transaction():
+            board.set_note(RUN_COMMANDS, commands)
 
     def _warn_of_unseen_edits(self, config: LaneConfig, edited: list[str]) -> None:
         """Another thread may call this."""
@@ -201,7 +233,7 @@ class _Run:
     def _record_early_end(self, finished: RunFinished) -> None:
         self._publisher.listeners = [self._records]
         self._publisher.publish(self._started("", {}))
-        self._publisher.publish(finished)
+        self._publisher.publish(self._with_overview(finished))
         self._publisher.flush()
 
     def _started(self, tip: str, counts: dict[Status, int]) -> RunStarted:
@@ -222,19 +254,21 @@ class _Run:
         )
 
     def _rerun_hint(self) -> Hint | None:
-        startup = self._startup
+        startup, selection = self._startup, self._startup.selection
+        if startup.chosen and startup.chosen.full_ids:  # Later, the same start may fit another task.
+            selection = replace(selection, ids=startup.chosen.full_ids)
         with suppress(LanesError, OSError):  # A full disk must not hide why the run is refused.
             return rerun_hint(
                 self._board,
                 startup.settings,
                 self._standing,
                 target=startup.target,
-                selection=startup.selection,
+                selection=selection,
                 task_ids=startup.chosen.task_ids if startup.chosen else None,
             )
         return None
 
-    def _finish(self, prepared: Prepared, finished: RunFinished) -> None:
+    def _finish(self, prepared: Prepared, finished: RunFinished) -> RunFinished:
         publisher = self._publisher
         publisher.flush()
         with suppress(LanesError):  # The disk may be full.
@@ -252,8 +286,17 @@ class _Run:
         for item in self._inbox.take(0):
             if isinstance(item, Notice | HookFinished):
                 publisher.publish(item)
+        finished = self._with_overview(finished)
         publisher.publish(replace(finished, at=time.time()))
         publisher.flush()
+        return finished
+
+    def _with_overview(self, finished: RunFinished) -> RunFinished:
+        try:
+            overview = read_overview(self._board, finished.needs_person)
+        except LanesError as error:
+            overview = Overview(board_error=str(error))
+        return replace(finished, overview=overview)
 
     def _warn_of_unselected_tasks(self, since: int) -> None:
         changed = self._board.entries(since=since)

@@ -51,7 +51,12 @@ def _stall_warning(finished: RunFinished) -> Task:
         id="needs-attention",
         title=f"Warning: a run was {finished.stop_reason}, and needs a person",
         body="\n".join(
-            [finished.detail, *lines, "", "`lanes status` has more. Cancel this task once seen."]
+            [
+                finished.detail,
+                *lines,
+                "",
+                "`lanes review` has more. Cancel this task once seen.",
+            ]
         ).strip(),
         status=Status.BACKLOG,
         tags=("lanes-warning",),

@@ -40,7 +40,7 @@ def test_an_ended_run_reads_the_same_from_any_worktree(project):
     assert project.json("status", cwd=project.root / "other") == project.record("parallel_runner_status")
     said = project.lanes("status", "--wait", code=2).stdout
     assert "4 landed · 1 parked · 1 left" in said
-    assert "later: waits on broken" in said
+    assert "    1 waits for it: later\n    lanes task retry broken\n" in said
     assert "\x1b" not in said
 
 
@@ -49,7 +49,15 @@ def test_status_loads_nothing_heavy(project):
     said = project.lanes("status", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in said.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"rich", "sqlite3", "psutil", "ray", "lanes.run", "lanes.board"}
+    assert not loaded & {
+        "rich",
+        "psutil",
+        "ray",
+        "filelock",
+        "lanes.run",
+        "lanes.schedule",
+        "lanes.board.formats",
+    }
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from lanes.model.attempts import Attempt, FailedTest, Failure, Gate, Outcome, Ph
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.report.records.folder import create_run_folder
+from lanes.report.records.overview import read_overview
 from lanes.report.records.writer import Records
 
 HOSTILE = "\x1b]0;owned\x07\x1b[2J[bold red]x[/] </script><img src=x onerror=\"document.title='owned'\">"
@@ -149,6 +150,7 @@ class FakeRun:
         self.change(task_id, status=Status.PARKED, reason=reason)
 
     def finish(self, reason=events.StopReason.DRAINED, **fields):
+        fields["overview"] = read_overview(self.board, fields.get("needs_person", {}))
         self.publish(events.RunFinished, stop_reason=reason, exit_code=reason.exit_code, **fields)
 
 

@@ -34,6 +34,11 @@ class AgentTotals(Struct, kw_only=True):
     attempts: int = 0
     passed: int = 0
     failed: int = 0
+    gave_up: int = 0  # These count as failed too.
+    # These three neither pass nor fail.
+    questions: int = 0
+    already_done: int = 0
+    split: int = 0
     agent_seconds: float = 0.0
     tokens: Tokens | None = None
     total_cost_usd: float | None = None
@@ -43,8 +48,12 @@ class AgentTotals(Struct, kw_only=True):
         self.attempts += 1
         if attempt.outcome in _PASSED:
             self.passed += 1
-        elif attempt.outcome is Outcome.FAILED:
+        elif attempt.outcome in (Outcome.FAILED, Outcome.GAVE_UP):
             self.failed += 1
+        self.gave_up += attempt.outcome is Outcome.GAVE_UP
+        self.questions += attempt.outcome is Outcome.QUESTION
+        self.already_done += attempt.outcome is Outcome.ALREADY_DONE
+        self.split += attempt.outcome is Outcome.SPLIT
         self.agent_seconds = round(self.agent_seconds + attempt.seconds_in(Phase.AGENT), 3)
         if attempt.report and attempt.report.tokens:
             self.tokens = (self.tokens or Tokens()) + attempt.report.tokens
@@ -124,6 +133,7 @@ def _totals(
         "total_tasks": len(sessions),
         "succeeded": succeeded,
         "failed": len(sessions) - succeeded,
+        "questions": status.questions,
         "counts": status.counts,
         "attempts": status.attempts,
         "wall_time_seconds": round(seconds, 2),

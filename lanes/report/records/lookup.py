@@ -1,31 +1,44 @@
 """Finds the attempt that a person means."""
 
+from lanes.board.lookup import only_match, starting_with
 from lanes.board.store import Board
 from lanes.model.attempts import Attempt
 from lanes.model.errors import LanesError
-from lanes.model.text import listed, one_line
+from lanes.model.tasks import Task
+from lanes.model.text import one_line
 
-_SHORTEST_PREFIX = 6
+_SHORTEST_PREFIX = 6  # of a session's or an attempt's ID
 
 
 def find_attempt(board: Board, any_id: str) -> Attempt:
-    """By its ID, or the newest of a task or a session. The start of a session's or attempt's ID will do."""
+    """By its ID, or the newest of a task or a session."""
+    found = find_task_or_attempt(board, any_id)
+    if isinstance(found, Attempt):
+        return found
+    if newest := board.attempts(found.id, last=1):
+        return newest[0]
+    state = f"{found.status}: {one_line(found.reason, 500).rstrip('.')}" if found.reason else found.status
+    raise LanesError(f"No agent has worked on task {one_line(found.id)}. Its status is {state}.")
+
+
+def find_task_or_attempt(board: Board, any_id: str) -> Task | Attempt:
+    """A session stands for its newest attempt. A whole ID of any kind wins over the start of another."""
     any_id = any_id.encode(errors="replace").decode()
-    if task := board.get(any_id):
-        if newest := board.attempts(task.id, last=1):
-            return newest[0]
-        state = f"{task.status}: {one_line(task.reason, 500).rstrip('.')}" if task.reason else task.status
-        raise LanesError(f"No agent has worked on task {one_line(any_id)}. Its status is {state}.")
-    if attempt := board.attempt(any_id):
-        return attempt
+    if found := board.get(any_id) or board.attempt(any_id):
+        return found
     attempts = board.attempts(long_answers=False)
-    by_name = {name: each.id for each in attempts for name in (each.id, each.session_id) if name}
-    matches = [name for name in by_name if name.startswith(any_id) and len(any_id) >= _SHORTEST_PREFIX]
-    meant = {by_name[any_id]} if any_id in by_name else {by_name[name] for name in matches}
-    if len(meant) == 1 and (attempt := board.attempt(meant.pop())):
-        return attempt
-    if matches:
-        raise LanesError(f"{one_line(any_id)} could be {listed(matches)}. Type more of it.")
+    by_name = {name: each for each in attempts for name in (each.id, each.session_id) if name}
+    name = any_id if any_id in by_name else _completed(board, any_id, by_name)
+    if found := board.get(name) or (name in by_name and board.attempt(by_name[name].id)) or None:
+        return found
     raise LanesError(
         f"There is no task, attempt or session {one_line(any_id)}. `lanes session list` shows them."
     )
+
+
+def _completed(board: Board, typed: str, by_name: dict[str, Attempt]) -> str:
+    tasks = dict.fromkeys(starting_with(typed, board.statuses()))
+    names = starting_with(typed, by_name) if len(typed) >= _SHORTEST_PREFIX else []
+    # An attempt's ID begins with its task's, so the start of both means the task.
+    passes = {by_name[name].id: name for name in names if by_name[name].task_id not in tasks}
+    return only_match(typed, [*tasks, *passes.values()])

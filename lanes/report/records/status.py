@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lanes.model.attempts import FailedTest, Phase, Purpose
 from lanes.model.events import AgentState, StopReason
 from lanes.model.hints import Hint
+from lanes.model.overview import Overview
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.workers import Role, role_of
 from lanes.report.limits import Limits
@@ -52,7 +53,9 @@ class DoneTask(Struct, frozen=True):
     commit: str | None
 
 
-class RunStatus(Struct, frozen=True, kw_only=True):
+class RunStatus(Overview, Struct, frozen=True, kw_only=True):
+    """The fields of `Overview` are recorded at the run's end, and `lanes status` reads them afresh."""
+
     schema_version: int = SCHEMA_VERSION
     run_id: str
     state: Literal["running", "completed", "died"]  # only a reader can tell that it died
@@ -100,6 +103,8 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     worth_a_look_count: int = 0
     in_review: dict[str, str] = {}  # at the end, by task ID: the first pull requests, or what they wait for
     in_review_count: int = 0
+    parked_count: int | None = None  # how many this run parked; the records of release 0.1 lack it
+    questions: int = 0  # how many of those wait for an answer
 
 
 def died(status: RunStatus) -> RunStatus:

@@ -4,10 +4,11 @@ from collections import Counter, deque
 from itertools import islice
 
 from msgspec import UNSET, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lanes.model import events
 from lanes.model.attempts import Outcome
+from lanes.model.overview import Overview
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import one_line
 from lanes.model.workers import Role, role_of
@@ -40,6 +41,7 @@ class Tally:
         self.attempts = 0
         self.parallelism = started.lanes
         self.parked: dict[str, str] = {}
+        self._asking: set[str] = set()  # the tasks whose last attempt ended in a question
         self.findings = GateFindings(started.checks)
         self._limit_times = LimitTimes(started.extra_check_settings)
         self._adjusted = events.RunAdjusted(at=started.at, lanes=started.lanes, paused=False, stopping=None)
@@ -69,6 +71,7 @@ class Tally:
                 self._move_task(event)
             case events.AttemptStarted(attempt=attempt):
                 self.attempts += 1
+                self._asking.discard(attempt.task_id)
                 title = self._titles[attempt.task_id] = one_line(event.title, 200)
                 lane_status = self._occupy(attempt.lane, attempt.task_id, event.at)
                 self._working[attempt.lane] = replace(
@@ -78,6 +81,8 @@ class Tally:
                 self._waiting_since[attempt.task_id] = event.at
             case events.AttemptFinished(attempt=attempt):
                 self.findings.add_attempt(attempt)
+                if attempt.outcome is Outcome.QUESTION:
+                    self._asking.add(attempt.task_id)
                 since = self._waiting_since.pop(attempt.task_id, None)
                 if since and attempt.outcome is Outcome.LANDED:
                     self._last_wait = event.at - since
@@ -232,6 +237,9 @@ class Tally:
             worth_a_look_count=len(findings.worth_a_look),
             in_review=dict(islice(finished.in_review.items(), _MOST_NAMED)) if finished else {},
             in_review_count=len(finished.in_review) if finished else 0,
+            parked_count=len(self.parked),
+            questions=sum(name in self.parked for name in self._asking),
+            **asdict(finished.overview if finished else Overview()),
         )
 
 

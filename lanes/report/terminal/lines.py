@@ -23,6 +23,20 @@ DONE_WORDS = {
     DoneHow.MARKED: "marked",
     DoneHow.IMPORTED: "imported",
 }
+PURPOSE_WORDS = {Purpose.ANSWER: "with answer", Purpose.NOTE: "with note"}
+_START_WORDS = {Purpose.FIRST: "started", Purpose.CONFLICT: "resolving", **PURPOSE_WORDS}
+_OUTCOME_WORDS: dict[Outcome, tuple[str, Tone]] = {
+    Outcome.QUESTION: ("question", "strong"),
+    Outcome.ALREADY_DONE: ("found done", "strong"),
+    Outcome.SPLIT: ("split", "strong"),
+    Outcome.GAVE_UP: ("gave up", "warn"),
+}
+
+
+def parked_words(parked: int, questions: int) -> list[tuple[str, Tone]]:
+    """A task with a question is parked too, but is counted apart because it has not failed."""
+    found: list[tuple[str, Tone]] = [(f"{parked - questions:,} parked", "bad")] if parked > questions else []
+    return [*found, (counted(questions, "question"), "warn")] if questions else found
 
 
 def plain(line: Line) -> str:
@@ -52,9 +66,7 @@ def progress_line(event: events.Event) -> Line | None:
                 "run", "strong", f"{counted(waiting, 'task')}, {agents}, onto {one_line(event.target)}"
             )
         case events.AttemptStarted(attempt=attempt):
-            word = {Purpose.FIRST: "started", Purpose.CONFLICT: "resolving"}.get(
-                attempt.purpose, attempt.purpose
-            )
+            word = _START_WORDS.get(attempt.purpose, attempt.purpose)
             where = f"lane {attempt.lane}, {one_line(attempt.agent)}"
             return _labelled(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
         case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
@@ -64,6 +76,8 @@ def progress_line(event: events.Event) -> Line | None:
             detail = attempt.report.detail if attempt.report else ""
             failure = attempt.failure
             why = led_by_tests(failure.summary, failure.tests[:1])[0] if failure else detail
+            if attempt.outcome in _OUTCOME_WORDS:
+                return _labelled(*_OUTCOME_WORDS[attempt.outcome], about(attempt.task_id, why))
             word = "lost a race" if failure and failure.lost_race else str(attempt.outcome)
             return _labelled(word, "warn", about(attempt.task_id, why))
         case events.TaskChanged():

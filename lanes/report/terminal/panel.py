@@ -10,7 +10,7 @@ from lanes.model.text import one_line
 from lanes.model.workers import MOST_LANES, Role, Worker, role_of
 from lanes.report.limits import latest_sentence
 from lanes.report.records.status import LaneStatus, RunStatus
-from lanes.report.terminal.lines import Line, Tone, about
+from lanes.report.terminal.lines import PURPOSE_WORDS, Line, Tone, about, parked_words
 from lanes.report.wording import clock, cost, counted, duration
 
 # The mark of a lane in the overview, which reads without colour too.
@@ -64,8 +64,8 @@ def _progress(status: RunStatus, now: datetime, width: int) -> Line:
     done, parked = sum(status.done.values()), status.needs_person_count
     total = done + parked + status.counts[Status.TODO] + status.counts[Status.IN_PROGRESS]
     words: Line = [(f"  {done:,}/{total:,} done", "strong")]
-    if parked:
-        words += [(" · ", "plain"), (f"{parked:,} parked", "bad")]
+    for part in parked_words(parked, status.questions):
+        words += [(" · ", "plain"), part]
     words.append((f" · {duration((now - status.started_at).total_seconds())}", "plain"))
     if status.stopping or status.paused:
         words += [(" · ", "plain"), ("stopping" if status.stopping else "paused", "warn")]
@@ -140,6 +140,7 @@ def _row(lane: LaneStatus, now: datetime, widths: tuple[int, int], room: int, wa
         ]
     title = lane.title or ("the merged tree" if checker else "")
     title = "" if title == lane.task_id else title
+    purpose = lane.purpose or Purpose.FIRST
     action = lane.action if lane.phase is Phase.AGENT else None
     if action and title:
         title = _cell(title, room * 2 // 5) if room >= _ROOM_FOR_TITLE_AND_ACTION else ""
@@ -149,7 +150,7 @@ def _row(lane: LaneStatus, now: datetime, widths: tuple[int, int], room: int, wa
         (_cell(lane.agent or "", widths[1]), "plain"),
         (_cell(lane.phase or "start", 7), _PHASES[lane.phase][1]),
         (f"{duration((now - lane.since).total_seconds()):>6}  ", "plain"),
-        (f"{lane.purpose}: " if lane.purpose not in (None, Purpose.FIRST) else "", "warn"),
+        ("" if purpose is Purpose.FIRST else f"{PURPOSE_WORDS.get(purpose, purpose)}: ", "warn"),
         (title, "plain"),
         (action or "", "faint"),
     ]

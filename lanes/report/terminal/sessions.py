@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from lanes.model.attempts import Attempt
+from lanes.model.attempts import AGENT_OUTCOMES, Attempt
 from lanes.model.text import one_line
 from lanes.report import tables
 from lanes.report.failures import LOST_RACE, failed_test_line
@@ -80,7 +80,8 @@ def failure_lines(attempt: Attempt) -> list[str]:
         output = (f"  {line}" for line in failure.output.strip().splitlines())
         tests = (f"Failed test: {failed_test_line(test)}" for test in failure.tests)
         race = [LOST_RACE] if failure.lost_race else []
-        return [*tests, *race, f"Failed ({failure.gate}): {failure.summary}", *output]
+        lead = "The agent's outcome" if failure.gate in AGENT_OUTCOMES else "Failed"
+        return [*tests, *race, f"{lead} ({failure.gate}): {failure.summary}", *output]
     if attempt.report and attempt.report.detail:
         return [f"Ended ({attempt.report.ending}): {attempt.report.detail}"]
     return []

@@ -1,13 +1,25 @@
-"""The closing summary of a run."""
+"""The closing summary of a run, and what `lanes status` says of the board when no run has ended."""
+
+from msgspec.structs import replace
 
 from lanes.model.events import AgentState, StopReason
-from lanes.model.hints import UNKNOWN_RUN, Hint, id_argument
+from lanes.model.overview import Overview
+from lanes.model.review import Need
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import listed, one_line, printable
 from lanes.report.failures import led_by_tests, name_of_test
 from lanes.report.limits import share_sentences
 from lanes.report.records.status import RunStatus
-from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named
+from lanes.report.terminal.board_sections import (
+    board_sections,
+    counts_line,
+    differing_counts,
+    task_and_reason,
+    without_backlog,
+)
+from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named, parked_words
+from lanes.report.terminal.next_steps import next_section, steps_after_run, steps_for_board
+from lanes.report.terminal.next_steps import rerun_hint as rerun_hint
 from lanes.report.wording import cost, counted, duration
 
 STOP_WORDS = {
@@ -25,20 +37,29 @@ STOP_WORDS = {
 }
 _MOST_LISTED = 20
 _KNOWN_LISTED = 5
-_WIDEST_COLUMN = 50
 
 
 def headline(status: RunStatus) -> str:
     if status.state == "died":
         return f"The run died (process {status.pid} is gone)"
+    if status.stop_reason is StopReason.DRAINED and not _drained_the_board(status):
+        return "Finished this run's tasks" if status.attempts or status.done else "Found nothing to run"
     return STOP_WORDS[status.stop_reason] if status.stop_reason else "Still running"
+
+
+def _drained_the_board(status: RunStatus) -> bool:
+    """Whether the run had every task, and only pull requests are left of them."""
+    if (counts := status.board_counts) is None:
+        return False
+    left = counts[Status.TODO] + counts[Status.IN_PROGRESS] + counts[Status.PARKED]
+    had_all = without_backlog(counts) == without_backlog(status.counts)
+    return had_all and left == status.review_counts.get(Need.IN_REVIEW, 0)
 
 
 def facts(status: RunStatus) -> str:
     found = [f"{number:,} {DONE_WORDS[how]}" for how, number in status.done.items()]
     found += [] if found or status.in_review_count else ["nothing landed"]
-    if parked := status.counts[Status.PARKED]:
-        found.append(f"{parked:,} parked")
+    found += (text for text, _ in parked_words(status.counts[Status.PARKED], status.questions))
     if status.in_review_count:
         found.append(f"{status.in_review_count:,} in review")
     if left := status.counts[Status.TODO] + status.counts[Status.IN_PROGRESS] - status.in_review_count:
@@ -54,21 +75,45 @@ def summary(status: RunStatus, *, hints: bool = True) -> list[Line]:
     lines: list[Line] = [[(f"{headline(status)}.", tone)]]
     lines += ([(f"  {text}", "plain")] for text in printable(status.detail).splitlines())
     lines.append([(facts(status), "plain")])
+    lines += differing_counts(status)
     if status.attempts:
         lines += ([(sentence, "faint")] for sentence in share_sentences(status.limits))
     cautions: list[Line] = [[(note, "warn")] for note in notes(status)]
-    steps = _next_steps(status) if hints else []
-    for section in (
+    return lines + _spaced(
         _done_section(status),
-        _review_section(status),
-        needs_person_section(status),
+        *board_sections(status, hints=hints),
+        _recorded_needs(status),
         _look_section(status),
         _flaky_section(status),
         cautions,
-        steps,
-    ):
-        lines += [[], *section] if section else []
-    return lines
+        next_section(steps_after_run(status) if hints else []),
+    )
+
+
+def beside_a_live_run(status: RunStatus) -> list[Line]:
+    """What follows the panel."""
+    counts = without_backlog(status.board_counts or status.counts)
+    # The run's own counts trail the board by a moment, so only their total is compared.
+    has_others = sum(counts.values()) != sum(without_backlog(status.counts).values())
+    return _spaced(
+        [counts_line(counts)] if has_others else [],
+        *board_sections(status),
+        _recorded_needs(status),
+        next_section(steps_for_board(status, running=True)),
+    )
+
+
+def before_any_run(board: Overview, *, starting: bool) -> list[Line]:
+    counts = (
+        [counts_line(board.board_counts)] if board.board_counts and any(board.board_counts.values()) else []
+    )
+    if starting:  # It is not known yet which tasks the run takes.
+        board = replace(board, queued=(), run_queued=None)
+    return counts + _spaced(*board_sections(board), next_section(steps_for_board(board, running=False)))
+
+
+def _spaced(*sections: list[Line]) -> list[Line]:
+    return [line for section in sections if section for line in ([], *section)]
 
 
 def _done_section(status: RunStatus) -> list[Line]:
@@ -86,24 +131,16 @@ def _done_section(status: RunStatus) -> list[Line]:
     return lines if status.last_done else []
 
 
-def _review_section(status: RunStatus) -> list[Line]:
-    lines: list[Line] = [[("In review", "strong")]]
-    for task_id, where in list(status.in_review.items())[:_MOST_LISTED]:
-        lines.append([(f"  {one_line(task_id, 80)}", "plain"), (f"  {one_line(where, 300)}", "faint")])
-    if status.in_review_count > _MOST_LISTED:
-        lines.append([(f"  … and {status.in_review_count - _MOST_LISTED:,} more", "faint")])
-    return lines if status.in_review else []
-
-
-def needs_person_section(status: RunStatus) -> list[Line]:
-    lines: list[Line] = [[("Needs you", "strong")]]
+def _recorded_needs(status: RunStatus) -> list[Line]:
+    """What the run itself knew, for when the board cannot be read."""
+    if status.board_counts is not None or not status.needs_person:
+        return []
+    lines: list[Line] = [[("Needs you", "strong"), (", as the run recorded it", "plain")]]
     for task_id, why in list(status.needs_person.items())[:_MOST_LISTED]:
-        first, *rest = reason_lines(status, task_id, why)
-        lines.append([(f"  {one_line(task_id, 80)}", "bad"), (f": {one_line(first, 500)}", "plain")])
-        lines += ([(f"    {one_line(text, 500)}", "plain")] for text in rest)
+        lines += task_and_reason(task_id, reason_lines(status, task_id, why), "bad")
     if status.needs_person_count > _MOST_LISTED:
-        lines.append([(f"  … and {status.needs_person_count - _MOST_LISTED:,} more in the report", "faint")])
-    return lines if status.needs_person else []
+        lines.append([(f"  … and {status.needs_person_count - _MOST_LISTED:,} more", "faint")])
+    return lines
 
 
 def reason_lines(status: RunStatus, task_id: str, why: str) -> list[str]:
@@ -143,49 +180,6 @@ def notes(status: RunStatus) -> list[str]:
     for name, agent in status.agents.items():
         if agent.state is AgentState.DROPPED and agent.reason not in status.detail:
             found.append(about(f"Dropped {name}", agent.reason))
-    if status.parked_earlier:
+    if status.parked_earlier and status.board_counts is None:
         found.append(f"Parked earlier: {listed(status.parked_earlier)}")
     return found
-
-
-def _next_steps(status: RunStatus) -> list[Line]:
-    steps = []
-    if status.parked:
-        steps.append((f"lanes logs {id_argument(status.parked[0])}", "see what the agent did"))
-        steps.append(
-            (f"lanes task retry {id_argument(status.parked[0])}", "queue it again; --note TEXT gives a hint")
-        )
-        if status.parked[1:]:
-            steps.append(("lanes task retry --parked", "queue them all"))
-    elif status.needs_person:
-        steps.append((f"lanes task show {id_argument(next(iter(status.needs_person)))}", "see why it waits"))
-    if rerun := rerun_hint(status):
-        steps.append((rerun.command, _why_rerun(status)))
-    if status.in_review:
-        steps.append(("lanes sync", "see what has been merged; a run also answers the reviews"))
-    if DoneHow.BRANCHED in status.done:
-        steps.append(("git branch --list 'lanes/*'", "see the tasks' branches"))
-    if status.attempts or status.done:
-        steps.append(("lanes report", "see each diff, the timeline and the cost"))
-    elif status.exit_code == 0 and not any(status.counts.values()):
-        steps.append(("lanes task create TITLE", "put a task on the board"))
-    # A long command must not push the other explanations off the screen.
-    width = max((len(command) for command, _ in steps if len(command) <= _WIDEST_COLUMN), default=0)
-    lines: list[Line] = []
-    for command, why in steps:
-        lines.append([(f"  {command:<{width}}  ", "plain"), (why, "faint")])
-        if rerun and rerun.remark and command == rerun.command:
-            lines.append([(f"    {rerun.remark}", "warn")])
-    return [[("Next", "strong")], *lines] if steps else []
-
-
-def rerun_hint(status: RunStatus) -> Hint | None:
-    """None if the run is still going on, or has left nothing to carry on."""
-    if status.state == "running" or status.stop_reason is StopReason.DRAINED:
-        return None
-    return status.rerun or UNKNOWN_RUN
-
-
-def _why_rerun(status: RunStatus) -> str:
-    nothing_to_mend = status.exit_code in (0, 130) or status.state == "died"
-    return "carry on" if nothing_to_mend else "carry on, once that is put right"

@@ -1,12 +1,12 @@
 """Shows a run: live on a terminal, and as plain lines anywhere else."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
 from lanes.model import events
-from lanes.report.records.status import died, moment
+from lanes.report.records.status import RunStatus, died, moment
 from lanes.report.records.tally import Tally
 from lanes.report.records.throttle import Throttle
 from lanes.report.terminal.background_writer import BackgroundWriter
@@ -31,6 +31,8 @@ class View:
         self._left_out = 0
         self.running = False
         self.hints = True
+        # A watcher may come long after the run's end, when the board has changed.
+        self.with_board: Callable[[RunStatus], RunStatus] = lambda status: status
 
     @property
     def reader_left(self) -> bool:
@@ -44,7 +46,7 @@ class View:
             if self.running:
                 self._tally.add(event)
             if self.running and isinstance(event, events.RunFinished):
-                self._conclude(summary(self._tally.status(), hints=self.hints))
+                self._conclude(summary(self.with_board(self._tally.status()), hints=self.hints))
 
     def handle(self, event: events.Event) -> None:
         if line := self._line(event):
@@ -67,7 +69,7 @@ class View:
             self._write(panel(self._tally.status(), moment(now), PLAIN_WIDTH, PLAIN_HEIGHT))
 
     def report_death(self) -> None:
-        self._conclude(summary(died(self._tally.status())))
+        self._conclude(summary(self.with_board(died(self._tally.status()))))
 
     def leave(self) -> None:
         if self.running:

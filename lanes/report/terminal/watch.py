@@ -1,6 +1,7 @@
 """Shows a run from another process, by feeding its recorded events to the same view."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -8,6 +9,7 @@ from lanes.model.layout import Layout
 from lanes.process.files import is_locked
 from lanes.report.follow import POLL_INTERVAL, decode_events, follow
 from lanes.report.records.folder import EVENTS_FILE
+from lanes.report.records.overview import with_board_now
 from lanes.report.records.runs import find_folder, is_alive, newest_folder, read_status, wait_for_run
 from lanes.report.records.status import RunStatus
 from lanes.report.terminal.view import open_view
@@ -29,6 +31,7 @@ def _starting(layout: Layout) -> bool:
 
 def _watch(layout: Layout, folder: Path, stream: TextIO) -> None:
     with open_view(stream) as view:
+        view.with_board = partial(with_board_now, layout)
         bursts = follow(folder / EVENTS_FILE, lambda: is_alive(layout, folder))
         view.catch_up(decode_events(next(bursts)))
         view.show_current_state(time.time())

@@ -2,7 +2,10 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from lanes.board import graph
+from lanes.board.intake import joins_any_run, read_intake, write_intake
 from lanes.board.store import Board
 from lanes.landing.proposals import read_proposals
 from lanes.model.attempts import Progress, Stage
@@ -17,6 +20,11 @@ class BoardFeed:
         self._board = board
         self._chosen = None if task_ids is None else set(task_ids)
         self._revision = 0
+
+    @property
+    def task_ids(self) -> frozenset[str] | None:
+        """None is the whole board."""
+        return None if self._chosen is None else frozenset(self._chosen)
 
     def read(self) -> list[tuple[Task, Progress]]:
         """All of them. A job that is still running, and a merge of the base, belong to every run."""
@@ -58,13 +66,14 @@ class BoardFeed:
         entries = board.entries(since=self._revision)
         if self._chosen is None:
             return entries
-        self._chosen.update(
-            task.id for task, progress in entries if progress.manual_request or task.merges_commit
-        )
+        known = len(self._chosen)
+        self._chosen.update(task.id for task, progress in entries if joins_any_run(task, progress))
         entries = [entry for entry in entries if entry[0].id in self._chosen]
         blockers = (name for task, _ in entries for name in task.blocked_by if name not in self._chosen)
         joined = [name for name in graph.with_blockers(blockers, board.get) if name not in self._chosen]
         self._chosen.update(joined)
+        if len(self._chosen) > known and (intake := read_intake(board)):
+            write_intake(board, replace(intake, task_ids=self.task_ids))
         return [(task, board.progress(task.id)) for task in filter(None, map(board.get, joined))] + entries
 
     def catch_up(self) -> None:

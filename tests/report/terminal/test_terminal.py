@@ -98,7 +98,7 @@ def test_a_reason_that_names_the_failed_test_is_not_repeated(project):
         run.conclude(run.start("a"), Failure(gate="check", summary=reason, tests=tests))
         run.change("a", status=Status.PARKED, reason=reason)
         run.finish(events.StopReason.STUCK, needs_person={"a": reason})
-    assert f"Needs you\n  a: {reason}\n\n" in stream.getvalue()
+    assert f"Needs you\n  a: {reason}\n    lanes task retry a\n\n" in stream.getvalue()
 
 
 def test_the_live_view_names_the_limit_and_fits_a_checker_for_every_lane(project, terminal):
