@@ -30,6 +30,7 @@ _DECODE: dict[type, Callable[[bytes], Any]] = {
     kind: msgspec.json.Decoder(kind).decode for kind in (Task, Progress, Attempt, history.Entry)
 }
 _NO_PROGRESS = Progress()
+_STATUSES = {status.value: status for status in Status}  # A look-up is far quicker than `Status(value)`.
 _BACKUP_SECONDS = 300  # between the backups of a run
 
 
@@ -192,7 +193,10 @@ class Board:
     def statuses(self) -> dict[str, Status]:
         """By ID, oldest first. It decodes no task, so it is quick on a large board."""
         rows = self._db.execute("SELECT id, status FROM tasks ORDER BY seq")
-        return {task_id: Status(status) for task_id, status in rows}
+        try:
+            return {task_id: _STATUSES[status] for task_id, status in rows}
+        except KeyError as error:
+            raise self._damaged(error) from error
 
     def counts(self) -> dict[Status, int]:
         found = dict(self._db.execute("SELECT status, count(*) FROM tasks GROUP BY status").fetchall())
