@@ -8,8 +8,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 
 import lanes
+from lanes.model.overview import Overview
 
 
 @pytest.fixture
@@ -103,7 +105,9 @@ def test_tasks_are_edited_retried_and_cancelled(project, board):
     board.run()
 
     assert project.statuses() == {"a": "done", "b": "cancelled", "c": "done", "needs-attention": "backlog"}
-    assert board.status(status.run_id) == status != board.status()
+    now = {name: getattr(board.status(), name) for name in Overview.__struct_fields__}
+    assert board.status(status.run_id) == replace(status, **now) != board.status()
+    assert (status.review_count, now["review_count"]) == (2, 0)
     project.lanes("task", "verify")
 
 

@@ -108,7 +108,7 @@ def test_a_run_that_is_going_on_lands_the_revert_and_does_not_start_the_dependen
     go.send()
 
     assert run.wait() == 2
-    assert "next: waits for a, which is cancelled" in run.stdout.read()
+    assert "a: cancelled, and others wait for it\n    1 waits for it: next\n" in run.stdout.read()
     assert project.landed() == ["a", "revert-a", "slow"]
 
 

@@ -51,6 +51,7 @@ def _page_data(digest: Digest) -> str:
     data["flaky_tests"] = [(name_of_test(test), times) for test, times in digest.flaky_tests.items()]
     for name in ("worth_a_look", "flaky_tests", "failed_tests"):
         del data["status"][name]
+    del data["status"]["run_queued"], data["status"]["board_error"], data["status"]["review"]
     data["agents"] = list(data["agents"].items())
     for task in data["tasks"]:
         task["typed"] = id_argument(task["id"])

@@ -69,6 +69,14 @@ def read_overview(board: Board, obstacles: Mapping[str, str]) -> Overview:
         )
 
 
+def _held_up_by(board: Board, task_id: str) -> str:
+    """A pull request has a row of its own, so it is not folded under the blocker that it is stacked on."""
+    for blocker in filter(None, map(board.get, board.task(task_id).blocked_by)):
+        if blocker.status in (Status.PARKED, Status.CANCELLED):
+            return f" (waits for {blocker.id}, which is {blocker.status})"
+    return ""
+
+
 def _row(board: Board, item: ReviewItem) -> ReviewRow:
     last = board.attempts(item.task_id, last=1, long_answers=False)
     failure = last[0].failure if last and item.status is Status.PARKED else None
@@ -76,7 +84,7 @@ def _row(board: Board, item: ReviewItem) -> ReviewRow:
         task_id=item.task_id,
         title=item.title,
         need=item.need,
-        reason=item.reason,
+        reason=item.reason + (_held_up_by(board, item.task_id) if item.need is Need.IN_REVIEW else ""),
         command=item.command,
         waiting=item.waiting[:_MOST_NAMED],
         waiting_count=len(item.waiting),

@@ -1,13 +1,15 @@
 import io
+import json
 import os
 import re
 import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from lanes.model import events
-from lanes.model.attempts import FailedTest, Failure, Phase
+from lanes.model.attempts import FailedTest, Failure, Gate, Outcome, Phase, Progress, Purpose
 from lanes.model.tasks import Status, Task
 from lanes.report.terminal import background_writer
 from lanes.report.terminal.view import open_view
@@ -99,6 +101,32 @@ def test_a_reason_that_names_the_failed_test_is_not_repeated(project):
         run.change("a", status=Status.PARKED, reason=reason)
         run.finish(events.StopReason.STUCK, needs_person={"a": reason})
     assert f"Needs you\n  a: {reason}\n    lanes task retry a\n\n" in stream.getvalue()
+
+
+def test_a_question_is_not_told_as_a_failure(project):
+    stream, asked = io.StringIO(), Failure(gate=Gate.QUESTION, summary="Which port?")
+    with open_view(stream) as view:
+        run = FakeRun(project, "a", "b", listeners=[view])
+        gave_up = Failure(gate=Gate.GAVE_UP, summary="No driver")
+        for name, outcome, failure in (("a", Outcome.QUESTION, asked), ("b", Outcome.GAVE_UP, gave_up)):
+            attempt = replace(run.start(name), outcome=outcome, failure=failure)
+            run.board.put_attempt(attempt)
+            run.publish(events.AttemptFinished, attempt=attempt)
+            run.change(name, status=Status.PARKED, reason=failure.summary)
+            run.board.set_progress(name, Progress(failure=failure))
+        run.publish(events.AttemptStarted, attempt=replace(attempt, purpose=Purpose.NOTE), title="")
+        run.finish(events.StopReason.STUCK)
+    text = stream.getvalue()
+    for said in (
+        "question    a: Which port?",
+        "gave up     b: No driver",
+        "with note   b",
+        "1 parked · 1 question",
+    ):
+        assert said in text
+    assert "Needs you\n  a: Which port?\n    lanes answer a TEXT\n" in text and "--parked" not in text
+    totals = json.loads(next(run.folder.glob("aggregation_*")).read_text())["meta"]["agents"]["script"]
+    assert (totals["questions"], totals["gave_up"], totals["failed"]) == (1, 1, 1)
 
 
 def test_the_live_view_names_the_limit_and_fits_a_checker_for_every_lane(project, terminal):
