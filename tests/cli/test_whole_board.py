@@ -6,8 +6,11 @@ import subprocess
 import pytest
 
 import lanes
+from lanes.actions.left_out import left_out_warning
 from lanes.board.store import Board
+from lanes.model.attempts import Progress, Purpose
 from lanes.model.layout import Layout
+from lanes.model.tasks import Task
 
 # `broken` fails until $SCRATCH/mended exists, and `filer` files a follow-up.
 AGENT = """echo "$LANES_TASK_ID" >> $SCRATCH/ran
@@ -201,10 +204,15 @@ def test_a_task_that_the_live_run_will_not_take_says_so(project):
     assert "will not start parked" in project.lanes("task", "retry", "parked").stderr
     assert project.json("status")["queued"] == ["parked", "late"]
     assert project.lanes("task", "edit", "next", "--blocked-by", "parked").stderr == ""
+    with Board(Layout(project.path, project.path / ".git")) as board:
+        with board.transaction():
+            board.put(answered := Task(id="answered", title="A", blocked_by=("next",)))
+            board.set_progress("answered", Progress(purpose=Purpose.ANSWER))
+        assert left_out_warning(board.layout, [answered]) is None
     go.send()
     said = run.communicate(timeout=60)[0]
 
-    assert project.landed("night") == ["slow", "parked", "next"]
+    assert project.landed("night") == ["slow", "parked", "next", "answered"]
     assert "Queued\n  late\n" in said and "Drained" not in said
     assert paste(project, said, "lanes run ").endswith("--target night --task-set queued")
     paste(project, late.stderr, "lanes run ")
