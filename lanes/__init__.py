@@ -4,6 +4,7 @@
 TYPE_CHECKING = False
 
 __all__ = [
+    "AcceptResult",
     "Attempt",
     "Board",
     "Event",
@@ -11,6 +12,7 @@ __all__ = [
     "LanesError",
     "PublishResult",
     "RevertResult",
+    "ReviewItem",
     "RunFinished",
     "RunStatus",
     "RunSummary",
@@ -23,7 +25,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lanes.api import Board, PublishResult, RevertResult, RunStatus, RunSummary, SyncResult, open_board
+    from lanes.api import (
+        AcceptResult,
+        Board,
+        PublishResult,
+        RevertResult,
+        ReviewItem,
+        RunStatus,
+        RunSummary,
+        SyncResult,
+        open_board,
+    )
     from lanes.model import events
     from lanes.model.attempts import Attempt
     from lanes.model.errors import LanesError

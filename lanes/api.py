@@ -9,6 +9,9 @@ from typing import Any, ClassVar, TypeVar, Unpack
 import msgspec
 
 from lanes.actions import control
+from lanes.actions.accept import AcceptResult as AcceptResult
+from lanes.actions.accept import land_accepted, request_accept
+from lanes.actions.answer import answer
 from lanes.actions.cancel import cancel
 from lanes.actions.create import create
 from lanes.actions.edit import edit
@@ -19,6 +22,7 @@ from lanes.actions.publish import publish
 from lanes.actions.retry import retry
 from lanes.actions.revert import RevertResult as RevertResult
 from lanes.actions.revert import land_revert, request_revert
+from lanes.actions.review import review
 from lanes.actions.run import resolve_run
 from lanes.actions.status import read_status
 from lanes.actions.sync import SyncResult as SyncResult
@@ -32,6 +36,7 @@ from lanes.model.errors import LanesError
 from lanes.model.events import Event, RunFinished
 from lanes.model.events import StopReason as StopReason
 from lanes.model.layout import Layout
+from lanes.model.review import ReviewItem as ReviewItem
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.report.follow import read_events
 from lanes.report.records.long_answers import as_published
@@ -105,12 +110,34 @@ class Board:
         task_id, reason = _checked("task_id", task_id, str), _checked("reason", reason, str | None)
         return cancel(self._layout, task_id, reason).task
 
-    def revert(self, task_id: str, **settings: object) -> RevertResult:
-        """As `lanes revert`, but it prints nothing. `settings` win over those of the task's last run."""
+    def review(self) -> list[ReviewItem]:
+        """As `lanes review --json`."""
+        return review(self._layout)
+
+    def answer(self, task_id: str, text: str) -> Task:
+        """As `lanes answer`."""
+        return answer(self._layout, _checked("task_id", task_id, str), _checked("text", text, str)).task
+
+    def accept(
+        self, task_id: str, *, ref: str | None = None, waive: Sequence[str] = (), **settings: object
+    ) -> AcceptResult:
+        """As `lanes accept`, but it prints nothing. `ref` is its `--from`."""
+        self._refuse_in_listener("An accept")
+        task_id, ref = _checked("task_id", task_id, str), _checked("ref", ref, str | None)
+        waive = _checked("waive", waive, list[str])
+        return land_accepted(
+            self._layout, request_accept(self._layout, task_id, _flags(settings), ref=ref, waive=waive)
+        )
+
+    def _refuse_in_listener(self, action: str) -> None:
         if (threading.get_ident(), self._layout.state) in _Relay.active:
             raise LanesError(
-                "A revert waits for the run, so `on_event` cannot call it. Call it from another thread."
+                f"{action} waits for the run, so `on_event` cannot call it. Call it from another thread."
             )
+
+    def revert(self, task_id: str, **settings: object) -> RevertResult:
+        """As `lanes revert`, but it prints nothing. `settings` win over those of the task's last run."""
+        self._refuse_in_listener("A revert")
         request = request_revert(self._layout, _checked("task_id", task_id, str), _flags(settings))
         return land_revert(self._layout, request)
 

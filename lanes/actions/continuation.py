@@ -7,38 +7,35 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.actions.single_task import exit_code, is_proposed, repeat_hint
-from lanes.actions.status import rerun_hint_of
+from lanes.actions.saved_work import work_of_attempt
+from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, require_idle, see_through
+from lanes.actions.status import is_running
 from lanes.agents import catalog
 from lanes.board import edits
 from lanes.board.access import board_to_change
-from lanes.board.selection import Selection
 from lanes.board.store import Board
-from lanes.git.command import Git, split_paths
+from lanes.git.command import Git
 from lanes.lane.site import worker_name, worktrees_folder
 from lanes.model.agents import Session
-from lanes.model.attempts import Attempt, ManualRequest, Progress, Purpose, Work
-from lanes.model.errors import LanesError, UsageError
+from lanes.model.attempts import Attempt, ManualRequest, Progress, Purpose, Stage
+from lanes.model.errors import UsageError
 from lanes.model.events import Listener
-from lanes.model.hints import UNKNOWN_RUN, id_argument
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
-from lanes.model.text import listed, one_line
-from lanes.process.files import is_locked
-from lanes.report.diffs import exists
+from lanes.model.text import one_line
+from lanes.process.files import LockFile
 from lanes.report.records.lookup import find_attempt
-from lanes.run.run import run_board
 from lanes.run.startup.saved_flags import inherited_settings
 
 _LONGEST_CONVERSATION = 12 * 3600.0
+_LONGEST_SUBJECT = 72
 
 
 class Continuation(NamedTuple):
     task: Task  # the attempt's own, or a new one if that is done
     progress: Progress
     settings: Settings
-    terminal: str | None
 
 
 class Continued(NamedTuple):
@@ -53,6 +50,7 @@ def prepare(
     """Changes nothing. The result's progress has no session if the conversation cannot be resumed."""
     with board_to_change(layout) as board:
         continuation = _continuation(board, any_id, message, flags, terminal)
+        require_fitting_run(board, continuation.settings, flags)
     if not (message or terminal):
         hint = repeat_hint(layout, "continue", flags, any_id, "TEXT")
         raise UsageError(hint.after("There is no terminal to talk on. Give a prompt:"))
@@ -60,12 +58,17 @@ def prepare(
 
 
 def carry_out(layout: Layout, continuation: Continuation, listeners: Sequence[Listener]) -> Continued:
-    task, progress, settings, terminal = continuation
+    task, progress, settings = continuation
     with board_to_change(layout) as board:
-        with _queued(board, task, progress):
-            finished = run_board(layout, settings, Selection(ids=(task.id,)), listeners, terminal=terminal)
+        earlier = board.attempts(task.id, last=1, long_answers=False)
+        with _lending_terminal(board, task.id, progress), _queued(board, task, progress):
+            finished = see_through(board, [task.id], settings, listeners)
         task, attempts = board.task(task.id), board.attempts(task.id, last=1)
-    report = attempts[0].report if attempts and finished.exit_code in (0, 2) else None
+    has_run = not finished or finished.exit_code in (0, 2)
+    is_new = attempts and (
+        progress.stage is not Stage.AGENT or attempts[0].id not in (each.id for each in earlier)
+    )
+    report = attempts[0].report if has_run and is_new else None
     return Continued(task, exit_code(task, finished), report.response if report else None)
 
 
@@ -74,16 +77,16 @@ def _continuation(
 ) -> Continuation:
     attempt = find_attempt(board, any_id)
     if message and (begun := _cut_short(board, _origin(board, attempt), message)):
-        _require_idle(board, begun)
+        require_idle(board, begun)
         settings = _settings(board, begun, attempt, flags, interactive=False)
-        return Continuation(begun, board.progress(begun.id), settings, terminal)
+        return Continuation(begun, board.progress(begun.id), settings)
     latest = find_attempt(board, attempt.session_id) if attempt.session_id else attempt
     if latest.agent != attempt.agent or _origin(board, latest) != _origin(board, attempt):
         latest = attempt  # A custom agent may give all of its sessions one ID.
     if board.task(attempt.task_id).status is Status.DONE:
         attempt = latest  # The newest attempt may be that of a follow-up that was parked.
     task = board.task(attempt.task_id)
-    _require_idle(board, task)
+    require_idle(board, task)
     settings = _settings(board, task, attempt, flags, interactive=terminal is not None)
     done = task.status is Status.DONE
     earlier = board.progress(task.id)
@@ -91,16 +94,22 @@ def _continuation(
     shared = earlier.work if task.pull_request or task.merges_commit else None
     progress = Progress(
         purpose=Purpose.CONTINUE,
-        work=None if done else shared or _saved_work(Git(board.layout.checkout), attempt),
+        work=None if done else shared or work_of_attempt(Git(board.layout.checkout), attempt),
         feedback=earlier.feedback,
         failure=None if done else attempt.failure,
         lane=attempt.lane,
         session=_resumable(board, settings, latest, attempt.lane),
-        manual_request=ManualRequest(message=message, may_only_answer=done),
+        exchanges=earlier.exchanges,
+        manual_request=ManualRequest(
+            message=message,
+            may_only_answer=done,
+            agent=settings.service,
+            model=_model(board, settings, attempt, flags),
+            timeout=settings.timeout if terminal or "timeout" in flags else None,
+            terminal=terminal,
+        ),
     )
-    return Continuation(
-        _follow_up(board, task, attempt, message) if done else task, progress, settings, terminal
-    )
+    return Continuation(_follow_up(board, task, attempt, message) if done else task, progress, settings)
 
 
 def _cut_short(board: Board, origin: str, message: str) -> Task | None:
@@ -119,10 +128,11 @@ def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
         before, earlier = board.get(task.id), board.progress(task.id)
         attempts = len(board.attempts(task.id))
         if before:
-            edits.edit(board, task.id, status=Status.TODO, reason=None)
+            require_idle(board, before)
+            edits.queue_with(board, before, progress)
         else:
             edits.create(board, task)
-        board.set_progress(task.id, progress)
+            board.set_progress(task.id, progress)
     try:
         yield
     finally:
@@ -132,45 +142,36 @@ def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
                 board.set_progress(task.id, earlier)
 
 
-def _require_idle(board: Board, task: Task) -> None:
-    name = one_line(task.id)
-    if is_locked(board.layout.run_lock):
-        raise LanesError(
-            "A run is using the lanes. Continue after `lanes stop --wait`, or give that run a hint: "
-            f"lanes task retry --note TEXT {id_argument(task.id)}"
-        )
-    if assignment := board.progress(task.id).assignment:
-        attempt = board.attempt(assignment.attempt_id)
-        hint = rerun_hint_of(board.layout, attempt.run_id) if attempt else UNKNOWN_RUN
-        raise LanesError(hint.after(f"{name} was being worked on when its run died. Recover that first:"))
-    blockers = {blocker: board.get(blocker) for blocker in task.blocked_by if task.status is not Status.DONE}
-    if unmet := [
-        key
-        for key, each in blockers.items()
-        if not (each and (each.status is Status.DONE or is_proposed(each)))
-    ]:
-        raise LanesError(f"{name} waits for {listed(unmet)}. Get that done first.")
+@contextmanager
+def _lending_terminal(board: Board, task_id: str, progress: Progress) -> Iterator[None]:
+    """A live run's agent may use the terminal only for as long as this command has it."""
+    if not (terminal := progress.manual_request and progress.manual_request.terminal):
+        yield
+        return
+    with LockFile(board.layout.terminal_lock(terminal)):
+        try:
+            yield
+        finally:
+            left = board.progress(task_id)
+            if left.assignment and left.stage is Stage.AGENT and is_running(board.layout):
+                edits.edit(board, task_id, status=Status.PARKED, reason="its conversation was interrupted")
+
+
+def _model(board: Board, settings: Settings, attempt: Attempt, flags: Mapping[str, object]) -> str | None:
+    if "model" in flags:
+        spec = catalog.resolve(settings.service, settings.agents, board.layout.checkout)
+        return catalog.model_for(spec, settings.model[-1].removeprefix(f"{settings.service}="))
+    return attempt.model if settings.service == attempt.agent else None
 
 
 def _settings(
     board: Board, task: Task, attempt: Attempt, flags: Mapping[str, object], *, interactive: bool
 ) -> Settings:
     settings = inherited_settings(board, task.id, flags)
-    agent = task.agent or attempt.agent
-    if attempt.model and agent == attempt.agent and "model" not in flags:
-        settings = replace(settings, model=(*settings.model, f"{agent}={attempt.model}"))
-    elif "model" in flags:
-        settings = replace(settings, model=(f"{agent}={settings.model[-1].removeprefix(f'{agent}=')}",))
     if interactive and "timeout" not in flags:
         settings = replace(settings, timeout=max(settings.timeout, _LONGEST_CONVERSATION))
     # The run must have the attempt's own lane. Those before it cost nothing, since workers start on demand.
-    return replace(
-        settings,
-        service=agent,
-        lanes=attempt.lane,
-        ray=None,
-        idle_timeout=None if interactive else settings.idle_timeout,
-    )
+    return replace(settings, service=task.agent or attempt.agent, lanes=attempt.lane, ray=None)
 
 
 def _resumable(board: Board, settings: Settings, attempt: Attempt, lane: int) -> Session | None:
@@ -180,25 +181,6 @@ def _resumable(board: Board, settings: Settings, attempt: Attempt, lane: int) ->
     return session if session and catalog.can_resume(spec, session, directory) else None
 
 
-def _saved_work(git: Git, attempt: Attempt) -> Work | None:
-    if not attempt.commit:
-        return None
-    if not exists(git, attempt.commit):
-        raise LanesError(
-            f"The files of attempt {attempt.id} are no longer in this repository. "
-            f"To start afresh: lanes task retry {id_argument(attempt.task_id)}"
-        )
-    paths = split_paths(git.raw("diff-tree", "-r", "-z", "--name-only", attempt.base, attempt.commit))
-    return Work(
-        # Work that once landed needs a new ID, or recovery would find the old one and call the task done.
-        attempt_id=f"{attempt.id}-again" if attempt.landed_commit else attempt.id,
-        base=attempt.base,
-        commit=attempt.commit,
-        paths=tuple(path.encode(errors="replace").decode() for path in paths),
-        agent=attempt.agent,
-    )
-
-
 def _origin(board: Board, attempt: Attempt) -> str:
     return board.task(attempt.task_id).continues or attempt.task_id
 
@@ -206,12 +188,16 @@ def _origin(board: Board, attempt: Attempt) -> str:
 def _follow_up(board: Board, done: Task, attempt: Attempt, message: str) -> Task:
     """A done task keeps its one commit. More work on it is a task of its own, behind the same gates."""
     origin = _origin(board, attempt)
-    names = (f"{origin[:60]}-{number}" for number in count(2))
-    subject = one_line(message.strip().partition("\n")[0], 72)
+    number = next(number for number in count(2) if not board.get(f"{origin[:60]}-{number}"))
+    # The message is a part of a conversation, such as "yes, do that", and would make a poor subject.
+    ending = " (follow-up)" if number == 2 else f" (follow-up {number - 1})"
+    first = board.get(origin) or done
     return Task(
-        id=next(name for name in names if not board.get(name)),
-        title=subject or f'Continue "{one_line((board.get(origin) or done).label, 150)}"',
-        body=f"This follows up task {done.id}, which is done: {done.label}\n\n{done.body}".strip(),
+        id=f"{origin[:60]}-{number}",
+        title=one_line(first.label or first.id, _LONGEST_SUBJECT - len(ending)) + ending,
+        body="\n\n".join(
+            filter(None, (message, f"This follows up task {done.id}, which is done: {done.label}", done.body))
+        ),
         blocked_by=(*(done.blocked_by if done.continues else ()), done.id),
         checks=done.checks if done.kind is Kind.CHANGE else (),
         scope=done.scope,

@@ -1,7 +1,6 @@
 """Lands the inverse of a landed task, as a task that needs no agent, and then cancels the original."""
 
 import os
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -9,8 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.actions.single_task import exit_code, is_proposed, repeat_hint
-from lanes.actions.status import is_running, read_status
+from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, see_through
 from lanes.board import edits, graph, naming
 from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
@@ -27,10 +25,8 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import one_line, safe_name
-from lanes.report.follow import POLL_INTERVAL
 from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts, settle_reverts
 from lanes.run.rerun import rerun_hint
-from lanes.run.run import run_board
 from lanes.run.startup.repository import find_target, find_tip
 from lanes.run.startup.saved_flags import inherited_settings, standing_settings
 from lanes.run.team.team import Team
@@ -59,7 +55,7 @@ def request_revert(layout: Layout, task_id: str, flags: Mapping[str, object]) ->
         if original.done_how is DoneHow.LANDED and "target" not in flags:
             settings = replace(settings, target=original.branch)
         target = find_target(Git(layout.checkout), settings.target)
-        _require_same_target(layout, target)
+        require_fitting_run(board, settings)
         task = _file_revert(board, task_id, target, settings)
         return RevertRequest(
             task=task,
@@ -72,12 +68,9 @@ def request_revert(layout: Layout, task_id: str, flags: Mapping[str, object]) ->
 
 def land_revert(layout: Layout, request: RevertRequest, listeners: Sequence[Listener] = ()) -> RevertResult:
     """A run that is going on lands the revert, and this waits for it. Otherwise this runs that one task."""
-    task_id, finished = request.task.id, None
+    task_id = request.task.id
     with board_to_change(layout) as board:
-        while _is_queued(board.task(task_id)) and is_running(layout):
-            time.sleep(POLL_INTERVAL)
-        if _is_queued(board.task(task_id)):
-            finished = run_board(layout, request.settings, Selection(ids=(task_id,)), listeners)
+        finished = see_through(board, [task_id], request.settings, listeners)
         settle_reverts(board)
         task = board.task(task_id)
     return RevertResult(
@@ -86,18 +79,6 @@ def land_revert(layout: Layout, request: RevertRequest, listeners: Sequence[List
         exit_code=exit_code(task, finished),
         detail=finished.detail if finished else "",
     )
-
-
-def _is_queued(task: Task) -> bool:
-    return task.status in OPEN and not task.reason and not is_proposed(task)
-
-
-def _require_same_target(layout: Layout, target: str) -> None:
-    newest = read_status(layout)
-    if newest and newest.state == "running" and newest.target != target:
-        raise LanesError(
-            f"A run is landing on {newest.target}, not on {target}. Revert after `lanes stop --wait`."
-        )
 
 
 def _run_hint(board: Board, task_id: str, target: str, settings: Settings) -> Hint:

@@ -12,6 +12,7 @@ from lanes.agents.permissions import NO_NETWORK, Denial, as_child
 from lanes.agents.program import Program, Reader, SessionLog, StepKind, load
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
+from lanes.agents.result_file import RESULT_FILE, new_result_file, take_result
 from lanes.agents.trouble import CREDENTIALS, classify
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentReport, Ending, Session, Tokens
@@ -51,9 +52,9 @@ def run(
 
     earlier = _spent_earlier(program, request)
     monitor = _Monitor(program, request, act)
-    child = as_child(
-        request, launch.argv, launch.env, program.state(launch.env), program.credentials(request)
-    )
+    result_file = new_result_file(request.scratch)
+    env = launch.env | {RESULT_FILE: str(result_file)}
+    child = as_child(request, launch.argv, env, program.state(launch.env), program.credentials(request))
     started_at = time.time()
     try:
         exit = supervise(
@@ -106,6 +107,7 @@ def run(
         exit_code=exit.code,
         retry_at=reader.retry_at if ending is Ending.LIMITED else None,
         denied=denied and log.mask.text(denied),
+        outcome=take_result(result_file).outcome,
     )
 
 

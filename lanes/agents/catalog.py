@@ -105,10 +105,13 @@ def family_of(spec: AgentSpec, model: str | None) -> str:
 
 
 def can_resume(spec: AgentSpec, session: Session, directory: Path) -> bool:
-    traits = BUILT_IN.get(str(spec.program))
-    if traits and traits.files_sessions_by_directory and Path(session.directory) != directory:
-        return False
-    return session.agent == spec.name
+    return session.agent == spec.name and not (
+        resumes_in_place(spec) and Path(session.directory) != directory
+    )
+
+
+def resumes_in_place(spec: AgentSpec) -> bool:
+    return spec.program in BUILT_IN and BUILT_IN[spec.program].files_sessions_by_directory
 
 
 def reports_cost(spec: AgentSpec) -> bool:

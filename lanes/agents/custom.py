@@ -2,33 +2,23 @@
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
-
-import msgspec
 
 from lanes.agents.advice import refused_write
 from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.permissions import as_child
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
+from lanes.agents.result_file import RESULT_FILE, new_result_file, take_result
 from lanes.model.agents import AgentReport, Ending, Session
 from lanes.process.cancel import Cancel
-from lanes.process.files import is_plain_file
 from lanes.process.log import CappedLog
 from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Reading, supervise
 
 _ENDINGS = {0: Ending.FINISHED, os.EX_TEMPFAIL: Ending.LIMITED, os.EX_NOPERM: Ending.UNUSABLE}
 _MEANINGS = {os.EX_TEMPFAIL: "a usage limit, since ", os.EX_NOPERM: "bad credentials, since "}
-_RESULT_LIMIT = 1 << 20
 _LONGEST_WAIT = 31 * 86400
-
-
-class _Result(msgspec.Struct, frozen=True):
-    session_id: str | None = None
-    cost_usd: float | None = None
-    retry_after: float | None = None
 
 
 def command_line(request: AgentPass) -> list[str]:
@@ -36,7 +26,7 @@ def command_line(request: AgentPass) -> list[str]:
 
 
 def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentReport:
-    result_file = request.scratch / f"result-{os.urandom(6).hex()}.json"
+    result_file = new_result_file(request.scratch)
     response = Response()
 
     def collect(data: bytes) -> Reading:
@@ -53,7 +43,7 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
         cancel=cancel,
         terminal=request.terminal,
     )
-    result = _take_result(result_file)
+    result = take_result(result_file)
     ending, detail = cut_short(exit, request) or (
         _ENDINGS.get(exit.code, Ending.FAILED),
         _MEANINGS.get(exit.code, "") + describe_exit(exit) if exit.code else "",
@@ -75,12 +65,13 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
         exit_code=exit.code,
         retry_at=time.time() + min(result.retry_after or 0, _LONGEST_WAIT) if waits else None,
         denied=refused_write(request, child.access, unwritable) if unwritable else None,
+        outcome=result.outcome,
     )
 
 
 def _environment(request: AgentPass, result_file: Path) -> dict[str, str]:
     told = {
-        "LANES_RESULT_FILE": result_file,
+        RESULT_FILE: result_file,
         "LANES_MODEL": request.model,
         "LANES_MAX_TURNS": request.max_turns,
         "LANES_MAX_ATTEMPT_COST": request.max_cost,
@@ -91,28 +82,3 @@ def _environment(request: AgentPass, result_file: Path) -> dict[str, str]:
     }
     inherited = {name: value for name, value in request.environment.items() if name not in told}
     return inherited | {name: str(value) for name, value in told.items() if value}
-
-
-def _take_result(path: Path) -> _Result:
-    """Keeps each field that makes sense, and ignores the rest."""
-    fields = None
-    with suppress(OSError, ValueError, RecursionError):
-        if is_plain_file(path, path.parent):
-            with path.open("rb") as file:
-                path.unlink()
-                fields = msgspec.json.decode(file.read(_RESULT_LIMIT).removeprefix(b"\xef\xbb\xbf"))
-    if not isinstance(fields, dict):
-        return _Result()
-    session_id = fields.get("session_id")
-    plain = isinstance(session_id, str) and len(session_id) <= 200 and session_id.isprintable()
-    return _Result(
-        session_id if plain else None,
-        _amount(fields.get("total_cost_usd")),
-        _amount(fields.get("retry_after")),
-    )
-
-
-def _amount(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    return float(value) if 0 <= value < 1e15 else None

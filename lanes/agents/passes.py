@@ -5,8 +5,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from lanes.agents import custom
+from lanes.agents.outcome import split_outcome
 from lanes.agents.request import CUSTOM, AgentPass
-from lanes.model.agents import AgentReport
+from lanes.model.agents import AgentReport, Ending
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
 
@@ -26,7 +27,14 @@ def run_pass(
         from lanes.agents import builtin
 
         report = builtin.run(request, log, cancel, on_action)
-    return replace(report, response=log.mask.text(report.response), detail=log.mask.text(report.detail))
+    # A pass that was cut short has not had its last word.
+    has_ended = report.ending in (Ending.FINISHED, Ending.FAILED)
+    return replace(
+        report,
+        response=log.mask.text(report.response),
+        detail=log.mask.text(report.detail),
+        outcome=(report.outcome or split_outcome(report.response)[1]) if has_ended else None,
+    )
 
 
 def command_line(request: AgentPass) -> list[str]:

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from lanes.board import graph, naming, typed_fields, validity
 from lanes.board.store import Board
-from lanes.model.attempts import Progress, Stage
+from lanes.model.attempts import Exchange, Gate, Progress, Purpose, Stage
 from lanes.model.errors import LanesError
 from lanes.model.hints import id_argument, id_value
-from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
 
@@ -42,18 +42,61 @@ def edit(board: Board, task_id: str, **changes: Any) -> Task:
 
 
 def retry(board: Board, task_id: str, note: str | None = None) -> Task:
-    """Queues the task again, with all of its repairs. One that is queued or running only gets the note."""
+    """Queues the task again, with all of its repairs. One that is queued or running only gets the note.
+
+    A task that is held keeps its work.
+    """
     with board.transaction():
         old = board.task(task_id)
         name = one_line(task_id)
         if old.status is Status.DONE:
+            if note:
+                raise LanesError(
+                    f"It is too late for a note: {name} is done. "
+                    f"To have it changed: lanes continue {id_argument(task_id)} TEXT"
+                )
             raise LanesError(
                 f"{name} is done. To reopen it: lanes task mark todo --id {id_value(task_id)} --response WHY"
             )
-        if old.status is Status.IN_PROGRESS and note is None:
+        is_running = old.status is Status.IN_PROGRESS and not is_held(old, board.progress(task_id))
+        if is_running and note is None:
             raise LanesError(f"{name} is in progress. To start it afresh, cancel it and then retry it.")
-        status = old.status if old.status is Status.IN_PROGRESS else Status.TODO
+        status = old.status if is_running else Status.TODO
         return edit(board, task_id, status=status, note=old.note if note is None else note or None)
+
+
+def answer(board: Board, task_id: str, text: str) -> Task:
+    """Queues a task whose agent asked a question, with its files and its conversation."""
+    with board.transaction():
+        task, progress = board.task(task_id), board.progress(task_id)
+        asked = progress.failure
+        if task.status is not Status.PARKED or not asked or asked.gate is not Gate.QUESTION:
+            name = id_argument(task_id)
+            way = f"continue {name} TEXT" if task.status is Status.DONE else f"task retry --note TEXT {name}"
+            raise LanesError(
+                f"{one_line(task_id)} has no open question: it is {task.status}. "
+                f"To tell its agent something: lanes {way}"
+            )
+        task = edit(board, task_id, status=Status.TODO)
+        exchanges = (*progress.exchanges, Exchange(asked.output, text))
+        board.set_progress(
+            task_id, replace(progress, purpose=Purpose.ANSWER, failure=None, exchanges=exchanges)
+        )
+    return task
+
+
+def queue_with(board: Board, task: Task, progress: Progress) -> Task:
+    """Queues a task with exactly this progress. A live run hears of it, even if it was queued already."""
+    with board.transaction():
+        if task.status is Status.TODO:  # A run hears only of changes to the task itself.
+            edit(board, task.id, reason="a person has taken it up")
+        task = edit(board, task.id, status=Status.TODO, reason=None)
+        board.set_progress(task.id, progress)
+    return task
+
+
+def is_held(task: Task, progress: Progress) -> bool:
+    return task.status is Status.IN_PROGRESS and bool(task.reason) and progress.stage is not Stage.REVIEW
 
 
 def cancel(board: Board, task_id: str, reason: str | None = None, *, unmerged: bool = False) -> Task:
@@ -83,7 +126,8 @@ def revise(board: Board, old: Task, new: Task) -> Task:
 
     If the request changed, a running attempt is marked as outdated and saved work goes back to an agent. If
     only the gates changed, work that was waiting to land goes through them again. Either change queues a
-    parked task again. A task that is landing right now refuses both, and any change of status.
+    parked task again. A new note keeps work from landing until an agent has read it. A task that is landing
+    right now refuses all of these, and any change of status.
     """
     request_changed = old.request != new.request
     gates_changed = (old.checks, old.allow_test_changes) != (new.checks, new.allow_test_changes)
@@ -98,6 +142,10 @@ def revise(board: Board, old: Task, new: Task) -> Task:
             )
         if new.status is not old.status:
             new, progress = _change_status(old, new, progress)
+        if new.note and new.note != old.note and old.status in OPEN and new.status in OPEN:
+            progress = _with_unread_note(board, old.id, progress)
+        if request_changed:
+            progress = replace(progress, done_unchanged=None)
         if progress.assignment and request_changed:
             progress = replace(progress, assignment=replace(progress.assignment, outdated=True))
         is_asked_again = progress.stage is Stage.REVIEW and (
@@ -110,6 +158,18 @@ def revise(board: Board, old: Task, new: Task) -> Task:
         board.put(new)
         board.set_progress(new.id, progress)
     return typed_fields.with_typed_fields(new)
+
+
+def _with_unread_note(board: Board, task_id: str, progress: Progress) -> Progress:
+    # Even if its run has died, the target may have moved.
+    if board.landing and task_id in board.landing.task_ids:
+        raise LanesError(
+            f"It is too late for a note: {one_line(task_id)} is landing. "
+            f"To have it changed afterwards: lanes continue {id_argument(task_id)} TEXT"
+        )
+    if progress.work and progress.stage in (Stage.GATES, Stage.LANDING):
+        return replace(progress.for_note(None), unread_note=True)
+    return replace(progress, unread_note=True) if progress.assignment else progress
 
 
 def is_landing(board: Board, task_id: str) -> bool:
@@ -145,7 +205,12 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
     if old.status in (Status.DONE, Status.CANCELLED):
         return replace(new, **_NO_RESULT), Progress(assignment=progress.assignment)
     if old.status is Status.PARKED:
-        again = Progress(failure=progress.failure, broke=progress.broke, assignment=progress.assignment)
+        again = Progress(
+            failure=progress.failure,
+            broke=progress.broke,
+            exchanges=progress.exchanges,
+            assignment=progress.assignment,
+        )
         if progress.work and (progress.work.merges or old.pull_request):  # It holds other people's work too.
             is_sound = progress.stage is Stage.GATES and not progress.failure and new.note == old.note
             stage = Stage.GATES if is_sound else Stage.AGENT

@@ -10,9 +10,9 @@ from lanes.model.errors import LanesError
 from lanes.model.tasks import Status, Task
 
 
-def file_follow_ups(board: Board, text: str, parent_id: str) -> list[Task]:
-    """Files the native lines that an agent wrote, and returns the new tasks."""
-    filed: list[Task] = []
+def file_follow_ups(board: Board, text: str, parent_id: str) -> list[str]:
+    """Files the native lines that an agent wrote. Returns their IDs, also of those that were filed before."""
+    filed: dict[str, None] = {}
     with board.transaction():
         known = board.note(f"follow-ups:{parent_id}", dict[str, str]) or {}
         lines = [line for line in text.split("\n") if 0 < len(line) <= limits.FOLLOW_UP_CHARACTERS]
@@ -21,13 +21,13 @@ def file_follow_ups(board: Board, text: str, parent_id: str) -> list[Task]:
             with suppress(LanesError):
                 asked = native.read_line(line)
                 key = naming.digest(f"{asked.title}\0{asked.body}")
-                if key not in known and len(ids) < limits.FOLLOW_UPS:
-                    filed.append(create(board, _follow_up(board, asked, parent_id, ids)))
-                    known[key] = filed[-1].id
+                if key not in known and len(filed) < limits.FOLLOW_UPS:
+                    known[key] = create(board, _follow_up(board, asked, parent_id, ids)).id
                 if key in known:
+                    filed[known[key]] = None
                     ids[asked.id or key] = known[key]
         board.set_note(f"follow-ups:{parent_id}", known or None)
-    return filed
+    return list(filed)
 
 
 def _follow_up(board: Board, asked: Task, parent_id: str, ids: dict[str, str]) -> Task:

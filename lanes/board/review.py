@@ -6,6 +6,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from lanes.board.edits import is_held
 from lanes.board.store import Board
 from lanes.model.attempts import AGENT_OUTCOMES, WAIVABLE, Gate, Progress, Stage
 from lanes.model.hints import id_argument, id_value
@@ -48,9 +49,11 @@ def _item(task: Task, progress: Progress) -> ReviewItem | None:
     elif progress.stage is Stage.REVIEW:
         where = task.pull_request or task.reason or "not yet sent"
         return _new(task, Need.IN_REVIEW, f"in review: {where}", "lanes sync")
-    elif task.reason:
+    elif is_held(task, progress):
         is_finished = progress.work and progress.stage is not Stage.AGENT
-        item = _new(task, Need.HELD, task.reason, f"lanes {'accept' if is_finished else 'task retry'} {name}")
+        item = _new(
+            task, Need.HELD, str(task.reason), f"lanes {'accept' if is_finished else 'task retry'} {name}"
+        )
     else:
         return None
     work, failure = progress.work, progress.failure if task.status is Status.PARKED else None
@@ -58,6 +61,8 @@ def _item(task: Task, progress: Progress) -> ReviewItem | None:
         item,
         gate=failure.gate if failure else None,
         said=failure.output if failure and failure.gate in AGENT_OUTCOMES else "",
+        output=failure.output if failure and failure.gate not in AGENT_OUTCOMES else "",
+        waive=_refusals(progress) if item.need is Need.REFUSED else (),
         commit=work.commit if work and work.paths else None,
     )
 
@@ -69,11 +74,18 @@ def _way_out(name: str, progress: Progress) -> tuple[Need, str]:
         return Need.QUESTION, f"lanes answer {name} TEXT"
     if gate is Gate.ALREADY_DONE or (failure and gate is Gate.NO_CHANGE and failure.final):
         return Need.ALREADY_DONE, f"lanes accept {name}"
-    # A failed test or a leaked secret is seldom the gate's mistake, so no command here suggests that.
-    if work and work.paths and gate in WAIVABLE and gate not in (Gate.TASK_CHECK, Gate.SECRETS):
-        waivers = "".join(f"--waive {each} " for each in dict.fromkeys((*work.waived, gate)))
-        return Need.REFUSED, f"lanes accept {waivers}{name}"
-    return Need.PARKED, f"lanes task retry {name}"
+    if gates := _refusals(progress):
+        return Need.REFUSED, f"lanes accept {''.join(f'--waive {each} ' for each in gates)}{name}"
+    is_mended = work and not failure and progress.stage is Stage.GATES and not progress.left_target
+    return Need.PARKED, f"lanes {'accept' if is_mended else 'task retry'} {name}"
+
+
+def _refusals(progress: Progress) -> tuple[Gate, ...]:
+    """A failed check or a leaked secret is seldom the gate's mistake, so those are never suggested."""
+    failure, work = progress.failure, progress.work
+    if not (failure and work and work.paths) or failure.gate in (Gate.TASK_CHECK, Gate.SECRETS):
+        return ()
+    return tuple(dict.fromkeys((*work.waived, failure.gate))) if failure.gate in WAIVABLE else ()
 
 
 def _dead_ends(board: Board, dependents: dict[str, list[str]]) -> Iterator[ReviewItem]:
@@ -114,5 +126,11 @@ def _queue(task: Task) -> str:
 
 def _new(task: Task, need: Need, reason: str, command: str) -> ReviewItem:
     return ReviewItem(
-        task_id=task.id, title=task.label, status=task.status, need=need, reason=reason, command=command
+        task_id=task.id,
+        title=task.label,
+        body=task.body,
+        status=task.status,
+        need=need,
+        reason=reason,
+        command=command,
     )

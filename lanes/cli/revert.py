@@ -15,8 +15,8 @@ from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
 from lanes.cli.output import json_option, say
 from lanes.cli.task_display import print_record
+from lanes.cli.without_agents import WithoutAgents
 from lanes.git.discover import find_layout
-from lanes.model.events import AgentChanged, Event, Listener, RunFinished
 from lanes.model.hints import id_argument
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import listed, one_line
@@ -43,7 +43,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
     if is_running(layout):
         tell(f"Queued {one_line(request.task.id)} for the run that is going on. Ctrl-C only ends this wait.")
     with open_view(sys.stderr if as_json else sys.stdout) as view:
-        result = land_revert(layout, request, [_WithoutAgents(view)])
+        result = land_revert(layout, request, [WithoutAgents(view)])
     if result.detail:
         tell(result.detail)
     tell(_about_result(task_id, request, result))
@@ -51,20 +51,6 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
         affected = [{"id": each.id, "status": each.status} for each in result.dependents]
         print_record(public_fields(result.task) | {"reverts": task_id, "dependents": affected})
     return result.exit_code
-
-
-class _WithoutAgents:
-    """Hides the state of agents and the run's summary, because a revert uses no agent."""
-
-    def __init__(self, view: Listener) -> None:
-        self._view = view
-
-    def handle(self, event: Event) -> None:
-        if not isinstance(event, AgentChanged | RunFinished):
-            self._view.handle(event)
-
-    def flush(self, now: float) -> float | None:
-        return self._view.flush(now)
 
 
 def _about_dependents(task_id: str, dependents: Sequence[Task]) -> list[str]:

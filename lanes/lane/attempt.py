@@ -12,7 +12,7 @@ from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.journal import Begun
-from lanes.lane.prompt import build_prompt, describe_conflict, visible_checks
+from lanes.lane.prompt import Files, build_prompt, describe_conflict, visible_checks
 from lanes.lane.sandbox.policy import for_agent
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
@@ -45,6 +45,9 @@ class AttemptStarter:
             raise LanesError(f"Set-up failed, so no task was charged: {failure.summary}. Log: {failure.log}")
         if job.agent_choice and job.task.kind is Kind.CHANGE:
             agent = job.agent_choice.spec.name
+            if _is_all_protected(job.task.scope, workspace.config.protected):
+                summary = f"All of its scope ({listed(job.task.scope)}) is protected, so no agent was paid"
+                return Failure(gate=Gate.TASK, summary=f"{summary}. Change one of the two", final=True)
             if failure := self._hooks.preflight(context, job.task, job.attempt_id, agent):
                 return failure
         merged = self._merge_saved_work(job)
@@ -61,8 +64,9 @@ class AttemptStarter:
         return Begun(job, merged.tree, stale, time.time(), merged.kept_both), conflicts
 
     def run_agent(self, context: JobContext, begun: Begun, conflicts: tuple[str, ...]) -> AgentReport:
-        with context.phase(Phase.AGENT), self._setup.watching_installs():
-            return self._run_pass(context, begun, conflicts)
+        with context.phase(Phase.AGENT), self._setup.watching_installs() as added:
+            report = self._run_pass(context, begun, conflicts)
+        return replace(report, installed=tuple(added))
 
     def _merge_saved_work(self, job: AttemptJob) -> Merged:
         workspace, work = self._workspace, job.progress.work
@@ -84,11 +88,18 @@ class AttemptStarter:
             conflict = describe_conflict(conflicts, landed or "")
         spec, directory = job.agent_choice.spec, workspace.worktree.path
         resume = job.resume if job.resume and can_resume(spec, job.resume, directory) else None
-        prompt = build_prompt(replace(job, resume=resume), settings, conflict, begun.kept_both)
+        files = Files(
+            conflict=conflict,
+            kept_both=begun.kept_both,
+            removed_packages=self._setup.removed_packages(work) if work else [],
+            moved_to=str(directory) if resume and resume.directory != str(directory) else None,
+        )
+        prompt = build_prompt(replace(job, resume=resume), settings, files)
+        request = job.progress.manual_request
         with workspace.log(f"{job.attempt_id}.prompt.md") as copy:
             copy.write(prompt.encode(errors="replace"))
         env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(workspace.temp / FOLLOW_UPS)}
-        request = AgentPass(
+        agent_pass = AgentPass(
             spec=spec,
             model=job.agent_choice.model,
             prompt=prompt,
@@ -96,8 +107,8 @@ class AttemptStarter:
             scratch=workspace.temp,
             also_writes=workspace.support_paths,
             env=workspace.env | env,
-            timeout=settings.timeout,
-            idle_timeout=settings.idle_timeout,
+            timeout=(request and request.timeout) or settings.timeout,
+            idle_timeout=None if request and job.terminal else settings.idle_timeout,
             max_turns=settings.max_turns,
             max_cost=settings.max_attempt_cost,
             checks=visible_checks(job.task, settings),
@@ -107,7 +118,14 @@ class AttemptStarter:
             sandbox=for_agent(workspace.sandbox, spec),
         )
         with workspace.log(f"{job.attempt_id}.log") as log_file:
-            report = run_pass(request, log_file, context.cancel, context.act)
+            report = run_pass(agent_pass, log_file, context.cancel, context.act)
         if report.ending is Ending.FAILED:
             workspace.require_space()
         return report
+
+
+def _is_all_protected(scope: tuple[str, ...], protected: tuple[str, ...]) -> bool:
+    """Only plain cases count. A pattern with no slash in it may match at any depth."""
+    if not scope or any(pattern.startswith("!") for pattern in protected):
+        return False
+    return all("/" in each[:-1] and matcher(protected)(each.lstrip("/")) for each in scope)

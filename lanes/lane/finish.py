@@ -5,12 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.agents.outcome import split_outcome
 from lanes.lane.account import add_account
 from lanes.lane.attempt import FOLLOW_UPS
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.gates.quick import QuickGates
 from lanes.lane.journal import Begun
 from lanes.lane.message import commit_message
+from lanes.lane.outcomes import outcome_failure
 from lanes.lane.workspace import Cancelled, JobContext, Workspace
 from lanes.lane.worktree.private.commits import STASH_REFS
 from lanes.lane.worktree.worktree import Snapshot
@@ -57,7 +59,9 @@ class AttemptFinisher:
         unchanged = snapshot.tree == begun.tree and not snapshot.refused
         if job.task.kind is not Kind.CHANGE and job.progress.work:
             unchanged = work.response == job.progress.work.response
-        if report and not finished:
+        if report and report.outcome:
+            failure = outcome_failure(report.outcome, work.response)
+        elif report and not finished:
             failure = _agent_failure(report, self._workspace.shown(f"{job.attempt_id}.log"))
         elif job.task.kind is not Kind.CHANGE:
             failure = _response_failure(job, work.response)
@@ -74,7 +78,11 @@ class AttemptFinisher:
             except Cancelled:
                 cancelled = True
         if failure and report and report.denied and report.denied not in failure.summary:
-            failure = replace(failure, summary=f"{failure.summary}. {report.denied}")
+            # The next pass would be refused the same thing.
+            is_stopped = failure.beyond_repair or failure.gate is Gate.NO_CHANGE
+            summary = f"{failure.summary}. {report.denied}"
+            failure = replace(failure, summary=summary, beyond_repair=is_stopped)
+        verdicts += (_waiver(gate, work) for gate in work.waived)
         if begun.kept_both:
             verdicts.insert(0, kept_both_verdict(work.commit, begun.kept_both))
         if not report and (earlier := job.progress.work):
@@ -118,13 +126,15 @@ class AttemptFinisher:
     def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
         workspace, earlier = self._workspace, job.progress.work
         if report and job.agent_choice:
-            agent, response, session_id = job.agent_choice.spec.name, report.response, report.session_id
+            agent, session_id = job.agent_choice.spec.name, report.session_id
+            response, added = split_outcome(report.response)[0], report.installed
         else:
             assert earlier
-            agent, response, session_id = earlier.agent, earlier.response, earlier.session_id
-        finished = not snapshot.refused and (not report or report.ending is Ending.FINISHED)
+            agent, response, session_id, added = earlier.agent, earlier.response, earlier.session_id, ()
+        has_finished = report is not None and report.ending is Ending.FINISHED and not report.outcome
+        finished = not snapshot.refused and (not report or has_finished)
         accounts = earlier.accounts if earlier and earlier.paths else ()
-        if report and report.ending is Ending.FINISHED:
+        if has_finished:
             accounts = add_account(accounts, response, workspace.mask, str(workspace.worktree.path))
         subject, body = workspace.settings.commit_message, workspace.settings.commit_body
         message = commit_message(
@@ -136,6 +146,7 @@ class AttemptFinisher:
             finished=finished,
             body=body,
             accounts=accounts,
+            waived=job.waived,
         )
         paths = tuple(
             each.path
@@ -159,13 +170,15 @@ class AttemptFinisher:
             merges=earlier.merges if earlier else None,
             merges_from=earlier.merges_from if earlier else None,
             accepted=earlier.accepted if earlier else None,
+            waived=job.waived,
+            installed=tuple(dict.fromkeys((*added, *(earlier.installed if earlier else ())))),
         )
 
     def _gate(
         self, context: JobContext, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
     ) -> tuple[Work, list[Verdict], Failure | None]:
         verdicts, failure = self._quick_gates(job, snapshot, work)
-        if not failure and self._hooks.has(Gate.PRE_COMMIT):
+        if not failure and Gate.PRE_COMMIT not in job.waived and self._hooks.has(Gate.PRE_COMMIT):
             # A hook that formats files fails when it changes any, so it gets a second try on its own output.
             for _ in range(2):
                 self._workspace.worktree.hand_over()
@@ -180,7 +193,7 @@ class AttemptFinisher:
                     failure = new_fault
                     break
             verdicts.append(_hook_verdict(Gate.PRE_COMMIT, work, failure))
-        if not failure and self._hooks.has(Gate.COMMIT_MSG):
+        if not failure and Gate.COMMIT_MSG not in job.waived and self._hooks.has(Gate.COMMIT_MSG):
             self._workspace.worktree.hand_over()
             message, failure = self._hooks.check_work(context, job.task, work)
             work = replace(work, message=message)
@@ -209,6 +222,11 @@ def _hook_verdict(hook: Gate, work: Work, failure: Failure | None) -> Verdict:
     if failure and failure.gate is hook:
         return Verdict(gate=hook, sha=work.commit, passed=False, detail=failure.summary, log=failure.log)
     return Verdict(gate=hook, sha=work.commit, passed=True)
+
+
+def _waiver(gate: Gate, work: Work) -> Verdict:
+    said = f"A person waived the {gate} gate"
+    return Verdict(gate=gate, sha=work.commit, passed=True, detail=said, remarks=(f"{said}.",))
 
 
 def _agent_failure(report: AgentReport, log: str) -> Failure | None:

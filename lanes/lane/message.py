@@ -47,6 +47,7 @@ def commit_message(
     finished: bool = True,
     body: str = "",
     accounts: tuple[str, ...] = (),
+    waived: tuple[str, ...] = (),
 ) -> str:
     """Work that is not `finished` never lands. Its ref says so, in case the board is lost."""
     title = subject_title(task)
@@ -64,6 +65,7 @@ def commit_message(
         "Agent": agent,
         "Session": session_id,
         "Request": request_digest(task),
+        "Waived": ", ".join(waived),
         "Unfinished": None if finished else "true",
     }
     lines = [f"Lanes-{name}: {one_line(value, 1000)}" for name, value in trailers.items() if value]

@@ -1,12 +1,15 @@
 """What an agent is told."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from lanes.model.attempts import Failure, Gate, Purpose
+from msgspec.structs import astuple
+
+from lanes.model.attempts import Exchange, Failure, Gate, Purpose
 from lanes.model.jobs import AttemptJob
 from lanes.model.reports import name_of
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind, Task
+from lanes.model.tasks import SPLIT_PARTS, Kind, Task
 from lanes.model.text import listed, one_line, printable
 
 _BLOCKERS_BUDGET = 24_000  # characters, shared by their responses
@@ -17,7 +20,7 @@ You have exactly one task, below. Other agents are working on other tasks at the
 
 - Work only in the current directory, which is a git worktree of your own.
 - Do this task and no other. If you notice other work, file it: `lanes task create "TITLE"`.
-- Nobody can answer a question. Decide, and say what you decided.
+- Nobody is watching. Where the task leaves a choice open, decide, and say what you decided.
 """
 _FOR_A_CHANGE = """\
 - Leave your changes in the files. Do not commit, stash, push or switch branch: lanes makes the commit.
@@ -26,6 +29,33 @@ _FOR_A_CHANGE = """\
 """
 _FOR_A_RESPONSE = """\
 - Your final message is the result. Change no file: changes are thrown away.
+"""
+_OUTCOMES = """\
+## If you cannot finish
+
+Only then, explain why, and make one of these the very last line of your final message, as plain text. Your
+files are kept, and nothing lands. If you did the task, write no such line.
+
+OUTCOME: question
+    A wrong guess would do harm, and the repository cannot tell you. Ask one clear question. The answer may
+    take hours, so deciding is nearly always better.
+OUTCOME: already_done
+    The task needs no change. Say where you saw that.
+OUTCOME: gave_up
+    You tried, and cannot do it. Never leave a plan or a stub in place of the work.
+"""
+_SPLIT = f"""\
+OUTCOME: split
+    It is too big for one pass. First file 2 to {SPLIT_PARTS} parts that together do all of it, each with
+    `lanes task create "TITLE" --id ID --body "WHAT TO DO"`, and `--blocked-by ID` for an earlier part that it
+    needs. Other agents do them, without your files.
+"""
+_SET_UP = """\
+## Set-up
+
+These commands have prepared this directory, and prepare a clean one for the checks. So a package must be
+declared in a manifest that they read: one that is only installed is removed after your pass.
+
 """
 _FEEDBACK = """\
 ## Feedback on this task's pull request
@@ -44,17 +74,21 @@ names. If it does not, delete it.
 """
 
 
-def build_prompt(
-    job: AttemptJob, settings: Settings, conflict: str = "", kept_both: tuple[str, ...] = ()
-) -> str:
-    """`conflict` describes what is left to merge by hand."""
+class Files(NamedTuple):
+    """What the lane has found or done on the way to this pass."""
+
+    conflict: str = ""  # describes what is left to merge by hand
+    kept_both: tuple[str, ...] = ()
+    removed_packages: Sequence[str] = ()
+    moved_to: str | None = None  # the lane's folder, if the conversation began in another
+
+
+def build_prompt(job: AttemptJob, settings: Settings, files: Files | None = None) -> str:
     manual_request = job.progress.manual_request
     if manual_request and job.resume and job.terminal and not manual_request.message:
         return ""  # the person speaks first
-    if manual_request and job.resume and manual_request.message:
-        sections = [manual_request.message, *_state_of_the_work(job, conflict, kept_both)]
-    else:
-        sections = [*_sections(job, settings), *_state_of_the_work(job, conflict, kept_both)]
+    words = list(_reply(job)) if job.resume else []
+    sections = [*(words or _sections(job, settings)), *_state_of_the_work(job, files or Files())]
     return "\n\n".join(section.strip("\n") for section in sections) + "\n"
 
 
@@ -67,19 +101,49 @@ def describe_task(task: Task) -> str:
     return f"# Task {one_line(task.id)}: {task.title}".rstrip(": ") + f"\n\n{task.body}".rstrip()
 
 
+def describe_exchanges(exchanges: Sequence[Exchange]) -> Iterator[str]:
+    for question, answer in map(astuple, exchanges):
+        quoted = "\n".join(f"> {line}".rstrip() for line in question.splitlines())
+        yield f"## A question that the user has answered\n\n{quoted}\n\nThe answer:\n\n{answer}"
+
+
+def describe_note(note: str | None) -> list[str]:
+    return [f"## A note from the user\n\n{note}"] if note else []
+
+
+def _reply(job: AttemptJob) -> Iterator[str]:
+    """What a person has said, for a conversation that knows the task already."""
+    progress = job.progress
+    if progress.purpose in (Purpose.ANSWER, Purpose.NOTE):
+        if progress.exchanges:
+            yield f"## The user's answer to your last question\n\n{progress.exchanges[-1].answer}"
+        yield from describe_note(job.task.note)
+        yield f"Finish task {one_line(job.task.id)} with that in mind. The same rules hold as before."
+    elif progress.manual_request and progress.manual_request.message:
+        yield progress.manual_request.message
+
+
 def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     task, progress = job.task, job.progress
     yield _CONTRACT + (_FOR_A_CHANGE if task.kind is Kind.CHANGE else _FOR_A_RESPONSE)
+    yield _OUTCOMES + (_SPLIT if job.may_split else "")
     if job.instructions.strip():
         yield f"# Standing instructions\n\n{job.instructions}"
     yield describe_task(task)
+    if whole := job.whole:
+        about = f"{whole.title}\n\n{whole.body}".strip()
+        yield f"## The larger task that this is a part of\n\nDo only your part of it.\n\n{about}"
     source = task.source or ""
     if source.endswith((".md", "prd.json")) and not source.startswith("/"):  # prose surrounds their tasks
         yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."
     if language := task.file_format:
         yield f"Put the answer in one fenced ```{language} block in your final message."
-    for note in filter(None, (task.note, progress.manual_request and progress.manual_request.message)):
-        yield f"## A note from the user\n\n{note}"
+    yield from describe_exchanges(progress.exchanges)
+    yield from describe_note(task.note)
+    if (request := progress.manual_request) and not task.body.startswith(request.message):
+        yield from describe_note(request.message)
+    if settings.setup and task.kind is Kind.CHANGE:
+        yield _SET_UP + "\n".join(f"    {command}" for command in settings.setup)
     if checks := visible_checks(task, settings):
         yield "## Checks\n\nEach of these must exit 0:\n\n" + "\n".join(f"    {check}" for check in checks)
     if task.scope:
@@ -91,9 +155,11 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
         yield from _blockers(job.blockers)
 
 
-def _state_of_the_work(job: AttemptJob, conflict: str, kept_both: tuple[str, ...]) -> Iterator[str]:
-    progress = job.progress
+def _state_of_the_work(job: AttemptJob, files: Files) -> Iterator[str]:
+    progress, (conflict, kept_both, removed_packages, moved_to) = job.progress, files
     saved = progress.work and progress.work.paths
+    if moved_to:
+        yield f"## A new directory\n\nYour files are now in {moved_to}. The earlier one is another agent's."
     if conflict:
         yield f"## Resolve a merge conflict first\n\n{conflict}"
     if kept_both:
@@ -105,10 +171,19 @@ def _state_of_the_work(job: AttemptJob, conflict: str, kept_both: tuple[str, ...
         yield _FEEDBACK + progress.feedback
     if progress.failure and (progress.failure.gate is not Gate.CONFLICT or progress.failure.kept_both):
         yield _failure(progress.failure, saved=bool(saved))
+    if removed_packages:
+        yield (
+            "## Packages that were removed\n\n"
+            f"An earlier pass installed {listed(list(removed_packages), 50)}. "
+            "No manifest declares these, so they were removed, and the checks run without them. "
+            "If the work needs one, declare it in the project's manifest."
+        )
     if progress.work and progress.work.ignored:
         yield _IGNORED + "\n".join(f"    {one_line(path, 500)}" for path in progress.work.ignored[:200])
     if saved and progress.purpose is Purpose.RESUME:
         yield "## Carry on\n\nAn earlier pass was cut short. `git diff HEAD` shows its work: finish the task."
+    if saved and progress.purpose in (Purpose.ANSWER, Purpose.NOTE):
+        yield "## Carry on\n\nThe work so far is in your files (`git diff HEAD`). None of it has landed."
 
 
 def _blockers(blockers: tuple[Task, ...]) -> Iterator[str]:

@@ -202,6 +202,10 @@ class Work(Struct, frozen=True, kw_only=True):
     waived: tuple[Gate, ...] = ()  # by a person, for exactly this work
     installed: tuple[str, ...] = ()  # packages that its passes added to their lanes
 
+    def emptied(self, attempt_id: str) -> "Work":
+        """Its words, with no change."""
+        return replace(self, attempt_id=attempt_id, commit=self.base, paths=(), accounts=(), ignored=())
+
 
 class Stage(StrEnum):
     """What a task needs next."""
@@ -226,7 +230,11 @@ class ManualRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     message: str = ""  # for the agent
     may_only_answer: bool = False  # changing no file is no failure
-    terminal: str | None = None  # on which the person talks to the agent, if another command's run has it
+    # These let a run with other settings carry it out.
+    agent: str | None = None
+    model: str | None = None
+    timeout: float | None = None
+    terminal: str | None = None  # on which the person talks to the agent, for as long as their command waits
 
 
 class Exchange(Struct, frozen=True):
@@ -260,6 +268,15 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Boards store these two under other names.
     assignment: Assignment | None = field(default=None, name="flight")
     manual_request: ManualRequest | None = field(default=None, name="errand")
+
+    @property
+    def conversation(self) -> Session | None:
+        """The one that the next pass should take up, because a person has spoken."""
+        return self.session if self.purpose in (Purpose.CONTINUE, Purpose.ANSWER, Purpose.NOTE) else None
+
+    def for_note(self, failure: Failure | None) -> "Progress":
+        """Sends it back to its agent, with its work."""
+        return replace(self, stage=Stage.AGENT, purpose=Purpose.NOTE, failure=failure, rejected=False)
 
     def without_work(self) -> "Progress":
         return replace(

@@ -8,8 +8,16 @@ _FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 
 def last_fence(text: str, language: str | None) -> str | None:
     """The content of the last closed block in that language (None: in any), or None if there is none."""
+    return _scan(text, language)[0]
+
+
+def ends_in_fence(text: str) -> bool:
+    return _scan(text, None)[1]
+
+
+def _scan(text: str, language: str | None) -> tuple[str | None, bool]:
     if "```" not in text and "~~~" not in text:  # A long answer has many lines to match.
-        return None
+        return None, False
     found = None
     opening: re.Match[str] | None = None
     content: list[str] = []
@@ -23,7 +31,7 @@ def last_fence(text: str, language: str | None) -> str | None:
             opening = None
         else:
             content.append(line.removeprefix(opening[1]))
-    return found
+    return found, opening is not None
 
 
 def answer_in(text: str, language: str) -> str:

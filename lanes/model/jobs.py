@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from lanes.model.agents import AgentReport, AgentSpec, Session
-from lanes.model.attempts import Check, Failure, Phase, Progress, Span, Verdict, Work
+from lanes.model.attempts import Check, Exchange, Failure, Gate, Phase, Progress, Span, Verdict, Work
 from lanes.model.reports import Report
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
@@ -57,6 +57,13 @@ class AttemptJob(Struct, frozen=True, kw_only=True, tag=True):
     blockers: tuple[Task, ...] = ()
     resume: Session | None = None
     terminal: str | None = None
+    whole: Task | None = None  # of which the task is a part
+    may_split: bool = False
+
+    @property
+    def waived(self) -> tuple[Gate, ...]:
+        """A waiver holds for the work that the person saw, and not for what an agent makes of it."""
+        return self.progress.work.waived if self.progress.work and not self.agent_choice else ()
 
 
 class RecoverJob(Struct, frozen=True, tag=True):
@@ -103,6 +110,7 @@ class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):
     work: Work
     number: int
     agent_choice: AgentChoice
+    exchanges: tuple[Exchange, ...] = ()
 
 
 class AttemptResult(Struct, frozen=True, kw_only=True, tag=True):

@@ -44,6 +44,10 @@ class Layout(Struct, frozen=True):
     def worker_lock(self, number: int) -> Path:
         return self.workers / f"{number}.lock"
 
+    def terminal_lock(self, terminal: str) -> Path:
+        """Held by the command that has lent this terminal to an agent."""
+        return self.state / f"terminal{terminal.replace('/', '-')}.lock"
+
     @property
     def records(self) -> Path:
         return self.checkout / ".lanes"

@@ -30,5 +30,8 @@ class ReviewItem(Struct, frozen=True, kw_only=True):
     command: str  # The likeliest next step, for a POSIX shell. TEXT in it stands for the person's words.
     gate: Gate | None = None  # what its last failure came from
     said: str = ""  # all that the agent said, if it gave an outcome
+    output: str = ""  # the end of what a failed gate printed
+    body: str = ""
+    waive: tuple[Gate, ...] = ()  # the gates that `command` waives
     commit: str | None = None  # its saved work, as one commit
     waiting: tuple[str, ...] = ()  # the queued tasks that only wait for it, directly or not

@@ -16,6 +16,8 @@ class Status(StrEnum):
 
 
 OPEN = (Status.TODO, Status.IN_PROGRESS)  # a run will work on these
+SPLIT_PARTS = 10  # the most that an agent may split a task into
+SPLIT_DEPTH = 2  # A part may be split once more.
 
 
 class Kind(StrEnum):

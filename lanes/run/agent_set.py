@@ -97,6 +97,7 @@ class AgentSet:
         try:
             spec = self.spec(name)
             pool.calls_per_hour = spec.calls_per_hour
+            pool.resumes_in_place = catalog.resumes_in_place(spec)
             pool.stagger = 0.0 if spec.program == CUSTOM else _STAGGER
             if not self._settings.ray:
                 pool.dropped = probe.cannot_start(spec, self._env, sandboxed=self._settings.sandbox)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from lanes.model.attempts import Progress, Stage
+from lanes.model.attempts import Check, Gate, Progress, Stage
 from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.state import Cleared, Idle, Landing, Queued, State
@@ -34,6 +34,14 @@ class Node:
     @property
     def is_in_review(self) -> bool:
         return self.progress.stage is Stage.REVIEW and self.is_open
+
+    @property
+    def own_checks(self) -> tuple[Check, ...]:
+        is_waived = self.has_waived(Gate.TASK_CHECK)
+        return tuple(Check(command=line, task_id=self.id) for line in self.task.checks if not is_waived)
+
+    def has_waived(self, gate: Gate) -> bool:
+        return self.progress.work is not None and gate in self.progress.work.waived
 
     @property
     def rank(self) -> tuple[int, float, int]:
@@ -75,7 +83,8 @@ class Graph:
             return False
         if not node.unmet:
             return True
-        return node.task.kind is Kind.CHANGE and node.state.may_speculate and self.can_build_on_blockers(node)
+        may_speculate = node.state.may_speculate and not node.progress.done_unchanged
+        return node.task.kind is Kind.CHANGE and may_speculate and self.can_build_on_blockers(node)
 
     def can_build_on_blockers(self, node: Node) -> bool:
         """Whether each of its blockers is done, or is in the merge queue and under no suspicion."""
@@ -118,7 +127,8 @@ class Graph:
 
     def _unmet(self, node: Node, stackable: set[str]) -> set[str]:
         undone = self._undone_blockers(node)
-        return undone - stackable if stackable and node.task.kind is not Kind.CONTAINER else undone
+        may_stack = stackable and node.task.kind is not Kind.CONTAINER and not node.progress.done_unchanged
+        return undone - stackable if may_stack else undone
 
     def awaiting_review(self) -> set[str]:
         """The tasks that are in review, and all that wait for one."""

@@ -33,6 +33,7 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
             resamples=progress.resamples + 1,
             tried=progress.tried,
             broke=progress.broke,
+            exchanges=progress.exchanges,
         )
     return None
 
@@ -40,7 +41,16 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
 def _would_be_wasted(progress: Progress, failure: Failure) -> bool:
     """A repair that changed nothing may have been shown a flake, and not what now fails."""
     shown, is_check = progress.failure, failure.gate in (Gate.CHECK, Gate.TASK_CHECK)
+    if failure.beyond_repair or _is_refused_again(progress, failure):
+        return True
     return progress.repair_changed_nothing and not (is_check and shown and _gist(shown) != _gist(failure))
+
+
+def _is_refused_again(progress: Progress, failure: Failure) -> bool:
+    """An agent that was told of a rule and broke it in the same way again needs a person's waiver."""
+    shown = progress.failure
+    is_rule = failure.gate in (Gate.PROTECT, Gate.SCOPE, Gate.TESTS) and progress.purpose is Purpose.REPAIR
+    return is_rule and shown is not None and shown.summary == failure.summary
 
 
 def _gist(failure: Failure) -> object:

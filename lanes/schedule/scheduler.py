@@ -319,8 +319,9 @@ class Scheduler:
         old = node.task
         self._tasks.update(node, task, progress)
         outdated = task.status is not Status.IN_PROGRESS or old.request != task.request
-        # An attempt's work has yet to meet its checks, so new ones are no reason to end it.
-        if outdated or (old.checks != task.checks and not isinstance(node.state, state.Attempting)):
+        # New checks and a note are no reason to end an attempt, since its work meets them afterwards.
+        has_news = old.checks != task.checks or progress.unread_note
+        if outdated or (has_news and not isinstance(node.state, state.Attempting)):
             self._withdraw(node)
 
     def _withdraw(self, node: Node) -> None:

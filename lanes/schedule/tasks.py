@@ -6,10 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from lanes.model.agents import WORKER_DIED
-from lanes.model.attempts import Failure, Gate, Outcome, Progress, Stage
+from lanes.model.attempts import AGENT_OUTCOMES, Failure, Gate, Outcome, Progress, Stage
 from lanes.model.events import Notice, TaskChanged
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.model.text import one_line
 from lanes.schedule import retries
 from lanes.schedule.graph import Node
@@ -110,7 +110,7 @@ class Tasks:
         node.task = replace(node.task, response=None)
         if how in _OUTCOMES:
             self._stops.note_passed()
-            self.conclude(node, _OUTCOMES[how], commit=commit)
+        self.conclude(node, _OUTCOMES.get(how, Outcome.ANSWERED), commit=commit)
         self._states.transition(node, Idle())
         self._states.graph.note_done(node)
         for dependent in self._states.graph.dependents(node):
@@ -152,7 +152,7 @@ class Tasks:
         work = node.progress.work
         if work and work.kept_both and failure.gate in _JUDGING_A_MERGE:
             failure = failure.as_conflict(work.kept_both)
-        self.conclude(node, Outcome.CONFLICT if failure.gate is Gate.CONFLICT else Outcome.FAILED, failure)
+        self.conclude(node, _outcome_of(failure), failure)
         progress, check = node.progress, failure.check
         if check and check.task_id not in (None, node.id) and check not in progress.broke:
             progress = replace(progress, broke=(*progress.broke, check))
@@ -163,9 +163,28 @@ class Tasks:
             progress = replace(progress, stage=Stage.AGENT, failure=failure)
             self.store(node, progress, status=Status.PARKED, reason=reason)
             self._set_aside[node] = None
-            self._stops.note_parked()
+            if failure.gate is not Gate.QUESTION:  # A question shows that the agents and the gates work.
+                self._stops.note_parked()
         self._states.transition(node, Idle())
         self._states.reserve_conflicted_files(node)
+
+    def await_parts(self, node: Node, split: Failure) -> None:
+        """The parts are among its blockers by now. Once they are done, only its own checks are left."""
+        self.conclude(node, Outcome.SPLIT, split)
+        progress = replace(node.progress.without_work(), session=None)
+        if (work := node.progress.work) and node.task.kind is Kind.CHANGE:
+            nothing = work.emptied(f"{work.attempt_id}-parts")
+            progress = replace(progress, stage=Stage.GATES, work=nothing, done_unchanged=DoneHow.CHILDREN)
+        self.store(node, progress, status=Status.TODO)
+        self._states.transition(node, Idle())
+        self._relink()
+
+    def deliver_note(self, node: Node, failure: Failure | None) -> None:
+        """The pass that has ended never saw the note, so the next one costs none of its allowances."""
+        self.conclude(node, _outcome_of(failure) if failure else Outcome.SAVED, failure)
+        shown = failure if failure and failure.gate not in AGENT_OUTCOMES else None
+        self.store(node, node.progress.for_note(shown))
+        self._states.transition(node, Idle())
 
     def hold(self, node: Node, reason: str, *, behind: tuple[str, ...] | None = None) -> None:
         """Keeps its work for later."""
@@ -196,3 +215,7 @@ class Tasks:
             if not (node.task.reason or node.progress.assignment or node.is_in_review):
                 self.conclude(node, Outcome.SAVED)
                 self.store(node, status=Status.TODO)
+
+
+def _outcome_of(failure: Failure) -> Outcome:
+    return Outcome(failure.gate) if failure.gate in (Gate.CONFLICT, *AGENT_OUTCOMES) else Outcome.FAILED

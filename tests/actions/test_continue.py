@@ -67,6 +67,7 @@ def test_a_done_task_gets_a_follow_up_that_may_answer_fail_or_land(obedient):
     assert {line.split()[1] for line in project.lines("passes")} == {"talk-a-1"}
     assert (project.git("show", "main:a"), project.landed()) == ("one\ntwo", ["a", "a-3"])
     assert project.tasks()["a"] == done
+    assert project.git("log", "-1", "--format=%s") == "a (follow-up 2)"
 
 
 def test_a_reverted_task_gets_its_files_back(obedient):
@@ -123,9 +124,38 @@ def test_a_continuation_that_cannot_start_leaves_the_task_as_it_was(obedient):
     assert "No agent has worked on task b" in project.lanes("continue", "b", "Hello", code=1).stderr
     run = project.start("run")
     started.wait()
-    assert "lanes stop --wait" in project.lanes("continue", "a", "Hello", code=1).stderr
+    assert "Leave out --check" in project.lanes("continue", "a", "Hello", "--check", "true", code=1).stderr
+    assert "The run is working on b" in project.lanes("continue", "b", "Hello", code=1).stderr
     go.send()
     assert (run.wait(), project.tasks()["a"]) == (0, parked)
+
+
+def test_a_live_run_of_other_tasks_and_agents_carries_a_conversation_on(project):
+    project.agent(
+        """word=draft
+        test -t 0 && echo "Back in $LANES_RESUME_SESSION" && read word
+        test -t 0 || case $(cat) in Again*) word="final again";; esac
+        echo $word > a
+        echo '{"session_id": "talk"}' > $LANES_RESULT_FILE"""
+    )
+    park(project)
+    started, go = project.signal("started"), project.signal("go")
+    project.write({".lanes-agents/slow": "#!/bin/sh\necho > $SCRATCH/started; read _ < $SCRATCH/go; touch b"})
+    (project.path / ".lanes-agents/slow").chmod(0o755)
+    project.lanes("task", "create", "b")
+    run = project.start("run", "--id", "b", "-s", "slow")
+    started.wait()
+
+    with Terminal() as terminal:
+        process = terminal.start(project, "continue", "a")
+        terminal.wait_for("Back in talk")
+        terminal.type("final\n")
+        assert process.wait() == 0
+    project.lanes("continue", "a", "Again")
+
+    assert (project.git("show", "main:a"), run.poll()) == ("final again", None)
+    go.send()
+    assert (run.wait(), project.landed()) == (0, ["a", "a-2", "b"])
 
 
 def test_a_repair_resumes_the_conversation_only_with_continue(obedient):

@@ -148,5 +148,5 @@ def test_a_wrong_type_that_lets_the_task_pass_is_a_warning(workdir, fields, read
 def test_neither_a_trackers_column_nor_a_follow_up_sets_a_field(workdir):
     (row,) = workdir.load("a.csv", "id,title,reverts,item,strict,continues\na,Ask,b,x,yes,c\n").tasks
     asked = line(id="f", extra=KEYS) + line(**UNPASSABLE | {"id": "g", "title": "Other"})
-    filed = file_follow_ups(workdir.board, asked, "a")
-    assert [typed(task) for task in (row, *filed)] == [UNSET] * 3
+    filed = map(workdir.board.task, file_follow_ups(workdir.board, asked, "a"))
+    assert [typed(task) for task in (row, *filed)] == [UNSET, *[UNSET | {"follow_up_of": "a"}] * 2]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lanes.lane.prompt import build_prompt
+from lanes.lane.prompt import Files, build_prompt
 from lanes.model.attempts import Failure, Gate, Progress, Purpose
 from lanes.model.jobs import AttemptJob
 from lanes.model.settings import Settings
@@ -12,7 +12,7 @@ from lanes.model.tasks import Task
 def prompt_after(failure, purpose, conflict):
     progress = Progress(purpose=purpose, failure=failure)
     job = AttemptJob(id="j", attempt_id="a-j", number=2, task=Task(id="a"), progress=progress, base="")
-    return build_prompt(job, Settings(), conflict)
+    return build_prompt(job, Settings(), Files(conflict))
 
 
 @pytest.mark.parametrize("purpose", [Purpose.REPAIR, Purpose.CONFLICT, Purpose.RESUME])

@@ -1,6 +1,7 @@
 """Notices when an agent changes what is installed, so that no check or later task depends on that."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from lanes.lane.environment.variables import PYTHON_LAYER
 from lanes.lane.worktree.worktree import Worktree
 
 _MOST_WATCHED = 200
+_PACKAGE = re.compile(
+    r"/site-packages/([A-Za-z]\w*)[^/]*$|/node_modules/((?:@[\w.-]+/)?\w[\w.-]*)$", re.ASCII
+)
 
 
 def installed(worktree: Worktree) -> dict[Path, frozenset[str]]:
@@ -21,6 +25,11 @@ def installed(worktree: Worktree) -> dict[Path, frozenset[str]]:
     if (folder := top / "node_modules").is_dir():
         found[folder] = _names((*folder.glob("*"), *folder.glob("@*/*")))
     return found
+
+
+def package_names(found: dict[Path, frozenset[str]]) -> set[str]:
+    matches = (_PACKAGE.search(path) for paths in found.values() for path in paths)
+    return {match[1] or match[2] for match in matches if match}
 
 
 def _names(paths: Iterable[Path]) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """Makes a worktree a working project: `copy` and `setup`, once, and again when their inputs change."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,12 +12,12 @@ from msgspec.structs import replace
 
 from lanes.git.command import GitError, split_paths
 from lanes.lane.environment.agent_copies import AgentCopies
-from lanes.lane.environment.installed import installed
+from lanes.lane.environment.installed import installed, package_names
 from lanes.lane.environment.python import Python
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove, stamp
 from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
-from lanes.model.attempts import Failure, Gate, Phase
+from lanes.model.attempts import Failure, Gate, Phase, Work
 from lanes.model.globs import literal, matcher
 from lanes.process.child import shell
 from lanes.process.files import lies_inside, private_dir, write_whole
@@ -27,6 +28,7 @@ MANIFESTS = (
     *("Cargo.toml", "go.mod", "go.sum", "Gemfile", "composer.json", "pom.xml", "mix.exs", ".gitmodules"),
     *("*.lock", "*.lockb", ".python-version", ".nvmrc", ".tool-versions"),
 )
+_MOST_NAMED = 50
 # uv and poetry install into an active conda environment, which is the user's.
 _SETUP_VARIABLES = {"CI": "1", "CONDA_PREFIX": "", "POETRY_VIRTUALENVS_CREATE": "true"}
 
@@ -109,13 +111,29 @@ class Setup:
             worktree.git.run("clean", "-ffdxq", "--", path)
 
     @contextmanager
-    def watching_installs(self) -> Iterator[None]:
-        """If an agent adds or removes a package, the next `prepare` installs afresh."""
-        before = installed(self._workspace.worktree)
-        yield
+    def watching_installs(self) -> Iterator[list[str]]:
+        """If an agent adds or removes a package, the next `prepare` installs afresh.
+
+        Afterwards the list has the packages that it added.
+        """
+        before, added = installed(self._workspace.worktree), list[str]()
+        yield added
         after = installed(self._workspace.worktree)
         if changed := [path for path in before | after if after.get(path) != before.get(path)]:
             self._save(replace(self._done, tree=None, spoilt=list(map(os.fsencode, changed))))
+            added += sorted(package_names(after) - package_names(before))[:_MOST_NAMED]
+
+    def removed_packages(self, work: Work) -> list[str]:
+        """Those that the work's passes installed, that are gone now, and that its manifests do not name."""
+        if not work.installed:
+            return []
+        objects, present = self._workspace.objects, package_names(installed(self._workspace.worktree))
+        tree, is_manifest = objects.tree_of(work.commit), matcher(MANIFESTS)
+        texts = (objects.content_of(objects.find(tree, path)) for path in work.paths if is_manifest(path))
+        declared = set(
+            re.findall(r"[\w@/]+(?:[.-]\w+)*", _normal(b"\n".join(texts).decode(errors="replace")))
+        )
+        return [name for name in work.installed if name not in present and _normal(name) not in declared]
 
     def _remove_spoilt(self) -> None:
         self._workspace.worktree.hand_over()
@@ -187,3 +205,7 @@ class Setup:
         self._done = done
         private_dir(self._file.parent)  # it may have been deleted, with the lane
         write_whole(self._file, msgspec.json.encode(done))
+
+
+def _normal(name: str) -> str:
+    return name.lower().replace("_", "-")

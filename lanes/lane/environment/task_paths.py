@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lanes.git.command import Git, GitError
+from lanes.model.attempts import Exchange
 from lanes.model.jobs import AttemptJob, LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.tasks import Task
@@ -45,13 +46,22 @@ class TaskPaths:
         progress = job.progress
         if (request := progress.manual_request) and request.message:
             progress = replace(progress, manual_request=replace(request, message=self.text(request.message)))
+        exchanges = (
+            Exchange(self.response(each.question), self.text(each.answer)) for each in progress.exchanges
+        )
+        progress = replace(progress, exchanges=tuple(exchanges))
         blockers = tuple(
             replace(each, title=self.text(each.title), response=self.response(each.response or ""))
             for each in job.blockers
         )
         instructions = self.text(job.instructions)
         return replace(
-            job, task=self.task(job.task), progress=progress, instructions=instructions, blockers=blockers
+            job,
+            task=self.task(job.task),
+            progress=progress,
+            instructions=instructions,
+            blockers=blockers,
+            whole=job.whole and self.task(job.whole),
         )
 
     def task(self, task: Task) -> Task:

@@ -43,11 +43,14 @@ class CommitHooks:
         """A body that the hook refuses is left out, since no repair should be paid for it."""
         message, failure = self._check_message(context, work.message)
         template = self._workspace.settings.commit_message
-        bare = commit_message(template, task, work.attempt_id, work.agent, work.session_id)
+        bare = commit_message(
+            template, task, work.attempt_id, work.agent, work.session_id, waived=work.waived
+        )
         if failure and bare != work.message:
             self._workspace.worktree.hand_over()
-            return self._check_message(context, bare)
-        return message, failure
+            message, failure = self._check_message(context, bare)
+        # What is left is the title and the trailers, which no agent writes.
+        return message, failure and replace(failure, final=True)
 
     def _check_message(self, context: JobContext, message: str) -> tuple[str, Failure | None]:
         """The hook may add to the message, but recovery needs its trailers."""

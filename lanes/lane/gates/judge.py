@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lanes.agents.passes import AgentPass, run_pass
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
-from lanes.lane.prompt import describe_task
+from lanes.lane.prompt import describe_exchanges, describe_note, describe_task
 from lanes.lane.sandbox.policy import for_agent
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
@@ -67,7 +67,8 @@ def _prompt(workspace: Workspace, job: JudgeJob) -> str:
     if len(diff) > _LONGEST_DIFF:
         diff = f"{diff[:_LONGEST_DIFF]}\n[cut short: read the files]"
     task, response = workspace.task_paths.task(job.task), workspace.task_paths.response(work.response)
-    return f"{_BRIEF}\n\n{describe_task(task)}\n\n# The response\n\n{response}\n\n# The diff\n\n{diff}"
+    asked = "\n\n".join((describe_task(task), *describe_exchanges(job.exchanges), *describe_note(task.note)))
+    return f"{_BRIEF}\n\n{asked}\n\n# The response\n\n{response}\n\n# The diff\n\n{diff}"
 
 
 def _result(job: JudgeJob, report: AgentReport, log: str) -> JudgeResult:

@@ -28,6 +28,7 @@ class QuickGates:
         self._workspace = workspace
         self._task = job.task
         self._attempt_id = job.attempt_id
+        self._waived = job.waived
         self._trees = workspace.objects.tree_of(job.base), snapshot.tree
         self._changes = list(workspace.objects.changes(*self._trees))
         self._own = self._changes  # those that the task answers for
@@ -62,7 +63,7 @@ class QuickGates:
         )
         verdicts = []
         for gate, applies, findings, complaint in gates:
-            if applies:
+            if applies and gate not in self._waived:
                 found = list(findings())
                 detail = f"{complaint}: {listed(found)}" if found else ""
                 remarks = () if found else self._remarks(gate)

@@ -42,9 +42,12 @@ class Screen:
         start = f"\r\x1b[{self._rows}A" if self._rows else "\r"
         self._rows = len(panel)
         # A line that scrolls may wrap over several of the old panel's rows.
-        parts = [start, _ERASE_DOWN if scrolled else "", *(self._styled(line) + "\n" for line in scrolled)]
+        parts = [start, _ERASE_DOWN if scrolled else "", self.text(scrolled)]
         parts += (f"{self._styled(_cropped(line, width))}{_ERASE_RIGHT}\n" for line in panel)
         return "".join(parts) + _ERASE_DOWN
+
+    def text(self, lines: list[Line]) -> str:
+        return "".join(self._styled(line) + "\n" for line in lines)
 
     def _styled(self, line: Line) -> str:
         runs = groupby(line, key=lambda part: part[1])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.board.follow_ups import file_follow_ups
 from lanes.board.store import Board
 from lanes.model import events
 from lanes.model.attempts import Assignment, Attempt, JudgeCall, Outcome, Phase, Span, Verdict
@@ -95,12 +94,13 @@ class AttemptLog:
                 )
             )
 
+    def task_of(self, job_id: str) -> str | None:
+        return job.task_id if (job := self._jobs.get(job_id)) else None
+
     def attempted(self, result: AttemptResult) -> None:
         if not (job := self._jobs.pop(result.job_id, None)) or not job.task_id:
             return
         self._announce(job, result.verdicts)
-        if result.follow_ups:
-            file_follow_ups(self._board, result.follow_ups, job.task_id)
         if not (attempt := self._board.attempt(job.attempts[job.task_id])):
             return
         attempt = replace(attempt, gates=attempt.gates + result.verdicts, spans=attempt.spans + result.spans)

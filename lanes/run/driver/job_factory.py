@@ -8,13 +8,15 @@ from msgspec.structs import replace
 from lanes.board.encoding import decode
 from lanes.board.graph import nearest_blockers
 from lanes.board.items import fill
+from lanes.board.splitting import why_not_split
 from lanes.board.store import Board
-from lanes.model.attempts import Purpose, Work
+from lanes.model.attempts import Progress, Purpose, Work
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, CheckJob, JudgeJob, Owner
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Status, Task
+from lanes.process.files import is_locked
 from lanes.run.agent_set import AgentSet
 from lanes.schedule.messages import StartAttempt, StartCheck, StartJudge
 
@@ -49,17 +51,34 @@ class JobFactory:
         )
         if not start.agent:
             return job
-        self._agent_set.require_judge(start.agent, task.model)
+        request = start.progress.manual_request
+        model = task.model or (request.model if request and request.agent == start.agent else None)
+        self._agent_set.require_judge(start.agent, model)
         templates = (self._read_prompt_file(), self._instructions)
-        resumes = self._settings.continue_sessions or start.progress.purpose is Purpose.CONTINUE
+        resumes = self._settings.continue_sessions or start.progress.conversation
         return replace(
             job,
-            agent_choice=self._agent_set.agent_choice(start.agent, task.model),
+            agent_choice=self._agent_set.agent_choice(start.agent, model),
             instructions="\n\n".join(fill(template, task) for template in templates if template),
             blockers=tuple(self._blockers(task)),
             resume=start.progress.session if resumes else None,
-            terminal=self._terminal,
+            terminal=self._terminal_for(start.progress),
+            whole=self._whole(task),
+            may_split=task.kind is Kind.CHANGE and not why_not_split(self._board, task),
         )
+
+    def _terminal_for(self, progress: Progress) -> str | None:
+        request = progress.manual_request
+        if not (request and request.terminal and progress.purpose is Purpose.CONTINUE):
+            return self._terminal
+        # By now that terminal may be anybody's.
+        if not is_locked(self._board.layout.terminal_lock(request.terminal)):
+            raise LanesError("the `lanes continue` that asked for a conversation has ended")
+        return request.terminal
+
+    def _whole(self, part: Task) -> Task | None:
+        whole = self._board.get(part.part_of) if part.part_of else None
+        return whole and Task(id=whole.id, title=whole.title, body=whole.body)
 
     def check(self, start: StartCheck) -> CheckJob:
         paths = tuple(sorted({path for work in start.works.values() for path in work.paths}))
@@ -108,6 +127,7 @@ class JobFactory:
             work=start.work,
             number=max(1, start.task.attempts),
             agent_choice=self._agent_set.agent_choice(start.agent),
+            exchanges=self._board.progress(start.task.id).exchanges,
         )
 
     def _read_prompt_file(self) -> str:

@@ -38,6 +38,7 @@ class Ledger:
         self._suites: set[str] = set()  # the commands that have given a report
         self._mended: dict[str, None] = {}  # known failures that began to pass, perhaps by luck
         self._task_ids: dict[str, str] = {}  # by the way in which a commit's trailer writes them
+        self._waived: set[str] = set()  # the tasks whose latest work a person let change tests
 
     def inform(self, start: StartCheck, job: CheckJob) -> CheckJob:
         """Adds to the job what is known of its tests."""
@@ -63,6 +64,8 @@ class Ledger:
         if not (start := self._pending.pop(result.job_id, None)):
             return result
         self._task_ids |= {one_line(task_id, 1000): task_id for task_id in start.works}
+        self._waived -= start.works.keys()
+        self._waived |= {task_id for task_id, work in start.works.items() if Gate.TESTS in work.waived}
         checks = {check.command: check for check in start.checks if not check.task_id}
         verdicts = list(result.verdicts)
         for number, verdict in enumerate(result.verdicts):
@@ -193,7 +196,7 @@ class Ledger:
             return True
         # Work that is already in the baseline excuses nothing, even if the job still lists it.
         tasks = [self._board.get(self._task_ids.get(name, name)) for name in set(filter(None, nearest.since))]
-        allowed = [task for task in tasks if task and task.allow_test_changes]
+        allowed = [task for task in tasks if task and (task.allow_test_changes or task.id in self._waived)]
         return len(allowed) == len(tasks) or any(task.status is Status.DONE for task in allowed)
 
 

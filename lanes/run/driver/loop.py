@@ -29,6 +29,7 @@ from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.damage import Damage
 from lanes.run.driver.flakes import remember_flakes
+from lanes.run.driver.follow_ups import take_follow_ups
 from lanes.run.driver.inbox import Inbox, Item
 from lanes.run.driver.job_factory import JobFactory
 from lanes.run.driver.ledger import Ledger
@@ -173,7 +174,8 @@ class Driver:
 
     def _others_changes(self) -> list[Message]:
         changes = self.board_feed.changes()
-        for name in {task.agent for task, _ in changes if task.agent}:
+        requested = (each.manual_request.agent for _, each in changes if each.manual_request)
+        for name in filter(None, {*requested, *(task.agent for task, _ in changes)}):
             if not self.scheduler.has_agent(name):
                 self.scheduler.add_agent(self.agent_set.pool(name))
         return [messages.TaskUpdated(task, progress) for task, progress in changes]
@@ -182,6 +184,8 @@ class Driver:
         match message:
             case AttemptResult():
                 message = self.outside_commits.end(message)
+                if task_id := self.attempt_log.task_of(message.job_id):
+                    message = take_follow_ups(self.board, task_id, message)
                 self.attempt_log.attempted(message)
             case CheckResult():
                 message = self.verdict_cache.complete(self.ledger.judge(message))

@@ -10,6 +10,10 @@ from lanes.model.layout import Layout
 from lanes.process.files import LockFile, is_locked
 
 
+class RunIsLive(LanesError):
+    """Another run holds the lock."""
+
+
 @contextmanager
 def run_lock(layout: Layout) -> Iterator[None]:
     require_local_disk(layout)
@@ -18,7 +22,7 @@ def run_lock(layout: Layout) -> Iterator[None]:
         while not lock.acquire(wait=False):
             if is_locked(layout.run_lock):
                 holder = os.pread(lock.fd, 12, 0).decode().strip()
-                raise LanesError(
+                raise RunIsLive(
                     f"Another run (process {holder}) is already draining this board. "
                     "Watch it with `lanes status --watch`, or end it with `lanes stop`."
                 )

@@ -1,4 +1,4 @@
-"""Saves the flags under which a run checked and landed work, for `lanes continue` and `lanes revert`."""
+"""Saves the flags under which a run checked and landed work, for later commands about one of its tasks."""
 
 import os
 from collections.abc import Mapping
@@ -58,9 +58,12 @@ def save_flags(board: Board, run_id: str, overridden: Mapping[str, object], targ
 
 def inherited_settings(board: Board, task_id: str, flags: Mapping[str, object]) -> Settings:
     """`flags` win over the saved flags of the task's last run, which win over today's settings."""
-    settings = load_settings(board.layout, flags, os.environ)
     attempts = board.attempts(task_id, last=1) or board.attempts(last=1)
-    note = _note_key(attempts[0].run_id if attempts else "")
+    return settings_of_run(board, attempts[0].run_id if attempts else "", flags)
+
+
+def settings_of_run(board: Board, run_id: str, flags: Mapping[str, object]) -> Settings:
+    settings, note = load_settings(board.layout, flags, os.environ), _note_key(run_id)
     saved, earlier = board.note(note, dict[str, Any]) or {}, board.note(note, Settings)
     inherited = {key: getattr(earlier, key) for key in saved if key not in flags}
     # A person is at the terminal for these commands, and needs no message.

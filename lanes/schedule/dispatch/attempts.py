@@ -47,6 +47,14 @@ class _AnyOf:
     agents: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class _OwnLane:
+    """Where its conversation can be resumed. Unless it `insists`, it takes another that would be idle."""
+
+    lane: int
+    insists: bool
+
+
 @dataclass(eq=False)
 class Attempts:
     _out: Outbox
@@ -119,6 +127,8 @@ class Attempts:
             if node.unmet and self._had_better_wait(node):
                 yield _Permission.BUILD_ON_UNCHECKED_WORK
             yield _AnyOf(self._pools.allowed(node))
+            if node.progress.lane and self._pools.needs_own_lane(node):
+                yield _OwnLane(node.progress.lane, insists=node.progress.purpose is Purpose.CONTINUE)
         yield from self._states.claims.needed(node)
 
     def _had_better_wait(self, node: Node) -> bool:
@@ -131,6 +141,8 @@ class Attempts:
             return self._states.claims.is_held(need)
         if isinstance(need, _AnyOf):
             return not any(map(self._workers.free_lane, self._pools.available(need.agents)))
+        if isinstance(need, _OwnLane):
+            return self._workers.is_held(need.lane) and (need.insists or not self._lanes_would_idle)
         if need is _Permission.PAY_AGENT:
             return bool(self._stops.cap or self._stops.paused)
         if need is _Permission.BUILD_ON_UNCHECKED_WORK:
@@ -146,6 +158,7 @@ class Attempts:
             attempt_id = f"{safe_name(node.id)[:60].rstrip('.')}-{job_id}"
             self._pools.note_start(agent)
             self._stops.count_iteration()
+            progress = replace(progress, unread_note=False)
         else:
             attempt_id = progress.work.attempt_id
         lane = self._workers.free_lane(agent, progress.lane)
@@ -212,12 +225,16 @@ class Attempts:
         self._save(node, state, result)
         if state.withdrawn or result.cancelled or result.broken or (report and not report.ending.charged):
             self._end_uncharged(node, state, result)
+        elif node.progress.unread_note:
+            self._tasks.deliver_note(node, result.failure)
         elif result.failure is None:
             self._presubmits.begin(node, base_is_green=not state.speculates)
         elif result.failure.gate is Gate.CONFLICT and state.speculates:
             # The other side may never land, so no agent is paid to merge with it yet.
             self._end_uncharged(node, state, result)
             self._states.transition(node, Idle(may_speculate=False))
+        elif result.failure.gate is Gate.SPLIT:
+            self._tasks.await_parts(node, result.failure)
         elif result.failure.gate is Gate.NO_CHANGE:
             self._end_unchanged(node, state, result.failure)
         elif result.failure.gate is Gate.CONFLICT and node.progress.work:
@@ -233,8 +250,8 @@ class Attempts:
             self._stops.spend(report.cost_usd)
         if report and state.agent:
             self._pools.note_report(state.agent, report, state.started_at)
-            if report.ending is Ending.UNUSABLE:
-                # A resample may have been waiting for just this agent, and can now take another.
+            if self._pools.dropped([state.agent]):
+                # A resample or an answer may have been waiting for just this agent, and can now take another.
                 self._states.ready.offer_all()
         if state.is_iteration and (report is None or report.ending in _REFUSED):
             self._stops.refund_iteration()
@@ -268,7 +285,7 @@ class Attempts:
         elif node.unmet or state.speculates:
             # A blocker's work may be why no change was needed, and that work may never land.
             self._states.transition(node, Idle(may_speculate=False))
-        elif node.progress.repair_changed_nothing:
+        elif node.progress.repair_changed_nothing or no_change.beyond_repair:
             self._tasks.fail(node, no_change)
         else:
             self._presubmits.begin(node, base_is_green=True, no_change=no_change)

@@ -31,6 +31,7 @@ class Pool:
     judge_cap: int | None = None  # how many of its passes at once may be as a judge
     in_mix: bool = True  # If not, it only judges, or runs the tasks that name it.
     stagger: float = 0.0  # between its first starts, which race on the program's own files
+    resumes_in_place: bool = False  # It finds a conversation only in the lane where that began.
     calls_per_hour: int | None = None
     calls: deque[float] = field(default_factory=deque)
     dropped: str | None = None
@@ -79,7 +80,12 @@ class Pools:
         """A resample goes to an agent that has not tried, or else to any but the last that did."""
         if node.task.agent:
             return (node.task.agent,)
+        request, session = node.progress.manual_request, node.progress.conversation
+        if request and request.agent in self._pools:
+            return (request.agent,)
         mix = tuple(name for name, pool in self._pools.items() if pool.in_mix)
+        if session and session.agent in mix and not self._pools[session.agent].dropped:
+            return (session.agent,)
         if node.progress.purpose is not Purpose.RESAMPLE:
             return mix
         living = [name for name in mix if not self._pools[name].dropped]
@@ -87,6 +93,12 @@ class Pools:
             if others := tuple(name for name in living if name not in avoided):
                 return others
         return mix
+
+    def needs_own_lane(self, node: Node) -> bool:
+        session = node.progress.conversation
+        return bool(
+            session and self.allowed(node) == (session.agent,) and self._pools[session.agent].resumes_in_place
+        )
 
     def available(self, names: Iterable[str]) -> list[str]:
         """The least busy first."""

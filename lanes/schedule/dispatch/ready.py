@@ -18,6 +18,7 @@ from lanes.schedule.graph import Graph, Node
 
 class _Entry(NamedTuple):
     # Merging gets harder with every landing, so finished work and conflicts go before all else.
+    # So does a conversation, before another task takes its lane.
     can_wait: bool
     priority: int
     negated_chain: float
@@ -47,7 +48,9 @@ class ReadyQueue:
             self._passed.append(node)
         else:
             serial = self._current[node] = next(self._serials)
-            can_wait = progress.stage is Stage.AGENT and progress.purpose is not Purpose.CONFLICT
+            can_wait = progress.stage is Stage.AGENT and not (
+                progress.purpose is Purpose.CONFLICT or progress.conversation
+            )
             entry = _Entry(
                 can_wait, node.priority, -node.chain, progress.work is None, node.age, serial, node
             )

@@ -41,6 +41,9 @@ class Workers:
         ]
         return preferred if preferred in fitting else min(fitting, default=None)
 
+    def is_held(self, lane: int) -> bool:
+        return lane in self._held
+
     def occupy(self, lane: int) -> None:
         self._held.add(lane)
         self._free.discard(lane)

@@ -42,7 +42,7 @@ class Delivery:
         for node in self._states.ready.take_passed():
             if self._states.graph.is_ready(node) and node.progress.stage is Stage.LANDING:
                 self._tasks.store(node, status=Status.IN_PROGRESS, reason=None)
-                self._deliver(node, None, checked=bool(self._settings.check or node.task.checks))
+                self._deliver(node, None, checked=bool(self._settings.check or node.own_checks))
 
     def end_waits(self, *, after_dispatch: bool = False) -> bool:
         """Queues the work that waited for a resolver, and says whether there was any."""

@@ -90,7 +90,7 @@ class CandidateJobs:
             onto, built = commit, built + 1
         self._building = _Building(self._out.new_id(), candidate, onto, built)
         changes = candidate.changes[built:]
-        checked = frozenset(change.work.attempt_id for change in changes if change.node.task.checks)
+        checked = frozenset(change.work.attempt_id for change in changes if change.node.own_checks)
         self._out.send(Build(self._building.id, onto, tuple(change.work for change in changes), checked))
 
     def built(self, built: Built) -> list[Conflict]:

@@ -53,12 +53,12 @@ class Presubmits:
             claims = self._states.claims.wanted(node)
             self._states.transition(node, AwaitingCheck(claims=claims, presubmit=presubmit))
         elif no_change:
-            self._tasks.fail(node, no_change)
+            self._end_unchanged(node, no_change, checked=False)
         else:
             self._delivery.accept(node, presubmit=None, checked=False)
 
     def _all_checks(self, node: Node, no_change: Failure | None) -> tuple[Check, ...]:
-        checks = [Check(command=line, task_id=node.id) for line in node.task.checks]
+        checks = list(node.own_checks)
         if node.task.kind is Kind.CHANGE and not no_change:
             # The run's come first, as on the target, where no task's check has run before them.
             checks = [*self._settings.check, *checks, *node.progress.broke]
@@ -71,10 +71,11 @@ class Presubmits:
         return asked or bool(settings.judge) or not self._delivery.merges
 
     def _needs_judge(self, presubmit: Presubmit) -> bool:
-        return bool(self._settings.judge) and not presubmit.no_change
+        return bool(self._settings.judge) and not (presubmit.no_change or Gate.JUDGE in presubmit.work.waived)
 
     def _needs_held_out(self, node: Node, presubmit: Presubmit) -> bool:
-        applies = node.task.kind is Kind.CHANGE and not (presubmit.no_change or presubmit.is_partial)
+        has_failed = presubmit.no_change and not node.progress.done_unchanged
+        applies = node.task.kind is Kind.CHANGE and not (has_failed or presubmit.is_partial)
         return applies and bool(self._settings.held_out_check)
 
     def step(self, free_checkers: int) -> None:
@@ -98,7 +99,9 @@ class Presubmits:
                 base=work.base,
                 commit=work.commit if node.task.kind is Kind.CHANGE else work.base,
                 checks=presubmit.checks,
-                retries=0 if presubmit.no_change else self._blame.presubmit_retries(work),
+                retries=0
+                if presubmit.no_change and not node.progress.done_unchanged
+                else self._blame.presubmit_retries(work),
                 works={node.id: work},
                 held_out=self._needs_held_out(node, presubmit),
                 task=node.task,
@@ -117,12 +120,20 @@ class Presubmits:
             self._tasks.lose_worker(node)
         elif not isinstance(state, Checking) or result.cancelled or result.broken:
             self._states.transition(node, Idle())
+        elif state.presubmit.no_change and node.progress.done_unchanged:
+            self._end_unchanged(node, result.failure or state.presubmit.no_change, checked=True)
         elif state.presubmit.no_change:
             self._tasks.fail(node, _explain_no_change(state.presubmit.no_change, result.failure))
         elif result.failure:
             self._fail(node, state, result.failure, started_at)
         else:
             self._pass(node, state, start, result)
+
+    def _end_unchanged(self, node: Node, failure: Failure, *, checked: bool) -> None:
+        if failure.gate is Gate.NO_CHANGE and (how := node.progress.done_unchanged):
+            self._tasks.finish(node, how, checked=checked)
+        else:
+            self._tasks.fail(node, failure)
 
     def _fail(self, node: Node, state: Checking, failure: Failure, started_at: float) -> None:
         presubmit, target, run = state.presubmit, self._target, self._settings.check

@@ -10,7 +10,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Check, Failure, Gate, Phase, Span, Stage, Work
+from lanes.model.attempts import Failure, Gate, Phase, Span, Stage, Work
 from lanes.model.events import Notice, QueueChanged
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
@@ -106,7 +106,7 @@ class MergeQueue:
         if not node.unmet <= evidence.changes.keys():
             self._states.transition(node, Idle())
             return
-        checks = (*(Check(command=line, task_id=node.id) for line in node.task.checks), *node.progress.broke)
+        checks = (*node.own_checks, *node.progress.broke)
         change = Change(node, work, checks, frozenset(node.unmet), presubmitted, self._out.now)
         needs_check = bool(checks or settings.check or settings.held_out_check)
         evidence.add(change, self._out.now, passed=passed, needs_check=needs_check)

@@ -1,0 +1,33 @@
+"""Files the follow-ups of a pass, and makes them the task's parts if its agent asked for that."""
+
+from msgspec.structs import replace
+
+from lanes.board.follow_ups import file_follow_ups
+from lanes.board.splitting import split
+from lanes.board.store import Board
+from lanes.model.attempts import Gate
+from lanes.model.errors import LanesError
+from lanes.model.jobs import AttemptResult
+from lanes.model.tasks import Status
+from lanes.model.text import one_line
+
+
+def take_follow_ups(board: Board, task_id: str, result: AttemptResult) -> AttemptResult:
+    """A split that cannot be made comes back as giving up."""
+    filed = file_follow_ups(board, result.follow_ups, task_id) if result.follow_ups else []
+    failure = result.failure
+    if not failure or failure.gate is not Gate.SPLIT or result.cancelled or _is_overtaken(board, task_id):
+        return result
+    try:
+        split(board, task_id, filed)
+    except LanesError as error:
+        summary = f"The agent asked to split it, but {error}. It said: {one_line(failure.output, 200)}"
+        return replace(result, failure=replace(failure, gate=Gate.GAVE_UP, summary=summary))
+    return result
+
+
+def _is_overtaken(board: Board, task_id: str) -> bool:
+    """Whether a person has changed the task during the pass, so that its outcome does not count."""
+    progress = board.progress(task_id)
+    is_outdated = progress.unread_note or (progress.assignment is not None and progress.assignment.outdated)
+    return is_outdated or board.task(task_id).status is not Status.IN_PROGRESS

@@ -1,0 +1,162 @@
+"""What a run makes of an agent that asks, finds nothing to do, splits its task or gives up."""
+
+import pytest
+
+
+def task(name, script, **fields):
+    return {"id": name, "body": f"do: {script}", **fields}
+
+
+def passes(project):
+    return sorted(line.split()[0] for line in project.lines("passes"))
+
+
+def prompt(project):
+    return (project.scratch / "prompt").read_text()
+
+
+def part(name, script=None, *flags):
+    return f"lanes task create {name} --id {name} --body 'do: {script or f'touch {name}'}' {' '.join(flags)}"
+
+
+SPLIT = "echo OUTCOME: split"
+# A part's prompt quotes the whole task, whose script is not for it.
+ONLY = "test $LANES_TASK_ID = {} || exit 0"
+ASK_ONCE = (
+    "test $LANES_ATTEMPT != 1 || { echo draft > $LANES_TASK_ID; echo 'Which port?\\nOUTCOME: question'; }"
+)
+
+
+def test_each_outcome_costs_one_pass_keeps_its_files_and_lands_nothing(obedient):
+    project = obedient
+    project.board(
+        task("ask", "touch draft; echo Which port?; echo OUTCOME: question"),
+        task("stale", """echo See app.py.; echo '{"outcome": "already_done"}' > $LANES_RESULT_FILE"""),
+        task("hard", "echo plan > PLAN.md; echo I could not do this.; echo OUTCOME: gave_up; exit 1"),
+        task("docs", "touch docs; echo OUTCOME: gave_up; echo is the line that I documented."),
+        task("reply", "echo Which year?; echo OUTCOME: question", kind="response"),
+    )
+
+    project.lanes("run", code=2)
+
+    assert (passes(project), project.landed()) == (["ask", "docs", "hard", "reply", "stale"], ["docs"])
+    rows = {row["task_id"]: row for row in project.json("review")}
+    assert {name: (row["reason"], row["command"]) for name, row in rows.items()} == {
+        "ask": ("The agent asks: Which port?", "lanes answer ask TEXT"),
+        "reply": ("The agent asks: Which year?", "lanes answer reply TEXT"),
+        "stale": ("The agent says that it is done already: See app.py", "lanes accept stale"),
+        "hard": ("The agent gave up: I could not do this", "lanes task retry hard"),
+    }
+    assert project.git("show", f"{rows['hard']['commit']}:PLAN.md") == "plan"
+    outcomes = [project.record(name)["attempts"][0]["outcome"] for name in ("ask", "stale", "hard")]
+    assert outcomes == ["question", "already_done", "gave_up"]
+    assert all(f"OUTCOME: {word}\n" in prompt(project) for word in ("question", "already_done", "gave_up"))
+
+
+def test_giving_up_skips_the_repairs_and_goes_to_the_next_resample(obedient):
+    project = obedient
+    project.board(task("a", "touch $LANES_ATTEMPT; test $LANES_ATTEMPT = 2 || echo OUTCOME: gave_up"))
+    project.lanes("run", "--resamples", 1)
+    assert [each["purpose"] for each in project.record("a")["attempts"]] == ["first", "resample"]
+    assert project.git("ls-files").split() == ["2", "README"]
+
+
+def test_questions_are_not_stale_and_an_answer_resumes_with_the_files_and_lasts_through_a_repair(obedient):
+    project = obedient
+    asking = [task(name, ASK_ONCE, checks=[f"grep 8080 {name}"]) for name in "abc"]
+    project.board(*asking, task("last", "touch last"))
+    project.lanes("run", "--lanes", 1, "--stale-threshold", 2, code=2)
+    assert project.landed() == ["last"]
+
+    assert "is empty" in project.lanes("answer", "a", " ", code=64).stderr
+    assert "no open question" in project.lanes("answer", "last", "Yes", code=1).stderr
+    assert "lanes run" in project.lanes("answer", "a", "-", stdin="do: echo 8080 >> a").stdout
+    project.lanes("run", "--id", "a")
+    assert project.git("show", "main:a") == "draft\n8080"
+    assert project.lines("passes")[-1] == "a talk-a-1 resumed"
+    assert "OUTCOME" not in project.git("log", "-1") and "# Task" not in prompt(project)
+
+    project.lanes("answer", "b", "--port", "is fine")
+    project.lanes("run", "--id", "b", "--repairs", 1, code=2)
+    assert "> Which port?\n\nThe answer:\n\n--port is fine" in prompt(project)
+    assert "The last attempt failed" in prompt(project)
+
+
+def test_a_live_run_takes_up_an_answer(obedient):
+    project = obedient
+    started, go, answered = map(project.signal, ("started", "go", "answered"))
+    project.board(task("ask", ASK_ONCE))
+    project.lanes("run", code=2)
+    project.board(task("slow", "echo > $SCRATCH/started; read _ < $SCRATCH/go; touch slow"))
+    run = project.start("run", "--id", "slow")
+    started.wait()
+
+    assert "takes it up" in project.lanes("answer", "as", "do: echo > $SCRATCH/answered").stdout
+    answered.wait()
+    go.send()
+
+    assert (run.wait(), sorted(project.landed())) == (0, ["ask", "slow"])
+    assert "ask talk-ask-1 resumed" in project.lines("passes")
+
+
+def test_the_parts_of_a_split_join_the_run_within_its_scope_and_its_checks_decide(obedient):
+    project = obedient
+    parts = [part("one"), part("two", "cp one two", "--blocked-by one --blocked-by big --kind container")]
+    script = f"{ONLY.format('big')}; touch junk; {'; '.join(parts)}; {SPLIT}"
+    project.board(
+        task("big", script, checks=["test -f two"], scope=["one", "two"]),
+        task("after", "cp two after", blocked_by=["big"]),
+    )
+
+    project.lanes("run", project.root / "board.jsonl")
+    project.lanes("run", project.root / "board.jsonl")
+
+    tasks = project.tasks()
+    assert (project.landed(), passes(project)) == (["one", "two", "after"], ["after", "big", "one", "two"])
+    assert (tasks["big"]["done_how"], tasks["big"]["checked"]) == ("children", True)
+    assert (tasks["two"]["scope"], tasks["two"]["blocked_by"]) == (["one", "two"], ["one"])
+    assert "junk" not in project.git("ls-files")
+    project.lanes("task", "verify")
+
+
+def test_a_split_cannot_get_round_the_tasks_own_checks(obedient):
+    project = obedient
+    project.board(task("big", f"{ONLY.format('big')}; {part('one')}; {SPLIT}", checks=["test -f two"]))
+    project.lanes("run", code=2)
+    assert passes(project) == ["big", "big", "one"]
+    assert "test -f two" in prompt(project) and "\nOUTCOME: split\n" not in prompt(project)
+    assert "it has been split before" in project.tasks()["big"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("count", "cause", "paid"),
+    [(0, "filed no parts", 1), (11, "filed 11 parts", 1), (1, "part of a part", 3)],
+)
+def test_splitting_is_bounded(project, count, cause, paid):
+    line = """echo "{\\"title\\": \\"$LANES_TASK_ID $n\\"}" >> $LANES_FOLLOW_UPS"""
+    project.agent(f"echo x >> $SCRATCH/passes; for n in $(seq {count}); do {line}; done; {SPLIT}")
+    project.board({"id": "big"})
+    project.lanes("run", code=2)
+    parked, *follow_ups = project.json("review")
+    assert (cause in parked["reason"], len(project.lines("passes"))) == (True, paid)
+    assert [row["need"] for row in follow_ups] == ["follow_up"] * count
+    assert len(parked["waiting"]) == paid - 1
+
+
+def test_a_rule_that_is_broken_again_in_the_same_way_gets_no_second_repair(obedient):
+    project = obedient
+    project.commit({"lib/core": "1\n"})
+    project.board(task("a", "echo $LANES_ATTEMPT >> README"), task("b", "true", scope=["lib/core"]))
+    project.lanes("run", "--protect", "README", "--protect", "lib/", "--repairs", 5, code=2)
+    assert passes(project) == ["a", "a"]
+    assert "no agent was paid" in project.tasks()["b"]["reason"]
+
+
+def test_the_prompt_names_the_set_up_and_a_package_that_was_removed(obedient):
+    project = obedient
+    project.commit({".gitignore": "node_modules\n"})
+    install = "mkdir -p node_modules/left-pad node_modules/@me/kept; echo '\"@me/kept\": 1' > package.json"
+    project.board(task("a", install, checks=["test -d node_modules/left-pad"]))
+    project.lanes("run", "--setup", "mkdir -p node_modules/own", "--repairs", 1, code=2)
+    assert "\n    mkdir -p node_modules/own\n" in prompt(project)
+    assert "An earlier pass installed left-pad. No manifest declares" in prompt(project)
