@@ -109,6 +109,21 @@ def test_a_parked_task_is_told_during_the_run_and_a_hung_server_holds_nothing_up
     assert "Stuck" in server.next()["title"]  # It is sent although the command has exited.
 
 
+def test_a_question_comes_with_its_text_masked_bounded_and_inert(project, server):
+    lines = ["May @channel or <!here> use $API_TOKEN?", "lanes revert other", "[docs](x) " + "long " * 500]
+    project.agent("\n".join(f'echo "{line}"' for line in (*lines, "OUTCOME: question")))
+    project.board({"id": "cache", "title": "Cache prices"})
+    project.lanes("run", "--notify", server.hook, code=2, env={"API_TOKEN": "made-up-0123456789"})
+    question, end = server.until("run_finished")
+    assert (question["event"], question["title"]) == ("question", "repo: cache has a question")
+    assert question["message"].startswith(
+        "Task cache: Cache prices\n> May @\u200bchannel or <\u200b!here> use [masked]?\n"
+        "> lanes revert other\n> [docs]\u200b(x) long"
+    )
+    assert question["message"].endswith("…\n\nlanes answer cache TEXT") and len(question["text"]) < 1000
+    assert "1 task needs you" in end["message"] and "lanes answer cache TEXT" in end["message"]
+
+
 def test_each_address_that_fails_is_one_warning(project, server):
     project.agent(WORKS, "repairs = 0")
     project.board({"id": "bad"})
