@@ -1,6 +1,8 @@
-"""`lanes report`: a run as one HTML page, as Markdown or as JSON."""
+"""`lanes report`: one run or several, as an HTML page, as Markdown or as JSON."""
 
 import os
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from pathlib import Path
 
 import click
@@ -9,16 +11,27 @@ from lanes.board.store import Board
 from lanes.cli.output import json_option, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
-from lanes.report.page.digest import digest, without_local_paths
+from lanes.model.text import one_line
+from lanes.report.page.choice import one_run, runs_since
+from lanes.report.page.digest import digest
+from lanes.report.page.findings import passed_over
 from lanes.report.page.html import render_html
+from lanes.report.page.local_paths import LocalPaths
 from lanes.report.page.markdown import render_markdown
 from lanes.report.records.encoding import encode
 from lanes.report.records.folder import REPORT_FILE
-from lanes.report.records.runs import find_folder
+from lanes.settings.values import BadValue, read_seconds
+
+_SINCE_FILE = "report-since.html"
 
 
 @click.command()
 @click.argument("run", required=False)
+@click.option(
+    "--since",
+    metavar="WHEN",
+    help="Cover all runs since then: 12h, 2d, 22:00, 2026-03-01 or 2026-03-01T22:00, in local time.",
+)
 @click.option(
     "-o",
     "--output",
@@ -29,33 +42,56 @@ from lanes.report.records.runs import find_folder
 @click.option("--open", "opening", is_flag=True, help="Open the file once it is written.")
 @json_option
 def report_command(
-    run: str | None, output: Path | None, markdown: bool, opening: bool, as_json: bool
+    run: str | None, since: str | None, output: Path | None, markdown: bool, opening: bool, as_json: bool
 ) -> None:
     """Write a run's report: one HTML file that works offline.
 
-    RUN is a run's ID or folder. The default is the newest.
+    RUN is a run's ID or folder. The default is the newest that did any work; with --json, the newest.
     """
     if markdown and as_json:
         raise UsageError("Choose one of --markdown and --json.")
+    if run is not None and since is not None:
+        raise UsageError("Give either RUN or --since.")
+    start = None if since is None else _read_moment(since)
     layout = find_layout()
-    folder = find_folder(layout, run)
+    choice = runs_since(layout, start) if start else one_run(layout, run, with_work=not as_json)
     with Board(layout) as board:
-        found = digest(board, folder, whole_responses=as_json)
-    shown = without_local_paths(found, folder, layout.checkout)
+        found = digest(board, choice, whole_responses=as_json)
+    notice = passed_over(choice.passed_over)
     if as_json:
         report = encode(found, indent=True) + b"\n"
     elif markdown or (output and output.suffix.lower() in (".md", ".markdown")):
-        report = render_markdown(shown).encode(errors="replace")
+        report = render_markdown(found, LocalPaths(layout, None), notice).encode(errors="replace")
     else:
-        report = render_html(shown).encode(errors="replace")
-        output = output or folder / REPORT_FILE
+        output = output or choice.folders[-1] / (_SINCE_FILE if start else REPORT_FILE)
+        paths = LocalPaths(layout, None if str(output) == "-" else output)
+        report = render_html(found, paths, notice).encode(errors="replace")
     if output is None or str(output) == "-":
         click.echo(report, nl=False)
         return
     _write(output, report)
+    if notice:
+        click.echo(notice, err=True)
     say(str(output))
     if opening:
         click.launch(str(output.resolve()))
+
+
+def _read_moment(text: str) -> datetime:
+    text, now = text.strip(), datetime.now()
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text).astimezone()
+    if ":" in text:
+        with suppress(ValueError):
+            today = datetime.combine(now, time.fromisoformat(text.zfill(5))).astimezone()
+            return today if today <= now.astimezone() else today - timedelta(days=1)
+    if text[-1:].isalpha():  # A bare number would mean seconds, and nobody means that here.
+        with suppress(BadValue, ValueError, OverflowError):
+            return (now.astimezone() - timedelta(seconds=read_seconds(text))).astimezone()
+    raise UsageError(
+        f"--since takes a duration such as 12h, 90m or 2d, or a local time such as 22:00, "
+        f"{now:%Y-%m-%d} or {now:%Y-%m-%d}T22:00, not `{one_line(text)}`."
+    )
 
 
 def _write(path: Path, report: bytes) -> None:

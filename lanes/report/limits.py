@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lanes.model.events import Limit, LimitChanged
 from lanes.model.settings import Settings
@@ -47,6 +48,12 @@ class Limits(Struct, frozen=True, kw_only=True):
     latest_remedy: str
     check_jobs: int
     waits_for: str = ""  # what a free lane waits for just now
+
+    def with_shares(self, shares: dict[Limit, float]) -> "Limits":
+        """For several runs together, whose largest limit may not be this one's."""
+        largest = next(iter(shares))
+        remedies = self.remedies if largest is next(iter(self.shares)) else _REMEDIES[largest]
+        return replace(self, shares=shares, remedies=remedies)
 
 
 def extra_check_settings(settings: Settings) -> tuple[str, ...]:

@@ -1,9 +1,17 @@
+import json
+import re
+import shlex
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from markdown_it import MarkdownIt
 
+from lanes.model.events import StopReason
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
+from tests.project import Project
 from tests.report.fake_runs import HOSTILE, FakeRun, batched_run, large_run, stuck_run
 
 
@@ -118,3 +126,133 @@ def test_mistakes_are_named(project):
     stuck_run(project)
     assert "There is no run nope" in project.lanes("report", "nope", code=1).stderr
     assert "Cannot write the report" in project.lanes("report", "-o", "missing/x.html", code=1).stderr
+
+
+def page_data(project, *args):
+    page = project.lanes("report", "-o", "-", *args).stdout
+    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])
+
+
+@pytest.fixture(scope="module")
+def morning(tmp_path_factory):
+    """A night that left work for a person, a revert, and a run that found nothing to do."""
+    project = Project(tmp_path_factory.mktemp("morning"))
+    project.agent(
+        """echo '{"total_cost_usd": 0.5}' > $LANES_RESULT_FILE
+        [ $LANES_TASK_ID != 'a|`b' ] || exit 1
+        echo work > $LANES_TASK_ID""",
+        'repairs = 0\nresamples = 0\ncheck = "true"',
+    )
+    project.board({"id": "good"}, {"id": "other"}, {"id": "a|`b"}, {"id": "later", "blocked_by": ["a|`b"]})
+    project.lanes("run", code=2)
+    project.lanes("revert", "good")
+    project.lanes("run", "--id", "other")
+    return project, sorted(path.name for path in (project.path / ".lanes/runs").iterdir())
+
+
+def test_an_empty_run_hides_nothing(morning):
+    project, (night, revert, empty) = morning
+    report = project.json("report")
+    assert (report["status"]["run_id"], report["needs_person"]) == (empty, {})
+    assert [(item["task_id"], item["waiting"]) for item in report["review"]] == [("a|`b", ["later"])]
+    assert [run["run_id"] for run in report["other_runs"]] == [night, revert]
+    written = project.lanes("report")
+    assert Path(written.stdout.strip()).parent.name == revert
+    assert f"The newest run, {empty}, did no work" in written.stderr
+    markdown = project.lanes("report", "--markdown").stdout
+    assert "Drained" not in markdown and "did no work" in markdown and "1 parked, 1 to do" in markdown
+    parts = [part for block in MarkdownIt().enable("table").parse(markdown) for part in block.children or ()]
+    retry, since = (part.content for part in parts if part.type == "code_inline")
+    assert retry == report["review"][0]["command"]
+    assert [run["run_id"] for run in project.json(*shlex.split(since)[1:])["runs"]] == [night, revert, empty]
+
+
+def test_several_runs_have_each_task_once_and_their_costs_summed(morning):
+    project, runs = morning
+    report = project.json("report", "--since", "12h")
+    tasks = {task["id"]: task for task in report["tasks"]}
+    assert len(tasks) == len(report["tasks"]) and {"good", "other", "a|`b", "later"} < set(tasks)
+    assert report["status"]["total_cost_usd"] == report["agents"]["script"]["total_cost_usd"] == 1.5
+    assert (report["status"]["attempts"], report["status"]["done"]) == (3, {"landed": 3})
+    assert report["seconds"] == pytest.approx(sum(run["seconds"] for run in report["runs"]), abs=0.01)
+    (revert,) = (task for task in tasks.values() if task["without_agent"])
+    assert "-work" in revert["diff"] and "true" in [verdict["command"] for verdict in revert["gates"]]
+    markdown = project.lanes("report", "--since", "12h", "--markdown").stdout
+    assert "## 3 runs since" in markdown and "To carry on" in markdown
+    assert all(run in markdown for run in runs) and str(project.root) not in markdown
+
+
+def test_since_takes_each_run_that_was_going_on_after_then(project):
+    now = time.time()
+    for name, hours_ago, hours in (("a", 50, 1), ("b", 14, 4), ("c", 1, 0.5)):
+        story = FakeRun(project, name, now=now - hours_ago * 3600)
+        story.work(name, hours * 3600)
+        story.finish()
+    # The zone is five hours behind UTC.
+    local = datetime.fromtimestamp(now - (5 + 2) * 3600, UTC).replace(tzinfo=None)
+    for when, wanted in (("3d", "abc"), ("12h", "bc"), (local.isoformat(), "c"), (f"{local:%H:%M}", "c")):
+        report = project.json("report", "--since", when, env={"TZ": "XXX5"})
+        assert "".join(task["id"] for task in report["tasks"]) == wanted, when
+    assert "There has been no run since" in project.lanes("report", "--since", "10m", code=1).stderr
+    (story.folder / "events.jsonl").unlink()
+    assert "left out" in project.json("report", "--since", "3d")["warnings"][0]
+
+
+def test_a_bad_since_is_named(project):
+    assert "no run here yet" in project.lanes("report", "--since", "1h", code=1).stderr
+    for when in ("12", "", "last night", "2026-13-01", "99999999999d"):
+        assert "--since takes a duration" in project.lanes("report", "--since", when, code=None).stderr
+    assert "either RUN or --since" in project.lanes("report", "x", "--since", "1h", code=None).stderr
+
+
+def test_what_a_person_has_mended_since_needs_nobody(project):
+    story = FakeRun(project, "a", Task(id="b", blocked_by=("a",)), Task(id="c", blocked_by=("c",)))
+    story.park("a", "it fails")
+    story.finish(StopReason.STUCK, needs_person={"a": "it fails", "b": "waits on a", "c": "a cycle"})
+    project.lanes("task", "retry", "a")
+    report = project.json("report")
+    assert list(report["needs_person"]) == ["a", "b", "c"]
+    assert [item["task_id"] for item in report["review"]] + list(report["still_waiting"]) == ["c"]
+
+
+def test_a_pass_that_died_with_its_run_counts_once_when_a_later_run_recovers_it(project):
+    killed = FakeRun(project, "a", now=time.time() - 100)
+    attempt = killed.start("a")
+    killed.wait(1)
+    assert project.json("report")["lost_passes"] == {"script": 1}
+    recovery = FakeRun(project, now=killed.now + 10)
+    recovery.end(attempt, cost=2)
+    recovery.finish()
+    report = project.json("report", "--since", "1h")
+    (task,) = report["tasks"]
+    assert (report["status"]["total_cost_usd"], report["status"]["unknown_cost_passes"]) == (2, 0)
+    assert (len(task["attempts"]), task["cost_usd"], task["lost_passes"]) == (1, 2, 0)
+
+
+def test_no_attempts_diff_shows_a_secret_whether_or_not_the_gate_read_it(project):
+    secret = "sk-7d1f09c2a4b85e63"
+    project.agent(
+        """case $LANES_TASK_ID-$LANES_ATTEMPT in
+            *-1) echo $API_KEY > $LANES_TASK_ID; [ $LANES_TASK_ID != crashes ];;
+            *) echo clean > $LANES_TASK_ID;;
+        esac"""
+    )
+    project.board({"id": "refused"}, {"id": "crashes"})
+    project.lanes("run", env={"API_KEY": secret})
+    report = project.json("report")
+    assert secret not in json.dumps([report, page_data(project)])
+    for task in report["tasks"]:
+        first, last = task["attempts"]
+        assert first["diff_withheld"] and last["diff"] is None and "+clean" in task["diff"]
+        assert secret in project.lanes(*shlex.split(first["diff"].split("`")[1])[1:]).stdout
+
+
+def test_a_failure_is_found_however_much_output_follows_it(project):
+    check = "echo 'test_a FAILED'; seq 200; echo '=== FAILURES ==='; echo 3 is not 4; seq 5000; exit 1"
+    project.agent("echo work > a", "repairs = 0\nresamples = 0")
+    project.commit({"check.sh": check})
+    project.board({"id": "a", "checks": ["sh check.sh"]})
+    project.lanes("run", code=2)
+    output = page_data(project)["tasks"][0]["attempts"][0]["failure"]["output"]
+    text = "".join(piece for piece, _ in output["failure"])
+    assert text.startswith("=== FAILURES ===\n3 is not 4\n") and text.endswith("\n5000\n")

@@ -1,19 +1,24 @@
 """The report as Markdown, short enough for a pull request's description."""
 
+import re
 from collections.abc import Sequence
 from textwrap import indent
 
 from lanes.model.tasks import Status
+from lanes.model.text import listed
 from lanes.report.failures import name_of_test
-from lanes.report.page.digest import Digest, TaskDigest
-from lanes.report.page.findings import cautions, why_that_long
+from lanes.report.page import findings
+from lanes.report.page.digest import Digest, RunDigest
+from lanes.report.page.local_paths import LocalPaths
+from lanes.report.page.needs import NeedRow, need_rows
+from lanes.report.page.task_digest import TaskDigest
 from lanes.report.tables import markdown_header, markdown_row, markdown_text
 from lanes.report.terminal.lines import DONE_WORDS
-from lanes.report.terminal.summary import facts, headline, reason_lines, rerun_hint
-from lanes.report.wording import cost, duration
+from lanes.report.terminal.summary import facts
+from lanes.report.wording import cost, counted, duration
 
-_TABLE_SIZE = 18_000  # characters; GitHub takes 65,536 in all
-_SMALL_TABLE_SIZE = 5_000
+_TABLE_SIZE = 16_000  # characters; GitHub takes 65,536 in all
+_SMALL_TABLE_SIZE = 4_000
 _MOST_CAUTIONS = 10
 
 
@@ -33,9 +38,32 @@ def _table(
     return [f"### {title}", "\n".join(lines)]
 
 
+def _code(command: str) -> str:
+    """For a table's cell. Escaped as text, a command could not be copied."""
+    fence = "`" * (max(map(len, re.findall("`+", command)), default=0) + 1)
+    padding = " " * (len(fence) > 1)
+    return fence + padding + command.replace("|", "\\|") + padding + fence
+
+
+def _cost(total_cost_usd: float | None, unknown_passes: int) -> str:
+    is_lower_bound = unknown_passes and total_cost_usd is not None
+    return ("at least " if is_lower_bound else "") + cost(
+        total_cost_usd, 0 if is_lower_bound else unknown_passes
+    )
+
+
+def _need_row(row: NeedRow) -> tuple[str, ...]:
+    why = "; ".join(markdown_text(line, 500) for line in row.reasons)
+    if row.said:
+        why += f" It said: {markdown_text(row.said, 1000)}"
+    if row.waiting:
+        why = f"{why.rstrip('.')}. Waiting for it: {markdown_text(listed(row.waiting), 500)}"
+    return markdown_text(row.task_id, 80), why, markdown_text(row.title), _code(row.command)
+
+
 def _done_row(task: TaskDigest) -> tuple[str, ...]:
     result = task.commit[:10] if task.commit else DONE_WORDS[task.done_how] if task.done_how else "done"
-    agent = task.attempts[-1].agent if task.attempts else ""
+    agent = "none" if task.without_agent else task.attempts[-1].agent if task.attempts else ""
     return (
         markdown_text(task.id, 80),
         markdown_text(task.title),
@@ -45,44 +73,74 @@ def _done_row(task: TaskDigest) -> tuple[str, ...]:
     )
 
 
-def render_markdown(digest: Digest) -> str:
-    status = digest.status
-    blocks = [f"## {headline(status)}", facts(status)]
-    if status.detail:
-        blocks.append(f"Cause: {markdown_text(status.detail, 2000)}")
-    needs = [
+def _runs_table(title: str, runs: Sequence[RunDigest]) -> list[str]:
+    rows = [
         (
-            markdown_text(task_id, 80),
-            "; ".join(markdown_text(line, 500) for line in reason_lines(status, task_id, why)),
+            run.run_id,
+            f"{run.started_at.astimezone():%b %d, %H:%M}",
+            duration(run.seconds),
+            findings.ending(run),
+            f"{run.done:,}",
+            f"{run.parked:,}",
+            _cost(run.total_cost_usd, run.unknown_cost_passes),
         )
-        for task_id, why in digest.needs_person.items()
+        for run in reversed(runs)
     ]
-    blocks += _table("Needs a person", ("Task", "Why"), needs)
-    if rerun := rerun_hint(status):
+    return _table(title, ("Run", "Started", "Took", "End", "Done", "Parked", "Cost"), rows, _SMALL_TABLE_SIZE)
+
+
+def _facts(digest: Digest) -> str:
+    status = digest.status
+    if not digest.since:
+        return facts(status)
+    done = [f"{number:,} {DONE_WORDS[how]}" for how, number in status.done.items()] or ["nothing landed"]
+    spent = cost(status.total_cost_usd, status.unknown_cost_passes)
+    return " · ".join([*done, counted(status.attempts, "attempt"), duration(digest.seconds), spent])
+
+
+def render_markdown(digest: Digest, paths: LocalPaths, notice: str) -> str:
+    status = digest.status
+    blocks = [f"## {findings.title(digest)}", markdown_text(paths.reason(notice), 1000), _facts(digest)]
+    blocks.append(findings.whole_board(digest))
+    if status.detail:
+        blocks.append(f"Cause: {markdown_text(paths.reason(status.detail), 2000)}")
+    needs = list(map(_need_row, need_rows(digest, paths)))
+    blocks += _table("Needs you", ("Task", "Why", "Title", "Next"), needs)
+    if rerun := digest.carry_on:
         # An indented block has no closing mark that the command could hold.
-        blocks += ["To carry on, from the top of the checkout:", indent(rerun.command, "    ")]
+        blocks += ["To carry on, from the top of the checkout:", indent(paths.command(rerun.command), "    ")]
         blocks.append(markdown_text(rerun.remark, 500))
-    blocks += (f"**Note:** {markdown_text(caution, 500)}" for caution in cautions(digest)[:_MOST_CAUTIONS])
+    cautions = findings.cautions(digest)[:_MOST_CAUTIONS]
+    blocks += (f"**Note:** {markdown_text(paths.reason(caution), 500)}" for caution in cautions)
     remarks = [
-        (markdown_text(task_id, 80), markdown_text(remark, 500))
+        (markdown_text(task_id, 80), markdown_text(paths.text(remark), 500))
         for task_id, of_task in digest.worth_a_look.items()
         for remark in of_task
     ]
     blocks += _table("Worth a look", ("Task", "What"), remarks, _SMALL_TABLE_SIZE)
-    flaky = [(markdown_text(name_of_test(test)), f"{times:,}") for test, times in digest.flaky_tests.items()]
+    flaky = [
+        (markdown_text(paths.text(name_of_test(test))), f"{times:,}")
+        for test, times in digest.flaky_tests.items()
+    ]
     blocks += _table("Flaky tests", ("Test", "Times"), flaky, _SMALL_TABLE_SIZE)
     done = [_done_row(task) for task in digest.tasks if task.status is Status.DONE]
     blocks += _table("Done", ("Task", "Title", "Commit", "Agent", "Passes"), done)
     if status.checks:
-        blocks.append(f"Checks: {'; '.join(map(markdown_text, status.checks))}")
+        blocks.append(f"Checks: {'; '.join(markdown_text(paths.text(check)) for check in status.checks)}")
     agents = [
         (
             markdown_text(name),
             f"{totals.passed:,} of {totals.passed + totals.failed:,}",
             duration(totals.agent_seconds),
-            cost(totals.total_cost_usd, totals.unknown_cost_passes),
+            _cost(totals.total_cost_usd, totals.unknown_cost_passes),
         )
-        for name, totals in digest.agents.items()
+        for name, totals in digest.agents_with_lost_passes().items()
     ]
     blocks += _table("Agents", ("Agent", "Passed", "Time", "Cost"), agents)
-    return "\n\n".join(filter(None, [*blocks, why_that_long(digest)])) + "\n"
+    blocks.append(findings.why_that_long(digest))
+    if digest.since:
+        blocks += _runs_table("Runs", digest.runs)
+    if digest.other_runs:
+        blocks += _runs_table("Other runs", digest.other_runs)
+        blocks.append(f"For one report on them all: `{findings.covering_command(digest)}`")
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -8,8 +8,16 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+IN_BROWSER = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
 _OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
+
+
+def report(project, *args):
+    """Writes the report, and returns its address."""
+    return (project.path / project.lanes("report", *args).stdout.strip()).as_uri()
 
 
 def _seal():

@@ -4,19 +4,9 @@ from lanes.model import events
 from lanes.model.text import printable
 from tests.project import Project
 from tests.report.fake_runs import HOSTILE, FakeRun, batched_run, large_run, stuck_run
-from tests.report.page.browser import CHROMIUM, chromium
+from tests.report.page.browser import IN_BROWSER, report
 
-pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
-
-
-def report(project):
-    return "file://" + project.lanes("report").stdout.strip()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
+pytestmark = IN_BROWSER
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +16,11 @@ def stuck(tmp_path_factory):
     return report(project)
 
 
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error, blocked resource or request for another file."""
-    opened = browser.new_page()
-    faults, requests = [], set()
-    opened.on("pageerror", faults.append)
-    opened.on("console", lambda message: faults.append(message.text))
-    opened.on("request", lambda request: requests.add(request.url))
-    yield opened
-    opened.close()
-    assert (faults, len(requests)) == ([], 1)
-
-
 def test_the_morning_questions_come_in_order(page, stuck):
     page.goto(stuck)
-    titles = ["Needs a person", "Timeline", "Where the time went", "Agents", "Dependencies", "Tasks"]
+    titles = ["Needs you", "Timeline", "Where the time went", "Agents", "Dependencies", "Tasks"]
     assert page.locator("h2").all_inner_texts() == titles
-    assert page.locator(".need a").all_inner_texts() == ["broken", "later"]
+    assert page.locator(".need a").all_text_contents() == ["broken", "later"]
     assert "lanes task retry broken" in page.inner_text("#needs")
     assert page.locator("#agents tr", has_text="script").locator("td").all_inner_texts()[1:3] == ["5", "60%"]
     assert "unknown" in page.locator("#agents tr", has_text="other").inner_text()
@@ -60,16 +37,16 @@ def test_a_bar_in_the_timeline_leads_to_the_response_diff_and_verdicts(page, stu
     assert page.inner_text(".task[open] .response") == "Added /things."
     assert page.inner_text(".task[open] .added") == "+def things(): ..."
     assert page.locator(".task[open] .attempt span:is(.good, .bad)").all_inner_texts() == [
-        "✗ failed ",
         "✓ passed ",
+        "✗ failed ",
     ]
 
 
 def test_batches_failed_tests_and_remarks_show(page, project):
     batched_run(project)
     page.goto(report(project))
-    assert page.locator("h2").all_inner_texts()[:3] == ["Needs a person", "Worth a look", "Flaky tests"]
-    assert page.locator("#needs .bad").first.inner_text() == "tests.cart::test_total: assert 3 == 4"
+    assert page.locator("h2").all_inner_texts()[:3] == ["Needs you", "Worth a look", "Flaky tests"]
+    assert page.locator("#needs p.bad").first.inner_text() == "tests.cart::test_total: assert 3 == 4"
     assert printable(HOSTILE) in page.inner_text("#look") and printable(HOSTILE) in page.inner_text("#flaky")
     chart = page.locator("#timeline .scroll")
     chart.hover(position={"x": chart.bounding_box()["width"] * 30 / 80, "y": 80})
@@ -112,7 +89,7 @@ def test_5000_tasks_stay_light_and_can_be_found(page, project):
     page.goto(report(project))
     assert page.locator(".task").count() == 100
     assert page.locator("#timeline path").count() < 10
-    page.get_by_label("Zoom in").click()
+    page.get_by_label("Zoom in on the timeline").click()
     assert page.locator("#timeline .scroll").evaluate("chart => chart.scrollWidth / chart.clientWidth") == 2
     page.get_by_label("Search").fill("number 4999")
     page.click(".task summary")

@@ -3,14 +3,16 @@
 
 const run = JSON.parse(document.getElementById("data").textContent);
 const taskById = new Map(run.tasks.map((task) => [task.id, task]));
+const needById = new Map(run.needs.map((need) => [need.task_id, need]));
 const critical = new Set(run.critical_path);
+const logs = new Map(run.logs);
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
     else element.setAttribute(name, value);
   }
-  for (const child of children.flat(3)) if (child || child === 0) element.append(child);
+  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
   return element;
 }
 
@@ -18,12 +20,24 @@ const html = (tag, attributes = {}, ...children) => filled(document.createElemen
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const span = (className, ...children) => html("span", { class: className }, ...children);
+const command = (text) => html("code", { class: "command" }, text);
 const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), ...children);
 
 const taskAddress = (id) => `#task=${encodeURIComponent(id)}`;
-const taskLink = (id) => html("a", { class: "id", href: taskAddress(id) }, id);
+// A task that another run left is named, but has no row to lead to.
+const taskLink = (id) => (taskById.has(id) ? html("a", { class: "id", href: taskAddress(id) }, id) : span("id", id));
+const titleOf = (id, title = taskById.get(id)?.title) => title !== id && title;
+const logLink = (path, label = path) => (logs.get(path) ? html("a", { href: logs.get(path), title: path }, label) : path);
+
+// Text in which the paths of logs are links.
+function withLogs(text) {
+  const parts = (text ?? "").split(/((?<!\S)\S+\/logs\/[\w.-]*\w)/);
+  return parts.map((part, index) => (index % 2 ? logLink(part) : part));
+}
 
 const number = (value) => value.toLocaleString("en-US");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const clock = (time) => new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 const percent = (share) => `${Math.round(share * 100)}%`;
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
@@ -38,6 +52,11 @@ function duration(seconds) {
 function dollars(amount, unknownPasses = 0) {
   if (amount === null) return "unknown";
   return `${unknownPasses ? "≥ " : ""}$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`;
+}
+
+function zoomButtons(subject, change) {
+  return [["−", "out of", 0.5], ["+", "in on", 2]].map(([sign, words, factor]) =>
+    html("button", { "aria-label": `Zoom ${words} ${subject}`, click: () => change(factor) }, sign));
 }
 
 // A list that grows a page at a time, so that thousands of items cost nothing until they are asked for.

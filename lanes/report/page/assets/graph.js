@@ -1,6 +1,7 @@
-// The dependency graph: blockers on the left. A large one has dots where a small one has names.
+// The dependency graph, with blockers on the left. The task in view has its own edges drawn over the rest.
 
-const MOST_NAMED_NODES = 150;
+const GRAPH_HEIGHT = 560;
+const MOST_GRAPH_ZOOM = 2;
 
 function placeNodes(tasks, size) {
   const layers = [], places = new Map();
@@ -19,35 +20,88 @@ function placeNodes(tasks, size) {
 }
 
 function graphSection() {
-  const blockers = new Set(run.tasks.flatMap((task) => task.blocked_by));
-  const tasks = run.tasks.filter((task) => task.blocked_by.length || blockers.has(task.id));
+  const dependents = new Map();
+  for (const task of run.tasks) {
+    for (const id of task.blocked_by) (dependents.get(id) ?? dependents.set(id, []).get(id)).push(task.id);
+  }
+  const tasks = run.tasks.filter((task) => task.blocked_by.length || dependents.has(task.id));
   if (!tasks.length) return null;
-  const named = tasks.length <= MOST_NAMED_NODES;
-  const letters = Math.min(20, tasks.reduce((most, task) => Math.max(most, task.id.length), 4));
-  const size = named
-    ? { width: letters * 7 + 16, height: 24, across: letters * 7 + 64, down: 32, rows: MOST_NAMED_NODES }
-    : { width: 9, height: 9, across: 22, down: 13, rows: 40 };
+  const letters = Math.min(24, tasks.reduce((most, task) => Math.max(most, task.id.length), 4));
+  const size = { width: letters * 7 + 16, height: 24, across: letters * 7 + 72, down: 32, rows: 60 };
   const places = placeNodes(tasks, size);
+
+  function edge(blocker, id) {
+    const from = places.get(blocker), to = places.get(id);
+    const left = from.x + size.width, bend = (left + to.x) / 2, [y1, y2] = [from.y, to.y].map((y) => y + size.height / 2);
+    return `M${left} ${y1}C${bend} ${y1} ${bend} ${y2} ${to.x} ${y2}`;
+  }
   const before = new Map(run.critical_path.map((id, index) => [id, run.critical_path[index - 1]]));
   const edges = { edges: "", critical: "" };
-  const nodes = tasks.map((task) => {
-    const { x, y } = places.get(task.id), middle = y + size.height / 2;
-    for (const id of task.blocked_by) {
-      const left = places.get(id).x + size.width, from = places.get(id).y + size.height / 2, bend = (left + x) / 2;
-      edges[before.get(task.id) === id ? "critical" : "edges"] += `M${left} ${from}C${bend} ${from} ${bend} ${middle} ${x} ${middle}`;
-    }
-    const kind = `node ${task.status} ${critical.has(task.id) ? "critical" : ""}`;
-    return svg("a", { href: taskAddress(task.id), tabindex: named ? 0 : -1 },
-      svg("title", {}, `${task.id}: ${task.title} (${task.status})`),
+  for (const task of tasks) {
+    for (const id of task.blocked_by) edges[before.get(task.id) === id ? "critical" : "edges"] += edge(id, task.id);
+  }
+  const nodes = new Map(tasks.map((task, index) => {
+    const { x, y } = places.get(task.id);
+    const kind = `node ${toneOf(task)} ${critical.has(task.id) ? "critical" : ""}`;
+    const attributes = {
+      href: taskAddress(task.id), tabindex: index ? -1 : 0, "aria-label": `${task.id}: ${task.title} (${stateOf(task)})`,
+      mouseenter: () => highlight(task), mouseleave: () => highlight(focused),
+      focus: () => highlight((focused = task)), blur: () => highlight((focused = null)), keydown: (event) => step(event, task),
+    };
+    return [task.id, svg("a", attributes,
       svg("rect", { class: kind, x, y, width: size.width, height: size.height, rx: 5 }),
-      named && svg("text", { class: "label", x: x + 8, y: middle + 4 }, shortened(task.id, letters)));
-  });
+      svg("text", { class: "label", x: x + 8, y: y + size.height / 2 + 4 }, shortened(task.id, letters)))];
+  }));
   const farthest = (axis) => [...places.values()].reduce((most, place) => Math.max(most, place[axis]), 0);
+  const width = farthest("x") + size.width + 2, height = farthest("y") + size.height + 2;
+  const nearEdges = svg("path", { class: "near-edges" });
+  const drawing = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` },
+    Object.entries(edges).map(([kind, d]) => svg("path", { class: kind, d })), nearEdges, [...nodes.values()]);
+  const frame = html("div", { class: "scroll graph", tabindex: -1 }, drawing);
+  const help = "Point at a task to see its edges. The arrow keys move between tasks.";
+  const caption = html("p", { class: "caption faint" }, help);
+  const [zoomOut, zoomIn] = zoomButtons("the graph", rescale);
+  let zoom = 1, focused = null, near = [];
+
+  function highlight(task) {
+    for (const id of near) nodes.get(id).classList.remove("near");
+    const after = dependents.get(task?.id) ?? [];
+    near = task ? [task.id, ...task.blocked_by, ...after] : [];
+    for (const id of near) nodes.get(id).classList.add("near");
+    drawing.classList.toggle("pointed", Boolean(task));
+    const own = task ? [...task.blocked_by.map((id) => edge(id, task.id)), ...after.map((id) => edge(task.id, id))] : [];
+    nearEdges.setAttribute("d", own.join(""));
+    caption.textContent = task
+      ? [titleOf(task.id) ? `${task.id}: ${task.title}` : task.id, stateOf(task),
+        task.blocked_by.length && `after ${task.blocked_by.join(", ")}`, after.length && `before ${after.join(", ")}`].filter(Boolean).join(" · ")
+      : help;
+  }
+  // The graph is one stop for the Tab key, however many tasks it has.
+  function step(event, task) {
+    const order = [...places.keys()], at = order.indexOf(task.id);
+    const ways = { ArrowUp: order[at - 1], ArrowDown: order[at + 1], ArrowLeft: task.blocked_by[0], ArrowRight: dependents.get(task.id)?.[0] };
+    const next = nodes.get(ways[event.key]);
+    if (!next) return;
+    event.preventDefault();
+    drawing.querySelector('[tabindex="0"]').setAttribute("tabindex", -1);
+    next.setAttribute("tabindex", 0);
+    next.focus();
+  }
+  function rescale(factor) {
+    const whole = Math.min(1, frame.clientWidth / width, GRAPH_HEIGHT / height);
+    const [across, down] = [frame.scrollLeft + frame.clientWidth / 2, frame.scrollTop + frame.clientHeight / 2].map((at) => at / zoom);
+    zoom = Math.max(whole, Math.min(MOST_GRAPH_ZOOM, zoom * factor));
+    filled(drawing, { width: Math.floor(width * zoom), height: Math.floor(height * zoom) }, []);
+    frame.scrollTo(across * zoom - frame.clientWidth / 2, down * zoom - frame.clientHeight / 2);
+    zoomOut.disabled = zoom === whole;
+    zoomIn.disabled = zoom === MOST_GRAPH_ZOOM;
+  }
+
   const alone = run.tasks.length - tasks.length;
   return section("graph", "Dependencies",
-    html("p", { class: "faint" }, "Blockers are on the left. Green is done, red is parked, and the critical path is outlined.",
-      alone ? ` Not shown: ${number(alone)} with no dependency in this run.` : ""),
-    html("div", { class: "scroll graph" },
-      svg("svg", { width: farthest("x") + size.width + 2, height: farthest("y") + size.height + 2 },
-        Object.entries(edges).map(([kind, d]) => svg("path", { class: kind, d })), nodes)));
+    html("div", { class: "tools" },
+      span("faint", "Blockers are on the left. Green is done, red is parked, and the critical path is outlined.",
+        alone ? ` Not shown: ${number(alone)} with no dependency here.` : ""),
+      span("", zoomOut, zoomIn)),
+    frame, caption);
 }

@@ -1,5 +1,7 @@
 // The page, in the order of the morning's questions.
 
+const MOST_WAITING_SHOWN = 200;
+
 function header() {
   const status = run.status, done = Object.values(status.done).reduce((sum, count) => sum + count, 0);
   const figure = (value, name) => html("div", {}, html("b", {}, value), name);
@@ -7,50 +9,57 @@ function header() {
   const moved = status.tip === status.base ? "" : ` ${status.base.slice(0, 8)}..${status.tip.slice(0, 8)}`;
   const unknown = status.unknown_cost_passes;
   return html("header", {},
-    html("p", { class: "faint" }, `${run.project} · ${status.target}${moved} · ${started} · run ${status.run_id}`),
+    html("p", { class: "faint" }, `${run.project} · ${status.target}${moved} · ${started}`, !run.since && ` · run ${status.run_id}`),
     html("h1", {}, run.headline),
+    run.notice && html("p", { class: "warn" }, withLogs(run.notice)),
     html("div", { class: "figures" },
       figure(number(done), "done"),
-      figure(number(run.needs_person.length), run.needs_person.length === 1 ? "needs a person" : "need a person"),
+      figure(number(run.needs.length), run.needs.length === 1 ? "needs you" : "need you"),
       figure(number(status.counts.todo + status.counts.in_progress), "left to do"),
-      figure(number(status.attempts), "passes"),
-      figure(duration(run.seconds), `on ${status.parallelism} ${status.parallelism === 1 ? "lane" : "lanes"}`),
+      figure(number(status.attempts), status.attempts === 1 ? "pass" : "passes"),
+      figure(duration(run.seconds), `on ${run.runs.length > 1 && status.parallelism > 1 ? "up to " : ""}${counted(status.parallelism, "lane")}`),
       figure(status.total_cost_usd === null && !unknown ? "none" : dollars(status.total_cost_usd, unknown),
-        unknown && status.total_cost_usd !== null ? `cost; unknown for ${number(unknown)} of the passes` : "cost")));
+        unknown && status.total_cost_usd !== null ? `cost; unknown for ${number(unknown)} of the passes` : "cost")),
+    html("p", { class: "faint", id: "board" }, run.whole_board,
+      run.other_runs.length > 0 && [` For this run and ${counted(run.other_runs.length, "other")}: `, command(run.covering_command)]));
 }
 
-function needRow([id, reasons]) {
-  const task = taskById.get(id);
-  const commands = task?.status === "parked" ? ["logs", "diff", "task retry"] : [];
+function needRow(need) {
+  const waiting = (id) => html("p", {}, taskLink(id), " ", titleOf(id));
   return html("div", { class: "need" },
-    html("p", {}, taskLink(id), " ", task?.title !== id && html("b", {}, task?.title)),
-    reasons.map((why) => html("p", { class: task?.status === "parked" ? "bad" : "faint" }, why)),
-    html("p", {}, commands.map((command) => html("code", {}, `lanes ${command} ${task.typed}`))));
+    html("p", {}, span(`kind ${need.is_failure ? "bad" : "warn"}`, need.kind), " ", taskLink(need.task_id), " ",
+      html("b", {}, titleOf(need.task_id, need.title))),
+    need.reasons.map((why) => html("p", { class: need.is_failure ? "bad" : "" }, withLogs(why))),
+    need.said && html("pre", { class: "said" }, need.said),
+    html("p", { class: "commands" }, command(need.command), need.looks.map((look) => span("faint", command(look)))),
+    need.waiting.length > 0 && html("details", { class: "waiting" },
+      html("summary", {}, `${counted(need.waiting.length, "task")} ${need.waiting.length === 1 ? "waits" : "wait"} for it`),
+      paged(need.waiting, MOST_WAITING_SHOWN, waiting)));
 }
 
-function rerunHint({ command, omits }) {
+function rerunHint({ command, remark }) {
   return html("div", {},
     html("p", {}, "To carry on, from the top of the checkout:"),
     html("pre", {}, command),
-    omits.length > 0 && html("p", { class: "warn" }, `That command lacks ${omits.join(" and ")}, which lanes did not store. Add that.`));
+    remark && html("p", { class: "warn" }, remark));
 }
 
 function needsSection() {
   const broken = run.status.state === "died" || run.status.exit_code === 1;
-  const needed = broken || run.needs_person.length > 0;
-  return filled(section("needs", needed ? "Needs a person" : "Nothing needs a person"), { class: needed ? "attention" : "" }, [
-    run.status.detail && html("pre", {}, run.status.detail),
-    paged(run.needs_person, 10, needRow),
-    run.status.rerun && rerunHint(run.status.rerun),
-    paged(run.cautions, 5, (caution) => html("p", { class: "warn" }, caution)),
-    run.status.checks.length > 0 && !needed &&
-      html("p", { class: "faint" }, "Checks: ", run.status.checks.map((check) => [html("code", {}, check), " "])),
+  const needed = broken || run.needs.length > 0;
+  return filled(section("needs", needed ? "Needs you" : "Nothing needs a person"), { class: needed ? "attention" : "" }, [
+    run.detail && html("pre", {}, withLogs(run.detail)),
+    paged(run.needs, 10, needRow),
+    run.rerun && rerunHint(run.rerun),
+    paged(run.cautions, 5, (caution) => html("p", { class: "warn" }, withLogs(caution))),
+    run.checks.length > 0 && !needed &&
+      html("p", { class: "faint" }, "Checks: ", run.checks.map((check) => [html("code", {}, check), " "])),
   ]);
 }
 
 function lookSection() {
   const row = ([id, remarks]) => html("div", { class: "need" },
-    html("p", {}, taskLink(id), " ", taskById.get(id)?.title !== id && html("b", {}, taskById.get(id)?.title)),
+    html("p", {}, taskLink(id), " ", html("b", {}, titleOf(id))),
     remarks.map((remark) => html("p", { class: "warn" }, remark)));
   return run.worth_a_look.length > 0 && section("look", "Worth a look", paged(run.worth_a_look, 10, row));
 }
@@ -94,13 +103,38 @@ function agentsSection() {
   return rows.length > 0 && section("agents", "Agents", table(["Agent", "Passes", "Pass rate", "Time", "Tokens", "Cost"], rows));
 }
 
+function runsSection() {
+  const runs = run.since ? run.runs : run.other_runs.slice(-20);
+  const rows = runs.map((each, index) => [
+    [run.since && `${index + 1}. `, clock(each.started_at)],
+    each.ending,
+    html("td", { class: "id" }, each.run_id),
+    duration(each.seconds), number(each.done), number(each.parked), number(each.attempts),
+    each.total_cost_usd === null && !each.unknown_cost_passes ? "none" : dollars(each.total_cost_usd, each.unknown_cost_passes),
+  ]);
+  return rows.length > 0 && section("runs", run.since ? "Runs" : "Other runs",
+    table(["Started", "End", "Run", "Took", "Done", "Parked", "Passes", "Cost"], rows),
+    !run.since && html("p", {}, "For one report on them all: ", command(run.covering_command)));
+}
+
+function footer() {
+  const linked = run.logs.some(([, address]) => address);
+  return run.logs.length > 0 && html("footer", { class: "faint" }, "Logs are not part of this file. ",
+    linked ? "Their links work while it stays where it was written. " : "They are on the machine that made it, unless they were deleted. ",
+    "Paths start at the top of the checkout.",
+    run.logs.some(([path]) => path.startsWith("…")) && " One that starts with … is in that run's folder.");
+}
+
 filled(document.querySelector("main"), {}, [
   header(),
   needsSection(),
   lookSection(),
   flakySection(),
+  run.since && runsSection(),
   timelineSection(),
   html("div", { class: "pair" }, timeSection(), agentsSection()),
   graphSection(),
   tasksSection(),
+  !run.since && runsSection(),
+  footer(),
 ]);

@@ -1,70 +1,39 @@
-// The list of tasks. A row builds its response, diff and verdicts only when it is opened.
+// The list of tasks. A row builds its attempts only when it is opened.
 
-const stateOf = (task) => task.done_how ?? task.status.replace("_", " ");
-
-function diffBlock(task) {
-  let inHunk = false;
-  const lines = task.diff.replace(/\n$/, "").split("\n").map((line) => {
-    if (line.startsWith("diff ")) inHunk = false;
-    if (line.startsWith("@@")) inHunk = true;
-    if (!inHunk && /^(index|---|\+\+\+) /.test(line)) return null;
-    const kind = inHunk ? { "+": "added", "-": "removed", "@": "faint" }[line[0]] : line.startsWith("diff ") ? "file" : "faint";
-    return span(kind ?? "", line || " ");
-  });
-  return [
-    html("pre", { class: "diff" }, lines),
-    task.diff_cut && html("p", { class: "faint" }, "Cut short. For all of it: ", html("code", {}, `lanes diff ${task.typed}`)),
-  ];
+// A question is no failure, so its task does not read as parked.
+function stateOf(task) {
+  const need = task.status === "parked" && needById.get(task.id);
+  return task.done_how ?? (need && !need.is_failure ? need.kind : task.status.replace("_", " "));
 }
 
-function verdictLine(verdict) {
-  const notes = [verdict.remembered ? "passed before" : duration(verdict.seconds), verdict.flaky && "flaky", verdict.detail];
-  return html("p", {},
-    verdict.passed ? span("good", "✓ passed ") : span("bad", "✗ failed "),
-    `${verdict.gate} `, verdict.command && html("code", {}, verdict.command), " ",
-    span("faint", shortened(notes.filter(Boolean).join(" · "), 400)));
-}
-
-function attemptBlock(attempt) {
-  const facts = [
-    attempt.purpose, attempt.agent, attempt.model, `lane ${attempt.lane}`,
-    attempt.wall_time_seconds !== null && duration(attempt.wall_time_seconds),
-    attempt.total_cost_usd !== null && dollars(attempt.total_cost_usd),
-    attempt.outcome && !attempt.charged && "not counted against the task",
-    attempt.run_id !== run.status.run_id && "from an earlier run",
-    attempt.session_id && `session ${attempt.session_id}`,
-  ];
-  return html("div", { class: "attempt" },
-    html("p", {}, html("b", {}, `${attempt.number}. ${attempt.outcome ?? "unfinished"} `), span("faint", facts.filter(Boolean).join(" · "))),
-    attempt.failure?.tests.map((test) => html("p", { class: "bad" }, test)),
-    attempt.failure?.lost_race && html("p", { class: "warn" }, run.lost_race),
-    attempt.gates.map(verdictLine),
-    html("p", { class: "bad" }, attempt.failure?.summary ?? attempt.detail),
-    attempt.failure?.output && html("pre", {}, attempt.failure.output));
-}
+const toneOf = (task) => (task.status === "parked" && stateOf(task) !== "parked" ? "warn" : task.status);
 
 function taskBody(task) {
-  const part = (title, content, otherwise) =>
-    html("div", {}, html("h3", {}, title), content || html("p", { class: "faint" }, otherwise));
+  const hasOwnDiff = task.commit && !task.attempts.some((attempt) => attempt.diff === null);
+  const own = [task.response && responsePart(task.response), hasOwnDiff && diffPart(task, task.commit, task.typed)];
   return html("div", {},
-    task.title.length > 60 && html("p", {}, task.title),
-    task.reason && html("p", { class: task.status }, task.reason),
+    task.reason && html("p", { class: toneOf(task) }, withLogs(task.reason)),
     task.blocked_by.length > 0 && html("p", { class: "faint" }, "After ", task.blocked_by.map((id) => [taskLink(id), " "])),
-    html("div", { class: "pair" },
-      part("Response", task.response && html("pre", { class: "response" }, task.response), "None."),
-      part(`Diff ${task.commit?.slice(0, 10) ?? ""}`, task.diff && diffBlock(task), task.commit ? "Not available." : "No change.")),
-    task.attempts.length > 0 && part("Attempts and gates", task.attempts.map(attemptBlock)));
+    task.without_agent && html("p", {}, "No agent made what landed: it is a person's own commit, or a revert."),
+    verdictLines(task.gates, task, { landed_commit: task.commit }),
+    html("div", { class: own.every(Boolean) ? "pair" : "" }, own),
+    task.attempts.toReversed().map((attempt) => attemptBlock(task, attempt)));
 }
 
 function taskRow(task) {
   const tried = task.attempts.length > 0;
   const row = html("details", { class: "task", toggle: () => row.children[1] || row.append(taskBody(task)) },
     html("summary", {},
-      span(task.status, stateOf(task)), span("id", task.id), span("title", task.title),
-      span("faint", task.attempts.at(-1)?.agent), span("faint", tried && task.attempts.length),
+      span(toneOf(task), stateOf(task)), span("id", task.id), span("title", task.title),
+      span("faint", task.without_agent ? "none" : task.attempts.at(-1)?.agent), span("faint", tried && task.attempts.length),
       span("faint", task.seconds !== null && duration(task.seconds)),
       span("faint", tried && dollars(task.cost_usd, task.unknown_cost_passes))));
   return row;
+}
+
+function searchText(task) {
+  const ofAttempts = task.attempts.flatMap((attempt) => [attempt.response, attempt.failure?.summary]);
+  return (task.searched ??= [task.id, task.title, task.reason, task.response, ...ofAttempts].join("\n").toLowerCase());
 }
 
 function tasksSection() {
@@ -77,23 +46,24 @@ function tasksSection() {
   ]);
   const choice = (label, options) =>
     html("select", { "aria-label": label, change: show }, options.map((option) => html("option", {}, option)));
-  const search = html("input", { type: "search", placeholder: "ID, title or response", "aria-label": "Search", input: show });
+  const search = html("input", { type: "search", placeholder: "Words in any order", "aria-label": "Search", input: show });
   const state = choice("State", ["Every state", ...new Set(run.tasks.map(stateOf))]);
   const order = choice("Order", [...orders.keys()]);
-  const count = span("faint"), list = html("div");
+  const count = html("span", { class: "faint", role: "status" }), list = html("div");
 
   function show() {
-    const words = search.value.toLowerCase();
-    const matches = (task) => [task.id, task.title, task.response].some((text) => text.toLowerCase().includes(words));
+    const typed = search.value.trim(), words = typed.toLowerCase().split(/\s+/);
+    const matches = (task) => words.every((word) => !word || searchText(task).includes(word));
     const tasks = run.tasks.filter((task) => (!state.selectedIndex || stateOf(task) === state.value) && matches(task));
-    tasks.sort((a, b) => (b.id === search.value) - (a.id === search.value) || orders.get(order.value)(a, b));
+    const isMeant = (task) => task.id.trim().replace(/\s/g, " ") === typed;
+    tasks.sort((a, b) => isMeant(b) - isMeant(a) || orders.get(order.value)(a, b));
     count.textContent = `${number(tasks.length)} of ${number(run.tasks.length)}`;
     list.replaceChildren(paged(tasks, 100, taskRow));
   }
   function reveal() {
     const id = new URLSearchParams(location.hash.slice(1)).get("task");
     if (!taskById.has(id) && !search.value) return;
-    search.value = taskById.has(id) ? id : "";
+    search.value = taskById.has(id) ? id.replace(/\s/g, " ") : "";
     state.selectedIndex = 0;
     show();
     if (!search.value) return;
@@ -101,13 +71,27 @@ function tasksSection() {
     row.append(taskBody(taskById.get(id)));
     row.open = true;
     document.getElementById("tasks").scrollIntoView();
+    row.firstChild.focus({ preventScroll: true });
+  }
+  // The browser would do nothing for the address that it is at, and would move the focus to the top for another.
+  function follow(event) {
+    const address = event.target.closest("a")?.getAttribute("href");
+    if (!address?.startsWith("#task=") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openTask(decodeURIComponent(address.slice("#task=".length)));
   }
 
   show();
+  addEventListener("click", follow);
   addEventListener("hashchange", reveal);
-  addEventListener("DOMContentLoaded", reveal);
+  addEventListener("load", reveal);
   return section("tasks", "Tasks",
     html("div", { class: "tools" }, search, state, order, count),
     html("div", { class: "columns" }, ["State", "Task", "Title", "Agent", "Passes", "Time", "Cost"].map((name) => span("", name))),
     list);
+}
+
+function openTask(id) {
+  if (location.hash !== taskAddress(id)) history.pushState(null, "", taskAddress(id));
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }

@@ -1,0 +1,149 @@
+"""What a report says of each task: how it ended, and every attempt with its response and its diff."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from lanes.board.store import Board
+from lanes.git.command import Git
+from lanes.model.attempts import Attempt, Verdict
+from lanes.model.events import GateFinished, TaskChanged
+from lanes.model.tasks import DoneHow, Status, Task
+from lanes.report import diffs
+from lanes.report.page.patches import Patch, read_patches, share
+from lanes.report.page.replay import Replay
+from lanes.report.page.timeline import blockers_first
+from lanes.report.records.long_answers import shortened
+from lanes.report.records.task_record import (
+    AttemptRecord,
+    attempt_record,
+    attempt_records,
+    last_response,
+    spend_of,
+)
+
+
+class AttemptDigest(AttemptRecord, frozen=True, kw_only=True):
+    diff: str | None = None  # None if it is the task's own diff
+    diff_cut: bool = False
+    diff_withheld: bool = False
+
+
+class TaskDigest(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    status: Status  # when the last of the runs ended
+    reason: str | None
+    done_how: DoneHow | None
+    checked: bool | None
+    commit: str | None
+    blocked_by: tuple[str, ...] = ()  # those of its blockers that are in the report
+    depth: int = 0
+    seconds: float | None = None  # in each run, from its first attempt to the end of its last
+    cost_usd: float | None
+    unknown_cost_passes: int
+    lost_passes: int  # They died with their run, so their cost is unknown too.
+    response: str
+    diff: str = ""
+    diff_cut: bool = False
+    diff_withheld: bool = False
+    without_agent: bool  # What landed is a person's own commit, or a revert.
+    gates: tuple[Verdict, ...] = ()  # on such a commit, since no attempt holds them
+    attempts: tuple[AttemptDigest, ...]
+
+
+def task_digests(
+    board: Board, replays: Sequence[Replay], told: Mapping[str, Attempt], *, whole_responses: bool
+) -> list[TaskDigest]:
+    """The board may have changed since the runs, so what their events `told` takes precedence."""
+    changes = {name: change for replay in replays for name, change in replay.changes.items()}
+    named = dict.fromkeys(name for replay in replays for name in replay.task_ids)
+    kept = None if whole_responses else share(len(named) + len(told))
+    live = {replay.status.run_id for replay in replays if replay.status.state == "running"}
+    digests: dict[str, TaskDigest] = {}
+    stored = []
+    for task in filter(None, map(board.get, named)):
+        now = board.attempts(task.id)
+        then = [_as_told(each, told) for each in now if each.started_at <= replays[-1].end + 0.001]
+        digests[task.id] = _task_digest(task, changes.get(task.id, task), then, live, kept)
+        stored.append([replace(each, report=None) for each in now])  # Long responses need not stay in memory.
+    blockers = {name: tuple(filter(digests.__contains__, task.blocked_by)) for name, task in digests.items()}
+    depth: dict[str, int] = {}
+    for name in blockers_first(blockers):
+        depth[name] = max((depth[blocker] + 1 for blocker in blockers[name]), default=0)
+    seconds: dict[str, float] = defaultdict(float)
+    for name, (start, end) in (item for replay in replays for item in replay.task_times().items()):
+        seconds[name] = round(seconds[name] + end - start, 3)
+    commits = (each for task in digests.values() for each in (task.commit, *map(_commit_of, task.attempts)))
+    patches = read_patches(Git(board.layout.checkout), filter(None, commits), stored)
+    return [
+        replace(
+            _with_diffs(task, patches),
+            blocked_by=blockers[name],
+            depth=depth.get(name, 0),
+            seconds=seconds.get(name),
+            gates=_verdicts_on(name, replays) if task.without_agent else (),
+        )
+        for name, task in digests.items()
+    ]
+
+
+def _as_told(stored: Attempt, told: Mapping[str, Attempt]) -> Attempt:
+    then = told.get(stored.id, stored)
+    # A report never changes, and the board has its response whole.
+    return replace(then, report=then.report and (stored.report or then.report))
+
+
+def _task_digest(
+    task: Task, outcome: Task | TaskChanged, attempts: list[Attempt], live: set[str], kept: int | None
+) -> TaskDigest:
+    response = last_response(attempts) or task.response or ""
+    records = attempt_records(attempts, response)
+    if kept:
+        response = shortened(response, kept)
+        records = tuple(
+            replace(each, response=shortened(each.response, kept)) for each in map(attempt_record, attempts)
+        )
+    spend = spend_of(attempts)
+    lost = sum(not attempt.report and attempt.run_id not in live for attempt in attempts)
+    has_landed = outcome.status is Status.DONE and outcome.done_how is DoneHow.LANDED and outcome.commit
+    return TaskDigest(
+        id=task.id,
+        title=task.label,
+        status=outcome.status,
+        reason=outcome.reason,
+        done_how=outcome.done_how,
+        checked=task.checked,
+        commit=diffs.task_commit(replace(task, commit=outcome.commit), attempts),
+        blocked_by=task.blocked_by,
+        cost_usd=spend.total_cost_usd,
+        unknown_cost_passes=spend.unknown_cost_passes,
+        lost_passes=lost,
+        response=response,
+        without_agent=bool(has_landed) and not any(attempt.landed_commit for attempt in attempts),
+        attempts=tuple(AttemptDigest(**asdict(record)) for record in records),
+    )
+
+
+def _commit_of(attempt: AttemptDigest) -> str | None:
+    return attempt.landed_commit or attempt.commit
+
+
+def _with_diffs(task: TaskDigest, patches: Mapping[str, Patch]) -> TaskDigest:
+    attempts = []
+    for attempt in task.attempts:
+        commit = _commit_of(attempt)
+        text, cut, withheld = patches.get(commit or "", Patch())
+        is_own = not commit or commit != task.commit
+        attempts.append(replace(attempt, diff=text if is_own else None, diff_cut=cut, diff_withheld=withheld))
+    text, cut, withheld = patches.get(task.commit or "", Patch())
+    return replace(task, diff=text, diff_cut=cut, diff_withheld=withheld, attempts=tuple(attempts))
+
+
+def _verdicts_on(task_id: str, replays: Sequence[Replay]) -> tuple[Verdict, ...]:
+    """Those of the run that landed it."""
+    landed_in = next((replay for replay in reversed(replays) if task_id in replay.changes), replays[-1])
+    gates = (event for event in landed_in.lanes if isinstance(event, GateFinished))
+    return tuple(event.verdict for event in gates if task_id in event.task_ids)
