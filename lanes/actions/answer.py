@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-from lanes.actions.status import read_status, rerun_hint_of
+from lanes.actions.status import live_run, rerun_hint_of
 from lanes.board import edits
 from lanes.board.access import board_to_change
 from lanes.model.errors import UsageError
 from lanes.model.hints import UNKNOWN_RUN, Hint
 from lanes.model.layout import Layout
 from lanes.model.tasks import Task
+from lanes.report.records.live_run import left_out
+from lanes.run.startup.saved_flags import target_of_run
 
 
 class Answered(NamedTuple):
@@ -20,9 +22,11 @@ def answer(layout: Layout, task_id: str, text: str) -> Answered:
     if not text.strip():
         raise UsageError("The answer is empty. Say what the agent should do.")
     with board_to_change(layout) as board:
-        task = edits.answer(board, task_id, text.strip().encode(errors="replace").decode())
-        attempts = board.attempts(task_id, last=1, long_answers=False)
-    live = read_status(layout)
-    if live and live.state == "running" and not live.stopping:
-        return Answered(task, None)
-    return Answered(task, rerun_hint_of(layout, attempts[0].run_id) if attempts else UNKNOWN_RUN)
+        last, live = board.attempts(board.task(task_id).id, last=1, long_answers=False), live_run(layout)
+        fits = bool(live and last and live.target == target_of_run(board, last[0].run_id))
+        task = edits.answer(
+            board, task_id, text.strip().encode(errors="replace").decode(), joins_live_run=fits
+        )
+        if (left := left_out(board, [task_id])) and not left.task_ids:
+            return Answered(task, None)
+    return Answered(task, rerun_hint_of(layout, last[0].run_id) if last else UNKNOWN_RUN)

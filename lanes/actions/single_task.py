@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
-from lanes.actions.status import is_running, read_status, rerun_hint_of
+from lanes.actions.status import is_running, live_run, rerun_hint_of
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
@@ -35,7 +35,9 @@ def see_through(
     while queued := tuple(task_id for task_id in task_ids if _is_queued(board, task_id)):
         if not is_running(board.layout):
             with suppress(RunIsLive):  # Another command was quicker, and its run may take these too.
-                return run_board(board.layout, settings, Selection(ids=queued), listeners)
+                return run_board(
+                    board.layout, settings, Selection(ids=queued, inherits_settings=True), listeners
+                )
         time.sleep(POLL_INTERVAL)
     return None
 
@@ -47,8 +49,7 @@ def _is_queued(board: Board, task_id: str) -> bool:
 
 def require_fitting_run(board: Board, settings: Settings, flags: Collection[str] = ()) -> None:
     """A live run does the work under its own settings, so those must be what the person asks for."""
-    live = read_status(board.layout)
-    if not live or live.state != "running":
+    if not (live := live_run(board.layout)):
         return
     if live.target != (target := find_target(Git(board.layout.checkout), settings.target)):
         raise LanesError(

@@ -17,6 +17,11 @@ def read_status(layout: Layout, run: str | None = None) -> RunStatus | None:
     return runs.read_status(layout, folder) if folder else None
 
 
+def live_run(layout: Layout) -> RunStatus | None:
+    newest = read_status(layout) if is_running(layout) else None
+    return newest if newest and newest.state == "running" else None
+
+
 def wait_for_end(layout: Layout) -> RunStatus:
     return runs.read_status(layout, runs.wait_for_run(layout))
 

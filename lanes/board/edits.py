@@ -65,7 +65,7 @@ def retry(board: Board, task_id: str, note: str | None = None) -> Task:
         return edit(board, task_id, status=status, note=old.note if note is None else note or None)
 
 
-def answer(board: Board, task_id: str, text: str) -> Task:
+def answer(board: Board, task_id: str, text: str, *, joins_live_run: bool = False) -> Task:
     """Queues a task whose agent asked a question, with its files and its conversation."""
     with board.transaction():
         task, progress = board.task(task_id), board.progress(task_id)
@@ -79,9 +79,8 @@ def answer(board: Board, task_id: str, text: str) -> Task:
             )
         task = edit(board, task_id, status=Status.TODO)
         exchanges = (*progress.exchanges, Exchange(asked.output, text))
-        board.set_progress(
-            task_id, replace(progress, purpose=Purpose.ANSWER, failure=None, exchanges=exchanges)
-        )
+        answered = replace(progress, purpose=Purpose.ANSWER, failure=None, exchanges=exchanges)
+        board.set_progress(task_id, replace(answered, joins_live_run=joins_live_run))
     return task
 
 

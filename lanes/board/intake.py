@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from lanes.board.store import Board
-from lanes.model.attempts import Progress, Purpose
+from lanes.model.attempts import Progress
 from lanes.model.tasks import Task
 
 NOTE = "intake"
@@ -19,7 +19,7 @@ class Intake(Struct, frozen=True, kw_only=True):
 
 def joins_any_run(task: Task, progress: Progress) -> bool:
     """A live run takes such a task when it changes, whichever tasks that run was given."""
-    return bool(progress.manual_request or task.merges_commit) or progress.purpose is Purpose.ANSWER
+    return bool(progress.manual_request or progress.joins_live_run or task.merges_commit)
 
 
 def read_intake(board: Board) -> Intake | None:

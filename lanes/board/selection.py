@@ -32,6 +32,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     ids: tuple[str, ...] = ()
     by_prefix: bool = False  # A person typed `ids`, so the start of an ID will do.
+    inherits_settings: bool = False  # A command such as `accept` chose `ids`, and takes their runs' gates.
     tags: tuple[str, ...] = ()
     statuses: tuple[Status, ...] = ()
     ready: bool = False

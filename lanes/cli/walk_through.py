@@ -169,7 +169,7 @@ class WalkThrough:
     def _finish(self) -> int:
         chosen, code = [*self._accepted, *self._for_agents], 0
         if chosen and is_running(self._layout):
-            say("\nA run is going on, and takes up what you accepted or answered. `lanes status` shows it.")
+            say("\nThe rest is up to the run that is going on. `lanes status` shows what it leaves queued.")
             return 0
         if self._for_agents:
             prompt = (

@@ -262,6 +262,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     feedback: str = ""  # from its pull request, for each pass until the answer has gone out
     left_target: bool = False  # It was done, and is parked because the target no longer has its work.
     exchanges: tuple[Exchange, ...] = ()  # its agents' questions that a person has answered
+    joins_live_run: bool = False  # It was answered while a run was landing on its target.
     unread_note: bool = False  # No pass has begun since the task's note changed, so its work may not land.
     # It needs no change of its own, and is done in this way once its blockers are and its own checks pass.
     done_unchanged: DoneHow | None = None

@@ -43,7 +43,6 @@ def build_driver(
     executor: Executor,
     inbox: Inbox,
     publisher: Publisher,
-    terminal: str | None,
     time_left: Deadline | None,
 ) -> Driver:
     """The caller closes it."""
@@ -66,7 +65,9 @@ def build_driver(
         publisher=publisher,
         board_feed=prepared.board_feed,
         agent_set=startup.agent_set,
-        job_factory=JobFactory(board, settings, startup.agent_set, prepared.chosen.instructions, terminal),
+        job_factory=JobFactory(
+            board, settings, startup.agent_set, prepared.chosen.instructions, startup.live_terminal
+        ),
         verdict_cache=VerdictCache(board, objects, config),
         ledger=Ledger(board, startup.git, objects, settings),
         damage=Damage(startup.layout.git_dir, startup.target),

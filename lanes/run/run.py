@@ -56,20 +56,17 @@ def run_board(
     settings: Settings,
     selection: Selection,
     listeners: Sequence[Listener] = (),
-    terminal: str | None = None,  # A tty on which the agent shows its own interface.
 ) -> RunFinished:
     """Raises LanesError if the run cannot begin. Once it has begun, every ending is a RunFinished."""
     refuse_inside_lane(layout)  # The lane's own run holds the lock, whose error would mislead.
     with ExitStack() as stack:
         stack.enter_context(run_lock(layout))
         startup = stack.enter_context(closing(Startup(layout, settings, selection)))
-        return _Run(stack, startup, listeners, terminal).perform()
+        return _Run(stack, startup, listeners).perform()
 
 
 class _Run:
-    def __init__(
-        self, stack: ExitStack, startup: Startup, listeners: Sequence[Listener], terminal: str | None
-    ) -> None:
+    def __init__(self, stack: ExitStack, startup: Startup, listeners: Sequence[Listener]) -> None:
         layout, settings = startup.layout, startup.settings
         self._stack = stack
         self._startup = startup
@@ -83,7 +80,6 @@ class _Run:
         if self._notifier:
             self._notifier.sender.require_usable()
         self._standing = standing_settings(layout)
-        self._terminal = startup.live_terminal or terminal
         self._board = stack.enter_context(Board(layout, by="run"))
         stack.enter_context(inbox.listening(layout))
         self._folder = create_run_folder(
@@ -147,7 +143,6 @@ class _Run:
             executor=self._executor,
             inbox=self._inbox,
             publisher=publisher,
-            terminal=self._terminal,
             time_left=self._time_left,
         )
         self._stack.callback(driver.close)
@@ -174,9 +169,7 @@ class _Run:
             max_cost=settings.max_cost,
         )
         write_intake(board, intake)
-        # The settings of a command such as `continue` or `revert` suit only its own task.
-        requested = {task.id for task, progress in prepared.entries if progress.manual_request}
-        if startup.selection.ids and requested.issuperset(startup.selection.ids):
+        if startup.selection.inherits_settings:  # Those suit only its own tasks, and have no caps.
             return
         commands = run_commands(
             startup.layout,

@@ -99,6 +99,21 @@ def test_a_live_run_takes_up_an_answer(obedient):
     assert "ask talk-ask-1 resumed" in project.lines("passes")
 
 
+def test_an_answer_does_not_join_a_run_onto_another_target(obedient):
+    project = obedient
+    started, go = map(project.signal, ("started", "go"))
+    project.board(task("ask", ASK_ONCE))
+    project.lanes("run", code=2)
+    project.board(task("slow", "echo > $SCRATCH/started; read _ < $SCRATCH/go; touch slow"))
+    run = project.start("run", "--id", "slow", "--target", "other")
+    started.wait()
+
+    assert "Afterwards: lanes run --target main" in project.lanes("answer", "ask", "Yes").stdout
+    go.send()
+
+    assert (run.wait(), project.landed("other"), project.statuses()["ask"]) == (0, ["slow"], "todo")
+
+
 def test_the_parts_of_a_split_join_the_run_within_its_scope_and_its_checks_decide(obedient):
     project = obedient
     parts = [part("one"), part("two", "cp one two", "--blocked-by one --blocked-by big --kind container")]

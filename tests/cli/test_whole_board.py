@@ -8,7 +8,7 @@ import pytest
 import lanes
 from lanes.actions.left_out import left_out_warning
 from lanes.board.store import Board
-from lanes.model.attempts import Progress, Purpose
+from lanes.model.attempts import Progress
 from lanes.model.layout import Layout
 from lanes.model.tasks import Task
 
@@ -207,7 +207,7 @@ def test_a_task_that_the_live_run_will_not_take_says_so(project):
     with Board(Layout(project.path, project.path / ".git")) as board:
         with board.transaction():
             board.put(answered := Task(id="answered", title="A", blocked_by=("next",)))
-            board.set_progress("answered", Progress(purpose=Purpose.ANSWER))
+            board.set_progress("answered", Progress(joins_live_run=True))
         assert left_out_warning(board.layout, [answered]) is None
     go.send()
     said = run.communicate(timeout=60)[0]

@@ -75,7 +75,7 @@ class People(Chaos):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("lanes.run.driver.follow_ups.file_follow_ups", lambda *_: parts)
             task_id = self.owner[result.work.attempt_id]
-            return take_follow_ups(self.board, task_id, replace(result, follow_ups="parts"))
+            return take_follow_ups(self.board, task_id, replace(result, follow_ups="parts"), len)
 
     def meddle(self):
         for name in list(self.board):

@@ -1,5 +1,7 @@
 """Files the follow-ups of a pass, and makes them the task's parts if its agent asked for that."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from lanes.board.follow_ups import file_follow_ups
@@ -9,12 +11,16 @@ from lanes.model.attempts import Gate
 from lanes.model.errors import LanesError
 from lanes.model.jobs import AttemptResult
 from lanes.model.tasks import Status
-from lanes.model.text import one_line
+from lanes.model.text import listed, one_line
 
 
-def take_follow_ups(board: Board, task_id: str, result: AttemptResult) -> AttemptResult:
+def take_follow_ups(
+    board: Board, task_id: str, result: AttemptResult, tell: Callable[[str], None]
+) -> AttemptResult:
     """A split that cannot be made comes back as giving up."""
     filed = file_follow_ups(board, result.follow_ups, task_id) if result.follow_ups else []
+    if filed:
+        tell(f"The agent of {one_line(task_id)} filed {listed(filed)}.")
     failure = result.failure
     if not failure or failure.gate is not Gate.SPLIT or result.cancelled or _is_overtaken(board, task_id):
         return result

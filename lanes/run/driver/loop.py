@@ -185,7 +185,7 @@ class Driver:
             case AttemptResult():
                 message = self.outside_commits.end(message)
                 if task_id := self.attempt_log.task_of(message.job_id):
-                    message = take_follow_ups(self.board, task_id, message)
+                    message = take_follow_ups(self.board, task_id, message, self.publisher.inform)
                 self.attempt_log.attempted(message)
             case CheckResult():
                 message = self.verdict_cache.complete(self.ledger.judge(message))

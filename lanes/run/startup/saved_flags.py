@@ -70,5 +70,10 @@ def settings_of_run(board: Board, run_id: str, flags: Mapping[str, object]) -> S
     return replace(settings, **inherited, live=False, wait_for_review=False, notify=())
 
 
+def target_of_run(board: Board, run_id: str) -> str | None:
+    saved = board.note(_note_key(run_id), Settings)
+    return saved.target if saved else None
+
+
 def _note_key(run_id: str) -> str:
     return f"terms:{run_id}"  # Existing boards use this prefix.

@@ -158,7 +158,7 @@ class Attempts:
             attempt_id = f"{safe_name(node.id)[:60].rstrip('.')}-{job_id}"
             self._pools.note_start(agent)
             self._stops.count_iteration()
-            progress = replace(progress, unread_note=False)
+            progress = replace(progress, unread_note=False, joins_live_run=False)
         else:
             attempt_id = progress.work.attempt_id
         lane = self._workers.free_lane(agent, progress.lane)
