@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lanes.actions.saved_work import work_of_attempt
 from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, require_idle, see_through
-from lanes.actions.status import is_running
+from lanes.actions.status import is_running, live_run
 from lanes.agents import catalog
 from lanes.board import edits
 from lanes.board.access import board_to_change
@@ -51,6 +51,8 @@ def prepare(
     with board_to_change(layout) as board:
         continuation = _continuation(board, any_id, message, flags, terminal)
         require_fitting_run(board, continuation.settings, flags)
+    if terminal and (live := live_run(layout)) and live.executor != "local":
+        raise LanesError("The run that is going on has its lanes on other machines. Give a prompt, or wait.")
     if not (message or terminal):
         hint = repeat_hint(layout, "continue", flags, any_id, "TEXT")
         raise UsageError(hint.after("There is no terminal to talk on. Give a prompt:"))

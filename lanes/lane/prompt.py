@@ -39,10 +39,12 @@ files are kept, and nothing lands. If you did the task, write no such line.
 OUTCOME: question
     A wrong guess would do harm, and the repository cannot tell you. Ask one clear question. The answer may
     take hours, so deciding is nearly always better.
-OUTCOME: already_done
-    The task needs no change. Say where you saw that.
 OUTCOME: gave_up
     You tried, and cannot do it. Never leave a plan or a stub in place of the work.
+"""
+_ALREADY_DONE = """\
+OUTCOME: already_done
+    The task needs no change. Say where you saw that.
 """
 _SPLIT = f"""\
 OUTCOME: split
@@ -126,7 +128,9 @@ def _reply(job: AttemptJob) -> Iterator[str]:
 def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     task, progress = job.task, job.progress
     yield _CONTRACT + (_FOR_A_CHANGE if task.kind is Kind.CHANGE else _FOR_A_RESPONSE)
-    yield _OUTCOMES + (_SPLIT if job.may_split else "")
+    # An agent that finds an earlier pass's work sound should simply finish, so that it can land.
+    has_work = bool(progress.work and progress.work.paths)
+    yield _OUTCOMES + ("" if has_work else _ALREADY_DONE) + (_SPLIT if job.may_split else "")
     if job.instructions.strip():
         yield f"# Standing instructions\n\n{job.instructions}"
     yield describe_task(task)

@@ -70,6 +70,14 @@ def test_a_done_task_gets_a_follow_up_that_may_answer_fail_or_land(obedient):
     assert project.git("log", "-1", "--format=%s") == "a (follow-up 2)"
 
 
+def test_a_follow_up_that_finds_nothing_to_do_has_answered(obedient):
+    project = obedient
+    project.board({"id": "a", "body": "do: echo one > a"})
+    project.lanes("run")
+    answer = project.json("continue", "a", "do: echo It has that.; echo OUTCOME: already_done")
+    assert (answer["done_how"], answer["response"]) == ("answered", "It has that.")
+
+
 def test_a_reverted_task_gets_its_files_back(obedient):
     project = obedient
     project.board({"id": "a", "body": "do: echo one > a"})

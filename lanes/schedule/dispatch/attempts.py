@@ -233,6 +233,8 @@ class Attempts:
             # The other side may never land, so no agent is paid to merge with it yet.
             self._end_uncharged(node, state, result)
             self._states.transition(node, Idle(may_speculate=False))
+        elif _has_only_answered(node, result.failure):
+            self._tasks.finish(node, DoneHow.ANSWERED)
         elif result.failure.gate is Gate.SPLIT:
             self._tasks.await_parts(node, result.failure)
         elif result.failure.gate is Gate.NO_CHANGE:
@@ -279,10 +281,7 @@ class Attempts:
         self._tasks.store(node, progress, attempts=node.task.attempts + (1 if charged else 0))
 
     def _end_unchanged(self, node: Node, state: Attempting, no_change: Failure) -> None:
-        request = node.progress.manual_request
-        if request and request.may_only_answer:
-            self._tasks.finish(node, DoneHow.ANSWERED)
-        elif node.unmet or state.speculates:
+        if node.unmet or state.speculates:
             # A blocker's work may be why no change was needed, and that work may never land.
             self._states.transition(node, Idle(may_speculate=False))
         elif node.progress.repair_changed_nothing or no_change.beyond_repair:
@@ -304,3 +303,9 @@ class Attempts:
             self._tasks.lose_worker(node, (result.report and result.report.detail) or WORKER_DIED)
         else:
             self._states.transition(node, Idle())
+
+
+def _has_only_answered(node: Node, failure: Failure) -> bool:
+    request, work = node.progress.manual_request, node.progress.work
+    is_unchanged = failure.gate in (Gate.NO_CHANGE, Gate.ALREADY_DONE) and not (work and work.paths)
+    return is_unchanged and request is not None and request.may_only_answer
