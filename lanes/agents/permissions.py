@@ -35,6 +35,7 @@ def allowance(request: AgentPass) -> Allowance:
     allowed = Allowance([], [] if request.terminal else [str(request.scratch)], [])
     lines = list(request.checks)
     if not request.read_only:
+        lines += ["lanes task create"] if "LANES_FOLLOW_UPS" in request.env else []
         allowed.folders.extend(map(str, _allowed_folders(request)))
         for entry in request.spec.allow:
             if _TOOL.fullmatch(entry):

@@ -8,6 +8,7 @@ from lanes.agents.catalog import can_resume
 from lanes.agents.passes import AgentPass, run_pass
 from lanes.git.additions import KeepBoth
 from lanes.git.merge import Merged, merge_trees
+from lanes.lane.environment.own_command import path_with_lanes
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.commit_hooks import CommitHooks
@@ -99,6 +100,7 @@ class AttemptStarter:
         with workspace.log(f"{job.attempt_id}.prompt.md") as copy:
             copy.write(prompt.encode(errors="replace"))
         env = task_variables(job.task.id, job.number) | {"LANES_FOLLOW_UPS": str(workspace.temp / FOLLOW_UPS)}
+        env["PATH"] = path_with_lanes(workspace.env["PATH"], workspace.temp)
         agent_pass = AgentPass(
             spec=spec,
             model=job.agent_choice.model,

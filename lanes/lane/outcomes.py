@@ -18,7 +18,9 @@ def outcome_failure(outcome: AgentOutcome, said: str) -> Failure:
     said = said if len(said) <= _LONGEST_KEPT else f"[...]{said[-_LONGEST_KEPT:]}"
     return Failure(
         gate=Gate(outcome),
-        summary=f"{_LEADS[outcome]}: {_gist(outcome, said) or '(it did not say more)'}",
+        summary=f"{_LEADS[outcome]}: {_gist(outcome, said)}"
+        if said
+        else f"{_LEADS[outcome]}, and says no more",
         output=said,
         final=outcome in (AgentOutcome.QUESTION, AgentOutcome.ALREADY_DONE),
         beyond_repair=True,

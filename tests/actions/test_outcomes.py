@@ -123,7 +123,7 @@ def test_the_parts_of_a_split_join_the_run_within_its_scope_and_its_checks_decid
         task("after", "cp two after", blocked_by=["big"]),
     )
 
-    project.lanes("run", project.root / "board.jsonl")
+    project.lanes("run", project.root / "board.jsonl", env={"PATH": "/usr/bin:/bin"})
     project.lanes("run", project.root / "board.jsonl")
 
     tasks = project.tasks()

@@ -27,7 +27,8 @@ def take_follow_ups(
     try:
         split(board, task_id, filed)
     except LanesError as error:
-        summary = f"The agent asked to split it, but {error}. It said: {one_line(failure.output, 200)}"
+        said = f". It said: {one_line(failure.output, 200)}" if failure.output else ""
+        summary = f"The agent asked to split it, but {error}{said}"
         return replace(result, failure=replace(failure, gate=Gate.GAVE_UP, summary=summary))
     return result
 
