@@ -256,3 +256,32 @@ def test_a_failure_is_found_however_much_output_follows_it(project):
     output = page_data(project)["tasks"][0]["attempts"][0]["failure"]["output"]
     text = "".join(piece for piece, _ in output["failure"])
     assert text.startswith("=== FAILURES ===\n3 is not 4\n") and text.endswith("\n5000\n")
+
+
+def test_accepted_work_costs_no_pass_and_a_waived_secret_stays_hidden(project):
+    env = {"API_KEY": "sk-7d1f09c2a4b85e63"}
+    project.agent(
+        """echo '{"total_cost_usd": 1}' > $LANES_RESULT_FILE; echo $API_KEY > $LANES_TASK_ID""",
+        "repairs = 0\nresamples = 0",
+    )
+    project.board({"id": "waived"}, {"id": "mended"}, {"id": "own"})
+    project.lanes("run", env=env, code=2)
+    for name, text, flags in (("mended", "clean", ()), ("own", env["API_KEY"], ("--waive", "secrets"))):
+        project.git("switch", "-q", "-c", name)
+        project.commit({name: text})
+        project.git("switch", "-q", "main")
+        project.lanes("accept", name, "--from", name, *flags, env=env)
+    project.lanes("accept", "waived", "--waive", "secrets", env=env)
+
+    newest, whole = project.json("report"), project.json("report", "--since", "1h")
+    assert (newest["agents"], [each["outcome"] for each in newest["tasks"][0]["attempts"]]) == (
+        {},
+        ["landed"],
+    )
+    assert (whole["status"]["total_cost_usd"], whole["needs_person"], whole["carry_on"]) == (3, {}, None)
+    assert {task["id"]: (task["without_agent"], task["diff_withheld"]) for task in whole["tasks"]} == {
+        "waived": (False, True),
+        "mended": (True, False),
+        "own": (True, True),
+    }
+    assert env["API_KEY"] not in json.dumps([newest, whole])

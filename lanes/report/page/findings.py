@@ -61,7 +61,7 @@ def why_that_long(digest: Digest) -> str:
     if not work or not digest.lane_seconds:
         return ""
     limits = digest.status.limits
-    sentences = [*share_sentences(limits), *_pause_sentences(digest)]
+    sentences = [*share_sentences(limits if digest.status.attempts else None), *_pause_sentences(digest)]
     sentences.append(f"The lanes were busy {min(1.0, work / digest.lane_seconds):.0%} of the time.")
     # A task's time includes its waits, so under another limit a long path says nothing of dependencies.
     by_chains = next(iter(limits.shares)) in (Limit.AGENTS, Limit.CHAINS) if limits else not digest.pauses

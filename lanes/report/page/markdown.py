@@ -20,6 +20,7 @@ from lanes.report.wording import cost, counted, duration
 _TABLE_SIZE = 16_000  # characters; GitHub takes 65,536 in all
 _SMALL_TABLE_SIZE = 4_000
 _MOST_CAUTIONS = 10
+_LONGEST_SAID = 1000
 
 
 def _table(
@@ -54,10 +55,11 @@ def _cost(total_cost_usd: float | None, unknown_passes: int) -> str:
 
 def _need_row(row: NeedRow) -> tuple[str, ...]:
     why = "; ".join(markdown_text(line, 500) for line in row.reasons)
-    if row.said:
-        why += f" It said: {markdown_text(row.said, 1000)}"
+    if said := " ".join(row.said.split()):
+        # A long response comes to its point at the end.
+        why += " " + markdown_text(said if len(said) <= _LONGEST_SAID else f"…{said[-_LONGEST_SAID:]}", 2000)
     if row.waiting:
-        why = f"{why.rstrip('.')}. Waiting for it: {markdown_text(listed(row.waiting), 500)}"
+        why += f" (waiting for it: {markdown_text(listed(row.waiting), 500)})"
     return markdown_text(row.task_id, 80), why, markdown_text(row.title), _code(row.command)
 
 

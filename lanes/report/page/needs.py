@@ -18,7 +18,7 @@ _KINDS = {
     Need.FOLLOW_UP: "follow-up",
     Need.IN_REVIEW: "in review",
 }
-_LONGEST_SAID = 8000
+_LEADS = {Need.QUESTION: "The agent asks:", Need.ALREADY_DONE: "The agent says that it is done already:"}
 _TESTS_SHOWN = 3
 
 
@@ -43,6 +43,10 @@ def need_rows(digest: Digest, paths: LocalPaths) -> list[NeedRow]:
         failure = task.attempts[-1].failure if task and task.attempts and task.reason == item.reason else None
         reasons = led_by_tests(item.reason, failure.tests[:_TESTS_SHOWN] if failure else ())
         said = item.said.strip()
+        if said and item.need in _LEADS:  # Its reason holds the same words, on one line and cut short.
+            reasons = [_LEADS[item.need]]
+        elif " ".join(said.split()).rstrip(".") in item.reason:
+            said = ""
         looks = [f"lanes logs {name}"] * bool(item.gate or failure) + [f"lanes diff {name}"] * bool(
             item.commit
         )
@@ -53,7 +57,7 @@ def need_rows(digest: Digest, paths: LocalPaths) -> list[NeedRow]:
                 kind=_KINDS[item.need],
                 is_failure=item.need in (Need.PARKED, Need.REFUSED),
                 reasons=list(map(paths.reason, reasons)),
-                said="" if said in item.reason else paths.text(said[-_LONGEST_SAID:]),
+                said=paths.text(said),
                 command=item.command,
                 looks=tuple(looks),
                 waiting=item.waiting,

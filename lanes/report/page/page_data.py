@@ -21,8 +21,8 @@ from lanes.report.page.timeline import Job
 
 Data = dict[str, Any]
 
-_OF_DIGEST = "project seconds lane_seconds phase_seconds critical_path critical_steps since"
-_OF_STATUS = """run_id state exit_code started_at target base tip parallelism counts done attempts
+_OF_DIGEST = "project board seconds lane_seconds phase_seconds critical_path critical_steps since"
+_OF_STATUS = """run_id state exit_code started_at target base tip parallelism done attempts
     total_cost_usd unknown_cost_passes"""
 _OF_TASK = """id title status done_how commit blocked_by depth seconds cost_usd
     diff diff_cut diff_withheld without_agent"""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lanes.git.command import Git
-from lanes.model.attempts import Attempt, Gate
+from lanes.model.attempts import Attempt, Gate, Verdict
 from lanes.model.hints import id_argument
 from lanes.report import diffs
 
@@ -24,6 +24,15 @@ class Patch(NamedTuple):
 
 def share(among: int) -> int:
     return max(_LEAST, min(_MOST, _BUDGET // max(among, 1)))
+
+
+def tells_of_a_secret(verdict: Verdict) -> bool:
+    """A waiver counts too. It passes, with a remark."""
+    return verdict.gate is Gate.SECRETS and (not verdict.passed or bool(verdict.remarks))
+
+
+def waived_patch(commit: str) -> Patch:
+    return Patch(f"Left out, since {_HOLDS_A_SECRET}. `git show {commit[:12]}` shows it.\n", withheld=True)
 
 
 def read_patches(git: Git, commits: Iterable[str], by_task: Sequence[Sequence[Attempt]]) -> dict[str, Patch]:
@@ -50,8 +59,7 @@ def _withheld(by_task: Sequence[Sequence[Attempt]]) -> dict[str, str]:
         why = None
         for attempt in attempts:
             secrets = [verdict for verdict in attempt.gates if verdict.gate is Gate.SECRETS]
-            # A waiver passes, with a remark.
-            if any(not verdict.passed or verdict.remarks for verdict in secrets):
+            if any(map(tells_of_a_secret, secrets)):
                 why = _HOLDS_A_SECRET
             elif attempt.landed_commit or any(verdict.gate in _PAST_SECRETS for verdict in attempt.gates):
                 why = None

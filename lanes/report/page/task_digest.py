@@ -8,11 +8,11 @@ from msgspec.structs import asdict, replace
 
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.model.attempts import Attempt, Verdict
+from lanes.model.attempts import Attempt, Outcome, Verdict
 from lanes.model.events import GateFinished, TaskChanged
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.report import diffs
-from lanes.report.page.patches import Patch, read_patches, share
+from lanes.report.page.patches import Patch, read_patches, share, tells_of_a_secret, waived_patch
 from lanes.report.page.replay import Replay
 from lanes.report.page.timeline import blockers_first
 from lanes.report.records.long_answers import shortened
@@ -23,6 +23,8 @@ from lanes.report.records.task_record import (
     last_response,
     spend_of,
 )
+
+_WITH_ITS_COMMIT = (DoneHow.LANDED, DoneHow.BRANCHED)
 
 
 class AttemptDigest(AttemptRecord, frozen=True, kw_only=True):
@@ -78,6 +80,11 @@ def task_digests(
         seconds[name] = round(seconds[name] + end - start, 3)
     commits = (each for task in digests.values() for each in (task.commit, *map(_commit_of, task.attempts)))
     patches = read_patches(Git(board.layout.checkout), filter(None, commits), stored)
+    # No attempt holds the verdicts on a person's own commit.
+    for event in (each for replay in replays for each in replay.lanes if isinstance(each, GateFinished)):
+        if event.verdict.passed and tells_of_a_secret(event.verdict):
+            commits = (digests[name].commit for name in event.task_ids if name in digests)
+            patches |= {commit: waived_patch(commit) for commit in commits if commit}
     return [
         replace(
             _with_diffs(task, patches),
@@ -108,7 +115,7 @@ def _task_digest(
         )
     spend = spend_of(attempts)
     lost = sum(not attempt.report and attempt.run_id not in live for attempt in attempts)
-    has_landed = outcome.status is Status.DONE and outcome.done_how is DoneHow.LANDED and outcome.commit
+    has_landed = outcome.status is Status.DONE and outcome.done_how in _WITH_ITS_COMMIT and outcome.commit
     return TaskDigest(
         id=task.id,
         title=task.label,
@@ -122,7 +129,8 @@ def _task_digest(
         unknown_cost_passes=spend.unknown_cost_passes,
         lost_passes=lost,
         response=response,
-        without_agent=bool(has_landed) and not any(attempt.landed_commit for attempt in attempts),
+        without_agent=bool(has_landed)
+        and not any(each.landed_commit or each.outcome is Outcome.BRANCHED for each in attempts),
         attempts=tuple(AttemptDigest(**asdict(record)) for record in records),
     )
 

@@ -3,7 +3,7 @@ import pytest
 from tests.report.page.browser import chromium
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     with chromium() as started:
         yield started

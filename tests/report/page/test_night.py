@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import time
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -11,9 +10,7 @@ from urllib.request import url2pathname
 import pytest
 from msgspec.structs import replace
 
-from lanes.model.attempts import Failure, Gate, Outcome, Progress, Verdict
-from lanes.model.events import AttemptFinished, StopReason
-from lanes.model.tasks import Status
+from lanes.model.attempts import Gate, Verdict
 from tests.project import Project
 from tests.report.fake_runs import FakeRun
 from tests.report.page.browser import IN_BROWSER, report
@@ -180,30 +177,22 @@ def test_repeats_of_a_check_are_folded_and_each_tree_is_named(page, project):
 
 def test_a_question_is_no_failure_and_a_later_run_still_shows_it(page, project):
     said = "I found two schemas.\nWhich one is current?"
-    story = FakeRun(project, "a", now=time.time() - 100)
-    attempt = story.start("a")
-    story.wait(10)
-    attempt = story.leave_lane(attempt)
-    asked = Failure(gate=Gate.QUESTION, summary="It asks: Which one is current?", output=said)
-    story.publish(AttemptFinished, attempt=replace(attempt, outcome=Outcome.QUESTION, failure=asked))
-    story.board.set_progress("a", Progress(failure=asked))
-    story.change("a", status=Status.PARKED, reason=asked.summary)
-    story.finish(StopReason.STUCK, needs_person={"a": asked.summary})
-    page.goto(report(project) + "#task=a")
+    project.agent(f"[ $LANES_TASK_ID = b ] && echo work > b || echo '{said}\nOUTCOME: question'")
+    project.board({"id": "a"})
+    project.lanes("run", code=2)
+    first = project.events("run_started")[0]["run_id"]
+    page.goto(report(project, "-o", "report.html") + "#task=a")
     assert page.inner_text(".task summary > :first-child") == "question"
     assert page.inner_text(".attempt b") == "Attempt 1: asked a question"
     assert page.locator("main .bad, main .parked, path.failed").count() == 0
 
-    later = FakeRun(project, "b", now=story.now + 10)
-    later.work("b")
-    later.finish()
-    project.lanes("report", "-o", story.folder / "report.html")
+    project.board({"id": "b"})
+    project.lanes("run", "--id", "b")
+    report(project, "-o", "report.html")
     page.reload()
     assert (page.inner_text("#needs h2"), page.inner_text(".said")) == ("Needs you", said)
     assert page.inner_text("#needs .command") == "lanes answer a TEXT"
-    assert story.folder.name in page.inner_text("#runs") and "lanes report --since" in page.inner_text(
-        "#board"
-    )
+    assert first in page.inner_text("#runs") and "lanes report --since" in page.inner_text("#board")
 
 
 def test_after_a_kill_every_cost_is_a_lower_bound(page, project):

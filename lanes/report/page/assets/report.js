@@ -15,7 +15,7 @@ function header() {
     html("div", { class: "figures" },
       figure(number(done), "done"),
       figure(number(run.needs.length), run.needs.length === 1 ? "needs you" : "need you"),
-      figure(number(status.counts.todo + status.counts.in_progress), "left to do"),
+      figure(number(run.board.todo + run.board.in_progress), "left to do"),
       figure(number(status.attempts), status.attempts === 1 ? "pass" : "passes"),
       figure(duration(run.seconds), `on ${run.runs.length > 1 && status.parallelism > 1 ? "up to " : ""}${counted(status.parallelism, "lane")}`),
       figure(status.total_cost_usd === null && !unknown ? "none" : dollars(status.total_cost_usd, unknown),

@@ -54,6 +54,9 @@ function failureOf(job) {
 
 const hasFailed = (job) => (job.checked ? !job.checked.passed : failureOf(job)?.is_fault);
 
+const isCritical = (job) =>
+  critical.has(job.id) && run.critical_steps.some((step) => step.task_id === job.id && runAt(step.start) === runAt(job.start));
+
 function labelOf({ id, checked }) {
   if (id !== null || !checked) return id;
   return checked.tasks > 1 ? `${number(checked.tasks)} tasks` : checked.task_ids[0] ?? "the target";
@@ -96,7 +99,7 @@ function drawRows(rows, width) {
     for (const job of jobs) {
       for (const part of job.phases) add(`bars phase-${part.phase}`, box(part, top, tall));
       if (hasFailed(job)) overlays.push(["failed", box(job, top + tall - 3, 3)]);
-      if (critical.has(job.id)) overlays.push(["critical", box(job, top, tall)]);
+      if (isCritical(job)) overlays.push(["critical", box(job, top, tall)]);
       if (labelOf(job) && rowHeight > 12) label(job, baseline, labelOf(job));
     }
     for (const { start, end } of [...holdups, ...jobs]) {
