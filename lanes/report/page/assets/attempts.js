@@ -38,21 +38,22 @@ function treeOf(sha, task, attempt) {
   return ["on ", html("code", {}, sha.slice(0, 10)), `, ${words}`];
 }
 
-// Equal verdicts share a line, with each tree below it. So do the quick gates that passed without a word.
+const isQuiet = (verdict) => verdict.passed && !verdict.command && !verdict.detail && !verdict.log && !verdict.remembered;
+
+// Equal verdicts share a line, with each tree below it. So do the quick gates that passed on one tree.
 function verdictLines(verdicts, task, attempt) {
   const groups = new Map();
   for (const verdict of verdicts) {
-    const isQuiet = verdict.passed && !verdict.command && !verdict.detail && !verdict.log && !verdict.remembered;
-    const key = isQuiet ? "" : JSON.stringify([verdict.gate, verdict.command, verdict.passed]);
+    const key = JSON.stringify(isQuiet(verdict) ? [verdict.sha] : [verdict.gate, verdict.command, verdict.passed]);
     (groups.get(key) ?? groups.set(key, []).get(key)).push(verdict);
   }
-  return [...groups].map(([key, group]) => {
+  return [...groups.values()].map((group) => {
     const [{ passed, command }] = group, trees = new Map();
     for (const verdict of group) (trees.get(verdict.sha) ?? trees.set(verdict.sha, []).get(verdict.sha)).push(verdict);
     const lines = [...trees].map(([sha, same]) => {
       const ran = same.findLast((verdict) => !verdict.remembered), last = ran ?? same[0];
       const detail = last.detail !== attempt.failure?.summary && last.detail;
-      const notes = !key ? [] : [
+      const notes = isQuiet(last) ? [] : [
         same.length > 1 && `${same.length} times`, ran ? ran.seconds > 0 && duration(ran.seconds) : "known from an earlier check",
         last.flaky && "flaky", detail && shortened(detail, 400), last.log && logLink(last.log, "log"),
       ];

@@ -94,7 +94,7 @@ function drawRows(rows, width) {
     for (const holdup of holdups) {
       add(holdup.kind, box(holdup, top, tall));
       const timed = `${holdup.name}, ${duration(holdup.end - holdup.start)}`;
-      label(holdup, baseline, ...(holdup.detail ? [`${timed}: ${holdup.detail}`] : []), timed, holdup.name);
+      label(holdup, baseline, ...(holdup.detail ? [`${timed}: ${holdup.detail}`] : []), timed, holdup.name, holdup.limit?.replace("_", " ") ?? "paused");
     }
     for (const job of jobs) {
       for (const part of job.phases) add(`bars phase-${part.phase}`, box(part, top, tall));
