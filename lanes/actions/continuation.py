@@ -18,7 +18,7 @@ from lanes.git.command import Git
 from lanes.lane.site import worker_name, worktrees_folder
 from lanes.model.agents import Session
 from lanes.model.attempts import Attempt, ManualRequest, Progress, Purpose, Stage
-from lanes.model.errors import UsageError
+from lanes.model.errors import LanesError, UsageError
 from lanes.model.events import Listener
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
