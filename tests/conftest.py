@@ -8,6 +8,7 @@ from tests.project import Project
 
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # nohup does the same with this one.
 
 
 @pytest.fixture
