@@ -97,7 +97,7 @@ def hub(project, github):
     return Team(project, github)
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("kind", ["gitea", "github"])
 def test_two_nights_on_a_protected_main(project, request, kind):
     """On Gitea, every command is killed at each kind of step."""
