@@ -4,7 +4,7 @@ import os
 
 from lanes.agents.request import AgentPass
 from lanes.model.agents import Ending
-from lanes.model.text import one_line
+from lanes.model.text import one_line, without_colours
 from lanes.process.supervisor import Exit, Stopped
 
 
@@ -26,5 +26,5 @@ def cut_short(exit: Exit, request: AgentPass) -> tuple[Ending, str] | None:
 
 def describe_exit(exit: Exit) -> str:
     """How it exited, with the end of its stderr."""
-    said = one_line(" ".join(exit.stderr.strip().splitlines()[-3:]), 400)
+    said = one_line(" ".join(without_colours(exit.stderr).strip().splitlines()[-3:]), 400)
     return f"it {exit.describe()}: {said}" if said else f"it {exit.describe()}"

@@ -12,7 +12,7 @@ from lanes.cli.output import json_option, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.text import one_line
-from lanes.report.page.choice import one_run, runs_since
+from lanes.report.page.choice import latest_work, one_run, runs_since
 from lanes.report.page.digest import digest
 from lanes.report.page.findings import passed_over
 from lanes.report.page.html import render_html
@@ -46,7 +46,8 @@ def report_command(
 ) -> None:
     """Write a run's report: one HTML file that works offline.
 
-    RUN is a run's ID or folder. The default is the newest that did any work; with --json, the newest.
+    RUN is a run's ID or folder. The default is the last `lanes run` that did any work, and what you have
+    accepted, continued or reverted since. With --json it is the newest run.
     """
     if markdown and as_json:
         raise UsageError("Choose one of --markdown and --json.")
@@ -54,7 +55,10 @@ def report_command(
         raise UsageError("Give either RUN or --since.")
     start = None if since is None else _read_moment(since)
     layout = find_layout()
-    choice = runs_since(layout, start) if start else one_run(layout, run, with_work=not as_json)
+    if start:
+        choice = runs_since(layout, start)
+    else:
+        choice = latest_work(layout) if run is None and not as_json else one_run(layout, run)
     with Board(layout) as board:
         found = digest(board, choice, whole_responses=as_json)
     notice = passed_over(choice.passed_over)

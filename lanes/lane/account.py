@@ -3,12 +3,12 @@
 import re
 import textwrap
 
+from lanes.model.text import without_colours
 from lanes.process.log import Mask
 
 _LONGEST = 2000
 _MOST_LINES = 40
 _WIDTH = 72  # gitlint allows 80, which leaves room for what is added after wrapping.
-_COLOURS = r"\x1b\[[0-?]*[ -/]*[@-~]"
 _MARKUP = r"^ *(#+ |(```|~~~)[\w+-]*$|[-=_* ]{3,}$)"  # a heading's marks, a fence or a rule
 # Wrapping can move any word to the start of a line, so these are changed wherever they are.
 _ANYWHERE = (
@@ -41,7 +41,7 @@ def add_account(earlier: tuple[str, ...], response: str, mask: Mask, lane: str) 
 
 
 def _printable(text: str) -> str:
-    lines = re.sub(_COLOURS, "", text).expandtabs(4).splitlines()
+    lines = without_colours(text).expandtabs(4).splitlines()
     spaced = (re.sub(r"\s", " ", line) for line in lines)
     return "\n".join("".join(filter(str.isprintable, line)) for line in spaced).strip()
 

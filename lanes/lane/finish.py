@@ -77,6 +77,8 @@ class AttemptFinisher:
                 work, verdicts, failure = self._gate(context, job, report, snapshot, work)
             except Cancelled:
                 cancelled = True
+        if report and work.paths and not verdicts and self._workspace.site.secrets:
+            verdicts.append(QuickGates(self._workspace, job, snapshot).secrets_verdict(work.commit))
         if failure and report and report.denied and report.denied not in failure.summary:
             # The next pass would be refused the same thing.
             is_stopped = failure.beyond_repair or failure.gate is Gate.NO_CHANGE

@@ -73,6 +73,7 @@ class RunStarted(_Event, frozen=True, kw_only=True, tag="run_started"):
     counts: dict[Status, int]  # of the tasks that this run may work on
     rerun: Hint | None = None  # the command that carries it on, if that is known
     extra_check_settings: tuple[str, ...] = ()  # those in force that make it check more often
+    on_request: bool = False  # A command such as `accept` or `continue` started it, and not `lanes run`.
 
 
 class RunAdjusted(_Event, frozen=True, kw_only=True, tag="run_adjusted"):

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.model.attempts import FailedTest, Failure
-from lanes.model.text import listed, one_line
+from lanes.model.text import listed, one_line, without_colours
 
 _MOST_NAMED = 50
 _LONGEST_ID = 500
@@ -33,7 +33,9 @@ def names_of(tests: Iterable[str]) -> str:
 
 def with_tests(failure: Failure, failed: dict[str, str]) -> Failure:
     """The failure, with these tests and the first one's message as its summary."""
-    tests = tuple(FailedTest(test[:_LONGEST_ID], failed[test]) for test in list(failed)[:_MOST_NAMED])
+    tests = tuple(
+        FailedTest(test[:_LONGEST_ID], without_colours(failed[test])) for test in list(failed)[:_MOST_NAMED]
+    )
     message = f": {one_line(tests[0].message, 160)}" if tests[0].message else ""
     return replace(failure, summary=f"{names_of(failed)} failed{message}", tests=tests)
 

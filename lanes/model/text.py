@@ -4,12 +4,17 @@ import hashlib
 import re
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_-]|\.(?=[A-Za-z0-9])){0,79}")
 
 
 def printable(text: str) -> str:
     """Shows terminal escapes and direction overrides as text. Newlines and tabs stay."""
     return _CONTROL.sub(lambda found: ascii(found.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_colours(text: str) -> str:
+    return _COLOURS.sub("", text)
 
 
 def one_line(text: str, limit: int = 100) -> str:

@@ -11,6 +11,7 @@ from typing import IO
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lanes.model.text import without_colours
 from lanes.process.cancel import Cancel
 from lanes.process.child import PIPE, TERM_GRACE, Child, Process, start
 from lanes.process.deadline import Deadline
@@ -53,7 +54,7 @@ class Exit(Struct, frozen=True):
 
     @property
     def last_line(self) -> str:
-        return self.output.strip().rpartition("\n")[2]
+        return without_colours(self.output).strip().rpartition("\n")[2]
 
     def describe(self) -> str:
         if self.stopped in (Stopped.TIMEOUT, Stopped.IDLE):

@@ -243,6 +243,7 @@ class _Run:
             executor=self._executor.name,
             counts=counts,
             rerun=self._rerun_hint(),
+            on_request=startup.selection.inherits_settings,
             extra_check_settings=extra_check_settings(startup.settings),
         )
 

@@ -158,9 +158,11 @@ def test_an_empty_run_hides_nothing(morning):
     assert [run["run_id"] for run in report["other_runs"]] == [night, revert]
     written = project.lanes("report")
     assert Path(written.stdout.strip()).parent.name == revert
+    assert [run["run_id"] for run in page_data(project)["runs"]] == [night, revert]
     assert f"The newest run, {empty}, did no work" in written.stderr
     markdown = project.lanes("report", "--markdown").stdout
     assert "Drained" not in markdown and "did no work" in markdown and "1 parked, 1 to do" in markdown
+    assert "| other | other |" in markdown
     parts = [part for block in MarkdownIt().enable("table").parse(markdown) for part in block.children or ()]
     retry, since = (part.content for part in parts if part.type == "code_inline")
     assert retry == report["review"][0]["command"]
@@ -229,7 +231,7 @@ def test_a_pass_that_died_with_its_run_counts_once_when_a_later_run_recovers_it(
     assert (len(task["attempts"]), task["cost_usd"], task["lost_passes"]) == (1, 2, 0)
 
 
-def test_no_attempts_diff_shows_a_secret_whether_or_not_the_gate_read_it(project):
+def test_no_attempts_diff_shows_a_secret_whether_or_not_its_pass_finished(project):
     secret = "sk-7d1f09c2a4b85e63"
     project.agent(
         """case $LANES_TASK_ID-$LANES_ATTEMPT in
@@ -245,6 +247,14 @@ def test_no_attempts_diff_shows_a_secret_whether_or_not_the_gate_read_it(project
         first, last = task["attempts"]
         assert first["diff_withheld"] and last["diff"] is None and "+clean" in task["diff"]
         assert secret in project.lanes(*shlex.split(first["diff"].split("`")[1])[1:]).stdout
+
+
+def test_a_pass_that_crashed_shows_its_diff_if_that_holds_no_secret(project):
+    project.agent("echo draft > a; printf '\\033[31mred\\033[0m' >&2; exit 1", "repairs = 0")
+    project.board({"id": "a"})
+    project.lanes("run", env={"API_KEY": "sk-7d1f09c2a4b85e63"}, code=2)
+    (task,) = project.json("report")["tasks"]
+    assert "+draft" in task["diff"] and "exited 1: red." in task["reason"]
 
 
 def test_a_failure_is_found_however_much_output_follows_it(project):

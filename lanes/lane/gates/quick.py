@@ -75,6 +75,12 @@ class QuickGates:
                     return verdicts, Failure(gate=gate, summary=detail, output="\n".join(found[:200]))
         return verdicts, None
 
+    def secrets_verdict(self, commit: str) -> Verdict:
+        """For work that has failed before its gates, whose diff a report would otherwise show."""
+        found = list(self._with_secrets())
+        detail = f"It holds a secret: {listed(found)}" if found else ""
+        return Verdict(gate=Gate.SECRETS, sha=commit, passed=not found, detail=detail)
+
     def _advice(self, gate: Gate) -> str:
         return {
             Gate.CASE: ". On macOS and Windows they would be one name: keep one spelling",

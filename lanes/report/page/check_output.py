@@ -11,6 +11,8 @@ from rich.color import ColorSystem
 from rich.style import Style
 from rich.text import Text
 
+from lanes.model.text import without_colours
+
 Piece = tuple[str, str]  # text, and its classes in the style sheet
 
 _COLOURS = ("grey", "red", "green", "yellow", "blue", "magenta", "cyan", "")
@@ -54,7 +56,7 @@ def _earlier_failure(log: Path) -> str:
         file.seek(max(0, log.stat().st_size - _LOG_BYTES))
         lines = [line[:_LONGEST_LINE] for line in file.read().decode(errors="replace").split("\n")]
     # Parsing a megabyte of colours would be slow, and only the place is needed.
-    start = _first_sign([re.sub(r"\x1b\[[\d;]*[mK]", "", line).rstrip() for line in lines])
+    start = _first_sign([without_colours(line).rstrip() for line in lines])
     return "" if start is None else "\n".join(lines[start : start + _KEPT_OF_LOG])
 
 

@@ -21,23 +21,39 @@ class Choice(NamedTuple):
     passed_over: RunStatus | None = None  # the newest run, if that was left out for doing no work
 
 
-def one_run(layout: Layout, run: str | None, *, with_work: bool) -> Choice:
-    """With `with_work`, a newest run that did nothing gives way to the newest that did something."""
+def one_run(layout: Layout, run: str | None) -> Choice:
     folder = find_folder(layout, run)
-    status, passed_over = read_status(layout, folder), None
-    if run is None and with_work and status.state != "running" and not _did_work(status):
-        busy = next((each for each in _newest_first(layout) if _did_work(each[1])), None)
-        if busy:
-            passed_over, (folder, status) = status, busy
-    others: list[RunStatus] = []
+    return Choice((folder,), others=_others(layout, [read_status(layout, folder)]))
+
+
+def latest_work(layout: Layout) -> Choice:
+    """The last `lanes run` that did something, and what a person has had landed since then."""
+    newest = read_status(layout, find_folder(layout, None))
+    found: list[tuple[Path, RunStatus]] = []
+    for folder, status in _newest_first(layout):
+        if status.state == "running" or _did_work(status):
+            found.insert(0, (folder, status))
+            if not status.on_request:
+                break
+    if not found:
+        return one_run(layout, None)
+    statuses = [status for _, status in found]
+    return Choice(
+        tuple(folder for folder, _ in found),
+        since=statuses[0].started_at if statuses[1:] else None,
+        others=_others(layout, statuses),
+        passed_over=None if statuses[-1].run_id == newest.run_id or newest.on_request else newest,
+    )
+
+
+def _others(layout: Layout, covered: list[RunStatus]) -> tuple[RunStatus, ...]:
+    start, others = covered[0].started_at, list[RunStatus]()
     for _, other in _newest_first(layout):
-        if status.started_at - other.updated_at > _RECENT and any(
-            each.started_at < status.started_at for each in others
-        ):
+        if start - other.updated_at > _RECENT and any(each.started_at < start for each in others):
             break
-        if other.run_id != status.run_id:
+        if all(other.run_id != each.run_id for each in covered):
             others.append(other)
-    return Choice((folder,), others=tuple(reversed(others)), passed_over=passed_over)
+    return tuple(reversed(others))
 
 
 def runs_since(layout: Layout, since: datetime) -> Choice:

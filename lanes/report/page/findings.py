@@ -5,12 +5,13 @@ from collections import Counter
 from msgspec.structs import replace
 
 from lanes.model.events import Limit, StopReason
-from lanes.model.tasks import DoneHow, Status
+from lanes.model.tasks import DoneHow
 from lanes.model.text import one_line
 from lanes.model.workers import Role, role_of
 from lanes.report.limits import share_sentences
 from lanes.report.page.digest import Digest, RunDigest
 from lanes.report.records.status import RunStatus
+from lanes.report.terminal.board_sections import count_words
 from lanes.report.terminal.summary import STOP_WORDS, headline, notes
 from lanes.report.wording import counted, duration
 
@@ -38,16 +39,7 @@ def passed_over(newest: RunStatus | None) -> str:
 
 
 def whole_board(digest: Digest) -> str:
-    words = {
-        Status.DONE: "done",
-        Status.PARKED: "parked",
-        Status.IN_PROGRESS: "in progress",
-        Status.TODO: "to do",
-        Status.BACKLOG: "in the backlog",
-        Status.CANCELLED: "cancelled",
-    }
-    counts = [f"{digest.board[status]:,} {word}" for status, word in words.items() if digest.board[status]]
-    return f"The whole board now: {', '.join(counts) or 'no tasks'}."
+    return f"The whole board now: {', '.join(count_words(digest.board))}."
 
 
 def covering_command(digest: Digest) -> str:

@@ -16,7 +16,7 @@ _END = r"(?![\w-]|\.\w)"
 _ANY_FOLDER = r"[^\s'\"`:\x1b]{0,300}?"
 _WORKER = r"/(?:lane|checker)-\d+"
 _LOG = r"(?P<run>\d{8}-\d{6}-\d{6})/(?P<file>logs/[\w.-]*\w)"
-# A reason holds the colour codes of a check's last line as text, and may be cut in the middle of one.
+# A test's message, and a reason from release 0.1, may hold colour codes as text, or the start of one.
 _SPELT_COLOUR = re.compile(r"\\x1b\[[\d;]*[mK]|\\x1b(\[[\d;]*)?(?=…)")
 
 

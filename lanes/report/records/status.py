@@ -104,6 +104,7 @@ class RunStatus(Overview, Struct, frozen=True, kw_only=True):
     in_review: dict[str, str] = {}  # at the end, by task ID: the first pull requests, or what they wait for
     in_review_count: int = 0
     parked_count: int | None = None  # how many this run parked; the records of release 0.1 lack it
+    on_request: bool = False  # as in RunStarted
     questions: int = 0  # how many of those wait for an answer
 
 

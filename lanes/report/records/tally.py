@@ -228,6 +228,7 @@ class Tally:
             parked=parked,
             parked_earlier=finished.parked_earlier if finished else (),
             rerun=started.rerun,
+            on_request=started.on_request,
             limits=self._limit_times.limits(short_of_lanes=self.counts[Status.TODO] > 0),
             flaky_tests=dict(findings.flaky_tests.most_common(_MOST_NAMED)),
             known_failures=sum(findings.known_failures.values()),

@@ -30,8 +30,12 @@ def without_backlog(counts: Mapping[Status, int]) -> dict[Status, int]:
 
 
 def counts_line(counts: Mapping[Status, int]) -> Line:
+    return [(f"The whole board: {' · '.join(count_words(counts))}", "plain")]
+
+
+def count_words(counts: Mapping[Status, int]) -> list[str]:
     found = [f"{counts[status]:,} {word}" for status, word in _COUNT_WORDS.items() if counts.get(status)]
-    return [(f"The whole board: {' · '.join(found) or 'no tasks'}", "plain")]
+    return found or ["no tasks"]
 
 
 def differing_counts(status: RunStatus) -> list[Line]:

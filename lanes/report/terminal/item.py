@@ -1,11 +1,10 @@
 """One item of a review: why it needs a person, and its diff."""
 
 from rich.cells import cell_len
-from rich.text import Text
 
 from lanes.model.attempts import AGENT_OUTCOMES
 from lanes.model.review import ReviewItem
-from lanes.model.text import listed, printable
+from lanes.model.text import listed, printable, without_colours
 from lanes.report import diffs
 from lanes.report.terminal.lines import Line, named, plain
 from lanes.report.wording import counted
@@ -44,7 +43,7 @@ def _head(item: ReviewItem, place: str) -> list[Line]:
 
 
 def _indented(text: str) -> list[Line]:
-    lines = printable(Text.from_ansi(text).plain).strip("\n").splitlines()
+    lines = printable(without_colours(text)).strip("\n").splitlines()
     return [[(f"  {line}", "plain")] for line in lines]
 
 

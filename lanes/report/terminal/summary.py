@@ -19,7 +19,6 @@ from lanes.report.terminal.board_sections import (
 )
 from lanes.report.terminal.lines import DONE_WORDS, Line, Tone, about, named, parked_words
 from lanes.report.terminal.next_steps import next_section, steps_after_run, steps_for_board
-from lanes.report.terminal.next_steps import rerun_hint as rerun_hint
 from lanes.report.wording import cost, counted, duration
 
 STOP_WORDS = {

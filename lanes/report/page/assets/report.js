@@ -21,7 +21,7 @@ function header() {
       figure(status.total_cost_usd === null && !unknown ? "none" : dollars(status.total_cost_usd, unknown),
         unknown && status.total_cost_usd !== null ? `cost; unknown for ${number(unknown)} of the passes` : "cost")),
     html("p", { class: "faint", id: "board" }, run.whole_board,
-      run.other_runs.length > 0 && [` For this run and ${counted(run.other_runs.length, "other")}: `, command(run.covering_command)]));
+      run.other_runs.length > 0 && [` With ${counted(run.other_runs.length, "other run")}: `, command(run.covering_command)]));
 }
 
 function needRow(need) {
