@@ -18,8 +18,8 @@ from lanes.model.events import Listener
 from lanes.model.hints import id_argument, id_value
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Kind, Status, Task
-from lanes.model.text import one_line
+from lanes.model.tasks import OPEN, DoneHow, Kind, Status, Task
+from lanes.model.text import listed, one_line
 from lanes.run.startup.repository import find_target, find_tip
 from lanes.run.startup.saved_flags import inherited_settings
 from lanes.run.team.team import Team
@@ -47,9 +47,13 @@ def request_accept(
     waived = tuple(dict.fromkeys(map(_waivable, waive)))
     with board_to_change(layout) as board:
         task, before = board.task(task_id), board.progress(task_id)
-        _require_acceptable(board, task, before)
         settings = replace(inherited_settings(board, task_id, flags), lanes=1, ray=None)
         require_fitting_run(board, settings, flags)
+        if (
+            edits.is_accepted(task, before) and ref is None and not waived
+        ):  # An earlier command was cut short.
+            return AcceptRequest(edits.edit(board, task_id, reason=None), settings)
+        _require_acceptable(board, task, before)
         work = _work(board, task, settings, ref)
         if ref is None and before.failure and before.failure.gate is Gate.JUDGE and Gate.JUDGE not in waived:
             raise LanesError(
@@ -115,6 +119,11 @@ def _require_acceptable(board: Board, task: Task, progress: Progress) -> None:
     if progress.stage is Stage.REVIEW and task.status is Status.IN_PROGRESS:
         raise LanesError(f"{name} is in review. Merge its pull request, and then: lanes sync")
     require_idle(board, task)
+    if progress.unread_note and task.status in OPEN:
+        raise LanesError(
+            f"No agent has read your note to {name} yet. To land the work all the same, first: "
+            f"lanes task edit --clear note {id_argument(task.id)}"
+        )
 
 
 def _work(board: Board, task: Task, settings: Settings, ref: str | None) -> Work:
@@ -127,9 +136,12 @@ def _work(board: Board, task: Task, settings: Settings, ref: str | None) -> Work
             )
         return work_at(git, ref, start_of(board, settings), task, progress.work)
     work, failure = saved_work(board, git, task), progress.failure
-    if work and (work.paths or work.merges):
-        if failure and failure.gate is Gate.FILES:
-            raise LanesError(f"The saved work of {name} lacks some of its files: {failure.summary}")
+    if work and (work.paths or work.merges) and not progress.was_found_done:
+        if work.left_out or (failure and failure.gate is Gate.FILES):
+            raise LanesError(
+                f"The saved work of {name} lacks files that could not be committed: "
+                f"{listed(work.left_out) or (failure and failure.summary)}. Give your own with --from REF."
+            )
         return work
     has_stopped = failure and failure.gate in (Gate.QUESTION, Gate.GAVE_UP, Gate.AGENT)
     if work and task.kind is Kind.RESPONSE and work.response and not has_stopped:

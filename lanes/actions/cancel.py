@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lanes.board import edits, graph
 from lanes.board.access import board_to_change
+from lanes.board.splitting import parts_of
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.objects import Objects
@@ -22,16 +23,23 @@ from lanes.run.startup.saved_flags import inherited_settings
 class Cancelled(NamedTuple):
     task: Task
     still_waiting: list[str]  # The queued tasks that it blocks.
-    rejection: list[str]  # What to tell of its review branch.
+    rejection: list[str]  # What to tell of its parts and its review branch.
 
 
 def cancel(layout: Layout, task_id: str, reason: str | None) -> Cancelled:
     with board_to_change(layout) as board:
         old = board.task(task_id)
         unmerged = is_branched(old) and not _is_merged(board, old)
-        task = edits.cancel(board, task_id, reason, unmerged=unmerged)
+        with board.transaction():
+            task = edits.cancel(board, task_id, reason, unmerged=unmerged)
+            parts = [
+                each.id for each in parts_of(board, old) if each.status not in (Status.DONE, Status.CANCELLED)
+            ]
+            for name in parts:
+                edits.cancel(board, name, "the task that it is a part of was cancelled")
         waiting = [other.id for other in board.tasks(status=Status.TODO) if task_id in other.blocked_by]
-        return Cancelled(task, waiting, list(_about_rejection(board, old)) if unmerged else [])
+        told = [f"Its parts are cancelled too: {listed(parts, 50)}."] if parts else []
+        return Cancelled(task, waiting, told + (list(_about_rejection(board, old)) if unmerged else []))
 
 
 def _is_merged(board: Board, task: Task) -> bool:

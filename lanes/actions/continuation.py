@@ -92,13 +92,14 @@ def _continuation(
     settings = _settings(board, task, attempt, flags, interactive=terminal is not None)
     done = task.status is Status.DONE
     earlier = board.progress(task.id)
-    # A merge, and a pull request's branch, hold other people's work too.
-    shared = earlier.work if task.pull_request or task.merges_commit else None
+    # A merge, a pull request's branch and a fix by hand hold work that no attempt has.
+    is_by_hand = earlier.work and earlier.work.is_by_hand
+    shared = earlier.work if task.pull_request or task.merges_commit or is_by_hand else None
     progress = Progress(
         purpose=Purpose.CONTINUE,
         work=None if done else shared or work_of_attempt(Git(board.layout.checkout), attempt),
         feedback=earlier.feedback,
-        failure=None if done else attempt.failure,
+        failure=None if done else earlier.failure if is_by_hand else attempt.failure,
         lane=attempt.lane,
         session=_resumable(board, settings, latest, attempt.lane),
         exchanges=earlier.exchanges,

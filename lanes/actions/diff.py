@@ -25,6 +25,8 @@ def diff(layout: Layout, any_id: str, *, stat: bool) -> Diff:
         found = find_task_or_attempt(board, any_id)
         task, pending = found if isinstance(found, Task) else None, False
         commit = diffs.task_commit(task, board.attempts(task.id)) if task else None
+        if task and not task.commit and (work := board.progress(task.id).work) and work.is_by_hand:
+            commit = work.commit
         if task is None or commit is None:
             attempt = find_attempt(board, found.id) if isinstance(found, Task) else found
             task, commit = board.task(attempt.task_id), diffs.changed_in(attempt)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from lanes.actions.saved_work import by_hand, saved_work
 from lanes.actions.single_task import require_idle
 from lanes.board import edits
 from lanes.board.access import board_to_change
-from lanes.git.command import Git, split_paths, without_git_variables
+from lanes.git.command import Git, join_paths, split_paths, without_git_variables
 from lanes.lane.site import worktrees_folder
+from lanes.lane.worktree.leftovers import is_never_work
 from lanes.model.attempts import Stage
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
@@ -34,22 +36,25 @@ class Mending(NamedTuple):
     folder: Path
     conflicts: list[str]
     commands: list[str]  # The task's set-up and checks, which have not run there.
+    older: list[Path]  # What killed commands left, of work that has been replaced since.
 
 
 def open_for_mending(layout: Layout, task_id: str) -> Mending:
     """The work is put on the newest target, and is not committed."""
-    folder = private_dir(worktrees_folder(layout) / "by-hand") / safe_name(task_id)
     with board_to_change(layout) as board:
         task, settings = board.task(task_id), inherited_settings(board, task_id, {})
         require_idle(board, task)
         work = saved_work(board, Git(layout.checkout), task)
         # On a branch of its own, work lies on that of its blockers, which the target lacks.
         base = work.base if work and settings.land != "target" else start_of(board, settings)
+    # One that a killed command left is opened again only if the work is still the same.
+    place = private_dir(worktrees_folder(layout) / "by-hand" / safe_name(task_id))
+    folder = place / (work.commit[:12] if work and work.paths else "new")
     if not (folder.exists() and Git(folder).ask("rev-parse", "-q", "--verify", _OPENED)):
         _add_worktree(layout, folder, base, work.commit if work and work.paths else None)
     conflicts = split_paths(Git(folder).raw("diff", "-z", "--name-only", "--diff-filter=U"))
     commands = [*settings.setup, *(check.command for check in settings.check), *task.checks]
-    return Mending(task_id, folder, conflicts, commands)
+    return Mending(task_id, folder, conflicts, commands, [each for each in place.iterdir() if each != folder])
 
 
 def open_shell(mending: Mending) -> None:
@@ -65,12 +70,18 @@ def open_shell(mending: Mending) -> None:
 def keep_mended(layout: Layout, mending: Mending) -> bool:
     """The files become the task's saved work, and it stays parked. False if none was changed."""
     git = Git(mending.folder)
-    git("add", "--all")
+    git("add", "--update")
+    new = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
+    if work := [path for path in new if not is_never_work(path)]:
+        git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=join_paths(work))
     tree = git("write-tree")
     if has_changed := tree != git("rev-parse", _OPENED):
         _save(layout, mending, git("rev-parse", _BASE), tree)
     with LockFile(layout.worktrees_lock):
         Git(layout.checkout)("worktree", "remove", "--force", "--force", str(mending.folder))
+    with suppress(OSError):  # Other fixes may be under way.
+        mending.folder.parent.rmdir()
+        mending.folder.parents[1].rmdir()
     return has_changed
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lanes.board import edits
 from lanes.board.access import board_to_change
+from lanes.model.attempts import Gate, Progress
 from lanes.model.errors import UsageError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
@@ -16,7 +17,12 @@ def retry(layout: Layout, task_ids: Sequence[str], *, parked: bool, note: str | 
     with board_to_change(layout) as board, board.transaction():
         wanted = list(task_ids)
         if parked:
-            # A person may have dropped such a task's commit on purpose, so it has to be named.
             names = (task.id for task in board.tasks(status=Status.PARKED))
-            wanted += (name for name in names if not board.progress(name).left_target)
+            wanted += (name for name in names if not _must_be_named(board.progress(name)))
         return [edits.retry(board, task_id, note) for task_id in dict.fromkeys(wanted)]
+
+
+def _must_be_named(progress: Progress) -> bool:
+    """A person may have dropped its commit on purpose. Or it awaits their word, and would only ask again."""
+    gate = progress.failure.gate if progress.failure else None
+    return progress.left_target or gate in (Gate.QUESTION, Gate.ALREADY_DONE)

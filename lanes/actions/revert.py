@@ -12,6 +12,7 @@ from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_ru
 from lanes.board import edits, graph, naming
 from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
+from lanes.board.splitting import parts_of
 from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
@@ -24,7 +25,7 @@ from lanes.model.hints import UNKNOWN_RUN, Hint, id_argument
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
-from lanes.model.text import one_line, safe_name
+from lanes.model.text import listed, one_line, safe_name
 from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts, settle_reverts
 from lanes.run.rerun import rerun_hint
 from lanes.run.startup.repository import find_target, find_tip
@@ -92,6 +93,10 @@ def _run_hint(board: Board, task_id: str, target: str, settings: Settings) -> Hi
 def _file_revert(board: Board, task_id: str, target: str, settings: Settings) -> Task:
     """If an earlier revert of the same commit has not landed, that one is queued again."""
     git, original = Git(board.layout.checkout), board.task(task_id)
+    if not original.commit and (parts := [each.id for each in parts_of(board, original) if each.commit]):
+        raise LanesError(
+            f"{one_line(task_id)} was split. Revert its parts, the last first: {listed(parts, 100)}"
+        )
     _require_commit(original)
     with closing(Objects(board.layout.git_dir)) as objects:
         change = _change_on(target, settings, board, objects, original)

@@ -1,7 +1,7 @@
 """Lists what needs a person, and runs the tasks that they have decided on."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -18,11 +18,19 @@ from lanes.run.startup.saved_flags import inherited_settings
 _USUAL_LANES = 4
 
 
-class Batch(NamedTuple):
-    """Tasks whose last runs had the same gates, so that one run can take them all."""
+@dataclass
+class Batch:
+    """Tasks whose last runs had the same gates and models, so that one run can take them all."""
 
     settings: Settings
-    task_ids: list[str]
+    task_ids: list[str] = field(default_factory=list)
+    models: dict[str, str | None] = field(default_factory=dict)  # by agent
+    lanes: int = 1  # Enough for each conversation to have the lane where it began.
+
+    def fits(self, settings: Settings, models: Mapping[str, str | None]) -> bool:
+        return settings == self.settings and all(
+            self.models.get(name, model) == model for name, model in models.items()
+        )
 
 
 def review(layout: Layout) -> list[ReviewItem]:
@@ -38,24 +46,19 @@ def batches(layout: Layout, task_ids: Sequence[str]) -> list[Batch]:
             if unmet_blockers(board, task):
                 continue
             settings = replace(inherited_settings(board, task.id, {}), ray=None)
-            if not (batch := next((each for each in found if each.settings == settings), None)):
-                found.append(batch := Batch(settings, []))
+            last = board.attempts(task.id, last=1, long_answers=False)
+            models = {each.agent: each.model for each in last if not task.model}
+            if not (batch := next((each for each in found if each.fits(settings, models)), None)):
+                found.append(batch := Batch(settings))
             batch.task_ids.append(task.id)
-        return [Batch(_as_before(board, batch), batch.task_ids) for batch in found]
+            batch.models |= models
+            batch.lanes = max([batch.lanes, *(each.lane for each in last)])
+    return found
 
 
 def run_batch(layout: Layout, batch: Batch, listeners: Sequence[Listener]) -> RunFinished | None:
+    models = (f"{agent}={model}" for agent, model in batch.models.items() if model)
+    lanes = max(batch.settings.lanes or _USUAL_LANES, batch.lanes)
+    settings = replace(batch.settings, model=(*batch.settings.model, *models), lanes=lanes)
     with board_to_change(layout) as board:
-        return see_through(board, batch.task_ids, batch.settings, listeners)
-
-
-def _as_before(board: Board, batch: Batch) -> Settings:
-    """Each agent gets the model that it had, and each conversation its lane."""
-    last = [
-        each for task_id in batch.task_ids for each in board.attempts(task_id, last=1, long_answers=False)
-    ]
-    models = (
-        f"{each.agent}={each.model}" for each in last if each.model and not board.task(each.task_id).model
-    )
-    lanes = max(batch.settings.lanes or _USUAL_LANES, *(each.lane for each in last), 1)
-    return replace(batch.settings, model=(*batch.settings.model, *dict.fromkeys(models)), lanes=lanes)
+        return see_through(board, batch.task_ids, settings, listeners)

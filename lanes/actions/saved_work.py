@@ -11,15 +11,13 @@ from lanes.git.discover import find_layout
 from lanes.git.identity import find_identity
 from lanes.git.objects import Objects
 from lanes.lane.account import add_account
-from lanes.model.attempts import ATTEMPT_REFS, Attempt, Work
+from lanes.model.attempts import ATTEMPT_REFS, BY_HAND, Attempt, Work
 from lanes.model.errors import LanesError
 from lanes.model.hints import id_argument, id_value
 from lanes.model.tasks import Task
 from lanes.model.text import one_line, safe_name
 from lanes.process.log import Mask
 from lanes.report.diffs import exists
-
-BY_HAND = "user"  # in place of an agent's name
 
 
 def work_of_attempt(git: Git, attempt: Attempt) -> Work | None:

@@ -22,6 +22,11 @@ def live_run(layout: Layout) -> RunStatus | None:
     return newest if newest and newest.state == "running" else None
 
 
+def pause_remark(layout: Layout) -> str:
+    """For the end of a line that hands an agent's work to the live run."""
+    return " It is paused, until `lanes resume`." if (live := live_run(layout)) and live.paused else ""
+
+
 def wait_for_end(layout: Layout) -> RunStatus:
     return runs.read_status(layout, runs.wait_for_run(layout))
 

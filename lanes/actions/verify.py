@@ -16,6 +16,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow
 from lanes.model.text import listed, one_line
+from lanes.run.driver import follow_ups
 from lanes.run.driver.flakes import Flake
 from lanes.run.listeners.reverts import settle_reverts
 from lanes.run.reconcile import branch, landed, lost
@@ -35,6 +36,7 @@ NOTES = {
     "task-set": list[str],
     "terms": Settings,
     branch.NOTE: branch.Seen,
+    follow_ups.NOTE: list[str],
     intake.NOTE: intake.Intake,
     issue_closing.NOTE: dict[int, issue_closing.Step],
     issues.NOTE: issues.Texts,

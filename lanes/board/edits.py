@@ -61,6 +61,8 @@ def retry(board: Board, task_id: str, note: str | None = None) -> Task:
         is_running = old.status is Status.IN_PROGRESS and not is_held(old, board.progress(task_id))
         if is_running and note is None:
             raise LanesError(f"{name} is in progress. To start it afresh, cancel it and then retry it.")
+        if note and old.note and old.note != note and board.progress(task_id).unread_note:
+            note = f"{old.note}\n\n{note}"
         status = old.status if is_running else Status.TODO
         return edit(board, task_id, status=status, note=old.note if note is None else note or None)
 
@@ -71,15 +73,15 @@ def answer(board: Board, task_id: str, text: str, *, joins_live_run: bool = Fals
         task, progress = board.task(task_id), board.progress(task_id)
         asked = progress.failure
         if task.status is not Status.PARKED or not asked or asked.gate is not Gate.QUESTION:
-            name = id_argument(task_id)
-            way = f"continue {name} TEXT" if task.status is Status.DONE else f"task retry --note TEXT {name}"
+            name, has_ended = id_argument(task_id), task.attempts and task.status not in OPEN
+            way = f"continue {name} TEXT" if has_ended else f"task retry --note TEXT {name}"
             raise LanesError(
                 f"{one_line(task_id)} has no open question: it is {task.status}. "
                 f"To tell its agent something: lanes {way}"
             )
         task = edit(board, task_id, status=Status.TODO)
         exchanges = (*progress.exchanges, Exchange(asked.output, text))
-        answered = replace(progress, purpose=Purpose.ANSWER, failure=None, exchanges=exchanges)
+        answered = replace(progress, purpose=Purpose.ANSWER, failure=None, exchanges=exchanges, repairs=0)
         board.set_progress(task_id, replace(answered, joins_live_run=joins_live_run))
     return task
 
@@ -92,6 +94,12 @@ def queue_with(board: Board, task: Task, progress: Progress) -> Task:
         task = edit(board, task.id, status=Status.TODO, reason=None)
         board.set_progress(task.id, progress)
     return task
+
+
+def is_accepted(task: Task, progress: Progress) -> bool:
+    """Whether a person has asked for its work to land, and that has yet to happen."""
+    is_finished = progress.stage in (Stage.GATES, Stage.LANDING)
+    return task.status in OPEN and is_finished and progress.manual_request is not None
 
 
 def is_held(task: Task, progress: Progress) -> bool:
@@ -142,9 +150,13 @@ def revise(board: Board, old: Task, new: Task) -> Task:
         if new.status is not old.status:
             new, progress = _change_status(old, new, progress)
         if new.note and new.note != old.note and old.status in OPEN and new.status in OPEN:
-            progress = _with_unread_note(board, old.id, progress)
-        if request_changed:
-            progress = replace(progress, done_unchanged=None)
+            progress = _with_unread_note(board, old.id, new.note, progress)
+        if not new.note:
+            progress = replace(progress, unread_note=False)
+        if request_changed and progress.conversation:  # It would be sent only the person's last words.
+            progress = replace(progress, purpose=Purpose.RESUME)
+        if progress.done_unchanged and (request_changed or _loses_a_part(board, old, new)):
+            progress = replace(progress, done_unchanged=None, stage=Stage.AGENT)
         if progress.assignment and request_changed:
             progress = replace(progress, assignment=replace(progress.assignment, outdated=True))
         is_asked_again = progress.stage is Stage.REVIEW and (
@@ -159,7 +171,12 @@ def revise(board: Board, old: Task, new: Task) -> Task:
     return typed_fields.with_typed_fields(new)
 
 
-def _with_unread_note(board: Board, task_id: str, progress: Progress) -> Progress:
+def _loses_a_part(board: Board, old: Task, new: Task) -> bool:
+    dropped = filter(None, map(board.get, set(old.blocked_by).difference(new.blocked_by)))
+    return any(each.part_of == old.id and each.status is not Status.DONE for each in dropped)
+
+
+def _with_unread_note(board: Board, task_id: str, note: str, progress: Progress) -> Progress:
     # Even if its run has died, the target may have moved.
     if board.landing and task_id in board.landing.task_ids:
         raise LanesError(
@@ -168,6 +185,9 @@ def _with_unread_note(board: Board, task_id: str, progress: Progress) -> Progres
         )
     if progress.work and progress.stage in (Stage.GATES, Stage.LANDING):
         return replace(progress.for_note(None), unread_note=True)
+    if (request := progress.manual_request) and progress.purpose is Purpose.CONTINUE:  # Only this is sent.
+        message = f"{request.message}\n\n{note}".strip()
+        progress = replace(progress, manual_request=replace(request, message=message))
     return replace(progress, unread_note=True) if progress.assignment else progress
 
 
@@ -210,7 +230,8 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
             exchanges=progress.exchanges,
             assignment=progress.assignment,
         )
-        if progress.work and (progress.work.merges or old.pull_request):  # It holds other people's work too.
+        work = progress.work
+        if work and (work.merges or work.is_by_hand or old.pull_request):  # It holds people's work.
             is_sound = progress.stage is Stage.GATES and not progress.failure and new.note == old.note
             stage = Stage.GATES if is_sound else Stage.AGENT
             again = replace(again, stage=stage, work=progress.work, feedback=progress.feedback)

@@ -6,13 +6,17 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from lanes.board.edits import is_held
+from lanes.board.edits import is_accepted, is_held
 from lanes.board.store import Board
 from lanes.model.attempts import AGENT_OUTCOMES, WAIVABLE, Gate, Progress, Stage
 from lanes.model.hints import id_argument, id_value
 from lanes.model.review import Need, ReviewItem
 from lanes.model.tasks import Status, Task
 from lanes.model.text import listed, one_line
+from lanes.process.files import is_locked
+
+# Work that fails these is broken, leaks a secret or lacks a file, so no command suggests waiving them.
+_SELDOM_WRONG = (Gate.TASK_CHECK, Gate.SECRETS, Gate.IGNORED, Gate.MARKERS)
 
 
 def review_items(board: Board) -> list[ReviewItem]:
@@ -24,6 +28,10 @@ def review_items(board: Board) -> list[ReviewItem]:
         for task in board.tasks(status=status, long_answers=False)
     )
     items = {item.task_id: item for item in found if item}
+    requested = (board.task(name) for name, each in progress.items() if each.manual_request)
+    for task in requested if not is_locked(board.layout.run_lock) else ():
+        if is_accepted(task, progress[task.id]) and task.id not in items:
+            items[task.id] = _unlanded(task, progress[task.id])
     dependents = board.open_dependents()
     for item in _dead_ends(board, dependents):
         items.setdefault(item.task_id, item)
@@ -38,7 +46,7 @@ def review_items(board: Board) -> list[ReviewItem]:
 def _item(task: Task, progress: Progress) -> ReviewItem | None:
     name = id_argument(task.id)
     if task.status is Status.PARKED:
-        need, command = _way_out(name, progress)
+        need, command = _way_out(task, progress)
         item = _new(task, need, task.reason or "parked", command)
     elif task.status is Status.BACKLOG:
         if not task.follow_up_of:
@@ -63,12 +71,17 @@ def _item(task: Task, progress: Progress) -> ReviewItem | None:
         said=failure.output if failure and failure.gate in AGENT_OUTCOMES else "",
         output=failure.output if failure and failure.gate not in AGENT_OUTCOMES else "",
         waive=_refusals(progress) if item.need is Need.REFUSED else (),
-        commit=work.commit if work and work.paths else None,
+        commit=work.commit if work and work.paths and not progress.was_found_done else None,
     )
 
 
-def _way_out(name: str, progress: Progress) -> tuple[Need, str]:
-    failure, work = progress.failure, progress.work
+def _unlanded(task: Task, progress: Progress) -> ReviewItem:
+    item = _new(task, Need.HELD, "accepted, and not yet landed", f"lanes accept {id_argument(task.id)}")
+    return replace(item, commit=progress.work.commit if progress.work and progress.work.paths else None)
+
+
+def _way_out(task: Task, progress: Progress) -> tuple[Need, str]:
+    name, failure, work = id_argument(task.id), progress.failure, progress.work
     gate = failure.gate if failure else None
     if gate is Gate.QUESTION:
         return Need.QUESTION, f"lanes answer {name} TEXT"
@@ -76,14 +89,15 @@ def _way_out(name: str, progress: Progress) -> tuple[Need, str]:
         return Need.ALREADY_DONE, f"lanes accept {name}"
     if gates := _refusals(progress):
         return Need.REFUSED, f"lanes accept {''.join(f'--waive {each} ' for each in gates)}{name}"
+    if gate is Gate.CONFLICT and progress.manual_request and task.attempts:  # A retry would lose the work.
+        return Need.PARKED, f"lanes continue {name} 'Resolve the conflict'"
     is_mended = work and not failure and progress.stage is Stage.GATES and not progress.left_target
     return Need.PARKED, f"lanes {'accept' if is_mended else 'task retry'} {name}"
 
 
 def _refusals(progress: Progress) -> tuple[Gate, ...]:
-    """A failed check or a leaked secret is seldom the gate's mistake, so those are never suggested."""
     failure, work = progress.failure, progress.work
-    if not (failure and work and work.paths) or failure.gate in (Gate.TASK_CHECK, Gate.SECRETS):
+    if not (failure and work and (work.paths or progress.done_unchanged)) or failure.gate in _SELDOM_WRONG:
         return ()
     return tuple(dict.fromkeys((*work.waived, failure.gate))) if failure.gate in WAIVABLE else ()
 
@@ -130,6 +144,7 @@ def _new(task: Task, need: Need, reason: str, command: str) -> ReviewItem:
         title=task.label,
         body=task.body,
         status=task.status,
+        kind=task.kind,
         need=need,
         reason=reason,
         command=command,

@@ -39,11 +39,17 @@ def split(board: Board, task_id: str, filed: Sequence[str]) -> None:
     edits.edit(board, whole.id, blocked_by=(*whole.blocked_by, *(part.id for part in parts)))
 
 
+def parts_of(board: Board, whole: Task) -> list[Task]:
+    """With their own parts, each after those."""
+    parts = (each for each in filter(None, map(board.get, whole.blocked_by)) if each.part_of == whole.id)
+    return [each for part in parts for each in (*parts_of(board, part), part)]
+
+
 def why_not_split(board: Board, task: Task) -> str | None:
     progress = board.progress(task.id)
     if progress.manual_request or task.merges_commit or task.pull_request:
         return "it has work that must stay in one piece"
-    if any(part.part_of == task.id for part in filter(None, map(board.get, task.blocked_by))):
+    if parts_of(board, task):
         return "it has been split before"
     whole: Task | None = task
     for _ in range(SPLIT_DEPTH):

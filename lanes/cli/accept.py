@@ -41,13 +41,16 @@ def accept_command(
     tell, layout = partial(say, err=as_json), find_layout()
     [task_id] = full_ids(layout, task_id)
     request = request_accept(layout, task_id, pop_flags(options), ref=ref, waive=waive)
-    if is_running(layout):
+    if was_running := is_running(layout):
         tell(f"Queued {one_line(request.task.id)} for the run that is going on. Ctrl-C only ends this wait.")
     with open_view(sys.stderr if as_json else sys.stdout) as view:
         result = land_accepted(layout, request, [WithoutAgents(view)])
     if result.detail:
         tell(result.detail)
     tell(_about(result.task))
+    settings = request.settings
+    if result.task.commit and settings.base and settings.land != "pr" and not (settings.push or was_running):
+        tell("Nothing was pushed. The next `lanes run --push` or `lanes publish` sends it.")
     if result.exit_code and (item := next((i for i in review(layout) if i.task_id == result.task.id), None)):
         tell(f"Next: {item.command}")
     if as_json:

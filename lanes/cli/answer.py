@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lanes.actions.answer import answer
-from lanes.actions.status import is_running
+from lanes.actions.status import is_running, pause_remark
 from lanes.actions.typed_ids import full_ids
 from lanes.board.formats.reading import read_text
 from lanes.board.typed_fields import public_fields
@@ -32,6 +32,11 @@ def answer_command(task_id: str, words: tuple[str, ...], as_json: bool) -> None:
     task, run_hint = answer(layout, task_id, text)
     said = f"Answered {one_line(task.id)}."
     lead = "The run that is going on will not take it. Afterwards:" if is_running(layout) else "To run it:"
-    say(run_hint.after(f"{said} {lead}") if run_hint else f"{said} The run takes it up.", err=as_json)
+    say(
+        run_hint.after(f"{said} {lead}")
+        if run_hint
+        else f"{said} The run takes it up.{pause_remark(layout)}",
+        err=as_json,
+    )
     if as_json:
         print_record(public_fields(task))

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from lanes.actions.continuation import carry_out, prepare
-from lanes.actions.status import is_running
+from lanes.actions.status import is_running, pause_remark
 from lanes.board.formats.reading import read_text
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
@@ -45,7 +45,7 @@ def continue_command(
             "It starts a new one, with the task and the files."
         )
     if is_running(layout):
-        say("The run that is going on takes this up, under its own gates.", err=True)
+        say(f"The run that is going on takes this up, under its own gates.{pause_remark(layout)}", err=True)
     with open_view(sys.stderr if as_json else sys.stdout, live=not terminal) as view:
         continued = carry_out(layout, continuation, [view])
     if as_json:

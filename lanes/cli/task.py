@@ -143,7 +143,9 @@ def edit_task(
 
 @task_command.command("retry")
 @click.argument("task_ids", metavar="[ID]...", nargs=-1)
-@click.option("--parked", is_flag=True, help="Every parked task, except those whose work left the target.")
+@click.option(
+    "--parked", is_flag=True, help="Every parked task, except those that await your word or left the target."
+)
 @click.option("--note", help="A hint for the next attempt.")
 @json_option
 def retry_task(task_ids: tuple[str, ...], parked: bool, note: str | None, as_json: bool) -> None:

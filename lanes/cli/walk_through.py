@@ -22,7 +22,7 @@ from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
 from lanes.model.layout import Layout
 from lanes.model.review import Need, ReviewItem
-from lanes.model.tasks import Status
+from lanes.model.tasks import Kind, Status
 from lanes.model.text import listed, one_line
 from lanes.report import diffs
 from lanes.report.terminal.item import item_on_screen, whole_item
@@ -55,7 +55,7 @@ class WalkThrough:
 
     def _take(self, task_id: str, place: str) -> bool:
         """False if the person quits. The item is read afresh, since a run or another person may change it."""
-        while item := next((each for each in review(self._layout) if each.task_id == task_id), None):
+        while item := self._read(task_id):
             self._show(item, place)
             choices = self._choices(item)
             labels = {key: choice.label for key, choice in choices.items()} | {"s": "skip", "q": "quit"}
@@ -63,12 +63,17 @@ class WalkThrough:
             if key not in choices:
                 return key == "s"
             try:
-                if choices[key].act(item):
+                if self._read(task_id) != item:
+                    say(f"{one_line(task_id)} has changed meanwhile, so that key did nothing.")
+                elif choices[key].act(item):
                     break
             except (LanesError, OSError) as error:
                 say(f"Error: {error}")
                 read_key("[Enter] back to the item", ["s"], enter="s", end="s")
         return True
+
+    def _read(self, task_id: str) -> ReviewItem | None:
+        return next((each for each in review(self._layout) if each.task_id == task_id), None)
 
     def _menu(self, labels: dict[str, str]) -> str:
         """A line never ends inside a choice."""
@@ -104,12 +109,10 @@ class WalkThrough:
             choices["y"] = _Choice("accept", self._accept)
         elif item.need is Need.ALREADY_DONE:
             choices["y"] = _Choice("accept as done", self._accept)
-        return choices | {
-            "r": _Choice("retry with a note", self._retry),
-            "e": _Choice("fix by hand", self._mend),
-            "d": _Choice("drop", self._drop),
-            "v": _Choice("view all", self._view),
-        }
+        choices["r"] = _Choice("retry with a note", self._retry)
+        if item.kind is Kind.CHANGE:
+            choices["e"] = _Choice("fix by hand", self._mend)
+        return choices | {"d": _Choice("drop", self._drop), "v": _Choice("view all", self._view)}
 
     def _answer(self, item: ReviewItem) -> bool:
         if text := read_line("Your answer (none goes back):"):
@@ -135,6 +138,8 @@ class WalkThrough:
     def _mend(self, item: ReviewItem) -> bool:
         mending = mend.open_for_mending(self._layout, item.task_id)
         say(f"This shell is in {mending.folder}, a worktree with the task's files.")
+        for folder in mending.older:
+            say(f"An earlier fix was never saved. Its files are in {folder}")
         if mending.conflicts:
             say(f"These conflict with newer work: {listed(mending.conflicts, 20)}")
         if mending.commands:

@@ -127,7 +127,12 @@ class AttemptStarter:
 
 
 def _is_all_protected(scope: tuple[str, ...], protected: tuple[str, ...]) -> bool:
-    """Only plain cases count. A pattern with no slash in it may match at any depth."""
+    """Only plain files and whole folders count. A pattern with no slash in it may match at any depth."""
     if not scope or any(pattern.startswith("!") for pattern in protected):
         return False
-    return all("/" in each[:-1] and matcher(protected)(each.lstrip("/")) for each in scope)
+    for pattern in scope:
+        path = pattern.removesuffix("**").lstrip("/")
+        inside = [f"{path}x", f"{path}x/y"] if path.endswith("/") else [path]
+        if "/" not in pattern[:-1] or set(path) & set("*?[!") or not all(map(matcher(protected), inside)):
+            return False
+    return True

@@ -172,6 +172,7 @@ class AttemptFinisher:
             merges=earlier.merges if earlier else None,
             merges_from=earlier.merges_from if earlier else None,
             accepted=earlier.accepted if earlier else None,
+            left_out=tuple(snapshot.refused),
             waived=job.waived,
             installed=tuple(dict.fromkeys((*added, *(earlier.installed if earlier else ())))),
         )

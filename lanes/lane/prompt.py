@@ -33,24 +33,25 @@ _FOR_A_RESPONSE = """\
 _OUTCOMES = """\
 ## If you cannot finish
 
-Only then, explain why, and make one of these the very last line of your final message, as plain text. Your
-files are kept, and nothing lands. If you did the task, write no such line.
+Only then, explain why, and end your final message with one of the OUTCOME lines below: as plain text, by
+itself on the very last line. Your files are kept, and nothing lands. If you did the task, write no such line.
 
+If a wrong guess would do harm, and the repository cannot tell you, ask one clear question. The answer may
+take hours, so deciding is nearly always better.
 OUTCOME: question
-    A wrong guess would do harm, and the repository cannot tell you. Ask one clear question. The answer may
-    take hours, so deciding is nearly always better.
+
+If you tried and cannot do it, say what stopped you. Never leave a plan or a stub in place of the work.
 OUTCOME: gave_up
-    You tried, and cannot do it. Never leave a plan or a stub in place of the work.
 """
-_ALREADY_DONE = """\
+_ALREADY_DONE = """
+If the task needs no change, say where you saw that.
 OUTCOME: already_done
-    The task needs no change. Say where you saw that.
 """
-_SPLIT = f"""\
+_SPLIT = f"""
+If it is too big for one pass, file 2 to {SPLIT_PARTS} parts that together do all of it, each with
+`lanes task create "TITLE" --id ID --body "WHAT TO DO"`, and `--blocked-by ID` for an earlier part that it
+needs. Other agents do them, without your files.
 OUTCOME: split
-    It is too big for one pass. First file 2 to {SPLIT_PARTS} parts that together do all of it, each with
-    `lanes task create "TITLE" --id ID --body "WHAT TO DO"`, and `--blocked-by ID` for an earlier part that it
-    needs. Other agents do them, without your files.
 """
 _SET_UP = """\
 ## Set-up
@@ -103,6 +104,12 @@ def describe_task(task: Task) -> str:
     return f"# Task {one_line(task.id)}: {task.title}".rstrip(": ") + f"\n\n{task.body}".rstrip()
 
 
+def describe_whole(whole: Task | None) -> Iterator[str]:
+    if whole:
+        about = f"{whole.title}\n\n{whole.body}".strip()
+        yield f"## The larger task that this is a part of\n\nOnly the part above is asked for.\n\n{about}"
+
+
 def describe_exchanges(exchanges: Sequence[Exchange]) -> Iterator[str]:
     for question, answer in map(astuple, exchanges):
         quoted = "\n".join(f"> {line}".rstrip() for line in question.splitlines())
@@ -117,7 +124,7 @@ def _reply(job: AttemptJob) -> Iterator[str]:
     """What a person has said, for a conversation that knows the task already."""
     progress = job.progress
     if progress.purpose in (Purpose.ANSWER, Purpose.NOTE):
-        if progress.exchanges:
+        if progress.purpose is Purpose.ANSWER:
             yield f"## The user's answer to your last question\n\n{progress.exchanges[-1].answer}"
         yield from describe_note(job.task.note)
         yield f"Finish task {one_line(job.task.id)} with that in mind. The same rules hold as before."
@@ -134,9 +141,7 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     if job.instructions.strip():
         yield f"# Standing instructions\n\n{job.instructions}"
     yield describe_task(task)
-    if whole := job.whole:
-        about = f"{whole.title}\n\n{whole.body}".strip()
-        yield f"## The larger task that this is a part of\n\nDo only your part of it.\n\n{about}"
+    yield from describe_whole(job.whole)
     source = task.source or ""
     if source.endswith((".md", "prd.json")) and not source.startswith("/"):  # prose surrounds their tasks
         yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."

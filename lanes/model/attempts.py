@@ -14,6 +14,7 @@ HEAD_REFS = "refs/lanes/heads/"  # the commits that an agent made itself
 RECEIVED_REFS = "refs/lanes/received/"  # on a cluster's node, which has no branches
 PULL_REFS = "refs/lanes/pulls/"  # by the name of a pull request's branch: its newest commit
 START_REFS = "refs/lanes/starts/"  # by lane: saved work on a newer base, for as long as an attempt is on it
+BY_HAND = "a person"  # in place of an agent's name
 
 
 class Purpose(StrEnum):
@@ -199,12 +200,19 @@ class Work(Struct, frozen=True, kw_only=True):
     merges: str | None = None  # a commit of the remote's, which is the second parent of the one that lands
     merges_from: str | None = None  # where the changes of that commit begin
     accepted: str | None = None  # a commit that people pushed, for whose files no agent answers
+    left_out: tuple[str, ...] = ()  # files of the pass that could not be committed
     waived: tuple[Gate, ...] = ()  # by a person, for exactly this work
     installed: tuple[str, ...] = ()  # packages that its passes added to their lanes
 
+    @property
+    def is_by_hand(self) -> bool:
+        return self.agent == BY_HAND
+
     def emptied(self, attempt_id: str) -> "Work":
         """Its words, with no change."""
-        return replace(self, attempt_id=attempt_id, commit=self.base, paths=(), accounts=(), ignored=())
+        return replace(
+            self, attempt_id=attempt_id, commit=self.base, paths=(), accounts=(), ignored=(), left_out=()
+        )
 
 
 class Stage(StrEnum):
@@ -274,6 +282,16 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def conversation(self) -> Session | None:
         """The one that the next pass should take up, because a person has spoken."""
         return self.session if self.purpose in (Purpose.CONTINUE, Purpose.ANSWER, Purpose.NOTE) else None
+
+    @property
+    def needs_no_change(self) -> bool:
+        return self.done_unchanged is not None and self.work is not None and not self.work.paths
+
+    @property
+    def was_found_done(self) -> bool:
+        """Its agent saw nothing to do on a clean start, so any files that it left are not the task's work."""
+        is_fresh = self.purpose in (Purpose.FIRST, Purpose.RESAMPLE) and not (self.work and self.work.merges)
+        return is_fresh and self.failure is not None and self.failure.gate is Gate.ALREADY_DONE
 
     def for_note(self, failure: Failure | None) -> "Progress":
         """Sends it back to its agent, with its work."""

@@ -111,6 +111,8 @@ class JudgeJob(Struct, frozen=True, kw_only=True, tag=True):
     number: int
     agent_choice: AgentChoice
     exchanges: tuple[Exchange, ...] = ()
+    whole: Task | None = None  # of which the task is a part
+    parts: tuple[Task, ...] = ()  # Their commits are the work, if the task was split.
 
 
 class AttemptResult(Struct, frozen=True, kw_only=True, tag=True):

@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from lanes.model.attempts import Gate
-from lanes.model.tasks import Status
+from lanes.model.tasks import Kind, Status
 
 
 class Need(StrEnum):
@@ -25,6 +25,7 @@ class ReviewItem(Struct, frozen=True, kw_only=True):
     task_id: str
     title: str
     status: Status
+    kind: Kind
     need: Need
     reason: str
     command: str  # The likeliest next step, for a POSIX shell. TEXT in it stands for the person's words.

@@ -79,7 +79,7 @@ def test_a_persons_branch_lands_as_one_commit_on_a_target_that_has_moved(obedien
 def test_already_done_is_confirmed_only_if_the_tasks_own_checks_pass(obedient):
     project = obedient
     project.board(
-        task("a", "echo OUTCOME: already_done", checks=["test -f there"]),
+        task("a", "touch scratch; echo OUTCOME: already_done", checks=["test -f there"]),
         task("q", "echo OUTCOME: question"),
         task("b", "touch b", blocked_by=["a"]),
     )
@@ -154,3 +154,40 @@ def test_held_work_is_accepted_or_retried_with_no_second_pass(obedient):
     project.lanes("run")
 
     assert (project.landed(), len(project.lines("passes"))) == (["a", "b"], 2)
+
+
+def test_a_persons_work_is_what_diff_continue_and_retry_go_on_from(obedient):
+    project = obedient
+    project.board(task("a", "echo agent >> a", checks=["grep final a"]))
+    project.lanes("run", "--repairs", 0, code=2)
+    project.git("switch", "-qc", "fix")
+    project.commit({"a": "mine\n"})
+    project.git("switch", "-q", "main")
+    project.lanes("accept", "a", "--from", "fix", code=2)
+    assert "+mine" in project.lanes("diff", "a").stdout
+
+    project.lanes("task", "retry", "--parked")
+    project.lanes("run", "--repairs", 0, code=2)
+    assert "+mine\n+agent\n" in project.lanes("diff", "a").stdout
+
+    project.lanes("accept", "a", "--from", "fix", code=2)
+    project.lanes("continue", "a", "do: echo final >> a")
+    assert project.git("show", "main:a") == "mine\nfinal"
+
+
+def test_an_accept_that_could_not_run_stays_in_the_review_with_its_waiver(obedient):
+    project = obedient
+    project.board(task("a", "touch a junk", scope=["a"]))
+    project.lanes("run", "--repairs", 0, "--check", "test ! -e $SCRATCH/red", code=2)
+    (project.scratch / "red").touch()
+    assert "Next: lanes accept a" in project.lanes(*suggested(project), code=1).stdout
+    (project.scratch / "red").unlink()
+    project.lanes(*suggested(project))
+    assert project.landed() == ["a"]
+
+
+def test_work_that_lacks_a_file_is_refused(obedient):
+    project = obedient
+    project.board(task("a", "touch a; head -c 2000000 /dev/zero > big; echo OUTCOME: gave_up"))
+    project.lanes("run", "--max-file-mb", 1, code=2)
+    assert "could not be committed: big" in project.lanes("accept", "a", code=1).stderr

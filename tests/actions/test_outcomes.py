@@ -161,9 +161,15 @@ def test_splitting_is_bounded(project, count, cause, paid):
 def test_a_rule_that_is_broken_again_in_the_same_way_gets_no_second_repair(obedient):
     project = obedient
     project.commit({"lib/core": "1\n"})
-    project.board(task("a", "echo $LANES_ATTEMPT >> README"), task("b", "true", scope=["lib/core"]))
-    project.lanes("run", "--protect", "README", "--protect", "lib/", "--repairs", 5, code=2)
-    assert passes(project) == ["a", "a"]
+    project.board(
+        task("a", "echo $LANES_ATTEMPT >> README"),
+        task("b", "true", scope=["lib/core", "lib/**"]),
+        task("c", "mkdir src; touch src/c.py", scope=["src/**/*.py"]),
+    )
+    project.lanes(
+        "run", *(f"--protect={each}" for each in ("README", "lib/", "src/*/*.py")), "--repairs", 5, code=2
+    )
+    assert (passes(project), project.landed()) == (["a", "a", "c"], ["c"])
     assert "no agent was paid" in project.tasks()["b"]["reason"]
 
 
@@ -175,3 +181,63 @@ def test_the_prompt_names_the_set_up_and_a_package_that_was_removed(obedient):
     project.lanes("run", "--setup", "mkdir -p node_modules/own", "--repairs", 1, code=2)
     assert "\n    mkdir -p node_modules/own\n" in prompt(project)
     assert "An earlier pass installed left-pad. No manifest declares" in prompt(project)
+
+
+def test_a_split_cannot_get_round_the_judge_or_a_check_that_names_the_task(obedient):
+    project = obedient
+    verdict = 'case $(cat) in *"# Task big"*"+a plan"*) word=fail;; *) word=pass;; esac'
+    judge = project.script("judge.sh", f"""{verdict}; printf '{{"verdict": "%s"}}' $word""")
+    with (project.path / "lanes.toml").open("a") as file:
+        file.write(f'[agents.judge]\ncommand = ["{judge}"]\n')
+    project.board(
+        task("big", f"{ONLY.format('big')}; {part('plan', 'echo a plan > PLAN')}; {SPLIT}"),
+        task("spec", f"{ONLY.format('spec')}; {part('other')}; {SPLIT}"),
+    )
+
+    project.lanes(
+        "run", "--judge", "judge", "--check", 'test "$LANES_TASK_ID" != spec', "--repairs", 0, code=2
+    )
+
+    rows = {row["task_id"]: row for row in project.json("review")}
+    assert {name: row["gate"] for name, row in rows.items()} == {"big": "judge", "spec": "check"}
+    assert project.json(*rows["big"]["command"].split()[1:])["done_how"] == "children"
+    assert "Revert its parts, the last first: plan" in project.lanes("revert", "big", code=1).stderr
+
+
+def test_parts_outlast_a_pass_that_is_cut_short_and_a_dropped_one_leaves_the_work_to_an_agent(obedient):
+    project = obedient
+    limit = """echo '{"retry_after": 0}' > $LANES_RESULT_FILE; exit 75"""
+    first = f"if mkdir $SCRATCH/once; then {part('one')}; {limit}; fi"
+    second = f"{part('two', None, '--blocked-by one')}; {SPLIT}"
+    script = f"{ONLY.format('big')}; {first}; if [ $LANES_ATTEMPT = 1 ]; then {second}; else touch big; fi"
+    project.board(task("big", script))
+    project.lanes("run", "--max-iterations", 1)
+    tasks = project.tasks()
+    assert (tasks["big"]["blocked_by"], tasks["two"]["blocked_by"]) == (["one", "two"], ["one"])
+
+    project.lanes("task", "edit", "big", "--blocked-by", "one")
+    project.lanes("run", "--id", "big")
+
+    assert project.landed() == ["one", "big"]
+
+
+def test_cancelling_a_split_task_cancels_its_parts(obedient):
+    project = obedient
+    project.board(task("big", f"{part('one')}; {part('two')}; {SPLIT}"))
+    project.lanes("run", "--max-iterations", 1)
+    assert "cancelled too: one, two" in project.lanes("task", "cancel", "big").stderr
+    assert set(project.statuses().values()) == {"cancelled"}
+
+
+def test_an_answer_restores_the_repairs_and_an_edit_after_it_is_seen(obedient):
+    project = obedient
+    ask = "echo $LANES_ATTEMPT > a; test $LANES_ATTEMPT != 2 || echo OUTCOME: question"
+    project.board(task("a", ask, checks=["grep 4 a"]))
+    project.lanes("run", "--repairs", 1, code=2)
+    project.lanes("task", "retry", "--parked")
+    project.lanes("answer", "a", "See the new text.")
+    project.lanes("task", "edit", "a", "--body", "do: echo $LANES_ATTEMPT > a; touch new")
+
+    project.lanes("run", "--repairs", 1)
+
+    assert project.git("ls-files").split() == ["README", "a", "new"]

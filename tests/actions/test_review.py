@@ -56,7 +56,7 @@ def test_a_night_of_three_runs_is_cleared_and_only_the_answer_is_paid_for(obedie
         assert "[y] accept, waiving tests" in shown
         press(terminal, "v", "3 of 4  sum", "grep '= 4' sum", "+2 + 2 = 5")
         press(terminal, "e", "The task", "3 of 4  sum")
-        enter(terminal, "mend>", "sed -i s/5/4/ sum; exit")
+        enter(terminal, "mend>", "sed -i s/5/4/ sum; mkdir __pycache__; touch __pycache__/x new; exit")
         press(terminal, "y", "mended by hand", "+2 + 2 = 4")
         press(terminal, "d", "4 of 4  rename  Rename the \\x1b[2Jthing", "filed by the agent of good")
         assert project.landed() == ["good"]
@@ -67,7 +67,7 @@ def test_a_night_of_three_runs_is_cleared_and_only_the_answer_is_paid_for(obedie
     assert project.lines("passes") == [*paid, "port talk-port-1 resumed"]
     assert sorted(project.landed()) == ["good", "port", "sum", "tidy"]
     assert [project.git("show", f"main:{name}") for name in ("port", "sum")] == ["8080", "2 + 2 = 4"]
-    assert "test_old.py" not in project.git("ls-files")
+    assert project.git("ls-files").split() == ["README", "good", "new", "port", "sum", "test_kept.py"]
     assert (project.statuses()["rename"], project.json("review")) == ("cancelled", [])
     assert "by-hand" not in project.git("worktree", "list")
 
@@ -123,3 +123,21 @@ def test_what_only_waits_is_folded_under_its_cause_and_each_command_works(obedie
     for row in rows:
         project.lanes(*shlex.split(row["command"])[1:])
     assert (project.json("review"), project.tasks()["orphan"]["blocked_by"]) == ([], ["three"])
+
+
+def test_each_answered_task_keeps_its_own_model(obedient):
+    project = obedient
+    project.board(*(task(name, "echo OUTCOME: question") for name in ("cheap", "dear")))
+    for name in ("cheap", "dear"):
+        project.lanes("run", "--id", name, "--model", name, code=2)
+
+    with Terminal() as terminal:
+        process = terminal.start(project, "review")
+        for name in ("cheap", "dear"):
+            press(terminal, "a", f"of 2  {name}")
+            enter(terminal, ">", "do: echo $LANES_MODEL > $LANES_TASK_ID")
+        press(terminal, "y", "Start an agent")
+        terminal.wait_for("Nothing needs a person.")
+        assert process.wait() == 0
+
+    assert [project.git("show", f"main:{name}") for name in ("cheap", "dear")] == ["cheap", "dear"]

@@ -15,6 +15,12 @@ from lanes.agents.outcome import split_outcome
         ("OUTCOME: `split`", "Why?", "split"),
         ("## OUTCOME: gave-up", "Why?", "gave_up"),
         ("OUTCOME: question - which port?", "Why?\n\nwhich port?", "question"),
+        ("OUTCOME: gave_up. No API.", "Why?\n\nNo API.", "gave_up"),
+        ("OUTCOME: gave_up, no API", "Why?\n\nno API", "gave_up"),
+        ("OUTCOME: gave_up\n    No API.", "Why?\n\nNo API.", "gave_up"),
+        ("OUTCOME: question Which port?", "Why?\n\nWhich port?", "question"),
+        ("I could not do this. OUTCOME: gave_up", "Why?\nI could not do this.", "gave_up"),
+        ("outcome: question", "Why?", "question"),
         ("```\ncode\n```\nOUTCOME: split", "Why?\n```\ncode\n```", "split"),
     ],
 )
@@ -40,6 +46,12 @@ def test_the_last_line_is_read_as_models_write_it(ending, said, outcome):
         "OUTCOME: questionable",
         "OUTCOME: split-brain is fixed",
         "OUTCOME: done",
+        "Outcome: Split",
+        "Agents may end with, e.g. OUTCOME: question",
+        "The format is: OUTCOME: question",
+        "> I could not do this. OUTCOME: gave_up",
+        'It now says "I could not. OUTCOME: gave_up"',
+        "I could not do this. OUTCOME: gave_up is what it used to print.",
     ],
 )
 def test_a_line_that_is_quoted_or_means_something_else_is_none(ending):

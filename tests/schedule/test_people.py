@@ -22,6 +22,12 @@ SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "250"))
 
 
 class _Board(MemoryBoard):
+    def note(self, key, kind):
+        """No parts are left over from an earlier pass."""
+
+    def set_note(self, key, value):
+        pass
+
     def get(self, task_id):
         return self.task(task_id) if task_id in self else None
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lanes.agents.passes import AgentPass, run_pass
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
-from lanes.lane.prompt import describe_exchanges, describe_note, describe_task
+from lanes.lane.prompt import describe_exchanges, describe_note, describe_task, describe_whole
 from lanes.lane.sandbox.policy import for_agent
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.model.agents import AgentReport, Ending
@@ -60,14 +60,23 @@ def run_judge(workspace: Workspace, setup: Setup, context: JobContext, job: Judg
 
 
 def _prompt(workspace: Workspace, job: JudgeJob) -> str:
-    work = job.work
-    diff = workspace.worktree.git.raw("diff-tree", "-p", "-M", work.base, work.commit).decode(
-        errors="replace"
-    )
+    work, git = job.work, workspace.worktree.git
+    diff = git.raw("diff-tree", "-p", "-M", work.base, work.commit).decode(errors="replace")
+    for part in job.parts[::-1]:  # A part's commit may have been rewritten since, and the files still tell.
+        shown = git.run("diff-tree", "-p", "-M", "--no-commit-id", part.commit).stdout if part.commit else b""
+        heading = f"The task was split, and this part is done: {part.title}"
+        diff = f"{heading}\n{shown.decode(errors='replace')}\n{diff}"
     if len(diff) > _LONGEST_DIFF:
         diff = f"{diff[:_LONGEST_DIFF]}\n[cut short: read the files]"
     task, response = workspace.task_paths.task(job.task), workspace.task_paths.response(work.response)
-    asked = "\n\n".join((describe_task(task), *describe_exchanges(job.exchanges), *describe_note(task.note)))
+    asked = "\n\n".join(
+        (
+            describe_task(task),
+            *describe_whole(job.whole),
+            *describe_exchanges(job.exchanges),
+            *describe_note(task.note),
+        )
+    )
     return f"{_BRIEF}\n\n{asked}\n\n# The response\n\n{response}\n\n# The diff\n\n{diff}"
 
 

@@ -42,7 +42,7 @@ class Leftovers:
         }
 
     def remember(self, paths: Iterable[str]) -> None:
-        self.made = frozenset(path for path in paths if not _within(path, _DEPENDENCIES | _JUNK))
+        self.made = frozenset(path for path in paths if not is_never_work(path))
 
     def stays(self, path: str, *, ignored: bool) -> bool:
         if _within(path, _DEPENDENCIES) or self._was_made(path) or self._kept(path):
@@ -64,9 +64,7 @@ class Leftovers:
     def unexplained(self, ignored: Iterable[str]) -> list[str]:
         """The ignored paths that are not known to come from a tool, from set-up or from the checks."""
         paths = [
-            path
-            for path in ignored
-            if not (_within(path, _DEPENDENCIES | _JUNK) or self._was_made(path) or self._kept(path))
+            path for path in ignored if not (is_never_work(path) or self._was_made(path) or self._kept(path))
         ]
         return _without(paths, self._ignored_check_output)
 
@@ -106,6 +104,10 @@ class Leftovers:
 def _without(paths: list[str], note: Path) -> list[str]:
     noted = set(split_paths(note.read_bytes())) if paths and note.is_file() else ()
     return [path for path in paths if path not in noted]
+
+
+def is_never_work(path: str) -> bool:
+    return _within(path, _DEPENDENCIES | _JUNK)
 
 
 def _within(path: str, names: frozenset[str]) -> bool:

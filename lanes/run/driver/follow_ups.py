@@ -13,6 +13,8 @@ from lanes.model.jobs import AttemptResult
 from lanes.model.tasks import Status
 from lanes.model.text import listed, one_line
 
+NOTE = "possible-parts"
+
 
 def take_follow_ups(
     board: Board, task_id: str, result: AttemptResult, tell: Callable[[str], None]
@@ -21,8 +23,13 @@ def take_follow_ups(
     filed = file_follow_ups(board, result.follow_ups, task_id) if result.follow_ups else []
     if filed:
         tell(f"The agent of {one_line(task_id)} filed {listed(filed)}.")
-    failure = result.failure
-    if not failure or failure.gate is not Gate.SPLIT or result.cancelled or _is_overtaken(board, task_id):
+    note, failure, report = f"{NOTE}:{task_id}", result.failure, result.report
+    filed = list(dict.fromkeys((*(board.note(note, list[str]) or ()), *filed)))
+    # A pass that is cut short, asks or misses a note is carried on, and may have filed some of the parts.
+    goes_on = result.cancelled or not (report and report.ending.charged) or _is_overtaken(board, task_id)
+    is_kept = goes_on or (failure and failure.gate is Gate.QUESTION)
+    board.set_note(note, filed if filed and is_kept else None)
+    if goes_on or not failure or failure.gate is not Gate.SPLIT:
         return result
     try:
         split(board, task_id, filed)

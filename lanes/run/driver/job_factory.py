@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lanes.board.encoding import decode
 from lanes.board.graph import nearest_blockers
 from lanes.board.items import fill
-from lanes.board.splitting import why_not_split
+from lanes.board.splitting import parts_of, why_not_split
 from lanes.board.store import Board
 from lanes.model.attempts import Progress, Purpose, Work
 from lanes.model.errors import LanesError
@@ -128,6 +128,11 @@ class JobFactory:
             number=max(1, start.task.attempts),
             agent_choice=self._agent_set.agent_choice(start.agent),
             exchanges=self._board.progress(start.task.id).exchanges,
+            whole=self._whole(start.task),
+            parts=tuple(
+                Task(id=each.id, title=each.label, commit=each.commit)
+                for each in parts_of(self._board, start.task)
+            ),
         )
 
     def _read_prompt_file(self) -> str:

@@ -225,7 +225,7 @@ class Attempts:
         self._save(node, state, result)
         if state.withdrawn or result.cancelled or result.broken or (report and not report.ending.charged):
             self._end_uncharged(node, state, result)
-        elif node.progress.unread_note:
+        elif node.progress.unread_note and not (result.failure and result.failure.gate is Gate.QUESTION):
             self._tasks.deliver_note(node, result.failure)
         elif result.failure is None:
             self._presubmits.begin(node, base_is_green=not state.speculates)
@@ -286,6 +286,8 @@ class Attempts:
             self._states.transition(node, Idle(may_speculate=False))
         elif node.progress.repair_changed_nothing or no_change.beyond_repair:
             self._tasks.fail(node, no_change)
+        elif node.progress.needs_no_change:
+            self._presubmits.begin(node, base_is_green=True)
         else:
             self._presubmits.begin(node, base_is_green=True, no_change=no_change)
 

@@ -31,7 +31,9 @@ class Delivery:
         """`presubmit` is the one that it passed, if it had any."""
         if presubmit and not presubmit.is_partial:
             self._tasks.note_passed(node)
-        if node.task.kind is Kind.CHANGE:
+        if node.progress.needs_no_change and (how := node.progress.done_unchanged):
+            self._tasks.finish(node, how, checked=checked)
+        elif node.task.kind is Kind.CHANGE:
             self._tasks.store(node, replace(node.progress, stage=Stage.LANDING))
             self._deliver(node, presubmit, checked=checked)
         else:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lanes.model.attempts import Check, Failure, Gate
 from lanes.model.jobs import CheckResult
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind
+from lanes.model.tasks import DoneHow, Kind
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import CheckKind, Outbox, StartCheck
@@ -41,7 +41,8 @@ class Presubmits:
         work, task = node.progress.work, node.task
         assert work
         checks = self._all_checks(node, no_change)
-        is_partial = task.kind is Kind.CHANGE and not (no_change or self._needs_all_checks())
+        is_queued_next = task.kind is Kind.CHANGE and not (no_change or node.progress.needs_no_change)
+        is_partial = is_queued_next and not self._needs_all_checks()
         if is_partial:
             per_task = tuple(check for check in self._settings.check if check.reads_the_task)
             is_partial = not per_task or per_task != checks or bool(self._settings.held_out_check)
@@ -49,17 +50,19 @@ class Presubmits:
         presubmit = Presubmit(
             work=work, checks=checks, no_change=no_change, base_is_green=base_is_green, is_partial=is_partial
         )
-        if checks or self._needs_judge(presubmit) or self._needs_held_out(node, presubmit):
+        if checks or self._needs_judge(node, presubmit) or self._needs_held_out(node, presubmit):
             claims = self._states.claims.wanted(node)
             self._states.transition(node, AwaitingCheck(claims=claims, presubmit=presubmit))
         elif no_change:
-            self._end_unchanged(node, no_change, checked=False)
+            self._tasks.fail(node, no_change)
         else:
             self._delivery.accept(node, presubmit=None, checked=False)
 
     def _all_checks(self, node: Node, no_change: Failure | None) -> tuple[Check, ...]:
         checks = list(node.own_checks)
-        if node.task.kind is Kind.CHANGE and not no_change:
+        if node.progress.needs_no_change:  # The target has passed the others.
+            checks = [*(check for check in self._settings.check if check.reads_the_task), *checks]
+        elif node.task.kind is Kind.CHANGE and not no_change:
             # The run's come first, as on the target, where no task's check has run before them.
             checks = [*self._settings.check, *checks, *node.progress.broke]
         return tuple(dict.fromkeys(checks))
@@ -70,12 +73,14 @@ class Presubmits:
         asked = settings.check_alone or held_out.reads_the_task or self._needs_earlier_checks
         return asked or bool(settings.judge) or not self._delivery.merges
 
-    def _needs_judge(self, presubmit: Presubmit) -> bool:
-        return bool(self._settings.judge) and not (presubmit.no_change or Gate.JUDGE in presubmit.work.waived)
+    def _needs_judge(self, node: Node, presubmit: Presubmit) -> bool:
+        is_confirmed = node.progress.needs_no_change and node.progress.done_unchanged is DoneHow.MARKED
+        return bool(self._settings.judge) and not (
+            presubmit.no_change or is_confirmed or node.has_waived(Gate.JUDGE)
+        )
 
     def _needs_held_out(self, node: Node, presubmit: Presubmit) -> bool:
-        has_failed = presubmit.no_change and not node.progress.done_unchanged
-        applies = node.task.kind is Kind.CHANGE and not (has_failed or presubmit.is_partial)
+        applies = node.task.kind is Kind.CHANGE and not (presubmit.no_change or presubmit.is_partial)
         return applies and bool(self._settings.held_out_check)
 
     def step(self, free_checkers: int) -> None:
@@ -99,14 +104,12 @@ class Presubmits:
                 base=work.base,
                 commit=work.commit if node.task.kind is Kind.CHANGE else work.base,
                 checks=presubmit.checks,
-                retries=0
-                if presubmit.no_change and not node.progress.done_unchanged
-                else self._blame.presubmit_retries(work),
+                retries=0 if presubmit.no_change else self._blame.presubmit_retries(work),
                 works={node.id: work},
                 held_out=self._needs_held_out(node, presubmit),
                 task=node.task,
                 every_check=self._target.health is Health.RED,
-                needs_judge=self._needs_judge(presubmit),
+                needs_judge=self._needs_judge(node, presubmit),
             )
         )
 
@@ -120,20 +123,12 @@ class Presubmits:
             self._tasks.lose_worker(node)
         elif not isinstance(state, Checking) or result.cancelled or result.broken:
             self._states.transition(node, Idle())
-        elif state.presubmit.no_change and node.progress.done_unchanged:
-            self._end_unchanged(node, result.failure or state.presubmit.no_change, checked=True)
         elif state.presubmit.no_change:
             self._tasks.fail(node, _explain_no_change(state.presubmit.no_change, result.failure))
         elif result.failure:
             self._fail(node, state, result.failure, started_at)
         else:
             self._pass(node, state, start, result)
-
-    def _end_unchanged(self, node: Node, failure: Failure, *, checked: bool) -> None:
-        if failure.gate is Gate.NO_CHANGE and (how := node.progress.done_unchanged):
-            self._tasks.finish(node, how, checked=checked)
-        else:
-            self._tasks.fail(node, failure)
 
     def _fail(self, node: Node, state: Checking, failure: Failure, started_at: float) -> None:
         presubmit, target, run = state.presubmit, self._target, self._settings.check
