@@ -195,6 +195,31 @@ def test_repairs_are_bounded_and_a_retry_goes_on_from_the_pull_request(project, 
     assert hub.titles() == ["a"] and len(hub.replies("a")) == 3
 
 
+def test_accepted_work_a_question_in_review_and_a_split_go_through_pull_requests(project, hub):
+    stops = """case $LANES_TASK_ID-$LANES_ATTEMPT in
+        a-1) touch junk;;
+        part-2) echo Which word?; echo OUTCOME: question; exit;;
+        big-1) lanes task create part --id part; echo OUTCOME: split; exit;;
+    esac"""
+    hub.configure("repairs = 0", f"{stops}\n{AGENT}")
+    project.board({"id": "a", "scope": ["a.txt"]}, {"id": "big", "checks": ["test -f part.txt"]})
+    project.lanes("run", code=2)
+    assert "in review" in project.lanes("accept", "a", "--waive", "scope").stdout
+    assert "is in review" in project.lanes("accept", "a", code=1).stderr
+    hub.host.review(hub.number("part"), "request_changes", "Add a word")
+    project.lanes("run", code=2)
+    project.lanes("answer", "part", "PUT this")
+    project.lanes("run")
+    assert "Add a word" in hub.prompt("part-3") and project.statuses()["big"] == "todo"
+
+    for name in hub.titles():
+        hub.host.merge(hub.number(name))
+    project.lanes("run")
+
+    assert hub.host.git("show", "main:part.txt").split() == ["part", "this"]
+    assert (hub.titles(), project.tasks()["big"]["done_how"]) == (["a", "part"], "children")
+
+
 def test_ci_that_is_red_on_the_base_too_costs_nothing(project, hub):
     project.board({"id": "a"})
     project.lanes("run", "--auto-merge")
