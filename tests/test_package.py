@@ -75,6 +75,6 @@ def test_a_shell_completes_commands_flags_and_task_ids(project, shell):
             [program, "-c", _ASK[shell]], cwd=project.path, env=env, text=True
         ).split()
 
-    assert offers("lanes reve") == ["revert"]
+    assert offers("lanes rev") == ["review", "revert"]
     assert offers("lanes continue --prom") == ["--prompt"]
     assert offers("lanes task retry a") == offers("lanes logs a") == ["api", "app"]

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from lanes.actions.status import live_run, rerun_hint_of
+from lanes.actions.status import live_run
 from lanes.board import edits
 from lanes.board.access import board_to_change
+from lanes.board.run_commands import command_to_run
 from lanes.model.errors import UsageError
-from lanes.model.hints import UNKNOWN_RUN, Hint
+from lanes.model.hints import Hint
 from lanes.model.layout import Layout
 from lanes.model.tasks import Task
 from lanes.report.records.live_run import left_out
@@ -29,4 +30,4 @@ def answer(layout: Layout, task_id: str, text: str) -> Answered:
         )
         if (left := left_out(board, [task_id])) and not left.task_ids:
             return Answered(task, None)
-    return Answered(task, rerun_hint_of(layout, last[0].run_id) if last else UNKNOWN_RUN)
+        return Answered(task, command_to_run(board, [task_id]))

@@ -194,12 +194,12 @@ def _follow_up(board: Board, done: Task, attempt: Attempt, message: str) -> Task
     number = next(number for number in count(2) if not board.get(f"{origin[:60]}-{number}"))
     # The message is a part of a conversation, such as "yes, do that", and would make a poor subject.
     ending = " (follow-up)" if number == 2 else f" (follow-up {number - 1})"
-    first = board.get(origin) or done
+    first, asked = board.get(origin) or done, message and f"## What the user asks for now\n\n{message}"
     return Task(
         id=f"{origin[:60]}-{number}",
         title=one_line(first.label or first.id, _LONGEST_SUBJECT - len(ending)) + ending,
         body="\n\n".join(
-            filter(None, (message, f"This follows up task {done.id}, which is done: {done.label}", done.body))
+            filter(None, (f"This follows up task {done.id}, which is done: {done.label}", done.body, asked))
         ),
         blocked_by=(*(done.blocked_by if done.continues else ()), done.id),
         checks=done.checks if done.kind is Kind.CHANGE else (),

@@ -12,9 +12,12 @@ from lanes.board import edits, naming, validity
 from lanes.board.access import board_to_change, in_lane
 from lanes.board.formats import native
 from lanes.board.store import Board
+from lanes.lane.environment.secrets import is_secret_like
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
+
+_SHORTEST_SECRET = 8
 
 
 class Created(NamedTuple):
@@ -53,7 +56,18 @@ def _file_follow_up(layout: Layout, task: Task) -> Task:
     # A sandboxed agent cannot write to the board, so the run files this when the attempt ends.
     if fault := validity.fault(task):
         raise LanesError(f"Cannot file this follow-up: {fault}.")
-    task = replace(task, id=task.id or naming.slug(task.label))
+    task = replace(task, id=task.id or naming.slug(_without_secrets(task.label)))
     with Path(follow_ups).open("ab") as file:
         file.write(native.write_line(task))
     return task
+
+
+def _without_secrets(title: str) -> str:
+    """The run masks a secret in the title, but would not know it in an ID, which is in lower case."""
+    for name, value in os.environ.items():
+        title = (
+            title.replace(value, "")
+            if len(value) >= _SHORTEST_SECRET and is_secret_like(name, value)
+            else title
+        )
+    return title

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from lanes.actions.status import is_running, live_run, rerun_hint_of
+from lanes.board.run_commands import writes_back
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import Git
@@ -34,10 +35,9 @@ def see_through(
     """Waits while a live run has the tasks, and runs those that it leaves. None if it left none."""
     while queued := tuple(task_id for task_id in task_ids if _is_queued(board, task_id)):
         if not is_running(board.layout):
+            selection = Selection(ids=queued, inherits_settings=True, write_back=writes_back(board, queued))
             with suppress(RunIsLive):  # Another command was quicker, and its run may take these too.
-                return run_board(
-                    board.layout, settings, Selection(ids=queued, inherits_settings=True), listeners
-                )
+                return run_board(board.layout, settings, selection, listeners)
         time.sleep(POLL_INTERVAL)
     return None
 

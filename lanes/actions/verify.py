@@ -43,7 +43,7 @@ NOTES = {
     lost.NOTE: lost.Kept,
     proposals.NOTE: dict[str, proposals.Proposal],
     publication.NOTE: list[publication.Publication],
-    run_commands.NOTE: run_commands.RunCommands,
+    run_commands.NOTE: list[run_commands.RunCommands],
 }
 _MOST_LISTED = 20
 

@@ -149,7 +149,7 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
         yield f"Put the answer in one fenced ```{language} block in your final message."
     yield from describe_exchanges(progress.exchanges)
     yield from describe_note(task.note)
-    if (request := progress.manual_request) and not task.body.startswith(request.message):
+    if (request := progress.manual_request) and not task.body.endswith(request.message):
         yield from describe_note(request.message)
     if settings.setup and task.kind is Kind.CHANGE:
         yield _SET_UP + "\n".join(f"    {command}" for command in settings.setup)

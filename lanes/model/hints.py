@@ -4,8 +4,6 @@ import shlex
 
 from msgspec import Struct
 
-from lanes.model.text import one_line
-
 
 class Hint(Struct, frozen=True):
     command: str  # Quoted for a POSIX shell.
@@ -29,7 +27,7 @@ UNKNOWN_RUN = Hint("lanes run ...", ("the run's file and flags",))
 
 def id_value(task_id: str) -> str:
     """A task's ID as the value of a flag. One that cannot be shown as it is becomes a placeholder."""
-    return shlex.quote(task_id) if one_line(task_id) == task_id else "ID"
+    return shlex.quote(task_id) if task_id.isprintable() else "ID"
 
 
 def id_argument(task_id: str) -> str:

@@ -39,6 +39,8 @@ def command_line(
     for key, value in given.items():
         if (key in SELECTING and value != ()) or value is None:
             continue
+        if key == "notify" and os.getenv("LANES_NOTIFY"):  # That is where it belongs, and it has it there.
+            continue
         if key in TABLES:
             omits.append(f"[{key}]")
         elif key in SECRET:

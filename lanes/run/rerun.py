@@ -60,11 +60,15 @@ def run_commands(
     *,
     target: str,
     rerun: Hint | None,
-    task_ids: frozenset[str] | None,
+    open_ids: frozenset[str],
+    takes_all: bool,
+    write_back: bool,
 ) -> RunCommands:
     """What a later hint needs, to run tasks that are queued after this run has begun."""
     return RunCommands(
-        task_ids=task_ids,
+        task_ids=open_ids,
+        takes_all=takes_all,
+        write_back=write_back,
         same_tasks=rerun,
         other_tasks=command_line(
             layout, settings, ["run"], overrides(settings, standing) | {"target": target}

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from lanes.board.intake import Intake, write_intake
-from lanes.board.run_commands import NOTE as RUN_COMMANDS
+from lanes.board.run_commands import remember_run
 from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import GitError
@@ -23,7 +23,7 @@ from lanes.model.jobs import LaneConfig
 from lanes.model.layout import Layout
 from lanes.model.overview import Overview
 from lanes.model.settings import Settings
-from lanes.model.tasks import Status
+from lanes.model.tasks import OPEN, Status
 from lanes.model.text import listed
 from lanes.process.deadline import Deadline
 from lanes.process.shutdown import SHUTDOWN_GRACE
@@ -177,10 +177,11 @@ class _Run:
             self._standing,
             target=startup.target,
             rerun=rerun,
-            task_ids=prepared.chosen.task_ids,
+            open_ids=frozenset(task.id for task, _ in prepared.entries if task.status in OPEN),
+            takes_all=prepared.chosen.task_ids is None,
+            write_back=bool(startup.selection.write_back),
         )
-        with board.transaction():
-            board.set_note(RUN_COMMANDS, commands)
+        remember_run(board, commands)
 
     def _warn_of_unseen_edits(self, config: LaneConfig, edited: list[str]) -> None:
         """Another thread may call this."""

@@ -64,6 +64,6 @@ def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:
         parts.append("It passes by itself")
     if failure.clashed_with:
         parts.append(f"Landed meanwhile: {listed(failure.clashed_with)}")
-    if attempts > 1:
+    if attempts > 1 and progress.tried:
         parts.append(f"{attempts} attempts by {listed(list(dict.fromkeys(progress.tried)))}")
     return ". ".join(parts) + (f". Log: {failure.log}" if failure.log else "")

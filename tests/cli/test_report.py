@@ -198,6 +198,8 @@ def test_since_takes_each_run_that_was_going_on_after_then(project):
     assert "There has been no run since" in project.lanes("report", "--since", "10m", code=1).stderr
     (story.folder / "events.jsonl").unlink()
     assert "left out" in project.json("report", "--since", "3d")["warnings"][0]
+    (story.folder / "parallel_runner_status.json").write_text("{")
+    assert "is damaged" in project.json("report", "--since", "3d")["warnings"][0]
 
 
 def test_a_bad_since_is_named(project):

@@ -237,3 +237,32 @@ def test_a_run_at_its_cap_or_stopping_takes_no_new_task(project):
         in project.lanes("task", "retry", "sl", "--note", "N").stdout
     )
     go.send(2)
+
+
+def test_each_queued_task_keeps_the_command_of_its_own_run(project):
+    project.write({"TODO.md": "- [ ] First\n- [ ] Next\n"})
+    project.board({"id": "b1"}, {"id": "b2"})
+    project.lanes(
+        "run", "TODO.md", "--write-back", "--target", "first", "--check", "true", "--max-iterations", 1
+    )
+    project.lanes("run", "--id", "b1", "--id", "b2", "--target", "second", "--max-iterations", 1)
+    project.lanes("run", "--id", "b1", "--target", "empty")
+    project.lanes("task", "create", "New")
+
+    command = project.json("status")["run_queued"]["command"]
+    report = project.json("report")
+    assert (report["run_queued"]["command"], report["queued_count"]) == (command, 3)
+    paste(project, project.lanes("status").stdout, "lanes run ")
+
+    assert (len(project.landed("first")), project.landed("second")) == (2, ["b1", "b2", "new"])
+    assert (project.path / "TODO.md").read_text().count("[x]") == 2
+
+
+def test_accepted_work_is_ticked_in_its_file_and_a_secret_makes_no_id(project):
+    project.write({"TODO.md": "- [ ] Old\n"})
+    project.agent('lanes task create "Rotate $API_KEY now"; echo OUTCOME: already_done')
+    project.lanes("run", "TODO.md", "--write-back", code=2, env={"API_KEY": "Zq7RtK93mXw2LpB8vN4c"})
+    done, follow_up = project.json("review")
+    assert follow_up["task_id"] == "rotate-now"
+    project.lanes("accept", done["task_id"])
+    assert (project.path / "TODO.md").read_text() == "- [x] Old\n"

@@ -97,7 +97,7 @@ def test_a_kill_after_the_branch_moved_adds_no_second_commit(project):
     project.signal(f"next/{step}")
     reached = project.signal("reached")
     env = {"STEPS": step, "PYTHONPATH": str(steps)}
-    command = ("continue", "a", f"{step}\ndo: echo more >> a")
+    command = ("continue", "a", f"do: echo more >> a; echo {step}")
     killed = project.start(*command, env=env)
     reached.wait()
     killed.kill()

@@ -89,7 +89,7 @@ def test_its_tasks_can_be_continued_and_reverted(old):
     starts = old.lines("starts")
     assert {"parked talk-parked", "done-3 talk-done-2"} <= set(starts)
     # That template was a flag of the old run.
-    assert old.git("log", "-1", "--format=%s") == "Old terms: And again."
+    assert old.git("log", "-1", "--format=%s") == "Old terms: done (follow-up 2)"
 
     old.lanes("revert", "revert-undone")
     assert (old.statuses()["undone"], old.git("show", "main:undone")) == ("done", "undone")

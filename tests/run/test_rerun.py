@@ -132,7 +132,8 @@ def test_the_reports_give_the_command_without_this_machines_paths(failing):
     page = failing.lanes("report", "-o", "-").stdout
     assert f'"command":"{command}"' in page and f"{failing.path}/plans" not in page
     assert follow(failing, command) == ["a"]
-    assert "lanes run" not in failing.lanes("report", "--markdown").stdout
+    markdown = failing.lanes("report", "--markdown").stdout
+    assert re.findall("lanes run .*", markdown) == ["lanes run --target night --id stranger"]
 
 
 def test_records_of_release_0_1_open_and_suggest_no_bare_run(failing):

@@ -6,7 +6,7 @@ import pytest
 
 from lanes.git.command import Git
 from lanes.git.objects import Objects
-from lanes.model.attempts import Check, Gate, Verdict
+from lanes.model.attempts import Check, Gate, Verdict, Work
 from lanes.model.jobs import CheckJob, CheckResult
 from lanes.model.reports import Report
 from lanes.model.settings import Settings
@@ -147,7 +147,10 @@ def judge(project):
         head, report = project.git("rev-parse", "HEAD"), Report(**report)
         job = {"base": base if works else head, "commit": head, "checks": (check,), "retries": 0}
         kind = CheckKind.PROBE if works else CheckKind.TARGET
-        start = StartCheck(job_id="j", kind=kind, worker=Worker.checker(1), works=dict.fromkeys(works), **job)
+        work = Work(attempt_id="a", base=base, commit=head, paths=(), agent="script")
+        start = StartCheck(
+            job_id="j", kind=kind, worker=Worker.checker(1), works=dict.fromkeys(works, work), **job
+        )
         ledger.inform(start, CheckJob(id="j", paths=(), **job))
         failed = len(report.failed)
         verdict = Verdict(gate=Gate.CHECK, sha=head, passed=True, command="suite", known_failures=failed)

@@ -19,6 +19,7 @@ class Choice(NamedTuple):
     since: datetime | None = None
     others: tuple[RunStatus, ...] = ()  # recent runs that it leaves out, oldest first
     passed_over: RunStatus | None = None  # the newest run, if that was left out for doing no work
+    errors: tuple[LanesError, ...] = ()  # of the runs that it should cover, and that cannot be read
 
 
 def one_run(layout: Layout, run: str | None) -> Choice:
@@ -66,7 +67,16 @@ def runs_since(layout: Layout, since: datetime) -> Choice:
             f"There has been no run since {since:%Y-%m-%d %H:%M}. "
             f"The newest ended at {found[0][1].updated_at.astimezone():%Y-%m-%d %H:%M}."
         )
-    return Choice(tuple(reversed(folders)), since)
+    return Choice(tuple(reversed(folders)), since, errors=tuple(_damaged(layout, since)))
+
+
+def _damaged(layout: Layout, since: datetime) -> Iterator[LanesError]:
+    for folder in run_folders(layout):
+        try:
+            read_status(layout, folder)
+        except (LanesError, OSError) as error:
+            if folder.stat().st_mtime >= since.timestamp():
+                yield LanesError(str(error))
 
 
 def _did_work(status: RunStatus) -> bool:

@@ -33,8 +33,11 @@ from lanes.report.page.timeline import (
 from lanes.report.page.totals import agent_totals, lost_passes, summed_status
 from lanes.report.records.aggregation import AgentTotals
 from lanes.report.records.folder import SCHEMA_VERSION
+from lanes.report.records.overview import read_overview
 from lanes.report.records.status import RunStatus
 from lanes.report.terminal.next_steps import rerun_hint
+
+_UNDONE = (*OPEN, Status.PARKED)
 
 
 class RunDigest(Struct, frozen=True, kw_only=True):
@@ -75,10 +78,18 @@ class Digest(Struct, frozen=True, kw_only=True):
     runs: tuple[RunDigest, ...]
     other_runs: tuple[RunDigest, ...]
     carry_on: Hint | None
+    queued: tuple[str, ...]  # the first of the tasks that need only a run
+    queued_count: int
+    run_queued: Hint | None
     board: dict[Status, int]  # now, as are the next two
     review: tuple[ReviewItem, ...]
     still_waiting: dict[str, str]  # those of `needs_person` that no item of `review` explains
     tasks: tuple[TaskDigest, ...]
+
+    def commands(self) -> list[tuple[str, Hint]]:
+        """Each with what it is for."""
+        found = {self.run_queued: "To run what is queued", self.carry_on: "To carry on"}
+        return [(f"{aim}, from the top of the checkout:", hint) for hint, aim in found.items() if hint][::-1]
 
     def agents_with_lost_passes(self) -> dict[str, AgentTotals]:
         """In JSON, an agent's passes of unknown cost are only those that ended."""
@@ -94,7 +105,7 @@ def digest(board: Board, choice: Choice, *, whole_responses: bool = True) -> Dig
     replays, warnings = _read(board, choice)
     attempts = {name: attempt for replay in replays for name, attempt in replay.attempts.items()}
     lost = lost_passes(replays, attempts)
-    statuses, review = board.statuses(), review_items(board)
+    statuses, review, now = board.statuses(), review_items(board), read_overview(board, {})
     counts = dict.fromkeys(Status, 0) | Counter(statuses.values())
     needs_person: dict[str, str] = {}
     worth_a_look: dict[str, tuple[str, ...]] = {}
@@ -142,7 +153,10 @@ def digest(board: Board, choice: Choice, *, whole_responses: bool = True) -> Dig
         since=choice.since,
         runs=tuple(runs),
         other_runs=tuple(map(_run_digest, choice.others)),
-        carry_on=_carry_on(replays, counts),
+        carry_on=_carry_on(replays, statuses),
+        run_queued=now.run_queued,
+        queued=now.queued,
+        queued_count=now.queued_count,
         board=counts,
         review=tuple(review),
         still_waiting=_still_waiting(needs_person, tasks, statuses, review),
@@ -152,7 +166,7 @@ def digest(board: Board, choice: Choice, *, whole_responses: bool = True) -> Dig
 
 def _read(board: Board, choice: Choice) -> tuple[list[Replay], list[str]]:
     """One damaged run among several gives a warning."""
-    replays, errors = [], []
+    replays, errors = [], list(choice.errors)
     for folder in choice.folders:
         try:
             replays.append(Replay(board.layout, folder))
@@ -179,11 +193,13 @@ def _run_digest(status: RunStatus) -> RunDigest:
     )
 
 
-def _carry_on(replays: Sequence[Replay], counts: Mapping[Status, int]) -> Hint | None:
-    """A short run, such as that of `lanes accept`, may have followed the one that left work undone."""
-    is_left = any(counts[status] for status in (*OPEN, Status.PARKED))
-    usable = replays if is_left and replays[-1].status.state != "running" else replays[-1:]
-    return next(filter(None, (rerun_hint(replay.status) for replay in reversed(usable))), None)
+def _carry_on(replays: Sequence[Replay], statuses: Mapping[str, Status]) -> Hint | None:
+    """A short run, such as that of `lanes accept`, may have followed the one that left its tasks undone."""
+    *earlier, newest = replays
+    if newest.status.state == "running":
+        return None
+    left = (each for each in earlier[::-1] if any(statuses.get(name) in _UNDONE for name in each.task_ids))
+    return next(filter(None, (rerun_hint(replay.status) for replay in (newest, *left))), None)
 
 
 def _still_waiting(

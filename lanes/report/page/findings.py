@@ -11,7 +11,7 @@ from lanes.model.workers import Role, role_of
 from lanes.report.limits import share_sentences
 from lanes.report.page.digest import Digest, RunDigest
 from lanes.report.records.status import RunStatus
-from lanes.report.terminal.board_sections import count_words
+from lanes.report.terminal.board_sections import count_words, some_of
 from lanes.report.terminal.summary import STOP_WORDS, headline, notes
 from lanes.report.wording import counted, duration
 
@@ -39,7 +39,8 @@ def passed_over(newest: RunStatus | None) -> str:
 
 
 def whole_board(digest: Digest) -> str:
-    return f"The whole board now: {', '.join(count_words(digest.board))}."
+    queued = f" Queued for a run: {some_of(digest.queued, digest.queued_count)}." if digest.queued else ""
+    return f"The whole board now: {', '.join(count_words(digest.board))}.{queued}"
 
 
 def covering_command(digest: Digest) -> str:

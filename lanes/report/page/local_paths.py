@@ -10,8 +10,8 @@ from lanes.lane.site import worktrees_folder
 from lanes.model.layout import Layout
 from lanes.report.records.runs import run_folders
 
-# A path starts outside a word, or right after a colour code. With its slash first, a search is quick.
-_START = r"/(?:(?<![\w.~-]/)|(?<=[\d\[]m/))"
+# A path starts outside a word, or after a colour code or a flag like -I. A slash first makes a search quick.
+_START = r"/(?:(?<![\w.~-]/)|(?<=[\d\[]m/)|(?<=\W-[A-Za-z]/)|(?<=^-[A-Za-z]/))"
 _END = r"(?![\w-]|\.\w)"
 _ANY_FOLDER = r"[^\s'\"`:\x1b]{0,300}?"
 _WORKER = r"/(?:lane|checker)-\d+"

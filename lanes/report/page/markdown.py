@@ -103,14 +103,14 @@ def _facts(digest: Digest) -> str:
 def render_markdown(digest: Digest, paths: LocalPaths, notice: str) -> str:
     status = digest.status
     blocks = [f"## {findings.title(digest)}", markdown_text(paths.reason(notice), 1000), _facts(digest)]
-    blocks.append(findings.whole_board(digest))
+    blocks.append(markdown_text(findings.whole_board(digest), 1000))
     if status.detail:
         blocks.append(f"Cause: {markdown_text(paths.reason(status.detail), 2000)}")
     needs = list(map(_need_row, need_rows(digest, paths)))
     blocks += _table("Needs you", ("Task", "Why", "Title", "Next"), needs)
-    if rerun := digest.carry_on:
+    for lead, rerun in digest.commands():
         # An indented block has no closing mark that the command could hold.
-        blocks += ["To carry on, from the top of the checkout:", indent(paths.command(rerun.command), "    ")]
+        blocks += [lead, indent(paths.command(rerun.command), "    ")]
         blocks.append(markdown_text(rerun.remark, 500))
     cautions = findings.cautions(digest)[:_MOST_CAUTIONS]
     blocks += (f"**Note:** {markdown_text(paths.reason(caution), 500)}" for caution in cautions)

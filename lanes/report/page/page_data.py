@@ -34,7 +34,7 @@ _COMMAND_GATES = (Gate.CHECK, Gate.TASK_CHECK, Gate.SETUP, Gate.REGENERATE, Gate
 
 
 def page_data(digest: Digest, paths: LocalPaths, notice: str) -> Any:
-    status, rerun = digest.status, digest.carry_on
+    status = digest.status
     data = _fields(digest, _OF_DIGEST) | {
         "status": _fields(status, _OF_STATUS),
         "headline": findings.title(digest),
@@ -43,7 +43,10 @@ def page_data(digest: Digest, paths: LocalPaths, notice: str) -> Any:
         "checks": list(map(paths.text, status.checks)),
         "whole_board": findings.whole_board(digest),
         "needs": need_rows(digest, paths),
-        "rerun": rerun and {"command": paths.command(rerun.command), "remark": rerun.remark},
+        "commands": [
+            {"lead": lead, "command": paths.command(hint.command), "remark": hint.remark}
+            for lead, hint in digest.commands()
+        ],
         "cautions": list(map(paths.reason, findings.cautions(digest))),
         "why_that_long": findings.why_that_long(digest),
         "runs": list(map(_run, digest.runs)),

@@ -40,6 +40,9 @@ def prepare_run_folder(layout: Layout, folder: Path) -> None:
         _ignore_itself(private_dir(ignored))
     private_dir(folder / "logs")
     private_dir(folder / "gates")
+    earlier = board_latest(layout).resolve()
+    if (earlier / STATUS_FILE).exists() and not (run_links(layout) / earlier.name).exists():
+        _point(run_links(layout) / earlier.name, earlier, relative=False)  # Release 0.1 made no such link.
     for link in (run_links(layout) / folder.name, layout.latest_run, board_latest(layout)):
         _point(link, folder, relative=folder.parent == (layout.records / "runs").resolve())
 

@@ -103,7 +103,7 @@ def _queued(board: Overview) -> list[Line]:
     lines = [line for name, why in stalled.items() for line in task_and_reason(name, [why], "warn")]
     if others := board.queued_count - len(stalled):
         names = tuple(name for name in board.queued if name not in stalled)
-        lines.append([(f"  {_some_of(names, others) if names else f'… and {others:,} more'}", "plain")])
+        lines.append([(f"  {some_of(names, others) if names else f'… and {others:,} more'}", "plain")])
     return [[("Queued", "strong")], *lines]
 
 
@@ -112,11 +112,11 @@ def _waiting(row: ReviewRow) -> list[Line]:
         return []
     verb = "waits" if row.waiting_count == 1 else "wait"
     return [
-        [(f"    {row.waiting_count:,} {verb} for it: {_some_of(row.waiting, row.waiting_count)}", "faint")]
+        [(f"    {row.waiting_count:,} {verb} for it: {some_of(row.waiting, row.waiting_count)}", "faint")]
     ]
 
 
-def _some_of(names: tuple[str, ...], total: int) -> str:
+def some_of(names: tuple[str, ...], total: int) -> str:
     shown = names[:_MOST_NAMED]
     return listed(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 

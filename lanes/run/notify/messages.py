@@ -30,7 +30,7 @@ class Messages:
         first = items[0]
         event: Literal["question", "parked"] = "question" if first.need is Need.QUESTION else "parked"
         if len(items) == 1:
-            state = "has a question" if first.need is Need.QUESTION else "is parked"
+            state = {Need.QUESTION: "has a question", Need.HELD: "is held"}.get(first.need, "is parked")
             title, body = f"{self._line(first.task_id, 60)} {state}", self._item(first, 700)
         else:
             title, body = _need_you(items), f"{self._listing(items, 300)}\n\nNext: {_REVIEW}"

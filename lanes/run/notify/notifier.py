@@ -16,7 +16,7 @@ from lanes.lane.environment.secrets import is_secret_like
 from lanes.model.errors import LanesError
 from lanes.model.events import Event, Notice, RunFinished, RunStarted, TaskChanged
 from lanes.model.layout import Layout
-from lanes.model.review import ReviewItem
+from lanes.model.review import Need, ReviewItem
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status
 from lanes.process.log import Mask
@@ -65,6 +65,8 @@ class Notifier:
         match event:
             case TaskChanged(status=Status.PARKED) if event.previous not in (None, Status.PARKED):
                 self._parked.put(event.task_id)
+            case TaskChanged(status=Status.IN_PROGRESS, reason=str()) if event.previous:  # It may be held.
+                self._parked.put(event.task_id)
             case _:
                 pass
 
@@ -96,7 +98,9 @@ class Notifier:
             task_ids = {first, *(self._parked.get() for _ in range(self._parked.qsize()))}
             # The board is asked, since a person may have dealt with a task meanwhile.
             items = [item for item in self._review_items() if item.task_id in task_ids]
-            if still_parked := [item for item in items if item.status is Status.PARKED]:
+            if still_parked := [
+                item for item in items if item.status is Status.PARKED or item.need is Need.HELD
+            ]:
                 self.sender.send(self._messages.parked(still_parked))
                 self._ending.wait(_QUIET)
             if None in task_ids:

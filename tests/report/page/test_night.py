@@ -28,7 +28,7 @@ esac"""
 CHECK = r"""test -e wrong || exit 0
 for n in $(seq 80); do printf '\033[32mok\033[0m test %s\n' $n; done
 printf '\033[1;31mFAIL\033[0m test_tax <b>[bold]x</b> at \033[36m%s/wrong\033[0m\n' "$PWD"
-echo "$TMPDIR/scratch $HOME/.cache $(git config user.name) CHECKOUT/README"
+echo "cc -I$PWD/include $TMPDIR/scratch $HOME/.cache $(git config user.name) CHECKOUT/README"
 printf '\033[31m1 failed\033[0m\n'
 exit 1"""
 
@@ -71,7 +71,7 @@ def test_a_failed_check_opens_on_its_failure_in_colour_and_with_no_local_path(pa
     page.goto(address + "#task=tax")
     assert page.inner_text(".failure").splitlines() == [
         "FAIL test_tax <b>[bold]x</b> at ./wrong",
-        "$TMPDIR/scratch ~/.cache Test ./README",
+        "cc -I./include $TMPDIR/scratch ~/.cache Test ./README",
         "1 failed",
     ]
     red = page.locator(".failure .ansi-red.ansi-bold")

@@ -200,3 +200,15 @@ def test_only_a_run_that_notifies_needs_the_library(project, server):
     project.lanes("run", env=env)
     project.lanes("revert", "a", env=env | {"LANES_NOTIFY": server.hook})
     assert not server.rest()
+
+
+def test_a_held_task_is_told_while_the_run_goes_on(project, server):
+    go, _ = project.signal("go"), project.signal("up")
+    project.agent(WAITS + WORKS)
+    project.board({"id": "a"}, {"id": "slow"})
+    project.write({"a.txt": "mine\n"})
+    run = project.start("run", env={"LANES_NOTIFY": server.hook})
+    assert server.next()["title"] == "repo: a is held"
+    project.lanes("stop")
+    go.send()
+    assert "--notify" not in run.communicate(timeout=60)[0]

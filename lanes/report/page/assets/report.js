@@ -37,9 +37,9 @@ function needRow(need) {
       paged(need.waiting, MOST_WAITING_SHOWN, waiting)));
 }
 
-function rerunHint({ command, remark }) {
+function rerunHint({ lead, command, remark }) {
   return html("div", {},
-    html("p", {}, "To carry on, from the top of the checkout:"),
+    html("p", {}, lead),
     html("pre", {}, command),
     remark && html("p", { class: "warn" }, remark));
 }
@@ -50,7 +50,7 @@ function needsSection() {
   return filled(section("needs", needed ? "Needs you" : "Nothing needs a person"), { class: needed ? "attention" : "" }, [
     run.detail && html("pre", {}, withLogs(run.detail)),
     paged(run.needs, 10, needRow),
-    run.rerun && rerunHint(run.rerun),
+    run.commands.map(rerunHint),
     paged(run.cautions, 5, (caution) => html("p", { class: "warn" }, withLogs(caution))),
     run.checks.length > 0 && !needed &&
       html("p", { class: "faint" }, "Checks: ", run.checks.map((check) => [html("code", {}, check), " "])),
