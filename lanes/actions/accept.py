@@ -49,10 +49,8 @@ def request_accept(
         task, before = board.task(task_id), board.progress(task_id)
         settings = replace(inherited_settings(board, task_id, flags), lanes=1, ray=None)
         require_fitting_run(board, settings, flags)
-        if (
-            edits.is_accepted(task, before) and ref is None and not waived
-        ):  # An earlier command was cut short.
-            return AcceptRequest(edits.edit(board, task_id, reason=None), settings)
+        if edits.is_accepted(task, before) and not (task.reason or waived) and ref is None:
+            return AcceptRequest(task, settings)  # An earlier command was cut short.
         _require_acceptable(board, task, before)
         work = _work(board, task, settings, ref)
         if ref is None and before.failure and before.failure.gate is Gate.JUDGE and Gate.JUDGE not in waived:

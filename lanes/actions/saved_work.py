@@ -60,15 +60,8 @@ def work_at(git: Git, ref: str, tip: str, task: Task, saved: Work | None) -> Wor
             f"{one_line(ref)} has no change that the target lacks, and only what is committed counts. If the "
             f"task is done already: lanes task mark done --response WHY --id {id_value(task.id)}"
         )
-    own = git.raw(
-        "rev-list",
-        "--reverse",
-        "--no-commit-header",
-        "--format=%B",
-        "--invert-grep",
-        "--grep=^Lanes-Task: ",
-        f"{base}..{commit}",
-    )
+    not_of_tasks = ("--invert-grep", "--grep=^Lanes-Task: ", f"{base}..{commit}")
+    own = git.raw("rev-list", "--reverse", "--no-commit-header", "--format=%B", *not_of_tasks)
     return by_hand(git, task, base, f"{commit}^{{tree}}", own.decode(errors="replace").strip(), saved)
 
 

@@ -144,7 +144,7 @@ class WalkThrough:
             say(f"These conflict with newer work: {listed(mending.conflicts, 20)}")
         if mending.commands:
             say(f"Its set-up and checks: {' && '.join(mending.commands)}")
-        say("Change the files, and type `exit`. You need not commit.")
+        say("Change the files, and type `exit`. You need not commit. Files that git ignores are dropped.")
         mend.open_shell(mending)
         say("Your change is saved." if mend.keep_mended(self._layout, mending) else "No file was changed.")
         return False

@@ -126,6 +126,7 @@ class Tasks:
             conflicts=earlier.conflicts,
             lane=earlier.lane,
             session=earlier.session,
+            exchanges=earlier.exchanges,
         )
         result = {"response": node.task.response or work.response, "session_id": work.session_id}
         self.store(node, progress, branch=branch, checked=checked, **result)
