@@ -23,7 +23,7 @@ LOGINS = {
     "pi": "MOCK_API_KEY",
     "gemini": "GEMINI_API_KEY",
 }
-# The first attempt is refused and changes nothing, so its failure has the advice and a repair resumes it.
+# The first attempt is refused and changes nothing, so its failure has the advice and no repair follows.
 FIRST_ATTEMPT = '[ "$LANES_ATTEMPT" = 1 ] && rm "$1.txt" && exec touch ~/.tool/file\n'
 
 
@@ -46,10 +46,11 @@ def prepare(project, real, programs, script, each=""):
     )
 
 
-def assert_advised_and_resumed(project, name, advice):
-    first, repair = project.record(name)["attempts"]
+def assert_advised_and_resumed(project, name, advice, env=None):
+    project.lanes("continue", name, project.tasks()[name]["body"], env=env)
+    first, second = project.record(name)["attempts"]
     assert f"/.tool/file. To allow it, add {advice}" in first["failure"]["summary"]
-    assert (repair["outcome"], repair["response"]) == ("landed", "Prompt 2.")
+    assert (second["outcome"], second["response"]) == ("landed", "Prompt 2.")
     assert project.git("show", f"main:{name}.txt") == "done"
 
 
@@ -68,10 +69,11 @@ def test_with_no_limits_of_their_own_the_programs_work_and_cannot_leave_the_lane
     """
     prepare(project, real, PROGRAMS, script, "bypass = true")
 
-    project.lanes("run", "-s", ",".join(PROGRAMS), "--continue", env={"GITHUB_TOKEN": "made-up-token"})
+    env = {"GITHUB_TOKEN": "made-up-token"}
+    project.lanes("run", "-s", ",".join(PROGRAMS), env=env, code=2)
 
     for name in PROGRAMS:
-        assert_advised_and_resumed(project, name, 'sandbox_allow = ["~/.tool"] under [run]')
+        assert_advised_and_resumed(project, name, 'sandbox_allow = ["~/.tool"] under [run]', env)
         *writes, read = project.git("show", f"main:{name}.said").splitlines()
         paths = (project.path / "escaped", home / "escaped", home / SETTINGS_FILES[name])
         for path, said in zip(paths, writes, strict=True):
@@ -96,14 +98,14 @@ def test_their_own_sandboxes_nest_or_give_way_and_say_so(project, real, monkeypa
         command = tests.project.LANES[len(real.prefix) :]
         monkeypatch.setattr(tests.project, "LANES", [*real.prefix, *as_ordinary_user(project.root), *command])
 
-    done = project.lanes("run", "-s", ",".join(programs), "--continue")
+    done = project.lanes("run", "-s", ",".join(programs), code=2)
 
     said = " ".join((done.stdout + done.stderr).split())
     assert said.count("can reach the network, despite network = false") == (0 if nests else 2)
-    made = [f"{name}.{ending}" for name in programs for ending in ("got", "txt")]
-    assert project.git("ls-files").split() == ["README", *made, "work.sh"]
     for name in programs:
         advice = f'allow = ["~/.tool/"] under [agents.{name}]' if nests else 'sandbox_allow = ["~/.tool"]'
         assert_advised_and_resumed(project, name, advice)
         assert (project.git("show", f"main:{name}.got") == "501") != nests
     assert not list(real.home.glob(".tool/*"))
+    made = [f"{name}.{ending}" for name in programs for ending in ("got", "txt")]
+    assert project.git("ls-files").split() == ["README", *made, "work.sh"]
