@@ -19,8 +19,11 @@ from lanes.process.files import is_locked
 _SELDOM_WRONG = (Gate.TASK_CHECK, Gate.SECRETS, Gate.IGNORED, Gate.MARKERS)
 
 
-def review_items(board: Board) -> list[ReviewItem]:
-    """The most pressing first. A task that only waits is folded under the first item that it waits for."""
+def review_items(board: Board, *, trusts_blockers: bool = False) -> list[ReviewItem]:
+    """The most pressing first. A task that only waits is folded under the first item that it waits for.
+
+    Only damage takes a blocker off the board, and `trusts_blockers` saves reading every task for that.
+    """
     progress = defaultdict(Progress, board.progress_by_task())
     found = (
         _item(task, progress[task.id])
@@ -32,6 +35,9 @@ def review_items(board: Board) -> list[ReviewItem]:
     for task in requested if not is_locked(board.layout.run_lock) else ():
         if is_accepted(task, progress[task.id]) and task.id not in items:
             items[task.id] = _unlanded(task, progress[task.id])
+    counts = board.counts()
+    if trusts_blockers and not (items or counts[Status.BACKLOG] or counts[Status.CANCELLED]):
+        return []
     dependents = board.open_dependents()
     for item in _dead_ends(board, dependents):
         items.setdefault(item.task_id, item)

@@ -45,7 +45,7 @@ def overview_now(layout: Layout, obstacles: Mapping[str, str]) -> Overview:
 def read_overview(board: Board, obstacles: Mapping[str, str]) -> Overview:
     """`obstacles` say why a run left tasks. One is kept if its task is queued, and waits for no other."""
     with board.snapshot():
-        items = review_items(board)
+        items = review_items(board, trusts_blockers=True)
         explained = {name for item in items for name in (item.task_id, *item.waiting)}
         queued = [name for name in board.open_ids() if name not in explained]
         if live := left_out(board, queued):
