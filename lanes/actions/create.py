@@ -12,12 +12,10 @@ from lanes.board import edits, naming, validity
 from lanes.board.access import board_to_change, in_lane
 from lanes.board.formats import native
 from lanes.board.store import Board
-from lanes.lane.environment.secrets import is_secret_like
+from lanes.lane.environment.secrets import likely_secrets
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.layout import Layout
 from lanes.model.tasks import Status, Task
-
-_SHORTEST_SECRET = 8
 
 
 class Created(NamedTuple):
@@ -64,10 +62,6 @@ def _file_follow_up(layout: Layout, task: Task) -> Task:
 
 def _without_secrets(title: str) -> str:
     """The run masks a secret in the title, but would not know it in an ID, which is in lower case."""
-    for name, value in os.environ.items():
-        title = (
-            title.replace(value, "")
-            if len(value) >= _SHORTEST_SECRET and is_secret_like(name, value)
-            else title
-        )
+    for secret in likely_secrets(os.environ):
+        title = title.replace(secret, "")
     return title

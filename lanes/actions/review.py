@@ -14,8 +14,7 @@ from lanes.model.layout import Layout
 from lanes.model.review import ReviewItem
 from lanes.model.settings import Settings
 from lanes.run.startup.saved_flags import inherited_settings
-
-_USUAL_LANES = 4
+from lanes.settings.resolve import DEFAULT_LANES
 
 
 @dataclass
@@ -58,7 +57,7 @@ def batches(layout: Layout, task_ids: Sequence[str]) -> list[Batch]:
 
 def run_batch(layout: Layout, batch: Batch, listeners: Sequence[Listener]) -> RunFinished | None:
     models = (f"{agent}={model}" for agent, model in batch.models.items() if model)
-    lanes = max(batch.settings.lanes or _USUAL_LANES, batch.lanes)
+    lanes = max(batch.settings.lanes or DEFAULT_LANES, batch.lanes)
     settings = replace(batch.settings, model=(*batch.settings.model, *models), lanes=lanes)
     with board_to_change(layout) as board:
         return see_through(board, batch.task_ids, settings, listeners)

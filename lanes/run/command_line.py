@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from lanes.git.command import Git
+from lanes.lane.environment.run_tokens import NOTIFY_VARIABLE
 from lanes.lane.environment.secrets import find_secrets
 from lanes.model.attempts import Check
 from lanes.model.hints import Hint
@@ -39,7 +40,7 @@ def command_line(
     for key, value in given.items():
         if (key in SELECTING and value != ()) or value is None:
             continue
-        if key == "notify" and os.getenv("LANES_NOTIFY"):  # That is where it belongs, and it has it there.
+        if key == "notify" and os.getenv(NOTIFY_VARIABLE):  # That is where it belongs, and it has it there.
             continue
         if key in TABLES:
             omits.append(f"[{key}]")

@@ -11,6 +11,14 @@ eval "$(printf '%s\\n' "$prompt" | sed -n 's/^do: //p')"
 """
 
 
+def task(name, script, **fields):
+    return {"id": name, "body": f"do: {script}", **fields}
+
+
+def prompt(project):
+    return (project.scratch / "prompt").read_text()
+
+
 @pytest.fixture
 def obedient(project):
     """The project, with that scripted agent."""

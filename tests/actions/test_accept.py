@@ -4,15 +4,12 @@ import json
 import shlex
 
 import lanes
+from tests.actions.conftest import task
 
 TESTS = {
     "test_kept.py": "def test_kept():\n    assert True\n",
     "test_old.py": "def test_old():\n    assert 1 + 1 == 2\n",
 }
-
-
-def task(name, script, **fields):
-    return {"id": name, "body": f"do: {script}", **fields}
 
 
 def suggested(project):

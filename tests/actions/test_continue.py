@@ -2,11 +2,8 @@
 
 import shutil
 
+from tests.actions.conftest import prompt
 from tests.terminal import Terminal
-
-
-def prompt(project):
-    return (project.scratch / "prompt").read_text()
 
 
 def park(project, *flags):

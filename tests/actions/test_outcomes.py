@@ -2,17 +2,11 @@
 
 import pytest
 
-
-def task(name, script, **fields):
-    return {"id": name, "body": f"do: {script}", **fields}
+from tests.actions.conftest import prompt, task
 
 
 def passes(project):
     return sorted(line.split()[0] for line in project.lines("passes"))
-
-
-def prompt(project):
-    return (project.scratch / "prompt").read_text()
 
 
 def part(name, script=None, *flags):

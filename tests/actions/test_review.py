@@ -6,16 +6,13 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.git.discover import find_layout
+from tests.actions.conftest import task
 from tests.terminal import Terminal
 
 TESTS = {
     "test_kept.py": "def test_kept():\n    assert True\n",
     "test_old.py": "def test_old():\n    assert 1 + 1 == 2\n",
 }
-
-
-def task(name, script, **fields):
-    return {"id": name, "body": f"do: {script}", **fields}
 
 
 def press(terminal, key, *after):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lanes.forge.tokens import OWN_VARIABLE, USUAL_VARIABLES
 from lanes.model.settings import Settings
 
-_NOTIFY_VARIABLE = "LANES_NOTIFY"
+NOTIFY_VARIABLE = "LANES_NOTIFY"
 _SHORTEST = 8  # A shorter value could be part of another by chance.
 
 
@@ -21,7 +21,7 @@ def has_forge_login(settings: Settings) -> bool:
 
 def notify_addresses(settings: Settings) -> set[str]:
     """The variable's value counts even where a flag has replaced it."""
-    return {each.strip() for each in (*settings.notify, os.getenv(_NOTIFY_VARIABLE, "")) if "://" in each}
+    return {each.strip() for each in (*settings.notify, os.getenv(NOTIFY_VARIABLE, "")) if "://" in each}
 
 
 def without_run_tokens(env: Mapping[str, str], settings: Settings) -> dict[str, str]:
@@ -32,7 +32,7 @@ def without_run_tokens(env: Mapping[str, str], settings: Settings) -> dict[str, 
     kept = {}
     for name, value in env.items():
         held = any(token in value if len(token) >= _SHORTEST else token == value for token in tokens)
-        held = held or name == _NOTIFY_VARIABLE or value.strip() in addresses
+        held = held or name == NOTIFY_VARIABLE or value.strip() in addresses
         if name.startswith(("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")):
             # git refuses to start if one of these is missing. A header holds the token in base64.
             is_header = value.lower().startswith("authorization:") and has_forge_login(settings)

@@ -12,6 +12,7 @@ from lanes.git.command import Git
 from lanes.model.errors import LanesError
 
 _LARGEST_FILE = 1 << 20
+_SHORTEST_REMOVED = 8
 _LONG = 12
 _LONG_IF_MIXED = 8  # with both letters and digits, a value this short is still unlikely to turn up by chance
 
@@ -68,6 +69,15 @@ def is_secret_like(name: str, value: str) -> bool:
     words = _words(name)
     named = re.search(f"{_SURE_NAME}|{_LIKELY_NAME}", words) and not re.search(_ABOUT_A_SECRET, words)
     return bool(named or any(_by_shape(value)))
+
+
+def likely_secrets(env: Mapping[str, str]) -> list[str]:
+    """The values to take out of a text where there is no repository to ask."""
+    return [
+        value
+        for name, value in env.items()
+        if len(value) >= _SHORTEST_REMOVED and is_secret_like(name, value)
+    ]
 
 
 def _in_file(path: Path) -> Iterator[tuple[str, str]]:

@@ -58,25 +58,23 @@ def _others(layout: Layout, covered: list[RunStatus]) -> tuple[RunStatus, ...]:
 
 
 def runs_since(layout: Layout, since: datetime) -> Choice:
-    found = list(_newest_first(layout))
+    found: list[tuple[Path, RunStatus]] = []
+    errors = []
+    for folder in run_folders(layout):
+        try:
+            found.append((folder, read_status(layout, folder)))
+        except (LanesError, OSError) as error:
+            if folder.stat().st_mtime >= since.timestamp():
+                errors.append(LanesError(str(error)))
     if not found:
         raise LanesError(NO_RUN)
     folders = [folder for folder, status in found if status.state == "running" or status.updated_at >= since]
     if not folders:
         raise LanesError(
             f"There has been no run since {since:%Y-%m-%d %H:%M}. "
-            f"The newest ended at {found[0][1].updated_at.astimezone():%Y-%m-%d %H:%M}."
+            f"The newest ended at {found[-1][1].updated_at.astimezone():%Y-%m-%d %H:%M}."
         )
-    return Choice(tuple(reversed(folders)), since, errors=tuple(_damaged(layout, since)))
-
-
-def _damaged(layout: Layout, since: datetime) -> Iterator[LanesError]:
-    for folder in run_folders(layout):
-        try:
-            read_status(layout, folder)
-        except (LanesError, OSError) as error:
-            if folder.stat().st_mtime >= since.timestamp():
-                yield LanesError(str(error))
+    return Choice(tuple(folders), since, errors=tuple(errors))
 
 
 def _did_work(status: RunStatus) -> bool:

@@ -136,15 +136,10 @@ def _recorded_needs(status: RunStatus) -> list[Line]:
         return []
     lines: list[Line] = [[("Needs you", "strong"), (", as the run recorded it", "plain")]]
     for task_id, why in list(status.needs_person.items())[:_MOST_LISTED]:
-        lines += task_and_reason(task_id, reason_lines(status, task_id, why), "bad")
+        lines += task_and_reason(task_id, led_by_tests(why, status.failed_tests.get(task_id, ())), "bad")
     if status.needs_person_count > _MOST_LISTED:
         lines.append([(f"  … and {status.needs_person_count - _MOST_LISTED:,} more", "faint")])
     return lines
-
-
-def reason_lines(status: RunStatus, task_id: str, why: str) -> list[str]:
-    """Why a task needs a person, with its failed tests first."""
-    return led_by_tests(why, status.failed_tests.get(task_id, ()))
 
 
 def _look_section(status: RunStatus) -> list[Line]:

@@ -25,6 +25,8 @@ def take_follow_ups(
         tell(f"The agent of {one_line(task_id)} filed {listed(filed)}.")
     note, failure, report = f"{NOTE}:{task_id}", result.failure, result.report
     filed = list(dict.fromkeys((*(board.note(note, list[str]) or ()), *filed)))
+    if not filed and not (failure and failure.gate is Gate.SPLIT):
+        return result
     # A pass that is cut short, asks or misses a note is carried on, and may have filed some of the parts.
     goes_on = result.cancelled or not (report and report.ending.charged) or _is_overtaken(board, task_id)
     is_kept = goes_on or (failure and failure.gate is Gate.QUESTION)

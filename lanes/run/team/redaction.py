@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from lanes.git.command import Git
 from lanes.lane.environment.run_tokens import notify_addresses
-from lanes.lane.environment.secrets import find_secrets, is_secret_like
+from lanes.lane.environment.secrets import find_secrets, likely_secrets
 from lanes.lane.environment.task_paths import checkout_spellings
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
@@ -15,13 +15,11 @@ from lanes.run.startup.repository import files_to_copy
 
 Redact = Callable[[str], str]
 _WORKTREE = r"(?:/[^\s/]+){0,30}?/lanes/[\w.-]+-[0-9a-f]{10}/(?:lane|checker)-\d+"
-_SHORTEST_SECRET = 8
 
 
 def redact(text: str, *folders: str) -> str:
     """What needs no repository: the variables' secrets, the lanes' folders and the home folder."""
-    likely = (value for name, value in os.environ.items() if is_secret_like(name, value))
-    text = Mask(os.fsencode(value) for value in likely if len(value) >= _SHORTEST_SECRET).text(text)
+    text = Mask(map(os.fsencode, likely_secrets(os.environ))).text(text)
     tops = "|".join((_WORKTREE, *map(re.escape, sorted(filter(None, folders), key=len, reverse=True))))
     text = re.sub(rf"(?<![\w.~-])(?:{tops})(?:(/)|(?![\w-]))", lambda found: "" if found[1] else ".", text)
     home = os.path.expanduser("~").rstrip("/")
