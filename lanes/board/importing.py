@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.board import edits, graph, naming, ordering, sources, typed_fields, validity
-from lanes.board.formats import catalog
+from lanes.board.formats import catalog, folders
 from lanes.board.formats.reading import Entry, Reading, open_document
 from lanes.board.store import Board
 from lanes.model.tasks import DoneHow, Kind, Status, Task
@@ -55,7 +55,7 @@ def import_file(
 ) -> Imported:
     """Imports a file or a folder. If `path` is None, it reads standard input."""
     if path and format_name not in catalog.FOLDERS:
-        path = catalog.board_in(path)
+        path = folders.board_in(path)
     # The mapping is remembered for each file, or the next import without --map would drop the checks.
     before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Mapped)
     mapping = {**(before.mapping if before else {}), **(mapping or {})}

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from lanes.board.formats import (
     beads,
+    folders,
     github,
     jira,
     jsonlist,
@@ -45,12 +45,6 @@ ALIASES = {"jsonl": "native", "tsv": "csv"}
 FOLDERS = ("backlog-md", "yylo")
 
 
-def board_in(path: Path) -> Path:
-    """A tool's folder stands for the file in which it keeps its tasks."""
-    inside = (path / name for name in ("issues.jsonl", "tasks/tasks.json", "tasks.md", "tasks.yaml"))
-    return next((each for each in inside if each.is_file()), path)
-
-
 def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
     name = ALIASES.get(name or "", name) or _recognise(document)
     if name not in FORMATS:
@@ -82,7 +76,7 @@ def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
 def _recognise(document: Document) -> str:
     text, suffix = document.text, document.suffix
     if document.path and document.is_folder:
-        return _folder_format(document)
+        return folders.format_of(document)
     if not text.strip():
         return "native"
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*["}]|\[\s*(\{|"|\]\s*$))', text):
@@ -105,21 +99,6 @@ def _recognise(document: Document) -> str:
     if suffix not in ("", ".txt", ".text", ".list", ".lst", ".todo"):
         raise document.error("", "its format is not known. `--format lines` takes each line as a task")
     return "lines"
-
-
-def _folder_format(document: Document) -> str:
-    from lanes.board.formats import backlog, yylo
-
-    assert document.path
-    if yylo.find_root(document.path):
-        return "yylo"
-    if (root := backlog.find_root(document.path)) and (
-        any(root.glob("tasks/*.md")) or (root / "config.yml").exists()
-    ):
-        return "backlog-md"
-    raise document.error(
-        "", "this folder is not a board of Backlog.md or YYLO. Name the file that holds the tasks"
-    )
 
 
 def _json_format(document: Document) -> str:
