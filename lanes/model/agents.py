@@ -12,6 +12,7 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
 
     name: str = ""
     program: str | None = None  # the built-in adapter that speaks to it, or "custom"
+    protocol: str | None = None  # "acp" for an agent that speaks the Agent Client Protocol
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     model: str | None = None
@@ -85,6 +86,7 @@ class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turns: int | None = None
     exit_code: int | None = None
     retry_at: float | None = None  # Unix time at which a limit resets
+    unexplained: bool = False  # OVERLOADED only because an unknown error came before the model did anything
     denied: str | None = None  # what the program refused to do, and the setting that would allow it
     outcome: AgentOutcome | None = None
     installed: tuple[str, ...] = ()  # packages that the pass added to its lane
