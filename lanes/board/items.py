@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from lanes.board import naming
+from lanes.board import limits, naming
 from lanes.board.formats.itemfile import read_items
 from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.board.importing import Imported, import_reading
@@ -33,6 +33,12 @@ class Items(Struct, frozen=True, kw_only=True):
     kind: Kind = Kind.CHANGE
 
     @property
+    def most(self) -> int:
+        """How many items a file may have. The limit is on tasks, and a range may choose few of many."""
+        most = self.start - 1 + limits.TASKS * self.chunk_size
+        return limits.FILE_BYTES if self.end is not None and self.end <= most else most
+
+    @property
     def file_format(self) -> str | None:
         """The language in which answers are fenced, unless the user names another."""
         name = self.format or (self.file.suffix[1:].lower() if self.file else None)
@@ -50,7 +56,9 @@ def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -
     A task is identified by its prompt and its item. Repeating a command therefore resumes the same tasks,
     and another prompt makes new ones.
     """
-    every = read_items(items.file, items.format, header=items.header) if items.file else list(items.words)
+    document, every = Document("--items"), list[Any](items.words)
+    if items.file:
+        document, every = read_items(items.file, items.format, header=items.header, most=items.most)
     records = every[items.start - 1 : items.end]
     if not records:
         raise LanesError(
@@ -61,7 +69,8 @@ def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -
     batch = naming.digest(json.dumps([template, items.kind, answer]))
     source = f"items:{batch}"
     template = _with_item(template, records[0], chunked=size > 1)
-    reading = Reading(Document(str(items.file or "--items")))
+    reading = Reading(Document(document.name))
+    reading.remark_on_encoding(document)
     seen: Counter[str] = Counter()
     with board.transaction():
         known = {task.source_id: task.id for task in board.tasks(source=source)}

@@ -18,6 +18,7 @@ from lanes.model.tasks import Kind, Status, Task
 
 # Two steps that would need more edges than this are joined through one container, to stay linear.
 _MOST_DIRECT_EDGES = 10_000
+_CONTEXT = 4000  # how many characters of its parent's text a child is given
 
 
 def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: bool) -> None:
@@ -33,32 +34,18 @@ def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: boo
             entry.task = replace(entry.task, blocked_by=blockers)
 
 
-def _ancestors(reading: Reading, entry: Entry) -> list[str]:
-    """The keys of the entry's parent, its grandparent and so on."""
-    ancestors: list[str] = []
-    parent = entry.parent
-    while parent is not None and parent in reading.entries:
-        if parent == entry.key or parent in ancestors:
-            reading.remark("These tasks' parents form a circle, which is ignored", entry.key)
-            return []
-        if len(ancestors) == limits.NESTING:
-            raise reading.document.error(
-                entry.place, f"nested deeper than the limit of {limits.NESTING} levels"
-            )
-        ancestors.append(parent)
-        parent = reading.entries[parent].parent
-    return ancestors
-
-
 def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
     """Makes each parent wait for its children, and the children wait for their ancestors' blockers."""
     entries = reading.entries
-    ancestry = {key: _ancestors(reading, entry) for key, entry in entries.items() if entry.parent is not None}
+    ancestry = {key: reading.ancestors(entry) for key, entry in entries.items() if entry.parent is not None}
     inherited_from = {
         parent: [blocker for blocker in edges[parent] if parent not in ancestry.get(blocker, ())]
         for parent in {ancestor for ancestors in ancestry.values() for ancestor in ancestors}
     }
-    total = 0
+    total = sum(len(inherited_from[ancestor]) for ancestors in ancestry.values() for ancestor in ancestors)
+    if total > limits.DEPENDENCIES:
+        what = f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers"
+        raise reading.document.past_limit("", what)
     for key, ancestors in ancestry.items():
         entry = entries[key]
         if not ancestors:
@@ -73,19 +60,15 @@ def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
             if set(ancestors) & set(edges[key]):
                 reading.remark("These wait for their own parent, which is ignored", key)
         inherited = [blocker for ancestor in ancestors for blocker in inherited_from[ancestor]]
-        edges[key] = [blocker for blocker in (*edges[key], *inherited) if blocker not in ancestors]
-        if (total := total + len(inherited)) > limits.DEPENDENCIES:
-            raise reading.document.error(
-                "", f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers"
-            )
+        above = set(ancestors)
+        edges[key] = [blocker for blocker in (*edges[key], *inherited) if blocker not in above]
     for key, ancestors in ancestry.items():
         if ancestors:
             edges[ancestors[0]].append(key)
             task = entries[key].task
-            whole = "\n\n".join(
-                filter(None, (entries[ancestors[0]].task.title, entries[ancestors[0]].task.body))
-            )
-            body = f"{task.body}\n\nFor context, this is one part of a larger task:\n\n{whole[:4000]}"
+            larger = entries[ancestors[0]].task
+            whole = "\n\n".join(filter(None, (larger.title[:_CONTEXT], larger.body[:_CONTEXT])))
+            body = f"{task.body}\n\nFor context, this is one part of a larger task:\n\n{whole[:_CONTEXT]}"
             entries[key].task = replace(task, body=body.strip())
     for parent in inherited_from:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)

@@ -1,6 +1,5 @@
 """The formats by name, and which of them a file is in."""
 
-import re
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -17,6 +16,7 @@ from lanes.board.formats import (
     ralph,
     references,
     spreadsheet,
+    syntax,
     taskmaster,
 )
 from lanes.board.formats.fields import COMMON
@@ -70,35 +70,38 @@ def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
         raise document.error(
             "", f"read as {name}, nothing in it has a title. `--map title=NAME` says which field is one"
         )
+    reading.remark_on_encoding(document)
+    if (at := document.text.find("\x1b[")) >= 0:
+        line = document.text.count("\n", 0, at) + 1
+        reading.remark("It holds a terminal's colour codes, which can hide a checkbox", f"line {line}")
     return name, reading
 
 
 def _recognise(document: Document) -> str:
-    text, suffix = document.text, document.suffix
     if document.path and document.is_folder:
         return folders.format_of(document)
-    if not text.strip():
+    if not document.text.strip():
         return "native"
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*["}]|\[\s*(\{|"|\]\s*$))', text):
-        return _json_format(document)
-    is_table = suffix in (".csv", ".tsv")
-    is_markdown = suffix in (".md", ".markdown")
-    if suffix in (".yaml", ".yml") or (
-        not is_table and not is_markdown and re.search(r"^tasks:\s*(#.*\s*)*- +\w+:", text, re.M)
-    ):
-        return "ralphy"
-    if not is_markdown and jira.recognises(document):
-        return "jira-csv"
-    header = None if is_markdown else spreadsheet.find_header(document)
-    if is_table or (header and len(header.row.cells) > 1 and (header.known > 1 or header.row.line == 1)):
-        return "linear-csv" if header and linear.recognises(header) else "csv"
-    from lanes.board.formats import markdown, speckit
+    match syntax.of(document):
+        case "json":
+            return _json_format(document)
+        case "yaml":
+            return "ralphy"
+        case "csv":
+            if jira.recognises(document):
+                return "jira-csv"
+            header = spreadsheet.find_header(document)
+            return "linear-csv" if header and linear.recognises(header) else "csv"
+        case "markdown":
+            from lanes.board.formats import speckit
 
-    if is_markdown or (markdown.may_have_boxes(document) and any(markdown.scan(document))):
-        return "speckit" if speckit.recognises(document) else "checklist"
-    if suffix not in ("", ".txt", ".text", ".list", ".lst", ".todo"):
-        raise document.error("", "its format is not known. `--format lines` takes each line as a task")
-    return "lines"
+            return "speckit" if speckit.recognises(document) else "checklist"
+        case "lines":
+            if document.suffix not in ("", ".txt", ".text", ".list", ".lst", ".todo"):
+                raise document.error(
+                    "", "its format is not known. `--format lines` takes each line as a task"
+                )
+            return "lines"
 
 
 def _json_format(document: Document) -> str:

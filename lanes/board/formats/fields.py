@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from lanes.board import limits, validity
+from lanes.board import validity
 from lanes.board.formats import words
 from lanes.board.formats.reading import Entry, Reading
 from lanes.model.tasks import Kind, Size, Status, Task
@@ -60,9 +60,7 @@ class Record:
         self._used: set[str] = set()
         for name, value in pairs:
             if isinstance(value, dict | list) and validity.too_deep(value):
-                raise reading.document.error(
-                    place, f"nested deeper than the limit of {limits.NESTING} levels"
-                )
+                raise reading.document.too_deep(place)
             self._spelling.setdefault(words.fold(name), name)
             self._values.setdefault(words.fold(name), []).extend([] if value in _EMPTY else [value])
 
@@ -137,7 +135,11 @@ class Record:
         if not task.label:
             self._reading.remark("These have no title or text, and were left out", self._place)
             return None
-        return Entry(task=task, place=self._place, context=task.body, parent=parent, blocks=blocks)
+        # A spreadsheet may save the ID 1 as 1.0, and leave it as 1 in a list of blockers.
+        aliases = (task.id.removesuffix(".0"),) if task.id.endswith(".0") else ()
+        return Entry(
+            task=task, place=self._place, context=task.body, parent=parent, blocks=blocks, aliases=aliases
+        )
 
     def _candidates(self, field: str) -> tuple[str, ...]:
         mapping = self._reading.document.mapping

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from lanes.board.formats import yamltext
-from lanes.board.formats.reading import Document
+from lanes.board.formats.reading import Document, LimitError
 from lanes.model.errors import LanesError
 
 _FRONT = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.S | re.M)
@@ -18,18 +18,20 @@ def find(document: Document) -> re.Match[str] | None:
 
 def fields(document: Document, text: str) -> dict[str, Any]:
     """One field that is not YAML, such as `assignee: @me`, is taken as text and spoils no other."""
-    try:
-        return _table(document, text)
-    except LanesError:
-        found: dict[str, Any] = {}
-        for field in _FIELD.finditer(text):
-            try:
-                found |= _table(document, field[0])
-            except LanesError:
-                found[field[1]] = field[2].strip()
+    if (found := _table(document, text)) is not None:
         return found
+    found = {}
+    for field in _FIELD.finditer(text):
+        table = _table(document, field[0])
+        found |= {field[1]: field[2].strip()} if table is None else table
+    return found
 
 
-def _table(document: Document, text: str) -> dict[str, Any]:
-    value = yamltext.parse(document, text)
+def _table(document: Document, text: str) -> dict[str, Any] | None:
+    try:
+        value = yamltext.parse(document, text)
+    except LimitError:
+        raise
+    except LanesError:
+        return None
     return value if isinstance(value, dict) else {}

@@ -7,6 +7,8 @@ from lanes.board.formats import jsontext, words
 from lanes.board.formats.fields import COMMON, Record
 from lanes.board.formats.reading import Document, Reading
 
+LISTS = ("tasks", "issues", "stories", "items", "todos", "tickets", "features", "data")
+
 
 def read(document: Document) -> Reading:
     reading = Reading(document)
@@ -42,7 +44,6 @@ def records(document: Document) -> list[tuple[str, int, jsontext.Path, Any]]:
 
 
 def _list_name(top: dict[str, Any]) -> str | None:
-    known = ("tasks", "issues", "stories", "items", "todos", "tickets", "features", "data")
     lists = {words.fold(name): name for name, value in top.items() if isinstance(value, list)}
-    found = next((lists[name] for name in known if name in lists), None)
+    found = next((lists[name] for name in LISTS if name in lists), None)
     return found if found and (top[found] == [] or isinstance(top[found][0], dict) or len(top) == 1) else None

@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from lanes.board import limits
 from lanes.board.formats import words
 from lanes.board.formats.reading import Document, Patch
 
@@ -31,9 +30,7 @@ def parse(document: Document, text: str, line: int = 1) -> Any:
     try:
         return msgspec.json.decode(text)
     except RecursionError:
-        raise document.error(
-            f"line {line}", f"nested deeper than the limit of {limits.NESTING} levels"
-        ) from None
+        raise document.too_deep(f"line {line}") from None
     except (msgspec.DecodeError, UnicodeError) as error:
         found = re.search(r" \(byte (\d+)\)", str(error))
         before = (
@@ -70,7 +67,6 @@ def whole(document: Document) -> Any:
 @lru_cache(maxsize=1)
 def objects(document: Document) -> list[tuple[str, int, dict[str, Any]]]:
     """Each line of JSON Lines: its place, its offset and its object."""
-    document.limit_lines()
     found = []
     for number, start, line in lines(document.text):
         value = parse(document, line, number)

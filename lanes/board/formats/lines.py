@@ -10,7 +10,6 @@ _LINE = re.compile(r"\s*(?:(?:[-*+\u2022]|\d+[.)])\s+)?(?:\[([ xX]?)\]\s+)?(.*)"
 
 
 def read(document: Document) -> Reading:
-    document.limit_lines()
     reading = Reading(document)
     reading.order = "A list names no blockers, so its tasks run one at a time, in file order."
     for number, _, line in jsontext.lines(document.text):

@@ -4,18 +4,22 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
 
 from lanes.board import limits
 from lanes.board.formats import frontmatter
 from lanes.board.formats.reading import Document, Patch, Reading
+from lanes.board.formats.syntax import BULLET, MARK
 from lanes.model.tasks import Status
 
-_BULLET = r"(?:[-*+\u2022]|\d{1,9}[.)])"
-BOX = re.compile(rf"([\s>]*?){_BULLET}[^\S\n]*\[( ?[xX\u2713\u2714] ?|\s{{0,2}}|[-~/>!?])\](?![(\[:])\s*(.*)")
-_NEW_BLOCK = re.compile(rf"\s*(?:{_BULLET}\s|[>|<#]|```|~~~|---|\*\*[^*]+(?::\*\*|\*\*:))")
+BOX = re.compile(rf"([\s>]*?){BULLET}[^\S\n]*\[({MARK})\](?![(\[:])\s*(.*)")
+_NEW_BLOCK = re.compile(rf"\s*(?:{BULLET}\s|[>|<#]|```|~~~|---|\*\*[^*]+(?::\*\*|\*\*:))")
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|$)")
+_LONGEST_HEADING = 2000  # Each task under a heading repeats it.
+_LAZY_LINES = 20
 
 
 @dataclass(eq=False)
@@ -48,10 +52,6 @@ class Box:
         return Patch(self.document, self.mark_at, self.mark_at + len(self.mark), mark)
 
 
-def may_have_boxes(document: Document) -> bool:
-    return re.search(r"\[.{0,3}\]", document.text) is not None
-
-
 def boxes(reading: Reading) -> list[Box]:
     found, quoted = scan(reading.document)
     for line in quoted:
@@ -65,8 +65,7 @@ def boxes(reading: Reading) -> list[Box]:
 @lru_cache(maxsize=1)
 def scan(document: Document) -> tuple[list[Box], list[int]]:
     """The boxes, nested by their indentation, and the lines of those that are only quoted."""
-    document.limit_lines(rf"{_BULLET} \[")
-    literal, headings = _structure(document)
+    literal, headings, _ = _structure(document)
     found: list[Box] = []
     quoted: list[int] = []
     above: list[Box] = []
@@ -85,9 +84,7 @@ def scan(document: Document) -> tuple[list[Box], list[int]]:
             # An indent of one space is a typing mistake, and does not nest.
             above = [box for box in above if box.indent + 1 < indent]
             if len(above) >= limits.NESTING:
-                raise document.error(
-                    f"line {index + 1}", f"nested deeper than the limit of {limits.NESTING} levels"
-                )
+                raise document.too_deep(f"line {index + 1}")
             titles = tuple(text for level, text in sections.items() if level > 1)
             at = whole.start() + match.start(2)
             found.append(
@@ -118,15 +115,22 @@ def scan(document: Document) -> tuple[list[Box], list[int]]:
     return found, quoted
 
 
-def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]]]:
-    """The lines in fences and comments, and the level and text of each heading, by line from 0."""
+def quoted_lines(document: Document) -> set[int]:
+    """The lines, from 1, that are in a fence or a comment, or that underline a heading."""
+    literal, _, underlines = _structure(document)
+    return {index + 1 for index in literal | underlines}
+
+
+def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]], set[int]]:
+    """The lines in fences and comments, each heading's level and text, and underlines, by line from 0."""
     # Without the rule for indented code, a list that is indented too far is still a list.
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 4}).disable(
         ["inline", "code", "text_join"]
     )
+    parser.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "reference", "blockquote", "list"]})
     tokens = parser.parse(document.text)
     literal: set[int] = set()
-    headings = {}
+    headings, underlines = {}, set()
     front = frontmatter.find(document)  # whose closing line would underline it as a heading
     front_lines = front[0].count("\n") if front else 0
     for index, token in enumerate(tokens):
@@ -134,5 +138,20 @@ def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]]
         if token.map and (token.type == "fence" or comment):
             literal.update(range(*token.map))
         elif token.map and token.type == "heading_open" and token.map[0] >= front_lines:
-            headings[token.map[0]] = (int(token.tag[1]), tokens[index + 1].content)
-    return literal, headings
+            title = tokens[index + 1].content
+            headings[token.map[0]] = (int(token.tag[1]), title[:_LONGEST_HEADING])
+            if token.markup == "=" and not BOX.match(title):
+                underlines.add(token.map[1] - 1)
+    return literal, headings, underlines
+
+
+def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The parser's rule for a quote, over only a few lazy lines: those that continue it without a `>`.
+
+    The rule looks ahead to the next blank line, even if the quote ends at once. That takes quadratic time
+    in a long text without one.
+    """
+    if not (is_quote := blockquote(state, start, end, True)) or silent:
+        return is_quote
+    lazy = (n for n in range(start, end) if not state.src.startswith(">", state.bMarks[n] + state.tShift[n]))
+    return blockquote(state, start, next(islice(lazy, _LAZY_LINES, None), end), False)

@@ -20,7 +20,6 @@ def read(document: Document) -> Reading:
     )
     if not isinstance(tasks, list):
         raise document.error("", "expected a list named tasks, each with a title")
-    document.limit_tasks(len(tasks))
     reading = Reading(document)
     group_steps: dict[str, int] = {}
     states_blockers = False

@@ -1,19 +1,32 @@
 """What a format's reader is given, and what it gives back."""
 
+import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from msgspec import Struct
 
 from lanes.board import limits, naming
-from lanes.board.encoding import Encoding, decode, recognise
+from lanes.board.encoding import Encoding, decode, encoding_of, recognise, refuse_binary
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Task
+from lanes.model.text import one_line
+
+PIECE = 2**18  # how much of a large file is held while it is counted
+Pieces = Callable[[], Iterator[str]]  # Each call reads a file's text from its start.
+_CHECKPOINTS = (1000, 10_000, 100_000)  # tasks read, at which parents that nest too deep are looked for
+
+
+class LimitError(LanesError):
+    """A file is past one of the limits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,29 +53,58 @@ class Document:
     def error(self, place: str, what: str) -> LanesError:
         return LanesError(f"{self.name}, {place}: {what}." if place else f"{self.name}: {what}.")
 
+    def past_limit(self, place: str, what: str) -> LimitError:
+        return LimitError(*self.error(place, what).args)
+
+    def too_many(self) -> LimitError:
+        return self.past_limit("", f"it has more than the limit of {limits.TASKS:,} tasks. Split it")
+
+    def too_deep(self, place: str = "") -> LimitError:
+        return self.past_limit(place, f"nested deeper than the limit of {limits.NESTING} levels")
+
     def limit_tasks(self, count: int) -> None:
         if count > limits.TASKS:
-            raise self.error("", f"it has more than the limit of {limits.TASKS:,} tasks. Split it")
+            raise self.too_many()
 
-    def limit_lines(self, start: str = r"\S") -> None:
-        """Counts the lines that start as a task does, which is far quicker than reading them."""
-        if self.text.count("\n") >= limits.TASKS:
-            found = re.finditer(rf"^[ \t]*{start}", self.text, re.M)
-            self.limit_tasks(sum(1 for _ in islice(found, limits.TASKS + 1)))
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file, or standard input, within the size limit. A pipe is copied, so that it can be read twice."""
+    name = path or "Standard input"
+    too_large = LimitError(f"{name} is larger than the limit of {limits.FILE_BYTES >> 20} MB. Split it.")
+    try:
+        with open(path or 0, "rb", closefd=path is not None) as file:
+            if (size := os.fstat(file.fileno()).st_size) > limits.FILE_BYTES:
+                raise too_large
+            if path and size and file.seekable():
+                yield file
+                return
+            with SpooledTemporaryFile(16 * PIECE) as copy:
+                while piece := file.read(PIECE):
+                    if copy.tell() + len(piece) > limits.FILE_BYTES:
+                        raise too_large
+                    copy.write(piece)
+                copy.seek(0)
+                yield copy
+    except OSError as error:
+        raise LanesError(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def in_pieces(file: IO[bytes]) -> tuple[Encoding, Pieces]:
+    """Only the first piece decides the encoding, which is good enough to count by."""
+    file.seek(0)
+    encoding = encoding_of(file.read(PIECE))
+
+    def pieces() -> Iterator[str]:
+        file.seek(len(encoding.mark))
+        return codecs.iterdecode(iter(partial(file.read, PIECE), b""), encoding.codec, "replace")
+
+    return encoding, pieces
 
 
 def read_bytes(path: Path | None) -> bytes:
-    """A file, or standard input, up to the size limit."""
-    name = path or "Standard input"
-    try:
-        with open(path or 0, "rb", closefd=path is not None) as file:
-            large = os.fstat(file.fileno()).st_size > limits.FILE_BYTES
-            data = b"" if large else file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise LanesError(f"Cannot read {name}: {error.strerror}.") from error
-    if large or len(data) > limits.FILE_BYTES:
-        raise LanesError(f"{name} is larger than the limit of {limits.FILE_BYTES >> 20} MB. Split it.")
-    return data
+    with opened(path) as file:
+        return file.read()
 
 
 def read_text(path: Path) -> str:
@@ -72,11 +114,30 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), str(path))
 
 
-def open_document(path: Path | None, mapping: Mapping[str, str] | None = None) -> Document:
-    name = str(path or "standard input")
+def open_document(
+    path: Path | None,
+    mapping: Mapping[str, str] | None = None,
+    format_name: str | None = None,
+    *,
+    most_tasks: int = limits.TASKS,
+) -> Document:
+    """Refuses a file that is past a limit, or in conflict. Both depend on its format, if that is given."""
+    from lanes.board.formats import conflicts, oversize  # They import this module.
+
+    name, mapping = str(path or "standard input"), mapping or {}
     if path and path.is_dir():
-        return Document(name, path, mapping=mapping or {})
-    return Document(name, path, *recognise(read_bytes(path), name), mapping or {})
+        return Document(name, path, mapping=mapping)
+    with opened(path) as file:
+        if file.seek(0, os.SEEK_END) > PIECE:
+            encoding, pieces = in_pieces(file)
+            head = Document(name, path, next(pieces()), encoding, mapping)
+            refuse_binary(head.text, name)
+            oversize.refuse(head, pieces, format_name, most_tasks)
+        file.seek(0)
+        data = file.read()
+    document = Document(name, path, *recognise(data, name), mapping)
+    conflicts.refuse(document, format_name)
+    return document
 
 
 class Patch(Struct, frozen=True):
@@ -118,6 +179,9 @@ class Reading:
 
     def add(self, entry: Entry) -> Entry:
         self.document.limit_tasks(len(self.entries) + 1)
+        if len(entry.task.id) > limits.ID_CHARACTERS:
+            what = f"its ID is longer than the limit of {limits.ID_CHARACTERS} characters"
+            raise self.document.past_limit(entry.place, what)
         key = entry.key or entry.task.id or " ".join(entry.task.label.split())[:500]
         if entry.context and not entry.task.id:
             key += f" #{naming.digest(entry.context)}"
@@ -130,11 +194,40 @@ class Reading:
             self._repeats[key] += 1
             entry.key = f"{key}-{self._repeats[key] + 1}"
         self.entries[entry.key] = entry
+        if len(self.entries) in _CHECKPOINTS:
+            for each in self.entries.values():
+                self.ancestors(each)
         return entry
+
+    def ancestors(self, entry: Entry) -> list[str]:
+        """The keys of the entry's parent, its grandparent and so on. Too many of them refuse the file."""
+        ancestors: list[str] = []
+        parent = entry.parent
+        while parent is not None and parent in self.entries:
+            if parent == entry.key or parent in ancestors:
+                self.remark("These tasks' parents form a circle, which is ignored", entry.key)
+                return []
+            if len(ancestors) == limits.NESTING:
+                raise self.document.too_deep(entry.place)
+            ancestors.append(parent)
+            parent = self.entries[parent].parent
+        return ancestors
 
     def remark(self, what: str, name: str) -> None:
         """Something that the user should know. Remarks of one kind become one warning."""
         self._remarks.setdefault(what, []).append(name)
+
+    def remark_on_encoding(self, file: Document) -> None:
+        """Nearly any bytes are valid Windows-1252, so the user is shown how they were read."""
+        if file.encoding.codec == "cp1252" and (found := re.search(r"[^\0-\x7f]", file.text)):
+            at = found.start()
+            line = file.text.count("\n", 0, at) + 1
+            words = file.text[max(at - 20, file.text.rfind("\n", 0, at) + 1) : at + 20].splitlines()[0]
+            name = f"{file.path.name}, " if file.path and self.document.is_folder else ""
+            self.remark(
+                "This is not UTF-8, and was read as Windows-1252. If it looks wrong, save it as UTF-8",
+                f"{name}line {line} ({one_line(words)})",
+            )
 
     @property
     def remarks(self) -> dict[str, list[str]]:

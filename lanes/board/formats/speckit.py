@@ -2,6 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 from lanes.board.formats import markdown
 from lanes.board.formats.checklist import heading_priority
 from lanes.board.formats.reading import Document, Entry, Reading
-from lanes.model.tasks import Task
+from lanes.model.tasks import Kind, Task
 
 _ID = r"T-?\d{1,9}(?:\.\d{1,9}|-?[a-z]\d?\b)?"
 _TASK = re.compile(
@@ -17,7 +19,7 @@ _TASK = re.compile(
 )
 _RANGE = r"\s?(?:[-\u2013\u2014]|\.\.|to|through)\s?"
 _DEPENDS = re.compile(
-    r"\b(?:depends?(?: on)?|dependencies|deps|blocked by|requires|after)[*:\s]*"
+    r"\b(?:depends?(?: on)?|dependencies|deps|blocked by|requires|after)[*:\s]*+"
     r"((?:[*`\[]*T-?\d|Phase \d).*?)(?:\.(?:\s|$)|[;\n]|$)",
     re.I,
 )
@@ -25,6 +27,7 @@ _NAMED = re.compile(rf"\b({_ID})(?:{_RANGE}({_ID}))?")
 _FILE = re.compile(
     r"(?<![\w./-])[\w.-]*(?:/[\w.-]+)+\.[A-Za-z]\w{0,5}\b|(?<![\w./-])[\w-]+\.(?:md|toml|json|ya?ml|py|[jt]sx?|go|rs)\b"
 )
+_MOST_DIRECT = 200_000  # blockers that a file's ranges name one by one
 
 
 def recognises(document: Document) -> bool:
@@ -37,12 +40,13 @@ def read(document: Document) -> Reading:
     reading = Reading(document)
     reading.order = "Phases and their tasks run in file order, and neighbours marked [P] together."
     entries: dict[markdown.Box | None, Entry] = {}
+    criteria: dict[str, list[str]] = defaultdict(list)
     step, together, files = 0, None, set[str]()
     for box in markdown.boxes(reading):
         parent = entries.get(box.parent)
         if not (found := _TASK.match(box.text)):
             if parent:  # a criterion of the task above it
-                parent.task = replace(parent.task, body=f"{parent.task.body}\n- {box.text}")
+                criteria[parent.key].append(f"\n- {box.text}")
                 entries[box] = parent
             else:
                 reading.remark("These checkboxes have no task ID, and were left out", f"line {box.line}")
@@ -75,21 +79,62 @@ def read(document: Document) -> Reading:
         raise document.error(
             "", "it has no tasks such as `- [ ] T001 Create the project`. Try `--format checklist`"
         )
-    ordered = sorted(reading.entries, key=_position)
-    for entry in reading.entries.values():
-        entry.task = replace(entry.task, blocked_by=_blockers(entry.task, ordered))
+    ranges = _Ranges(reading)
+    for own, key in enumerate(ranges.keys):
+        entry = reading.entries[key]
+        task = replace(entry.task, body=entry.task.body + "".join(criteria.get(key, ())))
+        entry.task = replace(task, blocked_by=tuple(_blockers(task, own, ranges)))
     return reading
 
 
-def _blockers(task: Task, ordered: list[str]) -> tuple[str, ...]:
-    """The IDs after words such as `Depends on`. A range stands for every task of the file inside it."""
-    names: list[str] = []
+class _Ranges:
+    """Names the tasks in ranges of IDs.
+
+    If each of n tasks waits for a range of all the earlier ones, that makes n * n / 2 blockers. So once a
+    file has named very many, whole blocks of 16, 256, 4096... neighbours are named through one container.
+    """
+
+    def __init__(self, reading: Reading) -> None:
+        self.keys = sorted(reading.entries, key=_position)
+        self._reading = reading
+        self._named = 0
+        self._containers: dict[tuple[int, int], str] = {}
+
+    def index(self, task_id: str, *, after: bool = False) -> int:
+        return (bisect_right if after else bisect_left)(self.keys, _position(task_id), key=_position)
+
+    def names(self, start: int, end: int) -> Iterator[str]:
+        self._named += max(end - start, 0)
+        while start < end:
+            size = 1
+            while self._named > _MOST_DIRECT and start % (size * 16) == 0 and start + size * 16 <= end:
+                size *= 16
+            yield self._block(start, size)
+            start += size
+
+    def _block(self, start: int, size: int) -> str:
+        if size == 1:
+            return self.keys[start]
+        if (start, size) not in self._containers:
+            title = f"Everything from {self.keys[start]} to {self.keys[start + size - 1]}"
+            task = Task(
+                id="", title=title, kind=Kind.CONTAINER, blocked_by=tuple(self.keys[start : start + size])
+            )
+            self._containers[start, size] = self._reading.add(Entry(task=task, place="its ranges")).key
+        return self._containers[start, size]
+
+
+def _blockers(task: Task, own: int, ranges: _Ranges) -> Iterator[str]:
+    """The IDs after words such as `Depends on`. A range stands for the tasks inside it, but for `own`."""
     for passage in _DEPENDS.findall(f"{task.title}\n{task.body}"):
         for first, last in _NAMED.findall(re.split(r"\b(?:blocks|before|parallel)\b", passage)[0]):
-            start = bisect_left(ordered, _position(first), key=_position)
-            end = bisect_right(ordered, _position(last), key=_position) if last else start
-            names += ordered[start:end] or [first]
-    return tuple(name for name in names if name != task.id)
+            start = ranges.index(first)
+            end = ranges.index(last, after=True) if last else start
+            if start < end:
+                yield from ranges.names(start, min(own, end))
+                yield from ranges.names(max(own + 1, start), end)
+            elif first != task.id:
+                yield first
 
 
 def _position(task_id: str) -> tuple[int, str]:

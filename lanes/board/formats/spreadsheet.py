@@ -6,7 +6,6 @@ from itertools import islice
 
 from msgspec import Struct
 
-from lanes.board import limits
 from lanes.board.formats import csvtext, words
 from lanes.board.formats.fields import COMMON, Names, Record
 from lanes.board.formats.reading import Document, Entry, Reading
@@ -52,9 +51,14 @@ def entries(reading: Reading, names: Names, status_columns: int = 1) -> Iterator
         what = "no row names a title column. Add a header such as `id,title`, or give `--map title=COLUMN`"
         raise document.error("", what)
     columns = [name.strip() for name in header.row.cells]
-    rows = list(islice(csvtext.rows(document, header.delimiter), header.row.line + limits.TASKS + 1))
-    document.limit_tasks(len(rows) - header.row.line)
-    for row in rows:
+    first_with = {name: column for column, name in reversed(list(enumerate(columns)))}
+    # A short row is filled up with only these, since a header may have thousands of columns.
+    wanted = {words.fold(name) for each in names.values() for name in each}
+    wanted |= {words.fold(each) for name in document.mapping.values() for each in (name, name.split(".")[0])}
+    spellings = {words.fold(name): name for name in reversed(columns)}
+    blanks = [(spellings[name], "") for name in wanted & spellings.keys()]
+    for count, row in enumerate(csvtext.rows(document, header.delimiter), 1):
+        document.limit_tasks(count - header.row.line)
         place = f"line {row.line}"
         if row.line < header.row.line:
             reading.remark("These rows are above the header, and were left out", place)
@@ -63,11 +67,12 @@ def entries(reading: Reading, names: Names, status_columns: int = 1) -> Iterator
         if any(map(str.strip, row.cells[len(columns) :])):
             what = f"more cells than the {len(columns)} columns. Quote a cell that holds {header.delimiter!r}"
             raise document.error(place, what)
-        cells = [_unescaped(cell.strip()) for cell in row.cells] + [""] * (len(columns) - len(row.cells))
-        record = Record(reading, place, zip(columns, cells, strict=False), names)
+        cells = [_unescaped(cell.strip()) for cell in row.cells]
+        missing = blanks if len(cells) < len(columns) else []
+        record = Record(reading, place, [*zip(columns, cells, strict=False), *missing], names)
         if entry := record.entry():
-            for column in map(columns.index, record.names_of("status")[:status_columns]):
-                done = words.done_like(cells[column], document.mapping)
+            for column in (first_with[name] for name in record.names_of("status")[:status_columns]):
+                done = words.done_like(cells[column] if column < len(cells) else "", document.mapping)
                 entry.ticks.append(partial(csvtext.set_cell, document, header.delimiter, row, column, done))
             yield record, entry
 

@@ -31,11 +31,10 @@ def read(document: Document) -> Reading:
     if not (tags := _tags(top)):
         raise document.error("", "a Task Master file has a list named tasks, at its top or under a tag")
     tag = next(name for name in (_current_tag(document), "master", *tags) if name in tags)
+    what = f"Only the tag {tag} was read; `task-master use-tag` switches to one of these"
     for other in tags:
         if other != tag:
-            reading.remark(
-                f"Only the tag {tag} was read; `task-master use-tag` switches to one of these", other
-            )
+            reading.remark(what, other)
     _add(reading, top[tag]["tasks"], (tag, "tasks"), "" if tag == "master" else f"{tag}:", None)
     return reading
 
@@ -58,7 +57,7 @@ def _current_tag(document: Document) -> str:
 def _add(reading: Reading, tasks: list[Any], path: jsontext.Path, prefix: str, parent: Entry | None) -> None:
     """IDs start again under each tag, so its name is the `prefix` of their keys."""
     if len(path) > limits.NESTING:
-        raise reading.document.error("", f"nested deeper than the limit of {limits.NESTING} levels")
+        raise reading.document.too_deep()
     reading.document.limit_tasks(len(tasks))
     siblings = {str(task.get("id")).removesuffix(".0") for task in tasks if isinstance(task, dict)}
     for index, task in enumerate(tasks):

@@ -1,13 +1,23 @@
 """YAML as plain text values, with the place of each, and within limits on depth and aliases."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import yaml
 
 from lanes.board import limits
-from lanes.board.formats.reading import Document, Patch
+from lanes.board.formats import words
+from lanes.board.formats.reading import Document, Patch, Pieces
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_COMPLETE = (yaml.ScalarEvent, yaml.CollectionEndEvent)  # the events that end a value
+_NOT_YAML = {
+    "\n\t": "indent with spaces, not tabs",
+    ":\u00a0": "a colon is followed by a no-break space",
+    "```y": "remove the Markdown fence around it",
+}
 
 
 class Table(dict[str, Any]):
@@ -35,8 +45,8 @@ class Table(dict[str, Any]):
 class _Open:
     """A list or table that the parser is inside."""
 
-    def __init__(self, value: list[Any] | Table, event: Any = None, size_before: int = 0) -> None:
-        self.value, self.event, self.size_before = value, event, size_before
+    def __init__(self, value: list[Any] | Table, event: Any = None) -> None:
+        self.value, self.event = value, event
         self.key: str | None = None
 
     def put(self, value: Any, event: Any) -> None:
@@ -47,7 +57,8 @@ class _Open:
             self.value.keys_at.setdefault(self.key, event)
         elif self.key == "<<":
             for merged in value if isinstance(value, list) else [value]:
-                self.value.update((merged if isinstance(merged, dict) else {}) | self.value)
+                for name, each in merged.items() if isinstance(merged, dict) else ():
+                    self.value.setdefault(name, each)
             self.key = None
         else:
             self.value[self.key], self.value.values_at[self.key] = value, event
@@ -61,43 +72,102 @@ def parse(document: Document, text: str) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        near = text[max(mark.index - 80, 0) : mark.index + 80] if mark else ""
+        problem += "".join(f"; {what}" for sign, what in _NOT_YAML.items() if sign in near)
         raise document.error(f"line {mark.line + 1}" if mark else "", f"not valid YAML ({problem})") from None
+
+
+def check_limits(document: Document, pieces: Pieces) -> None:
+    """Reads the text in pieces, and keeps none of it. Any other fault is left for `parse`."""
+    characters = sum(map(len, pieces()))
+    text = pieces()
+    with suppress(yaml.YAMLError):
+        for _ in _events(document, SimpleNamespace(read=lambda _: next(text, "")), characters):
+            pass
+
+
+def quoted_lines(document: Document) -> set[int]:
+    """The lines, from 1, that continue a text in quotes."""
+    lines: set[int] = set()
+    with suppress(yaml.YAMLError):
+        for event in _events(document, document.text, len(document.text)):
+            if isinstance(event, yaml.ScalarEvent) and event.style in ("'", '"'):
+                assert event.start_mark and event.end_mark
+                lines.update(range(event.start_mark.line + 2, event.end_mark.line + 2))
+    return lines
+
+
+def _events(document: Document, text: Any, characters: int) -> Iterator[Any]:
+    """The parser's events, until they pass the limit of depth, of aliases or of tasks."""
+    inside: list[tuple[Any, int]] = []  # the event that opened each list or table, and the size before it
+    sizes: dict[str, int] = {}  # what each anchor expands to
+    size = tasks = 0
+    task_depth = None  # while the parser is inside the list of tasks
+    previous = None
+    for event in _parsed(document, text):
+        opening: Any = event
+        before = size
+        size += 1
+        if isinstance(event, yaml.CollectionEndEvent):
+            task_depth = None if task_depth == len(inside) else task_depth
+            opening, before = inside.pop()
+        elif len(inside) == task_depth:
+            document.limit_tasks(tasks := tasks + 1)
+        if isinstance(event, yaml.ScalarEvent):
+            size += len(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            if len(inside) == limits.NESTING:
+                raise document.too_deep(_place(event))
+            named = len(inside) == 1 and words.fold(getattr(previous, "value", "")) == "tasks"
+            if isinstance(event, yaml.SequenceStartEvent) and (named or not inside):
+                task_depth = len(inside) + 1
+            inside.append((event, before))
+        elif isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor or "", 0)
+            if size > 3 * characters + limits.YAML_ALIAS_CHARACTERS:
+                what = f"its aliases expand past the limit of {limits.YAML_ALIAS_CHARACTERS:,} characters"
+                raise document.past_limit(_place(event), what)
+        if isinstance(event, _COMPLETE) and opening.anchor:
+            sizes[opening.anchor] = size - before
+        yield (previous := event)
+
+
+def _parsed(document: Document, text: Any) -> Iterator[Any]:
+    try:
+        yield from yaml.parse(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        # The parser looks ahead along a line, and may meet its own limit before it gives an event.
+        if "nesting depth" in str(error.problem) and error.problem_mark:
+            raise document.too_deep(f"line {error.problem_mark.line + 1}") from None
+        raise
+
+
+def _place(event: Any) -> str:
+    return f"line {event.start_mark.line + 1}"
 
 
 def _build(document: Document, text: str) -> Any:
     documents: list[Any] = []
     inside = [_Open(documents)]
-    anchors: dict[str, tuple[Any, int]] = {}
-    size = 0
-    for event in yaml.parse(text, _LOADER):
-        assert event.start_mark
-        place, before = f"line {event.start_mark.line + 1}", size
-        size += 1
+    anchors: dict[str, Any] = {}
+    for event in _events(document, text, len(text)):
         value: Any
         if isinstance(event, yaml.CollectionStartEvent):
-            if len(inside) > limits.NESTING:
-                raise document.error(place, f"nested deeper than the limit of {limits.NESTING} levels")
-            inside.append(
-                _Open(Table(event) if isinstance(event, yaml.MappingStartEvent) else [], event, before)
-            )
+            inside.append(_Open(Table(event) if isinstance(event, yaml.MappingStartEvent) else [], event))
             continue
         if isinstance(event, yaml.CollectionEndEvent):
             closed = inside.pop()
-            value, event, before = closed.value, closed.event, closed.size_before
+            value, event = closed.value, closed.event
         elif isinstance(event, yaml.ScalarEvent):
             value = None if not event.style and event.value in ("", "~", "null") else event.value
-            size += len(event.value)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise document.error(place, f"the alias *{event.anchor} has no anchor before it")
-            value, expanded = anchors[event.anchor]
-            if (size := size + expanded) > 3 * len(text) + limits.YAML_ALIAS_CHARACTERS:
-                limit = f"{limits.YAML_ALIAS_CHARACTERS:,}"
-                raise document.error(place, f"its aliases expand past the limit of {limit} characters")
+                raise document.error(_place(event), f"the alias *{event.anchor} has no anchor before it")
+            value = anchors[event.anchor]
         else:
             continue
-        if event.anchor and not isinstance(event, yaml.AliasEvent):
-            anchors[event.anchor] = (value, size - before)
+        if event.anchor:
+            anchors[event.anchor] = value
         inside[-1].put(value, event)
     documents = [each for each in documents if each is not None]
     if len(documents) > 1:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.board.formats import fields, frontmatter, jsonlist, jsontext
+from lanes.board.formats import fields, frontmatter, jsonlist, jsontext, oversize
 from lanes.board.formats.reading import Document, Reading, open_document
 
 FOLDER = ".juno_task"
@@ -47,10 +47,12 @@ def read(document: Document) -> Reading:
 
 def _in_folder(reading: Reading, root: Path) -> Iterator[tuple[str, Any]]:
     """A board that was converted to version 2 may still have its old files."""
+    oversize.limit_pages(reading.document, [root / "tasks"])
     if pages := sorted(root.glob("tasks/*/*.md")):
         found = []
         for path in pages:
             page = open_document(path)
+            reading.remark_on_encoding(page)
             if front := frontmatter.find(page):
                 sections = {
                     "body": _section(page.text, "body"),
@@ -61,10 +63,12 @@ def _in_folder(reading: Reading, root: Path) -> Iterator[tuple[str, Any]]:
                 reading.remark("These files are not tasks, and were left out", path.name)
         yield from sorted(found, key=lambda each: str(each[1].get("created_date")))
         return
-    for path in sorted(root.glob("tasks/*.ndjson")) or root.glob("backlog.ndjson"):
-        yield from (
-            (f"{path.name}, {place}", value) for place, _, value in jsontext.objects(open_document(path))
-        )
+    paths = sorted(root.glob("tasks/*.ndjson")) or list(root.glob("backlog.ndjson"))
+    oversize.limit_lines(reading.document, paths)
+    for path in paths:
+        file = open_document(path)
+        reading.remark_on_encoding(file)
+        yield from ((f"{path.name}, {place}", value) for place, _, value in jsontext.objects(file))
 
 
 def _section(text: str, name: str) -> str:
