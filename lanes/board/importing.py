@@ -60,7 +60,7 @@ def import_file(
     before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Mapped)
     mapping = {**(before.mapping if before else {}), **(mapping or {})}
     mapping = {field: name for field, name in mapping.items() if name}
-    format_name, reading = catalog.read(open_document(path, mapping), format_name)
+    format_name, reading = catalog.read(open_document(path, mapping, format_name), format_name)
     path = reading.document.path
     lasting = reading.document.is_lasting
     source = sources.source_name(board.layout, path) if path and lasting else f"stdin:{format_name}"

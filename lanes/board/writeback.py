@@ -79,7 +79,7 @@ def _expect_ticks(board: Board, name: str, task_ids: set[str]) -> sources.Source
 
 def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
     """Marks the tasks as done in their files. Returns False if somebody saved one of them meanwhile."""
-    _, reading = catalog.read(open_document(path, source.mapping), source.format)
+    _, reading = catalog.read(open_document(path, source.mapping, source.format), source.format)
     patches: dict[Document, list[Patch]] = defaultdict(list)
     for key, task in sources.match(reading, source.last_read.values()).items():
         entry = reading.entries[key]
