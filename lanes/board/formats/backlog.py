@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.board.formats import fields, frontmatter, words
+from lanes.board.formats import fields, frontmatter, oversize, words
 from lanes.board.formats.reading import Document, Entry, Patch, Reading, open_document
 from lanes.model.tasks import Status
 
@@ -34,6 +34,7 @@ def read(document: Document) -> Reading:
         raise document.error("", "a Backlog.md board is a folder with a tasks folder in it")
     reading = Reading(Document(str(root), root, mapping=document.mapping))
     statuses = _statuses(root)
+    oversize.limit_pages(reading.document, [root / "tasks", root / "completed"])
     reading.files = [
         path for name in ("tasks", "completed") for path in sorted((root / name).rglob("*.md"), key=_natural)
     ]
@@ -58,6 +59,7 @@ def read(document: Document) -> Reading:
 
 def _entry(reading: Reading, file: Document, statuses: list[str], root: Path) -> Entry | None:
     assert file.path
+    reading.remark_on_encoding(file)
     if not (front := frontmatter.find(file)):
         return None
     record = fields.Record.of(reading, file.path.name, frontmatter.fields(file, front[1]), _NAMES)
