@@ -1,11 +1,11 @@
 """Puts a file's tasks on the board: all of them or none, and each only once however often it is read.
 
 Importing a file again is a three-way merge of the file as it was last read, the file as it is now, and the
-board. Each entry is first matched with its task: by its key, by its title if it has no ID, or as a task
-whose own file no longer exists. Its key and blockers are then translated to the board's IDs. A field is
-copied to the board only if the file changed it since the last import, so edits made on the board survive
-and an unchanged file changes nothing. Last, tasks that left the file are reported or cancelled, and the
-blockers are checked. All of it happens in one transaction.
+board. Each entry is first matched with its task: by its key, by its title or a rewording of that if it has
+no ID, or as a task whose own file no longer exists. Its key and blockers are then translated to the board's
+IDs. A field is copied to the board only if the file changed it since the last import, so edits made on the
+board survive and an unchanged file changes nothing. Last, tasks that left the file are reported or
+cancelled, and the blockers are checked. All of it happens in one transaction.
 """
 
 from collections.abc import Mapping
@@ -17,8 +17,9 @@ from msgspec.structs import replace
 from lanes.board import edits, graph, naming, ordering, sources, typed_fields, validity
 from lanes.board.formats import catalog, folders
 from lanes.board.formats.reading import Entry, Reading, open_document
+from lanes.board.matching import is_known_by_title, match
 from lanes.board.store import Board
-from lanes.model.tasks import DoneHow, Kind, Status, Task
+from lanes.model.tasks import OPEN, DoneHow, Kind, Status, Task
 from lanes.model.text import listed
 from lanes.process.garbage import without_garbage_collection
 
@@ -28,6 +29,7 @@ _FILE_FIELDS = (
     *("kind", "tags", "allow_test_changes", "note", "extra"),
 )
 _FINISHED = (Status.DONE, Status.CANCELLED)
+_FORMER_NAMES = 10  # that are kept for a task
 _WITHDRAWN = "it is no longer in its file"
 ISSUE_WITHDRAWN = "its issue was closed, or lost its label"
 
@@ -52,12 +54,16 @@ def import_file(
     mapping: Mapping[str, str] | None = None,
     independent: bool = False,
     include_backlog: bool = False,
+    orders_backlog: bool = False,
 ) -> Imported:
-    """Imports a file or a folder. If `path` is None, it reads standard input."""
+    """Imports a file or a folder. If `path` is None, it reads standard input.
+
+    `orders_backlog` gives backlog tasks their place in the file's order, for a caller that will queue them.
+    """
     if path and format_name not in catalog.FOLDERS:
         path = folders.board_in(path)
     # The mapping is remembered for each file, or the next import without --map would drop the checks.
-    before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Mapped)
+    before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Choices)
     mapping = {**(before.mapping if before else {}), **(mapping or {})}
     mapping = {field: name for field, name in mapping.items() if name}
     format_name, reading = catalog.read(open_document(path, mapping), format_name)
@@ -68,7 +74,9 @@ def import_file(
         for entry in reading.entries.values():
             if entry.task.status is Status.BACKLOG:
                 entry.task = replace(entry.task, status=Status.TODO)
-    return import_reading(board, reading, source, format_name, independent=independent)
+    return import_reading(
+        board, reading, source, format_name, independent=independent, orders_backlog=orders_backlog
+    )
 
 
 def import_reading(
@@ -78,23 +86,37 @@ def import_reading(
     format_name: str,
     *,
     independent: bool = False,
+    orders_backlog: bool = False,
 ) -> Imported:
     for entry in reading.entries.values():
         if fault := validity.fault(entry.task):
             raise reading.document.error(entry.place, fault)
-    stated = sum(len(set(entry.task.blocked_by)) for entry in reading.entries.values())
     with board.transaction():
         importer = _Importer(board, reading, source)
-        ordering.link(reading, importer.is_open, independent=independent)
+        if reading.read_blockers:
+            reading.read_blockers(importer.known_names())
+        stated = sum(len(set(entry.task.blocked_by)) for entry in reading.entries.values())
+        waiting = {*OPEN, Status.PARKED, *([Status.BACKLOG] if orders_backlog else [])}
+        ordering.link(reading, lambda entry: importer.status_of(entry) in waiting, independent=independent)
         from_file = importer.translate()
         tasks = [importer.store(task) for task in from_file.values()]
         if reading.document.is_lasting:
             importer.withdraw_missing(from_file)
         importer.check_blockers(from_file)
-        remembered = sources.remember(board.layout, reading, format_name, importer.last_read | from_file)
+        remembered = replace(
+            sources.remember(board.layout, reading, format_name, independent=independent),
+            last_read=importer.last_read | from_file,
+            gone=frozenset(importer.last_read.keys() - from_file.keys()),
+            former_names=importer.former_names,
+        )
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
     warnings = [f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()]
+    if importer.was_independent and remembered.order and sum(task.status in OPEN for task in tasks) > 1:
+        warnings.append(
+            f"{name} was last read with --independent. Without it, its tasks are chained in file order "
+            "again. Give that flag each time; for a run, `independent = true` in lanes.toml does so."
+        )
     return Imported(
         source=source,
         format=format_name,
@@ -102,9 +124,13 @@ def import_reading(
         created=importer.created,
         updated=importer.updated,
         dependencies=stated,
-        order=None if independent else reading.order,
+        order=remembered.order,
         warnings=warnings if tasks else [*warnings, f"{name} holds no tasks."],
     )
+
+
+def _names_of(as_read: Task) -> tuple[str, ...]:
+    return (as_read.title,) if is_known_by_title(as_read) else (as_read.title, as_read.source_id or "")
 
 
 class _Importer:
@@ -113,8 +139,10 @@ class _Importer:
     def __init__(self, board: Board, reading: Reading, source: str) -> None:
         self.board, self.reading, self.source = board, reading, source
         self.tasks = {task.id: task for task in board.tasks()}
-        remembered = board.note(sources.note_key(source), sources.Source)
-        self.last_read = remembered.last_read if remembered else {}
+        remembered = board.note(sources.note_key(source), sources.Source) or sources.Source(format="")
+        self.last_read, self.gone = remembered.last_read, remembered.gone
+        self.former_names = dict(remembered.former_names)
+        self.was_independent = remembered.independent
         self.own = [task for task in self.tasks.values() if task.source == source]
         self.known = self._recognise()
         self.moved_ticks = self._moved_ticks()
@@ -124,9 +152,7 @@ class _Importer:
 
     def _recognise(self) -> dict[str, Task]:
         """The tasks that are on the board already, by the file's keys."""
-        # Titles are compared as the file last had them, in case they were edited on the board.
-        as_read = (self.last_read.get(task.id, task) for task in self.own)
-        known = {key: self.tasks[task.id] for key, task in sources.match(self.reading, as_read).items()}
+        known = self._match_own()
         gone = {
             source
             for source in {task.source for task in self.tasks.values()} - {self.source}
@@ -156,6 +182,40 @@ class _Importer:
                 known.setdefault(task.source_id, task)
         return known
 
+    def _match_own(self) -> dict[str, Task]:
+        reading = self.reading
+        # Titles are compared as the file last had them, in case they were edited on the board.
+        as_read = (self.last_read.get(task.id, task) for task in self.own)
+        unfinished = {task.id for task in self.own if task.status not in _FINISHED}
+        matches = match(reading, as_read, self.gone, unfinished)
+        for key, before in matches.tasks.items() if reading.read_blockers else ():
+            if key != before.source_id or reading.entries[key].task.title != before.title:
+                names = (*self.former_names.get(before.id, ()), *_names_of(before))
+                self.former_names[before.id] = tuple(dict.fromkeys(names))[-_FORMER_NAMES:]
+        for key in matches.reworded:
+            task = self.tasks[matches.tasks[key].id]
+            if task.status is Status.DONE and reading.entries[key].task.status is not Status.DONE:
+                what = "These were reworded, and stay done; `lanes task mark todo` has one done again"
+                reading.remark(what, task.id)
+            else:
+                reading.remark("These were reworded, and keep their IDs and their history", task.id)
+        for key, before in matches.doubtful.items():
+            if self.tasks[before.id].status is Status.DONE:
+                what = "These are new tasks, although each is like a done one. If it is the same, tick it"
+                reading.remark(what, f"{reading.entries[key].place} (like {before.id})")
+        return {key: self.tasks[task.id] for key, task in matches.tasks.items()}
+
+    def known_names(self) -> dict[str, str | None]:
+        """The key for each name that the board has had for a task. None is a done task that left the file."""
+        names: dict[str, str | None] = {}
+        present = {task.id for task in self.known.values()}
+        for task in self.own:
+            if task.status is Status.DONE and task.id not in present:
+                names |= dict.fromkeys((task.id, *_names_of(task), *self.former_names.get(task.id, ())))
+        for key, task in self.known.items():
+            names |= dict.fromkeys((task.id, *self.former_names.get(task.id, ())), key)
+        return names
+
     def _moved_ticks(self) -> set[str]:
         """The tasks that were ticked already when their file had its former name."""
         moved = (task for key, task in self.known.items() if not self.reading.entries[key].exported)
@@ -163,10 +223,9 @@ class _Importer:
         former = filter(None, (self.board.note(sources.note_key(name), sources.Source) for name in names))
         return {task.id for each in former for task in each.last_read.values() if task.status is Status.DONE}
 
-    def is_open(self, entry: Entry) -> bool:
+    def status_of(self, entry: Entry) -> Status:
         old = self.known.get(entry.key)
-        status = self._status(old, entry.task) if old else entry.task.status
-        return status in (Status.TODO, Status.IN_PROGRESS, Status.PARKED)
+        return self._status(old, entry.task) if old else entry.task.status
 
     def translate(self) -> dict[str, Task]:
         """Gives the file's tasks and their blockers the board's IDs, and returns the tasks by those IDs."""
@@ -287,15 +346,14 @@ class _Importer:
     def withdraw_missing(self, from_file: dict[str, Task]) -> None:
         """Cancels or reports the unfinished tasks that are no longer in the file.
 
-        A task with no ID is known by its title, so rewording it makes a new task. The old one is cancelled,
-        or both would run. A task that has an ID, or is in progress, is only reported.
+        A task with no ID is known by its title, so quite another wording makes a new task. The old one is
+        cancelled, or both would run. A task that has an ID, or is in progress, is only reported.
         """
         for old in self.own:
             if old.id in from_file or old.status in _FINISHED:
                 continue
-            title = " ".join(self.last_read.get(old.id, old).label.split())[:500]
-            by_title = (old.source_id or "").startswith(title)
-            if by_title and old.source_id != old.id and old.status is not Status.IN_PROGRESS:
+            by_title = is_known_by_title(self.last_read.get(old.id, old)) or not self.reading.has_lasting_ids
+            if by_title and old.status is not Status.IN_PROGRESS:
                 new = replace(old, status=Status.CANCELLED, reason=_WITHDRAWN)
                 self.tasks[old.id] = edits.revise(self.board, old, new)
                 self.reading.remark("These are no longer in the file, and were cancelled", old.id)

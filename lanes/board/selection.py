@@ -115,7 +115,12 @@ def _import(board: Board, selection: Selection) -> Imported | None:
         return None
     path = None if file == Path("-") else file
     return import_file(
-        board, path, selection.format, mapping=selection.mapping, independent=bool(selection.independent)
+        board,
+        path,
+        selection.format,
+        mapping=selection.mapping,
+        independent=bool(selection.independent),
+        orders_backlog=bool(selection.include_backlog),
     )
 
 
@@ -189,8 +194,6 @@ def _answer_rules(selection: Selection) -> dict[str, Any]:
 
 def _import_warnings(imported: Imported, selection: Selection) -> list[str]:
     warnings = list(imported.warnings)
-    if imported.order:
-        warnings.append(f"{imported.order} --independent drops that order.")
     backlog = [task.id for task in imported.tasks if task.status is Status.BACKLOG]
     if backlog and not (selection.kanban or selection.include_backlog):
         warnings.append(f"These are in the backlog, and only run with --include-backlog: {listed(backlog)}.")

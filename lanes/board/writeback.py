@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from lanes.board import sources
 from lanes.board.formats import catalog
 from lanes.board.formats.reading import Document, Patch, open_document
+from lanes.board.matching import match
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
 from lanes.model.tasks import DoneHow, Status, Task
@@ -81,7 +82,7 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
     """Marks the tasks as done in their files. Returns False if somebody saved one of them meanwhile."""
     _, reading = catalog.read(open_document(path, source.mapping), source.format)
     patches: dict[Document, list[Patch]] = defaultdict(list)
-    for key, task in sources.match(reading, source.last_read.values()).items():
+    for key, task in match(reading, source.last_read.values(), source.gone).tasks.items():
         entry = reading.entries[key]
         if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
             for patch in (tick() for tick in entry.ticks):

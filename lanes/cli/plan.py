@@ -6,11 +6,14 @@ from typing import Any
 import click
 import msgspec
 
+from lanes.actions.infer import infer
 from lanes.actions.plan import predict
+from lanes.cli.inference import show_inference
 from lanes.cli.options import LANE_COUNTS
 from lanes.cli.output import json_option, print_json, say, warn
 from lanes.cli.selection import SelectingCommand, pop_selection, selection_options
 from lanes.git.discover import find_layout
+from lanes.model.errors import UsageError
 from lanes.model.text import listed, one_line
 from lanes.plan import sprint
 from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan
@@ -66,6 +69,13 @@ def _capacity(_context: click.Context, _option: click.Parameter, text: str | Non
     help="Print a sprint plan in Markdown, cut at these points (S 1, M 3, L 6) or at a time such as 8h.",
 )
 @click.option("--estimate", is_flag=True, help="Pay for one agent pass, which sizes the tasks with no size.")
+@click.option(
+    "--infer",
+    "infers",
+    is_flag=True,
+    help="Pay for one agent pass, which proposes blockers, scopes and sizes.",
+)
+@click.option("--write", is_flag=True, help="With --infer: write the proposals into the checklist.")
 @click.option("-m", "--model", metavar="MODEL", help="The model of that pass. [default: the run's]")
 @click.option("--timeout", metavar="TIME", help="Its deadline. [default: the run's]")
 @click.option("--max-turns", metavar="N", help="Its turns. [default: the run's]")
@@ -76,17 +86,42 @@ def plan_command(
     check_time: float | None,
     capacity: sprint.Capacity | None,
     estimate: bool,
+    infers: bool,
+    write: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Predict a run of the board, or of FILE: its order, critical path, time and cost.
 
-    The real scheduler runs in a simulator. Without --estimate, nothing is spent or changed.
+    The real scheduler runs in a simulator. Without --estimate or --infer, nothing is spent or changed.
     """
     selection = pop_selection(options)
+    flags = {key: value for key, value in options.items() if value}
+    if write and not infers:
+        raise UsageError("--write saves what --infer proposes. Give both.")
+    if infers and (estimate or capacity):
+        raise UsageError("--infer sizes the tasks too, and prints no sprint. Drop --estimate and --capacity.")
+    if infers:
+        plan, inference = infer(
+            find_layout(),
+            flags,
+            selection,
+            lane_counts=lane_counts or (),
+            check_seconds=check_time,
+            write=write,
+            warn=warn,
+        )
+        if as_json:
+            print_json(
+                msgspec.structs.asdict(plan) | {"sprint": None, "sizing": None, "inference": inference}
+            )
+        else:
+            _show(plan)
+            show_inference(inference, plan, write=write)
+        return
     plan, cut, sizing, sizes_kept = predict(
         find_layout(),
-        {key: value for key, value in options.items() if value},
+        flags,
         selection,
         lane_counts=lane_counts or (),
         check_seconds=check_time,
@@ -98,7 +133,7 @@ def plan_command(
         _show_sizing(sizing, kept=sizes_kept)
     if as_json:
         record = msgspec.structs.asdict(plan)
-        print_json(record | {"sprint": cut, "sizing": sizing})
+        print_json(record | {"sprint": cut, "sizing": sizing, "inference": None})
     elif cut:
         say(sprint.as_markdown(cut, plan))
     else:

@@ -23,13 +23,15 @@ from lanes.process.cancel import Cancel
 
 MAX_TASKS = 200
 _LONGEST_BODY = 1500
+SIZES = """\
+- S: a few lines, in one or two files.
+- M: one feature or fix with its tests, in one area.
+- L: many files, a design to work out, or code that is hard to change safely."""
 _PROMPT = """\
 Size each task below, for a coding agent that will do it in this repository. Change no file.
 
 Look at the code that a task would touch, then choose:
-- S: a few lines, in one or two files.
-- M: one feature or fix with its tests, in one area.
-- L: many files, a design to work out, or code that is hard to change safely.
+{sizes}
 
 End your answer with one ```json block that maps each task's id to its size, such as {{"api": "M"}}.
 
@@ -50,13 +52,24 @@ def needs_size(task: Task) -> bool:
     return unfinished and task.kind is not Kind.CONTAINER and not task.size
 
 
+def as_lines(tasks: Sequence[Task], *more_fields: str) -> str:
+    records = (
+        {"id": task.id, "title": task.title, "body": task.body[:_LONGEST_BODY], "scope": task.scope}
+        | {name: getattr(task, name) for name in more_fields}
+        for task in tasks
+    )
+    return msgspec.json.Encoder().encode_lines(records).decode()
+
+
+def read_size(said: object) -> Size | None:
+    known: dict[str, Size] = {size: size for size in get_args(Size)}
+    return known.get(str(said).strip().upper())
+
+
 def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel: Cancel) -> Sizing:
     asked = tasks[:MAX_TASKS]
-    lines = msgspec.json.Encoder().encode_lines(
-        {"id": task.id, "title": task.title, "body": task.body[:_LONGEST_BODY], "scope": task.scope}
-        for task in asked
-    )
-    report = ask(layout, settings, _PROMPT.format(tasks=lines.decode()), cancel)
+    prompt = _PROMPT.format(sizes=SIZES, tasks=as_lines(asked))
+    report = ask(layout, settings, prompt, cancel)
     if report.ending is not Ending.FINISHED:
         raise LanesError(f"The agent did not finish ({report.ending}), so no task was sized: {report.detail}")
     block = answer_in(report.response, "json")
@@ -64,8 +77,7 @@ def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel
         answer = msgspec.json.decode(block, type=dict[str, Any])
     except msgspec.DecodeError:
         answer = {}
-    known: dict[str, Size] = {size: size for size in get_args(Size)}
-    said = {task.id: known.get(str(answer.get(task.id)).strip().upper()) for task in asked}
+    said = {task.id: read_size(answer.get(task.id)) for task in asked}
     if not (sizes := {task_id: size for task_id, size in said.items() if size}):
         raise LanesError(
             f'The agent gave no sizes, but said: "{one_line(report.response, 300)}". '

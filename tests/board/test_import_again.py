@@ -28,11 +28,11 @@ def test_renumbering_makes_no_new_tasks(workdir):
 
 
 def test_the_old_wording_of_a_task_does_not_run_as_well(workdir):
-    workdir.load("plan.md", "- [ ] Fix teh bug\n")
-    assert "were cancelled" in workdir.load("plan.md", "- [ ] Fix the bug\n").warnings[0]
-    assert workdir.outline() == {"fix-teh-bug": ("cancelled",), "fix-the-bug": ("todo",)}
-    workdir.load("plan.md", "- [ ] Fix teh bug\n")
-    assert workdir.outline() == {"fix-teh-bug": ("todo",), "fix-the-bug": ("cancelled",)}
+    workdir.load("plan.md", "- [ ] Fix the bug\n")
+    assert "were cancelled" in workdir.load("plan.md", "- [ ] Stop the crash\n").warnings[0]
+    assert workdir.outline() == {"fix-the-bug": ("cancelled",), "stop-the-crash": ("todo",)}
+    workdir.load("plan.md", "- [ ] Fix the bug\n")
+    assert workdir.outline() == {"fix-the-bug": ("todo",), "stop-the-crash": ("cancelled",)}
 
 
 def test_one_title_under_two_headings_is_two_tasks(workdir):

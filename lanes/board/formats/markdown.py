@@ -66,7 +66,7 @@ def boxes(reading: Reading) -> list[Box]:
 def scan(document: Document) -> tuple[list[Box], list[int]]:
     """The boxes, nested by their indentation, and the lines of those that are only quoted."""
     document.limit_lines(rf"{_BULLET} \[")
-    literal, headings = _structure(document)
+    literal, headings = structure(document)
     found: list[Box] = []
     quoted: list[int] = []
     above: list[Box] = []
@@ -118,7 +118,11 @@ def scan(document: Document) -> tuple[list[Box], list[int]]:
     return found, quoted
 
 
-def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]]]:
+def lines(document: Document) -> list[str]:
+    return [whole[1].expandtabs(4) for whole in _LINE.finditer(document.text)]
+
+
+def structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]]]:
     """The lines in fences and comments, and the level and text of each heading, by line from 0."""
     # Without the rule for indented code, a list that is indented too far is still a list.
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 4}).disable(

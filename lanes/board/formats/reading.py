@@ -113,6 +113,9 @@ class Reading:
         self.mapped: set[str] = set()  # the fields for which `--map` found something
         self.entries: dict[str, Entry] = {}
         self.order: str | None = None  # how the steps were inferred, for the user
+        self.has_lasting_ids = True  # False where people type the IDs, and so correct them
+        # Where blockers go by title, a task's former titles count too, and only the board knows those.
+        self.read_blockers: Callable[[Mapping[str, str | None]], None] | None = None
         self._remarks: dict[str, list[str]] = {}
         self._repeats: Counter[str] = Counter()
 

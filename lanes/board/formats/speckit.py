@@ -7,7 +7,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from lanes.board.formats import markdown
-from lanes.board.formats.checklist import heading_priority
+from lanes.board.formats.checklist.outline import Item
+from lanes.board.formats.checklist.reader import finish, heading_priority
+from lanes.board.formats.checklist.subbullets import read_details
 from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.model.tasks import Task
 
@@ -37,6 +39,7 @@ def read(document: Document) -> Reading:
     reading = Reading(document)
     reading.order = "Phases and their tasks run in file order, and neighbours marked [P] together."
     entries: dict[markdown.Box | None, Entry] = {}
+    items: dict[markdown.Box | None, Item] = {}
     step, together, files = 0, None, set[str]()
     for box in markdown.boxes(reading):
         parent = entries.get(box.parent)
@@ -54,13 +57,16 @@ def read(document: Document) -> Reading:
         together = box.headings if "P" in labels else None
         files |= own_files
         section = " > ".join(box.headings)
+        details = read_details(reading, box)
+        tags = (
+            *(label for label in labels if label != "P" and label.strip()),
+            *details.fields.get("tags", ()),
+        )
         task = Task(
-            id=found[1],
+            **{"priority": heading_priority(box.headings), **details.fields, "id": found[1], "tags": tags},
             title=found[3] or found[1],
-            body="\n\n".join(filter(None, (section and f"Section: {section}", box.details))),
+            body="\n\n".join(filter(None, (section and f"Section: {section}", details.text))),
             status=box.status,
-            priority=heading_priority(box.headings),
-            tags=tuple(label for label in labels if label != "P" and label.strip()),
         )
         tick = partial(box.tick, "X")
         entry = Entry(
@@ -71,13 +77,17 @@ def read(document: Document) -> Reading:
             ticks=[tick],
         )
         entries[box] = reading.add(entry)
+        items[box] = Item(box, entry, items.get(box.parent), details)
     if not reading.entries:
         raise document.error(
             "", "it has no tasks such as `- [ ] T001 Create the project`. Try `--format checklist`"
         )
     ordered = sorted(reading.entries, key=_position)
-    for entry in reading.entries.values():
-        entry.task = replace(entry.task, blocked_by=_blockers(entry.task, ordered))
+    for item in items.values():
+        task = item.entry.task
+        stated = "".join(f"\ndepends on {value}" for value in item.details.blockers)
+        item.entry.task = replace(task, blocked_by=_blockers(replace(task, body=task.body + stated), ordered))
+    finish(reading, list(items.values()), beyond_items=False)
     return reading
 
 

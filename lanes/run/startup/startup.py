@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from lanes.board.access import in_lane
 from lanes.board.disk import require_local_disk
+from lanes.board.one_lane import order_warnings
 from lanes.board.selection import Chosen, Selection, choose
 from lanes.board.store import Board
 from lanes.git.command import Git
@@ -237,6 +238,7 @@ class Startup:
                 (*told, *chosen.warnings, *oversize.values(), *self.team.warnings(tip), *board_feed.warnings),
             )
         )
+        notices += map(_warning, order_warnings(board, tasks, self.lanes))
         stop = refusal = None
         if unworked := preflight.needing_an_agent(entries):
             refusal = self.signing_fault

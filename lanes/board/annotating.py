@@ -1,0 +1,119 @@
+"""Writes proposed blockers, scopes and sizes into a checklist, as sub-bullets.
+
+The new text is read before it is saved, and must then say what was proposed. So an ID or a path that would
+be misread leaves the file as it is.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace as with_text
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lanes.board import naming, sources
+from lanes.board.formats import catalog
+from lanes.board.formats.reading import Reading, open_document
+from lanes.board.matching import match
+from lanes.board.store import Board
+from lanes.board.writeback import _patched, _save
+from lanes.model.errors import LanesError
+from lanes.model.tasks import Size, Task
+from lanes.model.text import listed
+
+_FORMATS = ("checklist", "speckit")
+
+
+class Proposal(Struct, frozen=True, kw_only=True):
+    """Only what its task does not have yet."""
+
+    depends_on: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    size: Size | None = None
+
+    def applied_to(self, task: Task) -> Task:
+        blockers = tuple(dict.fromkeys((*task.blocked_by, *self.depends_on)))
+        return replace(task, blocked_by=blockers, scope=task.scope or self.scope, size=task.size or self.size)
+
+
+class Checklist(NamedTuple):
+    path: Path
+    source: sources.Source
+
+
+def checklist_of(board: Board, tasks: Sequence[Task]) -> Checklist | None:
+    """The one Markdown file that all of these tasks came from, if there is one."""
+    name, *others = {task.source for task in tasks}
+    source = board.note(sources.note_key(name), sources.Source) if name and not others else None
+    if name and source and source.format in _FORMATS and (path := board.layout.checkout / name).is_file():
+        return Checklist(path, source)
+    return None
+
+
+def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
+    """Returns whether there was anything to write. The proposals go by the board's IDs."""
+    from lanes.board.formats.checklist.writer import add_sub_bullets
+
+    path, source = checklist
+    document = open_document(path, source.mapping)
+    _, reading = catalog.read(document, source.format)
+    keys = {
+        task.id: key for key, task in match(reading, source.last_read.values(), source.gone).tasks.items()
+    }
+    blockers = dict.fromkeys(name for each in proposals.values() for name in each.depends_on)
+    if missing := [name for name in (*proposals, *blockers) if name not in keys]:
+        raise LanesError(f"Nothing was written, since {path} no longer has {listed(missing)}. Try again.")
+    names = {
+        name: reading.entries[keys[name]].task.id or naming.free_name(name, name, reading.entries.get)
+        for name in blockers
+    }
+    bullets = {}
+    for name, proposal in proposals.items() | {(name, Proposal()) for name in blockers.keys() - proposals}:
+        entry = reading.entries[keys[name]]
+        values = {
+            "id": "" if entry.task.id else names.get(name, ""),
+            "blocked_by": ", ".join(names[each] for each in proposal.depends_on),
+            "scope": ", ".join(f"`{pattern}`" for pattern in proposal.scope),
+            "size": proposal.size,
+        }
+        keys_in_file = {
+            "id": "id",
+            "blocked_by": "depends on",
+            "scope": "scope",
+            "size": "size",
+        } | source.mapping
+        bullets[entry.place] = [f"{keys_in_file[field]}: {value}" for field, value in values.items() if value]
+    if not (patches := add_sub_bullets(document, bullets)):
+        return False
+    text = _patched(document.text, patches)
+    _, again = catalog.read(with_text(document, text=text), source.format)
+    if misread := _misread(reading, again, keys, proposals):
+        raise LanesError(
+            f"Nothing was written, since {path} would not be read as meant at {listed(misread)}. "
+            "Write the sub-bullets by hand."
+        )
+    try:
+        if not _save(document, text):
+            raise LanesError("it has just been changed. Try again.")
+    except (LanesError, OSError, UnicodeEncodeError) as error:
+        raise LanesError(f"Could not write to {path}: {error}") from None
+    return True
+
+
+def _misread(
+    old: Reading, new: Reading, keys: dict[str, str], proposals: Mapping[str, Proposal]
+) -> list[str]:
+    if len(old.entries) != len(new.entries):
+        return ["its checkboxes"]
+    if new.read_blockers:
+        new.read_blockers({})
+    now = dict(zip(old.entries, new.entries.values(), strict=True))
+    misread = []
+    for name, proposal in proposals.items():
+        was, task = old.entries[keys[name]], now[keys[name]].task
+        wanted = proposal.applied_to(was.task)
+        blockers = {now[keys[each]].key for each in proposal.depends_on}
+        if wanted.request != task.request or wanted.size != task.size or not blockers <= set(task.blocked_by):
+            misread.append(was.place)
+    return misread

@@ -1,0 +1,232 @@
+"""Gives a checklist's tasks the blockers that its writer states, and warns of a remark that stays unclear.
+
+A remark in an item is about that item, and one in or under a heading is about the whole section. A sentence
+such as `Task 3 depends on Task 1` names its own subject. A common word such as `after` counts in the middle
+of a sentence only if an ID or a whole title follows it.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from lanes.board import limits, titles
+from lanes.board.formats.checklist.names import NUMBER, Names, Target, names_in
+from lanes.board.formats.checklist.outline import Item, Outline, Prose, Section
+from lanes.board.formats.checklist.references import PADDING, is_numbered, read_references
+from lanes.board.formats.reading import Reading
+from lanes.board.formats.remarks import Certainty, Remark, is_only_a_remark, remarks_in
+from lanes.model.tasks import Status
+from lanes.model.text import one_line
+
+_UNCLEAR = "These look like dependencies, but are not understood; `- depends on: ID or title` would be"
+_PREVIOUS = re.compile(
+    r"(?:the )?(?:(?:previous|preceding|prior)(?: \w*[^\Ws])?|(?:item|task|one) above)", re.I
+)
+_ALL_ABOVE = re.compile(
+    r"(?:the |everything )?(?:\w+s )?(?:above|else|(?:above|previous|prior|other) \w+s)|everything", re.I
+)
+_NO_SUBJECT = re.compile(r"[\W\d_]*(?:this(?: \w+)?|it)?[\W_]*", re.I)
+_VERB = re.compile(
+    r"(?: (?:is|are|must|should|can|only|be|come|comes|run|runs|start|done|both|all))*\W*$", re.I
+)
+# A chain of arrows, the header of a table of dependencies, or a rule in prose.
+_UNREAD_FORM = re.compile(
+    rf"(?:\d|(?<!\w){NUMBER})[*`)\]]* ?(?:\u2192|\u2190|--?>|<-) ?[*`(\[]*(?:\w+ )?{NUMBER}"
+    r"|^\|(?:[^|]*\|){0,20}? *\**(?:depends(?: on)?|dependenc\w+|deps|blocked by|blocks|prereq\w*)\** *\|"
+    r"|\bmust (?:be )?(?:complete|done|finish|land|come|merge).{0,80}\b(?:before|first)\b|\bcomes? first\b"
+    rf"|\bdo {NUMBER}.{{0,40}}\bfirst\b|(?:\bnot|n't) (?:begin|start)\b.{{0,40}}\buntil\b",
+    re.I,
+)
+
+
+class Dependencies:
+    def __init__(
+        self, reading: Reading, items: list[Item], outline: Outline, known: Mapping[str, str | None]
+    ) -> None:
+        """`known` has the key for each name that the board has had for a task. None is one that is gone."""
+        self._reading, self._items, self._outline, self._known = reading, items, outline, known
+        self._position = {item: at for at, item in enumerate(items)}
+        self._blockers: dict[Item, list[str]] = defaultdict(list)
+        self._outermost = sum(item.parent is None for item in items)
+        self._count = 0
+
+    def link(self) -> None:
+        for item in self._items:
+            for value in item.details.blockers:
+                self._read(
+                    Remark("", "depends on ", value, Certainty.STATED), [item], item.box.line, item.section
+                )
+            for at, text in enumerate(item.texts):
+                for remark in remarks_in(text):
+                    self._read_in_item(remark, item, in_title=not at)
+        for section in self._outline.sections:
+            for remark in remarks_in(section.title) if section.items else ():
+                self._read(remark, section.items, section.line, section.parent)
+        for prose in self._outline.prose:
+            self._read_prose(prose)
+        for item, keys in self._blockers.items():
+            task = item.entry.task
+            item.entry.task = replace(task, blocked_by=tuple(dict.fromkeys((*task.blocked_by, *keys))))
+
+    @cached_property
+    def _names(self) -> Names:
+        by_key = {item.entry.key: item for item in self._items}
+        former = {name: by_key[key] for name, key in self._known.items() if key in by_key}
+        return Names(self._items, self._outline.sections, former)
+
+    @cached_property
+    def _finished_and_gone(self) -> set[str]:
+        gone = (name for name, key in self._known.items() if key is None)
+        return {titles.plain(each) for name in gone for _, each in names_in(name)}
+
+    @cached_property
+    def _any_is_open(self) -> bool:
+        return any(map(_is_open, self._items))
+
+    def _read_in_item(self, remark: Remark, item: Item, *, in_title: bool) -> None:
+        others = [] if in_title else self._subjects(remark, item.section)
+        if in_title and item.parent and is_only_a_remark(item.details.title):
+            others = [item.parent]
+        if others and re.fullmatch(r"this(?: \w+)?|it", remark.names):  # `T5 depends on this`
+            self._add(*([item], others) if remark.is_reverse else (others, [item]))
+        else:
+            self._read(remark, others or [item], item.box.line, item.section)
+
+    def _read_prose(self, prose: Prose) -> None:
+        line, text, section, item = prose
+        if self._any_is_open and _UNREAD_FORM.search(text[:1000]):
+            self._warn(line, text)
+        for remark in remarks_in(text):
+            subjects = self._subjects(remark, section)
+            if not subjects and _NO_SUBJECT.fullmatch(_VERB.sub("", remark.subject)):
+                subjects = [item] if item else self._unless_all(section)
+            if subjects:
+                self._read(remark, subjects, line, section)
+            elif self._any_is_open and self._is_about_items(remark, section):
+                self._warn(line, f"{remark.subject}{remark.lead}{remark.names}")
+
+    def _unless_all(self, section: Section | None) -> list[Item]:
+        """Its items. What stands under the title of the whole file is about the project instead."""
+        is_title = section and section.level == 1 and len(section.items) == self._outermost
+        return section.items if section and not is_title else []
+
+    def _is_about_items(self, remark: Remark, near: Section | None) -> bool:
+        if is_numbered(remark.names) or (remark.lead.strip("*_ ").endswith(":") and _is_stated(remark)):
+            read = read_references(remark.names, self._names, near)
+            return bool(read.found or read.unknown)
+        return _is_stated(remark) and bool(read_references(remark.names, self._names, near).found)
+
+    def _subjects(self, remark: Remark, near: Section | None) -> list[Item]:
+        """The items that the words before the remark name, if they name nothing else."""
+        words = _VERB.sub("", remark.subject.lstrip("-*+> "))
+        read = read_references(words, self._names, near)
+        return [] if read.unknown else [item for span in read.found for item in self._expand(*span)]
+
+    def _read(self, remark: Remark, subjects: list[Item], line: int, near: Section | None) -> None:
+        named = self._by_position(remark, subjects[0])
+        if named is None:
+            if remark.certainty is Certainty.IN_PASSING and not self._names_an_item(remark.names, near):
+                return
+            read = read_references(remark.names, self._names, near)
+            named = [item for span in read.found for item in self._expand(*span)]
+            named += self._guess(remark, read.unknown, subjects, line)
+        self._add(*(named, subjects) if remark.is_reverse else (subjects, named))
+
+    def _by_position(self, remark: Remark, item: Item) -> list[Item] | None:
+        """What `the previous task` or `all of the above` means, if the remark says such a thing."""
+        if remark.is_reverse or remark.certainty is Certainty.IN_PASSING:
+            return None
+        name = PADDING.sub("", remark.names[:100].partition(",")[0].strip("*_. "))
+        if _ALL_ABOVE.fullmatch(name):
+            return self._items[: self._position[item]]
+        return self._before[item] if _PREVIOUS.fullmatch(name) else None
+
+    def _guess(self, remark: Remark, unknown: list[str], subjects: list[Item], line: int) -> list[Item]:
+        """Takes each name for a part of a title where that is safe, and warns of the others."""
+        guesses, unclear = {}, []
+        # In `After a click, the list is redrawn`, the later parts are no names.
+        may_guess = not remark.is_reverse and (_is_stated(remark) or len(unknown) == 1)
+        for name in unknown:
+            if titles.plain(name) in self._finished_and_gone:
+                continue
+            if is_numbered(name):
+                unclear.append(name)
+            elif _is_stated(remark) or (remark.certainty is Certainty.SET_APART and not remark.is_reverse):
+                guess = self._names.guess(name) if may_guess else None
+                # A guess never overrules the file's order.
+                if guess and self._position[guess] < self._position[subjects[0]]:
+                    guesses[name] = guess
+                else:
+                    unclear.append(name)
+        if unknown and any(map(_is_open, subjects)):
+            for name, guess in guesses.items():
+                meant = f'"{one_line(name, 30)}" on line {line} is line {guess.box.line}'
+                self._reading.remark("These dependencies were matched by a part of a title", meant)
+            if unclear:
+                self._warn(line, remark.lead + ", ".join(unclear))
+        return list(guesses.values())
+
+    def _names_an_item(self, text: str, near: Section | None) -> bool:
+        if is_numbered(text):
+            return True
+        # One plain word or number is too little: `after login` or `after 3` may be about anything.
+        is_distinct = len(titles.stems(text)) > 1 or re.match(
+            r"\W*(?:[A-Za-z]+-?\d|\d+\.\d|[\"`\u201c])", text
+        )
+        return bool(is_distinct and read_references(text, self._names, near).found)
+
+    @cached_property
+    def _before(self) -> dict[Item, list[Item]]:
+        """The item above each, among those with the same parent."""
+        last: dict[Item | None, list[Item]] = {}
+        before = {}
+        for item in self._items:
+            before[item], last[item.parent] = last.get(item.parent, []), [item]
+        return before
+
+    def _expand(self, first: Target, last: Target) -> list[Item]:
+        if first is last:
+            return [first] if isinstance(first, Item) else first.items
+        start = self._position[first if isinstance(first, Item) else first.items[0]]
+        end = self._position[last if isinstance(last, Item) else last.items[-1]]
+        self._limit(abs(end - start))
+        between = self._items[min(start, end) : max(start, end) + 1]
+        depth = max(each.box.indent for each in (between[0], between[-1]))
+        return [item for item in between if item.box.indent <= depth]
+
+    def _add(self, waiting: list[Item], blockers: list[Item]) -> None:
+        self._limit(len(waiting) * len(blockers))
+        # A section that names itself, or a range that includes its speaker, does not wait for itself.
+        own = set(waiting)
+        for item in waiting:
+            family = _with_ancestors(item)
+            self._blockers[item] += (
+                each.entry.key
+                for each in blockers
+                if each not in family and (own.isdisjoint(_with_ancestors(each)))
+            )
+
+    def _limit(self, more: int) -> None:
+        self._count += more
+        if self._count > limits.DEPENDENCIES:
+            raise self._reading.document.error(
+                "", f"it states more than the limit of {limits.DEPENDENCIES:,} blockers"
+            )
+
+    def _warn(self, line: int, text: str) -> None:
+        self._reading.remark(_UNCLEAR, f"line {line} ({one_line(text.replace('*', ''), 60)})")
+
+
+def _is_open(item: Item) -> bool:
+    return item.entry.task.status not in (Status.DONE, Status.CANCELLED)
+
+
+def _is_stated(remark: Remark) -> bool:
+    return remark.certainty is Certainty.STATED
+
+
+def _with_ancestors(item: Item | None) -> list[Item]:
+    return [item, *_with_ancestors(item.parent)] if item else []
