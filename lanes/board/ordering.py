@@ -90,6 +90,7 @@ def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
     for parent in inherited_from:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)
     for key, entry in entries.items():
+        edges[key] += entry.absent_children
         if entry.task.kind is Kind.CONTAINER and entry.task.status is Status.TODO and not edges[key]:
             reading.remark("These containers have no children, so no agent will work on them", key)
 

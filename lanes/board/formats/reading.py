@@ -97,6 +97,7 @@ class Entry(Struct, kw_only=True):
     context: str = ""  # tells apart tasks that have the same title and no ID
     parent: str | None = None
     blocks: tuple[str, ...] = ()
+    absent_children: tuple[str, ...] = ()  # open, and not in the file: it waits for them, its children do not
     aliases: tuple[str, ...] = ()  # other names by which the file refers to it
     step: int | None = None  # where only order is implied: it follows the tasks of earlier steps
     exported: bool = False  # a full record from `lanes export`, whose ID is the board's
