@@ -162,10 +162,8 @@ class Record:
 
     def _status(self) -> Status:
         word = self.text("status")
-        for status in Status:
-            mapped = words.fold(self._reading.document.mapping.get(status, "")).split(",")
-            if word and words.fold(word) in mapped:
-                return status
+        if mapped := words.mapped_status(word, self._reading.document.mapping):
+            return mapped
         if (known := words.status(word or "todo")) is None:
             what = "These statuses are unknown, and count as backlog until `--map todo=WORD` or `done=WORD`"
             self._reading.remark(what, word)

@@ -50,6 +50,12 @@ def status(word: str) -> Status | None:
     return _STATUSES.get(plain) or _STATUSES.get(re.sub(r"^\W+", "", plain).rstrip("]"))
 
 
+def mapped_status(word: str, mapping: Mapping[str, str]) -> Status | None:
+    """What `--map` says that the word means."""
+    meant = (each for each in Status if word and fold(word) in fold(mapping.get(each, "")).split(","))
+    return next(meant, None)
+
+
 def priority(word: str) -> int | None:
     """Numbers past the last priority are the last."""
     plain = re.sub(r"^[^\w-]*(prio(rity)?[:/]*)?|priority$|[.,]0+$", "", fold(word))
