@@ -101,7 +101,7 @@ class Dialect(ABC):
     def issue(self, number: int) -> Issue:
         return self._client.get(f"/issues/{number}", IssueReply).value()
 
-    def blockers(self, number: int) -> list[Issue]:
+    def blockers(self, number: int, *, anywhere: bool = False) -> list[Issue]:
         try:
             replies = list(self._all(f"/issues/{number}/{self._blockers_path}", list[IssueReply]))
         except ForgeError as error:
@@ -109,8 +109,8 @@ class Dialect(ABC):
                 raise
             return []
         # The issue's own address has the repository's name as it is after a rename.
-        here = self.issue(number).url.removesuffix(str(number)) if replies else ""
-        found = (each.value() for each in replies if each.html_url == f"{here}{each.number}")
+        here = self.issue(number).url.removesuffix(str(number)) if replies and not anywhere else ""
+        found = (each.value() for each in replies if anywhere or each.html_url == f"{here}{each.number}")
         return sorted(found, key=lambda issue: issue.number)
 
     def close_issue(self, number: int) -> None:
