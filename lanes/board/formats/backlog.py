@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lanes.board.formats import fields, frontmatter, words
+from lanes.board.formats import backlog_config, fields, frontmatter, words
+from lanes.board.formats.backlog_config import Config
 from lanes.board.formats.reading import Document, Entry, Patch, Reading, open_document
 from lanes.model.tasks import Status
 
@@ -16,29 +17,16 @@ _NAMES = fields.only(
 _STATUS_LINE = re.compile(r"""^status:([ \t]*)(["']?)([^\r\n#]*?)\2[ \t]*(?:#.*)?\r?$""", re.M | re.I)
 
 
-def find_root(folder: Path) -> Path | None:
-    """Takes the project, its backlog folder, or the tasks folder in that."""
-    above = [folder.resolve().parent] if folder.resolve().name == "tasks" else []
-    return next(
-        (
-            each
-            for each in (folder / "backlog", folder / ".backlog", folder, *above)
-            if (each / "tasks").is_dir()
-        ),
-        None,
-    )
-
-
 def read(document: Document) -> Reading:
-    if not document.path or not (root := find_root(document.path)):
+    if not document.path or not (root := backlog_config.find_root(document.path)):
         raise document.error("", "a Backlog.md board is a folder with a tasks folder in it")
     reading = Reading(Document(str(root), root, mapping=document.mapping))
-    statuses = _statuses(root)
+    config = backlog_config.read(root)
     reading.files = [
         path for name in ("tasks", "completed") for path in sorted((root / name).rglob("*.md"), key=_natural)
     ]
     for path in reading.files:
-        if entry := _entry(reading, open_document(path), statuses, root):
+        if entry := _entry(reading, open_document(path), config, root):
             reading.add(entry)
         elif path.name.lower() != "readme.md":
             reading.remark("These files are not tasks, and were left out", path.name)
@@ -56,14 +44,20 @@ def read(document: Document) -> Reading:
     return reading
 
 
-def _entry(reading: Reading, file: Document, statuses: list[str], root: Path) -> Entry | None:
+def _entry(reading: Reading, file: Document, config: Config, root: Path) -> Entry | None:
     assert file.path
     if not (front := frontmatter.find(file)):
         return None
     record = fields.Record.of(reading, file.path.name, frontmatter.fields(file, front[1]), _NAMES)
-    word = words.fold(record.text("status"))
-    given = {}
-    if word == words.fold(statuses[-1]) or file.path.is_relative_to(root / "completed"):
+    word, statuses = words.fold(record.text("status")), config.statuses
+    given: dict[str, object] = {}
+    if (rank := config.priorities.get(words.fold(record.text("priority")))) is not None:
+        given["priority"] = rank
+    if file.path.is_relative_to(root / "completed"):
+        given["status"] = Status.DONE
+    elif mapped := words.mapped_status(word, reading.document.mapping):
+        given["status"] = mapped
+    elif word == words.fold(statuses[-1]):
         given["status"] = Status.DONE
     elif word in map(words.fold, statuses) and words.status(word) is None:
         given["status"] = Status.TODO
@@ -83,19 +77,9 @@ def _tick(file: Document, front: re.Match[str], done: str) -> Patch:
     return Patch(file, front.end(1), front.end(1), f"status: {done}{newline}")
 
 
-def _statuses(root: Path) -> list[str]:
-    for path in (root / "config.yml", root / "config.yaml", root.parent / "backlog.config.yml"):
-        if path.is_file():
-            config = open_document(path)
-            listed = frontmatter.fields(config, config.text).get("statuses")
-            if listed and isinstance(listed, list):
-                return list(map(str, listed))
-    return ["To Do", "In Progress", "Done"]
-
-
 def _number(name: str) -> str:
-    """`BACK-007.01` is also called `task-7.1`, or just `7.1`."""
-    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"^[A-Za-z]+-", "", name))
+    """`BACK-007.01` is also called `task-7.1`, or just `7.1`. Drafts have numbers of their own."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"(?i)^(?!draft-)[a-z]+-", "", name))
 
 
 def _natural(path: Path) -> list[str]:
