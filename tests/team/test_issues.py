@@ -141,3 +141,28 @@ def test_a_task_in_review_keeps_its_text_and_is_done_when_its_merge_closes_the_i
     assert "lost the label" not in run(project, "--land", "pr")
     assert project.statuses() == {"issue-1": "done"}
     assert project.lines("paid") == ["issue-1"]
+
+
+@pytest.mark.parametrize("hosted", ["github"], indirect=True)
+def test_a_blocker_in_another_repository_holds_until_it_closes(project, hosted):
+    hosted.create_issue("Theirs")
+    hosted.items[1]["html_url"] = "https://github.example.invalid/other/lib/issues/1"
+    hosted.create_issue("Linked", "Depends on other/lib#1", ["ai"], blockers=[1])
+    hosted.create_issue("Ours", f"Depends on {hosted.issue(2)['html_url']}", ["ai"])
+    assert "issue-2 (for other/lib#1)" in run(project, code=2)
+    assert project.landed() == []
+    hosted.close(1)
+    run(project)
+    assert project.landed() == ["issue-2", "issue-3"]
+
+
+@pytest.mark.parametrize("hosted", ["github"], indirect=True)
+def test_a_reopened_issue_is_named(project, hosted):
+    hosted.create_issue("One", labels=["ai"])
+    run(project)
+    assert "reopened" not in run(project)
+    with Board(find_layout(project.path)) as board, hosted.connect() as forge:
+        close_issues(board, forge, Git(project.path), project.git("rev-parse", "HEAD"))
+    hosted.reopen(1)
+    assert "lanes task mark todo --id issue-1 --response WHY" in run(project)
+    assert project.lines("paid") == ["issue-1"]

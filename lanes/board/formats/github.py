@@ -1,25 +1,22 @@
 """GitHub issues, as `gh issue list --json` or the REST API prints them."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
-from lanes.board.formats import fields, jsonlist, words
-from lanes.board.formats.reading import Document, Reading
-from lanes.model.tasks import Status
+from lanes.board.formats import fields, issue_links, jsonlist, words
+from lanes.board.formats.reading import Document, Entry, Reading
+from lanes.model.tasks import Kind, Status
 
 _NAMES = fields.only("title", "body", "tags", id=("number",), status=("state",))
-_LEAD = r"(?:depends\s+(?:up)?on|blocked\s+by|dependencies|prerequisites)"
-_RANGE = r"[-\u2013\u2014]|through|thru|to|\.\."
-_INLINE = re.compile(
-    rf"(?<!not )(?<!no longer )\b{_LEAD}[*_: \t]*((?:issues? )?#\d[^\n]*?)(?:\.\s|\.?$)", re.I | re.M
+_RELATIONS = ("blockedBy", "blocking", "parent", "subIssues")
+_CUT_AT = (30, 1000)  # gh's own limit, and that of the documented command
+ELSEWHERE = (
+    "These wait for an issue in another repository. If only the text names it, lanes cannot see it close: "
+    "`lanes review` then has the command that lets one go on"
 )
-_SECTION = re.compile(rf"^[#*_ ]*{_LEAD}[*_: \t]*\n+((?:[ \t]*(?:[-*+] |\d+\. |#\d).*\n?)+)", re.I | re.M)
-_NUMBERS = re.compile(rf"(?<![\w/])#(\d{{1,9}})(?: ?(?:{_RANGE}) ?#(\d{{1,9}}))?")
-_OTHER_RELATION = re.compile(r"\b(?:blocks|related|relates|see also|unblocks|required by|enables)\b.*", re.I)
-_LONGEST_RANGE = 1000
+_UNLISTED = "These have more blockers or sub-issues than the list names, and wait for those too"
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -28,50 +25,112 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(document: Document) -> Reading:
     reading = Reading(document, tracker="GitHub")
-    entries = []
-    parents: dict[str, str] = {}
-    for place, _, _, issue in jsonlist.records(document):
-        record = fields.Record.of(reading, place, issue, _NAMES)
-        if record.take("pull_request"):
-            reading.remark("These are pull requests, and were left out", record.text("id"))
-            continue
-        blockers = _linked(record, "blockedBy")
-        closed = {number for number, state in blockers.items() if state == "CLOSED"}
-        blocks, parent = _linked(record, "blocking"), _linked(record, "parent")
-        parents |= dict.fromkeys(_linked(record, "subIssues"), record.text("id"))
-        not_planned = any(words.status(str(why)) is Status.CANCELLED for why in record.take("stateReason"))
-        if entry := record.entry(priority=priority_of(record.texts("tags"))):
-            task = entry.task
-            named = (*blockers, *(number for number in in_prose(task.body) if number != task.id))
-            status = Status.CANCELLED if not_planned and task.status is Status.DONE else task.status
-            entry.task = replace(
-                task, status=status, blocked_by=tuple(each for each in named if each not in closed)
-            )
-            entry.blocks, entry.parent = tuple(blocks), next(iter(parent), None)
-            entries.append(entry)
+    records = jsonlist.records(document)
+    if len(records) in _CUT_AT:
+        what = "The list may be cut short, so give gh a higher --limit. It holds exactly"
+        reading.remark(what, f"{len(records)} issues")
+    listing = _Listing(reading, [issue for *_, issue in records if isinstance(issue, dict)])
+    entries = filter(None, [listing.entry(place, issue) for place, _, _, issue in records])
     # gh lists the newest first, and the board breaks ties by age.
     for entry in sorted(entries, key=lambda entry: (len(entry.task.id), entry.task.id)):
-        entry.parent = entry.parent or parents.get(entry.task.id)
+        entry.parent = entry.parent or listing.parents.get(entry.aliases[0])
         reading.add(entry)
     return reading
 
 
-def _linked(record: fields.Record, name: str) -> dict[str, str]:
-    """The state of each issue in a relation, by its number."""
-    nodes = [node for node in record.take(f"{name}.nodes") or record.take(name) if isinstance(node, dict)]
-    return {str(node["number"]): str(node.get("state")).upper() for node in nodes if "number" in node}
+class _Listing:
+    """Reads issues, and names their links: by number in the list's one repository, and in full elsewhere."""
+
+    def __init__(self, reading: Reading, issues: list[dict[str, Any]]) -> None:
+        self.reading = reading
+        repositories = set(map(_repository, issues)) - {""} or _repository_by_titles(issues)
+        self.home = repositories.pop() if len(repositories) == 1 else ""
+        self.listed = {self._name(_repository(issue), issue.get("number")) for issue in issues}
+        self.parents: dict[str, str] = {}
+
+    def _name(self, repository: str, number: object) -> str:
+        return str(number) if repository in ("", self.home) else f"{repository}#{number}"
+
+    def entry(self, place: str, issue: Any) -> Entry | None:
+        record = fields.Record.of(self.reading, place, issue, _NAMES)
+        if record.take("pull_request"):
+            self.reading.remark("These are pull requests, and were left out", record.text("id"))
+            return None
+        issue = issue if isinstance(issue, dict) else {}
+        here = _repository(issue)
+        own = self._name(here, record.text("id"))
+        blockers, blocks, parent, children = (self._linked(record, name, here) for name in _RELATIONS)
+        reason = words.fold("".join(map(str, record.take("stateReason"))))
+        if not (entry := record.entry(priority=priority_of(record.texts("tags")))):
+            return None
+        task = entry.task
+        in_text = (
+            self._name(each.repository or here, each.number) for each in issue_links.in_prose(task.body)
+        )
+        waits = [name for name in (*blockers, *in_text) if name != own and blockers.get(name, True)]
+        absent = [name for name, is_open in children.items() if is_open and name not in self.listed]
+        if task.status is Status.TODO:
+            if outside := [name for name in (*waits, *absent) if "#" in name and name not in self.listed]:
+                self.reading.remark(ELSEWHERE, f"{task.id} (for {', '.join(dict.fromkeys(outside))})")
+            # The REST API names no blockers, and only counts the open ones.
+            counted = _count(issue, "issue_dependencies_summary", "blocked_by")
+            if _count(issue, "blockedBy") > len(blockers) or counted > len(waits):
+                waits.append(self._unlisted(task.id, "blockers"))
+            if _count(issue, "subIssues") > len(children):
+                absent.append(self._unlisted(task.id, "sub-issues"))
+        is_dropped = task.status is Status.DONE and words.status(reason) is Status.CANCELLED
+        entry.task = replace(
+            task,
+            status=Status.CANCELLED if is_dropped else task.status,
+            blocked_by=tuple(waits),
+            kind=Kind.CONTAINER if children or absent else task.kind,
+            extra=task.extra | ({"reopened": True} if reason == "reopened" else {}),
+        )
+        above = issue_links.in_address(issue.get("parent_issue_url"))
+        entry.parent = self._name(*above) if above else next(iter(parent), None)
+        entry.aliases, entry.blocks, entry.absent_children = (own,), tuple(blocks), tuple(absent)
+        self.parents |= dict.fromkeys(children, own)
+        return entry
+
+    def _linked(self, record: fields.Record, relation: str, here: str) -> dict[str, bool]:
+        """Whether each issue in a relation is open. gh gives one that the user may not see the number 0."""
+        return {
+            self._name(_repository(node) or here, node["number"]): str(node.get("state")).upper() != "CLOSED"
+            for node in record.take(f"{relation}.nodes") or record.take(relation)
+            if isinstance(node, dict) and node.get("number")
+        }
+
+    def _unlisted(self, task_id: str, what: str) -> str:
+        self.reading.remark(_UNLISTED, task_id)
+        return f"unlisted-{what}"
+
+
+def _repository(issue: dict[str, Any]) -> str:
+    return issue_links.repository_of(issue.get("html_url") or issue.get("url"))
+
+
+def _repository_by_titles(issues: list[dict[str, Any]]) -> set[str]:
+    """Without `url`, the links that have a listed issue's number and title tell the repository."""
+    titles = {str(issue.get("number")): issue.get("title") for issue in issues}
+    related = (issue[name] for issue in issues for name in _RELATIONS if isinstance(issue.get(name), dict))
+    nodes = (
+        node
+        for each in related
+        for node in (each["nodes"] if isinstance(each.get("nodes"), list) else [each])
+    )
+    return {
+        _repository(node)
+        for node in nodes
+        if isinstance(node, dict) and (title := titles.get(str(node.get("number"))))
+        if node.get("title", title) == title
+    } - {""}
+
+
+def _count(issue: dict[str, Any], field: str, name: str = "totalCount") -> int:
+    count = value.get(name) if isinstance(value := issue.get(field), dict) else 0
+    return count if isinstance(count, int) else 0
 
 
 def priority_of(labels: Iterable[str]) -> int:
     ranks = (words.priority(label) for label in labels if not label.isdigit())
     return min((rank for rank in ranks if rank is not None), default=2)
-
-
-def in_prose(body: str) -> list[str]:
-    """`Depends on #3`, or a list under `Dependencies`. Any other mention of an issue blocks nothing."""
-    numbers: list[int] = []
-    for passage in (*_INLINE.findall(body), *_SECTION.findall(body)):
-        for first, last in _NUMBERS.findall(_OTHER_RELATION.sub("", passage)):
-            span = range(int(first), int(last or first) + 1)
-            numbers += span if 0 < len(span) <= _LONGEST_RANGE else (int(first), int(last))
-    return list(map(str, numbers))

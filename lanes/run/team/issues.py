@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.board import edits, sources
-from lanes.board.formats import github
+from lanes.board import edits, reopened, sources
+from lanes.board.formats import github, issue_links
+from lanes.board.formats.issue_links import Link
 from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.board.importing import ISSUE_WITHDRAWN, Imported, import_reading
 from lanes.board.selection import Selection
@@ -24,6 +25,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.run.startup.repository import find_target
+from lanes.run.team import issue_closing
 from lanes.run.team.conversation import OWN_MARKER
 
 NOTE = "issue-texts-1"
@@ -44,9 +46,10 @@ _TEXT_KEPT = (
 
 
 class _Fetched(NamedTuple):
-    reading: Reading  # Its blockers are numbers.
+    reading: Reading  # Its blockers are numbers, or `owner/name#3` in another repository.
     texts: Texts
     closed: set[str]  # among those blockers
+    once_closed: set[int]  # the issues that lanes closed, or saw closed, after their work was merged
     open_pulls: set[str]  # Their addresses, if a task that left the label has a pull request.
 
 
@@ -106,10 +109,15 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
 
     for number, issue in issues.items():
         texts[number] = title, body = _accepted(issue, can_write(issue.author), texts.get(number), reading)
-        linked = {each.number: each.is_open for each in forge.blockers(number)}
-        named = [each for each in map(int, github.in_prose(body)) if each != number and each not in linked]
-        closed.update(str(each) for each, is_open in linked.items() if not is_open)
-        closed.update(map(str, filter(is_closed, named[:_MOST_LOOKUPS])))
+        home = issue_links.repository_of(issue.url)  # After a rename, only the address has the new name.
+        linked = {
+            Link(issue_links.repository_of(each.url), each.number).name(home): each.is_open
+            for each in forge.blockers(number, anywhere=True)
+        }
+        in_text = (each.name(home) for each in issue_links.in_prose(body))
+        named = [each for each in in_text if each != str(number) and each not in linked]
+        closed.update(each for each, is_open in linked.items() if not is_open)
+        closed.update(each for each in named[:_MOST_LOOKUPS] if each.isdigit() and is_closed(int(each)))
         comments = [
             f"## A comment by {one_line(each.author)}\n\n{_plain(each.body)}"
             for each in forge.comments(number)
@@ -119,7 +127,7 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
             id=f"issue-{number}",
             title=title or f"Issue {number}",
             body="\n\n".join(filter(None, (body, *comments))),
-            blocked_by=tuple(map(str, dict.fromkeys((*linked, *named)))),
+            blocked_by=tuple(dict.fromkeys((*linked, *named))),
             priority=github.priority_of(issue.labels),
             tags=tuple(filter(str.strip, issue.labels)),
             extra={"forge_issue": number},
@@ -127,7 +135,9 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
         reading.add(Entry(task=task, place=f"#{number}", key=str(number)))
     gone = (task for task in _labelled(board, source, label) if task.forge_issue not in issues)
     pulls = forge.open_pull_requests() if any(_is_in_review(board, task) for task in gone) else []
-    return _Fetched(reading, texts, closed, {each.url for each in pulls})
+    steps = board.note(f"{issue_closing.NOTE}:{forge.repository}", dict[int, issue_closing.Step]) or {}
+    once_closed = {number for number, step in steps.items() if step in ("closed", "settled")}
+    return _Fetched(reading, texts, closed, once_closed, {each.url for each in pulls})
 
 
 def _accepted(
@@ -166,7 +176,10 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
             elif old.status is Status.PARKED:
                 reading.remark("These were parked, and run again since their issues changed", old.id)
         blockers = [name for name in task.blocked_by if name not in dropped]
-        outside = [name for name in blockers if name not in reading.entries and name not in fetched.closed]
+        if elsewhere := [name for name in blockers if not name.isdigit()]:
+            reading.remark(github.ELSEWHERE, f"issue-{key} (for {', '.join(elsewhere)})")
+        local = filter(str.isdigit, blockers)
+        outside = [name for name in local if name not in reading.entries and name not in fetched.closed]
         if waits := [
             f"#{name}" for name in outside if name not in own or own[name].status is not Status.DONE
         ]:
@@ -174,6 +187,8 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
         # A bare number could be the ID of an unrelated task.
         names = (f"issue-{name}" if name in outside and name not in own else name for name in blockers)
         entry.task = replace(task, blocked_by=tuple(names))
+    done = (own[key] for key in reading.entries if key in own and own[key].status is Status.DONE)
+    reopened.remark(reading, [task.id for task in done if task.forge_issue in fetched.once_closed])
     board.set_note(f"{NOTE}:{source}", fetched.texts)
     imported = import_reading(board, reading, source, "issues")
     return replace(imported, warnings=[each for each in imported.warnings if "missing blocker" not in each])
