@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.board import edits, graph, naming, ordering, sources, typed_fields, validity
+from lanes.board import edits, graph, naming, ordering, reopened, sources, typed_fields, validity
 from lanes.board.formats import catalog, folders
 from lanes.board.formats.reading import Entry, Reading, open_document
 from lanes.board.store import Board
@@ -91,6 +91,8 @@ def import_reading(
         if reading.document.is_lasting:
             importer.withdraw_missing(from_file)
         importer.check_blockers(from_file)
+        if reading.tracker:
+            reopened.remark(reading, reopened.find(board, source, importer.last_read, from_file))
         remembered = sources.remember(board.layout, reading, format_name, importer.last_read | from_file)
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
