@@ -47,7 +47,7 @@ def remember(layout: Layout, reading: Reading, format_name: str, tasks: dict[str
     unwritable = None
     if reading.tracker:
         unwritable = (
-            f"{reading.tracker} owns these tasks. An ON_LAND hook can close them there (docs/importing.md)"
+            f"{reading.tracker} owns these tasks. An ON_LAND hook can close them there (docs/trackers.md)"
         )
     elif not reading.document.is_lasting:
         unwritable = "it is not a file"
