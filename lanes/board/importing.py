@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.board import edits, graph, naming, ordering, sources, typed_fields, validity
+from lanes.board import edits, graph, naming, ordering, reopened, sources, typed_fields, validity
 from lanes.board.formats import catalog, folders
 from lanes.board.formats.reading import Entry, Reading, open_document
 from lanes.board.matching import is_known_by_title, match
@@ -103,6 +103,8 @@ def import_reading(
         if reading.document.is_lasting:
             importer.withdraw_missing(from_file)
         importer.check_blockers(from_file)
+        if reading.tracker:
+            reopened.remark(reading, reopened.find(board, source, importer.last_read, from_file))
         remembered = replace(
             sources.remember(board.layout, reading, format_name, independent=independent),
             last_read=importer.last_read | from_file,
