@@ -49,6 +49,28 @@ def chain(scale: float) -> Iterator[Figure]:
     yield Figure("Efficiency against the bound", bound(scripted, 8) / measured.process.seconds, "", "≥", 0.92)
 
 
+def checklist(scale: float) -> Iterator[Figure]:
+    """A TODO.md of 20 items, with three chains of three listed last; 3 s each; 8 lanes, `--independent`."""
+    scripted = [ScriptedTask(f"t{number}", 3 * scale) for number in range(11)]
+    for name in "abc":
+        scripted += (
+            ScriptedTask(f"{name}{n}", 3 * scale, (f"{name}{n - 1}",) if n else ()) for n in range(3)
+        )
+    items = (
+        f"- [ ] Write {task.name}\n  - id: {task.id}\n"
+        + "".join(f"  - depends on: Write {n}\n" for n in task.after)
+        for task in scripted
+    )
+    with open_scratch_repo() as repo:
+        repo.fill(100)
+        repo.set_agent()
+        (repo.layout.checkout / "TODO.md").write_text("".join(items))
+        seconds = drain_board(repo, 8, "TODO.md", "--independent").process.seconds
+        repo.verify(scripted)
+    yield Figure("Makespan", seconds, " s")
+    yield Figure("Against the critical path", seconds / bound(scripted, len(scripted)), "x", "≤", 1.2)
+
+
 def graph(scale: float) -> Iterator[Figure | Comparison]:
     """200 tasks in a sparse random graph; log-normal (median 5 s, sigma 1), stated on the board; 16 lanes."""
     workload = Workload(shape=Shape.RANDOM, tasks=200, seconds=5 * scale, spread=1, estimates=True)
@@ -278,6 +300,7 @@ def scaling(scale: float) -> Iterator[Figure | Comparison]:
 
 ROWS: tuple[Benchmark, ...] = (
     chain,
+    checklist,
     graph,
     instant,
     large_tree,
