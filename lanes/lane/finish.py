@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from lanes.agents.outcome import split_outcome
 from lanes.lane.account import add_account
 from lanes.lane.attempt import FOLLOW_UPS
+from lanes.lane.board_edits import without_board_edits
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.gates.quick import QuickGates
 from lanes.lane.journal import Begun
@@ -69,7 +70,7 @@ class AttemptFinisher:
             if not report and job.progress.work and job.progress.work.paths:
                 work = job.progress.work  # Another task has landed the very same change.
             else:
-                failure = _no_change_failure(report, snapshot)
+                failure = _no_change_failure(report, snapshot, work)
         elif report and unchanged and job.progress.rejected:
             failure = job.progress.failure  # The judge has already refused exactly this work.
         elif not (failure or cancelled):
@@ -85,6 +86,12 @@ class AttemptFinisher:
             summary = f"{failure.summary}. {report.denied}"
             failure = replace(failure, summary=summary, beyond_repair=is_stopped)
         verdicts += (_waiver(gate, work) for gate in work.waived)
+        if remarks := work.board_edits:
+            verdicts.append(
+                Verdict(
+                    gate=Gate.BOARD_FILE, sha=work.commit, passed=True, detail=remarks[-1], remarks=remarks
+                )
+            )
         if begun.kept_both:
             verdicts.insert(0, kept_both_verdict(work.commit, begun.kept_both))
         if not report and (earlier := job.progress.work):
@@ -115,15 +122,11 @@ class AttemptFinisher:
 
     def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
         workspace = self._workspace
-        largest, own_files = workspace.settings.max_file_mb << 20, workspace.config.own_files
-        return workspace.worktree.snapshot(
-            job.base,
-            tree,
-            largest=largest,
-            leave_out=own_files,
-            attempt_id=job.attempt_id,
-            tracked_only=tracked_only,
+        largest = workspace.settings.max_file_mb << 20
+        snapshot = workspace.worktree.snapshot(
+            job.base, tree, largest=largest, attempt_id=job.attempt_id, tracked_only=tracked_only
         )
+        return without_board_edits(workspace, job, tree, snapshot)
 
     def _commit(self, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot) -> Work:
         workspace, earlier = self._workspace, job.progress.work
@@ -173,6 +176,9 @@ class AttemptFinisher:
             merges_from=earlier.merges_from if earlier else None,
             accepted=earlier.accepted if earlier else None,
             left_out=tuple(snapshot.refused),
+            board_edits=tuple(
+                dict.fromkeys((*(earlier.board_edits if earlier else ()), *snapshot.board_edits))
+            ),
             waived=job.waived,
             installed=tuple(dict.fromkeys((*added, *(earlier.installed if earlier else ())))),
         )
@@ -239,10 +245,11 @@ def _agent_failure(report: AgentReport, log: str) -> Failure | None:
     return Failure(gate=Gate.AGENT, summary=summary, log=log)
 
 
-def _no_change_failure(report: AgentReport | None, snapshot: Snapshot) -> Failure:
+def _no_change_failure(report: AgentReport | None, snapshot: Snapshot, work: Work) -> Failure:
     summary = "The agent changed nothing"
     if report and (said := one_line(report.response, 200)):
         summary += f', and said "{said}"'
+    summary = ". ".join((summary, *work.board_edits[-1:]))
     if stash := next((commit for ref, commit in snapshot.commits if ref.startswith(STASH_REFS)), None):
         summary += f". Its work may be in its stash: git stash apply {stash[:12]}"
     elif snapshot.commits:

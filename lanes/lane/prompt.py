@@ -145,6 +145,11 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     source = task.source or ""
     if source.endswith((".md", "prd.json")) and not source.startswith("/"):  # prose surrounds their tasks
         yield f"This task is from `{one_line(source, 500)}`, which may give context. Do not tick it there."
+    if job.board_files and task.kind is Kind.CHANGE:
+        yield (
+            f"Edits of the board's own files ({listed(job.board_files, 20)}) are left out of your work. "
+            "A tick there finishes nothing, and notes belong in your final message."
+        )
     if language := task.file_format:
         yield f"Put the answer in one fenced ```{language} block in your final message."
     yield from describe_exchanges(progress.exchanges)

@@ -72,6 +72,7 @@ class Gate(StrEnum):
     RESPONSE = "response"
     CONFLICT = "conflict"
     REGENERATE = "regenerate"
+    BOARD_FILE = "board-file"  # It never fails, and says which edits were left out.
     # The agent's own outcomes.
     QUESTION = "question"
     ALREADY_DONE = "already_done"
@@ -201,6 +202,7 @@ class Work(Struct, frozen=True, kw_only=True):
     merges_from: str | None = None  # where the changes of that commit begin
     accepted: str | None = None  # a commit that people pushed, for whose files no agent answers
     left_out: tuple[str, ...] = ()  # files of the pass that could not be committed
+    board_edits: tuple[str, ...] = ()  # what to say of its passes' edits of the board's own files
     waived: tuple[Gate, ...] = ()  # by a person, for exactly this work
     installed: tuple[str, ...] = ()  # packages that its passes added to their lanes
 

@@ -59,6 +59,7 @@ class AttemptJob(Struct, frozen=True, kw_only=True, tag=True):
     terminal: str | None = None
     whole: Task | None = None  # of which the task is a part
     may_split: bool = False
+    board_files: tuple[str, ...] = ()  # files and folders, whose edits are left out of the work
 
     @property
     def waived(self) -> tuple[Gate, ...]:

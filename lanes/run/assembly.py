@@ -66,7 +66,12 @@ def build_driver(
         board_feed=prepared.board_feed,
         agent_set=startup.agent_set,
         job_factory=JobFactory(
-            board, settings, startup.agent_set, prepared.chosen.instructions, startup.live_terminal
+            board,
+            settings,
+            startup.agent_set,
+            prepared.chosen.instructions,
+            startup.live_terminal,
+            (task for task, _ in prepared.entries),
         ),
         verdict_cache=VerdictCache(board, objects, config),
         ledger=Ledger(board, startup.git, objects, settings),

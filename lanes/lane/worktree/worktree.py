@@ -39,6 +39,7 @@ class Snapshot(NamedTuple):
     ignored: list[str]  # New source that an ignore rule hides.
     maybe_generated: tuple[str, ...] = ()  # Those of the ignored files that may not be source after all.
     commits: tuple[tuple[str, str], ...] = ()  # The agent's own, each with the ref that keeps it.
+    board_edits: tuple[str, ...] = ()  # What to say of edits that were taken out of the tree.
 
 
 class Worktree:
@@ -132,7 +133,6 @@ class Worktree:
         tree: str,
         *,
         largest: int,
-        leave_out: tuple[str, ...],
         attempt_id: str,
         tracked_only: bool = False,
     ) -> Snapshot:
@@ -156,8 +156,8 @@ class Worktree:
         new = self._work_among([*(() if tracked_only else scan.untracked), *staged.added], tree)
         edits = self._edits.find(tree, scan, staged, new, largest)
         faults = {path: self._fault(path, largest) for path in (*edits.modified, *edits.renamed, *new)}
-        added = [path for path, fault in faults.items() if not fault and path not in leave_out]
-        deleted = [path for path in edits.deleted if path not in leave_out and path not in staged.hidden]
+        added = [path for path, fault in faults.items() if not fault]
+        deleted = [path for path in edits.deleted if path not in staged.hidden]
         takes_all = len(added) == len(faults) and len(deleted) == len(edits.deleted)
         is_plain = takes_all and not (deleted or edits.renamed or edits.renormalized or edits.executable)
         quick = self._quick.with_files(tree, added) if is_plain else None
@@ -175,6 +175,15 @@ class Worktree:
         shown = [os.fsencode(path).decode(errors="replace") for path in ignored]
         reasons = [f"{path} {fault}" for path, fault in refused.items()]
         return Snapshot(made, reasons, shown, doubtful, tuple(staged.commits))
+
+    def restore(self, tree: str, paths: list[str]) -> str:
+        """Call this after `snapshot`. It puts these files back as `tree` has them, and returns the new tree."""
+        self._stage()
+        self._tree = None
+        options = ("--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
+        self.git("restore", f"--source={tree}", *options, stdin=join_paths(paths))
+        self._tree = self.git("write-tree")
+        return self._tree
 
     def note_check_output(self) -> None:
         """Call this after the checks have run on the unchanged target."""

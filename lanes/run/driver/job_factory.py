@@ -1,10 +1,11 @@
 """Fills the scheduler's commands out into jobs that a worker can do with nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from lanes.board import origins
 from lanes.board.encoding import decode
 from lanes.board.graph import nearest_blockers
 from lanes.board.items import fill
@@ -15,7 +16,7 @@ from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, CheckJob, JudgeJob, Owner
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind, Status, Task
+from lanes.model.tasks import OPEN, Kind, Status, Task
 from lanes.process.files import is_locked
 from lanes.run.agent_set import AgentSet
 from lanes.schedule.messages import StartAttempt, StartCheck, StartJudge
@@ -29,7 +30,12 @@ class JobFactory:
         agent_set: AgentSet,
         instructions: str | None,
         terminal: str | None,
+        tasks: Iterable[Task] = (),
     ) -> None:
+        sources = sorted({task.source for task in tasks if task.source and task.status in OPEN})
+        self._board_files = [
+            path for name in sources for path in origins.paths_of(board.layout.checkout, name)
+        ]
         self._board = board
         self._settings = settings
         self._agent_set = agent_set
@@ -48,6 +54,7 @@ class JobFactory:
             task=task,
             progress=start.progress,
             base=start.base,
+            board_files=self._board_files_of(task),
         )
         if not start.agent:
             return job
@@ -66,6 +73,11 @@ class JobFactory:
             whole=self._whole(task),
             may_split=task.kind is Kind.CHANGE and not why_not_split(self._board, task),
         )
+
+    def _board_files_of(self, task: Task) -> tuple[str, ...]:
+        """Its own and the run's. A task that is from no file of the repository may edit them all."""
+        own = origins.paths_of(self._board.layout.checkout, origins.source_of(self._board, task))
+        return tuple(dict.fromkeys((*own, *self._board_files))) if own else ()
 
     def _terminal_for(self, progress: Progress) -> str | None:
         request = progress.manual_request
