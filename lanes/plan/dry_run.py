@@ -102,7 +102,8 @@ def _first_jobs(
     board: Board, startup: Startup, prepared: Prepared, order: list[Step]
 ) -> dict[str, tuple[Step, AttemptJob]]:
     """The first step and job of each agent."""
-    job_factory = JobFactory(board, startup.settings, startup.agent_set, prepared.chosen.instructions, None)
+    instructions, tasks = prepared.chosen.instructions, (task for task, _ in prepared.entries)
+    job_factory = JobFactory(board, startup.settings, startup.agent_set, instructions, None, tasks)
     entries = {task.id: (task, progress) for task, progress in prepared.entries}
     firsts: dict[str, tuple[Step, AttemptJob]] = {}
     for step in order:
