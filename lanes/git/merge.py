@@ -61,7 +61,7 @@ def merge_trees(
         outcome = _merge_tree(git, sides)  # An agent gets the markers in the user's own style.
     tree = outcome.tree
     for raw_path, blob in settled.items():
-        tree = _with_blob(objects, tree, raw_path, blob)
+        tree = with_blob(objects, tree, raw_path, blob)
     left = [DISPLACED.sub("", path.decode(errors="replace")) for path in outcome.modes if path not in settled]
     if not (outcome.is_clean or outcome.modes):  # A conflict over where a folder went names no file.
         left = ["a renamed folder"]
@@ -113,11 +113,12 @@ def _never_landed(
     return bool(lines) and lines.isdisjoint(landed)
 
 
-def _with_blob(objects: Objects, tree: str, path: bytes, blob: str) -> str:
+def with_blob(objects: Objects, tree: str, path: bytes, blob: str) -> str:
+    """The tree must have a file at that path."""
     name, _, rest = path.partition(b"/")
     old = objects.entry(tree, name)
     assert old
-    new = Entry(old.mode, name, _with_blob(objects, old.oid, rest, blob) if rest else blob)
+    new = Entry(old.mode, name, with_blob(objects, old.oid, rest, blob) if rest else blob)
     entries = list(objects.entries(tree))
     entries[entries.index(old.raw)] = new.raw
     return objects.write(b"tree", b"".join(entries), like=tree)
