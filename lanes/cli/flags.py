@@ -80,6 +80,7 @@ _FLAGS = (
     _Flag("queue_depth", "N", "Batches that may be checked at once.", "check_jobs"),
     _Flag("commit_message", "TEMPLATE", "The message of a task's commit."),
     _Flag("commit_body", "TEMPLATE", "What follows that message; {response} is the agent's account."),
+    _Flag("commit_ticks", "", "Tick each task in its file as part of its own commit. Implies --write-back."),
     _Flag("commit_hooks", "", "Run the repository's pre-commit and commit-msg hooks as gates."),
     _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
     _Flag("resamples", "N", "Further attempts that start clean."),

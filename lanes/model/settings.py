@@ -80,6 +80,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     commit_message: str = "{title}"
     commit_body: str = "{response}"
     commit_hooks: bool = True
+    commit_ticks: bool = False  # It implies `write_back`.
 
     base: str | None = None  # "REMOTE/BRANCH"
     push: bool = False

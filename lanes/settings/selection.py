@@ -51,7 +51,7 @@ def with_settings(asked: Selection, settings: Settings, checkout: Path) -> Selec
         file=file,
         issues=issues,
         include_backlog=_either(asked.include_backlog, settings.include_backlog),
-        write_back=_either(asked.write_back, settings.write_back),
+        write_back=_either(asked.write_back, settings.write_back or settings.commit_ticks),
     )
 
 

@@ -19,7 +19,7 @@ INHERITED = (
     *("check_alone", "known_failures", "keep_both"),
     *("max_file_mb", "held_out_dir", "held_out_check", "judge", "commit_hooks", "commit_message"),
     *("setup", "setup_inputs", "setup_timeout", "copy", "keep", "regenerate", "min_free_mb"),
-    *("target", "land", "service", "prompt", "commit_body"),
+    *("target", "land", "service", "prompt", "commit_body", "commit_ticks"),
     *("base", "remote_timeout", "max_open_prs", "review_repairs", "merge_method", "forge"),
     *("sandbox", "sandbox_allow", "sandbox_command", "check_network"),
 )
