@@ -18,6 +18,7 @@ from lanes.git.command import Git
 from lanes.git.identity import find_identity
 from lanes.git.objects import Objects
 from lanes.landing.contribution import Contribution, contribution
+from lanes.landing.reverted_ticks import TICKS_FROM, with_ticks_of
 from lanes.model.attempts import ATTEMPT_REFS, ManualRequest, Progress, Stage, Work
 from lanes.model.errors import LanesError
 from lanes.model.events import Listener
@@ -100,10 +101,10 @@ def _file_revert(board: Board, task_id: str, target: str, settings: Settings) ->
     _require_commit(original)
     with closing(Objects(board.layout.git_dir)) as objects:
         change = _change_on(target, settings, board, objects, original)
-        work = _inverse(git, objects, original, change)
+        work, ticks_from = _inverse(board, objects, original, change, settings)
     with board.transaction():
         pending = pending_reverts(board)
-        wanted = _revert_task(board, original, change)
+        wanted = _revert_task(board, original, change, ticks_from)
         same = (task for task in pending if task.reverts == original.id)
         earlier = next((task for task in same if task.reverted_commit == original.commit), None)
         if earlier and earlier.status in OPEN:
@@ -158,16 +159,24 @@ def _change_on(target: str, settings: Settings, board: Board, objects: Objects, 
     )
 
 
-def _inverse(git: Git, objects: Objects, original: Task, change: Contribution) -> Work:
-    """Makes a child of the change that has the earlier files. A lane rebases that, like any saved work."""
-    name, commit = one_line(original.id), change.after
+def _inverse(
+    board: Board, objects: Objects, original: Task, change: Contribution, settings: Settings
+) -> tuple[Work, str | None]:
+    """Makes a child of the change that has the earlier files. A lane rebases that, like any saved work.
+
+    If the task's tick is left for the merge queue to take back, the commit before the change is returned too.
+    """
+    git, name, commit = Git(board.layout.checkout), one_line(original.id), change.after
     if not (before := objects.resolve(change.before)):
         raise LanesError(f"{name}'s commit is the first of its branch, so it cannot be reverted.")
-    tree = objects.tree_of(before)
-    paths = tuple(each.path for each in objects.changes(objects.tree_of(commit), tree))
+    earlier, later = objects.tree_of(before), objects.tree_of(commit)
+    tree = with_ticks_of(board, objects, earlier, later) if settings.land == "target" else earlier
+    if tree == later:  # The ticks were all that it changed.
+        tree = earlier
+    paths = tuple(each.path for each in objects.changes(later, tree))
     if not paths:
         raise LanesError(f"{name}'s commit changed no file, so there is nothing to revert.")
-    return Work(
+    work = Work(
         attempt_id=f"revert-{safe_name(original.id)[:50].rstrip('.')}-{os.urandom(4).hex()}",
         base=commit,
         commit=objects.commit(tree, (commit,), f"Revert {commit}\n", find_identity(git).author),
@@ -175,9 +184,11 @@ def _inverse(git: Git, objects: Objects, original: Task, change: Contribution) -
         agent="lanes",
         response=f"Reverted commit {commit} of task {original.id}.",
     )
+    return work, before if tree != earlier or settings.commit_ticks else None
 
 
-def _revert_task(board: Board, original: Task, change: Contribution) -> Task:
+def _revert_task(board: Board, original: Task, change: Contribution, ticks_from: str | None) -> Task:
+    ticks = {TICKS_FROM: ticks_from} if ticks_from else {}
     return Task(
         id=naming.free_name(f"revert-{original.id[:60].rstrip()}", change.after, board.get),
         title=f'Revert "{one_line(original.label or original.id, 150)}"',
@@ -185,5 +196,5 @@ def _revert_task(board: Board, original: Task, change: Contribution) -> Task:
         priority=0,
         locks=original.locks,
         allow_test_changes=True,
-        extra={"reverts": original.id, "reverted_commit": original.commit},
+        extra={"reverts": original.id, "reverted_commit": original.commit, **ticks},
     )

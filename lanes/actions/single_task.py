@@ -35,7 +35,8 @@ def see_through(
     """Waits while a live run has the tasks, and runs those that it leaves. None if it left none."""
     while queued := tuple(task_id for task_id in task_ids if _is_queued(board, task_id)):
         if not is_running(board.layout):
-            selection = Selection(ids=queued, inherits_settings=True, write_back=writes_back(board, queued))
+            write_back = settings.commit_ticks or writes_back(board, queued)
+            selection = Selection(ids=queued, inherits_settings=True, write_back=write_back)
             with suppress(RunIsLive):  # Another command was quicker, and its run may take these too.
                 return run_board(board.layout, settings, selection, listeners)
         time.sleep(POLL_INTERVAL)

@@ -29,18 +29,8 @@ _TRIES = 5
 
 def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
     """Ticks these done tasks in their files, as the files are now. Returns warnings, and never raises."""
-    by_source = defaultdict(set)
-    for task in tasks:
-        childless = task.done_how is DoneHow.CHILDREN and not task.blocked_by
-        if (
-            task.source
-            and task.status is Status.DONE
-            and task.done_how is not DoneHow.IMPORTED
-            and not childless
-        ):
-            by_source[task.source].add(task.id)
     warnings = []
-    for name, task_ids in by_source.items():
+    for name, task_ids in _by_source(filter(is_to_tick, tasks)).items():
         try:
             if not (source := _expect_ticks(board, name, task_ids)):
                 continue
@@ -49,6 +39,17 @@ def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
         except (LanesError, OSError) as error:
             warnings.append(f"Could not write back to {name}: {error} The next run tries again.")
     return warnings
+
+
+def is_to_tick(task: Task) -> bool:
+    childless = task.done_how is DoneHow.CHILDREN and not task.blocked_by
+    return task.status is Status.DONE and task.done_how is not DoneHow.IMPORTED and not childless
+
+
+def expect_ticks(board: Board, tasks: Iterable[Task]) -> None:
+    """For ticks that reach the checkout in a commit."""
+    for name, task_ids in _by_source(tasks).items():
+        _expect_ticks(board, name, task_ids)
 
 
 def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[str]]:
@@ -60,6 +61,14 @@ def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[
             if source.unwritable:
                 warnings.append(f"--write-back leaves {name} as it is: {source.unwritable}.")
     return files, warnings
+
+
+def _by_source(tasks: Iterable[Task]) -> dict[str, set[str]]:
+    task_ids = defaultdict(set)
+    for task in tasks:
+        if task.source:
+            task_ids[task.source].add(task.id)
+    return task_ids
 
 
 def _expect_ticks(board: Board, name: str, task_ids: set[str]) -> sources.Source | None:
@@ -87,10 +96,10 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
         if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
             for patch in (tick() for tick in entry.ticks):
                 patches[patch.document].append(patch)
-    return all(_save(document, _patched(document.text, each)) for document, each in patches.items())
+    return all(_save(document, patched(document.text, each)) for document, each in patches.items())
 
 
-def _patched(text: str, patches: list[Patch]) -> str:
+def patched(text: str, patches: list[Patch]) -> str:
     pieces, at = [], 0
     for patch in sorted(patches, key=lambda patch: patch.start):
         pieces += [text[at : patch.start], patch.text]

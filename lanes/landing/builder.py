@@ -10,6 +10,7 @@ from lanes.git.identity import Identity
 from lanes.git.merge import Merged, merge_trees
 from lanes.git.objects import Objects
 from lanes.landing.queue_ref import QueueRef
+from lanes.landing.ticks import Ticks
 from lanes.model.attempts import Failure, Gate, Work
 from lanes.model.settings import Settings
 from lanes.model.text import listed
@@ -20,26 +21,35 @@ _MOST_BASES = 1024
 
 class Builder:
     def __init__(
-        self, git: Git, objects: Objects, queue_ref: QueueRef, identity: Identity, settings: Settings
+        self,
+        git: Git,
+        objects: Objects,
+        queue_ref: QueueRef,
+        identity: Identity,
+        settings: Settings,
+        ticks: Ticks,
     ) -> None:
         self._git = git
         self.objects = objects
         self._queue_ref = queue_ref
         self._identity = identity
         self._settings = settings
+        self.ticks = ticks
         # Each link of a chain starts on all the links before it, so those commits are made once.
         self.base_with = lru_cache(_MOST_BASES)(self._base_with)
 
     def build(self, build: Build) -> Built:
         results: list[str | Failure] = []
         onto, kept_both = build.onto, {}
+        self.ticks.refresh()
         for work in build.works:
             merged = self._merge(work, onto, has_own_checks=work.attempt_id in build.with_own_checks)
             if isinstance(merged, Failure):
                 results.append(merged)
                 continue
             parents = (onto, work.merges) if work.merges else (onto,)
-            results.append(onto := self.commit(merged.tree, parents, work.message, to_land=True))
+            tree = self.ticks.apply(work, merged.tree)
+            results.append(onto := self.commit(tree, parents, work.message, to_land=True))
             if merged.kept_both:
                 kept_both[onto] = merged.kept_both
         if onto != build.onto:
@@ -47,7 +57,18 @@ class Builder:
         return Built(build.id, tuple(results), kept_both)
 
     def merge_in(self, work: Work, onto: str) -> Merged | Failure:
-        return self._merge(work, onto, has_own_checks=False)
+        """For others' commits, which may have edited the lines beside a committed tick."""
+        merged = self._merge(work, onto, has_own_checks=False)
+        if isinstance(merged, Merged) or not self.ticks.places:
+            return merged
+
+        def merge_into(tree: str) -> Merged | Failure:
+            return self._merge(
+                work, self.commit(tree, (onto,), "Untick\n", to_land=False), has_own_checks=False
+            )
+
+        base, ours = map(self.objects.tree_of, (work.base, onto))
+        return self.ticks.merge_around(base, ours, merge_into) or merged
 
     def keep(self, commit: str, parent: str) -> None:
         self._queue_ref.keep(commit, parent)

@@ -47,6 +47,8 @@ def rerun_hint(
         words = ["--task-set", save_task_set(board, task_ids)]
     for key in ("include_backlog", "write_back"):
         words += _switch(key, getattr(selection, key), standing)
+    if settings.commit_ticks and not selection.write_back and "--no-write-back" not in words:
+        words.append("--no-write-back")
     if selection.template and not selection.items:  # The task of an item holds its own prompt.
         words += _prompt_words(board, selection.template, selection.template_file)
     given = overrides(settings, standing) | {"target": target}

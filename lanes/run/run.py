@@ -149,7 +149,9 @@ class _Run:
         self._executor.start(prepared.config, prepared.tip)
         self._executor.resize(startup.lanes)
         if startup.selection.write_back:
-            self._write_back = WriteBackListener(self._board, prepared.chosen.task_ids, publisher.warn)
+            self._write_back = WriteBackListener(
+                self._board, prepared.chosen.task_ids, startup.builder.ticks, publisher.warn
+            )
             publisher.listeners.append(self._write_back)
         if self._checkout:
             self._checkout.report_first_edits(partial(self._warn_of_unseen_edits, prepared.config))
@@ -268,7 +270,7 @@ class _Run:
         publisher.flush()
         with suppress(LanesError):  # The disk may be full.
             if self._write_back:
-                self._write_back.write()
+                self._write_back.finish()
             report_stall(self._board, finished)
             if prepared.chosen.task_ids is not None and finished.stop_reason is StopReason.DRAINED:
                 self._warn_of_unselected_tasks(since=prepared.chosen_at)

@@ -177,7 +177,7 @@ class Worktree:
         return Snapshot(made, reasons, shown, doubtful, tuple(staged.commits))
 
     def restore(self, tree: str, paths: list[str]) -> str:
-        """Call this after `snapshot`. It puts these files back as `tree` has them, and returns the new tree."""
+        """After `snapshot`, puts these files back as `tree` has them, and returns the new tree."""
         self._stage()
         self._tree = None
         options = ("--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")

@@ -110,6 +110,9 @@ class Driver:
             case CommandFailed(command=messages.Land() as land) if self.lander.merges:
                 if lost := self.damage.explain(land.new, land.works.values()):
                     item = messages.LandingBlocked(str(item))
+            case messages.LandingBlocked(paths=paths) if warning := self.builder.ticks.give_way(paths):
+                self.publisher.warn(warning)
+                return item, messages.ObjectsLost(frozenset())  # The queue then builds its commits again.
             case messages.Landed():
                 self.damage.note_landing()
             case _:
@@ -232,6 +235,7 @@ class Driver:
             case messages.Build() | messages.Land():
                 if isinstance(command, messages.Land) and (self.lander.merges or not command.works):
                     self.board.landing = Landing(self.target, command.old, command.new, command.task_ids)
+                    self.builder.ticks.expect(self.board, command.works.values())
                 self._effects.append(partial(self.git_worker.submit, command))
             case messages.Inspect() | messages.MergeUpstream():
                 self._effects.append(partial(self.git_worker.submit, command))

@@ -33,6 +33,7 @@ from lanes.landing.pull_request import PullRequestLander
 from lanes.landing.pushed import PushingLander
 from lanes.landing.queue_ref import QueueRef
 from lanes.landing.target import TargetLander
+from lanes.landing.ticks import Ticks
 from lanes.lane.sandbox.trial import require_sandbox, require_sandbox_settings
 from lanes.model.attempts import Attempt, Progress
 from lanes.model.errors import LanesError, UsageError
@@ -136,7 +137,8 @@ class Startup:
     def builder(self) -> Builder:
         objects = self._stack.enter_context(closing(Objects(self.layout.git_dir)))
         queue_ref = self._stack.enter_context(closing(QueueRef(self.layout.git_dir, objects)))
-        return Builder(self.git, objects, queue_ref, self.identity, self.settings)
+        ticks = Ticks(self.layout, objects, self.target)
+        return Builder(self.git, objects, queue_ref, self.identity, self.settings, ticks)
 
     @cached_property
     def lander(self) -> Lander:
@@ -228,6 +230,7 @@ class Startup:
         board_feed = BoardFeed(board, chosen.task_ids, proposes=self.team.route.proposes)
         entries = board_feed.read()
         tasks = [task for task, _ in entries]
+        told += self._begin_ticks(board, tasks, tip)
         limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
         last = _MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS
         recent = board.attempts(last=last, long_answers=False)
@@ -264,6 +267,16 @@ class Startup:
             stop=stop,
             refusal=refusal,
         )
+
+    def _begin_ticks(self, board: Board, tasks: list[Task], tip: str) -> list[str]:
+        if not (self.settings.commit_ticks and self.selection.write_back and any(t.source for t in tasks)):
+            return []
+        if self.lander.merges:
+            return self.builder.ticks.begin(board, tasks, tip)
+        return [
+            f"With --land {self.settings.land}, ticks are not committed, since those of neighbouring lines "
+            "would conflict between the branches. They are written to your checkout, as with --write-back."
+        ]
 
     @contextmanager
     def preview(self, board: Board) -> Iterator[Prepared]:
