@@ -122,6 +122,7 @@ def test_a_teammates_edit_beside_a_tick_is_kept_with_no_agent(project, push):
 def test_a_run_that_is_killed_as_it_lands_ticks_and_runs_nothing_twice(project):
     started, _ = project.signal("started"), project.signal("go")
     project.commit({"TODO.md": PLAN})
+    project.agent(WORK, "[hooks]\nON_LAND = ['echo $LANES_TASK_ID >> $SCRATCH/heard']")
     # This git stops just after it has moved the target, before the run hears of that.
     (project.root / "bin").mkdir()
     stop = 'case "$*" in *--ff-only*) echo $$ > $SCRATCH/started; read go < $SCRATCH/go;; esac'
@@ -131,10 +132,10 @@ def test_a_run_that_is_killed_as_it_lands_ticks_and_runs_nothing_twice(project):
     run.kill()
     run.wait()
     os.kill(git, signal.SIGKILL)
-    project.lanes("import", "TODO.md")
     project.lanes(*RUN)
     assert ticks(project) == {name: [name] for name in "abc"} and project.lines("ran") == list("abc")
     assert {task["done_how"] for task in project.tasks().values()} == {"landed"}
+    assert sorted(project.lines("heard")) == list("abc")  # An import that took the tick would fire no hook.
 
 
 def test_an_uncommitted_edit_holds_up_no_landing_and_a_later_commit_catches_up(project):
