@@ -17,7 +17,7 @@ from lanes.board.formats import catalog
 from lanes.board.formats.reading import Reading, open_document
 from lanes.board.matching import match
 from lanes.board.store import Board
-from lanes.board.writeback import _patched, _save
+from lanes.board.writeback import _save, patched
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Size, Task
 from lanes.model.text import listed
@@ -86,7 +86,7 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
         bullets[entry.place] = [f"{keys_in_file[field]}: {value}" for field, value in values.items() if value]
     if not (patches := add_sub_bullets(document, bullets)):
         return False
-    text = _patched(document.text, patches)
+    text = patched(document.text, patches)
     _, again = catalog.read(with_text(document, text=text), source.format)
     if misread := _misread(reading, again, keys, proposals):
         raise LanesError(
