@@ -17,7 +17,7 @@ from lanes.board.formats import catalog
 from lanes.board.formats.reading import Reading, open_document
 from lanes.board.matching import match
 from lanes.board.store import Board
-from lanes.board.writeback import _save, patched
+from lanes.board.writeback import patched, save
 from lanes.model.errors import LanesError
 from lanes.model.tasks import Size, Task
 from lanes.model.text import listed
@@ -94,7 +94,7 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
             "Write the sub-bullets by hand."
         )
     try:
-        if not _save(document, text):
+        if not save(document, text):
             raise LanesError("it has just been changed. Try again.")
     except (LanesError, OSError, UnicodeEncodeError) as error:
         raise LanesError(f"Could not write to {path}: {error}") from None

@@ -96,7 +96,7 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
         if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
             for patch in (tick() for tick in entry.ticks):
                 patches[patch.document].append(patch)
-    return all(_save(document, patched(document.text, each)) for document, each in patches.items())
+    return all(save(document, patched(document.text, each)) for document, each in patches.items())
 
 
 def patched(text: str, patches: list[Patch]) -> str:
@@ -107,7 +107,7 @@ def patched(text: str, patches: list[Patch]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def _save(document: Document, text: str) -> bool:
+def save(document: Document, text: str) -> bool:
     """Replaces the file whole, through any link to it, if it is still as it was read."""
     assert document.path
     path = document.path.resolve()
