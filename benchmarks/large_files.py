@@ -29,6 +29,7 @@ SHAPES: dict[str, tuple[str, Callable[[int], str]]] = {
     "One huge line": ("a.md", lambda n: "- [ ] T1 " + "a/b [x] " * 50 * n),
     "Runs of blanks, brackets and quotes": ("a.md", lambda n: _runs(50 * n)),
     "Quotes that end at once": ("a.md", lambda n: "> # a\nb\n" * n + "- [ ] Task\n"),
+    "A link's title that never ends": ("a.md", lambda n: "[a]: b '" + "x y z\n" * 40 * n + "\n- [ ] Task\n"),
     "Many headings": ("a.md", lambda n: _each("## Part @\n- [ ] Task\n", n)),
     "A huge heading over many tasks": (
         "a.md",

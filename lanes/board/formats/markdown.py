@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, blockquote
+from markdown_it.rules_block import StateBlock, blockquote, reference
 
 from lanes.board import limits
 from lanes.board.formats import frontmatter
@@ -19,7 +19,7 @@ BOX = re.compile(rf"([\s>]*?){BULLET}[^\S\n]*\[({MARK})\](?![(\[:])\s*(.*)")
 _NEW_BLOCK = re.compile(rf"\s*(?:{BULLET}\s|[>|<#]|```|~~~|---|\*\*[^*]+(?::\*\*|\*\*:))")
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|$)")
 _LONGEST_HEADING = 2000  # Each task under a heading repeats it.
-_LAZY_LINES = 20
+_LOOK_AHEAD = 20  # lines
 
 
 @dataclass(eq=False)
@@ -65,7 +65,7 @@ def boxes(reading: Reading) -> list[Box]:
 @lru_cache(maxsize=1)
 def scan(document: Document) -> tuple[list[Box], list[int]]:
     """The boxes, nested by their indentation, and the lines of those that are only quoted."""
-    literal, headings, _ = _structure(document)
+    literal, headings, _ = structure(document)
     found: list[Box] = []
     quoted: list[int] = []
     above: list[Box] = []
@@ -115,19 +115,24 @@ def scan(document: Document) -> tuple[list[Box], list[int]]:
     return found, quoted
 
 
+def lines(document: Document) -> list[str]:
+    return [whole[1].expandtabs(4) for whole in _LINE.finditer(document.text)]
+
+
 def quoted_lines(document: Document) -> set[int]:
     """The lines, from 1, that are in a fence or a comment, or that underline a heading."""
-    literal, _, underlines = _structure(document)
+    literal, _, underlines = structure(document)
     return {index + 1 for index in literal | underlines}
 
 
-def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]], set[int]]:
+def structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]], set[int]]:
     """The lines in fences and comments, each heading's level and text, and underlines, by line from 0."""
     # Without the rule for indented code, a list that is indented too far is still a list.
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 4}).disable(
         ["inline", "code", "text_join"]
     )
     parser.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "reference", "blockquote", "list"]})
+    parser.block.ruler.at("reference", _reference)
     tokens = parser.parse(document.text)
     literal: set[int] = set()
     headings, underlines = {}, set()
@@ -145,6 +150,14 @@ def _structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]]
     return literal, headings, underlines
 
 
+def _reference(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The parser's rule for a link's definition, over only a few lines. It copies them all for each one."""
+    last, state.lineMax = state.lineMax, min(state.lineMax, start + _LOOK_AHEAD)
+    found = reference(state, start, end, silent)
+    state.lineMax = last
+    return found
+
+
 def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """The parser's rule for a quote, over only a few lazy lines: those that continue it without a `>`.
 
@@ -154,4 +167,4 @@ def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if not (is_quote := blockquote(state, start, end, True)) or silent:
         return is_quote
     lazy = (n for n in range(start, end) if not state.src.startswith(">", state.bMarks[n] + state.tShift[n]))
-    return blockquote(state, start, next(islice(lazy, _LAZY_LINES, None), end), False)
+    return blockquote(state, start, next(islice(lazy, _LOOK_AHEAD, None), end), False)

@@ -158,6 +158,7 @@ class Entry(Struct, kw_only=True):
     context: str = ""  # tells apart tasks that have the same title and no ID
     parent: str | None = None
     blocks: tuple[str, ...] = ()
+    absent_children: tuple[str, ...] = ()  # open, and not in the file: it waits for them, its children do not
     aliases: tuple[str, ...] = ()  # other names by which the file refers to it
     step: int | None = None  # where only order is implied: it follows the tasks of earlier steps
     exported: bool = False  # a full record from `lanes export`, whose ID is the board's
@@ -174,6 +175,9 @@ class Reading:
         self.mapped: set[str] = set()  # the fields for which `--map` found something
         self.entries: dict[str, Entry] = {}
         self.order: str | None = None  # how the steps were inferred, for the user
+        self.has_lasting_ids = True  # False where people type the IDs, and so correct them
+        # Where blockers go by title, a task's former titles count too, and only the board knows those.
+        self.read_blockers: Callable[[Mapping[str, str | None]], None] | None = None
         self._remarks: dict[str, list[str]] = {}
         self._repeats: Counter[str] = Counter()
 

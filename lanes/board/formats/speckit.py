@@ -9,7 +9,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from lanes.board.formats import markdown
-from lanes.board.formats.checklist import heading_priority
+from lanes.board.formats.checklist.outline import Item
+from lanes.board.formats.checklist.reader import finish, heading_priority
+from lanes.board.formats.checklist.subbullets import read_details
 from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.model.tasks import Kind, Task
 
@@ -41,6 +43,7 @@ def read(document: Document) -> Reading:
     reading.order = "Phases and their tasks run in file order, and neighbours marked [P] together."
     entries: dict[markdown.Box | None, Entry] = {}
     criteria: dict[str, list[str]] = defaultdict(list)
+    items: dict[markdown.Box | None, Item] = {}
     step, together, files = 0, None, set[str]()
     for box in markdown.boxes(reading):
         parent = entries.get(box.parent)
@@ -58,13 +61,16 @@ def read(document: Document) -> Reading:
         together = box.headings if "P" in labels else None
         files |= own_files
         section = " > ".join(box.headings)
+        details = read_details(reading, box)
+        tags = (
+            *(label for label in labels if label != "P" and label.strip()),
+            *details.fields.get("tags", ()),
+        )
         task = Task(
-            id=found[1],
+            **{"priority": heading_priority(box.headings), **details.fields, "id": found[1], "tags": tags},
             title=found[3] or found[1],
-            body="\n\n".join(filter(None, (section and f"Section: {section}", box.details))),
+            body="\n\n".join(filter(None, (section and f"Section: {section}", details.text))),
             status=box.status,
-            priority=heading_priority(box.headings),
-            tags=tuple(label for label in labels if label != "P" and label.strip()),
         )
         tick = partial(box.tick, "X")
         entry = Entry(
@@ -75,15 +81,23 @@ def read(document: Document) -> Reading:
             ticks=[tick],
         )
         entries[box] = reading.add(entry)
+        items[box] = Item(box, entry, items.get(box.parent), details)
     if not reading.entries:
         raise document.error(
             "", "it has no tasks such as `- [ ] T001 Create the project`. Try `--format checklist`"
         )
     ranges = _Ranges(reading)
-    for own, key in enumerate(ranges.keys):
-        entry = reading.entries[key]
-        task = replace(entry.task, body=entry.task.body + "".join(criteria.get(key, ())))
-        entry.task = replace(task, blocked_by=tuple(_blockers(task, own, ranges)))
+    positions = {key: position for position, key in enumerate(ranges.keys)}
+    for item in items.values():
+        entry = item.entry
+        task = replace(entry.task, body=entry.task.body + "".join(criteria.get(entry.key, ())))
+        stated = "".join(f"\ndepends on {value}" for value in item.details.blockers)
+        blockers = _blockers(replace(task, body=task.body + stated), positions[entry.key], ranges)
+        entry.task = replace(task, blocked_by=tuple(blockers))
+    finish(reading, list(items.values()), beyond_items=False)
+    if ranges.containers:
+        reading.read_blockers = None  # It would name every task of every range again.
+        reading.remark("Its ranges are so wide that blockers are read only by ID, as in", "depends on T012")
     return reading
 
 
@@ -98,7 +112,7 @@ class _Ranges:
         self.keys = sorted(reading.entries, key=_position)
         self._reading = reading
         self._named = 0
-        self._containers: dict[tuple[int, int], str] = {}
+        self.containers: dict[tuple[int, int], str] = {}
 
     def index(self, task_id: str, *, after: bool = False) -> int:
         return (bisect_right if after else bisect_left)(self.keys, _position(task_id), key=_position)
@@ -115,13 +129,13 @@ class _Ranges:
     def _block(self, start: int, size: int) -> str:
         if size == 1:
             return self.keys[start]
-        if (start, size) not in self._containers:
+        if (start, size) not in self.containers:
             title = f"Everything from {self.keys[start]} to {self.keys[start + size - 1]}"
             task = Task(
                 id="", title=title, kind=Kind.CONTAINER, blocked_by=tuple(self.keys[start : start + size])
             )
-            self._containers[start, size] = self._reading.add(Entry(task=task, place="its ranges")).key
-        return self._containers[start, size]
+            self.containers[start, size] = self._reading.add(Entry(task=task, place="its ranges")).key
+        return self.containers[start, size]
 
 
 def _blockers(task: Task, own: int, ranges: _Ranges) -> Iterator[str]:
