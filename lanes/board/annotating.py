@@ -23,6 +23,7 @@ from lanes.model.tasks import Size, Task
 from lanes.model.text import listed
 
 _FORMATS = ("checklist", "speckit")
+_KEYS = {"id": "id", "blocked_by": "depends on", "scope": "scope", "size": "size"}
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
@@ -58,9 +59,7 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
     path, source = checklist
     document = open_document(path, source.mapping)
     _, reading = catalog.read(document, source.format)
-    keys = {
-        task.id: key for key, task in match(reading, source.last_read.values(), source.gone).tasks.items()
-    }
+    keys = _keys(reading, source)
     blockers = dict.fromkeys(name for each in proposals.values() for name in each.depends_on)
     if missing := [name for name in (*proposals, *blockers) if name not in keys]:
         raise LanesError(f"Nothing was written, since {path} no longer has {listed(missing)}. Try again.")
@@ -68,7 +67,7 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
         name: reading.entries[keys[name]].task.id or naming.free_name(name, name, reading.entries.get)
         for name in blockers
     }
-    bullets = {}
+    bullets, keys_in_file = {}, _KEYS | source.mapping
     for name, proposal in proposals.items() | {(name, Proposal()) for name in blockers.keys() - proposals}:
         entry = reading.entries[keys[name]]
         values = {
@@ -77,18 +76,12 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
             "scope": ", ".join(f"`{pattern}`" for pattern in proposal.scope),
             "size": proposal.size,
         }
-        keys_in_file = {
-            "id": "id",
-            "blocked_by": "depends on",
-            "scope": "scope",
-            "size": "size",
-        } | source.mapping
         bullets[entry.place] = [f"{keys_in_file[field]}: {value}" for field, value in values.items() if value]
     if not (patches := add_sub_bullets(document, bullets)):
         return False
     text = patched(document.text, patches)
     _, again = catalog.read(with_text(document, text=text), source.format)
-    if misread := _misread(reading, again, keys, proposals):
+    if misread := _misread(reading, again, source, proposals):
         raise LanesError(
             f"Nothing was written, since {path} would not be read as meant at {listed(misread)}. "
             "Write the sub-bullets by hand."
@@ -101,19 +94,31 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
     return True
 
 
+def _keys(reading: Reading, source: sources.Source) -> dict[str, str]:
+    return {
+        task.id: key for key, task in match(reading, source.last_read.values(), source.gone).tasks.items()
+    }
+
+
 def _misread(
-    old: Reading, new: Reading, keys: dict[str, str], proposals: Mapping[str, Proposal]
+    old: Reading, new: Reading, source: sources.Source, proposals: Mapping[str, Proposal]
 ) -> list[str]:
+    """The places of the items that would become another task, or would not have what was proposed."""
     if len(old.entries) != len(new.entries):
         return ["its checkboxes"]
     if new.read_blockers:
         new.read_blockers({})
-    now = dict(zip(old.entries, new.entries.values(), strict=True))
+    keys, in_place = _keys(new, source), dict(zip(old.entries, new.entries.values(), strict=True))
     misread = []
-    for name, proposal in proposals.items():
-        was, task = old.entries[keys[name]], now[keys[name]].task
-        wanted = proposal.applied_to(was.task)
-        blockers = {now[keys[each]].key for each in proposal.depends_on}
-        if wanted.request != task.request or wanted.size != task.size or not blockers <= set(task.blocked_by):
+    for name, key in _keys(old, source).items():
+        was, now, proposal = old.entries[key], in_place[key], proposals.get(name, Proposal())
+        wanted, task = proposal.applied_to(was.task), now.task
+        is_same = (keys.get(name), wanted.title, wanted.scope, wanted.size) == (
+            now.key,
+            task.title,
+            task.scope,
+            task.size,
+        )
+        if not (is_same and set(map(keys.get, proposal.depends_on)) <= set(task.blocked_by)):
             misread.append(was.place)
     return misread

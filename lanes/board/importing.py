@@ -232,7 +232,9 @@ class _Importer:
     def translate(self) -> dict[str, Task]:
         """Gives the file's tasks and their blockers the board's IDs, and returns the tasks by those IDs."""
         entries = self.reading.entries
-        self.ids = {task.source_id: task.id for task in self.own if task.source_id}
+        self.ids = {
+            task.source_id: task.id for task in self.own if task.source_id not in entries and task.source_id
+        }
         self.ids |= {key: task.id for key, task in self.known.items()}
         taken = set(self.tasks)
         if not self.reading.strict:

@@ -1,17 +1,20 @@
 """Finds which of a file's tasks each entry is, when the file is read again."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from lanes.board.formats.reading import Reading
-from lanes.board.rewording import NUMBERING, reworded
+from lanes.board.ordering import PARENT_CONTEXT
+from lanes.board.rewording import reworded
+from lanes.board.titles import without_label
 from lanes.model.tasks import Status, Task
 
 
 class Matches(NamedTuple):
     tasks: dict[str, Task]  # by the key of each entry that has one
-    reworded: list[str]  # the keys that were matched by the likeness of their titles
+    reworded: list[str]  # the keys of those whose titles have changed by more than a label
     doubtful: dict[str, Task]  # for an entry with no match, an unticked task that is finished and like it
 
 
@@ -22,26 +25,33 @@ def match(
 
     `gone` are the IDs of the tasks that had left the file before, and `unfinished` those known to be open.
     """
-    unclaimed = {task.source_id: task for task in as_last_read}
-    entries = [entry for entry in reading.entries.values() if not entry.exported]
-    found = {entry.key: unclaimed.pop(entry.key) for entry in entries if entry.key in unclaimed}
-    by_title: dict[str, deque[Task]] = defaultdict(deque)
-    for task in unclaimed.values():
-        by_title[_title(task)].append(task)
-    new = []
-    for entry in entries:
-        if entry.key not in found and not (entry.task.id and reading.has_lasting_ids):
-            if same := by_title.get(_title(entry.task)):
+    found: dict[str, Task] = {}
+    old = sorted(as_last_read, key=lambda task: task.id in gone)
+    new = [entry for entry in reading.entries.values() if not entry.exported]
+    for signature in (_by_key, _by_title) if reading.has_lasting_ids else _FOR_TYPED_IDS:
+        unclaimed: dict[object, deque[Task]] = defaultdict(deque)
+        for task in old if new else ():
+            unclaimed[signature(task.source_id or "", task)].append(task)
+        for entry in new:
+            if same := unclaimed.get(signature(entry.key, entry.task)):
                 found[entry.key] = same.popleft()
-            else:
-                new.append(entry)
+        claimed = {task.id for task in found.values()}
+        old = [task for task in old if task.id not in claimed]
+        new = [
+            each for each in new if each.key not in found and not (each.task.id and reading.has_lasting_ids)
+        ]
     old = [
         task
-        for same in by_title.values()
-        for task in same
+        for task in old
         if task.id not in gone and (is_known_by_title(task) or not reading.has_lasting_ids)
     ]
-    matches = Matches(found, [], {})
+    retitled = [
+        key
+        for key, task in ({} if reading.has_lasting_ids else found).items()
+        if task.title != reading.entries[key].task.title
+        and _by_title(key, task) != _by_title(key, reading.entries[key].task)
+    ]
+    matches = Matches(found, retitled, {})
     for was, now, is_clear in reworded(old, [entry.task for entry in new], unfinished) if old else ():
         task, entry = old[was], new[now]
         if is_clear and (is_known_by_title(task) or not entry.task.id):
@@ -58,5 +68,26 @@ def is_known_by_title(as_read: Task) -> bool:
     return (as_read.source_id or "").startswith(title) and as_read.source_id != as_read.id
 
 
-def _title(task: Task) -> str:
-    return NUMBERING.sub("", " ".join(task.label.split()))
+def _by_key(key: str, _: Task) -> str:
+    return key
+
+
+def _by_title(_: str, task: Task) -> str:
+    return without_label(" ".join(task.label.split()))
+
+
+def _by_id_and_title(_: str, task: Task) -> tuple[str, str]:
+    return task.id, task.title
+
+
+def _by_place_and_title(key: str, task: Task) -> tuple[str, str]:
+    """Equal items under one heading differ only by a count in their keys, and that count may shift."""
+    return re.sub(r"-\d+$", "", key), task.title
+
+
+def _by_place_and_text(key: str, task: Task) -> tuple[object, str]:
+    return _by_place_and_title(key, task), task.body.partition(PARENT_CONTEXT)[0].strip()
+
+
+# People renumber the IDs that they type, so an unchanged title says more than an unchanged ID.
+_FOR_TYPED_IDS = (_by_id_and_title, _by_place_and_text, _by_place_and_title, _by_title, _by_key)

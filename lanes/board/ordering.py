@@ -18,6 +18,7 @@ from lanes.model.tasks import Kind, Status, Task
 
 # Two steps that would need more edges than this are joined through one container, to stay linear.
 _MOST_DIRECT_EDGES = 10_000
+PARENT_CONTEXT = "For context, this is one part of a larger task:"
 
 
 def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: bool) -> None:
@@ -85,7 +86,7 @@ def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
             whole = "\n\n".join(
                 filter(None, (entries[ancestors[0]].task.title, entries[ancestors[0]].task.body))
             )
-            body = f"{task.body}\n\nFor context, this is one part of a larger task:\n\n{whole[:4000]}"
+            body = f"{task.body}\n\n{PARENT_CONTEXT}\n\n{whole[:4000]}"
             entries[key].task = replace(task, body=body.strip())
     for parent in inherited_from:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)

@@ -121,6 +121,11 @@ def _dead_ends(board: Board, dependents: dict[str, list[str]]) -> Iterator[Revie
         elif status is Status.CANCELLED:
             command = f"lanes task retry {id_argument(name)}"
             yield _new(find(name), Need.BLOCKING, "cancelled, and others wait for it", command)
+        elif status is None and (bead := name.removeprefix("beads:")) != name:
+            for task in map(find, waiting):  # Dropping this blocker would get round a gate.
+                export = id_value(task.source or ".beads/issues.jsonl")
+                command = f"bd close {id_argument(bead)} && bd export -o {export}"
+                yield _new(task, Need.BLOCKING, f"waits until {one_line(bead)} is closed in Beads", command)
         elif status is None:
             for task in map(find, waiting):
                 missing = [each for each in task.blocked_by if each not in statuses]

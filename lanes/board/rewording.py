@@ -2,9 +2,9 @@
 
 A wrong match is worse than none, since a new task would pass for a done one and never run. `Test login` and
 `Test logout` are nearly the same text, so no measure of likeness can decide. A match is clear only if the
-words are the same but for slips, or if words were only added or removed, and none of those asks for another
-kind of work. An unfinished task runs whatever it is matched with, so a few of its words may also be replaced.
-Each side must have one best match.
+words are the same but for slips, or if words were only added or removed, and they change neither the kind of
+work nor the thing that it is about. An unfinished task runs whatever it is matched with, so a few of its
+words may also be replaced. Each side must have one best match.
 """
 
 import re
@@ -17,8 +17,6 @@ from lanes.board import titles
 from lanes.board.formats.remarks import without_remarks
 from lanes.model.tasks import Status, Task
 
-# `1.2 `, `3) ` or `**#7** `, which changes when a list is reordered.
-NUMBERING = re.compile(r"^\**(?:#\d+|\d+(?:\.\d+)+|\d+[.):])[.:]?\** ")
 _OTHER_WORK = frozenset(
     titles.stems(
         "tests testing docs document documentation review benchmark fix refactor remove delete drop disable "
@@ -27,20 +25,24 @@ _OTHER_WORK = frozenset(
 )
 _DIRECTED = frozenset(titles.stems("to from into with before after than by over"))
 _AFTERTHOUGHT = re.compile(r"[,:;.]\s|\s(?:[(\[]|--?\s|[\u2013\u2014])")
+_PREPOSITION = re.compile(r" (?:for|to|of|in|on|from|into|with|using|via|by|and|so|that) ", re.I)
+_TICKET = re.compile(r"\((?:\w+ )?#\d+\)")
 _COMMON = 50  # A word that more titles have does not help to find one.
 _COMPARED = 5
 
 
 class Likeness(IntEnum):
     NONE = 0
-    MOSTLY = 1  # A few words were replaced.
-    EXTENDED = 2  # Words were only added, or only removed.
-    SAME = 3
+    RELATED = 1  # It is other work on the same thing.
+    MOSTLY = 2  # A few words were replaced.
+    EXTENDED = 3  # Words were only added, or only removed.
+    SAME = 4
 
 
 class _Title(NamedTuple):
     words: list[str]
     head: list[str]  # those before an afterthought, such as a remark in brackets
+    opening: list[str]  # those before the first preposition too, which end with what the task is about
 
 
 def reworded(
@@ -71,8 +73,10 @@ def reworded(
 
 
 def _title(task: Task) -> _Title:
-    text = without_remarks(NUMBERING.sub("", " ".join(task.label[: titles.LONGEST].split())))
-    return _Title(titles.stems(text), titles.stems(_AFTERTHOUGHT.split(text, maxsplit=1)[0]))
+    text = titles.without_label(" ".join(task.label[: titles.LONGEST].split()))
+    text = _TICKET.sub("", without_remarks(text, keeps_times=True))
+    head = _AFTERTHOUGHT.split(text, maxsplit=1)[0]
+    return _Title(*map(titles.stems, (text, head, _PREPOSITION.split(head, maxsplit=1)[0])))
 
 
 def _candidates(before: list[_Title], after: list[_Title]) -> Iterator[tuple[int, int]]:
@@ -102,10 +106,17 @@ def _likeness(one: _Title, other: _Title) -> Likeness:
         extra = {word for word in long.words if not any(_is_same(word, each) for each in short.words)}
         is_enough = len(short.words) >= max(2, len(long.words) / 2) or short.words == long.head
         if is_enough and not _changes_the_work(extra):
-            return Likeness.EXTENDED
+            return Likeness.EXTENDED if _is_about_the_same(short, long) else Likeness.MOSTLY
+        return Likeness.RELATED if len(short.words) > 1 else Likeness.NONE
     changed = set(short.words) ^ set(long.words)
     is_mostly = len(changed) <= 0.3 * (len(short.words) + len(long.words))
     return Likeness.MOSTLY if is_mostly and not _changes_the_work(changed) else Likeness.NONE
+
+
+def _is_about_the_same(short: _Title, long: _Title) -> bool:
+    """`Add search` is not `Add search filters`, nor `Add the page` `Add a button to the page`."""
+    candidates = long.opening if len(short.words) > 2 else long.opening[-1:]
+    return any(_is_same(thing, word) for thing in short.opening[-1:] for word in candidates)
 
 
 def _changes_the_work(words: set[str]) -> bool:
@@ -119,6 +130,6 @@ def _is_same(one: str, other: str) -> bool:
     short, long = sorted((one, other), key=len)
     at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
     if len(short) < len(long):
-        return len(short) > 3 and short[at:] == long[at + 1 :]
+        return 3 < len(short) > at and short[at:] == long[at + 1 :]
     swapped = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
     return swapped or (len(short) > 6 and short[at + 1 :] == long[at + 1 :])

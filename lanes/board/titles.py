@@ -3,15 +3,25 @@
 import re
 
 LONGEST = 600  # Words beyond this many characters are not compared.
+# `1.2 `, `3) `, `**#7** `, `T4 ` or `Task 5: `, which changes when a list is reordered.
+_LABEL = re.compile(
+    r"^\**(?:#\d+|\d+(?:\.\d+)+|\d+[.):]|T-?\d+(?:\.\d+)*|(?:Task|Step) \d+(?:\.\d+)*(?=\**[.:]))"
+    r"\**[.:]?\** (?=\S)"
+)
 _LINK = re.compile(r"\]\([^()\s]*\)")
 _PIECE = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)*")
-_WORD = re.compile(r"[^\W_](?:[^\s,;:()\[\]`*\"]*[^\W_])?[+#]*")
+_WORD = re.compile(r"[^\W_](?:[^\s,;:()\[\]`*\"]*[^\W_])?[+#]*|(?<!\S)[<>=!%^|]+(?!\S)")
+_PLURAL = re.compile(r"(?=.*[aeiou]).{3,}s")  # `https` is none.
 _FILLERS = {"a", "an", "the", "for", "of", "in", "on", "at", "and", "its", "our", "their", "some"}
 _SAME_VERBS = {
     verb: verbs[0]
     for verbs in map(str.split, ("add create implement build write introduce", "fix mend repair correct"))
     for verb in verbs
 }
+
+
+def without_label(title: str) -> str:
+    return _LABEL.sub("", title)
 
 
 def plain(name: str) -> str:
@@ -28,4 +38,4 @@ def stems(title: str) -> list[str]:
         for at, word in enumerate(words)
         if word.lower() not in _FILLERS or (at and word == "A")
     )
-    return [_SAME_VERBS.get(word) or (word.removesuffix("s") if len(word) > 3 else word) for word in kept]
+    return [_SAME_VERBS.get(word) or (word[:-1] if _PLURAL.fullmatch(word) else word) for word in kept]

@@ -23,7 +23,7 @@ from lanes.model.fences import answer_in
 from lanes.model.globs import matcher
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import Task
+from lanes.model.tasks import Status, Task
 from lanes.model.text import listed, one_line
 from lanes.plan.sizing import SIZES, as_lines, read_size
 from lanes.process.cancel import Cancel
@@ -97,15 +97,16 @@ def read_proposals(
     answer: Answer, asked: Sequence[Task], every: Sequence[Task], warn: Callable[[str], None]
 ) -> dict[str, Proposal]:
     """`every` also has the containers and the finished tasks, in the board's order."""
-    known, waited_for = {task.id for task in every}, {task.id for task in asked}
+    known = {task.id for task in every}
+    waited_for = {task.id for task in every if task.status not in (Status.DONE, Status.CANCELLED)}
     proposals, unusable = {}, []
     unknown: list[str] = []
     for task in asked:
         if (said := answer.by_task.get(task.id)) is None:
             continue
-        names = _texts(said.get("depends_on"))
+        names = _texts(said.get("depends_on") or said.get("blocked_by"))
         unknown += (f"{name} (for {task.id})" for name in names if name not in known)
-        scope = () if task.scope else _texts(said.get("scope"))
+        scope = () if task.scope else _texts(_listed(said.get("scope")))
         if not _is_usable(scope):  # A part of a scope would refuse good work.
             unusable.append(task.id)
             scope = ()
@@ -116,7 +117,10 @@ def read_proposals(
         )
     circular = _drop_cycles(proposals, every)
     for what, which in (
-        ("The agent said nothing of these, so check what they need", sorted(waited_for - proposals.keys())),
+        (
+            "The agent said nothing of these, so check what they need",
+            [task.id for task in asked if task.id not in proposals],
+        ),
         ("The agent named blockers that are no tasks, which are left out", unknown),
         ("The agent's scopes for these are not paths, and are left out", unusable),
         ("These proposals would make a cycle, and are left out", circular),
@@ -124,6 +128,10 @@ def read_proposals(
         if which:
             warn(f"{what}: {listed(which, 20)}.")
     return proposals
+
+
+def _listed(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
 
 
 def _texts(value: object) -> tuple[str, ...]:
@@ -140,8 +148,8 @@ def _is_usable(scope: tuple[str, ...]) -> bool:
 
 
 def _as_path(pattern: str) -> str:
-    """A checklist takes a bare word for a note, unless there is such a file."""
-    return pattern if re.search(r"[/*]|\.\w", pattern) else f"./{pattern.strip('.')}"
+    """A checklist may take a bare name for a note."""
+    return pattern if re.search(r"[/*]", pattern) else "*" if pattern == "." else f"./{pattern}"
 
 
 def _drop_cycles(proposals: dict[str, Proposal], every: Sequence[Task]) -> list[str]:

@@ -11,6 +11,8 @@ CLEAR = [
     ("Add the schema", "**Create a schema.**"),
     ("Add the schema", "Add the database schema"),
     ("Add the orders table with its indexes", "Add the orders table"),
+    ("Add login", "Add login (PR #44)"),
+    ("Add the endpoint", "Add the endpoint for orders"),
     ("Cache", "Cache \u2014 in Redis, for an hour"),
     ("Add tests for the parser", "Add parser tests"),
     ("1.1 Serve orders (needs #1)", "2.4 Serve all orders (needs #7)"),
@@ -23,6 +25,11 @@ UNCLEAR = [
     ("Support the sync client", "Support the async client"),
     ("Migrate the orders table, batch 1", "Migrate the orders table, batch 2"),
     ("Edit a.py", "Edit b.py"),
+    ("Add the login page", "Add rate limiting to the login page"),
+    ("Add search", "Add search filters"),
+    ("Support HTTP", "Support HTTPS"),
+    ("Implement the < operator", "Implement the > operator"),
+    ("Send email (after signup)", "Send email (after purchase)"),
     ("Try plan A", "Try plan B"),
     ("Add retries to the payment client", "Add retries to the email client"),
 ]
@@ -51,6 +58,17 @@ def test_a_word_may_be_replaced_in_an_open_task_and_is_pointed_out_in_a_done_one
     old, new = UNCLEAR[-1]
     assert "line 1 (like add-retries-to-the-payment)" in replace_done(workdir, old, new)[1].warnings[0]
     assert workdir.load("TODO.md", "- [ ] Add retries to the mail client\n").created == 0
+
+
+def test_a_new_label_or_renumbered_ids_move_no_task(workdir):
+    assert replace_done(workdir, "Add login", "Task 1: Add login")[1].created == 0
+    item = "- [ ] {}\n  - id: {}\n".format
+    workdir.load("ids.md", item("Old", 1))
+    edits.mark(workdir.board, "1", Status.DONE, "ok")
+    for _ in range(2):
+        tasks = workdir.load("ids.md", item("New", 1) + item("Old", 2)).tasks
+        assert [(task.title, task.status) for task in tasks] == [("New", "todo"), ("Old", "done")]
+    assert "stay done" in workdir.load("ids.md", item("New", 1) + item("Quite other", 2)).warnings[0]
 
 
 def test_two_equal_candidates_are_no_match(workdir):

@@ -65,6 +65,17 @@ def test_an_imported_checklist_is_found_and_keeps_its_tasks_and_what_it_states(p
     assert fields == {"first": ([], "L"), "b": (["first"], None), "c": (["b"], None)}
 
 
+def test_items_with_one_title_keep_their_tasks(project):
+    text = "- [ ] Test\n    1. alpha\n- [ ] Test\n  - beta\n- [ ] Keys (manual)\n- [ ] Ship\n"
+    answering(project, {"ship": {"blocked_by": ["test", "keys-manual"], "scope": "src/,docs/"}}, text)
+    second = project.json("import", "TODO.md")["tasks"][1]["id"]
+    project.lanes("task", "mark", "done", "--id", second, "--response", "By hand")
+    project.lanes("plan", "TODO.md", "--infer", "--write")
+    alpha, beta, _, ship = project.json("import", "TODO.md", "--independent")["tasks"]
+    assert (alpha["status"], beta["id"], beta["status"]) == ("todo", second, "done")
+    assert (ship["blocked_by"], ship["scope"]) == (["test", "keys-manual"], ["src/", "docs/"])
+
+
 def test_what_could_not_work_is_left_out_and_named(project):
     answer = {
         "a": {"depends_on": ["b", "a"], "scope": ["src/", "x`\n- [ ] Evil"], "size": "huge"},

@@ -22,6 +22,10 @@ def read(document: Document) -> Reading:
         raise document.error("", "a Backlog.md board is a folder with a tasks folder in it")
     reading = Reading(Document(str(root), root, mapping=document.mapping))
     config = backlog_config.read(root)
+    if words.status(last := config.statuses[-1]) is not Status.DONE and Status.DONE in map(
+        words.status, config.statuses
+    ):
+        reading.remark("As in Backlog.md, the last of its statuses means done. Here that is", last)
     reading.files = [
         path for name in ("tasks", "completed") for path in sorted((root / name).rglob("*.md"), key=_natural)
     ]

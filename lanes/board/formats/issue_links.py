@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 _NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
-_ADDRESS = rf"https?://[^\s<>()]{{1,200}}?/({_NAME})/(?:issues|pulls?)/(\d{{1,9}})\b"
+_ADDRESS = rf"(?:https?://[^\s<>()]{{1,200}}?|\bgithub\.com)/({_NAME})/(?:issues|pulls?)/(\d{{1,9}})\b"
 _LINK = re.compile(rf"\[[^\[\]\n]{{0,300}}\]\({_ADDRESS}[^\s()]{{0,200}}\)|<?{_ADDRESS}(?:/?[#?][\w=&-]*)?>?")
 _LEAD = r"(?:depends\s+(?:up)?on|blocked\s+by|dependencies|prerequisites)"
-_START = rf"(?:(?:{_NAME})?#|GH-)\d"
+_START = rf"(?:[`\[]?{_NAME}#|#|GH-)\d"
 _RANGE = r"[-\u2013\u2014]|through|thru|to|\.\."
 _INLINE = re.compile(
     rf"(?<!not )(?<!no longer )\b{_LEAD}[*_: \t]*((?:issues? )?{_START}[^\n]*?)(?:\.\s|\.?$)", re.I | re.M
@@ -44,7 +44,9 @@ def repository_of(address: object) -> str:
 
 def in_prose(body: str) -> list[Link]:
     """`Depends on #3`, or a list under `Dependencies`. Any other mention of an issue blocks nothing."""
-    if "://" in body:  # A link's address says which issue it is, whatever its text says.
+    if (
+        "://" in body or "github.com/" in body
+    ):  # A link's address says which issue it is, whatever its text says.
         body = _LINK.sub(lambda link: f"{link[1] or link[3]}#{link[2] or link[4]}", body)
     links: list[Link] = []
     for passage in (*_INLINE.findall(body), *_SECTION.findall(body)):

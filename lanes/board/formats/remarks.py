@@ -5,17 +5,22 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-# These nearly always mean a dependency, and those of the next two kinds only sometimes.
+# The first nearly always mean a dependency, the second often, and the third seldom.
 _PLAIN = (
     r"depend(?:s|ent)?[ _-]?(?:up)?on|blocked[ _-](?:by|on|until)|gated (?:by|on)|\u26d4\ufe0f?"
     r"|(?:depends|dependenc(?:y|ies)|deps?|blockers?|blocked|prereq(?:uisite)?s?)(?=[*_]{0,2}:|\s#?[A-Z-]{0,9}\d)"
+    r"|(?:not|can['\u2019]t|cannot|don['\u2019]t) (?:start|begin) (?:before|until)"
 )
 _COMMON = r"after|needs|requires|once|follows|builds on|wait(?:s|ing)? (?:for|on)"
+_RARE = (
+    r"not (?:before|until)|relies on|depending on|pending|need|following|when"
+    r"|do(?= (?:task )?\S{1,20} first)"
+)
 _REVERSE = (
     r"(?:un)?blocks|blocking|before|(?:required|needed) (?:by|for|before)|prerequisite (?:for|of|to)|enables"
 )
 _LEAD = re.compile(
-    rf"(?<![^\W_])(?:(?P<reverse>{_REVERSE})|(?P<plain>{_PLAIN})|{_COMMON})"
+    rf"(?<![^\W_])(?:(?P<reverse>{_REVERSE})|(?P<plain>{_PLAIN})|{_COMMON}|(?P<rare>{_RARE}))"
     r"(?![^\W_]|-\w)(?P<colon>[*_]{0,2} ?:+)?[*_]{0,2}\s*",
     re.I,
 )
@@ -25,9 +30,11 @@ _BREAK = re.compile(
     r"(?:(?:it|this|is|and|but|also|only|must|should|be|do|done|run|runs|come|comes|start|land|hard) )*$",
     re.I,
 )
-_END = re.compile(r"[()\[\]|\u00b7]|\.(?:\s|$)")
+_CLAUSE = re.compile(r"[.;] |^,? ?(?:and|but|while)?\b|, (?:and|but|while) ")
+_LAST_NAME = re.compile(r"(?:[,;]|(?<![,;]) and) ")
+_END = re.compile(r"[()\[\]|;\u00b7]|\.(?:\s|$)")
 _UNTIL_DONE = re.compile(r"[^,;.()]{1,80}? (?:lands|ships|(?:is|are) (?:merged|implemented|in place))\b")
-_CODE = re.compile(r"`[^`]*`")
+_NOT_SAID = re.compile(r"`[^`]*`|~~[^~]+~~")
 _LOOK_BEHIND = 60
 
 
@@ -46,37 +53,25 @@ class Remark(NamedTuple):
 
 
 def remarks_in(text: str) -> Iterator[Remark]:
-    # Code is blanked out, since `--after 3` is no remark. The names are taken from the text itself.
-    masked = _CODE.sub(lambda found: "x" * len(found[0]), text)
-    leads = list(_LEAD.finditer(masked))
-    behind = [masked[max(0, lead.start() - _LOOK_BEHIND) : lead.start()] for lead in leads]
-    certainties = [
-        Certainty.STATED
-        if lead["plain"] or (lead["colon"] and _is_set_apart(lead, before))
-        else Certainty.SET_APART
-        if _is_set_apart(lead, before)
-        else Certainty.IN_PASSING
-        for lead, before in zip(leads, behind, strict=True)
-    ]
+    # `--after 3` in code is no remark, nor is one that is struck out. The names come from the text itself.
+    masked = _NOT_SAID.sub(lambda found: "x" * len(found[0]), text)
+    leads = [(lead, _certainty(lead)) for lead in _LEAD.finditer(masked)]
     # A title may have the word `after` in it, so such a word does not end the names before it.
     limits, limit = [], len(text)
-    for at in reversed(range(len(leads))):
+    for lead, certainty in reversed(leads):
         limits.append(limit)
-        if certainties[at] is not Certainty.IN_PASSING or leads[at]["reverse"]:
-            limit = leads[at].start()
+        if certainty is not Certainty.IN_PASSING or lead["reverse"]:
+            limit = lead.start()
     taken = 0
-    for lead, before, certainty, limit in zip(leads, behind, certainties, reversed(limits), strict=True):
-        if lead.start() < taken or _NEGATION.search(before):
+    for (lead, certainty), limit in zip(leads, reversed(limits), strict=True):
+        if lead.start() < taken or _NEGATION.search(_before(lead)):
             continue
-        if certainty is Certainty.IN_PASSING:
-            limit = min(limit, lead.end() + 200)
-            if not lead["reverse"] and (event := _UNTIL_DONE.match(masked, lead.end(), limit)):
-                certainty, limit = Certainty.SET_APART, event.end()
-        end = _end_of_names(masked, lead.end(), limit)
-        if certainty is not Certainty.STATED and (semicolon := masked.find(";", lead.end(), end)) >= 0:
-            end = semicolon
-        taken = taken if certainty is Certainty.IN_PASSING else end
-        subject = text[lead.start() - len(before) : lead.start()].rpartition(". ")[2]
+        end = _end_of_names(lead, certainty, limit)
+        subject = _CLAUSE.split(text[max(taken, lead.start() - _LOOK_BEHIND) : lead.start()])[-1]
+        if certainty is not Certainty.IN_PASSING:
+            taken = end
+        elif not lead["reverse"] and (event := _UNTIL_DONE.match(masked, lead.end(), end)):
+            certainty, end = Certainty.SET_APART, event.end()
         if names := text[lead.end() : end].strip():
             yield Remark(subject, lead[0], names, certainty, bool(lead["reverse"]))
 
@@ -87,22 +82,42 @@ def is_only_a_remark(title: str) -> bool:
     return bool(lead and lead["plain"] and not re.search(r"\w", title[: lead.start()]))
 
 
-def without_remarks(title: str) -> str:
+def without_remarks(title: str, *, keeps_times: bool = False) -> str:
+    """A time, such as `(after signup)`, may say when the feature acts and not when to build it."""
     for remark in remarks_in(title):
-        if remark.certainty is not Certainty.IN_PASSING and re.search(r"\w", remark.subject):
-            title = title.replace(remark.lead + remark.names, "")
+        is_a_time = re.fullmatch(r"(?:after|before|once)\D*", remark.lead + remark.names, re.I)
+        if remark.certainty is not Certainty.IN_PASSING and not (keeps_times and is_a_time):
+            title = title.replace(remark.lead + remark.names, "") or title
     return title
 
 
-def _is_set_apart(lead: re.Match[str], before: str) -> bool:
-    return bool(_BREAK.search(before if lead.start() <= _LOOK_BEHIND else f"x{before}"))
+def _before(lead: re.Match[str]) -> str:
+    return lead.string[max(0, lead.start() - _LOOK_BEHIND) : lead.start()]
 
 
-def _end_of_names(text: str, start: int, limit: int) -> int:
-    """The end of the sentence, or of the brackets that the remark is in."""
-    depth = 0
-    for found in _END.finditer(text, start, limit):
+def _is_set_apart(lead: re.Match[str]) -> bool:
+    return bool(_BREAK.search(_before(lead) if lead.start() <= _LOOK_BEHIND else f"x{_before(lead)}"))
+
+
+def _certainty(lead: re.Match[str]) -> Certainty:
+    if lead["plain"]:
+        return Certainty.STATED
+    if lead["rare"] or not _is_set_apart(lead):
+        return Certainty.IN_PASSING
+    return Certainty.STATED if lead["colon"] else Certainty.SET_APART
+
+
+def _end_of_names(lead: re.Match[str], certainty: Certainty, limit: int) -> int:
+    """The end of the sentence, or of the brackets that the remark is in, or the start of the next remark."""
+    text, start, depth = lead.string, lead.end(), 0
+    reach = min(limit, start + 200) if certainty is Certainty.IN_PASSING else limit
+    for found in _END.finditer(text, start, reach):
         depth += (found[0] in "([") - (found[0] in ")]")
-        if depth < 0 or (depth == 0 and found[0] not in ")]"):
+        ends_here = found[0] not in ")]" and (found[0] != ";" or certainty is not Certainty.STATED)
+        if depth < 0 or (depth == 0 and ends_here):
             return found.start()
-    return limit
+    # The words before the next remark may be its subject: `2 depends on 1, and 3 depends on 2`.
+    following = _LEAD.match(text, reach) if reach == limit else None
+    if following and not _is_set_apart(following):
+        return max((found.start() for found in _LAST_NAME.finditer(text, start, reach)), default=reach)
+    return reach

@@ -83,11 +83,11 @@ def read(document: Document) -> Reading:
             "", "it has no tasks such as `- [ ] T001 Create the project`. Try `--format checklist`"
         )
     ordered = sorted(reading.entries, key=_position)
-    for item in items.values():
-        task = item.entry.task
-        stated = "".join(f"\ndepends on {value}" for value in item.details.blockers)
-        item.entry.task = replace(task, blocked_by=_blockers(replace(task, body=task.body + stated), ordered))
-    finish(reading, list(items.values()), beyond_items=False)
+    for entry in reading.entries.values():
+        entry.task = replace(entry.task, blocked_by=_blockers(entry.task, ordered))
+    # Spec Kit's own files number from T001, and their prose only repeats the order of their phases.
+    is_by_hand = not any(re.match(r"T\d{3}", key) for key in ordered)
+    finish(reading, list(items.values()), beyond_items=is_by_hand)
     return reading
 
 

@@ -46,9 +46,16 @@ def last_task(workdir, item, above=ABOVE, **options):
         (" (needs #12)", [SCHEMA]),
         (" (NEEDS #12; it is small)", [SCHEMA]),
         (" blocked-by:db", [SCHEMA]),
+        (" blocked-by:#12,1.2 ~3h logged:2026-01-15", [SCHEMA, SETTINGS]),
         (" after #12 and Task C", [SCHEMA, REDIRECT]),
         (' after "Add the schema"', [SCHEMA]),
         (", once add-the-schema is done", [SCHEMA]),
+        (" (can't start until #12 is done)", [SCHEMA]),
+        (" (not before #12)", [SCHEMA]),
+        (" (do #12 first)", [SCHEMA]),
+        (" (needs #12 and depends on 1.2)", [SCHEMA, SETTINGS]),
+        ("\n  - ~~depends on: db~~", []),
+        (" when 12 is pressed", []),
         ("\n  - depends on: none (it can start now)", []),
         ("\n  - Depends on: \u2014", []),
         (", which does not depend on #12", []),
@@ -70,6 +77,9 @@ def test_a_dependency_in_the_usual_words(workdir, item, blockers):
     [
         ("\n  - depends on: the audit", "depends on the audit"),
         ("\n  - depends on: db, the audit", "depends on the audit"),
+        ("\n  - depends on: no-js", "no-js"),
+        (" (after Storage 1.2)", "Storage 1.2"),
+        ("\n## Dependencies\n```mermaid\ngraph TD\nA-->B\n```", "line 11 (Dependencies)"),
         (" (needs #99)", "needs #99"),
         (" after task 7", "after task 7"),
         (" \u2014 blocked on legal", "blocked on legal"),
@@ -116,6 +126,44 @@ def test_sections_sentences_and_reverse_remarks(workdir):
     assert workdir.board.task("depends-on-1").kind == "container"
 
 
+@pytest.mark.parametrize("label", ["Task {}:", "T{}"])
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Task 2 depends on Task 1, and Task 3 depends on Task 2.",
+        "Task 2 depends on Task 1; Task 3 depends on\nTask 2.",
+        "- Task 2 depends on Task 1\n- Task 2 blocks Task 3",
+    ],
+)
+def test_each_statement_has_its_own_subject(workdir, label, prose):
+    items = "".join(f"- [ ] {label.format(n)} Job\n" for n in (1, 2, 3))
+    prose = prose.replace("Task ", "T") if label == "T{}" else prose
+    imported = workdir.load("TODO.md", f"{items}\n{prose}\n", independent=True)
+    one, two, _ = imported.tasks
+    assert ([task.blocked_by for task in imported.tasks], imported.warnings) == (
+        [(), (one.id,), (two.id,)],
+        [],
+    )
+
+
+def test_a_list_of_blockers_under_a_heading(workdir):
+    text = "## A\n- [ ] One\n## B\n- [ ] Two\n## C\n**Depends on:**\n- A\n- B\n\n- [ ] Three\n"
+    assert workdir.load("TODO.md", text, independent=True).tasks[-1].blocked_by == ("one", "two")
+
+
+def test_words_that_happen_to_be_a_later_title_reorder_nothing_and_stay_in_the_text(workdir):
+    text = "- [ ] Redirect after user login\n  - needs tests\n  - Requires: a flag\n"
+    text += "- [ ] Tests\n- [ ] User login\n"
+    first = workdir.load("TODO.md", text, independent=True).tasks[0]
+    assert (first.blocked_by, first.body) == ((), "- needs tests\n- Requires: a flag")
+
+
+def test_subtasks_get_their_parents_fields(workdir):
+    text = "- [ ] Epic\n  - lock: db\n  - scope: docs/\n  - [ ] A\n    - lock: web\n    - [ ] B\n"
+    last = workdir.load("TODO.md", text).tasks[-1]
+    assert (last.locks, last.scope) == (("web", "db"), ("docs/",))
+
+
 def test_a_title_that_two_sections_have_means_the_nearer_one(workdir):
     part = "## {}\n- [ ] Add tests\n- [ ] Release\n  - depends on: Add tests\n"
     tasks = workdir.load("TODO.md", part.format("API") + part.format("Web"), independent=True).tasks
@@ -138,7 +186,9 @@ def test_sub_bullets_set_fields_and_leave_the_text(workdir, title):
     (task,) = imported.tasks
     assert (task.scope, task.locks) == (("src/api/", "tests/*.py", "docs/{a,b}.md"), ("test database",))
     assert (task.size, task.priority, task.agent, task.tags[-2:]) == ("S", 0, "codex", ("api", "fast"))
-    assert "- Use the cache\n- Fields:\n  - size: int\n- check: `make api`" in task.body
+    assert (
+        "- Use the cache\n- LOCK: test database\n- Fields:\n  - size: int\n- check: `make api`" in task.body
+    )
     assert task.checks == ()
     assert "--map checks=check" in imported.warnings[0]
     mapped = workdir.load("TODO.md", mapping={"checks": "check"})
@@ -150,6 +200,10 @@ def test_sub_bullets_set_fields_and_leave_the_text(workdir, title):
     [
         "scope: the parser only",
         "Scope: Small",
+        "Scope: frontend/backend",
+        "Scope: Node.js",
+        "id: uuid",
+        "Agent: Mozilla",
         "size: about 200 lines",
         "id: a new UUID",
         "priority: ask Ops",
@@ -182,6 +236,14 @@ def test_a_bare_word_is_a_scope_if_there_is_such_a_file(workdir):
         ("# Now\n- [ ] A\n# \U0001f4a1 Future ideas\n- [ ] Rotate", "backlog"),
         ("## Phase 4: Later\n- [ ] Rotate", "backlog"),
         ("**Someday**\n\n- [ ] Rotate", "backlog"),
+        ("- Someday\n  - [ ] Rotate", "backlog"),
+        ("- [ ] **MANUAL** rotate", "backlog"),
+        ("- [ ] Rotate\n  - (manual) it needs access", "backlog"),
+        ("- Someday\n  - [ ] A\n- [ ] Rotate", "todo"),
+        ("- [ ] Add both modes (manual, automatic)", "todo"),
+        ("- [ ] Parse `(manual)`", "todo"),
+        ("- [ ] Add columns\n  - Backlog\n  - Manual", "todo"),
+        ("## Someday\n- [ ] T1 Rotate", "backlog"),
         ("## Someday\n- [x] Rotate", "done"),
         ("## Someday\n- [ ] A\n## Now\n- [ ] Rotate", "todo"),
         ("# Backlog\n- [ ] Rotate", "todo"),

@@ -49,6 +49,7 @@ def test_only_work_reaches_an_agent_and_a_gate_holds_until_an_export_shows_it_cl
     project.lanes("run", ".beads", "--include-backlog", code=2)
     assert project.landed() == ["free"]
     assert project.statuses()["epic"] == "todo"
+    assert "bd close gate && bd export -o .beads/issues.jsonl" in project.lanes("review", code=None).stdout
     export("closed")
     project.lanes("run", ".beads", "--include-backlog")
     assert project.landed() == ["free", "gated", "last"]
@@ -141,6 +142,8 @@ LIB = issue(1, repository="other/lib")
         ({"body": f"Blocked by {LIB['url']}#issuecomment-2. See #1."}, ("other/lib#1",)),
         ({"body": f"Depends on [#1]({LIB['url']}) and <{issue(2)['url']}>"}, ("other/lib#1", "2")),
         ({"body": "## Dependencies\n- wp/blocks#1\n- #2, which blocks #1"}, ("wp/blocks#1", "2")),
+        ({"body": "Depends on `other/lib#1`"}, ("other/lib#1",)),
+        ({"body": "Blocked by github.com/other/lib/issues/1"}, ("other/lib#1",)),
         ({"body": f"Like {LIB['url']} and other/lib#2"}, ()),
         ({"parent": LIB, "blocking": nodes(LIB)}, ()),
     ],

@@ -5,7 +5,7 @@ import re
 from lanes.board.formats.checklist.outline import Section, enclosing
 
 _BY_HAND = (
-    r"(?:manual(?:ly)?|by hand|(?:needs |requires )?(?:an? )?human|hitl)"
+    r"(?:(?:do )?manual(?:ly)?|(?:do )?by hand|(?:needs |requires )?(?:an? )?human|hitl)"
     r"(?:[ -](?:only|steps?|tasks?|test(?:s|ing)?|checks?|qa|verification|review|action|required))*"
 )
 _LATER = r"(?:some ?day(?:/maybe)?|later|deferred|postponed|icebox|backlog|on hold)"
@@ -13,15 +13,18 @@ _MARK = rf"(?:{_BY_HAND}|{_LATER})"
 # A mark stands apart from the sentence, unlike the word in `Write the manual` or `Add a (manual) mode`.
 _IN_TITLE = re.compile(
     rf"(?<![\w\]])\[\W{{0,3}}{_MARK}\W{{0,3}}\](?![(\[])"
-    rf"|\(\W{{0,3}}{_MARK}[*_]{{0,2}}(?:[,:;]|\s[-\u2013\u2014]\s|\)(?![*_]{{0,2}} (?-i:[a-z])))"
-    rf"|^[\W\d_]{{0,12}}{_MARK}[*_]{{0,2}}[:)]"
+    rf"|\(\W{{0,3}}{_MARK}[*_]{{0,2}}(?:[:;]|, \w+ \w|\s[-\u2013\u2014]\s|\)(?![*_]{{0,2}} (?-i:[a-z])))"
+    rf"|^[\W\d_]{{0,12}}{_MARK}(?:[*_]{{0,2}}[:)]|\*\*|\s[-\u2013\u2014]\s)"
     rf"|(?:^|\s)[#@]{_MARK}(?![\w/-])"
     rf"|\s(?:--?|[\u2013\u2014])\s[*_]{{0,2}}{_MARK}\W{{0,3}}$",
     re.I,
 )
 _SUB_BULLET = re.compile(
-    rf"\W*(?:(?:type|mode|owner|status)\W+)?{_MARK}(?:\W+(?:yes|true))?\W*(?:\([^()]*\))?", re.I
+    rf"(?:(?:\*\*|[(\[#@])\W{{0,3}}{_MARK}\W{{0,5}}$|[(\[]{_MARK}[)\]]|{_MARK}\W{{1,5}}(?:yes|true)\b"
+    rf"|\W{{0,3}}(?:type|mode|owner|status)\W{{1,5}}{_MARK}\W{{0,5}}$)",
+    re.I,
 )
+_QUOTED = re.compile(r'`[^`]*`|"[^"]*"')
 _IS_MARK = re.compile(_MARK, re.I)
 _HEADING = re.compile(
     r"(?:(?:for|maybe|possible|potential|other|more|product) )*"
@@ -35,8 +38,10 @@ _HEADING = re.compile(
 def is_marked(texts: list[str], labels: tuple[str, ...]) -> bool:
     """`texts` are an item's title and then its sub-bullets, and `labels` its tags and its agent."""
     return (
-        any(map(_IN_TITLE.search, texts[:1]))
-        or any(_SUB_BULLET.fullmatch(text) for text in texts[1:] if len(text) < 200)
+        any(_IN_TITLE.search(_QUOTED.sub("x", title)) for title in texts[:1])
+        or any(map(_SUB_BULLET.match, texts[1:]))
+        # Among other bullets, the bare word may be one choice of several.
+        or (len(texts) == 2 and bool(re.fullmatch(_BY_HAND, texts[1], re.I)))
         or any(map(_IS_MARK.fullmatch, labels))
     )
 

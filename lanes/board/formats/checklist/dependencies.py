@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from lanes.board import limits, titles
 from lanes.board.formats.checklist.names import NUMBER, Names, Target, names_in
-from lanes.board.formats.checklist.outline import Item, Outline, Prose, Section
+from lanes.board.formats.checklist.outline import Item, Outline, Prose, Section, enclosing
 from lanes.board.formats.checklist.references import PADDING, is_numbered, read_references
 from lanes.board.formats.reading import Reading
 from lanes.board.formats.remarks import Certainty, Remark, is_only_a_remark, remarks_in
@@ -30,8 +30,9 @@ _ALL_ABOVE = re.compile(
 )
 _NO_SUBJECT = re.compile(r"[\W\d_]*(?:this(?: \w+)?|it)?[\W_]*", re.I)
 _VERB = re.compile(
-    r"(?: (?:is|are|must|should|can|only|be|come|comes|run|runs|start|done|both|all))*\W*$", re.I
+    r"(?:(?:^| )(?:is|are|must|should|can|only|be|come|comes|run|runs|start|done|both|all))*\W*$", re.I
 )
+_ON_ORDER = re.compile(r"(?<![^\W_])(?:dependenc|prerequisites|critical path)", re.I)
 # A chain of arrows, the header of a table of dependencies, or a rule in prose.
 _UNREAD_FORM = re.compile(
     rf"(?:\d|(?<!\w){NUMBER})[*`)\]]* ?(?:\u2192|\u2190|--?>|<-) ?[*`(\[]*(?:\w+ )?{NUMBER}"
@@ -65,8 +66,13 @@ class Dependencies:
         for section in self._outline.sections:
             for remark in remarks_in(section.title) if section.items else ():
                 self._read(remark, section.items, section.line, section.parent)
+        unread = {each for each in self._outline.sections if not each.items and _ON_ORDER.search(each.title)}
         for prose in self._outline.prose:
-            self._read_prose(prose)
+            if self._read_prose(prose):
+                unread.difference_update(enclosing(prose.section))
+        for section in self._outline.sections if unread and self._any_is_open else ():
+            if section in unread:
+                self._warn(section.line, section.title)
         for item, keys in self._blockers.items():
             task = item.entry.task
             item.entry.task = replace(task, blocked_by=tuple(dict.fromkeys((*task.blocked_by, *keys))))
@@ -95,9 +101,10 @@ class Dependencies:
         else:
             self._read(remark, others or [item], item.box.line, item.section)
 
-    def _read_prose(self, prose: Prose) -> None:
+    def _read_prose(self, prose: Prose) -> bool:
+        """Returns whether it has a remark, which has then been read or warned of."""
         line, text, section, item = prose
-        if self._any_is_open and _UNREAD_FORM.search(text[:1000]):
+        if has_remark := bool(self._any_is_open and _UNREAD_FORM.search(text[:1000])):
             self._warn(line, text)
         for remark in remarks_in(text):
             subjects = self._subjects(remark, section)
@@ -107,6 +114,10 @@ class Dependencies:
                 self._read(remark, subjects, line, section)
             elif self._any_is_open and self._is_about_items(remark, section):
                 self._warn(line, f"{remark.subject}{remark.lead}{remark.names}")
+            else:
+                continue
+            has_remark = True
+        return has_remark
 
     def _unless_all(self, section: Section | None) -> list[Item]:
         """Its items. What stands under the title of the whole file is about the project instead."""
@@ -132,8 +143,18 @@ class Dependencies:
                 return
             read = read_references(remark.names, self._names, near)
             named = [item for span in read.found for item in self._expand(*span)]
+            if self._may_be_chance(remark, named, subjects[0]):
+                named, read.unknown = [], [remark.names]
             named += self._guess(remark, read.unknown, subjects, line)
         self._add(*(named, subjects) if remark.is_reverse else (subjects, named))
+
+    def _may_be_chance(self, remark: Remark, named: list[Item], item: Item) -> bool:
+        """Words that happen to be a later item's title, as in `needs tests`, must not reorder a file."""
+        if _is_stated(remark) or remark.is_reverse or re.search(r"[\d\"`\u201c]", remark.names):
+            return False
+        is_vague = remark.certainty is Certainty.IN_PASSING or re.fullmatch(r"[a-z]+\.?", remark.names)
+        later = (each for each in named if self._position[each] > self._position[item])
+        return bool(is_vague) and any(each.entry.task.id != remark.names for each in later)
 
     def _by_position(self, remark: Remark, item: Item) -> list[Item] | None:
         """What `the previous task` or `all of the above` means, if the remark says such a thing."""

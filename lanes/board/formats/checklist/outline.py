@@ -4,13 +4,18 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lanes.board import limits
 from lanes.board.formats import markdown
 from lanes.board.formats.checklist.subbullets import Details
 from lanes.board.formats.reading import Document, Entry
+from lanes.board.formats.remarks import is_only_a_remark
 
 # A short line such as `**Later**` or `Later:` is a heading to its writer, below all the real ones.
 _CAPTION = re.compile(r"(?:\*\*[^*]{1,60}\*\*:?(?: \([^()]{1,80}\))?|\w[^:.]{0,40}:)")
 _CAPTION_LEVEL = 7
+_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])\s+")
+_STANDS_ALONE = re.compile(rf"{_BULLET.pattern}|\||[*_]{{0,2}}\w[\w ]{{0,30}}[*_]{{0,2}}:")
+_LONGEST_PROSE = 2000
 
 
 @dataclass(eq=False)
@@ -19,6 +24,7 @@ class Section:
     line: int
     level: int
     parent: "Section | None"
+    indent: int = -1  # of a plain bullet that is the heading of the checkboxes below it
     items: list["Item"] = field(default_factory=list)  # the outermost ones, also those of its subsections
 
 
@@ -37,7 +43,7 @@ class Item:
 
 
 class Prose(NamedTuple):
-    """A line that belongs to no checkbox."""
+    """A paragraph or a bullet that belongs to no checkbox."""
 
     line: int
     text: str
@@ -57,11 +63,12 @@ def outline(document: Document, items: list[Item]) -> Outline:
     found = Outline([], [])
     section: Section | None = None
     outermost: Item | None = None
-    item_ends = placed = 0  # the last line of that item, and how much of the prose has its place
+    item_ends = prose_ends = placed = 0  # the last lines of each, and how much of the prose has its place
     lines = markdown.lines(document)
     for number, line in enumerate(lines, 1):
-        text = line.strip()
-        indent = len(line) - len(line.lstrip())
+        text, indent = line.strip(), _indent(line)
+        while text and section and indent <= section.indent:
+            section, outermost, placed = section.parent, None, len(found.prose)
         if item := by_line.get(number):
             item.section = section
             item_ends = number + len(item.box.first) - 1
@@ -74,15 +81,21 @@ def outline(document: Document, items: list[Item]) -> Outline:
             continue
         elif outermost and placed == len(found.prose) and indent > outermost.box.indent:
             item_ends = number
-        elif heading := headings.get(number - 1) or _caption(text, lines[number : number + 2]):
+        elif heading := headings.get(number - 1) or _caption(line, lines[number : number + 2]):
             level, title = heading
             parent = next((each for each in enclosing(section) if each.level < level), None)
-            section = Section(title, number, level, parent)
+            section = Section(title, number, level, parent, indent if level > _CAPTION_LEVEL else -1)
             found.sections.append(section)
             outermost, placed = None, len(found.prose)
         else:
-            follows = outermost if number == item_ends + 1 else None
-            found.prose.append(Prose(number, text, section, follows))
+            text = text.lstrip("> ")
+            if number == prose_ends + 1 > 1 and (joined := _joined(found.prose[-1].text, text)):
+                found.prose[-1] = found.prose[-1]._replace(text=joined)
+            else:
+                found.prose.append(
+                    Prose(number, text, section, outermost if number == item_ends + 1 else None)
+                )
+            prose_ends = number
     return found
 
 
@@ -91,6 +104,25 @@ def enclosing(section: Section | None) -> list[Section]:
     return [section, *enclosing(section.parent)] if section else []
 
 
-def _caption(text: str, following: list[str]) -> tuple[int, str] | None:
-    is_caption = _CAPTION.fullmatch(text) and any(map(markdown.BOX.match, following))
-    return (_CAPTION_LEVEL, text) if is_caption else None
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _caption(line: str, following: list[str]) -> tuple[int, str] | None:
+    box = next(filter(str.strip, following), "")
+    if not markdown.BOX.match(box):
+        return None
+    text, indent = line.strip(), _indent(line)
+    if (bullet := _BULLET.match(text)) and indent + 1 < _indent(box) and indent < 2 * limits.NESTING:
+        return _CAPTION_LEVEL + 1 + indent, text[bullet.end() :]
+    return (_CAPTION_LEVEL, text) if _CAPTION.fullmatch(text) else None
+
+
+def _joined(above: str, line: str) -> str | None:
+    """A line goes on from the one above if it was wrapped, or is in a list of names after `Depends on:`."""
+    if not line or len(above) > _LONGEST_PROSE:
+        return None
+    bullet = _BULLET.match(line)
+    if bullet and is_only_a_remark(above) and above.rstrip("*_").endswith((":", ",")):
+        return f"{above} {line[bullet.end() :]},"
+    return None if _STANDS_ALONE.match(line) else f"{above} {line}"

@@ -16,6 +16,7 @@ from lanes.board.formats.remarks import is_only_a_remark
 from lanes.model.tasks import Kind, Status, Task
 
 _PRIORITY = re.compile(r"\b(\w+)[ -]priority\b|\bpriority:? *(\w+)|\b(p[0-4])\b", re.I)
+_INHERITED = ("scope", "priority", "agent", "model")
 
 
 def read(document: Document) -> Reading:
@@ -40,6 +41,7 @@ def finish(reading: Reading, items: list[Item], *, beyond_items: bool = True) ->
     """Applies what is said of the items. `beyond_items` also takes the headings and the text between them."""
     around = outline(reading.document, items) if beyond_items else Outline([], [])
     _defer(reading, items, around.sections)
+    _pass_down(reading, items)
     reading.read_blockers = lambda known: Dependencies(reading, items, around, known).link()
 
 
@@ -76,11 +78,28 @@ def _defer(reading: Reading, items: list[Item], sections: list[Section]) -> None
         labels = (task.agent or "", *item.details.fields.get("tags", ()))
         if is_marked := item.parent in marked or deferred.is_marked(item.texts, labels):
             marked.add(item)
+        if task.agent and deferred.is_marked([], (task.agent,)):
+            del item.details.fields["agent"]
+            item.entry.task = task = replace(task, agent=None)
         if task.status is Status.TODO and (is_marked or item.section in for_later):
-            agent = None if deferred.is_marked([], (task.agent or "",)) else task.agent
-            item.entry.task = replace(task, status=Status.BACKLOG, agent=agent)
+            item.entry.task = replace(task, status=Status.BACKLOG)
             why = "are marked as manual or for later" if is_marked else "are under a heading for later"
             reading.remark(f"These {why}, and count as backlog", f"line {item.box.line}")
+
+
+def _pass_down(reading: Reading, items: list[Item]) -> None:
+    """No agent runs an item that has subtasks, so its fields are meant for those."""
+    for item in items:
+        if not (item.parent and (above := item.parent.details.fields)):
+            continue
+        own, task = item.details.fields, item.entry.task
+        inherited = {name: above[name] for name in _INHERITED if name in above and name not in own}
+        for name in above.keys() & {"locks", "tags"}:
+            inherited[name] = tuple(dict.fromkeys((*getattr(task, name), *above[name])))
+        own |= inherited
+        item.entry.task = replace(task, **inherited)
+        if "checks" in above:
+            reading.remark("The checks of an item with subtasks do not run", f"line {item.parent.box.line}")
 
 
 def heading_priority(headings: tuple[str, ...]) -> int:

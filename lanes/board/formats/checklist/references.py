@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from lanes.board.formats.checklist.names import ITEM_NOUNS, NUMBER, SECTION_NOUNS, Names, Target
-from lanes.board.formats.checklist.outline import Section
+from lanes.board.formats.checklist.outline import Item, Section
 
 _NOUN = rf"(?i:(?P<noun>{ITEM_NOUNS}|{SECTION_NOUNS})s?[ -])?"
 _NUMBERED = re.compile(rf"[\s*_`\[\"']*{_NOUN}[*_`\[]*(?P<number>{NUMBER})[*_`\]\"']*")
@@ -20,7 +20,7 @@ PADDING = re.compile(
     r"|land(?:ed|s)?|ships|shipped|ready|first|exists?|implemented|in place|only|checked off|ticked))+\W*$",
     re.I,
 )
-_NOTHING = re.compile(r"[\W_]*(?:none|nothing|n/?a|nil|no)(?![^\W_])", re.I)
+_NOTHING = re.compile(r"[\W_]*(?:none|nothing|n/?a|nil|no)(?![^\W_]|-)", re.I)
 _PARTS_OF_A_TITLE = 6
 _LONGEST_PART = 600
 
@@ -34,7 +34,7 @@ class References:
 def is_numbered(name: str) -> bool:
     """Whether it starts with something that only an ID could be, as `#12` and `task 3` do, and `3` not."""
     found = _NUMBERED.match(name)
-    return bool(found and (found["noun"] or re.match(r"#|[A-Z]+-\d|T\d", found["number"])))
+    return bool(found and (found["noun"] or re.match(r"#|[A-Z]+-\d|[Tt]\d", found["number"])))
 
 
 def read_references(text: str, names: Names, near: Section | None) -> References:
@@ -84,7 +84,7 @@ class _Reader:
             self.into.found.append((target, target))
         elif span := self._range(bare):
             self.into.found.append(span)
-        elif len(words := bare.split()) > 1 and all(self._named(word) for word in words):
+        elif len(words := bare.split()) > 1 and all(isinstance(self._named(word), Item) for word in words):
             self.into.found += ((each, each) for each in filter(None, map(self._named, words)))
         elif numbered and _may_be_described(numbered) and (target := self._numbered(numbered)):
             self.into.found.append((target, target))
@@ -106,6 +106,7 @@ class _Reader:
 
 
 def _may_be_described(found: re.Match[str]) -> bool:
-    """`T3 schema` is T3, but `3 retries` is not the third item."""
+    """`T3 schema` is T3, but `3 retries` and `S3 credentials` name no item."""
     rest = found.string[found.end() :]
-    return bool(found["noun"]) or not found["number"].isdigit() or rest.startswith((".", ":", ")"))
+    is_distinct = is_numbered(found.string) or re.search(r"\.|[A-Za-z]\d\d", found["number"])
+    return bool(is_distinct) or rest.startswith((".", ":", ")"))

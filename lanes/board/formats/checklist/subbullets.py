@@ -7,6 +7,7 @@ field sets nothing, stays in the task's text, and gets a warning.
 import os
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,7 @@ _FIELDS = {
     "size": "size",
     "priority": "priority prio",
     "agent": "agent",
-    "tags": "tags tag labels",
+    "tags": "tags tag",
     "checks": "check checks",
 }
 _BY_KEY = {key: name for name, keys in _FIELDS.items() for key in keys.split()}
@@ -42,7 +43,16 @@ _NEXT_PAIR = re.compile(r"[|\u00b7;,] (?=[*_]{0,2}([^\W\d][\w -]{0,30})[*_]{0,2}
 _ASIDE = re.compile(r"\s\([^()]{0,200}\)")
 _WORD = re.compile(r"[^\s,;]+")
 _PATTERN = re.compile(r"`([^`]+)`|((?:\{[^{}\s]*\}|[^\s,;`])+)")
-_NOTHING = re.compile(r"\W*(?:none|n/?a|any|anything|tbd)?\W*", re.I)
+_NOTHING = re.compile(r"\W{0,5}(?:none|n/?a|any|anything|tbd)?\W{0,5}", re.I)
+# `id: uuid` describes a column.
+_TYPES = re.compile(
+    r"[gu]uid\w*|[cu][ul]id|(?:big)?(?:int|serial)|integer|number|str|string|text|pk|objectid", re.I
+)
+_USUAL_AGENTS = re.compile(r"claude|codex|pi|gemini|human|manual", re.I)
+# A path is told from words, such as `frontend/backend` and `Node.js`, by one of these or by being there.
+_PATH = re.compile(
+    r"\*|/$|^\.{0,2}/|^(?:src|lib|apps?|tests?|docs|pkg|cmd|packages|internal|scripts)/|^(?![A-Z]\w+\.js$).*\.[A-Za-z]\w*\}?$"
+)
 
 
 @dataclass
@@ -50,8 +60,9 @@ class Details:
     """What a checkbox says beyond its title."""
 
     title: str
-    text: str = ""  # without the sub-bullets that set fields
+    text: str = ""  # without the sub-bullets that only set a field
     fields: dict[str, Any] = field(default_factory=dict)
+    lists: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # fields being collected
     blockers: list[str] = field(default_factory=list)  # each value of a `depends on:`, as it was written
     paragraphs: list[str] = field(default_factory=list)  # the rest, without code, each on one line
 
@@ -71,6 +82,7 @@ def read_details(reading: Reading, box: markdown.Box) -> Details:
         details.paragraphs += below if pairs else paragraphs
         if below or not taken or not all(taken):
             kept += lines
+    details.fields |= {name: tuple(dict.fromkeys(values)) for name, values in details.lists.items()}
     details.text = textwrap.dedent("\n".join(kept)).strip()
     return details
 
@@ -139,13 +151,13 @@ def _take(reading: Reading, box: markdown.Box, details: Details, name: str, valu
         reading.mapped.add(name)
     if name == "blocked_by":
         details.blockers.append(value)
-        return not _ASIDE.search(value)
+        return False  # It may turn out to name no item, as in `Requires: a flag to turn it off`.
     if name == "checks" and name not in reading.mapped:
         reading.remark("A `check:` becomes a command only with `--map checks=check`", f"line {box.line}")
         return False
     if name == "checks":
         command = value[1:-1] if re.fullmatch(r"`[^`]+`", value) else value
-        details.fields["checks"] = (*details.fields.get("checks", ()), *filter(str.strip, [command]))
+        details.lists["checks"] += filter(str.strip, [command])
         return True
     plain = _ASIDE.sub("", value)
     if name != "scope" and _NOTHING.fullmatch(plain):
@@ -157,7 +169,8 @@ def _take(reading: Reading, box: markdown.Box, details: Details, name: str, valu
             what = f"These give no {expected}, and only count as text"
             reading.remark(what, f"line {box.line} ({one_line(value, 40)})")
     elif isinstance(parsed, tuple):
-        details.fields[name] = tuple(dict.fromkeys((*details.fields.get(name, ()), *parsed)))
+        details.lists[name] += parsed
+        return plain == value and not any(" " in each for each in parsed)
     else:
         details.fields.setdefault(name, parsed)
     return parsed is not None and plain == value
@@ -166,6 +179,16 @@ def _take(reading: Reading, box: markdown.Box, details: Details, name: str, valu
 def _name(_: Reading, value: str) -> str | None:
     name = value.strip("`*\"'")
     return name if _WORD.fullmatch(name) else None
+
+
+def _id(reading: Reading, value: str) -> str | None:
+    return None if _TYPES.fullmatch(value.strip("`")) else _name(reading, value)
+
+
+def _agent(reading: Reading, value: str) -> str | None:
+    """Agents' names are in lower case, unlike that in `Agent: Mozilla`."""
+    name = _name(reading, value) or ""
+    return name.lower() if name.islower() or _USUAL_AGENTS.fullmatch(name) else None
 
 
 def _names(_: Reading, value: str) -> tuple[str, ...] | None:
@@ -185,9 +208,9 @@ def _scope(reading: Reading, value: str) -> tuple[str, ...] | None:
     patterns = [quoted or bare.strip("\"'") for quoted, bare in _PATTERN.findall(value) if bare != "and"]
     folder = reading.document.path.absolute().parent if reading.document.path else None
     for pattern in patterns:
-        is_path = " " not in pattern and re.search(r"[/*]|\.\w", pattern) and pattern.lower() != "n/a"
-        # A bare word is a path only if there is such a file.
-        if not is_path and not any(os.path.exists(each / pattern) for each in _up_to_the_top(folder)):
+        start = pattern if " " in pattern else pattern.partition("/")[0]
+        is_path = " " not in pattern and (_PATH.search(pattern) or ("/" in pattern and value.startswith("`")))
+        if not is_path and not any(os.path.exists(each / start) for each in _up_to_the_top(folder)):
             return None
     try:
         matcher(tuple(patterns))
@@ -204,8 +227,8 @@ def _up_to_the_top(folder: Path | None) -> list[Path]:
 
 
 _READERS: dict[str, tuple[Callable[[Reading, str], object], str]] = {
-    "id": (_name, "ID of one word"),
-    "agent": (_name, "agent's name"),
+    "id": (_id, "ID of one word"),
+    "agent": (_agent, "agent's name in lower case"),
     "model": (_name, "model's name"),
     "locks": (_names, "names of locks"),
     "tags": (_names, "list of tags"),

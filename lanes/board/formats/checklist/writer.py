@@ -7,7 +7,7 @@ from lanes.board.formats import markdown
 from lanes.board.formats.reading import Document, Patch
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_SUB_BULLET = re.compile(r"([ \t]+)([-*+]) ")
+_BELOW = re.compile(r"(?:[ \t]*[\r\n])*([ \t]+)(?=\S)(?:([-*+]) )?")
 
 
 def add_sub_bullets(document: Document, by_place: Mapping[str, Sequence[str]]) -> list[Patch]:
@@ -23,10 +23,14 @@ def add_sub_bullets(document: Document, by_place: Mapping[str, Sequence[str]]) -
         at = ends[last].start() if last < len(ends) else len(text)
         newline = ends[min(last, len(ends) - 1)][0] if ends else "\n"
         lead = text[starts[box.line - 1] : box.mark_at - 1]
-        # The new ones line up with the bullets that the item has, or else with its checkbox.
-        below = _SUB_BULLET.match(text, starts[last + 1])
+        if ">" in lead:
+            raise document.error(
+                f"line {box.line}", "a quoted item cannot have sub-bullets. Nothing was written"
+            )
+        # The new ones line up with what is below the item, or else with its checkbox.
+        below = _BELOW.match(text, starts[last + 1])
         if below and len(below[1].expandtabs(4)) > box.indent + 1:
-            indent, bullet = below.groups()
+            indent, bullet = below[1], below[2] or "-"
         else:
             indent, bullet = re.sub(r"\S", " ", lead if lead[-1].isspace() else f"{lead} "), "-"
         patches.append(
