@@ -19,6 +19,7 @@ from lanes.model.tasks import Kind, Status, Task
 # Two steps that would need more edges than this are joined through one container, to stay linear.
 _MOST_DIRECT_EDGES = 10_000
 _CONTEXT = 4000  # how many characters of its parent's text a child is given
+PARENT_CONTEXT = "For context, this is one part of a larger task:"
 
 
 def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: bool) -> None:
@@ -68,7 +69,7 @@ def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
             task = entries[key].task
             larger = entries[ancestors[0]].task
             whole = "\n\n".join(filter(None, (larger.title[:_CONTEXT], larger.body[:_CONTEXT])))
-            body = f"{task.body}\n\nFor context, this is one part of a larger task:\n\n{whole[:_CONTEXT]}"
+            body = f"{task.body}\n\n{PARENT_CONTEXT}\n\n{whole[:_CONTEXT]}"
             entries[key].task = replace(task, body=body.strip())
     for parent in inherited_from:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)

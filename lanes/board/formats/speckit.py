@@ -87,14 +87,13 @@ def read(document: Document) -> Reading:
             "", "it has no tasks such as `- [ ] T001 Create the project`. Try `--format checklist`"
         )
     ranges = _Ranges(reading)
-    positions = {key: position for position, key in enumerate(ranges.keys)}
-    for item in items.values():
-        entry = item.entry
-        task = replace(entry.task, body=entry.task.body + "".join(criteria.get(entry.key, ())))
-        stated = "".join(f"\ndepends on {value}" for value in item.details.blockers)
-        blockers = _blockers(replace(task, body=task.body + stated), positions[entry.key], ranges)
-        entry.task = replace(task, blocked_by=tuple(blockers))
-    finish(reading, list(items.values()), beyond_items=False)
+    for own, key in enumerate(ranges.keys):
+        entry = reading.entries[key]
+        task = replace(entry.task, body=entry.task.body + "".join(criteria.get(key, ())))
+        entry.task = replace(task, blocked_by=tuple(_blockers(task, own, ranges)))
+    # Spec Kit's own files number from T001, and their prose only repeats the order of their phases.
+    is_by_hand = not any(re.match(r"T\d{3}", key) for key in ranges.keys)
+    finish(reading, list(items.values()), beyond_items=is_by_hand)
     if ranges.containers:
         reading.read_blockers = None  # It would name every task of every range again.
         reading.remark("Its ranges are so wide that blockers are read only by ID, as in", "depends on T012")
