@@ -69,6 +69,7 @@ bench: .venv/dev
 	-$(BIN)/python -m benchmarks.merge_queue
 	-$(BIN)/python -m benchmarks.nights
 	-$(BIN)/python -m benchmarks.thousand
+	-$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.figures
 
 $(BIN)/pip:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from benchmarks import checked, merge_queue, nights, targets, thousand
+from benchmarks import checked, large_files, merge_queue, nights, targets, thousand
 from benchmarks.rows import RESULTS, Row, name_of
 from lanes.bench import chart
 
@@ -19,6 +19,7 @@ SUITES = {
     "targets": targets.ROWS,
     "merge_queue": merge_queue.ROWS,
     "nights": nights.ROWS,
+    "large_files": large_files.ROWS,
     "thousand": thousand.ROWS,
 }
 CHART = "images/throughput.svg"

@@ -42,6 +42,14 @@ SHAPES: dict[str, tuple[str, Callable[[int], str]]] = {
         "a.md",
         lambda n: f"- [ ] {'x' * 500 * n}\n" + _each("  - [ ] @\n", n),
     ),
+    "Each task after one, by its title": ("a.md", lambda n: _each("- [ ] Job @ (after Job 1)\n", n)),
+    "Remarks that name no task": ("a.md", lambda n: _each("- [ ] Job @\n  - needs the job x@\n", n)),
+    "One line of many remarks": ("a.md", lambda n: "- [ ] #1 Job" + _each(" after #@, needs x (", 5 * n)),
+    "One list of many blockers": ("a.md", lambda n: "- [ ] Job\n  - depends on: " + _each("x@, ", 5 * n)),
+    "Many fields, and a long one": (
+        "a.md",
+        lambda n: f"- [ ] Job\n  - size: {'-' * 500 * n}x\n" + _each("  - tags: t@\n", 5 * n),
+    ),
     "Nesting 60 deep": ("a.md", lambda n: "".join(f"{'  ' * (k % 60)}- [ ] Task {k}\n" for k in range(n))),
     "Spec Kit: many criteria": ("a.md", lambda n: "- [ ] T1 Task\n" + f"  - [ ] {'word ' * 40}\n" * 2 * n),
     "Spec Kit: each task after all before": ("a.md", lambda n: _each("- [ ] T@ Task, after T1-T@\n", n)),
@@ -126,6 +134,9 @@ def _past_limits() -> Iterator[tuple[str, str, Iterable[str], str]]:
     for what, title in (("Parents, in 19 MB", "Task"), ("Parents", _TITLE)):
         rows = (f"{n},{title},{n + 1}\n" for n in range(999_000))
         yield what, "a.csv", chain(["id,title,parent\n"], rows), imports
+    late = (f"{n},{_TITLE},{n + 1 if n > 998_000 else ''}\n" for n in range(999_000))
+    yield "Parents, at the end", "a.csv", chain(["id,title,parent\n"], late), imports
+    yield "Stated blockers, in 150 kB", "a.md", [_each("- [ ] Job @ (after all above)\n", 5000)], imports
     family = ["id,title,parent,deps\n", f'0,All,,"{_each("x@,", 3000)}"\n', _each("@,Part,0,\n", 3000)]
     yield "Inherited blockers, in 50 kB", "a.csv", family, imports
 

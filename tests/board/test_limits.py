@@ -116,6 +116,15 @@ def test_tasks_are_counted_exactly_wherever_the_pieces_end(workdir, monkeypatch,
             reading.open_document(path, most_tasks=59)
 
 
+def test_a_limit_that_shows_in_the_first_tasks_refuses_a_file_before_it_is_loaded(workdir, monkeypatch):
+    monkeypatch.setattr(reading, "PIECE", 2000)
+    monkeypatch.setattr(reading, "_COSTLY_BYTES", 0)
+    rows = "".join(f"{n},Task,{n + 1}\n" for n in range(500))
+    with pytest.raises(LanesError, match="limit of 64 levels"):
+        reading.open_document(workdir.save("a.csv", f"id,title,parent\n{rows}"))
+    assert len(workdir.load("a.json", json.dumps([f"Task {n}" for n in range(500)], indent=1)).tasks) == 500
+
+
 def test_only_tasks_count_towards_the_limit(workdir, monkeypatch):
     monkeypatch.setattr(reading, "PIECE", 200)
     many = list(map(str, range(300)))

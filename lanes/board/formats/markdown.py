@@ -125,6 +125,7 @@ def quoted_lines(document: Document) -> set[int]:
     return {index + 1 for index in literal | underlines}
 
 
+@lru_cache(maxsize=1)
 def structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]], set[int]]:
     """The lines in fences and comments, each heading's level and text, and underlines, by line from 0."""
     # Without the rule for indented code, a list that is indented too far is still a list.

@@ -8,12 +8,14 @@ valid: the format's reader still checks the limits, and reports every other faul
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate, chain, islice
 from pathlib import Path
 
 from lanes.board import limits
 from lanes.board.formats import csvtext, jsonlist, jsontext, spreadsheet, syntax
-from lanes.board.formats.reading import Document, Pieces, in_pieces, opened
+from lanes.board.formats.reading import Document, LimitError, Pieces, in_pieces, opened
+from lanes.model.errors import LanesError
 
 _FILLED_LINE = re.compile(r"\S[^\r\n]*")
 _FILLED_ROW = re.compile(rf"[^\s{csvtext.DELIMITERS}][^\r\n]*")
@@ -54,6 +56,20 @@ def refuse(head: Document, pieces: Pieces, format_name: str | None, most: int) -
                 _limit(head, _boxes(head, pieces), most)
             else:
                 _limit(head, _lines(pieces), most)
+
+
+def try_the_start(head: Document, format_name: str | None) -> None:
+    """Some limits show only in tasks, such as the nesting of parents. The first ones may pass one."""
+    from lanes.board import ordering
+    from lanes.board.formats import catalog  # Its readers import this module.
+
+    try:
+        _, reading = catalog.read(replace(head, text=head.text.rpartition("\n")[0]), format_name)
+        ordering.link(reading, lambda _: True, independent=True)
+    except LimitError:
+        raise
+    except LanesError:
+        pass  # The start of a file need not be valid by itself.
 
 
 def limit_pages(board: Document, folders: Iterable[Path]) -> None:

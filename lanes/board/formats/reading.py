@@ -22,6 +22,7 @@ from lanes.model.text import one_line
 
 PIECE = 2**18  # how much of a large file is held while it is counted
 Pieces = Callable[[], Iterator[str]]  # Each call reads a file's text from its start.
+_COSTLY_BYTES = 16 * 2**20  # Loading a larger file takes hundreds of megabytes.
 _CHECKPOINTS = (1000, 10_000, 100_000)  # tasks read, at which parents that nest too deep are looked for
 
 
@@ -128,10 +129,12 @@ def open_document(
     if path and path.is_dir():
         return Document(name, path, mapping=mapping)
     with opened(path) as file:
-        if file.seek(0, os.SEEK_END) > PIECE:
+        if (size := file.seek(0, os.SEEK_END)) > PIECE:
             encoding, pieces = in_pieces(file)
             head = Document(name, path, next(pieces()), encoding, mapping)
             refuse_binary(head.text, name)
+            if size > _COSTLY_BYTES:
+                oversize.try_the_start(head, format_name)
             oversize.refuse(head, pieces, format_name, most_tasks)
         file.seek(0)
         data = file.read()

@@ -50,7 +50,7 @@ class Dependencies:
         """`known` has the key for each name that the board has had for a task. None is one that is gone."""
         self._reading, self._items, self._outline, self._known = reading, items, outline, known
         self._position = {item: at for at, item in enumerate(items)}
-        self._blockers: dict[Item, list[str]] = defaultdict(list)
+        self._stated: list[tuple[list[Item], list[Item]]] = []  # those that wait, and for what
         self._outermost = sum(item.parent is None for item in items)
         self._count = 0
 
@@ -73,9 +73,20 @@ class Dependencies:
         for section in self._outline.sections if unread and self._any_is_open else ():
             if section in unread:
                 self._warn(section.line, section.title)
-        for item, keys in self._blockers.items():
+        self._set_blockers()
+
+    def _set_blockers(self) -> None:
+        keys: dict[Item, list[str]] = defaultdict(list)
+        for waiting, blockers in self._stated:
+            # A section that names itself, or a range that includes its speaker, does not wait for itself.
+            own = set(waiting)
+            others = [each for each in blockers if own.isdisjoint(_with_ancestors(each))]
+            for item in waiting:
+                family = _with_ancestors(item)
+                keys[item] += (each.entry.key for each in others if each not in family)
+        for item, found in keys.items():
             task = item.entry.task
-            item.entry.task = replace(task, blocked_by=tuple(dict.fromkeys((*task.blocked_by, *keys))))
+            item.entry.task = replace(task, blocked_by=tuple(dict.fromkeys((*task.blocked_by, *found))))
 
     @cached_property
     def _names(self) -> Names:
@@ -220,20 +231,12 @@ class Dependencies:
 
     def _add(self, waiting: list[Item], blockers: list[Item]) -> None:
         self._limit(len(waiting) * len(blockers))
-        # A section that names itself, or a range that includes its speaker, does not wait for itself.
-        own = set(waiting)
-        for item in waiting:
-            family = _with_ancestors(item)
-            self._blockers[item] += (
-                each.entry.key
-                for each in blockers
-                if each not in family and (own.isdisjoint(_with_ancestors(each)))
-            )
+        self._stated.append((waiting, blockers))
 
     def _limit(self, more: int) -> None:
         self._count += more
         if self._count > limits.DEPENDENCIES:
-            raise self._reading.document.error(
+            raise self._reading.document.past_limit(
                 "", f"it states more than the limit of {limits.DEPENDENCIES:,} blockers"
             )
 
