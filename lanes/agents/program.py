@@ -1,4 +1,4 @@
-"""What `lanes` needs to know of a built-in agent program. Each has one module that subclasses these."""
+"""What `lanes` needs to know of a built-in agent program. Each has one package that subclasses these."""
 
 import importlib
 from abc import ABC, abstractmethod
@@ -176,5 +176,5 @@ class Program(ABC):
 
 
 def load(name: str) -> Program:
-    program: Program = importlib.import_module(f"lanes.agents.{name}").PROGRAM
+    program: Program = importlib.import_module(f"lanes.agents.{name}.program").PROGRAM
     return program
