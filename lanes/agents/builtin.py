@@ -13,7 +13,7 @@ from lanes.agents.program import Program, Reader, SessionLog, StepKind, load
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.agents.result_file import RESULT_FILE, new_result_file, take_result
-from lanes.agents.trouble import CREDENTIALS, classify
+from lanes.agents.trouble import CREDENTIALS, known_cause, reset_time
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentReport, Ending, Session, Tokens
 from lanes.model.errors import LanesError
@@ -26,6 +26,10 @@ from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Exit, Reading, Stopped, supervise
 
 _COMPLAINT = re.compile(r"^(\w*error\b|no api key|unknown argument).*", re.IGNORECASE | re.MULTILINE)
+_MISCONFIGURED = re.compile(
+    r"unknown (option|argument)|unexpected argument|invalid value|error loading|configuration|^bwrap:",
+    re.IGNORECASE | re.MULTILINE,
+)
 _SESSION_GONE = re.compile(
     r"no conversation found|no rollout found|no saved session|error resuming session", re.IGNORECASE
 )
@@ -71,7 +75,6 @@ def run(
     monitor.read(monitor.lines.finish())
 
     reader = monitor.reader
-    reader.detail = log.mask.text(reader.detail)  # before it is cut, perhaps in the middle of a secret
     session_id = reader.session_id
     if request.terminal:
         session_id = launch.session_id or program.find_session(request, started_at)
@@ -80,7 +83,10 @@ def run(
         session_id = None  # it was left before any conversation began
     spent = _spent(program, reader, session_log, earlier)
     total = earlier + (spent or Usage())
-    ending, detail = _ending(program, request, exit, monitor)
+    _explain_failure(program, exit, reader, session_log)
+    reader.detail = log.mask.text(reader.detail)  # before it is cut, perhaps in the middle of a secret
+    ending, detail = _ending(request, exit, monitor)
+    retry_at = reader.retry_at or reset_time(reader.detail, env=launch.env)
     if ending is Ending.UNUSABLE:
         detail += _fix(program, detail)
     denial = reader.denial or (session_log.denial if session_log else None)
@@ -100,12 +106,13 @@ def run(
         )
         if session_id
         else None,
-        model=reader.model or request.model,
+        model=_model(reader, session_log) or request.model,
         tokens=spent.tokens if spent else None,
         cost_usd=round(spent.cost, 10) if spent and spent.cost is not None else None,
         turns=reader.turns or None,
         exit_code=exit.code,
-        retry_at=reader.retry_at if ending is Ending.LIMITED else None,
+        retry_at=retry_at if ending is Ending.LIMITED else None,
+        unexplained=reader.unexplained and ending is Ending.OVERLOADED,
         denied=denied and log.mask.text(denied),
         outcome=take_result(result_file).outcome,
     )
@@ -166,7 +173,24 @@ class _Monitor:
         return None
 
 
-def _ending(program: Program, request: AgentPass, exit: Exit, monitor: _Monitor) -> tuple[Ending, str]:
+def _explain_failure(program: Program, exit: Exit, reader: Reader, session_log: SessionLog | None) -> None:
+    """Tells the reader what only the session log, the exit code or stderr says of a failure."""
+    if session_log and reader.detail in session_log.causes:
+        reader.fail(reader.detail, session_log.causes[reader.detail])
+    elif reader.detail and program.exits_with_status and exit.code >= 400 % 256:
+        reader.fail(reader.detail, status=exit.code + 256)
+    elif exit.code and not (exit.stopped or reader.detail or reader.has_worked or reader.complete):
+        cannot_start = exit.code in (126, 127) or (
+            not reader.session_id and _MISCONFIGURED.search(exit.stderr)
+        )
+        complaint = _COMPLAINT.search(exit.stderr)  # usage text or a stack trace follows it
+        reader.fail(
+            complaint.group() if complaint else describe_exit(exit),
+            Ending.UNUSABLE if cannot_start else known_cause(exit.stderr[-2000:]),
+        )
+
+
+def _ending(request: AgentPass, exit: Exit, monitor: _Monitor) -> tuple[Ending, str]:
     reader = monitor.reader
     reported = reader.ending, one_line(reader.detail, 400)
     # A finished pass stands, whatever ends its process. A failure may be the program's answer to the signal.
@@ -180,16 +204,8 @@ def _ending(program: Program, request: AgentPass, exit: Exit, monitor: _Monitor)
         return Ending.CAPPED, monitor.capped
     if request.resume and not reader.session_id and _SESSION_GONE.search(exit.stderr):
         return Ending.FAILED, f"{request.spec.name} no longer has the conversation {request.resume.id}"
-    if reader.ending is Ending.FAILED and program.exits_with_status and exit.code >= 400 % 256:
-        return classify(reader.detail, exit.code + 256), reported[1]
     if reader.ending is not Ending.FINISHED or (reader.complete and (exit.code == 0 or exit.stopped)):
         return reported
-    if exit.code > 0 and not reader.turns and not reader.complete:
-        cause = classify(exit.stderr[-2000:])
-        if not reader.session_id or not cause.charged:
-            complaint = _COMPLAINT.search(exit.stderr)  # usage text or a stack trace follows it
-            detail = one_line(complaint.group(), 400) if complaint else describe_exit(exit)
-            return Ending.UNUSABLE if cause.charged else cause, detail
     return Ending.FAILED, describe_exit(exit) if exit.code else "it exited without a result"
 
 
@@ -199,6 +215,12 @@ def _fix(program: Program, detail: str) -> str:
     if re.search(CREDENTIALS, detail, re.IGNORECASE):
         return f" ({program.log_in})"
     return " (choose another model with -m)" if "model" in detail.lower() else ""
+
+
+def _model(reader: Reader, session_log: SessionLog | None) -> str | None:
+    """Until its events have counted tokens, they may name only an alias."""
+    logged = session_log.model if session_log else None
+    return (reader.model or logged) if reader.usage else (logged or reader.model)
 
 
 def _spent_earlier(program: Program, request: AgentPass) -> Usage:
@@ -214,8 +236,10 @@ def _spent_earlier(program: Program, request: AgentPass) -> Usage:
 
 
 def _spent(program: Program, reader: Reader, session_log: SessionLog | None, earlier: Usage) -> Usage | None:
+    if reader.usage and program.carries_usage:
+        return (reader.usage + (session_log.unreported if session_log else Usage())).since(earlier)
     if reader.usage:
-        return reader.usage.since(earlier) if program.carries_usage else reader.usage
+        return reader.usage
     if session_log and session_log.usage.tokens != earlier.tokens:
         return session_log.usage.since(earlier)
     return None

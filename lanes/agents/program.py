@@ -13,7 +13,7 @@ from lanes.agents.jsonlines import decode
 from lanes.agents.permissions import Denial
 from lanes.agents.request import AgentPass
 from lanes.agents.state import Login, State
-from lanes.agents.trouble import classify, reset_time
+from lanes.agents.trouble import known_cause
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending
 from lanes.model.text import one_line
@@ -78,7 +78,10 @@ class Reader(ABC):
         self.unwritten: list[str] = []  # The paths that its tools failed to write.
         self.ending = Ending.FINISHED  # if nothing more comes
         self.detail = ""
-        self.retry_at: float | None = None
+        self.retry_at: float | None = None  # where an event has a field for it
+        self.has_worked = False  # the model has thought, spoken or used a tool
+        self.retried = False  # since the model last did, so the program took its error for a passing one
+        self.unexplained = False
         self.complete = False  # the final event has come
         self.retrying_in_vain = False  # it is retrying what cannot work
 
@@ -86,14 +89,17 @@ class Reader(ABC):
     def read(self, line: bytes) -> Iterator[Step]: ...
 
     def fail(self, message: str, ending: Ending | None = None, status: int | None = None) -> Step:
-        self.ending = ending or classify(message, status)
+        """Give `ending` where the program's own code for the error tells it."""
+        cause = ending or known_cause(message, status) or (Ending.OVERLOADED if self.retried else None)
+        self.unexplained = not cause and not self.has_worked
+        self.ending = cause or (Ending.OVERLOADED if self.unexplained else Ending.FAILED)
         self.detail = message
-        self.retry_at = reset_time(message[:4000]) or self.retry_at
         return Step(StepKind.NOTE, message)
 
     def recover(self) -> None:
         """The model has answered, so an earlier error was not the end."""
         self.ending, self.detail, self.retry_at = Ending.FINISHED, "", None
+        self.has_worked, self.retried, self.unexplained = True, False, False
 
     def begin(self, session_id: str, model: str | None = None) -> Step:
         self.session_id, self.model = one_line(session_id, 200), model
@@ -121,8 +127,11 @@ class SessionLog(Struct, kw_only=True):
     """What a program's own file on a conversation says. It outlives a pass that was cut short."""
 
     usage: Usage = Usage()  # of the whole conversation
+    unreported: Usage = Usage()  # the part of that which its events leave out
+    model: str | None = None  # the last that ran
     response: str = ""
     denial: Denial | None = None
+    causes: dict[str, Ending] = {}  # of errors, by their messages, where only this file has their codes
 
 
 class Program(ABC):

@@ -1,71 +1,103 @@
-"""Tells a provider's trouble from a task's failure. Only a program's own error messages come here."""
+"""Tells a provider's trouble from a task's failure. Only a program's own error messages come here.
+
+A program's error code is used where it gives one. These patterns are for the rest. They cover what the four
+programs retry or refuse to retry, and what their providers say of a request that can never succeed.
+"""
 
 import re
-import time
-from datetime import datetime, timedelta
 
+from lanes.agents.resets import reset_time
 from lanes.model.agents import Ending
 
+__all__ = ["CREDENTIALS", "classify", "known_cause", "reset_time"]
+
 CREDENTIALS = (
-    r"api[ _-]?key|not logged in|log ?in again|/login|unauthori[sz]ed|authenticat|auth method"
-    r"|could not be refreshed|invalid_grant|credentials"
+    r"api[ _-]?key|not logged in|(log|sign) ?in again|/login|unauthori[sz]ed|authenticat|auth method"
+    r"|could not be refreshed|invalid_grant|credentials|token.{0,40}(expired|revoked)|workload identity"
+)
+_BARRED = (
+    r"(account|organi[sz]ation|your access).{0,40}(on hold|disabled|suspended|deactivated|terminated)"
+    r"|disabled (for your org|by your admin)|verify your account|blocked by cloudflare"
+    r"|to use codex with|not available on .{0,40}plan|doesn.t include (extra )?usage|requires usage credits"
+    r"|limit(:| is set to) \$?0(?!\.?\d)|location is not supported"
+)
+_TOO_LARGE = r"request[ _]too[ _]large|input_too_large|stdin input exceeds|body exceeds \d+ bytes"
+_THROTTLED = r"rate.?limit|too many requests|throttl|rate increased too quickly|slow_down"
+_CONTEXT_FULL = (
+    r"context[ _](window|length|overflow|size)|(prompt|input)( is)? too long|input token count"
+    r"|(prompt|input) (exceeds (the )?max|length)|exceeds the limit of \d|reduce the length of the messages"
+    r"|too many tokens|token limit|max_output_tokens|output token maximum"
+)
+_REFUSED = (
+    r"content[ _](management[ _])?(filter|policy)|usage polic|invalid[ _]prompt|(cyber|bio)_policy"
+    r"|(request|content|message|prompt) (was|has been) (flagged|blocked)|safeguards flagged"
+    r"|response was blocked|safety (reasons|system)|refused to (complete|answer)"
+    r"|stopped with: (\w*safety|sensitive|recitation|prohibited|blocklist|spii|guardrail)"
+    r"|image poisoning|(not represent a valid|could not process) image|image exceeds"
+)
+_ENDS_BY_ITSELF = (
+    r"(?<!connection )\bresets? (at|in|on|after|\d|\w{3} \d)|will reset|regain access|retry (in|after) ~?\d"
+)
+_NO_CREDIT = (
+    r"insufficient[ _](\w+_)?(quota|balance|credits|funds)|quota exceeded\. check|credit balance"
+    r"|out of (extra |usage )?(credits|usage|budget)|spend(ing)?[ _](cap|limit)"
+)
+_USED_UP = (
+    r"usage.?limit|hit your|reached (your|today)|allowance|resource.{0,10}exhausted|exhausted your"
+    r"|retry delay|\"code\": ?\"?1308\b"
+)
+_NO_MODEL = r"model.{0,80}(not[ _]found|not exist|not supported)|unknown model|missing environment"
+_BUSY = (
+    r"overloaded|at capacity|capacity.(exceeded|exhausted)|high demand|unavailable|server.{0,16}busy"
+    r"|admission ceiling|(server|internal|\"api).?error|bad gateway|provider.?returned.?(an.?)?error"
+    r"|upstream.{0,15}(connect|fail|error)|(forward|retrying) upstream|failure while generating"
+    r"|(finish_reason|stopped with): (error|malformed_response)|empty response"
+    r"|(retry|try|repeat) (your|the) request"
+)
+_DISCONNECTED = (
+    r"time(d? )?out|connection.{0,25}(error|refused|reset|failed|lost|closed)|unable to connect"
+    r"|network.?error|fetch failed|error sending request|request to \S+ failed|reading the server response"
+    r"|socket hang up|other side closed|websocket.?(closed|error|connection)|reset before headers|terminated"
+    r"|stream.{0,20}(disconnected|interrupted|ended|failed|cancell?ed)|ended without|incomplete json"
+    r"|before (completing|it was complete)|cut short after|premature.close|http2 request|getaddrinfo"
+    r"|\bE(CONN[A-Z]+|NOTFOUND|AI_AGAIN|(NET|HOST)(UNREACH|DOWN)|TIMEDOUT|PIPE|PROTO)\b|\b(UND_ERR|ERR_SSL)_"
 )
 # The first match wins. A status code alone says less than the words beside it.
 _CAUSES = (
-    (Ending.FAILED, r"context[ _](window|length|overflow)|prompt is too long|input token count"),
-    (
-        Ending.LIMITED,
-        r"usage[ _]limit|hit your|reached your|resource.{0,10}exhausted|retry (in|after)|will reset",
-    ),
-    (Ending.UNUSABLE, r"insufficient_quota|quota exceeded\. check|credit balance|out of credits|billing"),
-    (Ending.LIMITED, r"rate[ _]limit|too many requests|quota"),
-    (Ending.UNUSABLE, CREDENTIALS),
-    (
-        Ending.UNUSABLE,
-        r"model.{0,80}(not[ _]found|not exist|not supported)|unknown model|missing environment",
-    ),
-    (
-        Ending.OVERLOADED,
-        r"overloaded|at capacity|high demand|unavailable|internal (server )?error|bad gateway|timed out"
-        r"|connection (error|refused|reset|failed)|unable to connect|fetch failed|error sending request"
-        r"|stream disconnected|socket hang up|network error|\bE(CONN[A-Z]+|NOTFOUND|AI_AGAIN|NETUNREACH)\b",
-    ),
+    (Ending.UNUSABLE, _BARRED),
+    (Ending.FAILED, _TOO_LARGE),
+    # A provider also says "too many tokens" of those in one minute.
+    (Ending.FAILED, rf"^(?!429|.*({_THROTTLED}|quota|per min)).*({_CONTEXT_FULL})"),
+    (Ending.FAILED, _REFUSED),
+    (Ending.LIMITED, _ENDS_BY_ITSELF),
+    (Ending.UNUSABLE, _NO_CREDIT),
+    (Ending.LIMITED, f"{_USED_UP}|{_THROTTLED}"),
+    (Ending.UNUSABLE, "billing|available balance"),  # A limit's message may link to the billing page.
+    (Ending.LIMITED, "quota"),
+    (Ending.UNUSABLE, f"{CREDENTIALS}|{_NO_MODEL}"),
+    (Ending.OVERLOADED, f"{_BUSY}|{_DISCONNECTED}"),
 )
-_STATUS = re.compile(r"(?:^|status:? |error: )([45]\d\d)\b", re.IGNORECASE)
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])[a-z]*"
-_WAIT = re.compile(rf"(?:again in|retry in|retry after|reset after) ~?((?:{_AMOUNT}[ ,]*)+)", re.IGNORECASE)
-_CLOCK = re.compile(r"again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+_STATUS = re.compile(
+    r"(?:^|(?:status(?: code)?|error|HTTP|\"code\"):? ?\(?)([45]\d\d)\b(?![.,]\d)", re.IGNORECASE
+)
+_STATUSES = {
+    **dict.fromkeys((401, 402, 403, 404, 407), Ending.UNUSABLE),
+    **dict.fromkeys((408, 409, *range(499, 600)), Ending.OVERLOADED),
+    413: Ending.FAILED,
+    429: Ending.LIMITED,
+}
+
+
+def known_cause(message: str, status: int | None = None) -> Ending | None:
+    """FAILED is for what is known to be the task's own fault, and None for an error that is not known."""
+    message = message[:4000]
+    if status is None and (found := _STATUS.search(message)):
+        status = int(found[1])
+    for ending, pattern in _CAUSES:
+        if re.search(pattern, f"{status} {message}", re.IGNORECASE | re.DOTALL):
+            return ending
+    return _STATUSES.get(status or 0)
 
 
 def classify(message: str, status: int | None = None) -> Ending:
-    message = message[:4000]
-    for ending, pattern in _CAUSES:
-        if re.search(pattern, message, re.IGNORECASE):
-            return ending
-    if status is None and (found := _STATUS.search(message)):
-        status = int(found[1])
-    if status in (401, 402, 403, 404):
-        return Ending.UNUSABLE
-    if status == 429:
-        return Ending.LIMITED
-    return Ending.OVERLOADED if status and (status == 408 or status >= 500) else Ending.FAILED
-
-
-def reset_time(message: str, now: float | None = None) -> float | None:
-    """The Unix time at which a limit's message says that it ends."""
-    now = time.time() if now is None else now
-    if found := re.search(r'"resets_at": ?(\d{10})\b', message):
-        return float(found[1])
-    if found := _WAIT.search(message):
-        return now + sum(float(n) * _UNITS[unit] for n, unit in re.findall(_AMOUNT, found[1].lower()))
-    if found := _CLOCK.search(message):
-        month, day, year, clock = found.groups()
-        date = f"{month} {day} {year}" if month else datetime.fromtimestamp(now).strftime("%b %d %Y")
-        try:
-            minute = datetime.strptime(f"{date} {clock}", "%b %d %Y %I:%M %p")
-        except ValueError:
-            return None
-        end = (minute + timedelta(minutes=1)).timestamp()  # the seconds were cut off
-        return end if end > now else None
-    return None
+    return known_cause(message, status) or Ending.FAILED

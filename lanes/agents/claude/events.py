@@ -16,17 +16,40 @@ from lanes.agents.program import (
     text_of,
     tool_step,
 )
-from lanes.agents.trouble import classify
 from lanes.agents.usage import Usage
 from lanes.model.agents import Ending, Tokens
 
+# Its other codes, invalid_request and unknown, leave it to the message.
 _ERRORS = {
     "authentication_failed": Ending.UNUSABLE,
+    "oauth_org_not_allowed": Ending.UNUSABLE,
+    "cloud_credential_error": Ending.UNUSABLE,
+    "account_on_hold": Ending.UNUSABLE,
+    "verification_required": Ending.UNUSABLE,
     "billing_error": Ending.UNUSABLE,
     "model_not_found": Ending.UNUSABLE,
     "rate_limit": Ending.LIMITED,
     "overloaded": Ending.OVERLOADED,
     "server_error": Ending.OVERLOADED,
+    "max_output_tokens": Ending.FAILED,
+}
+_TERMINAL_REASONS = {
+    "prompt_too_long": Ending.FAILED,
+    "blocking_limit": Ending.FAILED,
+    "rapid_refill_breaker": Ending.FAILED,
+    "image_error": Ending.FAILED,
+    "malformed_tool_use_exhausted": Ending.FAILED,
+    "five_hour_line_reached": Ending.LIMITED,
+}
+# After any other failure to start, it would refuse every task.
+_STARTUP_FAILURES = {
+    "org_verify_failed": Ending.OVERLOADED,
+    "org_config_required_unavailable": Ending.OVERLOADED,
+    "remote_settings_required_unavailable": Ending.OVERLOADED,
+    "worktree_unverified": Ending.OVERLOADED,
+    "worktree_resume_refused": Ending.FAILED,
+    "resume_target_not_found": Ending.FAILED,
+    "session_held_by_background": Ending.FAILED,
 }
 _CAPS = {"error_max_turns": "--max-turns", "error_max_budget_usd": "--max-attempt-cost"}
 FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
@@ -83,6 +106,9 @@ class _Event(Struct):
     result: str | None = None
     errors: list[str] = []
     api_error_status: int | None = None
+    stop_reason: str | None = None
+    terminal_reason: str | None = None
+    startup_failure_reason: str | None = None
     total_cost_usd: float | None = None
     models: dict[str, _ModelUsage] = field(default={}, name="modelUsage")
     permission_denials: list[_Denied] = []
@@ -151,8 +177,17 @@ class EventReader(Reader):
             self.recover()
             self.response = event.result or self.response
         elif message != self.detail:
-            cause = classify(message, event.api_error_status)
-            yield self.fail(message, cause if self.session_id or not cause.charged else Ending.UNUSABLE)
+            yield self.fail(message, _cause(event), event.api_error_status)
+        elif cause := _cause(event):
+            self.fail(message, cause)
+
+
+def _cause(result: _Event) -> Ending | None:
+    if reason := result.startup_failure_reason:
+        return _STARTUP_FAILURES.get(reason, Ending.UNUSABLE)
+    if result.stop_reason == "refusal":
+        return Ending.FAILED
+    return _TERMINAL_REASONS.get(result.terminal_reason or "")
 
 
 def _denial(denied: _Denied) -> permissions.Denial:

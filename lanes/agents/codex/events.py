@@ -1,24 +1,23 @@
-"""Reads what Codex prints during a pass, and what it saves of a conversation."""
+"""Reads what Codex prints during a pass."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from lanes.agents import permissions
-from lanes.agents.jsonlines import decode, read_file
-from lanes.agents.program import Reader, SessionLog, Step, StepKind, text_of, tool_step
+from lanes.agents.jsonlines import decode
+from lanes.agents.program import Reader, Step, StepKind, tool_step
 from lanes.agents.usage import Usage
 from lanes.model.agents import Tokens
 
 _TOOLS = {"command_execution": "run", "file_change": "edit", "mcp_tool_call": "call", "web_search": "search"}
 
 
-class _Usage(Struct):
+class TokenUsage(Struct):
     input_tokens: int = 0  # with the cached ones
     cached_input_tokens: int = 0
     cache_write_input_tokens: int = 0
-    output_tokens: int = 0
+    output_tokens: int = 0  # with the reasoning ones
 
     def usage(self) -> Usage:
         read, written = self.cached_input_tokens, self.cache_write_input_tokens
@@ -52,7 +51,7 @@ class _Event(Struct):
     message: str = ""
     item: _Item | None = None
     error: _Error | None = None
-    usage: _Usage | None = None
+    usage: TokenUsage | None = None
 
 
 class EventReader(Reader):
@@ -72,7 +71,10 @@ class EventReader(Reader):
                 yield Step(StepKind.SAID, item.text)
             case _Event(type="item.started" | "item.completed", item=_Item() as item) if item.type in _TOOLS:
                 yield from self._tool(item, finished=event.type == "item.completed")
+            case _Event(item=_Item()):  # such as reasoning, or a plan
+                self.recover()
             case _Event(type="error"):
+                self.retried = self.retried or event.message.startswith("Reconnecting")
                 yield self.fail(event.message)
             case _Event(type="turn.failed", error=_Error(message=message)):
                 self.complete = True
@@ -98,45 +100,3 @@ class EventReader(Reader):
                 self.unwritten += (change.path for change in item.changes)
             self.denial = self.denial or permissions.denied_by_sandbox(item.aggregated_output)
             yield Step(StepKind.OUTPUT, item.aggregated_output)
-
-
-class _Totals(Struct):
-    total_token_usage: _Usage
-
-
-class _Payload(Struct):
-    type: str = ""
-    id: str | None = None
-    cwd: str = ""
-    thread_source: str = "user"
-    info: _Totals | None = None
-    output: Raw = Raw(b'""')
-    last_agent_message: str | None = None
-
-
-class _Entry(Struct):
-    payload: _Payload
-
-
-def read_session(path: Path) -> SessionLog:
-    session_log = SessionLog()
-    for entry in read_file(path, _Entry):
-        match payload := entry.payload:
-            case _Payload(type="task_started"):
-                session_log.denial = None
-            case _Payload(type="token_count", info=_Totals() as totals):
-                session_log.usage = totals.total_token_usage.usage()
-            case _Payload(type="function_call_output" | "custom_tool_call_output"):
-                # A command that the sandbox stopped is left out of the events.
-                output = text_of(payload.output)
-                session_log.denial = session_log.denial or permissions.denied_by_sandbox(output)
-            case _Payload(type="task_complete"):
-                session_log.response = payload.last_agent_message or ""
-            case _:
-                pass
-    return session_log
-
-
-def read_thread(path: Path) -> _Payload:
-    """The first entry of a session log says whose it is."""
-    return next(read_file(path, _Entry), _Entry(_Payload())).payload

@@ -1,16 +1,13 @@
 """Codex's command line, permissions and files."""
 
-import glob
 import json
-import os
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from lanes.agents import permissions
-from lanes.agents.codex import login
-from lanes.agents.codex.events import EventReader, read_session, read_thread
+from lanes.agents.codex import login, sessions
+from lanes.agents.codex.events import EventReader
 from lanes.agents.codex.login import Project, codex_home, read_config
 from lanes.agents.program import Launch, Program, Reader, SessionLog
 from lanes.agents.request import AgentPass
@@ -80,20 +77,10 @@ class Codex(Program):
         return _no_sandbox(spec, env, sandbox) if stands_in(sandbox) else None
 
     def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
-        for path in _rollouts(request, glob.escape(session_id)):
-            return read_session(path)
-        return None
+        return sessions.read_session(codex_home(request.environment), session_id)
 
     def find_session(self, request: AgentPass, since: float) -> str | None:
-        for path in sorted(_rollouts(request, "*"), reverse=True):
-            if os.path.getmtime(path) >= since:
-                thread = read_thread(path)
-                if (
-                    thread.thread_source == "user"
-                    and Path(thread.cwd).resolve() == request.directory.resolve()
-                ):
-                    return thread.id
-        return None
+        return sessions.find_session(codex_home(request.environment), request.directory, since)
 
     def clean_up(self, request: AgentPass) -> None:
         """The sandbox guards these names with empty folders, and a kill leaves them."""
@@ -101,10 +88,6 @@ class Codex(Program):
             for name in (".agents", ".aws", ".codex", ".git"):
                 with suppress(OSError):
                     (folder / name).rmdir()
-
-
-def _rollouts(request: AgentPass, pattern: str) -> Iterator[Path]:
-    return codex_home(request.environment).glob(f"sessions/*/*/*/rollout-*-{pattern}.jsonl")
 
 
 def _no_sandbox(spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str | None:

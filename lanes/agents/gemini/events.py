@@ -1,13 +1,15 @@
 """Reads what Gemini CLI prints during a pass, and what it saves of a conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from msgspec import Raw, Struct
 
 from lanes.agents import permissions
-from lanes.agents.jsonlines import decode
-from lanes.agents.program import Reader, Step, StepKind, subject, tool_step
+from lanes.agents.jsonlines import decode, read_file
+from lanes.agents.program import Reader, SessionLog, Step, StepKind, subject, text_of, tool_step
 from lanes.agents.response import RESPONSE_LIMIT
+from lanes.agents.trouble import classify
 from lanes.agents.usage import Usage
 from lanes.model.agents import Ending, Tokens
 
@@ -24,6 +26,13 @@ class _Stats(Struct):
     input_tokens: int = 0  # with the cached ones
     output_tokens: int = 0
     cached: int = 0
+    total_tokens: int = 0
+    models: dict[str, "_Stats"] = {}
+
+    def usage(self) -> Usage:
+        # Thinking is billed as output, and only the total has it.
+        output = max(self.output_tokens, self.total_tokens - self.input_tokens)
+        return Usage(Tokens(max(0, self.input_tokens - self.cached), output, self.cached))
 
 
 class _Event(Struct):
@@ -80,6 +89,7 @@ class EventReader(Reader):
                 pass
 
     def _reply(self) -> None:
+        self.recover()
         if not self._replying:
             self._replying, self.response = True, ""
             self.turns += 1
@@ -87,12 +97,16 @@ class EventReader(Reader):
     def _result(self, event: _Event) -> Iterator[Step]:
         self.complete = True
         if stats := event.stats:
-            self.usage = Usage(Tokens(stats.input_tokens - stats.cached, stats.output_tokens, stats.cached))
+            self.usage = stats.usage()
+            # Small models choose the model and summarise for it.
+            self.model = max(
+                stats.models, key=lambda name: stats.models[name].total_tokens, default=self.model
+            )
         if event.error:
             capped = event.error.type == "FatalTurnLimitedError"
             yield self.fail(event.error.message, Ending.CAPPED if capped else None)
         elif event.status != "success" or "Loop detected" in self._warning:  # it exits 0 after these
-            self.fail(self._warning or "it gave up without a reason", Ending.FAILED)
+            self.fail(self._warning or "it gave up without a reason", classify(self._warning))
 
 
 def _denial(result: _Event, tool: str, target: str) -> permissions.Denial | None:
@@ -105,3 +119,37 @@ def _denial(result: _Event, tool: str, target: str) -> permissions.Denial | None
             return permissions.NO_NETWORK
     outside = "not in workspace" in result.error.message or "outside" in result.error.message
     return permissions.denied_path(target) if outside and target.startswith("/") else None
+
+
+class _Counts(Struct):
+    input: int = 0  # with the cached ones
+    output: int = 0
+    cached: int = 0
+    thoughts: int = 0
+    tool: int = 0  # what the provider's own tools added to the prompt
+
+    def usage(self) -> Usage:
+        uncached = max(0, self.input - self.cached)
+        return Usage(Tokens(uncached + self.tool, self.output + self.thoughts, self.cached))
+
+
+class _Saved(Struct):
+    id: str
+    type: str
+    model: str | None = None
+    content: Raw = Raw(b'""')
+    tokens: _Counts | None = None
+
+
+def read_session(own: Iterable[Path], of_subagents: Iterable[Path]) -> SessionLog | None:
+    if not (replies := _replies(own)):
+        return None
+    counted = (reply.tokens.usage() for reply in (*replies, *_replies(of_subagents)) if reply.tokens)
+    last = replies[-1]
+    return SessionLog(usage=sum(counted, Usage()), model=last.model, response=text_of(last.content))
+
+
+def _replies(paths: Iterable[Path]) -> list[_Saved]:
+    """A reply is saved again each time it changes."""
+    saved = (entry for path in paths for entry in read_file(path, _Saved) if entry.type == "gemini")
+    return list({reply.id: reply for reply in saved}.values())

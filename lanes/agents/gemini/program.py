@@ -1,13 +1,14 @@
 """Gemini CLI's command line, permissions and files."""
 
+import glob
 import json
 import uuid
 
 from lanes.agents import permissions
 from lanes.agents.gemini import login
-from lanes.agents.gemini.events import SHELL, WEB_TOOLS, EventReader
+from lanes.agents.gemini.events import SHELL, WEB_TOOLS, EventReader, read_session
 from lanes.agents.gemini.login import gemini_home
-from lanes.agents.program import Launch, Program, Reader
+from lanes.agents.program import Launch, Program, Reader, SessionLog
 from lanes.agents.request import AgentPass
 from lanes.agents.state import Login, State
 from lanes.model.agents import AgentSpec
@@ -81,6 +82,13 @@ class Gemini(Program):
     def confinement(self, spec: AgentSpec, env: dict[str, str], sandbox: Sandbox | None) -> str:
         where = "it runs in the sandbox of lanes, and" if sandbox else "no sandbox, so it"
         return f"{where} may run only the checks and the commands in `allow`"
+
+    def session_log(self, request: AgentPass, session_id: str) -> SessionLog | None:
+        projects = gemini_home(request.environment) / "tmp"
+        return read_session(
+            sorted(projects.glob(f"*/chats/session-*-{glob.escape(session_id[:8])}.jsonl")),
+            projects.glob(f"*/chats/{glob.escape(session_id)}/*.jsonl"),
+        )
 
 
 def _policy(request: AgentPass, allowed: permissions.Allowance) -> str:

@@ -10,6 +10,9 @@ from lanes.agents.program import Reader, SessionLog, Step, StepKind, subject, to
 from lanes.agents.usage import Usage
 from lanes.model.agents import Ending, Tokens
 
+# A provider's own word for why it stopped. The message beside it can be anything.
+_REFUSALS = ("refusal", "sensitive", "content_filter", "incomplete.content_filter")
+
 
 class _Cost(Struct):
     total: float = 0
@@ -42,6 +45,7 @@ class _Message(Struct, rename="camel"):
     model: str = ""
     usage: _Usage | None = None
     stop_reason: str = ""
+    raw_stop_reason: str | None = None
     error_message: str = ""
 
     @property
@@ -72,6 +76,9 @@ class EventReader(Reader):
                 yield from self._reply(message)
             case _Event(type="message_end", message=_Message(role="toolResult") as message):
                 yield Step(StepKind.OUTPUT, message.text)
+            case _Event(type="auto_retry_start"):
+                self.retried = True
+                self.fail(event.error_message or self.detail)
             case _Event(type="compaction_end"):
                 self._count(event.result.usage if event.result else None)
                 yield Step(StepKind.NOTE, event.error_message or "compacted the conversation")
@@ -90,7 +97,8 @@ class EventReader(Reader):
         self._count(message.usage)
         self.model = f"{message.provider}/{message.model}"
         if message.stop_reason == "error":
-            yield self.fail(message.error_message or "the model's reply failed")
+            cause = Ending.FAILED if message.raw_stop_reason in _REFUSALS else None
+            yield self.fail(message.error_message or "the model's reply failed", cause)
             return
         self.recover()
         self.turns += 1
