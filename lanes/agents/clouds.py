@@ -12,9 +12,11 @@ _AWS_FILES = (
 
 
 def bedrock(env: dict[str, str]) -> Login:
-    if env.get("AWS_BEARER_TOKEN_BEDROCK"):
-        return Login(("AWS_BEARER_TOKEN_BEDROCK",))
-    return Login(("AWS_*",), (home(env) / ".aws", *_named_files(env, *_AWS_FILES)))
+    return Login(("AWS_BEARER_TOKEN_BEDROCK",)) if env.get("AWS_BEARER_TOKEN_BEDROCK") else _aws(env)
+
+
+def anthropic_aws(env: dict[str, str]) -> Login:
+    return Login(("ANTHROPIC_AWS_API_KEY",)) if env.get("ANTHROPIC_AWS_API_KEY") else _aws(env)
 
 
 def vertex(env: dict[str, str]) -> Login:
@@ -31,6 +33,10 @@ def foundry(env: dict[str, str]) -> Login:
     config = Path(env.get("AZURE_CONFIG_DIR") or home(env) / ".azure")
     named = _named_files(env, "AZURE_FEDERATED_TOKEN_FILE", "AZURE_CLIENT_CERTIFICATE_PATH")
     return Login(("AZURE_CLIENT_*", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_AUTHORITY_HOST"), (config, *named))
+
+
+def _aws(env: dict[str, str]) -> Login:
+    return Login(("AWS_*",), (home(env) / ".aws", *_named_files(env, *_AWS_FILES)))
 
 
 def _named_files(env: dict[str, str], *variables: str) -> tuple[Path, ...]:

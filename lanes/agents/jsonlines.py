@@ -76,6 +76,13 @@ def decode(line: bytes | msgspec.Raw, shape: type[T]) -> T | None:
     return None
 
 
+def read_json(path: Path, shape: type[T]) -> T:
+    """A file that is missing, or of another shape, reads as an empty one."""
+    with suppress(OSError):
+        return decode(path.read_bytes(), shape) or shape()
+    return shape()
+
+
 def read_file(path: Path, shape: type[T]) -> Iterator[T]:
     lines = ObjectLines()
     with suppress(OSError), path.open("rb") as file:

@@ -8,15 +8,11 @@ import stat
 import sys
 import uuid
 from contextlib import suppress
-from pathlib import Path
-
-from msgspec import Struct
 
 from lanes.agents import permissions
 from lanes.agents.claude import login
 from lanes.agents.claude.events import FILE_TOOLS, WEB_TOOLS, EventReader, read_session
 from lanes.agents.claude.login import config_dir
-from lanes.agents.jsonlines import decode
 from lanes.agents.program import (
     Launch,
     Program,
@@ -45,14 +41,6 @@ _ALWAYS_PROTECTED = (
     *("skills/", "workflows/"),
 )
 _SANDBOX_PROBE = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "--dev", "/dev", "true")
-
-
-class _Project(Struct, rename="camel"):
-    has_trust_dialog_accepted: bool = False
-
-
-class _Record(Struct):
-    projects: dict[str, _Project] = {}
 
 
 class Claude(Program):
@@ -144,12 +132,9 @@ def _no_sandbox(env: dict[str, str], sandbox: Sandbox | None) -> str | None:
 
 
 def _trusts_checkout(request: AgentPass) -> bool:
-    env, record = request.environment, _Record()
-    with suppress(OSError):
-        text = Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env), ".claude.json").read_bytes()
-        record = decode(text, _Record) or record
+    projects = login.read_record(request.environment).projects
     places = (str(each) for top in checkouts_of(request) for each in (top, *top.parents))
-    return any(record.projects.get(each, _Project()).has_trust_dialog_accepted for each in places)
+    return any(projects[each].has_trust_dialog_accepted for each in places if each in projects)
 
 
 def _permission_flags(request: AgentPass) -> list[str]:

@@ -4,18 +4,30 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Raw, Struct, convert
+from msgspec import Struct, convert
 
 from lanes.agents import clouds, permissions
-from lanes.agents.jsonlines import decode
+from lanes.agents.jsonlines import read_json
 from lanes.agents.state import Login
 
 LOG_IN = "run `codex login`, or set CODEX_API_KEY"
-_OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
-
-
-class _Auth(Struct):
-    tokens: Raw = Raw(b"null")
+_OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_IDENTITY_TOKEN_*")
+_BEDROCK = ("amazon-bedrock", "amazon-bedrock-runtime")
+# In its own order of precedence.
+_VARIABLES = {
+    "OPENAI_FEDERATION_RULE_ID": "the workload identity in OPENAI_FEDERATION_RULE_ID pays",
+    "CODEX_API_KEY": "the key in CODEX_API_KEY pays by the token; unset it to use a subscription",
+    "CODEX_ACCESS_TOKEN": "the ChatGPT workspace of the token in CODEX_ACCESS_TOKEN pays",
+}
+# By the field of auth.json that holds each. A ChatGPT login may have an API key beside it.
+_STORED = {
+    "personal_access_token": "the ChatGPT workspace of its stored personal access token pays",
+    "bedrock_api_key": "your Amazon Bedrock account pays, with its stored API key",
+    "bedrock_access_keys": "your Amazon Bedrock account pays, with its stored access keys",
+    "tokens": "its ChatGPT login pays",
+    "agent_identity": "the ChatGPT workspace of its stored access token pays",
+    "OPENAI_API_KEY": "its stored API key pays by the token",
+}
 
 
 class _Provider(Struct):
@@ -24,30 +36,37 @@ class _Provider(Struct):
     requires_openai_auth: bool = False
 
 
-class Project(Struct):
+class _Project(Struct):
     trust_level: str = ""
 
 
 class _Config(Struct):
-    projects: dict[str, Project] = {}
+    projects: dict[str, _Project] = {}
     model_provider: str = "openai"
     model_providers: dict[str, _Provider] = {}
 
 
 def who_pays(env: dict[str, str]) -> str:
-    if (provider := read_config(env).model_provider) != "openai":
-        return f"the provider {provider!r} in its config.toml pays"
-    if env.get("CODEX_API_KEY"):
-        return "the key in CODEX_API_KEY pays by the token; unset it to use a subscription"
-    with suppress(OSError):
-        auth = decode((codex_home(env) / "auth.json").read_bytes(), _Auth) or _Auth()
-        return "its stored API key pays by the token" if auth == _Auth() else "its ChatGPT login pays"
+    config = read_config(env)
+    name, provider = config.model_provider, config.model_providers.get(config.model_provider, _Provider())
+    if name in _BEDROCK:
+        return "your Amazon Bedrock account pays (model_provider in its config.toml)"
+    if name != "openai" and (provider.env_key or not provider.requires_openai_auth):
+        key = f", with the key in {provider.env_key}" if provider.env_key else ""
+        return f"the provider {name!r} in its config.toml pays{key}"
+    if variable := next(filter(env.get, _VARIABLES), None):
+        return _VARIABLES[variable]
+    stored = read_json(codex_home(env) / "auth.json", dict[str, object])
+    if stored.get("auth_mode") == "apikey":
+        return _STORED["OPENAI_API_KEY"]
+    if field := next((each for each in _STORED if stored.get(each) is not None), None):
+        return _STORED[field]
     return f"no login was found, unless it is in the system's keyring: {LOG_IN}"
 
 
 def credentials(env: dict[str, str]) -> Login:
     config = read_config(env)
-    if config.model_provider == "amazon-bedrock":
+    if config.model_provider in _BEDROCK:
         return clouds.bedrock(env)
     provider = config.model_providers.get(config.model_provider, _Provider(requires_openai_auth=True))
     named = filter(None, (provider.env_key, *provider.env_http_headers.values()))

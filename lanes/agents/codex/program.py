@@ -8,7 +8,7 @@ from pathlib import Path
 from lanes.agents import permissions
 from lanes.agents.codex import login, sessions
 from lanes.agents.codex.events import EventReader
-from lanes.agents.codex.login import Project, codex_home, read_config
+from lanes.agents.codex.login import codex_home, read_config
 from lanes.agents.program import Launch, Program, Reader, SessionLog
 from lanes.agents.request import AgentPass
 from lanes.agents.sandbox import bubblewrap_failure, stands_in
@@ -113,7 +113,7 @@ def _cannot_run(spec: AgentSpec, failure: str, sandbox: Sandbox | None) -> str:
 def _trust_flags(request: AgentPass) -> list[str]:
     projects = read_config(request.environment).projects
     for checkout in map(str, checkouts_of(request)):
-        if level := projects.get(checkout, Project()).trust_level:
+        if checkout in projects and (level := projects[checkout].trust_level):
             lane = json.dumps(str(request.directory), ensure_ascii=False)
             return ["-c", f"projects={{{lane}={{trust_level={json.dumps(level)}}}}}"]
     return []

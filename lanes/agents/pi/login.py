@@ -3,19 +3,18 @@
 import fnmatch
 import glob
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from lanes.agents import clouds, permissions
-from lanes.agents.jsonlines import decode
+from lanes.agents.jsonlines import read_json
 from lanes.agents.state import Login
 
 LOG_IN = "start `pi` and type /login, or set the provider's API key"
 # By patterns for providers. Any other provider's variable is its name, then _API_KEY.
 _KEY_VARIABLES = {
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"),
+    "anthropic": ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", "ANTHROPIC_API_KEY"),
     "azure*": ("AZURE_OPENAI_API_KEY",),
     "cloudflare-*": ("CLOUDFLARE_API_KEY",),
     "github-copilot": ("COPILOT_GITHUB_TOKEN",),
@@ -28,6 +27,8 @@ _KEY_VARIABLES = {
     "qwen-token-plan*": ("QWEN_TOKEN_PLAN_*",),
     "vercel-ai-gateway": ("AI_GATEWAY_API_KEY",),
 }
+# A key for one of these belongs to a subscription.
+_PLANS = re.compile(r"github-copilot|kimi-coding|opencode-go|zai(-coding-cn)?|.*-token-plan.*")
 # Where the provider is not known, it may pick any of these that has a key.
 _USUAL_PROVIDERS = (
     *("anthropic", "openai", "google", "openrouter", "xai", "groq", "mistral", "deepseek", "cerebras", "zai"),
@@ -59,7 +60,18 @@ def who_pays(model: str | None, env: dict[str, str]) -> str:
         return f"the key for {provider} in its models.json pays"
     for pattern in _key_variables(provider):
         if variable := next(filter(env.get, fnmatch.filter(env, pattern)), None):
-            return f"the key in {variable} pays by the token"
+            plan = _PLANS.fullmatch(provider)
+            return (
+                f"the plan of the key in {variable} pays"
+                if plan
+                else f"the key in {variable} pays by the token"
+            )
+    if provider == "anthropic" and env.get("ANTHROPIC_FEDERATION_RULE_ID"):
+        return "the workload identity in ANTHROPIC_FEDERATION_RULE_ID pays by the token"
+    if provider == "amazon-bedrock":
+        return "your Amazon Bedrock account pays"
+    if provider == "google-vertex":
+        return "your Google Vertex AI account pays"
     return f"no login for {provider} was found: {LOG_IN}"
 
 
@@ -69,6 +81,8 @@ def credentials(model: str | None, env: dict[str, str]) -> Login:
     configured = _configured(provider, env)
     named = re.findall(r"\$\{?(\w+)", " ".join((configured.api_key, *configured.headers.values())))
     login = Login((*_key_variables(provider), *named))
+    if provider == "anthropic":
+        return login + Login(("ANTHROPIC_IDENTITY_TOKEN_FILE",))
     if provider == "amazon-bedrock":
         return login + clouds.bedrock(env)
     if provider == "google-vertex" and not env.get("GOOGLE_CLOUD_API_KEY"):
@@ -81,28 +95,22 @@ def refreshes(env: dict[str, str]) -> bool:
 
 
 def _stored_logins(env: dict[str, str]) -> dict[str, _Credential]:
-    return decode(_stored(env, "auth.json"), dict[str, _Credential]) or {}
+    return read_json(agent_dir(env) / "auth.json", dict[str, _Credential])
 
 
 def agent_dir(env: dict[str, str]) -> Path:
     return Path(env.get("PI_CODING_AGENT_DIR") or permissions.home(env) / ".pi/agent")
 
 
-def _stored(env: dict[str, str], name: str) -> bytes:
-    with suppress(OSError):
-        return (agent_dir(env) / name).read_bytes()
-    return b"{}"
-
-
 def _provider(model: str | None, env: dict[str, str]) -> str:
     provider, slash, _ = (model or "").partition("/")
     if slash:
         return provider
-    return (decode(_stored(env, "settings.json"), _Settings) or _Settings()).default_provider
+    return read_json(agent_dir(env) / "settings.json", _Settings).default_provider
 
 
 def _configured(provider: str, env: dict[str, str]) -> _Credential:
-    return (decode(_stored(env, "models.json"), _Models) or _Models()).providers.get(provider, _Credential())
+    return read_json(agent_dir(env) / "models.json", _Models).providers.get(provider, _Credential())
 
 
 def _key_variables(provider: str) -> tuple[str, ...]:
