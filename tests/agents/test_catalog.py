@@ -62,7 +62,7 @@ def test_an_unknown_program_is_refused(agent):
         ("claude", {}, "any-other", "any-other"),
         ("claude", {"model": ":opus"}, None, "claude-opus-4-6"),
         ("claude", {"model": ":opus"}, "sonnet", "sonnet"),
-        ("codex", {}, ":mini", "gpt-5-codex-mini"),
+        ("codex", {}, ":mini", "gpt-6-luna"),
         ("pi", {}, ":sonnet", "anthropic/claude-sonnet-4-6"),
         ("pi", {}, ":default", "openai-codex/gpt-5.6-sol"),
         ("pi", {"shorthands": {":gpt": "local/one"}}, ":default", "local/one"),

@@ -35,7 +35,7 @@ def write(folder, files):
 def play(project, body, agents):
     """Runs one task for each of `agents`, a name with its settings, and returns the lines that each saw."""
     program = project.script(
-        "program", f'[ "$1" = sandbox ] && exit\n{{\n{body}\n}} > $SCRATCH/$LANES_TASK_ID'
+        "program", f'[ "$1" = sandbox ] && exit\n{{\n{body}\n}} > $SCRATCH/$LANES_TASK_ID\nexit 0'
     )
     tables = "".join(f'[agents.{name}]\ncommand = ["{program}"]\n{more}\n' for name, more in agents.items())
     project.write({"lanes.toml": f'[run]\nsandbox = true\nsandbox_allow = ["{project.scratch}"]\n{tables}'})
@@ -54,6 +54,7 @@ def test_an_agent_gets_only_the_login_of_the_provider_in_use(project, home):
         "claude": ("", ["ANTHROPIC_API_KEY"]),
         "bedrock": (cloud("BEDROCK"), ["AWS_SECRET_ACCESS_KEY", aws]),
         "vertex": (cloud("VERTEX"), [google]),
+        "on-aws": (cloud("ANTHROPIC_AWS"), ["AWS_SECRET_ACCESS_KEY", aws]),
         "foundry": (cloud("FOUNDRY"), ["ANTHROPIC_FOUNDRY_API_KEY"]),
         "codex": ("", ["CODEX_API_KEY"]),
         "gemini": ("", ["GEMINI_API_KEY"]),
