@@ -13,7 +13,7 @@ from lanes.agents.jsonlines import decode
 from lanes.agents.permissions import Denial
 from lanes.agents.request import AgentPass
 from lanes.agents.state import Login, State
-from lanes.agents.trouble import known_cause
+from lanes.agents.trouble import is_lasting, known_cause
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentSpec, Ending
 from lanes.model.text import one_line
@@ -90,6 +90,8 @@ class Reader(ABC):
 
     def fail(self, message: str, ending: Ending | None = None, status: int | None = None) -> Step:
         """Give `ending` where the program's own code for the error tells it."""
+        if ending is Ending.LIMITED and not self.retry_at and is_lasting(message):
+            ending = Ending.UNUSABLE
         cause = ending or known_cause(message, status) or (Ending.OVERLOADED if self.retried else None)
         self.unexplained = not cause and not self.has_worked
         self.ending = cause or (Ending.OVERLOADED if self.unexplained else Ending.FAILED)

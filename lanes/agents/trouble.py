@@ -5,11 +5,12 @@ programs retry or refuse to retry, and what their providers say of a request tha
 """
 
 import re
+from collections.abc import Iterable
 
 from lanes.agents.resets import reset_time
 from lanes.model.agents import Ending
 
-__all__ = ["CREDENTIALS", "classify", "known_cause", "reset_time"]
+__all__ = ["CREDENTIALS", "classify", "is_lasting", "known_cause", "reset_time"]
 
 CREDENTIALS = (
     r"api[ _-]?key|not logged in|(log|sign) ?in again|/login|unauthori[sz]ed|authenticat|auth method"
@@ -62,7 +63,7 @@ _DISCONNECTED = (
     r"|before (completing|it was complete)|cut short after|premature.close|http2 request|getaddrinfo"
     r"|\bE(CONN[A-Z]+|NOTFOUND|AI_AGAIN|(NET|HOST)(UNREACH|DOWN)|TIMEDOUT|PIPE|PROTO)\b|\b(UND_ERR|ERR_SSL)_"
 )
-# The first match wins. A status code alone says less than the words beside it.
+# The first match wins. These words say more than the status code beside them.
 _CAUSES = (
     (Ending.UNUSABLE, _BARRED),
     (Ending.FAILED, _TOO_LARGE),
@@ -74,9 +75,9 @@ _CAUSES = (
     (Ending.LIMITED, f"{_USED_UP}|{_THROTTLED}"),
     (Ending.UNUSABLE, "billing|available balance"),  # A limit's message may link to the billing page.
     (Ending.LIMITED, "quota"),
-    (Ending.UNUSABLE, f"{CREDENTIALS}|{_NO_MODEL}"),
-    (Ending.OVERLOADED, f"{_BUSY}|{_DISCONNECTED}"),
 )
+# These say less than it: "503 authentication is unavailable" passes, and "403 model unavailable" does not.
+_HINTS = ((Ending.UNUSABLE, f"{CREDENTIALS}|{_NO_MODEL}"), (Ending.OVERLOADED, f"{_BUSY}|{_DISCONNECTED}"))
 _STATUS = re.compile(
     r"(?:^|(?:status(?: code)?|error|HTTP|\"code\"):? ?\(?)([45]\d\d)\b(?![.,]\d)", re.IGNORECASE
 )
@@ -93,11 +94,19 @@ def known_cause(message: str, status: int | None = None) -> Ending | None:
     message = message[:4000]
     if status is None and (found := _STATUS.search(message)):
         status = int(found[1])
-    for ending, pattern in _CAUSES:
-        if re.search(pattern, f"{status} {message}", re.IGNORECASE | re.DOTALL):
-            return ending
-    return _STATUSES.get(status or 0)
+    message = f"{status} {message}"
+    return _first_match(_CAUSES, message) or _STATUSES.get(status or 0) or _first_match(_HINTS, message)
 
 
 def classify(message: str, status: int | None = None) -> Ending:
     return known_cause(message, status) or Ending.FAILED
+
+
+def is_lasting(message: str) -> bool:
+    """Whether what a program calls a limit is a plan or a balance that no wait will mend."""
+    return _first_match(_CAUSES, message[:4000]) is Ending.UNUSABLE
+
+
+def _first_match(causes: Iterable[tuple[Ending, str]], message: str) -> Ending | None:
+    flags = re.IGNORECASE | re.DOTALL
+    return next((ending for ending, pattern in causes if re.search(pattern, message, flags)), None)

@@ -1,5 +1,7 @@
 """What is said of an agent before it is paid for."""
 
+import json
+
 import pytest
 
 from lanes.agents import probe
@@ -52,6 +54,61 @@ def test_who_pays_for_pi_depends_on_the_model(stage, agent):
     env = stage.env | {"ANTHROPIC_API_KEY": "secret"}
     assert "ANTHROPIC_API_KEY pays" in probe.login(agent("pi", model=":sonnet"), env)
     assert "no login for openai-codex" in probe.login(agent("pi", model=":sol"), env)
+
+
+def claude_switch(*names, value="1"):
+    return {f"CLAUDE_CODE_USE_{name}": value for name in names}
+
+
+TOKEN = {"ANTHROPIC_BASE_URL": "http://127.0.0.1", "ANTHROPIC_AUTH_TOKEN": "secret"}
+FEDERATION = {"ANTHROPIC_FEDERATION_RULE_ID": "r", "ANTHROPIC_ORGANIZATION_ID": "o"}
+SUBSCRIBED = {".claude/.credentials.json": {"claudeAiOauth": {"accessToken": "secret"}}}
+PROFILE = {".config/anthropic/configs/default.json": {}}
+CHATGPT = {".codex/auth.json": {"OPENAI_API_KEY": "secret", "tokens": {"id_token": "secret"}}}
+PROXY = 'model_provider = "proxy"\n[model_providers.proxy]\n'
+VERTEX = '{"$schema": "http://x", // Mine.\n"security": {/* Too. */"auth": {"selectedType": "vertex-ai"}}}'
+# The program or pi's model, its variables, its files, and words of the answer.
+LOGINS = (
+    ("claude", claude_switch("VERTEX", "MANTLE"), {}, "USE_MANTLE"),
+    ("claude", claude_switch("VERTEX", "FOUNDRY"), {}, "Foundry"),
+    ("claude", claude_switch("ANTHROPIC_GOOGLE_CLOUD"), {}, "Google Cloud"),
+    ("claude", {}, {".claude/settings.json": {"env": claude_switch("ANTHROPIC_AWS", value=True)}}, "on AWS"),
+    ("claude", claude_switch("BEDROCK", value="off"), SUBSCRIBED, "Claude subscription"),
+    ("claude", claude_switch("BEDROCK", "GATEWAY") | TOKEN, {}, "the gateway"),
+    ("claude", FEDERATION, SUBSCRIBED, "workload identity"),
+    ("claude", {"ANTHROPIC_PROFILE": "work"}, SUBSCRIBED, "ANTHROPIC_PROFILE"),
+    ("claude", {}, {".claude.json": {"primaryApiKey": "secret"}}, "Console account"),
+    ("claude", {}, SUBSCRIBED | PROFILE, "Claude subscription"),
+    ("codex", {}, CHATGPT, "ChatGPT login"),
+    ("codex", {"CODEX_ACCESS_TOKEN": "secret"}, CHATGPT, "CODEX_ACCESS_TOKEN"),
+    ("codex", {"OPENAI_FEDERATION_RULE_ID": "r", "CODEX_API_KEY": "secret"}, {}, "workload identity"),
+    ("codex", {}, {".codex/auth.json": {"OPENAI_API_KEY": "secret", "tokens": None}}, "stored API key"),
+    ("codex", {}, {".codex/auth.json": {"personal_access_token": "secret"}}, "personal access token"),
+    ("codex", {}, {".codex/auth.json": {"bedrock_api_key": {"api_key": "secret"}}}, "Bedrock"),
+    ("codex", {}, {".codex/config.toml": 'model_provider = "amazon-bedrock-runtime"'}, "Bedrock"),
+    ("codex", {}, CHATGPT | {".codex/config.toml": PROXY + 'env_key = "OWN_KEY"'}, "OWN_KEY"),
+    ("codex", {}, CHATGPT | {".codex/config.toml": PROXY + "requires_openai_auth = true"}, "ChatGPT login"),
+    ("gemini", {"GOOGLE_GENAI_USE_VERTEXAI": "false", "GEMINI_API_KEY": "secret"}, {}, "Gemini API key"),
+    ("gemini", {"GOOGLE_GEMINI_BASE_URL": "http://127.0.0.1"}, {}, "the gateway"),
+    ("gemini", {"CLOUD_SHELL": "true"}, {}, "Google Cloud account"),
+    ("gemini", {}, {".gemini/.env": "export GEMINI_API_KEY='secret'"}, "Gemini API key"),
+    ("gemini", {"GEMINI_API_KEY": "secret"}, {".gemini/settings.json": VERTEX}, "Vertex AI"),
+    ("anthropic/any", TOKEN | {"ANTHROPIC_API_KEY": "secret"}, {}, "ANTHROPIC_AUTH_TOKEN"),
+    ("anthropic/any", FEDERATION, {}, "workload identity"),
+    ("amazon-bedrock/any", {"AWS_PROFILE": "work"}, {}, "Bedrock account"),
+    ("google-vertex/any", {}, {}, "Vertex AI account"),
+    ("zai/any", {"ZAI_API_KEY": "secret"}, {}, "the plan of the key in ZAI_API_KEY"),
+)
+
+
+@pytest.mark.parametrize(("name", "variables", "files", "words"), LOGINS)
+def test_each_kind_of_login_is_named(stage, agent, name, variables, files, words):
+    for file, content in files.items():
+        (stage.root / file).parent.mkdir(parents=True, exist_ok=True)
+        (stage.root / file).write_text(content if isinstance(content, str) else json.dumps(content))
+    said = probe.login(agent("pi", model=name) if "/" in name else agent(name), stage.env | variables)
+    assert words in said
+    assert "secret" not in said
 
 
 def test_nothing_gives_way_to_a_wrapper_since_it_may_stop_nothing(stage, agent):

@@ -72,6 +72,7 @@ def test_each_failure_is_told_apart_whatever_the_exit_code(stage, program, name)
     report = stage.replay(program, name)
     assert (report.ending, report.response) == (TROUBLE[name], "")
     assert report.detail
+    assert not report.unexplained
     assert "\n" not in report.detail
 
 
@@ -130,7 +131,8 @@ def test_a_denial_names_the_setting_to_add(stage, program, name):
 @pytest.mark.parametrize("program", BUILT_IN)
 def test_an_empty_answer_is_no_response(stage, program):
     report = stage.replay(program, "empty")
-    assert (report.ending, report.response) == (Ending.FAILED if program == "gemini" else Ending.FINISHED, "")
+    ending = Ending.OVERLOADED if program == "gemini" else Ending.FINISHED  # gemini calls it a passing error
+    assert (report.ending, report.response) == (ending, "")
 
 
 @pytest.mark.parametrize("program", BUILT_IN)

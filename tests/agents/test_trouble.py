@@ -1,42 +1,57 @@
 """The providers' messages that the mock API does not provoke."""
 
-from datetime import datetime
-
 import pytest
 
-from lanes.agents.trouble import classify, reset_time
+from lanes.agents.trouble import classify, known_cause
 from lanes.model.agents import Ending
 
-NOON = datetime(2026, 3, 1, 12).timestamp()
+MESSAGES = {
+    Ending.UNUSABLE: (
+        "Your access token could not be refreshed. Please log out and sign in again.",
+        "unexpected status 402",
+        "400 You're out of extra usage. Add more and keep going.",
+        "You hit your spend cap set in your workspace.",
+        "429 Quota exceeded for requests, limit: 0. Please retry in 20s.",
+        "Your access was terminated for breaking our usage policies.",
+        "403 That plan is currently unavailable.",
+    ),
+    Ending.LIMITED: (
+        "You have hit your ChatGPT usage limit (plus plan). Try again in ~41 min.",
+        "You're out of extra usage · resets 3pm (UTC)",
+        "Rate limit reached. Add a payment method on the billing page.",
+        "Throttling error: Too many tokens, please wait.",
+        "429 Too many tokens were processed today.",
+        "429 This API key is too busy.",
+        "You have exhausted your capacity on this model.",
+    ),
+    Ending.OVERLOADED: (
+        "We're currently experiencing high demand",
+        "unexpected status 502",
+        "terminated",
+        '{"type":"error","error":{"type":"api_error","message":"Zork."}}',
+        "Some API error (524): Zork.",
+        "503 The authentication service is down.",
+        "Connection reset after 3 tries",
+        "[API Error: UND_ERR_SOCKET]",
+        "Model stream ended without a finish reason.",
+    ),
+    Ending.FAILED: (
+        "prompt is too long: 200,429 tokens > 200,000 maximum",
+        "500 The request exceeds the available context size.",
+        "413 status code (no body)",
+        "429 Request too large for this model on tokens per min: Limit 30000, Requested 50000",
+        "stream disconnected before completion: Incomplete response returned, reason: content_filter",
+        "This request has been flagged for possible cybersecurity risk.",
+        "Provider stopped with: PROHIBITED_CONTENT",
+    ),
+}
 
 
-@pytest.mark.parametrize(
-    ("message", "ending"),
-    [
-        ("Your access token could not be refreshed. Please log out and sign in again.", Ending.UNUSABLE),
-        ("unexpected status 402", Ending.UNUSABLE),
-        ("You have hit your ChatGPT usage limit (plus plan). Try again in ~41 min.", Ending.LIMITED),
-        ("We're currently experiencing high demand", Ending.OVERLOADED),
-        ("unexpected status 502", Ending.OVERLOADED),
-        ("the patch failed at line 429", Ending.FAILED),
-    ],
-)
-def test_the_cause(message, ending):
-    assert classify(message) is ending
+@pytest.mark.parametrize("ending", MESSAGES)
+def test_the_cause(ending):
+    assert {each: known_cause(each) for each in MESSAGES[ending]} == dict.fromkeys(MESSAGES[ending], ending)
 
 
-@pytest.mark.parametrize(
-    ("message", "wait"),
-    [
-        ("Try again in ~41 min.", 41 * 60),
-        ("try again in 2 days 3 hours 1 minute", 2 * 86400 + 3 * 3600 + 60),
-        ("Please retry in 250ms", 0.25),
-        ("or try again at 2:35 PM.", 2 * 3600 + 36 * 60),  # the end of that minute
-        ("Try again at Mar 2nd, 2026 11:59 AM.", 86400),
-        ("try again at 9:00 AM.", None),
-        ("try again at 77:00 PM.", None),
-        ("try again later", None),
-    ],
-)
-def test_the_reset(message, wait):
-    assert reset_time(message, NOON) == (wait and NOON + wait)
+@pytest.mark.parametrize("message", ["the patch failed at line 429", "400 Zork.", "500,000 zorks"])
+def test_an_unknown_error_has_no_cause(message):
+    assert (known_cause(message), classify(message)) == (None, Ending.FAILED)

@@ -11,7 +11,6 @@ from lanes.agents import permissions
 from lanes.agents.codex.events import TokenUsage
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import SessionLog, text_of
-from lanes.agents.trouble import known_cause
 from lanes.agents.usage import Usage
 from lanes.model.agents import Ending
 
@@ -40,12 +39,6 @@ _ERRORS = {
 class _Error(Struct):
     message: str = ""
     codex_error_info: Raw = Raw(b"null")
-
-    def cause(self) -> Ending | None:
-        cause = _ERRORS.get(decode(self.codex_error_info, str) or "")
-        # It has one code for a limit that ends and for a plan or a balance that is not enough.
-        lasting = cause is Ending.LIMITED and known_cause(self.message) is Ending.UNUSABLE
-        return Ending.UNUSABLE if lasting else cause
 
 
 class _Totals(Struct):
@@ -97,8 +90,8 @@ def read_session(home: Path, session_id: str) -> SessionLog | None:
                 session_log.denial = session_log.denial or permissions.denied_by_sandbox(output)
             case _Payload(type="task_complete"):
                 session_log.response = payload.last_agent_message or ""
-                if payload.error and (cause := payload.error.cause()):
-                    session_log.causes[payload.error.message] = cause
+                if payload.error and (code := decode(payload.error.codex_error_info, str)) in _ERRORS:
+                    session_log.causes[payload.error.message] = _ERRORS[code]
             case _:
                 pass
     session_log.unreported = _used_by(home, subagents, seen={session_id})
