@@ -19,7 +19,8 @@ _WAIT = re.compile(
     re.IGNORECASE,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_ZONE = r"(?: ?\(?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|(?-i:[A-Z]\w*(?:/[\w+-]+)+|[A-Z]{2,5}\b|Z\b)))?"
+_ZONE_NAME = r"(?-i:[A-Z]\w*(?:/[\w+-]+){1,2}|[A-Z]{2,5}\b|Z\b)"
+_ZONE = rf"(?: ?\(?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|{_ZONE_NAME}))?"
 # Such as codex's "try again at Mar 2nd, 2026 3:05 PM" and claude's "resets Mar 2, 3pm (Europe/Oslo)".
 _CLOCK = re.compile(
     r"(?P<verb>again|resets?)(?: at| on)? "

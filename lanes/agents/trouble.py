@@ -30,7 +30,7 @@ _CONTEXT_FULL = (
     r"|too many tokens|token limit|max_output_tokens|output token maximum"
 )
 _REFUSED = (
-    r"content[ _](management[ _])?(filter|policy)|usage polic|invalid[ _]prompt|(cyber|bio)_policy"
+    r"content[ _](management[ _])?(filter|policy)|usage polic|legal/aup|invalid[ _]prompt|(cyber|bio)_policy"
     r"|(request|content|message|prompt) (was|has been) (flagged|blocked)|safeguards flagged"
     r"|response was blocked|safety (reasons|system)|refused to (complete|answer)"
     r"|stopped with: (\w*safety|sensitive|recitation|prohibited|blocklist|spii|guardrail)"
@@ -53,7 +53,7 @@ _BUSY = (
     r"|admission ceiling|(server|internal|\"api).?error|bad gateway|provider.?returned.?(an.?)?error"
     r"|upstream.{0,15}(connect|fail|error)|(forward|retrying) upstream|failure while generating"
     r"|(finish_reason|stopped with): (error|malformed_response)|empty response"
-    r"|(retry|try|repeat) (your|the) request"
+    r"|(retry|try|repeat) (your|the) request|[ (](50[0234]|52[0459])\b(?![.,]\d)"
 )
 _DISCONNECTED = (
     r"time(d? )?out|connection.{0,25}(error|refused|reset|failed|lost|closed)|unable to connect"
@@ -79,7 +79,7 @@ _CAUSES = (
 # These say less than it: "503 authentication is unavailable" passes, and "403 model unavailable" does not.
 _HINTS = ((Ending.UNUSABLE, f"{CREDENTIALS}|{_NO_MODEL}"), (Ending.OVERLOADED, f"{_BUSY}|{_DISCONNECTED}"))
 _STATUS = re.compile(
-    r"(?:^|(?:status(?: code)?|error|HTTP|\"code\"):? ?\(?)([45]\d\d)\b(?![.,]\d)", re.IGNORECASE
+    r"(?:^|(?:status|code\"?|error|failed|HTTP):? ?\(?)([45]\d\d)\b(?![.,]\d)", re.IGNORECASE
 )
 _STATUSES = {
     **dict.fromkeys((401, 402, 403, 404, 407), Ending.UNUSABLE),
@@ -94,7 +94,7 @@ def known_cause(message: str, status: int | None = None) -> Ending | None:
     message = message[:4000]
     if status is None and (found := _STATUS.search(message)):
         status = int(found[1])
-    message = f"{status} {message}"
+    message = f"{status}:{message}"
     return _first_match(_CAUSES, message) or _STATUSES.get(status or 0) or _first_match(_HINTS, message)
 
 

@@ -41,7 +41,7 @@ def play(project, body, agents):
     project.write({"lanes.toml": f'[run]\nsandbox = true\nsandbox_allow = ["{project.scratch}"]\n{tables}'})
     project.board(*({"id": name, "agent": name} for name in agents))
     secrets = dict.fromkeys(SECRETS, "made-up-secret")
-    project.lanes("run", "-s", ",".join(agents), "--repairs", 0, env=secrets, code=None)
+    project.lanes("run", "-s", ",".join(agents), "--repairs", 0, "--no-stale-check", env=secrets, code=None)
     return {name: project.lines(name) for name in agents}
 
 

@@ -28,6 +28,7 @@ MESSAGES = {
         "We're currently experiencing high demand",
         "unexpected status 502",
         "terminated",
+        "The gateway said 504",
         '{"type":"error","error":{"type":"api_error","message":"Zork."}}',
         "Some API error (524): Zork.",
         "503 The authentication service is down.",
