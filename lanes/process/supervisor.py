@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from enum import Enum, auto
-from typing import IO
+from typing import IO, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from lanes.process.shutdown import ShutdownSigns
 from lanes.process.tree import TAG_VARIABLE, end_tree, new_tag, tag_file
 
 LINGER_GRACE = 3.0
+FIRST_ANSWER_TIMEOUT = 120.0
 _TAIL = 16 << 10
 _CHUNK = 256 << 10
 
@@ -29,6 +30,7 @@ class Stopped(Enum):
 
     TIMEOUT = auto()
     IDLE = auto()
+    UNANSWERED = auto()  # It never took up its dialogue.
     CANCELLED = auto()
     LINGERED = auto()  # It gave its result, and then did not exit.
     ABORTED = auto()  # The reader of its output asked for the end.
@@ -40,6 +42,18 @@ class Reading(Enum):
     MORE = auto()
     COMPLETE = auto()  # The result has come, and the child has a short while to exit.
     ABORT = auto()
+
+
+class Dialogue(Protocol):
+    """Speaks to a child while it runs. Its stdin stays open until the reading is complete."""
+
+    unsent: bytearray  # The supervisor takes from the front what the child will read.
+
+    @property
+    def is_answered(self) -> bool: ...
+
+    def ask_to_stop(self) -> bool:
+        """Whether it has asked. The child then has a short while to complete the reading."""
 
 
 class Exit(Struct, frozen=True):
@@ -66,7 +80,7 @@ def supervise(
     child: Child,
     log: CappedLog,
     *,
-    stdin: bytes = b"",
+    stdin: bytes | Dialogue = b"",
     idle_timeout: float | None = None,
     on_stdout: Callable[[bytes], Reading] | None = None,
     cancel: Cancel | None = None,
@@ -90,6 +104,8 @@ def supervise(
         pipes = stack.enter_context(_Pipes(process, stdin, log, on_stdout, cancel))
         try:
             stopped = pipes.pump(child.timeout, idle_timeout)
+            if stopped:
+                pipes.end_dialogue()
         finally:
             process.settle()
             end_tree(tag, process.pid, TERM_GRACE, cancel, leader_only_waits=process.is_monitor)
@@ -121,7 +137,7 @@ class _Pipes:
     def __init__(
         self,
         process: Process,
-        stdin: bytes,
+        stdin: bytes | Dialogue,
         log: CappedLog,
         on_stdout: Callable[[bytes], Reading] | None,
         cancel: Cancel | None,
@@ -129,11 +145,13 @@ class _Pipes:
         self.tails = (bytearray(), bytearray())  # The end of both streams together, and of stderr alone.
         self.signs = ShutdownSigns(process.pid, gone_at_exit=process.is_monitor)
         self._process = process
-        self._unsent = memoryview(stdin)
+        self._dialogue = None if isinstance(stdin, bytes) else stdin
+        self._unsent = bytearray(stdin) if isinstance(stdin, bytes) else stdin.unsent
         self._log = log
         self._on_stdout = on_stdout
         self._cancel = cancel
         self._reading = Reading.MORE
+        self._has_exited = False
         # The end of the output does not tell of the exit, since a grandchild may hold the pipes open.
         self._exited = _exit_descriptor(process)
         self._selector = selectors.PollSelector()
@@ -143,8 +161,8 @@ class _Pipes:
         for pipe in (process.stdin, process.stdout, process.stderr):
             if pipe:
                 os.set_blocking(pipe.fileno(), False)
-                wanted = selectors.EVENT_WRITE if pipe is process.stdin else selectors.EVENT_READ
-                self._selector.register(pipe, wanted, pipe)
+                if pipe is not process.stdin:
+                    self._selector.register(pipe, selectors.EVENT_READ, pipe)
 
     def __enter__(self) -> "_Pipes":
         return self
@@ -156,19 +174,16 @@ class _Pipes:
         deadlines = {Stopped.TIMEOUT: Deadline(timeout)}
         if idle_timeout:
             deadlines[Stopped.IDLE] = Deadline(idle_timeout)
+        if self._dialogue:
+            deadlines[Stopped.UNANSWERED] = Deadline(FIRST_ANSWER_TIMEOUT)
         while not (self._cancel and self._cancel.requested):
             wait = min(self.signs.look_if_due(), *(each.next_wait() for each in deadlines.values()))
-            for key, _ in self._selector.select(wait):
-                if key.fd == self._exited:
-                    self.signs.look()
-                    self._process.wait()
-                    return None
-                if key.data is None:
-                    continue
-                if key.events == selectors.EVENT_WRITE:
-                    self._send(key.data)
-                elif self._receive(key.data) and idle_timeout and Stopped.IDLE in deadlines:
-                    deadlines[Stopped.IDLE] = Deadline(idle_timeout)
+            if self._move(wait) and Stopped.IDLE in deadlines:
+                deadlines[Stopped.IDLE] = Deadline(idle_timeout)
+            if self._has_exited:
+                return None
+            if self._dialogue and self._dialogue.is_answered:
+                deadlines.pop(Stopped.UNANSWERED, None)
             if self._reading is Reading.ABORT:
                 return Stopped.ABORTED
             if self._reading is Reading.COMPLETE and Stopped.LINGERED not in deadlines:
@@ -178,6 +193,18 @@ class _Pipes:
                     return reason
         return Stopped.CANCELLED
 
+    def end_dialogue(self) -> None:
+        """A child that is asked to stop, and not just ended, can still say what it has done."""
+        if not (self._dialogue and self._dialogue.ask_to_stop()):
+            return
+        if self._cancel:
+            self._selector.unregister(self._cancel)
+        self._reading, deadline = Reading.MORE, Deadline(LINGER_GRACE)
+        while self._reading is Reading.MORE and not self._has_exited and (wait := deadline.next_wait()):
+            if self._cancel and self._cancel.at_once:
+                return
+            self._move(wait)
+
     def read_rest(self) -> None:
         """Reads what is still in the pipes. It is bounded, since a writer may have escaped `end_tree`."""
         for pipe in (self._process.stdout, self._process.stderr):
@@ -185,16 +212,41 @@ class _Pipes:
                 if not (pipe and pipe in self._selector.get_map() and self._receive(pipe)):
                     break
 
+    def _move(self, wait: float) -> bool:
+        """Serves the pipes that are ready within that time. Returns whether the child printed anything."""
+        self._tend_stdin()
+        printed = False
+        for key, _ in self._selector.select(wait):
+            if key.fd == self._exited:
+                self.signs.look()
+                self._process.wait()
+                self._has_exited = True
+                break
+            if key.events == selectors.EVENT_WRITE:
+                self._send(key.data)
+            elif key.data:
+                printed |= self._receive(key.data)
+        return printed
+
+    def _tend_stdin(self) -> None:
+        """Watches it while there is something to send, and closes it once there will be no more."""
+        pipe = self._process.stdin
+        if not pipe or pipe.closed or pipe in self._selector.get_map():
+            return
+        if self._unsent:
+            self._selector.register(pipe, selectors.EVENT_WRITE, pipe)
+        elif not self._dialogue or self._reading is Reading.COMPLETE:
+            pipe.close()
+
     def _send(self, pipe: IO[bytes]) -> None:
         try:
-            self._unsent = self._unsent[os.write(pipe.fileno(), self._unsent[:_CHUNK]) :]
+            del self._unsent[: os.write(pipe.fileno(), self._unsent[:_CHUNK])]
         except BlockingIOError:
             return
         except BrokenPipeError:
-            self._unsent = memoryview(b"")
+            self._unsent.clear()
         if not self._unsent:
             self._selector.unregister(pipe)
-            pipe.close()
 
     def _receive(self, pipe: IO[bytes]) -> bool:
         try:
