@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lanes.agents.acp.known import KNOWN
 from lanes.agents.models import SHORTHANDS, family_named_in
-from lanes.agents.request import CUSTOM
+from lanes.agents.request import ACP, CUSTOM
 from lanes.model.agents import AgentSpec, Session
 from lanes.model.errors import LanesError
 from lanes.model.settings import SETTINGS_FILE, Settings
@@ -30,21 +31,49 @@ BUILT_IN = {
     "pi": _Traits("pi", reports_cost=True, files_sessions_by_directory=True),
     "gemini": _Traits("gemini", files_sessions_by_directory=True),
 }
+# The agents that need no table, each with the program that it starts.
+PROGRAMS = {name: name for name in BUILT_IN} | {
+    name: known.argv[0] for name, known in KNOWN.items() if name not in BUILT_IN
+}
 
 
 def resolve(name: str, configured: Mapping[str, AgentSpec], checkout: Path) -> AgentSpec:
     spec = configured.get(name, AgentSpec())
-    program = spec.program or (name if name in BUILT_IN else CUSTOM)
-    if program not in (*BUILT_IN, CUSTOM):
+    table = f"[agents.{one_line(name)}] in {SETTINGS_FILE}"
+    if spec.program and spec.program not in (*PROGRAMS, CUSTOM):
         raise LanesError(
-            f"[agents.{one_line(name)}] in {SETTINGS_FILE} has program = {program!r}. "
-            f"Use one of {', '.join(BUILT_IN)}, or leave it out and set `command`."
+            f"{table} has program = {spec.program!r}. Use one of {', '.join(BUILT_IN)} or a well-known "
+            "ACP agent such as opencode, or leave it out and set `command`."
         )
-    first, *rest = spec.command or (_script(name, checkout) if program == CUSTOM else program,)
+    protocol = spec.protocol.lower() if spec.protocol else None
+    if protocol not in (None, ACP):
+        raise LanesError(f'{table} has protocol = {spec.protocol!r}. Use "{ACP}", or leave it out.')
+    program, command = spec.program or (name if name in BUILT_IN else None), spec.command
+    if not command and program in (None, CUSTOM):
+        # The user's own script comes before a well-known agent of that name.
+        command = _script(name, checkout, required=program == CUSTOM or name not in KNOWN)
+    if not program:
+        program = _speaker_of_acp(name, command) if protocol or not command else CUSTOM
+    if program not in (*BUILT_IN, CUSTOM):
+        protocol = ACP
+    first, *rest = command or (KNOWN[program].argv if protocol else (program,))
     if "/" in first:
         first = str(checkout / os.path.expanduser(first))
-    family = spec.family or (name if program == CUSTOM else BUILT_IN[program].family)
-    return replace(spec, name=name, program=program, command=(first, *rest), family=family)
+    family = spec.family or _usual_family(name, program)
+    return replace(spec, name=name, program=program, protocol=protocol, command=(first, *rest), family=family)
+
+
+def _speaker_of_acp(name: str, command: tuple[str, ...]) -> str:
+    """Which well-known agent this is, by its command or else its name."""
+    started = Path(command[0]).name if command else None
+    by_command = (each for each, known in KNOWN.items() if known.argv[0] == started)
+    return next(by_command, name if name in KNOWN else CUSTOM)
+
+
+def _usual_family(name: str, program: str | None) -> str:
+    if program in BUILT_IN:
+        return BUILT_IN[program].family
+    return program if program in KNOWN else name
 
 
 def as_chosen(name: str, settings: Settings, checkout: Path, *, in_mix: bool) -> AgentSpec:
@@ -56,18 +85,21 @@ def as_chosen(name: str, settings: Settings, checkout: Path, *, in_mix: bool) ->
     return replace(spec, args=args, model=next(reversed(own or common), spec.model))
 
 
-def _script(name: str, checkout: Path) -> str:
+def _script(name: str, checkout: Path, *, required: bool) -> tuple[str, ...]:
     config = Path(os.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
     places = [f"the built-in agents ({', '.join(BUILT_IN)})"]
+    places.append(f"the well-known ACP agents ({', '.join(each for each in KNOWN if each not in BUILT_IN)})")
     places.append(f"`command` under [agents.{one_line(name)}] in {checkout / SETTINGS_FILE}")
     if safe_name(name) == name:
         for script in (checkout / ".lanes-agents" / name, config / "lanes/agents" / name):
             if script.is_file():
-                return str(script)
+                return (str(script),)
             places.append(str(script))
         if found := shutil.which(f"lanes-agent-{name}"):
-            return os.path.abspath(found)
+            return (os.path.abspath(found),)
         places.append(f"lanes-agent-{name} on PATH")
+    if not required:
+        return ()
     checked = "".join(f"\n  {place}" for place in places)
     raise LanesError(
         f"There is no agent named {one_line(name)!r}. Checked:{checked}\n"
@@ -98,10 +130,10 @@ def model_for(spec: AgentSpec, model: str | None) -> str | None:
 
 def family_of(spec: AgentSpec, model: str | None) -> str:
     """A family that the user set, or else the one that the model's name shows, or else the program's."""
-    traits = BUILT_IN.get(str(spec.program))
-    if traits is None or spec.family not in (None, traits.family):
+    usual = _usual_family(spec.name, spec.program)
+    if (spec.program == CUSTOM and not spec.protocol) or spec.family not in (None, usual):
         return spec.family or spec.name
-    return family_named_in(model_for(spec, model) or "") or traits.family
+    return family_named_in(model_for(spec, model) or "") or usual
 
 
 def can_resume(spec: AgentSpec, session: Session, directory: Path) -> bool:
@@ -111,9 +143,11 @@ def can_resume(spec: AgentSpec, session: Session, directory: Path) -> bool:
 
 
 def resumes_in_place(spec: AgentSpec) -> bool:
+    if spec.protocol == ACP:  # The protocol does not promise more.
+        return True
     return spec.program in BUILT_IN and BUILT_IN[spec.program].files_sessions_by_directory
 
 
 def reports_cost(spec: AgentSpec) -> bool:
     """Whether its passes can be counted on to state their cost. A custom agent's may, or may not."""
-    return spec.program in BUILT_IN and BUILT_IN[spec.program].reports_cost
+    return spec.protocol != ACP and spec.program in BUILT_IN and BUILT_IN[spec.program].reports_cost

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lanes.agents import custom
 from lanes.agents.outcome import split_outcome
-from lanes.agents.request import CUSTOM, AgentPass
+from lanes.agents.request import ACP, CUSTOM, AgentPass
 from lanes.model.agents import AgentReport, Ending
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
@@ -20,8 +20,12 @@ def run_pass(
     cancel: Cancel | None = None,
     on_action: Callable[[str], None] | None = None,
 ) -> AgentReport:
-    """`on_action` gets a short line for each tool that the agent uses."""
-    if request.spec.program == CUSTOM:
+    """`on_action` gets a short line for each tool that the agent uses. It may raise CannotResume."""
+    if request.spec.protocol == ACP:
+        from lanes.agents.acp import adapter
+
+        report = adapter.run(request, log, cancel, on_action)
+    elif request.spec.program == CUSTOM:
         report = custom.run(request, log, cancel)
     else:
         from lanes.agents import builtin
@@ -38,6 +42,10 @@ def run_pass(
 
 
 def command_line(request: AgentPass) -> list[str]:
+    if request.spec.protocol == ACP:
+        from lanes.agents.acp import launch
+
+        return launch.command_line(request)
     if request.spec.program == CUSTOM:
         return custom.command_line(request)
     from lanes.agents import builtin

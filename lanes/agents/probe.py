@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from lanes.agents.acp.known import KNOWN
 from lanes.agents.catalog import model_for
-from lanes.agents.request import CUSTOM
+from lanes.agents.request import ACP, CUSTOM
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
@@ -27,7 +28,9 @@ def cannot_start(spec: AgentSpec, env: Mapping[str, str], *, sandboxed: bool = F
         return program.obstacle(spec, env, sandboxed=sandboxed) if program else None
     if "/" in command and os.path.isfile(command):
         return f"{command} is not executable. Run: chmod +x {command}"
-    install = f"Install it (npm install -g {program.package})" if program else "Install it"
+    known = KNOWN.get(str(spec.program)) if spec.protocol == ACP else None
+    package = program.package if program else known and known.package
+    install = f"Install it (npm install -g {package})" if package else "Install it"
     return (
         f"{command} was not found. {install}, or set `command` under [agents.{spec.name}] in {SETTINGS_FILE}."
     )
@@ -36,18 +39,21 @@ def cannot_start(spec: AgentSpec, env: Mapping[str, str], *, sandboxed: bool = F
 def login(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
     """Which kind of login will pay. For pi that depends on `spec.model`."""
     if not (program := _program(spec)):
-        return None
+        return "the login that it is set up with pays" if spec.protocol == ACP else None
     return one_line(program.login(replace(spec, model=model_for(spec, None)), {**env, **spec.env}), 200)
 
 
 def confinement(spec: AgentSpec, env: Mapping[str, str], sandbox: Sandbox | None = None) -> str | None:
     """What confines the agent's commands on this machine. It tries to start the agent's own sandbox."""
-    if not (program := _program(spec)):
+    if not (program := _program(spec)) and spec.protocol != ACP:
         return "it runs in the sandbox of lanes" if sandbox else None
     if spec.bypass and sandbox:
         return "`bypass` is set, so only the sandbox of lanes confines it, and it may use the network"
     if spec.bypass:
         return "`bypass` is set, so it may do whatever you may"
+    if not program:
+        where = "it runs in the sandbox of lanes" if sandbox else "no sandbox"
+        return f"{where}; when it asks, it may edit the lane, and run the checks and the commands in `allow`"
     return lost_sandbox(spec, env, sandbox) or program.confinement(spec, {**env, **spec.env}, sandbox)
 
 
@@ -62,6 +68,10 @@ def lost_sandbox(spec: AgentSpec, env: Mapping[str, str], sandbox: Sandbox | Non
 
 def version(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
     """None for a custom agent, which might take `--version` for the start of a pass."""
+    if spec.protocol == ACP:
+        from lanes.agents.acp import adapter
+
+        return adapter.version(spec, env)
     if spec.program == CUSTOM:
         return None
     probe = Child(
@@ -81,7 +91,7 @@ def version(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
 
 
 def _program(spec: AgentSpec) -> "Program | None":
-    if spec.program == CUSTOM:
+    if spec.program == CUSTOM or spec.protocol == ACP:
         return None
     from lanes.agents.program import load
 

@@ -7,7 +7,12 @@ from msgspec import Struct
 from lanes.model.agents import AgentSpec, Session
 from lanes.process.child import Sandbox
 
-CUSTOM = "custom"  # the `program` of an agent that has no adapter
+CUSTOM = "custom"  # the `program` of an agent that lanes does not know
+ACP = "acp"  # the `protocol` of an agent that speaks the Agent Client Protocol
+
+
+class CannotResume(Exception):
+    """The agent does not have the conversation, or cannot resume any. It has done nothing."""
 
 
 class AgentPass(Struct, frozen=True, kw_only=True):

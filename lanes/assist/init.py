@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from lanes.agents.catalog import BUILT_IN, resolve
+from lanes.agents.catalog import PROGRAMS, resolve
+from lanes.agents.request import CUSTOM
 from lanes.assist.ci_checks import ci_checks
 from lanes.assist.projects import Recipe, lints_commit_messages, recognise
 from lanes.assist.workflows import read_scripts
@@ -49,14 +50,14 @@ class Survey(Struct, frozen=True):
             if not shutil.which(recipe.program)
         ]
         found += [
-            f"{name} is not on PATH. Install it, or change `service` in {SETTINGS_FILE}."
+            f"{PROGRAMS[name]} is not on PATH. Install it, or change `service` in {SETTINGS_FILE}."
             for name in parse_mix(self.service)
-            if name in BUILT_IN and name not in self.installed
+            if name in PROGRAMS and name not in (*self.installed, *self.scripts)
         ]
         found += [
             f"{name} is not a built-in agent. Give its `command` under [agents.{name}] in {SETTINGS_FILE}."
             for name in parse_mix(self.service)
-            if name not in (*BUILT_IN, *self.scripts)
+            if name not in (*PROGRAMS, *self.scripts)
         ]
         if unread := listed(self.unread_workflows):
             found.append(f"These are too large or not valid, so their checks are not offered: {unread}.")
@@ -69,14 +70,14 @@ def survey(layout: Layout, service: str | None = None) -> Survey:
     git = Git(layout.checkout)
     tracked = split_paths(git.raw("ls-files", "-z"))
     untracked = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
-    installed = [name for name in BUILT_IN if shutil.which(name)]
+    installed = [name for name, program in PROGRAMS.items() if shutil.which(program)]
     recipes = recognise(layout.checkout, tracked + untracked)
     scripts, unread = read_scripts(layout.checkout, tracked + untracked)
     return Survey(
         recipes=recipes,
         installed=installed,
-        scripts=[name for name in parse_mix(service) if _is_found(name, layout)] if service else [],
-        service=service or next(iter(installed or BUILT_IN)),
+        scripts=[name for name in parse_mix(service) if _is_script(name, layout)] if service else [],
+        service=service or next(iter(installed or PROGRAMS)),
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
         conventional_commits=lints_commit_messages(layout.checkout, tracked),
         no_sandbox=why_no_sandbox(Sandbox()),
@@ -92,12 +93,11 @@ def _upstream(git: Git) -> str | None:
     return str(upstream_of(git, branch) or f"{remotes[0]}/{branch}") if branch and remotes else None
 
 
-def _is_found(agent: str, layout: Layout) -> bool:
+def _is_script(agent: str, layout: Layout) -> bool:
     try:
-        resolve(agent, {}, layout.checkout)
+        return resolve(agent, {}, layout.checkout).program == CUSTOM
     except LanesError:
         return False
-    return True
 
 
 def write_settings(layout: Layout, surveyed: Survey) -> bool:

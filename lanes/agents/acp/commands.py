@@ -1,0 +1,52 @@
+"""Takes a shell command apart, as far as is needed to tell what it starts and where it writes."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+_TOKEN = re.compile(
+    rf"(?P<redirection>(?:\d+|&)?(?:>[>|&]?|<&?))|(?P<separator>[;&|\n])|(?:{_QUOTED}|[^\s;&|<>])+", re.DOTALL
+)
+_LONGEST = 100_000
+
+
+class Script(NamedTuple):
+    commands: list[list[str]]  # The words of each simple command.
+    written: list[str]  # Where output is redirected to.
+
+
+def parse(line: str) -> Script | None:
+    """None if the words do not show all that would run, as with `$(...)`."""
+    if len(line) > _LONGEST:
+        return None
+    commands: list[list[str]] = [[]]
+    written, redirection = [], ""
+    for token in _TOKEN.finditer(line):
+        if token["redirection"]:
+            redirection = token.group()
+        elif token["separator"]:
+            commands.append([])
+            redirection = ""
+        elif token.group() != "\\\n":
+            if (word := _unquoted(token.group())) is None:
+                return None
+            if not redirection:
+                commands[-1].append(word)
+            elif ">" in redirection and not (redirection.endswith("&") and word.isdigit()):
+                written.append(word)
+            redirection = ""
+    return Script([words for words in commands if words], written)
+
+
+def _unquoted(word: str) -> str | None:
+    expanded = re.sub(_QUOTED, lambda found: found[0] if found[0][0] == '"' else "", word, flags=re.DOTALL)
+    bare = re.sub(_QUOTED, "", word, flags=re.DOTALL)
+    # A comment is refused too, since a quotation mark in it would hide the next line.
+    if (
+        re.search(r"\$\(|`", expanded)
+        or re.search(r"""[()'"\\]|^#""", bare)
+        or ("$" in bare and "$'" in word)
+    ):
+        return None
+    return "".join(shlex.split(word))

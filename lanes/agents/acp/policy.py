@@ -1,0 +1,74 @@
+"""Decides what an ACP agent may do when it asks, from its settings."""
+
+import os
+from pathlib import Path
+from string import Template
+
+from lanes.agents import permissions
+from lanes.agents.acp.commands import parse
+from lanes.agents.acp.turn import Call
+from lanes.agents.permissions import Denial
+from lanes.agents.request import AgentPass
+from lanes.model.text import one_line
+
+_READERS = (
+    *("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc"),
+    *("git diff", "git log", "git show", "git status"),
+)
+
+
+class Policy:
+    def __init__(self, request: AgentPass) -> None:
+        self._request = request
+        allowed = permissions.allowance(request)
+        self._runs_anything = permissions.EVERY_COMMAND in allowed.commands
+        scripts = filter(None, map(parse, allowed.commands))
+        self._prefixes = [words for script in scripts for words in script.commands]
+        folders = allowed.folders if request.read_only else (request.directory, *allowed.folders)
+        self._writable = [Path(os.path.realpath(folder)) for folder in (*folders, os.devnull)]
+
+    def refusal(self, call: Call) -> Denial | None:
+        request = self._request
+        name = call.name or call.title or call.kind
+        if request.spec.bypass and not request.read_only:
+            return None
+        match "execute" if call.kind == "other" and call.command else call.kind:
+            case "read" | "search" | "think":
+                return None
+            case "fetch":
+                return None if request.spec.network else permissions.NO_NETWORK
+            case "execute":
+                return self._refusal_to_run(call.command or call.title)
+            case "edit" | "delete" | "move" if not request.read_only:
+                return self._refusal_to_write(call.paths)
+            case _:
+                is_named = name in request.spec.allow and not request.read_only
+                return None if is_named else permissions.denied_tool(name)
+
+    def _refusal_to_run(self, line: str) -> Denial | None:
+        if self._runs_anything or line.strip() in self._request.checks:
+            return None
+        script, action = parse(line), f"run `{one_line(line, 80)}`"
+        unclear = Denial(action, f'allow = ["{permissions.EVERY_COMMAND}"]')
+        if not script or not script.commands:
+            return unclear
+        if others := [words[0] for words in script.commands if not self._may_run(words)]:
+            return Denial(action, permissions.denied_command(";".join(others)).setting)
+        env = self._request.environment
+        written = (f"$HOME{path[1:]}" if path.startswith("~") else path for path in script.written)
+        try:
+            return self._refusal_to_write(tuple(Template(path).substitute(env) for path in written))
+        except (KeyError, ValueError):
+            return unclear
+
+    def _may_run(self, words: list[str]) -> bool:
+        writes = any(word.startswith("--output") for word in words)  # as git's readers can
+        prefixes = (*self._prefixes, *(() if writes else map(str.split, _READERS)))
+        return any(words[: len(prefix)] == prefix for prefix in prefixes)
+
+    def _refusal_to_write(self, paths: tuple[str, ...]) -> Denial | None:
+        for path in paths:
+            real = Path(os.path.realpath(self._request.directory / path.replace("\0", "")))
+            if not any(map(real.is_relative_to, self._writable)):
+                return permissions.denied_path(str(real))
+        return None
