@@ -53,6 +53,10 @@ def prepare(
         require_fitting_run(board, continuation.settings, flags)
     if terminal and (live := live_run(layout)) and live.executor != "local":
         raise LanesError("The run that is going on has its lanes on other machines. Give a prompt, or wait.")
+    service, agents = continuation.settings.service, continuation.settings.agents
+    if terminal and catalog.resolve(service, agents, layout.checkout).protocol:
+        hint = repeat_hint(layout, "continue", flags, any_id, "TEXT")
+        raise UsageError(hint.after(f"{service} runs through ACP, with no interface to open. Give a prompt:"))
     if not (message or terminal):
         hint = repeat_hint(layout, "continue", flags, any_id, "TEXT")
         raise UsageError(hint.after("There is no terminal to talk on. Give a prompt:"))

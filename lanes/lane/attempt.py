@@ -1,11 +1,13 @@
 """The first half of an attempt: reset the worktree, carry saved work over to the base, and run the agent."""
 
 import time
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from lanes.agents.catalog import can_resume
 from lanes.agents.passes import AgentPass, run_pass
+from lanes.agents.request import CannotResume
 from lanes.git.additions import KeepBoth
 from lanes.git.merge import Merged, merge_trees
 from lanes.lane.environment.own_command import path_with_lanes
@@ -66,7 +68,12 @@ class AttemptStarter:
 
     def run_agent(self, context: JobContext, begun: Begun, conflicts: tuple[str, ...]) -> AgentReport:
         with context.phase(Phase.AGENT), self._setup.watching_installs() as added:
-            report = self._run_pass(context, begun, conflicts)
+            try:
+                report = self._run_pass(context, begun, conflicts)
+            except CannotResume:  # A new conversation needs the whole prompt.
+                Path(self._workspace.site.logs, f"{begun.job.attempt_id}.prompt.md").unlink(missing_ok=True)
+                afresh = replace(begun, job=replace(begun.job, resume=None))
+                report = self._run_pass(context, afresh, conflicts)
         return replace(report, installed=tuple(added))
 
     def _merge_saved_work(self, job: AttemptJob) -> Merged:

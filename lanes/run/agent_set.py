@@ -37,13 +37,13 @@ class AgentSet:
             catalog.model_for(self.spec(name), None)
         for choice in settings.model:
             name, equals, _ = choice.partition("=")
-            if equals and name not in (*self.mix, *self._judges, *settings.agents, *catalog.BUILT_IN):
+            if equals and name not in (*self.mix, *self._judges, *settings.agents, *catalog.PROGRAMS):
                 raise LanesError(
                     f"--model {one_line(choice)} names no agent. The mix has: {', '.join(self.mix)}."
                 )
         for name in self.mix:
             self.require_judge(name, None)
-        if settings.live and [self.spec(name).program for name in self.mix] != ["pi"]:
+        if settings.live and [each.protocol or each.program for each in map(self.spec, self.mix)] != ["pi"]:
             raise UsageError("--live only works with pi, as the one agent: lanes run --live -s pi")
 
     def spec(self, name: str) -> AgentSpec:

@@ -51,7 +51,7 @@ def resolve_agents(
 ) -> Agents:
     scripts = (path.name for path in layout.checkout.glob(".lanes-agents/*"))
     specs = {}
-    for name in (*mix, *judges, *settings.agents, *catalog.BUILT_IN, *scripts):
+    for name in (*mix, *judges, *settings.agents, *catalog.PROGRAMS, *scripts):
         with suppress(LanesError):  # the run reports it, if the agent is wanted
             specs[name] = catalog.resolve(name, settings.agents, layout.checkout)
     return Agents(mix, judges, specs)

@@ -24,7 +24,15 @@ _IN_CONFIG = (
     *("gh", "hub", "glab-cli", "tea", "github-copilot", "git/credentials", "pypoetry/auth.toml"),
     *("google-chrome", "chromium", "claude", "anthropic"),
 )
-_IN_DATA = ("keyrings", "kwalletd", "python_keyring", "uv/credentials", "containers/podman")
+_IN_DATA = (
+    "keyrings",
+    "kwalletd",
+    "python_keyring",
+    "uv/credentials",
+    "containers/podman",
+    "opencode",
+    "kilo",
+)
 _IN_CACHE = ("git/credential", "huggingface/token", "huggingface/stored_tokens")
 _FOLDERS = (
     ("XDG_CONFIG_HOME", ".config", _IN_CONFIG),

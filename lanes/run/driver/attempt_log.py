@@ -45,7 +45,7 @@ class AttemptLog:
                 purpose=job.progress.purpose,
                 lane=lane,
                 agent=agent_choice.spec.name,
-                program=str(agent_choice.spec.program),
+                program=str(agent_choice.spec.protocol or agent_choice.spec.program),
                 model=agent_choice.model,
                 base=job.base,
                 started_at=now,
