@@ -106,7 +106,10 @@ def test_tokens_are_counted_once_however_the_agent_adds_them_up(stage, usage, to
 
 def test_the_tokens_of_each_reply_are_added_up(stage):
     reply = {"update": {"sessionUpdate": "token_usage", "usage": counts(110)}}
-    assert run(stage, reply, reply).tokens == Tokens(200, 20)
+    as_qwen_does = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": ""}}
+    assert run(stage, reply, {"update": as_qwen_does | {"_meta": {"usage": counts(110)}}}).tokens == Tokens(
+        200, 20
+    )
 
 
 @pytest.mark.parametrize(
@@ -287,8 +290,9 @@ def test_a_cancelled_agent_is_asked_to_stop_and_then_ended_with_all_that_it_star
 
 @pytest.mark.parametrize(("then", "ending"), [((), Ending.LIMITED), ((WORKED,), Ending.TIMEOUT)])
 def test_time_spent_waiting_out_a_limit_is_not_the_tasks_fault(stage, then, ending):
-    logged = {"sh": "echo 'ERROR The usage limit has been reached' >&2; sleep 0.1"}
-    report = run(stage, WORKED, logged, *then, UNTIL_CANCELLED, cost(0.5), CANCELLED, idle_timeout=1.5)
+    # The request has lanes read the complaint before whatever follows it.
+    logged = {"sh": "echo 'ERROR The usage limit has been reached' >&2"}, {"request": "_wait"}
+    report = run(stage, WORKED, *logged, *then, UNTIL_CANCELLED, cost(0.5), CANCELLED, idle_timeout=1.5)
     assert (report.ending, report.cost_usd) == (ending, 0.5)
 
 
@@ -363,7 +367,7 @@ def test_what_an_agent_asks_is_answered_from_its_settings(stage, level):
         "read_only": level == "read-only",
     }
 
-    report = run(stage, *steps, settings=settings.get(level), **options)
+    report = run(stage, *steps, {"say": "Done."}, settings=settings.get(level), **options)
 
     allows = LEVELS[: LEVELS.index(level) + 1]
     expected = [(call, "allow_once" if least in allows else "reject_once") for call, least in ASKED]
@@ -387,9 +391,26 @@ def test_a_refusal_names_the_setting_that_lifts_it(stage, call, setting):
     assert f"add {setting} under [agents.mine]" in run(stage, {"ask": {"toolCallId": "a", **call}}).denied
 
 
-def test_only_a_read_only_pass_takes_the_agents_read_only_mode(stage):
-    modes = {"currentModeId": "auto", "availableModes": [{"id": n, "name": n} for n in ("plan", "read-only")]}
-    on = {"session/new": [{"result": {"sessionId": "s1", "modes": modes}}]}
-    for read_only, chosen in ((False, []), (True, ["read-only"])):
-        run(stage, on=on, read_only=read_only)
-        assert [each["modeId"] for each in heard(stage, "session/set_mode")] == chosen
+@pytest.mark.parametrize(
+    ("then", "prompts"),
+    [
+        ([], 2),
+        ([CANCELLED], 2),
+        ([{"say": "Info: Operation cancelled by user"}], 2),
+        ([{"say": "I did without it."}], 1),
+        ([tool("b", status="completed")], 1),
+    ],
+)
+def test_an_agent_that_stops_at_a_refusal_is_told_once_to_go_on(stage, then, prompts):
+    run(stage, {"ask": {"toolCallId": "a", **command("make")}}, *then)
+    first, *later = (each["prompt"][0]["text"] for each in heard(stage, "session/prompt"))
+    assert (first, len(later)) == ("Do it.", prompts - 1)
+    assert all(text.startswith("You are not allowed to run `make`.") for text in later)
+
+
+@pytest.mark.parametrize(("read_only", "mode"), [(False, "default"), (True, "read-only")])
+def test_an_agent_is_put_in_a_mode_in_which_it_asks(stage, read_only, mode):
+    offered = [{"id": name, "name": name} for name in ("auto", "plan", "default", "read-only")]
+    session = {"sessionId": "s1", "modes": {"currentModeId": "auto", "availableModes": offered}}
+    run(stage, on={"session/new": [{"result": session}]}, read_only=read_only)
+    assert [each["modeId"] for each in heard(stage, "session/set_mode")] == [mode]

@@ -52,7 +52,7 @@ def run(
         detail=end.detail,
         response=client.turn.response.text(),
         session=session,
-        model=client.model and one_line(client.model, 200),
+        model=one_line(client.model, 200) if client.model else request.model,
         tokens=spending.tokens if client.is_prompted else None,
         cost_usd=spending.cost if client.is_prompted else None,
         turns=len(client.turn.calls) or None,

@@ -1,27 +1,31 @@
-"""The client's side of one pass: it opens a session, sends the prompt, and answers what the agent asks."""
+"""The client's side of one pass: it sends the prompt, applies the caps, and answers what the agent asks."""
 
-import difflib
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-from acp import PROTOCOL_VERSION, RequestError, schema
-from acp.utils import ensure_dict, serialize_params, validate_model
-from pydantic import BaseModel, ValidationError
+from acp import RequestError, schema
+from acp.utils import serialize_params, validate_model
+from pydantic import ValidationError
 
-from lanes.agents.acp.link import Link, Message
-from lanes.agents.acp.offers import models_of, read_only_mode
+from lanes.agents.acp.link import Link
+from lanes.agents.acp.models import choose_model
 from lanes.agents.acp.policy import Policy
+from lanes.agents.acp.session import choose_mode, greet, open_session
 from lanes.agents.acp.spending import Spending
 from lanes.agents.acp.turn import Turn
-from lanes.agents.permissions import Denial, allowance
+from lanes.agents.permissions import Denial
 from lanes.agents.program import StepKind
 from lanes.agents.request import AgentPass, CannotResume
 from lanes.model.errors import LanesError
-from lanes.model.settings import SETTINGS_FILE
-from lanes.model.text import listed, one_line
 from lanes.process.refusals import refused_path
 from lanes.process.supervisor import Reading
+
+_GO_ON = (
+    "You are not allowed to {}. A setting refused it, and nobody is here to ask. "
+    "Carry on without it, and then give your final message."
+)
+_NO_ANSWER = re.compile(r"|.{0,40}cancell?ed by (the )?user\W*")  # The words are the program's own.
 
 
 class Client:
@@ -43,13 +47,15 @@ class Client:
         self._request = request
         self._act = act
         self._policy = Policy(request)
+        self._last_refusal: Denial | None = None  # Only if it has begun no other call since.
+        self._explained: set[Denial] = set()
         self._link = Link(self._handle)
         self.unsent = self._link.unsent
         self._task = self._link.start(self._converse(only_greets))
 
     @property
     def is_answered(self) -> bool:
-        return self.session_id is not None
+        return self.is_prompted
 
     def read(self, data: bytes) -> Reading:
         self._link.feed(data)
@@ -69,10 +75,15 @@ class Client:
         self._task.result()
 
     async def _converse(self, only_greets: bool) -> None:
+        link, request = self._link, self._request
         try:
-            capabilities = await self._greet()
-            if not only_greets:
-                await self._prompt(*await self._open_session(capabilities))
+            self.agent = await greet(link)
+            if only_greets:
+                return
+            self.session_id, session = await open_session(link, request, self.agent)
+            self.model = await choose_model(link, request, self.session_id, session)
+            await choose_mode(link, request, self.session_id, session)
+            await self._prompt(self.session_id)
         except (RequestError, LanesError, CannotResume) as error:
             self.error = error
         except ValidationError as error:
@@ -82,84 +93,31 @@ class Client:
         except ConnectionError:
             pass  # Its exit says why.
 
-    async def _ask(self, method: str, params: BaseModel) -> Message:
-        return ensure_dict(await self._link.connection.send_request(method, serialize_params(params)))
-
-    async def _greet(self) -> schema.AgentCapabilities:
-        """It is offered no files and no terminal of ours, so all that it does stays in its own sandbox."""
-        usage = schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
-        greeting = schema.InitializeRequest(
-            protocol_version=PROTOCOL_VERSION,
-            client_capabilities=schema.ClientCapabilities(session=usage),
-        )
-        self.agent = validate_model(await self._ask("initialize", greeting), schema.InitializeResponse)
-        if (version := self.agent.protocol_version) != PROTOCOL_VERSION:
-            raise LanesError(f"it speaks version {version} of ACP, and lanes speaks {PROTOCOL_VERSION}")
-        return self.agent.agent_capabilities or schema.AgentCapabilities()
-
-    async def _open_session(self, capabilities: schema.AgentCapabilities) -> tuple[str, Message]:
-        request, able = self._request, capabilities.session_capabilities or schema.SessionCapabilities()
-        where: dict[str, Any] = {"cwd": str(request.directory), "mcp_servers": []}
-        if able.additional_directories:
-            where["additional_directories"] = allowance(request).folders
-        if not request.resume:
-            session = await self._ask("session/new", schema.NewSessionRequest(**where))
-            return validate_model(session, schema.NewSessionResponse).session_id, session
-        where["session_id"] = request.resume.id
-        if able.resume:
-            return request.resume.id, await self._ask("session/resume", schema.ResumeSessionRequest(**where))
-        if capabilities.load_session:
-            return request.resume.id, await self._ask("session/load", schema.LoadSessionRequest(**where))
-        raise CannotResume
-
-    async def _prompt(self, session_id: str, session: Message) -> None:
-        self.session_id = session_id
-        await self._choose_model(session_id, session)
-        if self._request.read_only and (mode := read_only_mode(session)):
-            with suppress(RequestError):  # It is still refused whatever it asks to change.
-                choice = schema.SetSessionModeRequest(session_id=session_id, mode_id=mode)
-                await self._ask("session/set_mode", choice)
-        self.spending.begin_turn()
+    async def _prompt(self, session_id: str) -> None:
+        self.spending.begin_pass()
         self.is_prompted = True
-        text = schema.TextContentBlock(
-            type="text", text=self._request.prompt.encode(errors="replace").decode()
-        )
-        result = await self._ask("session/prompt", schema.PromptRequest(session_id=session_id, prompt=[text]))
-        self.stop_reason = str(result.get("stopReason"))
-        if not (self._is_opencode and self.turn.calls):  # It counts only its last reply.
-            self.spending.end_turn(result.get("usage"))
+        prompt: str | None = self._request.prompt.encode(errors="replace").decode()
+        while prompt is not None:
+            text = schema.TextContentBlock(type="text", text=prompt)
+            result = await self._link.ask(
+                "session/prompt", schema.PromptRequest(session_id=session_id, prompt=[text])
+            )
+            if not (self._is_opencode and self.turn.calls):  # It counts only its last reply.
+                self.spending.add_turn(result.get("usage"))
+            reason = str(result.get("stopReason"))
+            prompt = self._after_refusal() if reason in ("end_turn", "cancelled") else None
+        self.stop_reason = reason
 
-    async def _choose_model(self, session_id: str, session: Message) -> None:
-        wanted, models, spec = self._request.model, models_of(session), self._request.spec
-        self.model = wanted or (models.current if models else None)
-        if not wanted:
-            return
-        if not models:
-            if any(wanted in word for word in (*spec.args, *spec.command[1:], *spec.env.values())):
-                return
-            raise LanesError(
-                f"it offers no choice of model. Name {one_line(wanted)} to it in `args` or `env`, under "
-                f"[agents.{spec.name}] in {SETTINGS_FILE}, or give it no model"
-            )
-        self.model = model = models.find(wanted) or wanted
-        nearest = listed(difflib.get_close_matches(wanted, models.names, 5, cutoff=0))
-        unknown = f"it has no model {one_line(wanted)}. Choose another with -m, such as {nearest}"
-        if model == models.current:
-            return
-        if models.option and model not in models.names:
-            raise LanesError(unknown)
-        if models.option:
-            choice = schema.SetSessionConfigOptionSelectRequest(
-                session_id=session_id, config_id=models.option, value=model
-            )
-            await self._ask("session/set_config_option", choice)
-            return
-        try:  # gemini, for one, has more models than it lists.
-            await self._link.connection.send_request(
-                "session/set_model", {"sessionId": session_id, "modelId": model}
-            )
-        except RequestError as error:
-            raise (error if model in models.names else LanesError(unknown)) from None
+    def _after_refusal(self) -> str | None:
+        """Many agents end their turn at a refusal, with the work half done, to hear what a person wants."""
+        refusal, self._last_refusal = self._last_refusal, None
+        if not refusal or refusal in self._explained or self.capped or self.was_asked_to_stop:
+            return None
+        if not _NO_ANSWER.fullmatch(self.turn.words_since_tool):
+            return None
+        self._explained.add(refusal)
+        self.turn.end_message()
+        return _GO_ON.format(refusal.action)
 
     @property
     def _is_opencode(self) -> bool:
@@ -188,12 +146,13 @@ class Client:
         update = notification.update
         if self.session_id not in (None, notification.session_id):
             return  # A subagent's words are not the response.
-        if isinstance(update, schema.UsageUpdate | schema.SessionUpdateTokenUsage):
-            self.spending.update(update)
-            if any(not call.is_over for call in self.turn.calls.values()):
-                self._apply_caps()
-        elif self._is_at_work:
+        self.spending.read(update)
+        if self._is_at_work:
             self._follow(update)
+        if isinstance(update, schema.UsageUpdate) and not all(
+            call.is_over for call in self.turn.calls.values()
+        ):
+            self._apply_caps()
 
     def _follow(self, update: object) -> None:
         count = len(self.turn.calls)
@@ -203,6 +162,7 @@ class Client:
             elif step.kind is StepKind.OUTPUT and self._request.sandbox:
                 self.unwritten += filter(None, (refused_path(step.text),))
         if len(self.turn.calls) > count:
+            self._last_refusal = None
             self._apply_caps()
 
     def _apply_caps(self) -> None:
@@ -219,7 +179,7 @@ class Client:
             self._follow(asked.tool_call)
         if self._is_at_work and not (self.capped or self.was_asked_to_stop):
             refusal = self._policy.refusal(self.turn.calls[asked.tool_call.tool_call_id])
-            self.denial = self.denial or refusal
+            self.denial, self._last_refusal = self.denial or refusal, refusal or self._last_refusal
             # An agent may save an answer of "always" in the user's own settings.
             kinds = ("reject_once", "reject_always") if refusal else ("allow_once", "allow_always")
         chosen = next((each.option_id for kind in kinds for each in asked.options if each.kind == kind), None)

@@ -9,7 +9,7 @@ from acp import RequestError
 from lanes.agents.acp.client import Client
 from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.request import AgentPass, CannotResume
-from lanes.agents.trouble import CREDENTIALS, classify, reset_time
+from lanes.agents.trouble import CREDENTIALS, known_cause, reset_time
 from lanes.model.agents import Ending
 from lanes.model.errors import LanesError
 from lanes.model.settings import SETTINGS_FILE
@@ -32,11 +32,6 @@ _BAD_START = re.compile(
     rf"|^usage:|^bwrap:|configuration|{CREDENTIALS}",
     re.IGNORECASE | re.MULTILINE,
 )
-
-
-def known_cause(message: str, status: int | None = None) -> Ending | None:
-    ending = classify(message, status)
-    return None if ending is Ending.FAILED and not re.search("context|too long", message) else ending
 
 
 class End(NamedTuple):
@@ -78,13 +73,13 @@ def end_of(client: Client, exit: Exit, request: AgentPass, mask: Mask) -> End:
 
 
 def _with_reset(ending: Ending, said: str) -> End:
-    return End(ending, one_line(said, 600), reset_time(said[:4000]) if ending is Ending.LIMITED else None)
+    return End(ending, one_line(said, 600), reset_time(said) if ending is Ending.LIMITED else None)
 
 
 def _of_error(client: Client, error: RequestError, mask: Mask) -> tuple[Ending | None, str]:
     # Agents give every error of theirs this title, which would read as a provider's.
     said, data = re.sub(r"^Internal error(: |$)", "", str(error)), error.data
-    if data:
+    if data := data.get("details", data) if isinstance(data, dict) else data:
         said += f" {data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)}"
     said = mask.text(said.strip() or "it failed, and gave no reason")
     code = error.code if isinstance(error.code, int) else 0
@@ -101,7 +96,7 @@ def _of_silence(client: Client, exit: Exit, request: AgentPass) -> tuple[Ending 
     if trouble := _logged_trouble(exit):
         return trouble.ending, trouble.detail
     if client.agent and exit.stopped:
-        return None, "it did not open a session in time"
+        return None, "it was not ready for the prompt in time"
     if client.agent:
         return None, describe_exit(exit) if exit.code else "it exited without a result"
     hint = f"Does `command` under [agents.{request.spec.name}] in {SETTINGS_FILE} start it in its ACP mode?"

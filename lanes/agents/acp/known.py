@@ -32,7 +32,7 @@ KNOWN = {
     # These four have their own adapters, which know their state. They come here with `protocol = "acp"`.
     "claude": Known("claude-agent-acp", "@agentclientprotocol/claude-agent-acp"),
     "codex": Known("codex-acp", "@agentclientprotocol/codex-acp"),
-    "pi": Known("pi-acp", "pi-acp"),
+    "pi": Known("pi-acp", "pi-acp", (".pi/pi-acp",)),
     "gemini": Known("gemini --acp", "@google/gemini-cli"),
     "opencode": Known("opencode acp", "opencode-ai", _xdg("opencode"), ("OPENCODE_*",), any_provider=True),
     "cursor": Known("cursor-agent acp", None, (".cursor", ".config/cursor"), ("CURSOR_*",)),

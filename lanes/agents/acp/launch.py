@@ -6,7 +6,9 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from lanes.agents.acp.known import KNOWN, PROVIDER_KEYS, Known
+from msgspec.structs import replace
+
+from lanes.agents.acp.known import KNOWN, PROVIDER_KEYS
 from lanes.agents.catalog import BUILT_IN
 from lanes.agents.permissions import allowance, as_child, home
 from lanes.agents.program import load
@@ -63,25 +65,26 @@ def child_for(request: AgentPass, result_file: Path) -> Child:
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
     if name in _OPENCODES:
         env |= _opencode_variables(request, name.upper())
-    state, login = None, Login()
-    if name in BUILT_IN:
-        state, login = load(name).state(env), load(name).credentials(request)
-    elif request.sandbox and name in KNOWN:
-        state, login = _in_the_sandbox(name, KNOWN[name], request)
-    return as_child(request, command_line(request), env, state, login)
-
-
-def _in_the_sandbox(name: str, known: Known, request: AgentPass) -> tuple[State | None, Login]:
-    variables = known.secrets
-    if known.any_provider:
-        every = tuple(key for keys in PROVIDER_KEYS.values() for key in keys)
-        provider, slash, _ = (request.model or "").partition("/")
-        # For other agents, what stands before a slash may be the model's maker, and not who serves it.
-        variables += PROVIDER_KEYS.get(provider, every) if slash and name in _OPENCODES else every
-    folders = [_located(folder, request.environment) for folder in known.folders]
+    if not (request.sandbox and name in KNOWN):
+        return as_child(request, command_line(request), env)
+    folders = [_located(folder, env) for folder in KNOWN[name].folders]
     states = [State(folder=folder, settings=(*_SETTINGS, f"{name}.json")) for folder in folders]
-    login = Login(variables, tuple(path for state in states for path in state.protect()))
-    return (State(folder=folders[0], also_writes=tuple(folders[1:])) if folders else None), login
+    login = Login(_secrets(name, request.model))
+    if name in BUILT_IN:
+        states.append(load(name).state(env))
+        login += load(name).credentials(request)
+    login += Login(files=tuple(path for state in states for path in state.protect()))
+    child = as_child(request, command_line(request), env, login=login)
+    writes = (path for state in states for path in (state.folder, *state.also_writes))
+    return replace(child, access=replace(child.access, writes=(*child.access.writes, *writes)))
+
+
+def _secrets(name: str, model: str | None) -> tuple[str, ...]:
+    known, (provider, slash, _) = KNOWN[name], (model or "").partition("/")
+    # For other agents, what stands before a slash may be the model's maker, and not who serves it.
+    if slash and name in _OPENCODES and provider in PROVIDER_KEYS:
+        return known.secrets + PROVIDER_KEYS[provider]
+    return known.secrets + tuple(key for keys in PROVIDER_KEYS.values() for key in keys if known.any_provider)
 
 
 def _located(folder: str, env: dict[str, str]) -> Path:
@@ -90,18 +93,16 @@ def _located(folder: str, env: dict[str, str]) -> Path:
 
 
 def _opencode_variables(request: AgentPass, prefix: str) -> dict[str, str]:
-    """Left to itself, it asks for next to nothing, and ends its turn at the first refusal."""
+    """Left to itself, it asks for next to nothing."""
     permissions: dict[str, object] = {"*": "allow", "question": "deny"}
     if request.read_only or not request.spec.bypass:
         # It never passes on what a subagent asks, and waits for the answer for good.
         permissions = {"edit": {"*": "ask"}, "bash": {"*": "ask"}, "task": "deny"}
         permissions |= {} if request.spec.network else {"webfetch": "ask", "websearch": "ask"}
-    env = request.environment
-    ours = {
-        "PERMISSION": _beneath(env.get(f"{prefix}_PERMISSION"), permissions),
-        "CONFIG_CONTENT": _beneath(
-            env.get(f"{prefix}_CONFIG_CONTENT"), {"experimental": {"continue_loop_on_deny": True}}
-        ),
+    with suppress(ValueError, TypeError):  # It skips rules that it cannot read, too.
+        permissions |= json.loads(request.environment.get(f"{prefix}_PERMISSION", "{}"))
+    variables = {
+        "PERMISSION": json.dumps(permissions),
         "DISABLE_AUTOUPDATE": "1",
         # It also listens on a local port, which would be open to every user and lane.
         "SERVER_PASSWORD": secrets.token_hex(),
@@ -109,11 +110,4 @@ def _opencode_variables(request: AgentPass, prefix: str) -> dict[str, str]:
         "PRINT_LOGS": "1",
         "LOG_LEVEL": "ERROR",
     }
-    return {f"{prefix}_{name}": value for name, value in ours.items()}
-
-
-def _beneath(users: str | None, ours: dict[str, object]) -> str:
-    """Two JSON objects as one, in which the user's keys win. What is not plain JSON stays as it is."""
-    with suppress(ValueError, TypeError):
-        return json.dumps(ours | json.loads(users or "{}"))
-    return str(users)
+    return {f"{prefix}_{name}": value for name, value in variables.items()}

@@ -12,7 +12,9 @@ from collections.abc import Coroutine
 from typing import Any
 
 from acp.connection import Connection, MethodHandler
+from acp.utils import ensure_dict, serialize_params
 from msgspec import Struct
+from pydantic import BaseModel
 
 from lanes.agents.jsonlines import ObjectLines, decode
 
@@ -57,6 +59,10 @@ class Link:
         task = self._loop.create_task(work)
         self._loop.run_forever()
         return task
+
+    async def ask(self, method: str, params: BaseModel | Message) -> Message:
+        given = serialize_params(params) if isinstance(params, BaseModel) else params
+        return ensure_dict(await self.connection.send_request(method, given))
 
     def feed(self, data: bytes) -> None:
         for message in filter(None, map(message_in, self._lines.feed(data))):

@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from acp.schema import CumulativeUsage, SessionUpdateTokenUsage, Usage, UsageUpdate
+from acp.schema import AgentMessageChunk, CumulativeUsage, SessionUpdateTokenUsage, Usage, UsageUpdate
 from acp.utils import validate_model
 from pydantic import ValidationError
 
@@ -18,27 +18,27 @@ class Spending:
         self.total_cost = self._earlier_cost = resume.cost_usd if resume else None
         self.total_tokens = self._earlier_tokens = resume.tokens if resume else None
         self._of_replies: Tokens | None = None
-        self._of_the_turn: Tokens | None = None
+        self._of_turns: Tokens | None = None
 
-    def update(self, update: UsageUpdate | SessionUpdateTokenUsage) -> None:
-        if isinstance(update, SessionUpdateTokenUsage):
-            if tokens := _tokens(update.usage):
-                self._of_replies = (self._of_replies or Tokens()) + tokens
-            return
-        # An agent says 0 for a model whose price it does not know.
-        if update.cost and update.cost.currency.upper() == "USD" and 0 < update.cost.amount < math.inf:
-            self.total_cost = update.cost.amount
-        if update.cumulative_usage:
-            self.total_tokens = _tokens(update.cumulative_usage)
+    def read(self, update: object) -> None:
+        match update:
+            case UsageUpdate(cost=cost, cumulative_usage=total):
+                # An agent says 0 for a model whose price it does not know.
+                if cost and cost.currency.upper() == "USD" and 0 < cost.amount < math.inf:
+                    self.total_cost = cost.amount
+                self.total_tokens = _tokens(total) if total else self.total_tokens
+            case SessionUpdateTokenUsage(usage=counts) | AgentMessageChunk(field_meta={"usage": counts}):
+                self._of_replies = _plus(self._of_replies, counts)  # The second way is qwen's.
+            case _:
+                pass
 
-    def begin_turn(self) -> None:
+    def begin_pass(self) -> None:
         """What the agent has said so far was of earlier passes."""
         self._earlier_cost, self._earlier_tokens, self._of_replies = self.total_cost, self.total_tokens, None
 
-    def end_turn(self, reported: object) -> None:
-        """Takes the `usage` of the prompt's result, which the protocol has dropped and agents still send."""
-        with suppress(ValidationError):
-            self._of_the_turn = _tokens(validate_model(reported, Usage))
+    def add_turn(self, counts: object) -> None:
+        """Takes the `usage` of a prompt's result, which the protocol has dropped and agents still send."""
+        self._of_turns = _plus(self._of_turns, counts)
 
     @property
     def cost(self) -> float | None:
@@ -50,7 +50,14 @@ class Spending:
     def tokens(self) -> Tokens | None:
         if self.total_tokens and self.total_tokens != self._earlier_tokens:
             return usage.Usage(self.total_tokens).since(usage.Usage(self._earlier_tokens or Tokens())).tokens
-        return self._of_replies or self._of_the_turn
+        return self._of_replies or self._of_turns
+
+
+def _plus(earlier: Tokens | None, counts: object) -> Tokens | None:
+    with suppress(ValidationError):
+        if tokens := _tokens(validate_model(counts, Usage)):
+            return tokens + (earlier or Tokens())
+    return earlier
 
 
 def _tokens(counts: Usage | CumulativeUsage) -> Tokens | None:

@@ -84,6 +84,14 @@ class Turn:
             case _:
                 pass
 
+    @property
+    def words_since_tool(self) -> str:
+        return self.response.text() if self._is_speaking else ""
+
+    def end_message(self) -> None:
+        """Its next words begin a new response."""
+        self._is_speaking = False
+
     def _say(self, text: str, message_id: str | None) -> Step:
         if not self._is_speaking:
             if text.isspace():
@@ -101,8 +109,8 @@ class Turn:
         call = self.calls.setdefault(news.tool_call_id, Call())
         call.update(news)
         # Some agents name the tool before the model has written its input.
-        is_bare = call.status == "pending" and not call.command and " " not in call.title
-        if not (call.is_shown or is_bare):
+        is_bare = news.raw_input == {} or not (call.command or " " in call.title)
+        if not (call.is_shown or (is_bare and call.status == "pending")):
             call.is_shown = True
             yield Step(StepKind.TOOL, call.describe())
         if news.status in ("completed", "failed"):
