@@ -25,7 +25,7 @@ lint: .venv/dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# The real claude, codex, pi and gemini, against a mock API, sealed off from the network. Needs npm.
+# The real claude, codex, pi, gemini and opencode, against a mock API, sealed off from the network. Needs npm.
 test-agents: .venv/dev
 	scripts/install-agents
 	$(BIN)/pytest -q -n 2 -m real_agents

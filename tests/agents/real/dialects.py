@@ -191,6 +191,23 @@ class Completions(OpenAI):
         yield {"choices": [finish], "usage": usage}
 
 
+class OpenCode(Completions):
+    program = "opencode"
+
+    def expand(self, step):
+        if "write" in step:
+            return [step | {"tool": "write", "input": {"filePath": step["write"], "content": step["text"]}}]
+        if "edit" in step:
+            change = {"filePath": step["edit"], "oldString": step["old"], "newString": step["new"]}
+            return [step | {"tool": "edit", "input": change}]
+        return super().expand(step)
+
+    def refusal(self, fault):
+        """It tries five more times, and waits for as long as it is told to."""
+        status, _, error = super().refusal(fault)
+        return status, {"retry-after-ms": "1"}, error
+
+
 class Gemini:
     program = "gemini"
 
@@ -249,5 +266,6 @@ BY_ENDPOINT = {
     "/v1/messages": Anthropic(),
     "/v1/responses": Responses(),
     "/v1/chat/completions": Completions(),
+    "/opencode/chat/completions": OpenCode(),
     ":streamGenerateContent": Gemini(),
 }

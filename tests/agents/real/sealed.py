@@ -41,6 +41,9 @@ VARIABLES = {
     "DISABLE_AUTOUPDATER": "1",
     "MOCK_API_KEY": "dummy-key-for-the-mock-api",
     "NODE_COMPILE_CACHE": str(AGENTS / "compile-cache"),  # saves seconds on each start of gemini
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "PI_OFFLINE": "1",
     "GOOGLE_GEMINI_BASE_URL": URL,
     "GEMINI_API_KEY": "dummy-key-for-the-mock-api",
@@ -63,7 +66,22 @@ stream_max_retries = 0
 """
 _PI_MODEL = {"id": "mock-model", "cost": {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}}
 _PI_PROVIDER = {"baseUrl": f"{URL}/v1", "api": "openai-completions", "apiKey": "dummy", "models": [_PI_MODEL]}
+_OPENCODE_MODEL = {
+    "cost": {"input": 3, "output": 15, "cache_read": 0.3},
+    "limit": {"context": 200_000, "output": 8000},
+}
+_OPENCODE_PROVIDER = {
+    "npm": "@ai-sdk/openai-compatible",
+    "options": {"baseURL": f"{URL}/opencode", "apiKey": "dummy"},
+    "models": {"mock-model": _OPENCODE_MODEL, "other-model": _OPENCODE_MODEL},
+}
 _CONFIGS = {
+    ".config/opencode/opencode.json": {
+        "model": "mock/mock-model",
+        "enabled_providers": ["mock"],
+        "provider": {"mock": _OPENCODE_PROVIDER},
+        "share": "disabled",
+    },
     ".claude.json": {"hasCompletedOnboarding": True},
     ".codex/config.toml": _CODEX_CONFIG,
     ".pi/agent/models.json": {"providers": {"mock": _PI_PROVIDER}},
@@ -83,7 +101,7 @@ _CONFIGS = {
 
 def unavailable():
     """Why the real programs cannot be run here, if they cannot."""
-    if not all((AGENTS / "bin" / program).exists() for program in PROGRAMS):
+    if not all((AGENTS / "bin" / program).exists() for program in (*PROGRAMS, "opencode")):
         return f"the agent programs are not in {AGENTS}: run scripts/install-agents"
     for tool in ("unshare", "nsenter", "ip", "bwrap", "socat"):
         if not shutil.which(tool, path=SYSTEM_PATH):
