@@ -150,4 +150,6 @@ def resumes_in_place(spec: AgentSpec) -> bool:
 
 def reports_cost(spec: AgentSpec) -> bool:
     """Whether its passes can be counted on to state their cost. A custom agent's may, or may not."""
-    return spec.protocol != ACP and spec.program in BUILT_IN and BUILT_IN[spec.program].reports_cost
+    if spec.protocol == ACP:
+        return spec.program in ("claude", "opencode")
+    return spec.program in BUILT_IN and BUILT_IN[spec.program].reports_cost

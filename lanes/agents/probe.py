@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from lanes.agents.acp.known import KNOWN
-from lanes.agents.catalog import model_for
+from lanes.agents.catalog import BUILT_IN, model_for
 from lanes.agents.request import ACP, CUSTOM
 from lanes.model.agents import AgentSpec
 from lanes.model.settings import SETTINGS_FILE
@@ -38,9 +38,10 @@ def cannot_start(spec: AgentSpec, env: Mapping[str, str], *, sandboxed: bool = F
 
 def login(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
     """Which kind of login will pay. For pi that depends on `spec.model`."""
-    if not (program := _program(spec)):
+    if spec.program not in BUILT_IN:
         return "the login that it is set up with pays" if spec.protocol == ACP else None
-    return one_line(program.login(replace(spec, model=model_for(spec, None)), {**env, **spec.env}), 200)
+    chosen = replace(spec, model=model_for(spec, None))
+    return one_line(_load(spec).login(chosen, {**env, **spec.env}), 200)
 
 
 def confinement(spec: AgentSpec, env: Mapping[str, str], sandbox: Sandbox | None = None) -> str | None:
@@ -91,8 +92,11 @@ def version(spec: AgentSpec, env: Mapping[str, str]) -> str | None:
 
 
 def _program(spec: AgentSpec) -> "Program | None":
-    if spec.program == CUSTOM or spec.protocol == ACP:
-        return None
+    """The adapter that runs its passes, if that is a built-in program's own."""
+    return None if spec.program == CUSTOM or spec.protocol == ACP else _load(spec)
+
+
+def _load(spec: AgentSpec) -> "Program":
     from lanes.agents.program import load
 
     return load(str(spec.program))

@@ -104,6 +104,13 @@ def test_tokens_are_counted_once_however_the_agent_adds_them_up(stage, usage, to
     assert (report.tokens, report.cost_usd) == (tokens, None)
 
 
+@pytest.mark.parametrize(("name", "tokens"), [("scripted", Tokens(200, 20)), ("Copilot", Tokens(100, 10))])
+def test_the_tokens_of_two_prompts_are_added_up_unless_the_agent_has_done_so(stage, name, tokens):
+    on = {"initialize": [{"result": {"protocolVersion": 1, "agentInfo": {"name": name, "version": "1"}}}]}
+    ended = {"result": {"stopReason": "end_turn", "usage": counts(110)}}
+    assert run(stage, {"ask": {"toolCallId": "a", "kind": "fetch"}}, ended, on=on).tokens == tokens
+
+
 def test_the_tokens_of_each_reply_are_added_up(stage):
     reply = {"update": {"sessionUpdate": "token_usage", "usage": counts(110)}}
     as_qwen_does = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": ""}}
@@ -162,7 +169,12 @@ def test_the_model_is_chosen_in_the_way_that_the_agent_offers(stage, offer, aske
 
 @pytest.mark.parametrize(
     ("offer", "said"),
-    [(AS_AN_OPTION, "such as a/small"), (AS_A_LIST, "such as big"), ({}, "no choice of model")],
+    [
+        (AS_AN_OPTION, "such as a/small"),
+        (AS_A_LIST, "such as big"),
+        ({}, "no choice of model"),
+        ({"configOptions": [OPTION | {"options": []}]}, "log in"),
+    ],
 )
 def test_a_model_that_cannot_be_had_is_never_swapped_for_another(stage, offer, said):
     on = {"session/new": [{"result": {"sessionId": "s1", **offer}}], "session/set_model": [error("No")]}
@@ -299,7 +311,7 @@ def test_time_spent_waiting_out_a_limit_is_not_the_tasks_fault(stage, then, endi
 @pytest.mark.parametrize(("cap", "said"), [({"max_turns": 1}, "--max-turns"), ({"max_cost": 1}, "$1")])
 def test_a_cap_stops_a_further_tool_call_but_not_a_final_answer(stage, cap, said):
     first = tool("a", status="completed"), cost(1.25)
-    capped = run(stage, *first, tool("b"), UNTIL_CANCELLED, CANCELLED, **cap)
+    capped = run(stage, *first, tool("a"), UNTIL_CANCELLED, CANCELLED, **cap)
     assert (capped.ending, capped.cost_usd) == (Ending.CAPPED, 1.25)
     assert said in capped.detail
     assert run(stage, *first, {"say": "Done."}, **cap).ending is Ending.FINISHED
@@ -348,7 +360,7 @@ ASKED = [
                 "ls '",
                 "ls > $NONE/a",
             ),
-            *("git diff --output=/a", "ls $'\\''; rm a #'"),
+            *("git diff --output=/a", "cd .. && echo a > b", "ls $'\\''; rm a #'"),
         )
     ),
 ]

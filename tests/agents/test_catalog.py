@@ -35,11 +35,47 @@ def test_a_script_is_found_in_the_project_then_the_users_settings_then_on_path(a
 
 def test_an_unknown_name_fails_closed_and_lists_the_places_checked(agent, tmp_path):
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/cursor").touch(0o755)  # a program of that name is not taken for an agent
+    (tmp_path / "bin/aider").touch(0o755)  # a program of that name is not taken for an agent
     with pytest.raises(LanesError) as refusal:
-        agent("cursor")
-    for place in ("[agents.cursor]", ".lanes-agents/cursor", "lanes/agents/cursor", "lanes-agent-cursor"):
+        agent("aider")
+    for place in ("[agents.aider]", ".lanes-agents/aider", "lanes/agents/aider", "lanes-agent-aider"):
         assert place in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "program", "protocol", "command"),
+    [
+        ("opencode", {}, "opencode", "acp", "opencode acp"),
+        ("cursor", {"model": "m"}, "cursor", "acp", "cursor-agent acp"),
+        ("cheap", {"program": "qwen"}, "qwen", "acp", "qwen --acp"),
+        ("gemini", {"protocol": "ACP"}, "gemini", "acp", "gemini --acp"),
+        ("opencode", {"protocol": "acp", "command": ("wrapped",)}, "opencode", "acp", "wrapped"),
+        (
+            "mine",
+            {"protocol": "acp", "command": ("/opt/opencode", "acp")},
+            "opencode",
+            "acp",
+            "/opt/opencode acp",
+        ),
+        ("mine", {"protocol": "acp", "command": ("own",)}, "custom", "acp", "own"),
+        ("opencode", {"command": ("opencode", "run")}, "custom", None, "opencode run"),
+    ],
+)
+def test_a_well_known_name_speaks_acp_unless_the_user_has_made_it_a_custom_agent(
+    agent, tmp_path, name, settings, program, protocol, command
+):
+    spec = agent(name, **settings)
+    assert (spec.program, spec.protocol, " ".join(spec.command)) == (program, protocol, command)
+    assert resolve(name, {name: spec}, tmp_path) == spec
+
+
+def test_an_acp_agents_family_is_that_of_its_model(agent):
+    assert [family_of(agent("opencode"), model) for model in ("a/claude-x", None)] == ["claude", "opencode"]
+
+
+def test_an_unknown_protocol_is_refused(agent):
+    with pytest.raises(LanesError, match='Use "acp"'):
+        agent("mine", protocol="mcp", command=("own",))
 
 
 def test_a_name_is_never_a_path(agent, tmp_path):
@@ -51,7 +87,7 @@ def test_a_name_is_never_a_path(agent, tmp_path):
 
 def test_an_unknown_program_is_refused(agent):
     with pytest.raises(LanesError, match="Use one of claude, codex, pi, gemini"):
-        agent("mine", program="cursor")
+        agent("mine", program="aider")
 
 
 @pytest.mark.parametrize(

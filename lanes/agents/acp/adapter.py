@@ -38,7 +38,7 @@ def run(
         log.write(b"\n[lanes: it cannot resume that conversation, so it begins a new one]\n")
         raise
     spending, denied = client.spending, _denied(request, child.access, client)
-    session = None
+    session = request.resume
     if client.is_prompted and client.session_id:
         session = Session(
             id=one_line(client.session_id, 200),
@@ -55,7 +55,7 @@ def run(
         model=one_line(client.model, 200) if client.model else request.model,
         tokens=spending.tokens if client.is_prompted else None,
         cost_usd=spending.cost if client.is_prompted else None,
-        turns=len(client.turn.calls) or None,
+        turns=client.turn.count or None,
         exit_code=exit.code,
         retry_at=end.retry_at,
         unexplained=end.unexplained,

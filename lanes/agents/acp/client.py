@@ -8,6 +8,7 @@ from acp import RequestError, schema
 from acp.utils import serialize_params, validate_model
 from pydantic import ValidationError
 
+from lanes.agents.acp import opencode
 from lanes.agents.acp.link import Link
 from lanes.agents.acp.models import choose_model
 from lanes.agents.acp.policy import Policy
@@ -73,6 +74,7 @@ class Client:
     def close(self) -> None:
         self._link.disconnect()
         self._task.result()
+        self._look_up_spending()
 
     async def _converse(self, only_greets: bool) -> None:
         link, request = self._link, self._request
@@ -94,6 +96,7 @@ class Client:
             pass  # Its exit says why.
 
     async def _prompt(self, session_id: str) -> None:
+        self._look_up_spending()
         self.spending.begin_pass()
         self.is_prompted = True
         prompt: str | None = self._request.prompt.encode(errors="replace").decode()
@@ -102,8 +105,8 @@ class Client:
             result = await self._link.ask(
                 "session/prompt", schema.PromptRequest(session_id=session_id, prompt=[text])
             )
-            if not (self._is_opencode and self.turn.calls):  # It counts only its last reply.
-                self.spending.add_turn(result.get("usage"))
+            if not (self._name in opencode.NAMES and self.turn.count):  # It counts only its last reply.
+                self.spending.add_turn(result.get("usage"), includes_earlier=self._name == "copilot")
             reason = str(result.get("stopReason"))
             prompt = self._after_refusal() if reason in ("end_turn", "cancelled") else None
         self.stop_reason = reason
@@ -120,10 +123,15 @@ class Client:
         return _GO_ON.format(refusal.action)
 
     @property
-    def _is_opencode(self) -> bool:
-        return bool(
-            self.agent and self.agent.agent_info and self.agent.agent_info.name in ("OpenCode", "Kilo")
-        )
+    def _name(self) -> str:
+        """What the program calls itself, whatever started it."""
+        return self.agent.agent_info.name.lower() if self.agent and self.agent.agent_info else ""
+
+    def _look_up_spending(self) -> None:
+        if self._name in opencode.NAMES and self.session_id:
+            self.spending.take_totals(
+                opencode.spent_in(self._name, self.session_id, self._request.environment)
+            )
 
     @property
     def _is_at_work(self) -> bool:
@@ -138,7 +146,7 @@ class Client:
             return None
         if method == "session/request_permission":
             return self._decide(validate_model(params, schema.RequestPermissionRequest))
-        if method == "fs/write_text_file" and self._is_opencode:
+        if method == "fs/write_text_file" and self._name in opencode.NAMES:
             return {}  # It makes the edit itself, and would print a stack trace at a refusal of this copy.
         raise RequestError.method_not_found(method)
 
@@ -149,26 +157,25 @@ class Client:
         self.spending.read(update)
         if self._is_at_work:
             self._follow(update)
-        if isinstance(update, schema.UsageUpdate) and not all(
-            call.is_over for call in self.turn.calls.values()
-        ):
+        if isinstance(update, schema.UsageUpdate) and self.turn.is_using_a_tool:
             self._apply_caps()
 
     def _follow(self, update: object) -> None:
-        count = len(self.turn.calls)
+        count = self.turn.count
         for step in self.turn.read(update):
             if step.kind is StepKind.TOOL:
                 self._act(step.text)
             elif step.kind is StepKind.OUTPUT and self._request.sandbox:
                 self.unwritten += filter(None, (refused_path(step.text),))
-        if len(self.turn.calls) > count:
+        if self.turn.count > count:
             self._last_refusal = None
             self._apply_caps()
 
     def _apply_caps(self) -> None:
         """A cap only stops further work with tools. A final answer has been paid for, and counts."""
+        self._look_up_spending()
         request, cost = self._request, self.spending.cost
-        if len(self.turn.calls) > request.max_turns:
+        if self.turn.count > request.max_turns:
             self.capped = f"it reached its cap of {request.max_turns} turns (--max-turns)"
         elif cost and request.max_cost and cost >= request.max_cost:
             self.capped = f"it reached its cap of ${request.max_cost:g} (--max-attempt-cost)"

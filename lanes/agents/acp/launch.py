@@ -1,13 +1,11 @@
 """How an ACP agent is started: its command, its variables, and what it needs in the sandbox."""
 
-import json
 import os
-import secrets
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from lanes.agents.acp import opencode
 from lanes.agents.acp.known import KNOWN, PROVIDER_KEYS
 from lanes.agents.catalog import BUILT_IN
 from lanes.agents.permissions import allowance, as_child, home
@@ -49,7 +47,6 @@ _SETTINGS = (
     ),
     *("node_modules", "packages"),
 )
-_OPENCODES = ("opencode", "kilo")  # The second is a fork, with its own prefix for variables.
 
 
 def command_line(request: AgentPass) -> list[str]:
@@ -63,8 +60,8 @@ def child_for(request: AgentPass, result_file: Path) -> Child:
     name, env = str(request.spec.program), request.environment | {RESULT_FILE: str(result_file)}
     if name == "gemini":
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
-    if name in _OPENCODES:
-        env |= _opencode_variables(request, name.upper())
+    if name in opencode.NAMES:
+        env |= opencode.variables(name, request)
     if not (request.sandbox and name in KNOWN):
         return as_child(request, command_line(request), env)
     folders = [_located(folder, env) for folder in KNOWN[name].folders]
@@ -82,7 +79,7 @@ def child_for(request: AgentPass, result_file: Path) -> Child:
 def _secrets(name: str, model: str | None) -> tuple[str, ...]:
     known, (provider, slash, _) = KNOWN[name], (model or "").partition("/")
     # For other agents, what stands before a slash may be the model's maker, and not who serves it.
-    if slash and name in _OPENCODES and provider in PROVIDER_KEYS:
+    if slash and name in opencode.NAMES and provider in PROVIDER_KEYS:
         return known.secrets + PROVIDER_KEYS[provider]
     return known.secrets + tuple(key for keys in PROVIDER_KEYS.values() for key in keys if known.any_provider)
 
@@ -90,24 +87,3 @@ def _secrets(name: str, model: str | None) -> tuple[str, ...]:
 def _located(folder: str, env: dict[str, str]) -> Path:
     base, name = os.path.split(folder)
     return home(env) / (env.get(_XDG.get(base, "")) or base) / name
-
-
-def _opencode_variables(request: AgentPass, prefix: str) -> dict[str, str]:
-    """Left to itself, it asks for next to nothing."""
-    permissions: dict[str, object] = {"*": "allow", "question": "deny"}
-    if request.read_only or not request.spec.bypass:
-        # It never passes on what a subagent asks, and waits for the answer for good.
-        permissions = {"edit": {"*": "ask"}, "bash": {"*": "ask"}, "task": "deny"}
-        permissions |= {} if request.spec.network else {"webfetch": "ask", "websearch": "ask"}
-    with suppress(ValueError, TypeError):  # It skips rules that it cannot read, too.
-        permissions |= json.loads(request.environment.get(f"{prefix}_PERMISSION", "{}"))
-    variables = {
-        "PERMISSION": json.dumps(permissions),
-        "DISABLE_AUTOUPDATE": "1",
-        # It also listens on a local port, which would be open to every user and lane.
-        "SERVER_PASSWORD": secrets.token_hex(),
-        # Only its log tells of a provider's error while it waits to try again.
-        "PRINT_LOGS": "1",
-        "LOG_LEVEL": "ERROR",
-    }
-    return {f"{prefix}_{name}": value for name, value in variables.items()}

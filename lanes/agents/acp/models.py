@@ -27,6 +27,8 @@ class _Offer(Struct, rename="camel"):
 async def choose_model(link: Link, request: AgentPass, session_id: str, session: Message) -> str | None:
     """Returns the model in use, if that is known. Raises LanesError if the one asked for cannot be had."""
     wanted, spec, offer = request.model, request.spec, _offer(session)
+    if offer and offer.option and not offer.available_models:
+        raise LanesError("it has no model at all. Start the agent by hand, and log in to a provider")
     if not wanted:
         return offer.current_model_id if offer else None
     if not offer:

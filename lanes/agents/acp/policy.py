@@ -55,7 +55,10 @@ class Policy:
         if others := [words[0] for words in script.commands if not self._may_run(words)]:
             return Denial(action, permissions.denied_command(";".join(others)).setting)
         env = self._request.environment
-        written = (f"$HOME{path[1:]}" if path.startswith("~") else path for path in script.written)
+        paths = script.written
+        if not all(map(os.path.isabs, paths)):  # Such a file is wherever the command has gone.
+            paths = paths + [words[-1] if words[1:] else "~" for words in script.commands if words[0] == "cd"]
+        written = (f"$HOME{path[1:]}" if path.startswith("~") else path for path in paths)
         try:
             return self._refusal_to_write(tuple(Template(path).substitute(env) for path in written))
         except (KeyError, ValueError):

@@ -32,13 +32,17 @@ class Spending:
             case _:
                 pass
 
+    def take_totals(self, spent: usage.Usage | None) -> None:
+        if spent:
+            self.total_cost, self.total_tokens = spent.cost or self.total_cost, spent.tokens
+
     def begin_pass(self) -> None:
         """What the agent has said so far was of earlier passes."""
         self._earlier_cost, self._earlier_tokens, self._of_replies = self.total_cost, self.total_tokens, None
 
-    def add_turn(self, counts: object) -> None:
+    def add_turn(self, counts: object, *, includes_earlier: bool) -> None:
         """Takes the `usage` of a prompt's result, which the protocol has dropped and agents still send."""
-        self._of_turns = _plus(self._of_turns, counts)
+        self._of_turns = _plus(None if includes_earlier else self._of_turns, counts)
 
     @property
     def cost(self) -> float | None:

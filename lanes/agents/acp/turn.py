@@ -67,6 +67,7 @@ def _command(given: object) -> str:
 class Turn:
     def __init__(self) -> None:
         self.calls: dict[str, Call] = {}
+        self.count = 0  # of calls. Some models give each the same ID.
         self.response = Response()  # Its last words, with no tool call in between.
         self.has_acted = False
         self._is_speaking = False
@@ -83,6 +84,10 @@ class Turn:
                 yield from self._use_tool(update)
             case _:
                 pass
+
+    @property
+    def is_using_a_tool(self) -> bool:
+        return not all(call.is_over for call in self.calls.values())
 
     @property
     def words_since_tool(self) -> str:
@@ -104,9 +109,10 @@ class Turn:
         return Step(StepKind.SAID, text)
 
     def _use_tool(self, news: schema.ToolCallUpdate | schema.ToolCall) -> Iterator[Step]:
-        if news.tool_call_id not in self.calls:
-            self.has_acted, self._is_speaking = True, False
-        call = self.calls.setdefault(news.tool_call_id, Call())
+        call = self.calls.get(news.tool_call_id)
+        if not call or (call.is_over and (isinstance(news, schema.ToolCall) or news.status == "pending")):
+            call = self.calls[news.tool_call_id] = Call()
+            self.has_acted, self._is_speaking, self.count = True, False, self.count + 1
         call.update(news)
         # Some agents name the tool before the model has written its input.
         is_bare = news.raw_input == {} or not (call.command or " " in call.title)

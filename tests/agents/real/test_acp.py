@@ -2,7 +2,7 @@
 
 import pytest
 
-from lanes.model.agents import Ending
+from lanes.model.agents import Ending, Tokens
 from tests.agents.real.script import script
 from tests.agents.real.sealed import URL
 
@@ -47,7 +47,7 @@ def test_five_programs_drain_a_board_in_the_sandbox_and_gemini_resumes_for_a_rep
     assert [repair["tokens"][kind] for kind in ("input", "output", "cache_read")] == [2400, 150, 600]
 
 
-def test_opencode_goes_on_after_each_refusal_and_resumes_read_only_until_a_limit(project, lane):
+def test_opencode_goes_on_after_each_refusal_and_resumes_read_only_until_its_dollar_cap(project, lane):
     subagent = {"description": "Help", "subagent_type": "general", "prompt": script({"run": "touch sub"})}
     report = lane.run(
         "opencode",
@@ -61,10 +61,18 @@ def test_opencode_goes_on_after_each_refusal_and_resumes_read_only_until_a_limit
     )
     assert (report.ending, report.model) == (Ending.FINISHED, "mock/other-model")
     assert (lane.changes(), list(project.scratch.iterdir())) == ([" M README"], [])
+    assert (report.tokens, report.cost_usd) == (Tokens(4800, 300, 1200), pytest.approx(6 * PRICE))
     assert "rejected permission" in report.response
     assert 'allow = ["touch"] under [agents.opencode]' in report.denied
 
-    steps = [{"write": "a.txt", "text": "a\n"}, {"run": "touch b.txt"}, {"fail": "usage_limit"}]
-    resumed = lane.run("opencode", *steps, read_only=True, settings={"bypass": True}, resume=report.session)
-    assert (resumed.ending, resumed.response, lane.changes()) == (Ending.LIMITED, "", [" M README"])
-    assert (resumed.session.id, resumed.cost_usd) == (report.session.id, pytest.approx(2 * PRICE))
+    steps = [
+        {"write": "a.txt", "text": "a\n"},
+        {"run": "touch b.txt"},
+        {"run": "touch c.txt"},
+        {"fail": "hang"},
+    ]
+    options = {"read_only": True, "resume": report.session, "max_cost": 1.5 * PRICE}
+    resumed = lane.run("opencode", *steps, settings={"bypass": True}, **options)
+    assert (resumed.ending, resumed.response, lane.changes()) == (Ending.CAPPED, "", [" M README"])
+    assert resumed.session.id == report.session.id
+    assert resumed.cost_usd in (pytest.approx(2 * PRICE), pytest.approx(3 * PRICE))  # if the last was counted
