@@ -61,6 +61,7 @@ def run(request: AgentPass, log: CappedLog, cancel: Cancel | None) -> AgentRepor
         if session_id
         else None,
         model=request.model,
+        tokens=result.tokens,
         cost_usd=result.cost_usd,
         exit_code=exit.code,
         retry_at=time.time() + min(result.retry_after or 0, _LONGEST_WAIT) if waits else None,

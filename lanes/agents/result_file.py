@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.agents.outcome import outcome_named
-from lanes.model.agents import AgentOutcome
+from lanes.model.agents import AgentOutcome, Tokens
 from lanes.process.files import is_plain_file
 
 RESULT_FILE = "LANES_RESULT_FILE"
@@ -19,6 +19,7 @@ class Result(msgspec.Struct, frozen=True):
     cost_usd: float | None = None
     retry_after: float | None = None
     outcome: AgentOutcome | None = None
+    tokens: Tokens | None = None
 
 
 def new_result_file(scratch: Path) -> Path:
@@ -42,7 +43,14 @@ def take_result(path: Path) -> Result:
         _amount(fields.get("total_cost_usd")),
         _amount(fields.get("retry_after")),
         outcome_named(fields.get("outcome")),
+        _tokens(fields.get("tokens")),
     )
+
+
+def _tokens(value: object) -> Tokens | None:
+    if not isinstance(value, dict):
+        return None
+    return Tokens(*(int(_amount(value.get(kind)) or 0) for kind in Tokens.__struct_fields__))
 
 
 def _amount(value: object) -> float | None:
