@@ -35,6 +35,7 @@ _FLAGS = (
         "One agent, or a mix with optional caps: claude:4,codex:2,pi.",
         names=("-s", "--service"),
     ),
+    _Flag("escalate", "MIX", "Agents, in order, that get a task which those before them could not do."),
     _Flag(
         "model", "MODEL", "A model or shorthand; AGENT=MODEL in a mix.", "the agent's own", ("-m", "--model")
     ),
@@ -97,7 +98,7 @@ _FLAGS = (
     _Flag("max_turns", "N", "Turns in one attempt."),
     _Flag("max_attempt_cost", "USD", "Estimated spend on one attempt."),
     _Flag("max_iterations", "N", "Attempts in the whole run."),
-    _Flag("max_cost", "USD", "Estimated spend after which no attempt starts."),
+    _Flag("max_cost", "USD", "Estimated spend, running attempts included, at which no attempt starts."),
     _Flag("max_time", "TIME", "Time after which no attempt starts."),
     _Flag("calls_per_hour", "N", "Agent passes that may start in an hour."),
     _Flag("stale_threshold", "N", "Stop once this many tasks were parked since an attempt passed; 0 is off."),

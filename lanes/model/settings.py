@@ -34,6 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     lanes: LaneCount | None = None  # None: 4, or the sum of the caps in `service`
     service: str = "claude"
+    escalate: tuple[str, ...] = ()  # who gets a task that `service` could not do, in order, each as in a mix
     model: tuple[str, ...] = ()  # "MODEL", or "AGENT=MODEL" in a mix
     subagent_args: tuple[str, ...] = ()
     env: dict[str, str] = {}

@@ -69,6 +69,11 @@ def parse_mix(text: str) -> dict[str, int | None]:
         raise LanesError(f'"{one_line(text)}" {error}') from None
 
 
+def escalation_of(settings: Settings) -> dict[str, int | None]:
+    """The agents of `escalate` with their caps, in order. `live` shows one agent's interface, so has none."""
+    return parse_mix(",".join(settings.escalate)) if settings.escalate and not settings.live else {}
+
+
 def lane_count(settings: Settings) -> int:
     """The `lanes` setting, or else a number that follows from the caps in `service`.
 
@@ -200,6 +205,8 @@ def _read_setting(key: str, given: object, base: Path) -> object:
     value = read_value(_types()[key], os.fspath(given) if isinstance(given, Path) else given)
     if key in ("service", "judge") and value:
         _mix(value)
+    if key == "escalate" and value:
+        _mix(",".join(value))
     if key == "agents":
         return {name: msgspec.structs.replace(spec, name=name) for name, spec in value.items()}
     return os.path.expanduser(value) if key in _PATHS and value else value

@@ -166,8 +166,9 @@ def _finite(text: str) -> float | None:
 def _number(kind: inspect.IntType | inspect.FloatType, value: object) -> float:
     if isinstance(kind, inspect.FloatType):
         number = _finite(str(value).strip().removeprefix("$"))
-        if number is None or number <= 0:
-            raise BadValue(f"must be a number above zero, such as 2.50, not {_shown(value)}.")
+        if number is None or number < 0 or (number == 0 and kind.ge is None):
+            span = "above zero" if kind.ge is None else "of zero or more"
+            raise BadValue(f"must be a number {span}, such as 2.50, not {_shown(value)}.")
         return number
     number = _finite(str(value))
     least, most = kind.ge or 0, kind.le or 2**53 - 1

@@ -29,7 +29,7 @@ PER_RUN = (
     *("conflicts", "continue_sessions", "live", "timeout", "idle_timeout", "hook_timeout", "max_turns"),
     *("max_attempt_cost", "max_iterations", "max_cost", "max_time", "calls_per_hour", "stale_threshold"),
     *("max_log_mb", "output_dir", "ray", "ray_resources", "ray_copy", "ray_wait"),
-    *("push", "wait_for_review", "auto_merge"),
+    *("push", "wait_for_review", "auto_merge", "escalate"),
 )
 # These choose a run's tasks.
 SELECTING = ("file", "format", "map", "independent", "include_backlog", "write_back", "issues", "id", "tag")
