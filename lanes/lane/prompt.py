@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from lanes.model.attempts import Exchange, Failure, Gate, Purpose
+from lanes.model.attempts import Exchange, Failure, Gate, Handover, Purpose
 from lanes.model.jobs import AttemptJob
 from lanes.model.reports import name_of
 from lanes.model.settings import Settings
@@ -66,6 +66,11 @@ _FEEDBACK = """\
 The pull request's changes are in your files (`git diff HEAD`). Do what the reviews below ask, and mend what
 CI found. If something needs no change, say why. Your final message is posted as the reply.
 
+"""
+_HANDED_OVER = """\
+## What earlier agents tried
+
+They could not do this task, so it has come to you. What they said may be wrong: check before you rely on it.
 """
 _IGNORED = """\
 ## Files that git ignores
@@ -162,6 +167,12 @@ def _sections(job: AttemptJob, settings: Settings) -> Iterator[str]:
     if job.blockers:
         yield "## Tasks that this one builds on\n\nTheir work is in your files."
         yield from _blockers(job.blockers)
+    if progress.handovers:
+        yield _HANDED_OVER
+        # A cluster's node has only the commits that its job starts from.
+        yield from (
+            _handover(each, progress.failure, has_commit=not settings.ray) for each in progress.handovers
+        )
 
 
 def _state_of_the_work(job: AttemptJob, files: Files) -> Iterator[str]:
@@ -206,8 +217,27 @@ def _blockers(blockers: tuple[Task, ...]) -> Iterator[str]:
         yield f"There are {len(blockers) - len(shown)} more."
 
 
+def _handover(handover: Handover, shown_later: Failure | None, *, has_commit: bool) -> str:
+    parts = [f"### {one_line(handover.agent)}"]
+    if handover.failure != shown_later:
+        parts += _causes(handover.failure)
+    # The failure of an agent that gave up has its words already.
+    if handover.response.strip() and handover.failure.gate is not Gate.GAVE_UP:
+        parts += ["Its last message:", _indented(handover.response)]
+    if handover.commit and has_commit:
+        parts.append(f"`git show {handover.commit}` has its changes. Take what is sound from them.")
+    return "\n\n".join(parts)
+
+
 def _failure(failure: Failure, *, saved: bool) -> str:
-    parts = ["## The last attempt failed"]
+    parts = ["## The last attempt failed", *_causes(failure)]
+    if saved:
+        parts.append("Its changes are in your files (`git diff HEAD`), on the newest base. Mend them.")
+    return "\n\n".join(parts)
+
+
+def _causes(failure: Failure) -> list[str]:
+    parts = []
     if failure.tests:
         lines = (f"    {printable(name_of(test.id))}: {test.message}".rstrip(": ") for test in failure.tests)
         parts += ["These tests failed:", "\n".join(lines)]
@@ -215,13 +245,15 @@ def _failure(failure: Failure, *, saved: bool) -> str:
     if failure.lost_race:
         parts.append("Your work passed by itself. It fails together with work that landed first.")
     if failure.output.strip():
-        parts.append("\n".join(f"    {line}" for line in failure.output.strip().splitlines()))
+        parts.append(_indented(failure.output))
     if failure.clashed_with:
         names = ", ".join(one_line(name) for name in failure.clashed_with)
         parts.append(f"It failed once merged with these tasks, whose work must keep working: {names}.")
-    if saved:
-        parts.append("Its changes are in your files (`git diff HEAD`), on the newest base. Mend them.")
-    return "\n\n".join(parts)
+    return parts
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.strip().splitlines())
 
 
 def describe_conflict(paths: tuple[str, ...], other_side: str) -> str:

@@ -2,9 +2,21 @@
 
 from enum import StrEnum
 from operator import add
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import astuple
+
+_Rate = Annotated[float, Meta(ge=0)]
+
+
+class Price(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Dollars a million tokens. Cached tokens that have no price of their own cost as much as `input`."""
+
+    input: _Rate
+    output: _Rate
+    cached_input: _Rate | None = None
+    cache_write: _Rate | None = None
 
 
 class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -23,6 +35,7 @@ class AgentSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     bypass: bool = False
     env: dict[str, str] = {}
     calls_per_hour: int | None = None
+    price: Price | None = None  # for the passes that report tokens and no cost
 
 
 class Ending(StrEnum):
@@ -58,6 +71,10 @@ class Tokens(Struct, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
 
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(*map(add, astuple(self), astuple(other)))
 
@@ -83,6 +100,7 @@ class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     model: str | None = None
     tokens: Tokens | None = None  # this pass alone
     cost_usd: float | None = None  # this pass alone; None is unknown, never 0
+    estimated_cost_usd: float = 0.0  # all of `cost_usd` if that was worked out from `tokens`
     turns: int | None = None
     exit_code: int | None = None
     retry_at: float | None = None  # Unix time at which a limit resets

@@ -22,6 +22,7 @@ class Purpose(StrEnum):
     REPAIR = "repair"
     CONFLICT = "conflict"
     RESAMPLE = "resample"
+    ESCALATE = "escalate"  # the first pass of an agent that takes over from another
     RESUME = "resume"  # carries on from saved files after an interruption
     CONTINUE = "continue"  # a person takes up an earlier conversation
     ANSWER = "answer"  # a person has answered its question
@@ -250,6 +251,15 @@ class Exchange(Struct, frozen=True):
     answer: str
 
 
+class Handover(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What was learnt from an agent that could not do the task."""
+
+    agent: str
+    failure: Failure  # its last
+    response: str = ""  # the end of its last
+    commit: str | None = None  # its last work, if that changed any file
+
+
 class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """All that the scheduler must remember of a task across a restart."""
 
@@ -265,6 +275,8 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     conflicts: int = 0
     races: int = 0  # repairs after a lost race, which do not count among `repairs`
     tried: tuple[str, ...] = ()  # agents, the latest last
+    escalated_to: str | None = None  # the agent of `escalate` that has it now
+    handovers: tuple[Handover, ...] = ()  # the latest last
     lane: int | None = None  # where it last ran
     session: Session | None = None
     feedback: str = ""  # from its pull request, for each pass until the answer has gone out
@@ -290,7 +302,8 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def was_found_done(self) -> bool:
         """Its agent saw nothing to do on a clean start, so any files that it left are not the task's work."""
-        is_fresh = self.purpose in (Purpose.FIRST, Purpose.RESAMPLE) and not (self.work and self.work.merges)
+        starts_clean = self.purpose in (Purpose.FIRST, Purpose.RESAMPLE, Purpose.ESCALATE)
+        is_fresh = starts_clean and not (self.feedback or (self.work and self.work.merges))
         return is_fresh and self.failure is not None and self.failure.gate is Gate.ALREADY_DONE
 
     def for_note(self, failure: Failure | None) -> "Progress":
@@ -334,6 +347,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failure: Failure | None = None
     spans: tuple[Span, ...] = ()
     judge_cost_usd: float | None = None
+    judge_estimated_cost_usd: float = 0.0  # the part of that which was worked out from tokens
     judge_calls: tuple[JudgeCall, ...] = ()
 
     @property

@@ -52,6 +52,7 @@ class Limit(StrEnum):
     LOCKS = "locks"  # Ready tasks wait for a lock, or for a file that conflicted.
     AGENT_CAP = "agent_cap"  # Ready tasks wait for an agent that is at its cap.
     USAGE_LIMIT = "usage_limit"  # They wait for an agent's provider, or for its calls an hour.
+    MAX_COST = "max_cost"  # They wait because running passes may use up what is left of the run's budget.
     JUDGE = "judge"
     PAUSE = "pause"
     OBSTACLE = "obstacle"  # Something of the user's is in the way of a landing.
@@ -118,6 +119,7 @@ class Spent(_Event, frozen=True, kw_only=True, tag="spent"):
     agent: str
     task_id: str
     cost_usd: float | None
+    estimated_cost_usd: float = 0.0  # all of it, if it was worked out from tokens
 
 
 class LaneChanged(_Event, frozen=True, kw_only=True, tag="lane_changed"):

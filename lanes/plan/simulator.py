@@ -19,7 +19,7 @@ from lanes.schedule.dispatch.pools import Pool
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.messages import Command, Message, StartAttempt, StartCheck, StartJudge
 from lanes.schedule.scheduler import Scheduler
-from lanes.settings.resolve import parse_mix
+from lanes.settings.resolve import escalation_of, parse_mix
 
 ROOT = "root"
 
@@ -95,9 +95,15 @@ class Simulator:
             route=self.route,
         )
         named = (task.agent for task, _ in entries if task.agent)
-        for name in dict.fromkeys((*self._mix, *self._judges, *named)):
-            cap, judge_cap = self._mix.get(name), self._judges.get(name)
-            scheduler.add_agent(Pool(name, cap, judge_cap=judge_cap, in_mix=name in self._mix))
+        escalation = escalation_of(self.settings)
+        steps = {name: step for step, name in enumerate(escalation)}
+        for name in dict.fromkeys((*self._mix, *escalation, *self._judges, *named)):
+            cap, judge_cap = self._mix.get(name) or escalation.get(name), self._judges.get(name)
+            scheduler.add_agent(
+                Pool(
+                    name, cap, judge_cap=judge_cap, in_mix=name in self._mix, escalation_step=steps.get(name)
+                )
+            )
         scheduler.load(entries, agents, landed)
         self._due = []
         for lane in range(1, self.lanes + 1):

@@ -1,18 +1,24 @@
-"""What follows a failure: repair, then resample, then park."""
+"""What follows a failure: repair, then resample, then escalate, then park."""
 
 import re
 
 from msgspec.structs import replace
 
-from lanes.model.attempts import Failure, Gate, Progress, Purpose, Stage
+from lanes.model.attempts import Failure, Gate, Handover, Progress, Purpose, Stage
 from lanes.model.settings import Settings
 from lanes.model.text import listed
 
 MOST_RACES = 5
+_LONGEST_RESPONSE = 4000  # in a handover
 
 
-def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Progress | None:
-    """None parks the task. Conflicts and other lost races have allowances of their own."""
+def next_retry(
+    progress: Progress, failure: Failure, settings: Settings, successor: str | None
+) -> Progress | None:
+    """None parks the task. Conflicts and other lost races have allowances of their own.
+
+    `successor` is the agent to escalate to, if there is one. It gets all of the allowances afresh.
+    """
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate is Gate.JUDGE)
     if failure.final or progress.manual_request:
         return None
@@ -24,18 +30,36 @@ def next_retry(progress: Progress, failure: Failure, settings: Settings) -> Prog
     elif progress.repairs < settings.repairs and not _would_be_wasted(progress, failure):
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
     # A merge, and an answer to a review, make no sense without the work that they start from.
-    if progress.resamples < settings.resamples and not (
-        progress.feedback or (progress.work and progress.work.merges)
-    ):
-        return Progress(
-            purpose=Purpose.RESAMPLE,
-            repairs=settings.repairs,
-            resamples=progress.resamples + 1,
-            tried=progress.tried,
-            broke=progress.broke,
-            exchanges=progress.exchanges,
+    needs_its_work = progress.feedback or (progress.work and progress.work.merges)
+    clean = Progress(
+        tried=progress.tried,
+        escalated_to=progress.escalated_to,
+        handovers=progress.handovers,
+        broke=progress.broke,
+        exchanges=progress.exchanges,
+    )
+    if progress.resamples < settings.resamples and not needs_its_work:
+        return replace(
+            clean, purpose=Purpose.RESAMPLE, repairs=settings.repairs, resamples=progress.resamples + 1
         )
-    return None
+    if not successor:
+        return None
+    if needs_its_work:
+        clean = replace(
+            clean, work=progress.work, failure=failure, rejected=again.rejected, feedback=progress.feedback
+        )
+    handovers = (*progress.handovers, *_handover(progress, failure))
+    return replace(clean, purpose=Purpose.ESCALATE, escalated_to=successor, handovers=handovers)
+
+
+def _handover(progress: Progress, failure: Failure) -> tuple[Handover, ...]:
+    if not progress.tried:
+        return ()
+    handover = Handover(agent=progress.tried[-1], failure=failure)
+    if work := progress.work:
+        commit = work.commit if work.paths else None
+        handover = replace(handover, response=work.response[-_LONGEST_RESPONSE:], commit=commit)
+    return (handover,)
 
 
 def _would_be_wasted(progress: Progress, failure: Failure) -> bool:

@@ -12,6 +12,7 @@ from lanes.model.remotes import LOCAL, Route
 from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.schedule import messages, state
+from lanes.schedule.budget import Budget
 from lanes.schedule.dispatch.attempts import Attempts
 from lanes.schedule.dispatch.checkers import Checkers
 from lanes.schedule.dispatch.judges import Judges, JudgesFor
@@ -66,13 +67,14 @@ class Scheduler:
         self.wake_at: float | None = None  # when to step again, if no message comes before
         self._settings = settings
         out = self._out = Outbox(token, now)
-        stops = self._stops = Stops(settings)
+        budget = self._budget = Budget(settings)
+        stops = self._stops = Stops(settings, budget)
         pools = self._pools = Pools(out, lanes, settings.calls_per_hour)
         workers = self._workers = Workers(out, lanes)
         checkers = self._checkers = Checkers(out, lanes, settings.check_jobs)
         self._graph = Graph(estimates, stacks=route.proposes)
-        states = self._states = StateMachine(self._graph, workers, pools)
-        tasks = self._tasks = Tasks(out, settings, states, stops)
+        states = self._states = StateMachine(self._graph, workers, pools, budget)
+        tasks = self._tasks = Tasks(out, settings, states, pools, stops)
         branch = self._target = Target(out, settings, checkers, stops, target, tip)
         blame = self._blame = Blame(out, settings.check_retries, states, tasks, branch)
         obstacles = self._obstacles = Obstacles(out, settings, states, tasks, stops, now)
@@ -81,8 +83,10 @@ class Scheduler:
             out, settings, states, tasks, queue, Turns(states, pools, stops), merges
         )
         presubmits = Presubmits(out, settings, states, tasks, checkers, branch, blame, delivery)
-        judges = Judges(out, states, tasks, workers, pools, stops, delivery, judges_for)
-        attempts = Attempts(out, states, tasks, workers, pools, stops, queue, presubmits, judges, branch)
+        judges = Judges(out, states, tasks, workers, pools, budget, stops, delivery, judges_for)
+        attempts = Attempts(
+            out, states, tasks, workers, pools, budget, stops, queue, presubmits, judges, branch
+        )
         self._presubmits, self._judges, self._attempts = presubmits, judges, attempts
         self._limits = Limits(out, states, workers, checkers, stops, queue, obstacles, attempts, judges)
         syncs = self._syncs = Syncs(out, settings, self._graph, stops, branch, route)
@@ -94,6 +98,10 @@ class Scheduler:
     def add_agent(self, pool: Pool) -> None:
         """Call before any task names it, and for every judge."""
         self._pools.add(pool)
+
+    def recall_pass(self, kind: state.PassKind, report: AgentReport) -> None:
+        """Call for the passes of earlier runs whose cost is known, the oldest first."""
+        self._budget.learn(kind, report)
 
     def expect_flakes(self) -> None:
         """Call if one of the run's checks has flaked in an earlier run."""
@@ -390,8 +398,9 @@ class Scheduler:
         self._blame.settle_deferred()
         self._presubmits.step(queue.free_checkers)
         self._judges.dispatch()
-        if not stops.failed:
-            self._attempts.dispatch(target_is_stale=self._upstream.is_catching_up())
+        has_held = not stops.failed and self._attempts.dispatch(
+            target_is_stale=self._upstream.is_catching_up()
+        )
         times = (
             None if self._upstream.merging else queue.land(lanes_are_busy=not self._workers.free_lanes),
             queue.wake_at,
@@ -401,7 +410,7 @@ class Scheduler:
             self._judges.next_opening(),
         )
         self.wake_at = min(filter(None, times), default=None)
-        if self._delivery.end_waits(after_dispatch=True) or states.ready.has_passed_work:
+        if self._delivery.end_waits(after_dispatch=True) or states.ready.has_passed_work or has_held:
             self._decide()
 
     def _step_queue(self) -> None:

@@ -15,6 +15,13 @@ class Claim(NamedTuple):
     name: str
 
 
+class PassKind(NamedTuple):
+    """An agent's reviews cost much less than its attempts, so the two are told apart."""
+
+    agent: str
+    is_review: bool = False
+
+
 class Presubmit(Struct, frozen=True, kw_only=True):
     """The checks of one task's work, before it may go on to land."""
 
@@ -174,7 +181,7 @@ _DELIVERED = (Yielding, Queued, Publishing)
 
 # A state may also be replaced by another of its own kind. Done and parked tasks are Idle.
 SUCCESSORS: dict[type[State], tuple[type[State], ...]] = {
-    Idle: (Attempting, *_DELIVERED),
+    Idle: (Attempting, *_DELIVERED, Held),
     Attempting: (AwaitingCheck, *_DELIVERED, Held, Idle),
     AwaitingCheck: (Checking, Idle),
     Checking: (AwaitingCheck, AwaitingJudge, *_DELIVERED, Deferred, Cancelling, Held, Idle),
@@ -199,7 +206,7 @@ class Holdings(NamedTuple):
     claims: frozenset[Claim] | None = None  # None if the task has no work under way
     lane: int | None = None
     job_id: str | None = None
-    agent: str | None = None  # one of that agent's concurrent passes
+    agent_pass: PassKind | None = None  # one of its agent's concurrent passes, and a share of the budget
 
 
 def holdings(state: State) -> Holdings:
@@ -207,7 +214,8 @@ def holdings(state: State) -> Holdings:
         case Idle() | Behind() | Deferred() | Held():
             return Holdings()
         case Attempting():
-            return Holdings(state.claims, state.assignment.lane, state.assignment.job_id, state.agent)
+            agent_pass = PassKind(state.agent) if state.agent else None
+            return Holdings(state.claims, state.assignment.lane, state.assignment.job_id, agent_pass)
         case (
             AwaitingCheck() | AwaitingJudge() | Queued() | Suspected() | Cleared() | Landing() | Publishing()
         ):
@@ -217,6 +225,6 @@ def holdings(state: State) -> Holdings:
         case Checking():
             return Holdings(state.claims, job_id=state.job_id)
         case Judging():
-            return Holdings(state.claims, state.lane, state.job_id, state.agent)
+            return Holdings(state.claims, state.lane, state.job_id, PassKind(state.agent, is_review=True))
         case Cancelling():
             return holdings(state.previous)

@@ -2,6 +2,7 @@
 
 from lanes.model.events import StopReason
 from lanes.model.settings import Settings
+from lanes.schedule.budget import Budget
 from lanes.schedule.messages import Stop
 
 _HALTING = (StopReason.INTERRUPTED, StopReason.BASELINE_RED)
@@ -10,14 +11,14 @@ _HALTING = (StopReason.INTERRUPTED, StopReason.BASELINE_RED)
 class Stops:
     """A stopped run starts no attempt, and lands the work in hand. A halted one only saves that work."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, budget: Budget) -> None:
         self._settings = settings
+        self._budget = budget
         self.requested: Stop | None = None
         self.halted = False
         self.paused = False
         self.parked_in_a_row = 0
         self._iterations = 0
-        self._cost = 0.0
 
     def request(self, stop: Stop) -> None:
         """The reason with the highest exit code stands, and of equals the first."""
@@ -38,9 +39,6 @@ class Stops:
     def refund_iteration(self) -> None:
         self._iterations -= 1
 
-    def spend(self, cost_usd: float | None) -> None:
-        self._cost += cost_usd or 0.0
-
     def note_parked(self) -> None:
         self.parked_in_a_row += 1
 
@@ -48,21 +46,17 @@ class Stops:
         self.parked_in_a_row = 0
 
     @property
-    def over_budget(self) -> bool:
-        return self._settings.max_cost is not None and round(self._cost, 9) >= self._settings.max_cost
-
-    @property
     def allows_reviews(self) -> bool:
         """A person who stops a paused run asks for the work in hand to be finished."""
         stopped = self.requested is not None and self.requested.reason is StopReason.STOPPED
-        return not self.over_budget and (stopped or not self.paused)
+        return stopped or not self.paused
 
     @property
     def cap(self) -> StopReason | None:
         """The cap that keeps further attempts from starting."""
         if self._settings.max_iterations and self._iterations >= self._settings.max_iterations:
             return StopReason.MAX_ITERATIONS
-        if self.over_budget:
+        if self._budget.is_spent:
             return StopReason.MAX_COST
         return self.requested.reason if self.requested else None
 

@@ -12,6 +12,7 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import DoneHow, Kind, Status, Task
 from lanes.model.text import one_line
 from lanes.schedule import retries
+from lanes.schedule.dispatch.pools import Pools
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Conclude, Outbox, Store
 from lanes.schedule.state import Held, Idle
@@ -28,10 +29,13 @@ _OUTCOMES = {
 
 
 class Tasks:
-    def __init__(self, out: Outbox, settings: Settings, states: StateMachine, stops: Stops) -> None:
+    def __init__(
+        self, out: Outbox, settings: Settings, states: StateMachine, pools: Pools, stops: Stops
+    ) -> None:
         self._out = out
         self._settings = settings
         self._states = states
+        self._pools = pools
         self._stops = stops
         self._open_attempts: dict[Node, str] = {}  # those that still need an outcome
         self._lost_workers: Counter[Node] = Counter()
@@ -124,6 +128,7 @@ class Tasks:
             stage=Stage.REVIEW,
             work=work,
             conflicts=earlier.conflicts,
+            escalated_to=earlier.escalated_to,
             lane=earlier.lane,
             session=earlier.session,
             exchanges=earlier.exchanges,
@@ -149,7 +154,7 @@ class Tasks:
             )
 
     def fail(self, node: Node, failure: Failure) -> None:
-        """The fault is the task's own, so it is repaired, resampled or parked."""
+        """The fault is the task's own, so it is repaired, resampled, escalated or parked."""
         work = node.progress.work
         if work and work.kept_both and failure.gate in _JUDGING_A_MERGE:
             failure = failure.as_conflict(work.kept_both)
@@ -157,7 +162,8 @@ class Tasks:
         progress, check = node.progress, failure.check
         if check and check.task_id not in (None, node.id) and check not in progress.broke:
             progress = replace(progress, broke=(*progress.broke, check))
-        if retry := retries.next_retry(progress, failure, self._settings):
+        successor = next(iter(self._pools.next_steps(node)), None)
+        if retry := retries.next_retry(progress, failure, self._settings, successor):
             self.store(node, retry)
         else:
             reason = retries.diagnosis(progress, failure, node.task.attempts)
@@ -193,6 +199,12 @@ class Tasks:
         self.conclude(node, Outcome.HELD)
         self._set_aside[node] = None
         self._states.transition(node, Held(behind))
+
+    def hold_escalated(self, node: Node, dropped: dict[str, str]) -> None:
+        """The agents before these have failed at it, so it makes a run stale as a parked task does."""
+        why = one_line("; ".join(f"{name}: {cause}" for name, cause in dropped.items()), 300)
+        self.hold(node, f"it was escalated to an agent that was dropped ({why}). The next run tries again")
+        self._stops.note_parked()
 
     def start_afresh(self, node: Node) -> None:
         """For work that git has lost. That costs none of its allowances."""

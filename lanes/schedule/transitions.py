@@ -6,6 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from lanes.model.attempts import Gate
+from lanes.schedule.budget import Budget
 from lanes.schedule.dispatch.claims import Claims
 from lanes.schedule.dispatch.pools import Pools
 from lanes.schedule.dispatch.ready import ReadyQueue
@@ -30,12 +31,13 @@ S = TypeVar("S", bound=State)
 
 
 class StateMachine:
-    def __init__(self, graph: Graph, workers: Workers, pools: Pools) -> None:
+    def __init__(self, graph: Graph, workers: Workers, pools: Pools, budget: Budget) -> None:
         self.graph = graph
         self.ready = ReadyQueue(graph)
         self.claims = Claims()
         self._workers = workers
         self._pools = pools
+        self._budget = budget
         # Most tasks of a large board are Idle, and nothing looks for those here.
         self._members: dict[type, dict[Node, None]] = {kind: {} for kind in SUCCESSORS if kind is not Idle}
         self._job_owners: dict[str, Node] = {}
@@ -68,11 +70,13 @@ class StateMachine:
                 del self._job_owners[old.job_id]
             if new.job_id:
                 self._job_owners[new.job_id] = node
-        if old.agent != new.agent:
-            if old.agent:
-                self._pools.vacate(old.agent)
-            if new.agent:
-                self._pools.occupy(new.agent)
+        if old.agent_pass != new.agent_pass:
+            if old.agent_pass:
+                self._pools.vacate(old.agent_pass.agent)
+                self._budget.vacate(old.agent_pass)
+            if new.agent_pass:
+                self._pools.occupy(new.agent_pass.agent)
+                self._budget.occupy(new.agent_pass)
 
     def _wake_others(self, node: Node, old: State, new: State) -> None:
         if isinstance(new, Queued | Cleared):
@@ -148,6 +152,8 @@ class StateMachine:
             assert all(node in self._followers[name] for name in state.ahead), node
         lanes = [each.lane for each in held.values() if each.lane is not None]
         self._workers.validate(lanes)
-        self._pools.validate(Counter(each.agent for each in held.values() if each.agent))
+        passes = [each.agent_pass for each in held.values() if each.agent_pass]
+        self._pools.validate(Counter(each.agent for each in passes))
+        self._budget.validate(Counter(passes))
         self.claims.validate({node: each.claims for node, each in held.items() if each.claims is not None})
         self.ready.validate()

@@ -18,6 +18,7 @@ from lanes.schedule.dispatch.pools import HOUR
 from lanes.schedule.estimates import learn
 from lanes.schedule.messages import CheckKind
 from lanes.schedule.retries import MOST_RACES
+from lanes.settings.resolve import escalation_of
 from tests.schedule.world import SUITE, random_board, random_settings
 
 RUN_AGAIN = (StopReason.MAX_ITERATIONS, StopReason.MAX_COST, StopReason.INTERRUPTED, StopReason.STOPPED)
@@ -361,7 +362,7 @@ class Chaos(Simulator):
     def check_the_call(self, agent, *, is_review=False):
         """The same limits hold for an author and for a judge."""
         running = [each.agent for each in (*self.attempting(), *self.judging.values())]
-        assert running.count(agent) < (self.caps.get(agent) or self.lanes)
+        assert running.count(agent) < ((escalation_of(self.settings) | self.caps).get(agent) or self.lanes)
         assert self.paused.get(agent, 0) <= self.now and agent not in self.dropped
         assert not self.on_pause or (is_review and self.told_to_stop), "an agent starts in a paused run"
         assert self.spent < (self.settings.max_cost or self.spent + 1), "an agent starts over the budget"
@@ -534,6 +535,7 @@ class Chaos(Simulator):
         assert not landed or not (settings.check and self.is_red(self.tip)), "the target is red"
         allowed = 1 + settings.repairs + settings.resamples + settings.conflicts * (1 + settings.resamples)
         allowed += MOST_RACES * (1 + settings.resamples) * bool(settings.repairs)
+        allowed *= 1 + len(settings.escalate)
         for task, progress in self.board.values():
             assert progress.assignment is None
             assert task.attempts == self.charged[task.id]

@@ -14,6 +14,7 @@ from lanes.schedule.estimates import learn
 from lanes.schedule.state import SUCCESSORS
 from lanes.schedule.transitions import StateMachine
 from tests.schedule.chaos import Chaos
+from tests.schedule.costly import Costly
 
 SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "1200"))
 
@@ -30,7 +31,7 @@ def test_the_promises_hold_under_failures_limits_and_restarts(share, monkeypatch
     monkeypatch.setattr(StateMachine, "transition", noting)
     for seed in range(share, SEEDS, 4):
         try:
-            reasons.add(Chaos(seed).drain().stop_reason)
+            reasons.add(Costly(seed).drain().stop_reason)
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise

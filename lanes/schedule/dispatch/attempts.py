@@ -13,12 +13,14 @@ from lanes.model.events import Limit
 from lanes.model.jobs import AttemptResult, CancelJob
 from lanes.model.tasks import DoneHow, Status
 from lanes.model.text import safe_name
+from lanes.schedule.budget import Budget
 from lanes.schedule.dispatch.judges import Judges
 from lanes.schedule.dispatch.pools import Pools
+from lanes.schedule.dispatch.unexplained import provokes_errors
 from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Outbox, Recover, StartAttempt
-from lanes.schedule.state import Attempting, Claim, Idle
+from lanes.schedule.state import Attempting, Claim, Idle, PassKind
 from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
@@ -40,6 +42,7 @@ class _Permission(Enum):
     PAY_AGENT = auto()
     START_NEW_TASK = auto()
     BUILD_ON_UNCHECKED_WORK = auto()
+    RETRY_AFTER_UNEXPLAINED_ERROR = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,7 @@ class Attempts:
     _tasks: Tasks
     _workers: Workers
     _pools: Pools
+    _budget: Budget
     _stops: Stops
     _queue: MergeQueue
     _presubmits: Presubmits
@@ -70,15 +74,28 @@ class Attempts:
     _lanes_would_idle: bool = field(default=False, init=False)
     _target_is_stale: bool = field(default=False, init=False)
 
-    def dispatch(self, *, target_is_stale: bool) -> None:
-        self._target_is_stale = target_is_stale
+    def dispatch(self, *, target_is_stale: bool) -> bool:
+        """Returns whether it held a task, which may let others go on."""
+        self._target_is_stale, has_held = target_is_stale, False
         for self._lanes_would_idle in (False, True):
             while self._workers.free_lanes and (node := self._choose()):
-                self._start(node)
+                if dropped := self._dropped_successor(node):
+                    self._tasks.hold_escalated(node, dropped)
+                    has_held = True
+                else:
+                    self._start(node)
+        return has_held
+
+    def _dropped_successor(self, node: Node) -> dict[str, str]:
+        """For an escalated task that no agent is left for: the one that it would wait for, and why."""
+        is_escalated = node.progress.stage is Stage.AGENT and self._pools.is_escalated(node)
+        return self._pools.dropped(self._pools.allowed(node)) if is_escalated else {}
 
     def obstacle(self) -> Limit | None:
         """Why the ready tasks do not take the free lanes."""
         needs = self._states.ready.waits()
+        if needs and not self._budget.has_room:
+            return Limit.MAX_COST
         if agents := [agent for need in needs if isinstance(need, _AnyOf) for agent in need.agents]:
             return Limit.USAGE_LIMIT if self._pools.any_paused(agents) else Limit.AGENT_CAP
         return Limit.LOCKS if any(isinstance(need, Claim) for need in needs) else None
@@ -120,12 +137,16 @@ class Attempts:
         return self._states.ready.take(self._needs, self._blocked, may_pay=may_pay)
 
     def _needs(self, node: Node) -> Iterator[Hashable]:
+        if self._dropped_successor(node):
+            return
         if node.progress.stage is Stage.AGENT:
             yield _Permission.PAY_AGENT
             if node.task.status is Status.TODO and not node.task.merges_commit:
                 yield _Permission.START_NEW_TASK
             if node.unmet and self._had_better_wait(node):
                 yield _Permission.BUILD_ON_UNCHECKED_WORK
+            if self._pools.suspects(node):
+                yield _Permission.RETRY_AFTER_UNEXPLAINED_ERROR
             yield _AnyOf(self._pools.allowed(node))
             if node.progress.lane and self._pools.needs_own_lane(node):
                 yield _OwnLane(node.progress.lane, insists=node.progress.purpose is Purpose.CONTINUE)
@@ -144,8 +165,8 @@ class Attempts:
         if isinstance(need, _OwnLane):
             return self._workers.is_held(need.lane) and (need.insists or not self._lanes_would_idle)
         if need is _Permission.PAY_AGENT:
-            return bool(self._stops.cap or self._stops.paused)
-        if need is _Permission.BUILD_ON_UNCHECKED_WORK:
+            return bool(self._stops.cap or self._stops.paused) or not self._budget.has_room
+        if need in (_Permission.BUILD_ON_UNCHECKED_WORK, _Permission.RETRY_AFTER_UNEXPLAINED_ERROR):
             return not self._lanes_would_idle
         return self._stops.stale or self._judges.backlogged or self._target_is_stale
 
@@ -159,6 +180,8 @@ class Attempts:
             self._pools.note_start(agent)
             self._stops.count_iteration()
             progress = replace(progress, unread_note=False, joins_live_run=False)
+            if progress.escalated_to:  # That agent may have been dropped, and passed over for this one.
+                progress = replace(progress, escalated_to=agent)
         else:
             attempt_id = progress.work.attempt_id
         lane = self._workers.free_lane(agent, progress.lane)
@@ -217,7 +240,7 @@ class Attempts:
         if not node or not isinstance(state := node.state, Attempting):
             return
         report = result.report
-        self._account(state, report)
+        self._account(node, state, report)
         if result.unsaved:
             # The assignment stays on the board, so that the next run asks the lane for the work.
             self._states.transition(node, Idle())
@@ -247,13 +270,12 @@ class Attempts:
         else:
             self._tasks.fail(node, result.failure)
 
-    def _account(self, state: Attempting, report: AgentReport | None) -> None:
+    def _account(self, node: Node, state: Attempting, report: AgentReport | None) -> None:
         if report:
-            self._stops.spend(report.cost_usd)
+            self._budget.spend(report)
         if report and state.agent:
-            self._pools.note_report(state.agent, report, state.started_at)
-            if self._pools.dropped([state.agent]):
-                # A resample or an answer may have been waiting for just this agent, and can now take another.
+            self._budget.learn(PassKind(state.agent), report)
+            if self._pools.note_report(state.agent, node, report, state.started_at):
                 self._states.ready.offer_all()
         if state.is_iteration and (report is None or report.ending in _REFUSED):
             self._stops.refund_iteration()
@@ -276,7 +298,7 @@ class Attempts:
             )
             if result.failure is None or result.failure.gate is Gate.NO_CHANGE:
                 progress = replace(progress, stage=Stage.GATES)
-        elif report and work and work.paths and progress.purpose is Purpose.FIRST:
+        elif report and work and work.paths and progress.purpose in (Purpose.FIRST, Purpose.ESCALATE):
             progress = replace(progress, purpose=Purpose.RESUME)
         self._tasks.store(node, progress, attempts=node.task.attempts + (1 if charged else 0))
 
@@ -293,7 +315,8 @@ class Attempts:
 
     def _end_uncharged(self, node: Node, state: Attempting, result: AttemptResult) -> None:
         """The job ended for a reason that is not the task's."""
-        ending = result.report.ending if result.report else None
+        report = result.report
+        ending = report.ending if report else None
         if not node.is_open:
             self._tasks.conclude(node, Outcome.CANCELLED)
         elif node.progress.stage is Stage.AGENT:
@@ -302,7 +325,9 @@ class Attempts:
             if node.progress.purpose in (Purpose.FIRST, Purpose.RESUME):
                 self._tasks.store(node, status=Status.TODO)
         if ending is Ending.INTERRUPTED and not (state.withdrawn or self._stops.failed):
-            self._tasks.lose_worker(node, (result.report and result.report.detail) or WORKER_DIED)
+            self._tasks.lose_worker(node, (report and report.detail) or WORKER_DIED)
+        elif report and report.unexplained and not state.withdrawn and self._pools.provokes_every_agent(node):
+            self._tasks.hold(node, f"{provokes_errors(report)}. The next run tries again")
         else:
             self._states.transition(node, Idle())
 

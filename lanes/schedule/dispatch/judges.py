@@ -16,11 +16,13 @@ from lanes.model.agents import Ending
 from lanes.model.attempts import Gate
 from lanes.model.jobs import CancelJob, JudgeResult
 from lanes.model.text import one_line
+from lanes.schedule.budget import Budget
 from lanes.schedule.dispatch.pools import Pools
+from lanes.schedule.dispatch.unexplained import provokes_errors
 from lanes.schedule.dispatch.workers import Workers
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Outbox, StartJudge
-from lanes.schedule.state import AwaitingJudge, Cancelling, Idle, Judging, Review
+from lanes.schedule.state import AwaitingJudge, Cancelling, Idle, Judging, PassKind, Review
 from lanes.schedule.stops import Stops
 from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
@@ -37,6 +39,7 @@ class Judges:
     _tasks: Tasks
     _workers: Workers
     _pools: Pools
+    _budget: Budget
     _stops: Stops
     _delivery: Delivery
     _judges_for: JudgesFor
@@ -44,7 +47,7 @@ class Judges:
     @property
     def worth_waiting_for(self) -> bool:
         """A run that was told to stop uses a judge that is free, but does not wait for one to come back."""
-        return self._states.any_in(AwaitingJudge) and not (self._stops.over_budget or self._stops.requested)
+        return self._states.any_in(AwaitingJudge) and not (self._budget.is_spent or self._stops.requested)
 
     @property
     def backlogged(self) -> bool:
@@ -66,13 +69,18 @@ class Judges:
         if not self._states.any_in(AwaitingJudge):
             return
         judging = Counter(state.agent for state in self._running())
-        may_pay = self._stops.allows_reviews
-        for node, waiting in sorted(self._states.having(AwaitingJudge), key=lambda pair: pair[0].rank):
+        for node, waiting in sorted(self._states.having(AwaitingJudge), key=lambda pair: self._rank(pair[0])):
             if not (left := self._left(node, waiting.review)):
                 self._hold(node, waiting.review)
-            elif may_pay and self._workers.free_lanes and (agent := self._pools.choose_judge(left, judging)):
+            elif self._may_start() and (agent := self._pools.choose_judge(left, judging)):
                 judging[agent] += 1
                 self._start(node, waiting, agent)
+
+    def _rank(self, node: Node) -> tuple[object, ...]:
+        return self._pools.suspects(node), node.rank
+
+    def _may_start(self) -> bool:
+        return bool(self._workers.free_lanes) and self._stops.allows_reviews and self._budget.has_room
 
     def _eligible(self, node: Node, review: Review) -> tuple[str, ...]:
         return self._judges_for(review.presubmit.work.agent, node.task.model)
@@ -124,11 +132,12 @@ class Judges:
         assert isinstance(state, Judging)
         report, failure, review = result.report, result.failure, state.review
         if report:
-            self._stops.spend(report.cost_usd)
-            self._pools.note_report(state.agent, report, state.started_at)
-            if report.ending is Ending.UNUSABLE:
-                # A resample may have been waiting for just this agent, and can now take another.
+            self._budget.spend(report)
+            self._budget.learn(PassKind(state.agent, is_review=True), report)
+            if self._pools.note_report(state.agent, node, report, state.started_at):
                 self._states.ready.offer_all()
+            if self._pools.avoids(state.agent, node):
+                result = replace(result, unanswered=provokes_errors(report))
         interrupted = report is not None and report.ending is Ending.INTERRUPTED
         if interrupted and isinstance(node.state, Judging) and not self._stops.failed:
             self._tasks.lose_worker(node)

@@ -13,6 +13,7 @@ from math import inf
 from lanes.model.agents import AgentReport, Ending
 from lanes.model.attempts import Purpose
 from lanes.model.events import AgentChanged, AgentState
+from lanes.schedule.dispatch.unexplained import UnexplainedErrors
 from lanes.schedule.graph import Node
 from lanes.schedule.messages import Outbox
 
@@ -29,7 +30,8 @@ class Pool:
     name: str
     cap: int | None = None
     judge_cap: int | None = None  # how many of its passes at once may be as a judge
-    in_mix: bool = True  # If not, it only judges, or runs the tasks that name it.
+    in_mix: bool = True  # If not, it only judges, or runs the tasks that name it or are escalated to it.
+    escalation_step: int | None = None  # its place in `escalate`
     stagger: float = 0.0  # between its first starts, which race on the program's own files
     resumes_in_place: bool = False  # It finds a conversation only in the lane where that began.
     calls_per_hour: int | None = None
@@ -43,6 +45,7 @@ class Pool:
     paused_until: float = 0.0
     troubled_at: float = -inf
     troubles: int = 0  # in a row
+    unexplained: UnexplainedErrors = field(default_factory=UnexplainedErrors)
     shown: tuple[AgentState, int | None, float | None] = (AgentState.ACTIVE, None, None)
 
 
@@ -54,12 +57,15 @@ class Pools:
         self._calls_per_hour = calls_per_hour
         self._calls: deque[float] = deque()
         self._reasons: dict[str, str] = {}
+        self._escalation: dict[int, str] = {}  # by step
 
     def __contains__(self, name: str) -> bool:
         return name in self._pools
 
     def add(self, pool: Pool) -> None:
         self._pools[pool.name] = pool
+        if pool.escalation_step is not None:
+            self._escalation[pool.escalation_step] = pool.name
         self._calls = deque(sorted((*self._calls, *pool.calls)))
 
     def resize(self, lanes: int) -> None:
@@ -77,22 +83,59 @@ class Pools:
         return any(pool.in_mix and not pool.dropped for pool in self._pools.values())
 
     def allowed(self, node: Node) -> tuple[str, ...]:
-        """A resample goes to an agent that has not tried, or else to any but the last that did."""
+        """The agents that may make the task's next pass.
+
+        A resample goes to an agent that has not tried, or else to any but the last that did.
+        """
+        progress = node.progress
         if node.task.agent:
             return (node.task.agent,)
-        request, session = node.progress.manual_request, node.progress.conversation
-        if request and request.agent in self._pools:
+        if (request := progress.manual_request) and request.agent in self._pools:
             return (request.agent,)
+        if progress.escalated_to and self.is_escalated(node):
+            steps = (progress.escalated_to, *self.next_steps(node))
+            return self._usable(steps, node)[:1] or steps[:1]
         mix = tuple(name for name, pool in self._pools.items() if pool.in_mix)
-        if session and session.agent in mix and not self._pools[session.agent].dropped:
+        usable = self._usable(mix, node)
+        if (session := progress.conversation) and session.agent in usable:
             return (session.agent,)
-        if node.progress.purpose is not Purpose.RESAMPLE:
-            return mix
-        living = [name for name in mix if not self._pools[name].dropped]
-        for avoided in (node.progress.tried, node.progress.tried[-1:]):
-            if others := tuple(name for name in living if name not in avoided):
-                return others
-        return mix
+        if progress.purpose is Purpose.RESAMPLE:
+            for avoided in (progress.tried, progress.tried[-1:]):
+                if others := tuple(name for name in usable if name not in avoided):
+                    return others
+        return usable or mix
+
+    def is_escalated(self, node: Node) -> bool:
+        """It is not if an earlier run gave it to an agent that this run does not escalate to."""
+        return node.progress.escalated_to in self._escalation.values()
+
+    def next_steps(self, node: Node) -> tuple[str, ...]:
+        """The agents that the task may yet be escalated to, dropped ones included.
+
+        There are none if a person has chosen its agent or its model.
+        """
+        if node.task.agent or node.task.model:
+            return ()
+        names, current = [name for _, name in sorted(self._escalation.items())], node.progress.escalated_to
+        later = names[names.index(current) + 1 :] if current and current in names else names
+        return tuple(name for name in later if name not in node.progress.tried)
+
+    def _usable(self, names: Iterable[str], node: Node) -> tuple[str, ...]:
+        return tuple(name for name in names if not (self._pools[name].dropped or self.avoids(name, node)))
+
+    def avoids(self, name: str, node: Node) -> bool:
+        """Whether the task keeps provoking an error in this agent."""
+        return not self._pools[name].dropped and self._pools[name].unexplained.blames(node.id)
+
+    def provokes_every_agent(self, node: Node) -> bool:
+        """It does not if one of them is about to be dropped for the same errors."""
+        living = (pool for pool in map(self._pools.__getitem__, self.allowed(node)) if not pool.dropped)
+        errors = [pool.unexplained for pool in living]
+        return bool(errors) and all(each.blames(node.id) and not each.blames_agent for each in errors)
+
+    def suspects(self, node: Node) -> bool:
+        """Whether it met an unexplained error, and no pass of that agent has got through since."""
+        return any(node.id in pool.unexplained.suspects for pool in self._pools.values() if not pool.dropped)
 
     def needs_own_lane(self, node: Node) -> bool:
         session = node.progress.conversation
@@ -148,33 +191,56 @@ class Pools:
     def vacate(self, name: str) -> None:
         self._pools[name].running -= 1
 
-    def note_report(self, name: str, report: AgentReport, started_at: float) -> None:
+    def note_report(self, name: str, node: Node, report: AgentReport, started_at: float) -> bool:
+        """Returns whether ready tasks may now wait for the wrong thing, such as a dropped agent."""
         pool = self._pools[name]
-        if report.ending is Ending.INTERRUPTED:
-            return
+        had_suspects = bool(pool.unexplained.suspects)
+        pool.proven |= report.ending not in (Ending.INTERRUPTED, Ending.UNUSABLE)
         if report.ending is Ending.UNUSABLE:
-            if not pool.dropped:
-                # The others may be about to say the same, so the freed lanes wait a moment for them.
-                for other in self._pools.values():
-                    other.unproven_waits_until = self._out.now + _UNPROVEN_WAIT
-            pool.dropped = pool.dropped or report.detail or "it cannot be used"
-            return
-        pool.proven = True
-        if not report.ending.charged:
-            self._back_off(pool, report, started_at)
-        elif started_at > pool.troubled_at:
+            self._note_unusable(pool, report)
+        elif report.ending.charged:
+            self._note_working(pool, node, started_at)
+        elif report.ending is Ending.OVERLOADED and report.unexplained:
+            self._note_unexplained(pool, node, report, started_at)
+        elif report.ending is not Ending.INTERRUPTED:
+            self._back_off(pool, report, started_at, halves=report.ending is Ending.OVERLOADED)
+        return bool(pool.dropped) or (had_suspects and not pool.unexplained.suspects)
+
+    def _note_unusable(self, pool: Pool, report: AgentReport) -> None:
+        if not pool.dropped:
+            # The others may be about to say the same, so the freed lanes wait a moment for them.
+            for other in self._pools.values():
+                other.unproven_waits_until = self._out.now + _UNPROVEN_WAIT
+        pool.dropped = pool.dropped or report.detail or "it cannot be used"
+
+    def _note_working(self, pool: Pool, node: Node, started_at: float) -> None:
+        pool.unexplained.note_working(node.id)
+        if started_at > pool.troubled_at:
             pool.troubles = 0
             if pool.window is not None:
                 pool.window = None if pool.window + 1 >= (pool.cap or self.lanes) else pool.window + 1
 
-    def _back_off(self, pool: Pool, report: AgentReport, started_at: float) -> None:
+    def _note_unexplained(self, pool: Pool, node: Node, report: AgentReport, started_at: float) -> None:
+        errors = pool.unexplained
+        errors.note_error(node.id, is_new_round=started_at > pool.troubled_at)
+        is_only_suspect = len(errors.suspects) == 1
+        # Another pass that is still running may yet show that the agent works.
+        if errors.blames_agent and pool.running == 1:
+            pool.dropped = pool.dropped or f"it failed {errors.rounds} times in a row: {report.detail}"
+        elif is_only_suspect and errors.blames(node.id):
+            errors.acquit_agent()
+            pool.troubles = 0
+        else:
+            self._back_off(pool, report, started_at, halves=not is_only_suspect)
+
+    def _back_off(self, pool: Pool, report: AgentReport, started_at: float, *, halves: bool) -> None:
         now = self._out.now
         self._reasons[pool.name] = report.detail or report.ending.value
         # Passes that were already running meet the same trouble, and say nothing new of it.
         if started_at > pool.troubled_at:
             pool.troubles += 1
             pool.troubled_at = now
-            if report.ending is Ending.OVERLOADED:
+            if halves:
                 cap = self._cap(pool)
                 if pool.judge_cap and not pool.in_mix:
                     cap = min(cap, pool.judge_cap)

@@ -1,4 +1,4 @@
-"""The seeded world of `Chaos`, with a remote that is often down and a teammate who pushes to it."""
+"""The seeded world of `Costly`, with a remote that is often down and a teammate who pushes to it."""
 
 import os
 from collections import Counter
@@ -12,13 +12,13 @@ from lanes.model.remotes import Route
 from lanes.model.tasks import DoneHow, Status
 from lanes.plan.simulator import ROOT
 from lanes.schedule import messages
-from tests.schedule.chaos import Chaos
+from tests.schedule.costly import Costly
 
 SEEDS = int(os.getenv("LANES_SIMULATION_SEEDS", "1200")) // 20
 BASE, COPY = "origin/main", "origin/nightly"
 
 
-class Team(Chaos):
+class Team(Costly):
     def __init__(self, seed, route, **settings):
         super().__init__(seed)
         self.settings, self.route = replace(self.settings, **settings), route
