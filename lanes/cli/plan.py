@@ -17,7 +17,7 @@ from lanes.plan.planner import KNEE_TOLERANCE, Pace, Plan
 from lanes.plan.sizing import Sizing
 from lanes.report.limits import NAMES, share_sentences
 from lanes.report.tables import table
-from lanes.report.wording import counted, dollars, duration
+from lanes.report.wording import cost_cell, counted, dollars, duration
 from lanes.settings.values import BadValue, read_seconds
 
 _SHOWN = 40
@@ -55,6 +55,7 @@ def _capacity(_context: click.Context, _option: click.Parameter, text: str | Non
     help="Numbers of lanes; the order is for the first. [default: the run's, and some around the knee]",
 )
 @click.option("-s", "--service", metavar="MIX", help="The agents and their caps. [default: the run's]")
+@click.option("--escalate", metavar="MIX", multiple=True, help="As for a run. Repeats.")
 @click.option("--check", metavar="CMD", multiple=True, help="As for a run. It is not run here. Repeats.")
 @click.option(
     "--check-time", metavar="TIME", callback=_seconds, help="How long the checks take. [default: as recorded]"
@@ -106,7 +107,7 @@ def plan_command(
 
 
 def _show_sizing(sizing: Sizing, *, kept: bool) -> None:
-    cost = "cost unknown" if sizing.cost_usd is None else dollars(sizing.cost_usd)
+    cost = "cost unknown" if sizing.cost_usd is None else dollars(sizing.cost_usd, sizing.estimated_cost_usd)
     fate = "The board keeps these." if kept else "They are not kept: to keep sizes, import the tasks first."
     sizes = ", ".join(f"{one_line(task_id)} {size}" for task_id, size in sizing.sizes.items())
     click.echo(f"An agent sized {counted(len(sizing.sizes), 'task')} ({cost}): {sizes}. {fate}", err=True)
@@ -130,6 +131,9 @@ def _show(plan: Plan) -> None:
         say(_basis(plan.pace))
     else:
         say("There is no task that a run would start.")
+    if plan.pace.per_landed_task:
+        say("\nRecorded for each landed task, with the passes that landed nothing")
+        say(_agents_table(plan.pace))
     if plan.left_out:
         say("\nLeft out:")
         for task_id, why in list(plan.left_out.items())[:_SHOWN]:
@@ -159,13 +163,28 @@ def _options_table(plan: Plan) -> str:
             str(option.lanes),
             duration(option.seconds),
             f"{option.utilisation:.0%}",
-            "unknown" if option.cost_usd is None else dollars(option.cost_usd),
+            "unknown" if option.cost_usd is None else dollars(option.cost_usd, option.estimated_cost_usd),
             NAMES[option.limit] if option.limit else "",
             "<- the knee" if option.lanes == plan.knee else "",
         )
         for option in plan.options
     ]
     return table(("lanes", "time", "busy", "cost", "limited by", ""), rows, left=0)
+
+
+def _agents_table(pace: Pace) -> str:
+    rows = [
+        (
+            one_line(agent, 30),
+            f"{each.landed:,} of {each.tried:,}",
+            "-" if each.seconds is None else duration(each.seconds),
+            cost_cell(each.cost_usd, each.estimated_cost_usd, each.unknown_cost_passes)
+            if each.landed
+            else "-",
+        )
+        for agent, each in pace.per_landed_task.items()
+    ]
+    return table(("agent", "landed", "time", "cost"), rows)
 
 
 def _basis(pace: Pace) -> str:

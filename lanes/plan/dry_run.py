@@ -56,7 +56,7 @@ def dry_run(layout: Layout, settings: Settings, selection: Selection) -> DryRun:
     with closing(Startup(layout, settings, selection)) as startup:
         refusal = require_for_a_plan(startup.all_requirements())
         with Board(layout) as board, startup.preview(board) as prepared:
-            planner = Planner(prepared.entries, settings, recorded_pace(board))
+            planner = Planner(prepared.entries, settings, recorded_pace(board, settings))
             order = planner.order(startup.lanes)[: settings.max_iterations]
             firsts = _first_jobs(board, startup, prepared, order)
     config, tip = prepared.config, prepared.tip

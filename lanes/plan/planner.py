@@ -16,18 +16,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.board.store import Board
-from lanes.model.attempts import Phase, Progress
+from lanes.model.attempts import Attempt, Phase, Progress
 from lanes.model.events import Limit, LimitChanged
 from lanes.model.settings import Settings
 from lanes.model.tasks import Kind, Size, Status, Task
 from lanes.model.workers import MOST_LANES
 from lanes.plan.simulator import Forecast, Simulator
 from lanes.report.limits import Limits, LimitTimes, extra_check_settings
+from lanes.report.records.per_landed import PerLandedTask, per_landed_task
+from lanes.report.records.task_record import spend_of
 from lanes.run.startup.durations import RECENT_ATTEMPTS, recorded_estimates
 from lanes.schedule.estimates import Estimates
 from lanes.schedule.graph import Graph
 from lanes.schedule.messages import Command
-from lanes.settings.resolve import lane_count, parse_mix
+from lanes.settings.resolve import escalation_of, lane_count, parse_mix
 from lanes.suites.commands import read_command
 
 KNEE_TOLERANCE = 0.05
@@ -40,6 +42,8 @@ class Pace(Struct, frozen=True, kw_only=True):
     overhead_seconds: float  # what a lane spends before and after each pass
     check_seconds: float | None
     usd_per_second: dict[str, float]  # by agent
+    per_landed_task: dict[str, PerLandedTask] = {}  # by agent
+    estimated_agents: tuple[str, ...] = ()  # Some of the cost behind their rates was worked out from tokens.
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -57,6 +61,7 @@ class Option(Struct, frozen=True, kw_only=True):
     seconds: float
     utilisation: float
     cost_usd: float | None
+    estimated_cost_usd: float  # the part of it that rests on costs which were worked out from tokens
     limit: Limit | None  # the one that holds for the longest
 
 
@@ -65,6 +70,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     lanes: int  # the number that `seconds`, `cost_usd` and `order` are for
     seconds: float
     cost_usd: float | None
+    estimated_cost_usd: float
     work_seconds: float
     critical_path: list[str]
     critical_path_seconds: float
@@ -89,16 +95,16 @@ class _LimitSimulator(Simulator):
         super().carry_out(command)
 
 
-def recorded_pace(board: Board) -> Pace:
+def recorded_pace(board: Board, settings: Settings) -> Pace:
+    """The simulation escalates no task. So what that has cost counts for the agent that began the task."""
     recent = board.attempts(last=RECENT_ATTEMPTS, long_answers=False)
-    paid: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    escalation, began = escalation_of(settings), dict[str, str]()
+    paid: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in recent:
-        if (
-            attempt.report
-            and attempt.report.cost_usd is not None
-            and (spent := attempt.seconds_in(Phase.AGENT))
-        ):
-            paid[attempt.agent].append((attempt.report.cost_usd + (attempt.judge_cost_usd or 0), spent))
+        first = began.setdefault(attempt.task_id, attempt.agent)
+        if attempt.report and attempt.report.cost_usd is not None and attempt.seconds_in(Phase.AGENT):
+            paid[first if attempt.agent in escalation else attempt.agent].append(attempt)
+    spends = {agent: spend_of(passes) for agent, passes in paid.items()}
     overheads = [attempt.seconds_in(Phase.PREPARE, Phase.COMMIT) for attempt in recent if attempt.spans]
     # A batch's attempts share one span. Failed work may have the span of a short rerun, so it is left out.
     spans = {span for attempt in recent if not attempt.failure for span in attempt.spans}
@@ -108,9 +114,11 @@ def recorded_pace(board: Board) -> Pace:
         overhead_seconds=median(overheads) if overheads else 0.0,
         check_seconds=median(checks) if checks else None,
         usd_per_second={
-            agent: sum(cost for cost, _ in passes) / sum(seconds for _, seconds in passes)
+            agent: (spends[agent].total_cost_usd or 0) / sum(each.seconds_in(Phase.AGENT) for each in passes)
             for agent, passes in paid.items()
         },
+        per_landed_task=per_landed_task(recent),
+        estimated_agents=tuple(agent for agent, spend in spends.items() if spend.estimated_cost_usd),
     )
 
 
@@ -118,7 +126,8 @@ class Planner:
     def __init__(self, entries: Sequence[tuple[Task, Progress]], settings: Settings, pace: Pace) -> None:
         self.tasks = {task.id: task for task, _ in entries}
         self._entries = entries
-        self._settings = replace(settings, max_iterations=None)  # A plan covers the whole board.
+        # A plan covers the whole board.
+        self._settings = replace(settings, max_iterations=None, max_cost=None)
         self._pace = pace
         self._simulated = cache(self._simulate)
 
@@ -136,6 +145,7 @@ class Planner:
             lanes=lanes,
             seconds=chosen.seconds,
             cost_usd=chosen.cost_usd,
+            estimated_cost_usd=chosen.estimated_cost_usd,
             work_seconds=round(work, 3),
             critical_path=[task.id for task in path],
             critical_path_seconds=round(sum(map(self._pace.estimates.seconds, path)), 3),
@@ -195,11 +205,13 @@ class Planner:
         for start in forecast.starts:
             work[start.agent] += self._pace.estimates.seconds(self.tasks[start.task_id])
         priced = work.keys() <= rates.keys()
+        costs = {agent: rates[agent] * work[agent] for agent in work if priced}
         return Option(
             lanes=lanes,
             seconds=round(forecast.makespan, 3),
             utilisation=round(sum(work.values()) / lanes / forecast.makespan, 3) if work else 0.0,
-            cost_usd=round(sum(rates[agent] * work[agent] for agent in work), 4) if priced else None,
+            cost_usd=round(sum(costs.values()), 4) if priced else None,
+            estimated_cost_usd=round(sum(costs.get(agent, 0.0) for agent in self._pace.estimated_agents), 4),
             limit=next(iter(limits.shares)) if (limits := self._limits(lanes)) else None,
         )
 

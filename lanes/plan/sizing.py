@@ -43,6 +43,7 @@ class Sizing(Struct, frozen=True):
     sizes: dict[str, Size]
     unsized: list[str]  # those that the pass left out, or had no room for
     cost_usd: float | None
+    estimated_cost_usd: float
 
 
 def needs_size(task: Task) -> bool:
@@ -71,4 +72,5 @@ def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel
             f'The agent gave no sizes, but said: "{one_line(report.response, 300)}". '
             "Try again, or set them: lanes task edit ID --size S"
         )
-    return Sizing(sizes, [task.id for task in tasks if task.id not in sizes], report.cost_usd)
+    unsized = [task.id for task in tasks if task.id not in sizes]
+    return Sizing(sizes, unsized, report.cost_usd, report.estimated_cost_usd)

@@ -15,6 +15,7 @@ NAMES = {
     Limit.LOCKS: "locks",
     Limit.AGENT_CAP: "an agent's cap",
     Limit.USAGE_LIMIT: "a usage limit",
+    Limit.MAX_COST: "--max-cost",
     Limit.JUDGE: "the judge",
     Limit.PAUSE: "a pause",
     Limit.OBSTACLE: "your checkout or the remote",
@@ -24,6 +25,7 @@ _AWAITED = NAMES | {
     Limit.CHAINS: "blockers",
     Limit.AGENT_CAP: "an agent that is at its cap",
     Limit.USAGE_LIMIT: "the end of a usage limit",
+    Limit.MAX_COST: "room under --max-cost",
     Limit.PAUSE: "`lanes resume`",
 }
 _REMEDIES = {
@@ -33,6 +35,7 @@ _REMEDIES = {
     Limit.LOCKS: ("let fewer tasks share a lock or a file",),
     Limit.AGENT_CAP: ("raise that cap in -s",),
     Limit.USAGE_LIMIT: ("mix in another agent with -s", "raise calls_per_hour if it is set"),
+    Limit.MAX_COST: ("raise it, since running attempts count toward it",),
     Limit.JUDGE: ("raise its cap in --judge", "add a second judge"),
     Limit.PAUSE: ("`lanes resume` ends it",),
     Limit.OBSTACLE: ("finish what is in the way", "land on a branch that you do not use, with --target"),

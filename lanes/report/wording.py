@@ -21,12 +21,22 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+def dollars(amount: float, estimated: float = 0.0) -> str:
+    """`estimated` is the part of it that was worked out from tokens."""
+    return (f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}") + (
+        " (estimate)" if estimated else ""
+    )
 
 
-def cost(total_cost_usd: float | None, unknown_passes: int) -> str:
+def cost(total_cost_usd: float | None, estimated: float, unknown_passes: int) -> str:
     if total_cost_usd is None:
         return "cost unknown" if unknown_passes else "nothing spent"
     unknown = f" + {counted(unknown_passes, 'pass')} of unknown cost" if unknown_passes else ""
-    return dollars(total_cost_usd) + unknown
+    return dollars(total_cost_usd, estimated) + unknown
+
+
+def cost_cell(total_cost_usd: float | None, estimated: float, unknown_passes: int) -> str:
+    """The short form, for a table."""
+    if total_cost_usd is None:
+        return "unknown" if unknown_passes else "-"
+    return ("≥ " if unknown_passes else "") + dollars(total_cost_usd, estimated)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import astuple
 
@@ -18,8 +18,9 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Task
 from lanes.model.text import one_line
+from lanes.run.prices import list_price, no_price
 from lanes.schedule.dispatch.pools import HOUR, Pool
-from lanes.settings.resolve import parse_mix
+from lanes.settings.resolve import escalation_of, parse_mix
 
 _STAGGER = 0.4
 
@@ -27,21 +28,23 @@ _STAGGER = 0.4
 class AgentSet:
     def __init__(self, layout: Layout, settings: Settings) -> None:
         self.mix = parse_mix(settings.service)
+        self.escalation = escalation_of(settings)
         self.faults: dict[str, str] = {}  # why an agent cannot start
         self._layout = layout
         self._settings = lane_settings(settings)
         self._env = lane_variables(settings)
         self._specs: dict[str, AgentSpec] = {}
         self._judges = parse_mix(settings.judge) if settings.judge else {}
-        for name in (*self.mix, *self._judges):
+        self.names = tuple(self.mix | self.escalation | self._judges)  # A task may name others.
+        for name in self.names:
             catalog.model_for(self.spec(name), None)
         for choice in settings.model:
             name, equals, _ = choice.partition("=")
-            if equals and name not in (*self.mix, *self._judges, *settings.agents, *catalog.BUILT_IN):
+            if equals and name not in (*self.names, *settings.agents, *catalog.BUILT_IN):
                 raise LanesError(
                     f"--model {one_line(choice)} names no agent. The mix has: {', '.join(self.mix)}."
                 )
-        for name in self.mix:
+        for name in self.mix | self.escalation:
             self.require_judge(name, None)
         if settings.live and [self.spec(name).program for name in self.mix] != ["pi"]:
             raise UsageError("--live only works with pi, as the one agent: lanes run --live -s pi")
@@ -56,6 +59,13 @@ class AgentSet:
     def agent_choice(self, name: str, model: str | None = None) -> AgentChoice:
         spec = self.spec(name)
         return AgentChoice(spec, catalog.model_for(spec, model))
+
+    def would_use(self, name: str, model: str | None) -> bool:
+        """Whether the agent is one of this run's, and that is its model."""
+        try:
+            return name in self._specs and self.agent_choice(name).model == model
+        except LanesError:
+            return False
 
     def judges_for(self, author: str, model: str | None) -> tuple[str, ...]:
         """The judges of another model family than the author, in the user's order."""
@@ -87,13 +97,15 @@ class AgentSet:
             ):
                 if started_at > since:
                     calls[agent].append(started_at)
-        names = dict.fromkeys((*self.mix, *self._judges, *(task.agent for task in tasks if task.agent)))
+        names = dict.fromkeys((*self.names, *(task.agent for task in tasks if task.agent)))
         return [self.pool(name, calls[name]) for name in names]
 
     def pool(self, name: str, calls: Iterable[float] = ()) -> Pool:
         """An agent that cannot start comes as dropped."""
-        cap, judge_cap = self.mix.get(name), self._judges.get(name)
+        cap, judge_cap = self.mix.get(name) or self.escalation.get(name), self._judges.get(name)
         pool = Pool(name, cap, judge_cap=judge_cap, in_mix=name in self.mix, calls=deque(sorted(calls)))
+        if name in self.escalation:
+            pool.escalation_step = list(self.escalation).index(name)
         try:
             spec = self.spec(name)
             pool.calls_per_hour = spec.calls_per_hour
@@ -136,5 +148,14 @@ class AgentSet:
             if said
         ]
 
-    def without_cost(self) -> list[str]:
-        return [name for name in self.mix if not catalog.reports_cost(self.spec(name))]
+    def cost_warnings(self, tasks: Iterable[Task]) -> Iterator[str]:
+        """A program that chooses its own model names it in its first pass, and the driver warns then."""
+        own = ((name, task.model) for task in tasks for name in ((task.agent,) if task.agent else self.mix))
+        for name, chosen in dict.fromkeys((*own, *((name, None) for name in self.escalation | self._judges))):
+            spec, model = astuple(self.agent_choice(name, chosen))
+            if catalog.reports_cost(spec) or spec.price or list_price(model):
+                continue
+            if model:
+                yield f"--max-cost may not see what {name} spends: {no_price(name, model)}"
+            elif spec.program not in catalog.BUILT_IN:
+                yield f"--max-cost sees {name} only if it reports its cost, or tokens and has a `price`."

@@ -16,6 +16,7 @@ from lanes.model.tasks import Task
 from lanes.process.deadline import Deadline
 from lanes.process.garbage import without_garbage_collection
 from lanes.run.driver.attempt_log import AttemptLog
+from lanes.run.driver.costs import Costs, recorded_passes
 from lanes.run.driver.damage import Damage
 from lanes.run.driver.flakes import remembered_flakes
 from lanes.run.driver.inbox import Inbox
@@ -71,6 +72,7 @@ def build_driver(
         verdict_cache=VerdictCache(board, objects, config),
         ledger=Ledger(board, startup.git, objects, settings),
         damage=Damage(startup.layout.git_dir, startup.target),
+        costs=Costs(settings, publisher.warn),
         attempt_log=AttemptLog(board, config, publisher.publish),
         outside_commits=OutsideCommits(board, startup.target, prepared.tip, publisher.warn),
         time_left=time_left,
@@ -106,13 +108,13 @@ def _remote_parts(startup: Startup, inbox: Inbox) -> "tuple[UpstreamMerger, Sync
 
 @without_garbage_collection()
 def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Scheduler:
-    entries = prepared.entries
+    entries, recent = prepared.entries, prepared.recent_attempts[-RECENT_ATTEMPTS:]
     scheduler = Scheduler(
         startup.settings,
         lanes=startup.lanes,
         target=startup.target,
         tip=prepared.tip,
-        estimates=recorded_estimates(board, prepared.recent_attempts[-RECENT_ATTEMPTS:]),
+        estimates=recorded_estimates(board, recent),
         token=os.urandom(4).hex(),
         now=time.time(),
         merges=startup.lander.merges,
@@ -121,6 +123,9 @@ def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Sched
     )
     for pool in prepared.pools:
         scheduler.add_agent(pool)
+    if startup.settings.max_cost:
+        for kind, report in recorded_passes(recent, startup.settings, startup.agent_set):
+            scheduler.recall_pass(kind, report)
     commands = {check.command for check in startup.settings.check}
     if any(flake.command in commands for flake in remembered_flakes(board)):
         scheduler.expect_flakes()

@@ -34,6 +34,7 @@ from lanes.report.page.totals import agent_totals, lost_passes, summed_status
 from lanes.report.records.aggregation import AgentTotals
 from lanes.report.records.folder import SCHEMA_VERSION
 from lanes.report.records.overview import read_overview
+from lanes.report.records.per_landed import PerLandedTask, per_landed_task
 from lanes.report.records.status import RunStatus
 from lanes.report.terminal.next_steps import rerun_hint
 
@@ -51,6 +52,7 @@ class RunDigest(Struct, frozen=True, kw_only=True):
     parked: int
     attempts: int
     total_cost_usd: float | None
+    estimated_cost_usd: float
     unknown_cost_passes: int
 
 
@@ -69,6 +71,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     critical_seconds: float
     critical_steps: tuple[Step, ...]
     agents: dict[str, AgentTotals]
+    per_landed_task: dict[str, PerLandedTask]  # by agent
     lost_passes: dict[str, int]  # by agent: those that died with their run, and are not in its cost
     timeline: tuple[Job, ...]
     waits: tuple[Wait, ...]
@@ -140,6 +143,7 @@ def digest(board: Board, choice: Choice, *, whole_responses: bool = True) -> Dig
         critical_seconds=round(sum(step.end - step.start for step in steps), 3),
         critical_steps=tuple(steps),
         agents=agent_totals(replays, attempts),
+        per_landed_task=per_landed_task(attempts.values()),
         lost_passes=dict(lost),
         timeline=tuple(timeline),
         waits=tuple(held),
@@ -189,6 +193,7 @@ def _run_digest(status: RunStatus) -> RunDigest:
         parked=status.parked_count or len(status.parked),
         attempts=status.attempts,
         total_cost_usd=status.total_cost_usd,
+        estimated_cost_usd=status.estimated_cost_usd,
         unknown_cost_passes=status.unknown_cost_passes,
     )
 

@@ -12,6 +12,7 @@ from lanes.report.page.digest import Digest, RunDigest
 from lanes.report.page.local_paths import LocalPaths
 from lanes.report.page.needs import NeedRow, need_rows
 from lanes.report.page.task_digest import TaskDigest
+from lanes.report.records.per_landed import PerLandedTask
 from lanes.report.tables import markdown_header, markdown_row, markdown_text
 from lanes.report.terminal.lines import DONE_WORDS
 from lanes.report.terminal.summary import facts
@@ -46,11 +47,18 @@ def _code(command: str) -> str:
     return fence + padding + command.replace("|", "\\|") + padding + fence
 
 
-def _cost(total_cost_usd: float | None, unknown_passes: int) -> str:
+def _cost(total_cost_usd: float | None, estimated: float, unknown_passes: int) -> str:
     is_lower_bound = unknown_passes and total_cost_usd is not None
     return ("at least " if is_lower_bound else "") + cost(
-        total_cost_usd, 0 if is_lower_bound else unknown_passes
+        total_cost_usd, estimated, 0 if is_lower_bound else unknown_passes
     )
+
+
+def _per_landed(each: PerLandedTask | None) -> tuple[str, str, str]:
+    if not each or each.seconds is None:
+        return "0", "", ""
+    spent = _cost(each.cost_usd, each.estimated_cost_usd, each.unknown_cost_passes)
+    return f"{each.landed:,}", duration(each.seconds), spent
 
 
 def _need_row(row: NeedRow) -> tuple[str, ...]:
@@ -84,7 +92,7 @@ def _runs_table(title: str, runs: Sequence[RunDigest]) -> list[str]:
             findings.ending(run),
             f"{run.done:,}",
             f"{run.parked:,}",
-            _cost(run.total_cost_usd, run.unknown_cost_passes),
+            _cost(run.total_cost_usd, run.estimated_cost_usd, run.unknown_cost_passes),
         )
         for run in reversed(runs)
     ]
@@ -96,7 +104,7 @@ def _facts(digest: Digest) -> str:
     if not digest.since:
         return facts(status)
     done = [f"{number:,} {DONE_WORDS[how]}" for how, number in status.done.items()] or ["nothing landed"]
-    spent = cost(status.total_cost_usd, status.unknown_cost_passes)
+    spent = cost(status.total_cost_usd, status.estimated_cost_usd, status.unknown_cost_passes)
     return " · ".join([*done, counted(status.attempts, "attempt"), duration(digest.seconds), spent])
 
 
@@ -134,11 +142,14 @@ def render_markdown(digest: Digest, paths: LocalPaths, notice: str) -> str:
             markdown_text(name),
             f"{totals.passed:,} of {totals.passed + totals.failed:,}",
             duration(totals.agent_seconds),
-            _cost(totals.total_cost_usd, totals.unknown_cost_passes),
+            _cost(totals.total_cost_usd, totals.estimated_cost_usd, totals.unknown_cost_passes),
+            *_per_landed(digest.per_landed_task.get(name)),
         )
         for name, totals in digest.agents_with_lost_passes().items()
     ]
-    blocks += _table("Agents", ("Agent", "Passed", "Time", "Cost"), agents)
+    blocks += _table(
+        "Agents", ("Agent", "Passed", "Time", "Cost", "Landed", "Time each", "Cost each"), agents
+    )
     blocks.append(findings.why_that_long(digest))
     if digest.since:
         blocks += _runs_table("Runs", digest.runs)

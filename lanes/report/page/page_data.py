@@ -23,11 +23,11 @@ Data = dict[str, Any]
 
 _OF_DIGEST = "project board seconds lane_seconds phase_seconds critical_path critical_steps since"
 _OF_STATUS = """run_id state exit_code started_at target base tip parallelism done attempts
-    total_cost_usd unknown_cost_passes"""
-_OF_TASK = """id title status done_how commit blocked_by depth seconds cost_usd
+    total_cost_usd estimated_cost_usd unknown_cost_passes"""
+_OF_TASK = """id title status done_how commit blocked_by depth seconds cost_usd estimated_cost_usd
     diff diff_cut diff_withheld without_agent"""
 _OF_ATTEMPT = """id run_id number purpose charged outcome lane agent model session_id start_time ending
-    wall_time_seconds total_cost_usd commit landed_commit diff diff_cut diff_withheld"""
+    wall_time_seconds total_cost_usd estimated_cost_usd commit landed_commit diff diff_cut diff_withheld"""
 _OF_VERDICT = "gate sha passed seconds flaky remembered"
 # Their output is a command's. That of another gate is a list of files, or an agent's or a judge's words.
 _COMMAND_GATES = (Gate.CHECK, Gate.TASK_CHECK, Gate.SETUP, Gate.REGENERATE, Gate.PRE_COMMIT, Gate.COMMIT_MSG)
@@ -61,6 +61,7 @@ def page_data(digest: Digest, paths: LocalPaths, notice: str) -> Any:
             (paths.text(name_of_test(test)), times) for test, times in digest.flaky_tests.items()
         ],
         "agents": list(digest.agents_with_lost_passes().items()),
+        "per_landed_task": list(digest.per_landed_task.items()),
         "checked_commits": list(digest.checked_commits.items()),
         "tasks": [_task(task, paths) for task in digest.tasks],
         "limit_names": NAMES,

@@ -45,6 +45,7 @@ class TaskDigest(Struct, frozen=True, kw_only=True):
     depth: int = 0
     seconds: float | None = None  # in each run, from its first attempt to the end of its last
     cost_usd: float | None
+    estimated_cost_usd: float
     unknown_cost_passes: int
     lost_passes: int  # They died with their run, so their cost is unknown too.
     response: str
@@ -126,6 +127,7 @@ def _task_digest(
         commit=diffs.task_commit(replace(task, commit=outcome.commit), attempts),
         blocked_by=task.blocked_by,
         cost_usd=spend.total_cost_usd,
+        estimated_cost_usd=spend.estimated_cost_usd,
         unknown_cost_passes=spend.unknown_cost_passes,
         lost_passes=lost,
         response=response,

@@ -20,6 +20,7 @@ def agent_totals(replays: Sequence[Replay], attempts: Mapping[str, Attempt]) -> 
         for agent, spend in replay.tally.spend_by_agent.items():
             total = totals.setdefault(agent, AgentTotals())
             total.total_cost_usd = _sum([total.total_cost_usd, spend.total_cost_usd])
+            total.estimated_cost_usd = round(total.estimated_cost_usd + spend.estimated_cost_usd, 9)
             total.unknown_cost_passes += spend.unknown_cost_passes
     for attempt in attempts.values():
         if any(attempt.id in replay.passes for replay in replays):
@@ -50,6 +51,7 @@ def summed_status(replays: Sequence[Replay], lost: int, counts: dict[Status, int
         done=dict(done),
         attempts=sum(status.attempts for status in statuses),
         total_cost_usd=_sum([status.total_cost_usd for status in statuses]),
+        estimated_cost_usd=round(sum(status.estimated_cost_usd for status in statuses), 9),
         unknown_cost_passes=lost + sum(replay.tally.spend.unknown_cost_passes for replay in replays),
         flaky_checks=tuple(dict.fromkeys(check for status in statuses for check in status.flaky_checks)),
         failed_tests={name: tests for status in statuses for name, tests in status.failed_tests.items()},

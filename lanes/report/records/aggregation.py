@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from lanes.board.store import Board
 from lanes.model.agents import Tokens
@@ -26,7 +27,7 @@ _PASSED = (
     Outcome.HELD,
     Outcome.CONFLICT,
 )
-_SESSION_FIELDS = ("task_id", "session_id", "total_cost_usd", "exit_code")
+_SESSION_FIELDS = ("task_id", "session_id", "total_cost_usd", "estimated_cost_usd", "exit_code")
 _SPOOLED_IN_MEMORY = 4 << 20
 
 
@@ -42,6 +43,7 @@ class AgentTotals(Struct, kw_only=True):
     agent_seconds: float = 0.0
     tokens: Tokens | None = None
     total_cost_usd: float | None = None
+    estimated_cost_usd: float = 0.0
     unknown_cost_passes: int = 0
 
     def add(self, attempt: Attempt) -> None:
@@ -60,10 +62,7 @@ class AgentTotals(Struct, kw_only=True):
 
 
 def totals_by_agent(tally: Tally, attempts: Iterable[Attempt]) -> dict[str, AgentTotals]:
-    totals = {
-        agent: AgentTotals(total_cost_usd=spend.total_cost_usd, unknown_cost_passes=spend.unknown_cost_passes)
-        for agent, spend in tally.spend_by_agent.items()
-    }
+    totals = {agent: AgentTotals(**asdict(spend)) for agent, spend in tally.spend_by_agent.items()}
     for attempt in attempts:
         totals.setdefault(attempt.agent, AgentTotals()).add(attempt)
     return totals
@@ -140,6 +139,7 @@ def _totals(
         "tasks_per_hour": round(succeeded * 3600 / seconds, 1) if seconds > 0 else None,
         "lane_utilisation": tally.utilisation,
         "total_cost_usd": status.total_cost_usd,
+        "estimated_cost_usd": status.estimated_cost_usd,
         "unknown_cost_passes": status.unknown_cost_passes,
         "agents": totals_by_agent(tally, attempts),
         "flaky_checks": status.flaky_checks,
@@ -153,5 +153,9 @@ def _totals(
         "meta": meta,
         "needs_person": tally.finished.needs_person if tally.finished else {},
         "worth_a_look": tally.findings.worth_a_look,
-        "session_summary": {"total_cost_usd": status.total_cost_usd, "tasks": sessions},
+        "session_summary": {
+            "total_cost_usd": status.total_cost_usd,
+            "estimated_cost_usd": status.estimated_cost_usd,
+            "tasks": sessions,
+        },
     }

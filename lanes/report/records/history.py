@@ -56,6 +56,7 @@ class SessionHistory:
             "durationMs": round((end - attempt.started_at) * 1000) if end else None,
             "sessionIds": [session_id] if session_id else [],
             "settings": {"maxIterations": 1},
+            "estimated_cost_usd": report.estimated_cost_usd if report else 0.0,
             "task_id": attempt.task_id,
             "run_id": attempt.run_id,
             "session_id": session_id,

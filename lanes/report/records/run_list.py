@@ -29,6 +29,7 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     parked: int | None = None  # by this run
     attempts: int | None = None
     total_cost_usd: float | None = None
+    estimated_cost_usd: float | None = None
     unknown_cost_passes: int | None = None
 
 
@@ -60,5 +61,6 @@ def _summary(layout: Layout, folder: Path) -> RunSummary:
         parked=parked,
         attempts=status.attempts,
         total_cost_usd=status.total_cost_usd,
+        estimated_cost_usd=status.estimated_cost_usd,
         unknown_cost_passes=status.unknown_cost_passes,
     )

@@ -84,6 +84,7 @@ class RunStatus(Overview, Struct, frozen=True, kw_only=True):
     last_done: tuple[DoneTask, ...]
     attempts: int
     total_cost_usd: float | None
+    estimated_cost_usd: float = 0.0  # the part of it that was worked out from tokens
     unknown_cost_passes: int
     lanes: tuple[LaneStatus, ...]
     agents: dict[str, AgentStatus]

@@ -22,13 +22,15 @@ _LAST_DONE = 10
 
 class Spend(Struct):
     total_cost_usd: float | None = None
+    estimated_cost_usd: float = 0.0  # the part of it that was worked out from tokens
     unknown_cost_passes: int = 0
 
-    def add(self, cost_usd: float | None) -> None:
+    def add(self, cost_usd: float | None, estimated: float) -> None:
         if cost_usd is None:
             self.unknown_cost_passes += 1
         else:
             self.total_cost_usd = round((self.total_cost_usd or 0) + cost_usd, 9)
+            self.estimated_cost_usd = round(self.estimated_cost_usd + estimated, 9)
 
 
 class Tally:
@@ -94,8 +96,8 @@ class Tally:
             case events.LimitChanged():
                 self._limit_times.latest = event
             case events.Spent():
-                self.spend.add(event.cost_usd)
-                self.spend_by_agent.setdefault(event.agent, Spend()).add(event.cost_usd)
+                for spend in (self.spend, self.spend_by_agent.setdefault(event.agent, Spend())):
+                    spend.add(event.cost_usd, event.estimated_cost_usd)
             case events.QueueChanged():
                 self._queue = QueueStatus(event.tasks, event.checking, event.batch, event.awaiting_judge)
             case events.TargetAdvanced():
@@ -218,6 +220,7 @@ class Tally:
             last_done=tuple(self._last_done),
             attempts=self.attempts,
             total_cost_usd=self.spend.total_cost_usd,
+            estimated_cost_usd=self.spend.estimated_cost_usd,
             unknown_cost_passes=self.spend.unknown_cost_passes,
             lanes=tuple(self._working.get(number) or LaneStatus(lane=number) for number in numbers),
             agents=dict(self._agents),

@@ -43,7 +43,9 @@ class AttemptRecord(Struct, frozen=True, kw_only=True):
     turns: int | None
     tokens: Tokens | None
     total_cost_usd: float | None
+    estimated_cost_usd: float
     judge_cost_usd: float | None
+    judge_estimated_cost_usd: float
     base: str
     commit: str | None
     ref: str | None
@@ -60,6 +62,7 @@ class BackendResult(Struct, frozen=True, kw_only=True, tag_field="type", tag="re
     is_error: bool
     session_id: str | None
     total_cost_usd: float | None
+    estimated_cost_usd: float
     result: str
 
 
@@ -89,6 +92,7 @@ class TaskRecord(Struct, frozen=True, kw_only=True):
     end_time: datetime | None
     wall_time_seconds: float
     total_cost_usd: float | None
+    estimated_cost_usd: float
     unknown_cost_passes: int
     backend_result: BackendResult | None
     attempts: tuple[AttemptRecord, ...]
@@ -121,7 +125,9 @@ def attempt_record(attempt: Attempt) -> AttemptRecord:
         turns=report.turns,
         tokens=report.tokens,
         total_cost_usd=report.cost_usd,
+        estimated_cost_usd=report.estimated_cost_usd,
         judge_cost_usd=attempt.judge_cost_usd,
+        judge_estimated_cost_usd=attempt.judge_estimated_cost_usd,
         base=attempt.base,
         commit=attempt.commit,
         ref=attempt.ref,
@@ -150,9 +156,9 @@ def spend_of(attempts: Iterable[Attempt]) -> Spend:
     spend = Spend()
     for attempt in attempts:
         if attempt.report:
-            spend.add(attempt.report.cost_usd)
+            spend.add(attempt.report.cost_usd, attempt.report.estimated_cost_usd)
         if attempt.judge_cost_usd is not None:
-            spend.add(attempt.judge_cost_usd)
+            spend.add(attempt.judge_cost_usd, attempt.judge_estimated_cost_usd)
     return spend
 
 
@@ -198,6 +204,7 @@ def task_record(task: Task, attempts: Sequence[Attempt]) -> TaskRecord:
         end_time=last.end_time if last else None,
         wall_time_seconds=round(sum(each.wall_time_seconds or 0.0 for each in passes), 2),
         total_cost_usd=spend.total_cost_usd,
+        estimated_cost_usd=spend.estimated_cost_usd,
         unknown_cost_passes=spend.unknown_cost_passes,
         backend_result=_backend_result(last) if last and last.ending else None,
         attempts=passes,
@@ -211,5 +218,6 @@ def _backend_result(attempt: AttemptRecord) -> BackendResult:
         is_error=failed,
         session_id=attempt.session_id,
         total_cost_usd=attempt.total_cost_usd,
+        estimated_cost_usd=attempt.estimated_cost_usd,
         result=attempt.response,
     )

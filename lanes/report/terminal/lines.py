@@ -23,7 +23,7 @@ DONE_WORDS = {
     DoneHow.MARKED: "marked",
     DoneHow.IMPORTED: "imported",
 }
-PURPOSE_WORDS = {Purpose.ANSWER: "with answer", Purpose.NOTE: "with note"}
+PURPOSE_WORDS = {Purpose.ANSWER: "with answer", Purpose.NOTE: "with note", Purpose.ESCALATE: "escalated"}
 _START_WORDS = {Purpose.FIRST: "started", Purpose.CONFLICT: "resolving", **PURPOSE_WORDS}
 _OUTCOME_WORDS: dict[Outcome, tuple[str, Tone]] = {
     Outcome.QUESTION: ("question", "strong"),

@@ -86,7 +86,8 @@ def _facts(status: RunStatus) -> Line:
     if status.queue.awaiting_judge:
         queue += f" · {status.queue.awaiting_judge:,} waiting for a judge"
     reported = status.total_cost_usd is not None or status.unknown_cost_passes
-    spent = cost(status.total_cost_usd, status.unknown_cost_passes) if reported else "no cost reported yet"
+    spent = cost(status.total_cost_usd, status.estimated_cost_usd, status.unknown_cost_passes)
+    spent = spent if reported else "no cost reported yet"
     return [(f"{one_line(status.target, 24)} {status.tip[:8]} · merge queue: {queue} · {spent}", "plain")]
 
 

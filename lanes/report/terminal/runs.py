@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lanes.report import tables
 from lanes.report.records.run_list import RunSummary
-from lanes.report.wording import dollars, duration
+from lanes.report.wording import cost_cell, duration
 
 _HEADER = ("RUN", "STARTED", "STATE", "TIME", "DONE", "PARKED", "ATTEMPTS", "COST")
 
@@ -28,7 +28,5 @@ def _row(run: RunSummary) -> tuple[str, ...]:
 
 def _cost(run: RunSummary) -> str:
     # A run that died may have paid for passes since its last record.
-    is_lower_bound = run.unknown_cost_passes or run.state == "died"
-    if run.total_cost_usd is None:
-        return "unknown" if is_lower_bound else "-"
-    return ("≥ " if is_lower_bound else "") + dollars(run.total_cost_usd)
+    unknown = run.unknown_cost_passes or run.state == "died"
+    return cost_cell(run.total_cost_usd, run.estimated_cost_usd or 0.0, unknown)

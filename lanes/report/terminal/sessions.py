@@ -23,8 +23,9 @@ def _took(attempt: Attempt) -> str:
 
 
 def _cost(attempt: Attempt) -> str:
-    cost_usd = attempt.report.cost_usd if attempt.report else None
-    return "unknown" if cost_usd is None else dollars(cost_usd)
+    if not (report := attempt.report) or report.cost_usd is None:
+        return "unknown"
+    return dollars(report.cost_usd, report.estimated_cost_usd)
 
 
 def table(attempts: Sequence[Attempt]) -> str:

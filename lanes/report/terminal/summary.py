@@ -64,7 +64,7 @@ def facts(status: RunStatus) -> str:
     if left := status.counts[Status.TODO] + status.counts[Status.IN_PROGRESS] - status.in_review_count:
         found.append(f"{left:,} left")
     took = duration((status.updated_at - status.started_at).total_seconds())
-    spent = cost(status.total_cost_usd, status.unknown_cost_passes)
+    spent = cost(status.total_cost_usd, status.estimated_cost_usd, status.unknown_cost_passes)
     return " · ".join([*found, counted(status.attempts, "attempt"), took, spent])
 
 

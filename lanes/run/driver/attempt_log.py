@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.model import events
+from lanes.model.agents import AgentReport
 from lanes.model.attempts import Assignment, Attempt, JudgeCall, Outcome, Phase, Span, Verdict
 from lanes.model.jobs import Activity, AttemptJob, AttemptResult, CheckResult, JudgeResult, LaneConfig
 from lanes.schedule.messages import CheckKind, Conclude, StartCheck, StartJudge
@@ -97,6 +98,9 @@ class AttemptLog:
     def task_of(self, job_id: str) -> str | None:
         return job.task_id if (job := self._jobs.get(job_id)) else None
 
+    def agent_of(self, job_id: str) -> str | None:
+        return job.agent if (job := self._jobs.get(job_id)) else None
+
     def attempted(self, result: AttemptResult) -> None:
         if not (job := self._jobs.pop(result.job_id, None)) or not job.task_id:
             return
@@ -111,11 +115,8 @@ class AttemptLog:
             attempt = replace(attempt, base=work.base, commit=work.commit)
         if report := result.report:
             attempt = replace(attempt, report=report, charged=report.ending.charged)
-            now = time.time()
-            self._publish(
-                events.Spent(at=now, agent=attempt.agent, task_id=job.task_id, cost_usd=report.cost_usd)
-            )
-            self._publish(events.AgentFinished(at=now, attempt=attempt))
+            self._spent(attempt.agent, job.task_id, report)
+            self._publish(events.AgentFinished(at=time.time(), attempt=attempt))
         self._board.put_attempt(attempt)
 
     def checked(self, result: CheckResult) -> None:
@@ -134,18 +135,32 @@ class AttemptLog:
         if not (job := self._jobs.pop(result.job_id, None)) or not (job.task_id and job.agent):
             return
         self._announce(job, result.verdicts)
-        cost = result.report.cost_usd if result.report else None
         if result.report:
-            self._publish(events.Spent(at=time.time(), agent=job.agent, task_id=job.task_id, cost_usd=cost))
-        self._add_gates(job.attempts[job.task_id], result, judge_cost=cost)
+            self._spent(job.agent, job.task_id, result.report)
+        self._add_gates(job.attempts[job.task_id], result, review=result.report)
+
+    def _spent(self, agent: str, task_id: str, report: AgentReport) -> None:
+        self._publish(
+            events.Spent(
+                at=time.time(),
+                agent=agent,
+                task_id=task_id,
+                cost_usd=report.cost_usd,
+                estimated_cost_usd=report.estimated_cost_usd,
+            )
+        )
 
     def _add_gates(
-        self, attempt_id: str, result: CheckResult | JudgeResult, judge_cost: float | None = None
+        self, attempt_id: str, result: CheckResult | JudgeResult, review: AgentReport | None = None
     ) -> None:
         if not (attempt := self._board.attempt(attempt_id)):
             return
-        if judge_cost is not None:
-            attempt = replace(attempt, judge_cost_usd=(attempt.judge_cost_usd or 0.0) + judge_cost)
+        if review and review.cost_usd is not None:
+            attempt = replace(
+                attempt,
+                judge_cost_usd=(attempt.judge_cost_usd or 0.0) + review.cost_usd,
+                judge_estimated_cost_usd=attempt.judge_estimated_cost_usd + review.estimated_cost_usd,
+            )
         waited = _gap(attempt, Phase.WAIT, result.spans[0].start) if result.spans else ()
         spans = (*attempt.spans, *waited, *result.spans)
         self._board.put_attempt(replace(attempt, gates=attempt.gates + result.verdicts, spans=spans))

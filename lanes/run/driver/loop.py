@@ -27,6 +27,7 @@ from lanes.process.deadline import Deadline
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.attempt_log import AttemptLog
 from lanes.run.driver.board_feed import BoardFeed
+from lanes.run.driver.costs import Costs
 from lanes.run.driver.damage import Damage
 from lanes.run.driver.flakes import remember_flakes
 from lanes.run.driver.follow_ups import take_follow_ups
@@ -68,6 +69,7 @@ class Driver:
     verdict_cache: VerdictCache
     ledger: Ledger
     damage: Damage
+    costs: Costs
     attempt_log: AttemptLog
     outside_commits: OutsideCommits
     time_left: Deadline | None
@@ -181,6 +183,11 @@ class Driver:
         return [messages.TaskUpdated(task, progress) for task, progress in changes]
 
     def _record(self, message: Message) -> Message:
+        if isinstance(message, AttemptResult | JudgeResult) and message.report:
+            agent = self.attempt_log.agent_of(message.job_id)
+            message = (
+                replace(message, report=self.costs.complete(agent, message.report)) if agent else message
+            )
         match message:
             case AttemptResult():
                 message = self.outside_commits.end(message)

@@ -7,8 +7,9 @@ from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
 from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, Kind, Task
-from lanes.model.text import listed, one_line
+from lanes.model.text import one_line
 from lanes.run.agent_set import AgentSet
+from lanes.run.startup.weak_checks import weak_checks_warning
 from lanes.schedule.messages import Stop
 
 
@@ -27,6 +28,8 @@ def check_agents(tasks: list[Task], agent_set: AgentSet) -> Stop | None:
     """An agent that cannot start stops the run. A task's model that cannot work refuses it."""
     choices = {(task.agent, task.model): task for task in tasks}
     needed = {name for agent, _ in choices for name in ((agent,) if agent else agent_set.mix)}
+    if (None, None) in choices:
+        needed.update(agent_set.escalation)
     if faults := [f"{name} cannot start: {why}" for name, why in agent_set.faults.items() if name in needed]:
         return Stop(StopReason.NO_AGENT, " ".join(faults))
     for task in choices.values():
@@ -36,7 +39,8 @@ def check_agents(tasks: list[Task], agent_set: AgentSet) -> Stop | None:
 
 
 def warnings(tasks: list[Task], settings: Settings, agent_set: AgentSet) -> Iterator[str]:
-    if settings.max_cost and (unpriced := listed(agent_set.without_cost())):
-        yield f"--max-cost only sees the cost that agents report, and {unpriced} may report none."
+    if settings.max_cost:
+        yield from agent_set.cost_warnings(tasks)
+    yield from filter(None, [weak_checks_warning(tasks, settings)])
     if not settings.check and any(task.kind is Kind.CHANGE and not task.checks for task in tasks):
         yield "There is no --check, so a task without checks of its own lands untested."

@@ -22,14 +22,13 @@ def test_max_iterations_is_exact_with_many_lanes_and_counts_repairs(project):
     assert set(project.statuses().values()) == {"done", "todo"}
 
 
-def test_max_cost_is_overshot_by_at_most_one_attempt_a_lane(project):
-    lanes = 3
+def test_max_cost_is_overshot_by_less_than_one_attempt(project):
     project.agent(f"""{WORK}; echo '{{"total_cost_usd": 0.4}}' > $LANES_RESULT_FILE""")
     project.board(*numbered(12))
-    project.lanes("run", "-j", lanes, "--max-cost", 1)
+    project.lanes("run", "-j", 3, "--max-cost", 1)
     status, starts = project.record("parallel_runner_status"), project.lines("starts")
     assert status["stop_reason"] == "max_cost"
-    assert 1 <= status["total_cost_usd"] < 1 + lanes * 0.4
+    assert 1 <= status["total_cost_usd"] < 1 + 0.4
     assert status["total_cost_usd"] == pytest.approx(0.4 * len(starts))
     assert sorted(project.landed()) == sorted(starts)
 

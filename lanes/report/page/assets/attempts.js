@@ -2,7 +2,7 @@
 
 const checkedCommits = new Map(run.checked_commits);
 const OUTCOME_WORDS = { question: "asked a question", already_done: "found it already done", split: "split the task", gave_up: "gave up" };
-const PURPOSE_WORDS = { answer: "after your answer", note: "after your note" };
+const PURPOSE_WORDS = { answer: "after your answer", note: "after your note", escalate: "escalated" };
 
 function part(title, content, otherwise) {
   return html("div", {}, html("h3", {}, title), content || html("p", { class: "faint" }, otherwise));
@@ -83,7 +83,7 @@ function attemptBlock(task, attempt) {
   const facts = [
     PURPOSE_WORDS[attempt.purpose] ?? attempt.purpose, attempt.agent, attempt.model, `lane ${attempt.lane}`,
     attempt.wall_time_seconds !== null && from >= 0 && duration(attempt.wall_time_seconds),
-    attempt.total_cost_usd !== null ? dollars(attempt.total_cost_usd) : !attempt.ending && !isLive && "cost unknown",
+    attempt.total_cost_usd !== null ? dollars(attempt.total_cost_usd, attempt.estimated_cost_usd) : !attempt.ending && !isLive && "cost unknown",
     outcome && !attempt.charged && "not counted against the task",
     from < 0 ? "from an earlier run" : run.runs.length > 1 && `run ${from + 1}`,
     attempt.session_id && `session ${attempt.session_id}`,

@@ -49,9 +49,10 @@ function duration(seconds) {
   return minutes ? `${minutes}m${two(whole)}s` : `${whole}s`;
 }
 
-function dollars(amount, unknownPasses = 0) {
+// `estimated` is the part of the amount that was worked out from tokens.
+function dollars(amount, estimated, unknownPasses = 0) {
   if (amount === null) return "unknown";
-  return `${unknownPasses ? "≥ " : ""}$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`;
+  return `${unknownPasses ? "≥ " : ""}${estimated ? "~" : ""}$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`;
 }
 
 function zoomButtons(subject, change) {

@@ -7,7 +7,7 @@ function header() {
   const figure = (value, name) => html("div", {}, html("b", {}, value), name);
   const started = new Date(status.started_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const moved = status.tip === status.base ? "" : ` ${status.base.slice(0, 8)}..${status.tip.slice(0, 8)}`;
-  const unknown = status.unknown_cost_passes;
+  const unknown = status.unknown_cost_passes, cost = status.estimated_cost_usd ? "estimated cost" : "cost";
   return html("header", {},
     html("p", { class: "faint" }, `${run.project} · ${status.target}${moved} · ${started}`, !run.since && ` · run ${status.run_id}`),
     html("h1", {}, run.headline),
@@ -18,8 +18,8 @@ function header() {
       figure(number(run.board.todo + run.board.in_progress), "left to do"),
       figure(number(status.attempts), status.attempts === 1 ? "pass" : "passes"),
       figure(duration(run.seconds), `on ${run.runs.length > 1 && status.parallelism > 1 ? "up to " : ""}${counted(status.parallelism, "lane")}`),
-      figure(status.total_cost_usd === null && !unknown ? "none" : dollars(status.total_cost_usd, unknown),
-        unknown && status.total_cost_usd !== null ? `cost; unknown for ${number(unknown)} of the passes` : "cost")),
+      figure(status.total_cost_usd === null && !unknown ? "none" : dollars(status.total_cost_usd, status.estimated_cost_usd, unknown),
+        unknown && status.total_cost_usd !== null ? `${cost}; unknown for ${number(unknown)} of the passes` : cost)),
     html("p", { class: "faint", id: "board" }, run.whole_board,
       run.other_runs.length > 0 && [` With ${counted(run.other_runs.length, "other run")}: `, command(run.covering_command)]));
 }
@@ -92,15 +92,23 @@ function timeSection() {
 
 function agentsSection() {
   const compact = new Intl.NumberFormat("en-US", { notation: "compact" }).format;
+  const perLanded = new Map(run.per_landed_task);
+  const landedCells = (each) => (each?.landed
+    ? [number(each.landed), duration(each.seconds), dollars(each.cost_usd, each.estimated_cost_usd, each.unknown_cost_passes)]
+    : ["0", "–", "–"]);
   const rows = run.agents.map(([name, agent]) => [
     name,
     number(agent.attempts),
     agent.passed + agent.failed ? percent(agent.passed / (agent.passed + agent.failed)) : "–",
     duration(agent.agent_seconds),
     agent.tokens ? compact(Object.values(agent.tokens).reduce((sum, count) => sum + count)) : "unknown",
-    dollars(agent.total_cost_usd, agent.unknown_cost_passes),
+    dollars(agent.total_cost_usd, agent.estimated_cost_usd, agent.unknown_cost_passes),
+    ...landedCells(perLanded.get(name)),
   ]);
-  return rows.length > 0 && section("agents", "Agents", table(["Agent", "Passes", "Pass rate", "Time", "Tokens", "Cost"], rows));
+  return rows.length > 0 && section("agents", "Agents",
+    table(["Agent", "Passes", "Pass rate", "Time", "Tokens", "Cost", "Landed", "Time each", "Cost each"], rows),
+    html("p", { class: "faint" }, "The figures for each landed task include the agent's passes that landed nothing.",
+      run.status.estimated_cost_usd > 0 && " A cost with ~ is an estimate from tokens, wholly or in part."));
 }
 
 function runsSection() {
@@ -110,7 +118,7 @@ function runsSection() {
     each.ending,
     html("td", { class: "id" }, each.run_id),
     duration(each.seconds), number(each.done), number(each.parked), number(each.attempts),
-    each.total_cost_usd === null && !each.unknown_cost_passes ? "none" : dollars(each.total_cost_usd, each.unknown_cost_passes),
+    each.total_cost_usd === null && !each.unknown_cost_passes ? "none" : dollars(each.total_cost_usd, each.estimated_cost_usd, each.unknown_cost_passes),
   ]);
   return rows.length > 0 && section("runs", run.since ? "Runs" : "Other runs",
     table(["Started", "End", "Run", "Took", "Done", "Parked", "Passes", "Cost"], rows),

@@ -27,7 +27,7 @@ function taskRow(task) {
       span(toneOf(task), stateOf(task)), span("id", task.id), span("title", task.title),
       span("faint", task.without_agent ? "none" : task.attempts.at(-1)?.agent), span("faint", tried && task.attempts.length),
       span("faint", task.seconds !== null && duration(task.seconds)),
-      span("faint", tried && dollars(task.cost_usd, task.unknown_cost_passes))));
+      span("faint", tried && dollars(task.cost_usd, task.estimated_cost_usd, task.unknown_cost_passes))));
   return row;
 }
 
