@@ -23,9 +23,11 @@ from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.reconcile import landed, lost
 from lanes.run.reconcile.saved import take_saved_work
 from lanes.run.reconcile.survey import branches
+from lanes.run.startup.preflight import needing_an_agent
 from lanes.run.startup.startup import check_for_loss
+from lanes.run.startup.weak_checks import weak_checks_warning
 from lanes.run.team.issues import with_issues
-from lanes.settings.resolve import load_settings, parse_mix
+from lanes.settings.resolve import escalation_of, load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
 
@@ -52,7 +54,7 @@ def predict(
     with board_to_change(layout) if estimate else Board(layout) as board:
         settings = load_settings(layout, flags, os.environ)
         selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
-        for name in parse_mix(settings.service):
+        for name in parse_mix(settings.service) | escalation_of(settings):
             try:
                 catalog.resolve(name, settings.agents, layout.checkout)
             except LanesError as error:
@@ -66,13 +68,14 @@ def predict(
             for target in targets:
                 told += landed.record(target, landed.find_unrecorded(target)) + take_saved_work(target)
             entries = BoardFeed(board, chosen.task_ids).read()
-        for warning in (*told, *chosen.warnings):
+        weak_checks = weak_checks_warning(needing_an_agent(entries), settings)
+        for warning in filter(None, (*told, *chosen.warnings, weak_checks)):
             warn(warning)
         sizing, keep_sizes = None, not (selection.file or selection.items or selection.issues)
         if estimate and (unsized := [task for task, _ in entries if needs_size(task)]):
             sizing = _size(board, settings, unsized, keep=keep_sizes)
             entries = [(replace(task, size=sizing.sizes.get(task.id, task.size)), p) for task, p in entries]
-        pace = recorded_pace(board)
+        pace = recorded_pace(board, settings)
     if not (settings.check or any(task.checks for task, _ in entries)):
         if check_seconds:
             warn("There is no check to take that --check-time. Give one with --check.")

@@ -26,6 +26,7 @@ from lanes.model.settings import Settings
 from lanes.process.cancel import Cancel
 from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
+from lanes.run.prices import with_estimate
 from lanes.run.startup.repository import find_tip
 from lanes.settings.resolve import parse_mix
 
@@ -60,7 +61,7 @@ def ask(layout: Layout, settings: Settings, prompt: str, cancel: Cancel | None =
             read_only=True,
             sandbox=for_agent(sandbox, spec),
         )
-        report = run_pass(request, log, cancel)
+        report = with_estimate(run_pass(request, log, cancel), spec.price)
     return (
         report
         if report.ending is Ending.FINISHED

@@ -31,12 +31,13 @@ from lanes.report.wording import counted
 from lanes.run.agent_set import AgentSet
 from lanes.run.command_line import command_line
 from lanes.run.driver.flakes import remembered_flakes
-from lanes.run.startup import repository
+from lanes.run.startup import preflight, repository
 from lanes.run.startup.folders import nearest_existing
 from lanes.run.startup.saved_flags import overrides, standing_settings
 from lanes.run.startup.startup import Startup, other_run_error
+from lanes.run.startup.weak_checks import weak_checks_warning
 from lanes.run.team.team import Team
-from lanes.settings.resolve import load_settings, parse_mix
+from lanes.settings.resolve import load_settings
 from lanes.settings.selection import with_settings
 
 # Without these there is no commit or configuration from which to make a lane.
@@ -132,6 +133,8 @@ def _board(startup: Startup) -> Iterator[Finding]:
         yield Finding(
             "flaky", "warning", listed(names, 10), "They failed and then passed. Each costs a rerun."
         )
+    if weak := weak_checks_warning(preflight.needing_an_agent(prepared.entries), startup.settings):
+        yield replace(refusal("escalate", weak), status="warning")
     if prepared.stop:  # A task may name an agent that is not in the mix.
         for name, fault in startup.agent_set.faults.items():
             yield refusal("agent", f"{name} cannot start: {fault}")
@@ -139,10 +142,10 @@ def _board(startup: Startup) -> Iterator[Finding]:
 
 def _agents(agent_set: AgentSet, settings: Settings, sandbox: Sandbox | None) -> Iterator[Finding]:
     env = lane_variables(settings)
-    for name in dict.fromkeys((*agent_set.mix, *(parse_mix(settings.judge) if settings.judge else ()))):
+    for name in agent_set.names:
         spec = agent_set.spec(name)
         if fault := probe.cannot_start(spec, env, sandboxed=settings.sandbox):
-            who = name if name in agent_set.mix else f"The judge {name}"
+            who = name if name in agent_set.mix | agent_set.escalation else f"The judge {name}"
             yield refusal("agent", f"{who} cannot start: {fault}")
             continue
         version, login = probe.version(spec, env), probe.login(spec, env)

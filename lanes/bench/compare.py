@@ -53,6 +53,7 @@ class Score(Struct, frozen=True, kw_only=True):
     cost_usd_per_done_task: float | None
     tokens: Tokens | None
     total_cost_usd: float | None
+    estimated_cost_usd: float
     unknown_cost_passes: int
 
 
@@ -88,6 +89,7 @@ class AgentComparison:
             settings,
             lanes=lane_count(settings),
             service=agent,
+            escalate=(),
             model=tuple(models),
             agents={name: catalog.resolve(name, settings.agents, checkout) for name in settings.agents},
             target=f"lanes/compare/{self._name}/{safe_name(contender)}",
@@ -154,7 +156,7 @@ class AgentComparison:
         for attempt in attempts:
             totals.add(attempt)
             if attempt.report:
-                spend.add(attempt.report.cost_usd)
+                spend.add(attempt.report.cost_usd, attempt.report.estimated_cost_usd)
         tokens = totals.tokens
 
         def per_done(total: float | None) -> float | None:
@@ -178,6 +180,7 @@ class AgentComparison:
             cost_usd_per_done_task=per_done(None if spend.unknown_cost_passes else spend.total_cost_usd),
             tokens=tokens,
             total_cost_usd=spend.total_cost_usd,
+            estimated_cost_usd=spend.estimated_cost_usd,
             unknown_cost_passes=spend.unknown_cost_passes,
         )
 

@@ -317,7 +317,9 @@ def _show_scores(scores: list[Score]) -> None:
             duration(score.wall_time_seconds),
             "-" if score.agent_seconds_per_done_task is None else duration(score.agent_seconds_per_done_task),
             shown(score.tokens_per_done_task, ",.0f"),
-            "-" if score.cost_usd_per_done_task is None else dollars(score.cost_usd_per_done_task),
+            "-"
+            if score.cost_usd_per_done_task is None
+            else dollars(score.cost_usd_per_done_task, score.estimated_cost_usd),
         )
         for score in scores
     ]

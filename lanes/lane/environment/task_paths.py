@@ -49,7 +49,8 @@ class TaskPaths:
         exchanges = (
             Exchange(self.response(each.question), self.text(each.answer)) for each in progress.exchanges
         )
-        progress = replace(progress, exchanges=tuple(exchanges))
+        handovers = (replace(each, response=self.response(each.response)) for each in progress.handovers)
+        progress = replace(progress, exchanges=tuple(exchanges), handovers=tuple(handovers))
         blockers = tuple(
             replace(each, title=self.text(each.title), response=self.response(each.response or ""))
             for each in job.blockers

@@ -146,6 +146,7 @@ def _of_outcome(attempt: Attempt, now: float) -> dict[str, object]:
         "LANES_OUTCOME": attempt.outcome,
         "LANES_REASON": attempt.failure.summary if attempt.failure else "",
         "LANES_COST_USD": report.cost_usd if report else None,
+        "LANES_ESTIMATED_COST_USD": (report.estimated_cost_usd or None) if report else None,
         "LANES_SESSION_ID": session,
         "SESSION_ID": session,
         "JUNO_SESSIONID": session,

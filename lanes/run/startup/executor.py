@@ -5,7 +5,7 @@ from lanes.executors.protocol import Executor
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.run.driver.inbox import Inbox
-from lanes.settings.resolve import parse_mix
+from lanes.settings.resolve import escalation_of, parse_mix
 
 
 def make_executor(layout: Layout, settings: Settings, lanes: int, inbox: Inbox) -> Executor:
@@ -13,5 +13,6 @@ def make_executor(layout: Layout, settings: Settings, lanes: int, inbox: Inbox) 
         return LocalExecutor(layout, settings, inbox.put)
     from lanes.executors.ray.executor import RayExecutor
 
-    mix, judges = (tuple(parse_mix(text)) if text else () for text in (settings.service, settings.judge))
+    mix = tuple(parse_mix(settings.service) | escalation_of(settings))
+    judges = tuple(parse_mix(settings.judge)) if settings.judge else ()
     return RayExecutor(layout, settings, inbox.put, inbox.cancel, lane_count=lanes, mix=mix, judges=judges)
