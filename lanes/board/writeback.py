@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from lanes.board import sources
 from lanes.board.formats import catalog
 from lanes.board.formats.reading import Document, Patch, open_document
+from lanes.board.matching import match
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
 from lanes.model.tasks import DoneHow, Status, Task
@@ -28,18 +29,8 @@ _TRIES = 5
 
 def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
     """Ticks these done tasks in their files, as the files are now. Returns warnings, and never raises."""
-    by_source = defaultdict(set)
-    for task in tasks:
-        childless = task.done_how is DoneHow.CHILDREN and not task.blocked_by
-        if (
-            task.source
-            and task.status is Status.DONE
-            and task.done_how is not DoneHow.IMPORTED
-            and not childless
-        ):
-            by_source[task.source].add(task.id)
     warnings = []
-    for name, task_ids in by_source.items():
+    for name, task_ids in _by_source(filter(is_to_tick, tasks)).items():
         try:
             if not (source := _expect_ticks(board, name, task_ids)):
                 continue
@@ -48,6 +39,17 @@ def write_back(board: Board, tasks: Sequence[Task]) -> list[str]:
         except (LanesError, OSError) as error:
             warnings.append(f"Could not write back to {name}: {error} The next run tries again.")
     return warnings
+
+
+def is_to_tick(task: Task) -> bool:
+    childless = task.done_how is DoneHow.CHILDREN and not task.blocked_by
+    return task.status is Status.DONE and task.done_how is not DoneHow.IMPORTED and not childless
+
+
+def expect_ticks(board: Board, tasks: Iterable[Task]) -> None:
+    """For ticks that reach the checkout in a commit."""
+    for name, task_ids in _by_source(tasks).items():
+        _expect_ticks(board, name, task_ids)
 
 
 def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[str]]:
@@ -59,6 +61,14 @@ def files_to_edit(board: Board, tasks: Iterable[Task]) -> tuple[list[str], list[
             if source.unwritable:
                 warnings.append(f"--write-back leaves {name} as it is: {source.unwritable}.")
     return files, warnings
+
+
+def _by_source(tasks: Iterable[Task]) -> dict[str, set[str]]:
+    task_ids = defaultdict(set)
+    for task in tasks:
+        if task.source:
+            task_ids[task.source].add(task.id)
+    return task_ids
 
 
 def _expect_ticks(board: Board, name: str, task_ids: set[str]) -> sources.Source | None:
@@ -81,15 +91,15 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
     """Marks the tasks as done in their files. Returns False if somebody saved one of them meanwhile."""
     _, reading = catalog.read(open_document(path, source.mapping), source.format)
     patches: dict[Document, list[Patch]] = defaultdict(list)
-    for key, task in sources.match(reading, source.last_read.values()).items():
+    for key, task in match(reading, source.last_read.values(), source.gone).tasks.items():
         entry = reading.entries[key]
         if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
             for patch in (tick() for tick in entry.ticks):
                 patches[patch.document].append(patch)
-    return all(_save(document, _patched(document.text, each)) for document, each in patches.items())
+    return all(save(document, patched(document.text, each)) for document, each in patches.items())
 
 
-def _patched(text: str, patches: list[Patch]) -> str:
+def patched(text: str, patches: list[Patch]) -> str:
     pieces, at = [], 0
     for patch in sorted(patches, key=lambda patch: patch.start):
         pieces += [text[at : patch.start], patch.text]
@@ -97,7 +107,7 @@ def _patched(text: str, patches: list[Patch]) -> str:
     return "".join(pieces) + text[at:]
 
 
-def _save(document: Document, text: str) -> bool:
+def save(document: Document, text: str) -> bool:
     """Replaces the file whole, through any link to it, if it is still as it was read."""
     assert document.path
     path = document.path.resolve()
