@@ -28,6 +28,7 @@ class Inference(Struct, frozen=True, kw_only=True):
     seconds_before: float  # in the order that the tasks have now, with the proposed sizes
     seconds_after: float
     cost_usd: float | None
+    estimated_cost_usd: float
     answer_file: str
     reused: bool  # The answer is that of an earlier pass.
     file: str | None  # the checklist that can take the proposals
@@ -82,6 +83,7 @@ def infer(
         seconds_before=Planner(sized, settings, pace).plan([plan.lanes]).seconds,
         seconds_after=plan.seconds,
         cost_usd=answer.cost_usd,
+        estimated_cost_usd=answer.estimated_cost_usd,
         answer_file=str(answer.path),
         reused=answer.is_reused,
         file=os.path.relpath(checklist.path) if checklist else None,

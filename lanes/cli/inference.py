@@ -11,7 +11,8 @@ from lanes.report.wording import counted, dollars, duration
 
 
 def show_inference(inference: Inference, plan: Plan, *, write: bool) -> None:
-    cost = "cost unknown" if inference.cost_usd is None else dollars(inference.cost_usd)
+    spent = inference.cost_usd
+    cost = "cost unknown" if spent is None else dollars(spent, inference.estimated_cost_usd)
     say(f"\nThe agent's proposals ({'from the last pass, at no cost' if inference.reused else cost}):")
     for task_id, proposal in inference.proposals.items():
         size = (proposal.size,) if proposal.size else ()

@@ -56,6 +56,7 @@ class Answer(Struct, frozen=True):
     by_task: dict[str, Any]
     path: Path  # where it is saved
     cost_usd: float | None = None
+    estimated_cost_usd: float = 0.0
     is_reused: bool = False
 
 
@@ -82,7 +83,7 @@ def answer_for(
             "Try again, or choose another agent with -s."
         )
     write_whole(path, msgspec.json.format(msgspec.json.encode(by_task)))
-    return Answer(by_task, path, report.cost_usd)
+    return Answer(by_task, path, report.cost_usd, report.estimated_cost_usd)
 
 
 def _decode(data: bytes, tasks: Sequence[Task]) -> dict[str, Any]:
