@@ -42,8 +42,8 @@ STRONG = Agent(price=1.0, skill=0.74)
 class Difficulties(Simulator):
     """Each task has a difficulty from 0 to 1, so agents tend to fail on the same tasks, and pay most there.
 
-    A pass is right if its agent's skill, with some luck, is above the difficulty. What an earlier agent learnt
-    is of no help. For a share of the tasks, `blind`, the check passes wrong work too.
+    A pass is right if its agent's skill, with some luck, is above the difficulty. What an earlier agent
+    learnt is of no help. For a share of the tasks, `blind`, the check passes wrong work too.
     """
 
     def __init__(self, cheap: Agent | None, blind: float, repairs: int, tasks: int = 1000) -> None:

@@ -1,4 +1,4 @@
-"""The seeded world of `Chaos`, with costs that vary, escalation, outcomes and errors that nothing explains."""
+"""The seeded world of `Chaos`, with costs that vary, escalation, outcomes and unexplained errors."""
 
 import random
 from collections import Counter
