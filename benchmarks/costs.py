@@ -126,6 +126,7 @@ class Capped(Simulator):
     def __init__(self, costs: Sequence[float], history: Sequence[float] = (), **settings: Any) -> None:
         board = _board(len(costs))
         super().__init__(board, Settings(**settings), lanes=LANES, mix={"agent": None}, estimates=learn())
+        self.tasks = len(costs)
         self.paid: list[float] = []
         self._costs, self._history = costs, history
 
@@ -156,6 +157,7 @@ def _cap_row(costs: str, cap: float, earlier: int, runs: int = 200) -> tuple[str
             [COSTS[costs](dice) for _ in range(min(120, int(cap * 2 + 20)))], history, max_cost=cap
         )
         seconds = capped.run().makespan
+        assert sum(capped.paid) >= cap or len(capped.paid) == capped.tasks, "a run stopped short of its cap"
         overshoots.append(max(0, sum(capped.paid) - cap) / max(capped.paid))
         delays.append((seconds - Capped(capped.paid).run().makespan) / PASS_SECONDS / mean(capped.paid))
     within = sum(overshoot <= 1 for overshoot in overshoots) / runs

@@ -40,6 +40,11 @@ def imported_by(code):
     )
 
 
+def test_the_price_list_is_not_loaded_before_it_is_needed():
+    loaded = imported_by("import lanes.run.run, lanes.executors.local.worker")
+    assert "lanes.run.prices" in loaded and "genai_prices" not in loaded
+
+
 def test_importing_the_package_or_asking_for_help_loads_next_to_nothing():
     assert imported_by("import lanes") - imported_by("") == {"lanes"}
     for_help = imported_by("sys.argv[1:] = ['--help']; from lanes.cli.main import main; main()")

@@ -151,7 +151,8 @@ class AgentSet:
     def cost_warnings(self, tasks: Iterable[Task]) -> Iterator[str]:
         """A program that chooses its own model names it in its first pass, and the driver warns then."""
         own = ((name, task.model) for task in tasks for name in ((task.agent,) if task.agent else self.mix))
-        for name, chosen in dict.fromkeys((*own, *((name, None) for name in self.escalation | self._judges))):
+        others = ((name, None) for name in self.names if name not in self.mix)
+        for name, chosen in dict.fromkeys((*own, *others)):
             spec, model = astuple(self.agent_choice(name, chosen))
             if catalog.reports_cost(spec) or spec.price or list_price(model):
                 continue

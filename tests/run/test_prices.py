@@ -65,6 +65,7 @@ def test_a_judges_tokens_are_priced_by_its_model_and_an_unknown_model_is_named(p
     table = f'[agents.critic]\ncommand = {json.dumps([str(critic)])}\nmodel = "gpt-5"'
     project.agent(f"{WORK}; {reports(5)}", f'judge = "critic"\nmodel = "home-made"\n{table}')
     project.board(*numbered(2))
+    assert "the model home-made" in project.lanes("doctor", "--quick", env={"LANES_MAX_COST": "50"}).stdout
     project.lanes("run", "--max-cost", 50)
     at_the_start, after_a_pass = (
         each["text"] for each in project.events("notice") if "price" in each["text"]
