@@ -174,7 +174,7 @@ def _settings(
     if interactive and "timeout" not in flags:
         settings = replace(settings, timeout=max(settings.timeout, _LONGEST_CONVERSATION))
     # The run must have the attempt's own lane. Those before it cost nothing, since workers start on demand.
-    return replace(settings, service=task.agent or attempt.agent, lanes=attempt.lane, ray=None)
+    return replace(settings, service=task.agent or attempt.agent, escalate=(), lanes=attempt.lane, ray=None)
 
 
 def _resumable(board: Board, settings: Settings, attempt: Attempt, lane: int) -> Session | None:

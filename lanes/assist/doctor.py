@@ -133,11 +133,15 @@ def _board(startup: Startup) -> Iterator[Finding]:
         yield Finding(
             "flaky", "warning", listed(names, 10), "They failed and then passed. Each costs a rerun."
         )
-    if weak := weak_checks_warning(preflight.needing_an_agent(prepared.entries), startup.settings):
+    unworked = preflight.needing_an_agent(prepared.entries)
+    if weak := weak_checks_warning(unworked, startup.settings):
         yield replace(refusal("escalate", weak), status="warning")
     if prepared.stop:  # A task may name an agent that is not in the mix.
         for name, fault in startup.agent_set.faults.items():
             yield refusal("agent", f"{name} cannot start: {fault}")
+    elif startup.settings.max_cost:
+        for unseen in startup.agent_set.cost_warnings(unworked):
+            yield replace(refusal("cost", unseen), status="warning")
 
 
 def _agents(agent_set: AgentSet, settings: Settings, sandbox: Sandbox | None) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ INHERITED = (
     *("check_alone", "known_failures", "keep_both"),
     *("max_file_mb", "held_out_dir", "held_out_check", "judge", "commit_hooks", "commit_message"),
     *("setup", "setup_inputs", "setup_timeout", "copy", "keep", "regenerate", "min_free_mb"),
-    *("target", "land", "service", "prompt", "commit_body", "commit_ticks"),
+    *("target", "land", "service", "escalate", "prompt", "commit_body", "commit_ticks"),
     *("base", "remote_timeout", "max_open_prs", "review_repairs", "merge_method", "forge"),
     *("sandbox", "sandbox_allow", "sandbox_command", "check_network"),
 )
@@ -29,7 +29,7 @@ PER_RUN = (
     *("conflicts", "continue_sessions", "live", "timeout", "idle_timeout", "hook_timeout", "max_turns"),
     *("max_attempt_cost", "max_iterations", "max_cost", "max_time", "calls_per_hour", "stale_threshold"),
     *("max_log_mb", "output_dir", "ray", "ray_resources", "ray_copy", "ray_wait"),
-    *("push", "wait_for_review", "auto_merge", "escalate"),
+    *("push", "wait_for_review", "auto_merge"),
 )
 # These choose a run's tasks.
 SELECTING = ("file", "format", "map", "independent", "include_backlog", "write_back", "issues", "id", "tag")
