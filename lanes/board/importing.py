@@ -66,7 +66,7 @@ def import_file(
     before = path and board.note(sources.note_key(sources.source_name(board.layout, path)), sources.Choices)
     mapping = {**(before.mapping if before else {}), **(mapping or {})}
     mapping = {field: name for field, name in mapping.items() if name}
-    format_name, reading = catalog.read(open_document(path, mapping), format_name)
+    format_name, reading = catalog.read(open_document(path, mapping, format_name), format_name)
     path = reading.document.path
     lasting = reading.document.is_lasting
     source = sources.source_name(board.layout, path) if path and lasting else f"stdin:{format_name}"
@@ -232,7 +232,9 @@ class _Importer:
     def translate(self) -> dict[str, Task]:
         """Gives the file's tasks and their blockers the board's IDs, and returns the tasks by those IDs."""
         entries = self.reading.entries
-        self.ids = {task.source_id: task.id for task in self.own if task.source_id}
+        self.ids = {
+            task.source_id: task.id for task in self.own if task.source_id not in entries and task.source_id
+        }
         self.ids |= {key: task.id for key, task in self.known.items()}
         taken = set(self.tasks)
         if not self.reading.strict:

@@ -42,7 +42,8 @@ class BoardFile:
             self._top = Path(folder).resolve()
             self._copy(board.layout.checkout, Path(place_of(name, source)), found)
             try:
-                _, reading = catalog.read(open_document(self._top / name, source.mapping), source.format)
+                document = open_document(self._top / name, source.mapping, source.format)
+                _, reading = catalog.read(document, source.format)
             except LanesError as error:
                 raise LanesError(str(error).replace(f"{self._top}/", "")) from None
         matches = match(reading, source.last_read.values(), source.gone)
