@@ -25,9 +25,11 @@ from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.reconcile import landed, lost
 from lanes.run.reconcile.saved import take_saved_work
 from lanes.run.reconcile.survey import branches
+from lanes.run.startup.preflight import needing_an_agent
 from lanes.run.startup.startup import check_for_loss
+from lanes.run.startup.weak_checks import weak_checks_warning
 from lanes.run.team.issues import with_issues
-from lanes.settings.resolve import lane_count, load_settings, parse_mix
+from lanes.settings.resolve import escalation_of, lane_count, load_settings, parse_mix
 from lanes.settings.selection import with_settings
 
 
@@ -56,6 +58,8 @@ def predict(
             lanes = max(lane_counts, default=lane_count(settings))
             for warning in order_warnings(board, (task for task, _ in entries), lanes):
                 warn(warning)
+        if weak_checks := weak_checks_warning(needing_an_agent(entries), settings):
+            warn(weak_checks)
         sizing, keep_sizes = None, not (selection.file or selection.items or selection.issues)
         if estimate and (unsized := [task for task, _ in entries if needs_size(task)]):
             sizing = _size(board, settings, unsized, keep=keep_sizes)
@@ -75,7 +79,7 @@ def plan_settings(
     layout = board.layout
     settings = load_settings(layout, flags, os.environ)
     selection = replace(with_settings(selection, settings, layout.checkout), write_back=False)
-    for name in parse_mix(settings.service):
+    for name in parse_mix(settings.service) | escalation_of(settings):
         try:
             catalog.resolve(name, settings.agents, layout.checkout)
         except LanesError as error:
@@ -107,7 +111,7 @@ def checked_pace(
     warn: Callable[[str], None],
 ) -> Pace:
     """The recorded pace, with the checks that this run would have."""
-    pace = recorded_pace(board)
+    pace = recorded_pace(board, settings)
     if not (settings.check or any(task.checks for task, _ in entries)):
         if check_seconds:
             warn("There is no check to take that --check-time. Give one with --check.")
