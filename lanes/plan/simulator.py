@@ -81,7 +81,7 @@ class Simulator:
     def start(
         self, entries: Sequence[tuple[Task, Progress]], agents: dict[str, str], landed: dict[str, str]
     ) -> Scheduler:
-        token = f"s{next(self._serial)}-"
+        token, escalation = f"s{next(self._serial)}-", escalation_of(self.settings)
         scheduler = Scheduler(
             self.settings,
             lanes=self.lanes,
@@ -92,18 +92,13 @@ class Simulator:
             now=self.now,
             merges=self.merges,
             judges_for=self.judges_for,
+            escalation=tuple(escalation),
             route=self.route,
         )
         named = (task.agent for task, _ in entries if task.agent)
-        escalation = escalation_of(self.settings)
-        steps = {name: step for step, name in enumerate(escalation)}
         for name in dict.fromkeys((*self._mix, *escalation, *self._judges, *named)):
             cap, judge_cap = self._mix.get(name) or escalation.get(name), self._judges.get(name)
-            scheduler.add_agent(
-                Pool(
-                    name, cap, judge_cap=judge_cap, in_mix=name in self._mix, escalation_step=steps.get(name)
-                )
-            )
+            scheduler.add_agent(Pool(name, cap, judge_cap=judge_cap, in_mix=name in self._mix))
         scheduler.load(entries, agents, landed)
         self._due = []
         for lane in range(1, self.lanes + 1):

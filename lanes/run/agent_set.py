@@ -104,8 +104,6 @@ class AgentSet:
         """An agent that cannot start comes as dropped."""
         cap, judge_cap = self.mix.get(name) or self.escalation.get(name), self._judges.get(name)
         pool = Pool(name, cap, judge_cap=judge_cap, in_mix=name in self.mix, calls=deque(sorted(calls)))
-        if name in self.escalation:
-            pool.escalation_step = list(self.escalation).index(name)
         try:
             spec = self.spec(name)
             pool.calls_per_hour = spec.calls_per_hour

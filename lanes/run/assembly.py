@@ -124,6 +124,7 @@ def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Sched
         now=time.time(),
         merges=startup.lander.merges,
         judges_for=startup.agent_set.judges_for,
+        escalation=tuple(startup.agent_set.escalation),
         route=startup.team.route,
     )
     for pool in prepared.pools:

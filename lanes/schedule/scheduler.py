@@ -61,6 +61,7 @@ class Scheduler:
         now: float,
         merges: bool,
         judges_for: JudgesFor,
+        escalation: tuple[str, ...],
         route: Route = LOCAL,
     ) -> None:
         """`token` makes the IDs of this run's jobs and attempts unique. `merges` is the Lander's."""
@@ -69,7 +70,7 @@ class Scheduler:
         out = self._out = Outbox(token, now)
         budget = self._budget = Budget(settings)
         stops = self._stops = Stops(settings, budget)
-        pools = self._pools = Pools(out, lanes, settings.calls_per_hour)
+        pools = self._pools = Pools(out, lanes, settings.calls_per_hour, escalation)
         workers = self._workers = Workers(out, lanes)
         checkers = self._checkers = Checkers(out, lanes, settings.check_jobs)
         self._graph = Graph(estimates, stacks=route.proposes)

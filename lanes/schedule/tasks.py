@@ -162,8 +162,7 @@ class Tasks:
         progress, check = node.progress, failure.check
         if check and check.task_id not in (None, node.id) and check not in progress.broke:
             progress = replace(progress, broke=(*progress.broke, check))
-        successor = next(iter(self._pools.next_steps(node)), None)
-        if retry := retries.next_retry(progress, failure, self._settings, successor):
+        if retry := retries.next_retry(progress, failure, self._settings, self._pools.successor(node)):
             self.store(node, retry)
         else:
             reason = retries.diagnosis(progress, failure, node.task.attempts)

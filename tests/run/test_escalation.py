@@ -102,6 +102,19 @@ def test_a_dropped_agent_is_passed_over_and_with_none_left_the_task_waits_for_th
     assert project.tasks()["a"]["attempts"] == 2
 
 
+def test_a_task_that_waits_for_its_next_agent_follows_changes_to_the_list_and_to_itself(project):
+    ladder(
+        project, cheap=f"[ -e $SCRATCH/easy ] && {RIGHT} || {{ {WRONG}; }}", keyless="exit 77", other=RIGHT
+    )
+    project.board(*named("a", "b"))
+    project.lanes("run", "--escalate", "keyless", code=2)
+    project.lanes("task", "edit", "b", "--model", "one-of-cheaps")
+    (project.scratch / "easy").touch()
+    project.lanes("run", "--escalate", "other")
+    for name, last in (("a", "other"), ("b", "cheap")):
+        assert [agent for agent in project.lines(f"calls-{name}") if agent != "keyless"] == ["cheap", last]
+
+
 def test_nothing_is_paid_if_an_agent_to_escalate_to_cannot_start(project):
     ladder(project, cheap=RIGHT, strong=RIGHT)
     project.board(*named("a"))

@@ -180,8 +180,8 @@ class Attempts:
             self._pools.note_start(agent)
             self._stops.count_iteration()
             progress = replace(progress, unread_note=False, joins_live_run=False)
-            if progress.escalated_to:  # That agent may have been dropped, and passed over for this one.
-                progress = replace(progress, escalated_to=agent)
+            # The agent that it was escalated to may have been passed over for this one.
+            progress = replace(progress, escalated_to=agent if self._pools.is_escalated(node) else None)
         else:
             attempt_id = progress.work.attempt_id
         lane = self._workers.free_lane(agent, progress.lane)

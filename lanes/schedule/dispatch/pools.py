@@ -31,7 +31,6 @@ class Pool:
     cap: int | None = None
     judge_cap: int | None = None  # how many of its passes at once may be as a judge
     in_mix: bool = True  # If not, it only judges, or runs the tasks that name it or are escalated to it.
-    escalation_step: int | None = None  # its place in `escalate`
     stagger: float = 0.0  # between its first starts, which race on the program's own files
     resumes_in_place: bool = False  # It finds a conversation only in the lane where that began.
     calls_per_hour: int | None = None
@@ -50,22 +49,22 @@ class Pool:
 
 
 class Pools:
-    def __init__(self, out: Outbox, lanes: int, calls_per_hour: int | None) -> None:
+    def __init__(
+        self, out: Outbox, lanes: int, calls_per_hour: int | None, escalation: tuple[str, ...]
+    ) -> None:
         self.lanes = lanes
         self._out = out
         self._pools: dict[str, Pool] = {}
         self._calls_per_hour = calls_per_hour
         self._calls: deque[float] = deque()
         self._reasons: dict[str, str] = {}
-        self._escalation: dict[int, str] = {}  # by step
+        self._escalation = escalation
 
     def __contains__(self, name: str) -> bool:
         return name in self._pools
 
     def add(self, pool: Pool) -> None:
         self._pools[pool.name] = pool
-        if pool.escalation_step is not None:
-            self._escalation[pool.escalation_step] = pool.name
         self._calls = deque(sorted((*self._calls, *pool.calls)))
 
     def resize(self, lanes: int) -> None:
@@ -92,8 +91,7 @@ class Pools:
             return (node.task.agent,)
         if (request := progress.manual_request) and request.agent in self._pools:
             return (request.agent,)
-        if progress.escalated_to and self.is_escalated(node):
-            steps = (progress.escalated_to, *self.next_steps(node))
+        if progress.escalated_to and (steps := self._steps(node)):
             return self._usable(steps, node)[:1] or steps[:1]
         mix = tuple(name for name, pool in self._pools.items() if pool.in_mix)
         usable = self._usable(mix, node)
@@ -106,19 +104,23 @@ class Pools:
         return usable or mix
 
     def is_escalated(self, node: Node) -> bool:
-        """It is not if an earlier run gave it to an agent that this run does not escalate to."""
-        return node.progress.escalated_to in self._escalation.values()
+        """It goes back to the mix if an earlier run escalated it, and this run has no step left for it."""
+        return bool(node.progress.escalated_to and self._steps(node))
 
-    def next_steps(self, node: Node) -> tuple[str, ...]:
-        """The agents that the task may yet be escalated to, dropped ones included.
+    def successor(self, node: Node) -> str | None:
+        """The agent to escalate the task to, although that may have been dropped."""
+        return next((name for name in self._steps(node) if name != node.progress.escalated_to), None)
+
+    def _steps(self, node: Node) -> tuple[str, ...]:
+        """The agent of `escalate` that has the task, if any, and those after it that have not tried.
 
         There are none if a person has chosen its agent or its model.
         """
         if node.task.agent or node.task.model:
             return ()
-        names, current = [name for _, name in sorted(self._escalation.items())], node.progress.escalated_to
-        later = names[names.index(current) + 1 :] if current and current in names else names
-        return tuple(name for name in later if name not in node.progress.tried)
+        names, current = self._escalation, node.progress.escalated_to
+        first = names.index(current) if current in names else 0
+        return tuple(name for name in names[first:] if name == current or name not in node.progress.tried)
 
     def _usable(self, names: Iterable[str], node: Node) -> tuple[str, ...]:
         return tuple(name for name in names if not (self._pools[name].dropped or self.avoids(name, node)))
