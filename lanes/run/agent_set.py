@@ -60,10 +60,11 @@ class AgentSet:
         spec = self.spec(name)
         return AgentChoice(spec, catalog.model_for(spec, model))
 
-    def would_use(self, name: str, model: str | None) -> bool:
-        """Whether the agent is one of this run's, and that is its model."""
+    def would_repeat(self, attempt: Attempt, chosen: str | None) -> bool:
+        """Whether its agent is one of this run's, and has the same model for a task that names `chosen`."""
         try:
-            return name in self._specs and self.agent_choice(name).model == model
+            name = attempt.agent
+            return name in self._specs and self.agent_choice(name, chosen).model == attempt.model
         except LanesError:
             return False
 

@@ -130,7 +130,8 @@ def _load_scheduler(startup: Startup, prepared: Prepared, board: Board) -> Sched
     for pool in prepared.pools:
         scheduler.add_agent(pool)
     if startup.settings.max_cost:
-        for kind, report in recorded_passes(recent, startup.settings, startup.agent_set):
+        tasks = (task for task, _ in entries)
+        for kind, report in recorded_passes(recent, tasks, startup.settings, startup.agent_set):
             scheduler.recall_pass(kind, report)
     commands = {check.command for check in startup.settings.check}
     if any(flake.command in commands for flake in remembered_flakes(board)):

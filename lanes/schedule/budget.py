@@ -1,6 +1,6 @@
 """Holds a run to `max_cost`, although a pass tells its cost only when it ends.
 
-Each running pass has an amount reserved for it: the dearest of its agent's recent passes, and a margin that
+Each running pass has an amount reserved for it: the dearest recent pass of its kind, and a margin that
 is wide while few are known. A pass starts only while the spend and those amounts are below the cap. So lanes
 empty one by one as the cap comes near, and only the last pass that starts can take the spend past it. With
 nothing running, nothing is reserved, so a run never stops short of the cap.

@@ -16,9 +16,10 @@ class Claim(NamedTuple):
 
 
 class PassKind(NamedTuple):
-    """An agent's reviews cost much less than its attempts, so the two are told apart."""
+    """Passes of one kind cost about the same. A review costs much less than an attempt."""
 
     agent: str
+    model: str | None = None  # a task's own choice
     is_review: bool = False
 
 
@@ -57,6 +58,7 @@ class Attempting(Struct, frozen=True, kw_only=True):
     assignment: Assignment
     claims: frozenset[Claim]
     agent: str | None  # None if there is only saved work to gate
+    model: str | None  # the task's own choice
     started_at: float
     is_iteration: bool  # whether it counts toward this run's max_iterations
     base: str | None  # the newest green commit when it began; None for a job of an earlier run
@@ -214,7 +216,7 @@ def holdings(state: State) -> Holdings:
         case Idle() | Behind() | Deferred() | Held():
             return Holdings()
         case Attempting():
-            agent_pass = PassKind(state.agent) if state.agent else None
+            agent_pass = PassKind(state.agent, state.model) if state.agent else None
             return Holdings(state.claims, state.assignment.lane, state.assignment.job_id, agent_pass)
         case (
             AwaitingCheck() | AwaitingJudge() | Queued() | Suspected() | Cleared() | Landing() | Publishing()

@@ -6,7 +6,7 @@ import pytest
 
 from lanes.model.agents import AgentReport, Ending, Price, Tokens
 from lanes.run.prices import list_price, with_estimate
-from tests.run.overnight.scripts import WORK, numbered, stop_reason
+from tests.run.overnight.scripts import WORK, named, numbered, stop_reason
 
 TOKENS = Tokens(input=1_000_000, output=100_000, cache_read=2_000_000, cache_write=500_000)
 PRICE = "[agents.script.price]\ninput = 1\noutput = 10"
@@ -58,6 +58,17 @@ def test_eight_lanes_that_report_only_tokens_stop_within_one_attempt_of_the_cap(
     assert "max_cost" in status["limits"]["shares"]
     for command in (("runs",), ("session", "list"), ("plan",), ("report", "--markdown")):
         assert "(estimate)" in project.lanes(*command).stdout, command
+
+
+def test_cheap_passes_say_nothing_of_a_dearer_model_that_some_tasks_name(project):
+    tokens = "$(case $LANES_TASK_ID in (t?) echo 10000;; (*) echo 4000000;; esac)"
+    project.agent(f"{WORK}; {reports(tokens)}", PRICE)
+    project.board(*numbered(2), *named(*"abcdefghi", model="dear", blocked_by=["t0", "t1"]))
+    for spent in (12.02, 12):
+        project.lanes("run", "-j", 8, "--max-cost", 9)
+        assert project.record("parallel_runner_status")["total_cost_usd"] == spent
+    # The second run knows that model: with $4 and its margin reserved, there is room for one pass at a time.
+    assert project.events("attempt_started")[1]["at"] > project.events("spent")[0]["at"]
 
 
 def test_a_judges_tokens_are_priced_by_its_model_and_an_unknown_model_is_named(project):

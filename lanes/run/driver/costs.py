@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from lanes.model.agents import AgentReport, Ending, Price
 from lanes.model.attempts import Attempt
 from lanes.model.settings import Settings
+from lanes.model.tasks import Task
 from lanes.run.agent_set import AgentSet
 from lanes.run.prices import no_price, with_estimate
 from lanes.schedule.state import PassKind
@@ -32,14 +33,16 @@ def _why_unseen(agent: str, report: AgentReport) -> str:
 
 
 def recorded_passes(
-    attempts: Iterable[Attempt], settings: Settings, agent_set: AgentSet
+    attempts: Iterable[Attempt], tasks: Iterable[Task], settings: Settings, agent_set: AgentSet
 ) -> Iterator[tuple[PassKind, AgentReport]]:
     """Those that tell what this run's passes may cost, which one of another model does not."""
+    models = {None, *(task.model for task in tasks)}
     for attempt in attempts:
-        if attempt.report and agent_set.would_use(attempt.agent, attempt.model):
-            report = with_estimate(attempt.report, _own_price(settings, attempt.agent))
-            if report.cost_usd is not None:
-                yield PassKind(attempt.agent), report
+        for model in models:
+            if attempt.report and agent_set.would_repeat(attempt, model):
+                report = with_estimate(attempt.report, _own_price(settings, attempt.agent))
+                if report.cost_usd is not None:
+                    yield PassKind(attempt.agent, model), report
         if attempt.judge_cost_usd is not None and len(attempt.judge_calls) == 1:
             review = AgentReport(ending=Ending.FINISHED, cost_usd=attempt.judge_cost_usd)
             yield PassKind(attempt.judge_calls[0].agent, is_review=True), review

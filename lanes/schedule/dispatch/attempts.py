@@ -218,6 +218,7 @@ class Attempts:
             assignment=assignment,
             claims=self._states.claims.wanted(node),
             agent=agent,
+            model=node.task.model,
             started_at=self._out.now if base else -inf,
             is_iteration=bool(agent and base),
             base=base,
@@ -274,7 +275,7 @@ class Attempts:
         if report:
             self._budget.spend(report)
         if report and state.agent:
-            self._budget.learn(PassKind(state.agent), report)
+            self._budget.learn(PassKind(state.agent, state.model), report)
             if self._pools.note_report(state.agent, node, report, state.started_at):
                 self._states.ready.offer_all()
         if state.is_iteration and (report is None or report.ending in _REFUSED):
