@@ -51,7 +51,8 @@ class Budget:
         cost, recent = report.cost_usd or 0.0, self._recent[kind]
         # A pass that ended early says only that a whole one costs more.
         is_whole = report.ending is Ending.FINISHED and not report.outcome
-        if is_whole or cost > max(recent, default=self._guess):
+        used_all_it_may = report.ending in (Ending.CAPPED, Ending.TIMEOUT) and cost > 0
+        if is_whole or used_all_it_may or cost > max(recent, default=self._guess):
             recent.append(cost)
 
     def validate(self, running: Counter[PassKind]) -> None:

@@ -5,7 +5,11 @@ import random
 import pytest
 
 from benchmarks.costs import LANES, Capped
+from lanes.model.agents import AgentOutcome, AgentReport, Ending
 from lanes.model.events import StopReason
+from lanes.model.settings import Settings
+from lanes.schedule.budget import Budget
+from lanes.schedule.state import PassKind
 
 
 @pytest.mark.parametrize("cap", [0.1, 3, 6, 12, 30])
@@ -38,6 +42,23 @@ def test_attempts_that_suddenly_cost_half_as_much_again_keep_to_the_cap():
 def test_as_many_lanes_start_as_the_cap_has_room_for(history, settings, at_once):
     starts = Capped([0.01] * 10, history, **settings).run().starts
     assert sum(start.at == 0 for start in starts) == at_once
+
+
+@pytest.mark.parametrize(
+    ("said", "frees_lanes"),
+    [
+        ({"ending": Ending.CAPPED}, True),
+        ({"ending": Ending.TIMEOUT}, True),
+        ({"ending": Ending.TIMEOUT, "cost_usd": None}, False),
+        ({"ending": Ending.FAILED}, False),
+        ({"ending": Ending.FINISHED, "outcome": AgentOutcome.QUESTION}, False),
+    ],
+)
+def test_a_cheap_pass_frees_lanes_unless_it_ended_early(said, frees_lanes):
+    budget, kind = Budget(Settings(max_cost=2)), PassKind("agent")
+    budget.learn(kind, AgentReport(**{"cost_usd": 0.01} | said))
+    budget.occupy(kind)
+    assert budget.has_room == frees_lanes
 
 
 def test_a_generous_cap_idles_no_lane():
