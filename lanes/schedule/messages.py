@@ -74,6 +74,10 @@ class ObjectsLost(Struct, frozen=True):
     attempt_ids: frozenset[str]
 
 
+class CommitsOutdated(Struct, frozen=True):
+    """The merge queue's commits would now be made differently, so it must build them again."""
+
+
 class Published(Struct, frozen=True, kw_only=True):
     """One task's work has left by a way that does not move the target."""
 
@@ -128,6 +132,7 @@ Message = (
     | LandingBlocked
     | Inspected
     | ObjectsLost
+    | CommitsOutdated
     | Published
     | Synced
     | UpstreamMerged

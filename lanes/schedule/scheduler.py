@@ -217,6 +217,8 @@ class Scheduler:
                 self._obstacles.inspected(message.cleared)
             case messages.ObjectsLost():
                 self._lose_objects(message.attempt_ids)
+            case messages.CommitsOutdated():
+                self._queue.forget_commits()
             case messages.Published():
                 self._delivery.published(message)
                 self._syncs.note_published()

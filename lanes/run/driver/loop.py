@@ -114,7 +114,7 @@ class Driver:
                     item = messages.LandingBlocked(str(item))
             case messages.LandingBlocked(paths=paths) if warning := self.builder.ticks.give_way(paths):
                 self.publisher.warn(warning)
-                return item, messages.ObjectsLost(frozenset())  # The queue then builds its commits again.
+                return item, messages.CommitsOutdated()
             case messages.Landed():
                 self.damage.note_landing()
             case _:
