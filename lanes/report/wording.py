@@ -23,9 +23,8 @@ def counted(number: int, noun: str) -> str:
 
 def dollars(amount: float, estimated: float = 0.0) -> str:
     """`estimated` is the part of it that was worked out from tokens."""
-    return (f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}") + (
-        " (estimate)" if estimated else ""
-    )
+    figure = f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+    return f"{figure} (estimate)" if estimated else figure
 
 
 def cost(total_cost_usd: float | None, estimated: float, unknown_passes: int) -> str:

@@ -100,6 +100,7 @@ def test_a_dropped_agent_is_passed_over_and_with_none_left_the_task_waits_for_th
     project.lanes("run")
     assert (project.lines("calls-a"), project.landed()) == (["cheap", "keyless", "strong", "strong"], ["a"])
     assert project.tasks()["a"]["attempts"] == 2
+    assert list(project.json("plan")["pace"]["per_landed_task"]) == ["cheap", "strong"]
 
 
 def test_a_task_that_waits_for_its_next_agent_follows_changes_to_the_list_and_to_itself(project):

@@ -25,18 +25,18 @@ class PerLandedTask(Struct, frozen=True, kw_only=True):
 def per_landed_task(attempts: Iterable[Attempt]) -> dict[str, PerLandedTask]:
     by_agent = defaultdict(list)
     for attempt in attempts:
-        by_agent[attempt.agent].append(attempt)
+        # A pass that its provider refused was no try, and leaves no doubt about the cost.
+        if attempt.charged or (attempt.report and attempt.report.cost_usd):
+            by_agent[attempt.agent].append(attempt)
     return {agent: _of_one_agent(own) for agent, own in by_agent.items()}
 
 
 def _of_one_agent(attempts: list[Attempt]) -> PerLandedTask:
-    # A pass that its provider refused was no try, and leaves no doubt about the cost.
-    counted = [each for each in attempts if each.charged or (each.report and each.report.cost_usd)]
-    landed = len({each.task_id for each in counted if each.outcome in _DELIVERED})
-    spend, seconds = spend_of(counted), sum(each.seconds_in(Phase.AGENT) for each in counted)
+    landed = len({each.task_id for each in attempts if each.outcome in _DELIVERED})
+    spend, seconds = spend_of(attempts), sum(each.seconds_in(Phase.AGENT) for each in attempts)
     cost = spend.total_cost_usd
     return PerLandedTask(
-        tried=len({each.task_id for each in counted}),
+        tried=len({each.task_id for each in attempts}),
         landed=landed,
         seconds=round(seconds / landed, 3) if landed else None,
         cost_usd=round(cost / landed, 6) if landed and cost is not None else None,
