@@ -302,10 +302,15 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.done_unchanged is not None and self.work is not None and not self.work.paths
 
     @property
+    def needs_its_work(self) -> bool:
+        """A clean start would lose a merge, what people pushed, or the subject of a review."""
+        return bool(self.feedback or (self.work and (self.work.merges or self.work.accepted)))
+
+    @property
     def was_found_done(self) -> bool:
         """Its agent saw nothing to do on a clean start, so any files that it left are not the task's work."""
         starts_clean = self.purpose in (Purpose.FIRST, Purpose.RESAMPLE, Purpose.ESCALATE)
-        is_fresh = starts_clean and not (self.feedback or (self.work and self.work.merges))
+        is_fresh = starts_clean and not self.needs_its_work
         return is_fresh and self.failure is not None and self.failure.gate is Gate.ALREADY_DONE
 
     def for_note(self, failure: Failure | None) -> "Progress":

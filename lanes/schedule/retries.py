@@ -29,8 +29,6 @@ def next_retry(
         return replace(again, purpose=Purpose.REPAIR, races=progress.races + 1)
     elif progress.repairs < settings.repairs and not _would_be_wasted(progress, failure):
         return replace(again, purpose=Purpose.REPAIR, repairs=progress.repairs + 1)
-    # A merge, and an answer to a review, make no sense without the work that they start from.
-    needs_its_work = progress.feedback or (progress.work and progress.work.merges)
     clean = Progress(
         tried=progress.tried,
         escalated_to=progress.escalated_to,
@@ -38,13 +36,13 @@ def next_retry(
         broke=progress.broke,
         exchanges=progress.exchanges,
     )
-    if progress.resamples < settings.resamples and not needs_its_work:
+    if progress.resamples < settings.resamples and not progress.needs_its_work:
         return replace(
             clean, purpose=Purpose.RESAMPLE, repairs=settings.repairs, resamples=progress.resamples + 1
         )
     if not successor:
         return None
-    if needs_its_work:
+    if progress.needs_its_work:
         clean = replace(
             clean, work=progress.work, failure=failure, rejected=again.rejected, feedback=progress.feedback
         )

@@ -525,3 +525,19 @@ def test_a_pull_request_that_lost_its_base_is_made_anew_with_no_agent(project, h
     project.lanes("task", "retry", "b")
     project.lanes("run")
     assert hub.titles("open") == ["b"] and hub.paid() == "ab"
+
+
+def test_an_escalated_conflict_or_review_keeps_what_a_reviewer_pushed(project, hub):
+    strong = project.script("strong", AGENT)
+    table = f'escalate = ["strong"]\nrepairs = 0\nconflicts = 1\n[agents.strong]\ncommand = ["{strong}"]'
+    hub.configure(table, f"[ $LANES_ATTEMPT = 1 ] || {{ echo OUTCOME: gave_up; exit; }}\n{AGENT}")
+    project.board({"id": "a"}, {"id": "b"})
+    project.lanes("run")
+    for name in "ab":
+        hub.host.commit(f"lanes/{name}", {f"{name}-review.txt": "mine\n"})
+    hub.host.commit("main", {"a.txt": "theirs\n"})
+    hub.host.review(hub.number("b"), "request_changes", "PUT more")
+    project.lanes("run")
+    assert hub.host.git("show", "lanes/b:b.txt", "lanes/b:b-review.txt").split() == ["b", "more", "mine"]
+    kept = hub.host.git("show", "lanes/a:a.txt", "lanes/a:a-review.txt")
+    assert sorted(kept.split()) == ["a", "mine", "theirs"]
