@@ -47,9 +47,11 @@ def list_price(model: str | None) -> Price | None:
     if not model:
         return None
     provider, slash, rest = model.partition("/")
-    for name, seller in ((rest, provider),) * bool(slash) + ((model.rpartition("/")[2], None),):
+    if slash:
         with suppress(LookupError):
-            return _look_up(name, seller)
+            return _look_up(rest, provider)
+    with suppress(LookupError):
+        return _look_up(model.rpartition("/")[2], None)
     return None
 
 

@@ -186,11 +186,10 @@ class Driver:
         return [messages.TaskUpdated(task, progress) for task, progress in changes]
 
     def _record(self, message: Message) -> Message:
-        if isinstance(message, AttemptResult | JudgeResult) and message.report:
+        if isinstance(message, AttemptResult | JudgeResult):
             agent = self.attempt_log.agent_of(message.job_id)
-            message = (
-                replace(message, report=self.costs.complete(agent, message.report)) if agent else message
-            )
+            if agent and message.report:
+                message = replace(message, report=self.costs.complete(agent, message.report))
         match message:
             case AttemptResult():
                 message = self.outside_commits.end(message)
