@@ -11,9 +11,10 @@ from lanes.agents.jsonlines import ObjectLines
 from lanes.agents.permissions import NO_NETWORK, Denial, as_child
 from lanes.agents.program import Program, Reader, SessionLog, StepKind, load
 from lanes.agents.request import AgentPass
+from lanes.agents.resets import reset_time
 from lanes.agents.response import Response
 from lanes.agents.result_file import RESULT_FILE, new_result_file, take_result
-from lanes.agents.trouble import CREDENTIALS, known_cause, reset_time
+from lanes.agents.trouble import CREDENTIALS, known_cause
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentReport, Ending, Session, Tokens
 from lanes.model.errors import LanesError

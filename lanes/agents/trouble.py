@@ -7,14 +7,12 @@ programs retry or refuse to retry, and what their providers say of a request tha
 import re
 from collections.abc import Iterable
 
-from lanes.agents.resets import reset_time
 from lanes.model.agents import Ending
 
-__all__ = ["CREDENTIALS", "classify", "is_lasting", "known_cause", "reset_time"]
-
 CREDENTIALS = (
-    r"api[ _-]?key|not logged in|(log|sign) ?in again|/login|unauthori[sz]ed|authenticat|auth method"
-    r"|could not be refreshed|invalid_grant|credentials|token.{0,40}(expired|revoked)|workload identity"
+    r"api[ _-]?key|not logged in|(log|sign) ?in (again|to continue)|/login|unauthori[sz]ed|authenticat"
+    r"|auth method|could not be refreshed|invalid_grant|credentials|token.{0,40}(expired|revoked)"
+    r"|workload identity"
 )
 _BARRED = (
     r"(account|organi[sz]ation|your access).{0,40}(on hold|disabled|suspended|deactivated|terminated)"
@@ -53,6 +51,7 @@ _BUSY = (
     r"|admission ceiling|(server|internal|\"api).?error|bad gateway|provider.?returned.?(an.?)?error"
     r"|upstream.{0,15}(connect|fail|error)|(forward|retrying) upstream|failure while generating"
     r"|(finish_reason|stopped with): (error|malformed_response)|empty response"
+    r"|\bRetriableError|transient API error"
     r"|(retry|try|repeat) (your|the) request|[ (](50[0234]|52[0459])\b(?![.,]\d)"
 )
 _DISCONNECTED = (
@@ -73,7 +72,8 @@ _CAUSES = (
     (Ending.LIMITED, _ENDS_BY_ITSELF),
     (Ending.UNUSABLE, _NO_CREDIT),
     (Ending.LIMITED, f"{_USED_UP}|{_THROTTLED}"),
-    (Ending.UNUSABLE, "billing|available balance"),  # A limit's message may link to the billing page.
+    # A limit's message may link to the billing page.
+    (Ending.UNUSABLE, "billing|available balance|^[^:]*:(upgrade your plan|add a payment method)"),
     (Ending.LIMITED, "quota"),
 )
 # These say less than it: "503 authentication is unavailable" passes, and "403 model unavailable" does not.

@@ -220,6 +220,35 @@ def test_each_way_to_end_is_told_apart(stage, script, ending, said):
     assert said in report.detail
 
 
+RETRYING = {"say": "Info: Request failed due to a transient API error. Retrying..."}
+SPOKEN = [
+    ("copilot", [RETRYING, "Error: Authentication failed with provider (HTTP 401)."], "unusable"),
+    ("copilot", [WORKED, "Error: You have exceeded your monthly quota"], "limited"),
+    ("copilot", ["Error: 400 Your input exceeds the context window."], "failed"),
+    ("copilot", [RETRYING, "Error: gremlins"], "unexplained"),
+    ("copilot", [WORKED, "Error: gremlins"], "failed"),
+    ("copilot", [RETRYING, "Error: 429", " is what the test printed."], "finished"),
+    ("cursor", [tool("a"), "\n\nError: RetriableError: Connection stalled"], "overloaded"),
+    ("cursor", ["\n\nUpgrade your plan to continue"], "unusable"),
+    ("cursor", ["\n\nPlease sign in to continue"], "unusable"),
+    ("goose", ["Ran into this error: Server error: 503."], "overloaded"),
+    ("qwen", ["Error: 429 is what the test printed."], "finished"),
+]
+
+
+@pytest.mark.parametrize(("program", "steps", "ending"), SPOKEN)
+def test_an_error_that_comes_as_the_models_last_words_is_no_answer(stage, program, steps, ending):
+    steps = ({"say": step} if isinstance(step, str) else step for step in steps)
+    report = run(stage, *steps, settings={"program": program})
+    assert ("unexplained" if report.unexplained else report.ending.value) == ending
+
+
+def test_a_reset_is_read_in_the_agents_own_time_zone(stage):
+    limit = error("You've hit your usage limit. Try again at Mar 2nd, 2099 3:05 PM.")
+    east, west = (run(stage, limit, settings={"env": {"TZ": zone}}).retry_at for zone in ("CST-8", "UTC"))
+    assert west - east == 8 * 3600
+
+
 def test_a_limit_tells_when_it_ends(stage):
     before = time.time()
     report = run(stage, error("Your quota will reset after 2h0m0s.", 429))

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from lanes.agents.trouble import reset_time
+from lanes.agents.resets import reset_time
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC).timestamp()
 HOUR = 3600

@@ -10,8 +10,9 @@ from lanes.agents.acp.client import Client
 from lanes.agents.acp.endings import end_of
 from lanes.agents.advice import refused_by_program, refused_write
 from lanes.agents.request import AgentPass, CannotResume
+from lanes.agents.resets import reset_time
 from lanes.agents.result_file import new_result_file, take_result
-from lanes.model.agents import AgentReport, AgentSpec, Session
+from lanes.model.agents import AgentReport, AgentSpec, Ending, Session
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.child import AS_THE_USER, Access, Child
@@ -57,7 +58,7 @@ def run(
         cost_usd=spending.cost if client.is_prompted else None,
         turns=client.turn.count or None,
         exit_code=exit.code,
-        retry_at=end.retry_at,
+        retry_at=reset_time(end.detail, env=child.env) if end.ending is Ending.LIMITED else None,
         unexplained=end.unexplained,
         denied=denied and log.mask.text(denied),
         outcome=take_result(result_file).outcome,

@@ -9,6 +9,7 @@ from acp.utils import serialize_params, validate_model
 from pydantic import ValidationError
 
 from lanes.agents.acp import opencode
+from lanes.agents.acp.known import SPOKEN_ERRORS
 from lanes.agents.acp.link import Link
 from lanes.agents.acp.models import choose_model
 from lanes.agents.acp.policy import Policy
@@ -36,7 +37,7 @@ class Client:
         self.agent: schema.InitializeResponse | None = None
         self.session_id: str | None = None
         self.model: str | None = None
-        self.turn = Turn()
+        self.turn = Turn(SPOKEN_ERRORS.get(str(request.spec.program)))
         self.spending = Spending(request.resume)
         self.denial: Denial | None = None
         self.unwritten: list[str] = []  # The paths that its tools failed to write.

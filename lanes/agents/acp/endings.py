@@ -9,7 +9,7 @@ from acp import RequestError
 from lanes.agents.acp.client import Client
 from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.request import AgentPass, CannotResume
-from lanes.agents.trouble import CREDENTIALS, known_cause, reset_time
+from lanes.agents.trouble import CREDENTIALS, known_cause
 from lanes.model.agents import Ending
 from lanes.model.errors import LanesError
 from lanes.model.settings import SETTINGS_FILE
@@ -37,15 +37,14 @@ _BAD_START = re.compile(
 class End(NamedTuple):
     ending: Ending
     detail: str
-    retry_at: float | None = None
     unexplained: bool = False
 
 
 def end_of(client: Client, exit: Exit, request: AgentPass, mask: Mask) -> End:
     """Raises CannotResume if a new conversation may do better."""
-    error, stop = client.error, cut_short(exit, request)
+    error, stop, spoken = client.error, cut_short(exit, request), mask.text(client.turn.spoken_error)
     is_interrupted = stop and stop[0] is Ending.INTERRUPTED
-    if client.stop_reason and not (client.capped or client.was_asked_to_stop):
+    if client.stop_reason and not (spoken or client.capped or client.was_asked_to_stop):
         unknown = Ending.FAILED, f"it stopped for an unknown reason: {one_line(client.stop_reason)}"
         told = End(*_STOP_REASONS.get(client.stop_reason, unknown))
         # A finished pass stands, whatever ends its process. A failure may be its answer to a signal.
@@ -62,18 +61,19 @@ def end_of(client: Client, exit: Exit, request: AgentPass, mask: Mask) -> End:
         return End(Ending.UNUSABLE, str(error))
     if isinstance(error, CannotResume):
         raise error
-    cause, detail = _of_error(client, error, mask) if error else _of_silence(client, exit, request)
+    if error:
+        cause, detail = _of_error(client, error, mask)
+    elif spoken:
+        cause, detail = known_cause(spoken), spoken
+    else:
+        cause, detail = _of_silence(client, exit, request)
     if cause:
-        return _with_reset(cause, detail)
+        return End(cause, one_line(detail, 600))
     if request.resume and client.agent and not client.session_id:
         raise CannotResume
     if client.turn.has_acted:
         return End(Ending.FAILED, one_line(detail, 400))
     return End(Ending.OVERLOADED, one_line(detail, 600), unexplained=True)
-
-
-def _with_reset(ending: Ending, said: str) -> End:
-    return End(ending, one_line(said, 600), reset_time(said) if ending is Ending.LIMITED else None)
 
 
 def _of_error(client: Client, error: RequestError, mask: Mask) -> tuple[Ending | None, str]:
@@ -113,5 +113,5 @@ def _logged_trouble(exit: Exit) -> End | None:
     for line in reversed(exit.stderr.splitlines()):
         cause = known_cause(without_colours(line)) if "error" in line.lower() and line in since else None
         if cause in (Ending.LIMITED, Ending.OVERLOADED):
-            return _with_reset(cause, without_colours(line))
+            return End(cause, one_line(without_colours(line), 600))
     return None

@@ -71,3 +71,10 @@ KNOWN = {
     "trae": Known("traecli acp serve"),
     "vibe": Known("vibe-acp", None, (".vibe",), ("MISTRAL_API_KEY",)),
 }
+
+# These send an error as if their model had said it, in one fragment that starts like this.
+SPOKEN_ERRORS = {
+    "copilot": r"Error: |Info: Request failed",
+    "cursor": r"\n\n(Error: |(Please sign in|Upgrade your plan|Add a payment method) to continue$)",
+    "goose": r"Ran into this error: ",
+}

@@ -1,6 +1,7 @@
 """Follows what an ACP agent says and does in answer to one prompt."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -65,11 +66,13 @@ def _command(given: object) -> str:
 
 
 class Turn:
-    def __init__(self) -> None:
+    def __init__(self, spoken_errors: str | None = None) -> None:
         self.calls: dict[str, Call] = {}
         self.count = 0  # of calls. Some models give each the same ID.
         self.response = Response()  # Its last words, with no tool call in between.
         self.has_acted = False
+        self.spoken_error = ""  # Only if the model has done nothing since.
+        self._spoken_errors = spoken_errors
         self._is_speaking = False
         self._message_id: str | None = None
 
@@ -79,7 +82,7 @@ class Turn:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
                 yield self._say(text, update.message_id)
             case schema.AgentThoughtChunk():
-                self.has_acted = True
+                self.has_acted, self.spoken_error = True, ""
             case schema.ToolCall() | schema.ToolCallUpdate():
                 yield from self._use_tool(update)
             case _:
@@ -98,13 +101,17 @@ class Turn:
         self._is_speaking = False
 
     def _say(self, text: str, message_id: str | None) -> Step:
+        if self._spoken_errors and re.match(self._spoken_errors, text):
+            self.spoken_error = text.strip()
+        elif not text.isspace():
+            self.has_acted, self.spoken_error = True, ""
         if not self._is_speaking:
             if text.isspace():
                 return Step(StepKind.SAID, "")
             self.response = Response()
         elif message_id and self._message_id and message_id != self._message_id:
             text = f"\n\n{text}"
-        self.has_acted, self._is_speaking, self._message_id = True, True, message_id
+        self._is_speaking, self._message_id = True, message_id
         self.response.add(text.encode(errors="replace"))
         return Step(StepKind.SAID, text)
 
@@ -112,7 +119,8 @@ class Turn:
         call = self.calls.get(news.tool_call_id)
         if not call or (call.is_over and (isinstance(news, schema.ToolCall) or news.status == "pending")):
             call = self.calls[news.tool_call_id] = Call()
-            self.has_acted, self._is_speaking, self.count = True, False, self.count + 1
+            self.has_acted, self.spoken_error, self._is_speaking = True, "", False
+            self.count += 1
         call.update(news)
         # Some agents name the tool before the model has written its input.
         is_bare = news.raw_input == {} or not (call.command or " " in call.title)
