@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 from msgspec import Struct
@@ -38,9 +39,11 @@ def allowance(request: AgentPass) -> Allowance:
         lines += ["lanes task create"] if "LANES_FOLLOW_UPS" in request.env else []
         allowed.folders.extend(map(str, _allowed_folders(request)))
         for entry in request.spec.allow:
-            if _TOOL.fullmatch(entry):
+            if is_tool := _TOOL.fullmatch(entry):
                 allowed.tools.append(entry)
-            elif not _is_folder(entry):
+            # A program's name can look like a tool's, as Rscript does.
+            is_program = is_tool and shutil.which(entry, path=request.environment.get("PATH"))
+            if is_program or not (is_tool or _is_folder(entry)):
                 lines.append(entry)
     allowed.commands.extend(dict.fromkeys(part for line in lines for part in _simple_commands(line)))
     return allowed

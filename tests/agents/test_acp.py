@@ -346,8 +346,8 @@ def test_a_cap_stops_a_further_tool_call_but_not_a_final_answer(stage, cap, said
     assert run(stage, *first, {"say": "Done."}, **cap).ending is Ending.FINISHED
 
 
-def command(line):
-    return {"kind": "execute", "rawInput": {"command": line}}
+def command(line, **more):
+    return {"kind": "execute", "rawInput": {"command": line, **more}}
 
 
 def edit(path):
@@ -363,7 +363,10 @@ ASKED = [
     (command("cd sub && pytest -q -k 'a; b' 2>&1"), "read-only"),
     (command(["bash", "-lc", "pytest -q x"]), "read-only"),
     ({"kind": "execute", "title": "pytest -q"}, "read-only"),
+    ({"kind": "execute", "title": "`pytest -q`"}, "read-only"),
     (command("pytest -q > $TMPDIR/out"), "read-only"),
+    (command("echo a > /dev/stderr", workdir="/srv"), "read-only"),
+    (command("echo a > b.txt", workdir="sub"), "default"),
     (command("echo a >b.txt"), "default"),
     (edit("a.txt"), "default"),
     ({"kind": "delete", "rawInput": {"path": "sub/../a.txt"}}, "default"),
@@ -371,6 +374,15 @@ ASKED = [
     (edit("../cache/a"), "allow"),
     ({"kind": "fetch"}, "allow"),
     ({"title": "db_query"}, "allow"),
+    ({"name": "db_query", "rawInput": {"command": "drop"}}, "allow"),
+    ({"title": "Query 1", "_meta": {"toolName": "db_query"}}, "allow"),
+    (command("Rscript a.R"), "allow"),
+    (edit("~/cache/a"), "allow"),
+    (edit("~/a.txt"), "bypass"),
+    (command("echo a > b.txt", workdir="/srv"), "bypass"),
+    ({"kind": "move", "rawInput": {"source": "a", "destination": "/srv/a"}}, "bypass"),
+    ({"name": "mcp__ssh__run", "rawInput": {"command": "ls"}}, "bypass"),
+    (command("cat <<ls\necho '\nls\nrm a #'"), "bypass"),
     (edit("../a.txt"), "bypass"),
     (edit("link/a.txt"), "bypass"),
     ({"kind": "edit", "content": [{"type": "diff", "path": "/etc/a", "newText": ""}]}, "bypass"),
@@ -393,12 +405,13 @@ ASKED = [
         )
     ),
 ]
-ALLOW = {"allow": ("make", "~/cache/", "db_query"), "network": True}
+ALLOW = {"allow": ("make", "~/cache/", "db_query", "Rscript"), "network": True}
 
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_what_an_agent_asks_is_answered_from_its_settings(stage, level):
     (stage.lane / "link").symlink_to(stage.root)
+    stage.script("Rscript", "")
     stage.env["TMPDIR"] = str(stage.scratch)
     settings = {"read-only": {"bypass": True, "allow": ("*",)}, "allow": ALLOW, "bypass": {"bypass": True}}
     steps = ({"ask": {"toolCallId": str(number), **call}} for number, (call, _) in enumerate(ASKED))

@@ -6,25 +6,28 @@ from typing import NamedTuple
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _TOKEN = re.compile(
-    rf"(?P<redirection>(?:\d+|&)?(?:>[>|&]?|<&?))|(?P<separator>[;&|\n])|(?:{_QUOTED}|[^\s;&|<>])+", re.DOTALL
+    rf"(?P<redirection>(?:\d+|&)?(?:>[>|&]?|<[<&]?))|(?P<separator>[;&|\n])|(?:{_QUOTED}|[^\s;&|<>])+",
+    re.DOTALL,
 )
+_DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _LONGEST = 100_000
 
 
 class Script(NamedTuple):
     commands: list[list[str]]  # The words of each simple command.
-    written: list[str]  # Where output is redirected to.
+    written: list[str]  # The files that output is redirected to.
 
 
 def parse(line: str) -> Script | None:
-    """None if the words do not show all that would run, as with `$(...)`."""
+    """None if the words do not show all that would run, as with `$(...)` or a here-document."""
     if len(line) > _LONGEST:
         return None
     commands: list[list[str]] = [[]]
     written, redirection = [], ""
     for token in _TOKEN.finditer(line):
         if token["redirection"]:
-            redirection = token.group()
+            if (redirection := token.group()).endswith("<<"):
+                return None
         elif token["separator"]:
             commands.append([])
             redirection = ""
@@ -33,10 +36,14 @@ def parse(line: str) -> Script | None:
                 return None
             if not redirection:
                 commands[-1].append(word)
-            elif ">" in redirection and not (redirection.endswith("&") and word.isdigit()):
+            elif ">" in redirection and not _is_stream(redirection, word):
                 written.append(word)
             redirection = ""
     return Script([words for words in commands if words], written)
+
+
+def _is_stream(redirection: str, target: str) -> bool:
+    return target in _DEVICES or (redirection.endswith("&") and target.isdigit())
 
 
 def _unquoted(word: str) -> str | None:

@@ -1,6 +1,7 @@
 """Decides what an ACP agent may do when it asks, from its settings."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from string import Template
 
@@ -19,33 +20,35 @@ _READERS = (
 
 class Policy:
     def __init__(self, request: AgentPass) -> None:
-        self._request = request
+        self._request, self._env = request, request.environment
         allowed = permissions.allowance(request)
         self._runs_anything = permissions.EVERY_COMMAND in allowed.commands
         scripts = filter(None, map(parse, allowed.commands))
         self._prefixes = [words for script in scripts for words in script.commands]
         folders = allowed.folders if request.read_only else (request.directory, *allowed.folders)
-        self._writable = [Path(os.path.realpath(folder)) for folder in (*folders, os.devnull)]
+        self._writable = [Path(os.path.realpath(folder)) for folder in folders]
 
     def refusal(self, call: Call) -> Denial | None:
         request = self._request
         name = call.name or call.title or call.kind
         if request.spec.bypass and not request.read_only:
             return None
-        match "execute" if call.kind == "other" and call.command else call.kind:
+        if call.kind in ("other", "fetch") and name in request.spec.allow and not request.read_only:
+            return None
+        is_shell = call.kind == "other" and call.command and not name.startswith("mcp")
+        match "execute" if is_shell else call.kind:
             case "read" | "search" | "think":
                 return None
             case "fetch":
                 return None if request.spec.network else permissions.NO_NETWORK
             case "execute":
-                return self._refusal_to_run(call.command or call.title)
+                return self._refusal_to_run(call.command or _unfenced(call.title), call.directory)
             case "edit" | "delete" | "move" if not request.read_only:
                 return self._refusal_to_write(call.paths)
             case _:
-                is_named = name in request.spec.allow and not request.read_only
-                return None if is_named else permissions.denied_tool(name)
+                return permissions.denied_tool(name)
 
-    def _refusal_to_run(self, line: str) -> Denial | None:
+    def _refusal_to_run(self, line: str, directory: str) -> Denial | None:
         if self._runs_anything or line.strip() in self._request.checks:
             return None
         script, action = parse(line), f"run `{one_line(line, 80)}`"
@@ -54,13 +57,12 @@ class Policy:
             return unclear
         if others := [words[0] for words in script.commands if not self._may_run(words)]:
             return Denial(action, permissions.denied_command(";".join(others)).setting)
-        env = self._request.environment
         paths = script.written
         if not all(map(os.path.isabs, paths)):  # Such a file is wherever the command has gone.
-            paths = paths + [words[-1] if words[1:] else "~" for words in script.commands if words[0] == "cd"]
-        written = (f"$HOME{path[1:]}" if path.startswith("~") else path for path in paths)
+            visited = (words[-1] if words[1:] else "~" for words in script.commands if words[0] == "cd")
+            paths = [*paths, directory, *visited]
         try:
-            return self._refusal_to_write(tuple(Template(path).substitute(env) for path in written))
+            return self._refusal_to_write(Template(path).substitute(self._env) for path in paths)
         except (KeyError, ValueError):
             return unclear
 
@@ -69,9 +71,15 @@ class Policy:
         prefixes = (*self._prefixes, *(() if writes else map(str.split, _READERS)))
         return any(words[: len(prefix)] == prefix for prefix in prefixes)
 
-    def _refusal_to_write(self, paths: tuple[str, ...]) -> Denial | None:
+    def _refusal_to_write(self, paths: Iterable[str]) -> Denial | None:
         for path in paths:
-            real = Path(os.path.realpath(self._request.directory / path.replace("\0", "")))
+            whole = f"{permissions.home(self._env)}{path[1:]}" if path.startswith("~") else path
+            real = Path(os.path.realpath(self._request.directory / whole.replace("\0", "")))
             if not any(map(real.is_relative_to, self._writable)):
                 return permissions.denied_path(str(real))
         return None
+
+
+def _unfenced(title: str) -> str:
+    """Cursor and others title a command with itself, as Markdown code."""
+    return title[1:-1] if len(title) > 2 and title[0] == title[-1] == "`" else title

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from acp import schema
 from msgspec import Struct
@@ -11,7 +11,8 @@ from msgspec import Struct
 from lanes.agents.program import Step, StepKind
 from lanes.agents.response import Response
 
-_PATH_KEYS = ("path", "file_path", "filePath", "filepath")
+_PATH_KEYS = ("path", "file_path", "filePath", "filepath", "source", "destination")
+_DIRECTORY_KEYS = ("cwd", "workdir", "directory", "dir_path")
 
 
 class Call(Struct):
@@ -21,6 +22,7 @@ class Call(Struct):
     name: str = ""
     title: str = ""
     command: str = ""
+    directory: str = ""  # Where the command runs, if it says.
     paths: tuple[str, ...] = ()
     status: str = "pending"
     is_shown: bool = False
@@ -32,14 +34,15 @@ class Call(Struct):
     def update(self, news: schema.ToolCallUpdate | schema.ToolCall) -> None:
         # opencode asks about a path outside the lane as "other", whichever tool wants it.
         self.kind = news.kind if news.kind and news.kind != "other" else self.kind
-        self.name, self.title = news.name or self.name, news.title or self.title
-        self.status = news.status or self.status
+        self.name = news.name or next(_texts(news.field_meta or {}, "toolName"), self.name)  # as qwen has it
+        self.title, self.status = news.title or self.title, news.status or self.status
         given = news.raw_input if isinstance(news.raw_input, dict) else {}
         self.command = _command(given.get("command") or given.get("cmd")) or self.command
+        self.directory = next(_texts(given, *_DIRECTORY_KEYS), self.directory)
         paths = (
             *(location.path for location in news.locations or ()),
             *(part.path for part in news.content or () if isinstance(part, schema.FileEditToolCallContent)),
-            *(path for path in map(given.get, _PATH_KEYS) if isinstance(path, str)),
+            *_texts(given, *_PATH_KEYS),
         )
         self.paths = paths or self.paths
 
@@ -51,6 +54,10 @@ class Call(Struct):
         if self.kind == "execute":
             return f"run {self.title}"
         return self.title if " " in self.title or self.kind == "other" else f"{self.kind} {self.title}"
+
+
+def _texts(given: Mapping[str, object], *keys: str) -> Iterator[str]:
+    return (value for value in map(given.get, keys) if isinstance(value, str))
 
 
 def _command(given: object) -> str:
