@@ -7,7 +7,7 @@ import pytest
 
 from lanes.lane.sandbox.trial import why_no_sandbox
 from lanes.process.child import Sandbox
-from tests.agents.test_acp import AGENT
+from tests.agents.test_acp import AGENT, counts
 from tests.terminal import Terminal
 
 
@@ -61,6 +61,29 @@ def test_an_acp_agent_judges_and_only_a_run_with_one_loads_the_sdk(project):
         said += (project.path / ".lanes/latest/logs/workers.log").read_text()
         assert (" acp.schema\n" in said) == bool(flags)
     assert (project.landed(), len(prompts(project))) == (["plain", "judged"], 1)
+
+
+def test_tokens_are_priced_by_the_model_that_ran_whatever_the_agent_calls_it(project):
+    used = [
+        {"model": model, "token_count": {"input_tokens": count}}
+        for model, count in (("gemini-2.5-flash-lite", 1), ("gemini-2.5-pro", 99))
+    ]
+    agents = {
+        "qwen": ("$runtime|openai|gpt-4.1(openai)", {}, "gpt-4.1"),
+        "kimi": ("gpt-5[high]", {"quota": {"model_usage": []}}, "gpt-5"),
+        "goose": ("auto", {"quota": {"model_usage": used}}, "gemini-2.5-pro"),
+    }
+    for name, (current, meta, _) in agents.items():
+        session = {"result": {"sessionId": "s1", "models": {"currentModelId": current}}}
+        ended = {"result": {"stopReason": "end_turn", "usage": counts(110), "_meta": meta}}
+        install(project, name, {"sh": f"touch {name}"}, ended, on={"session/new": [session]})
+    project.board(*({"id": name, "agent": name} for name in agents))
+
+    project.lanes("run", "-s", ",".join(agents), "-j", 1, "--max-cost", 50)
+
+    for name, (*_, model) in agents.items():
+        (attempt,) = project.record(name)["attempts"]
+        assert attempt["model"] == model and attempt["estimated_cost_usd"] > 0
 
 
 def test_in_the_sandbox_it_keeps_its_own_state_and_its_providers_key(project):

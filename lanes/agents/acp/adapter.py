@@ -8,6 +8,7 @@ from pathlib import Path
 from lanes.agents.acp import launch
 from lanes.agents.acp.client import Client
 from lanes.agents.acp.endings import end_of
+from lanes.agents.acp.models import plain_name
 from lanes.agents.advice import refused_by_program, refused_write
 from lanes.agents.request import AgentPass, CannotResume
 from lanes.agents.resets import reset_time
@@ -53,7 +54,7 @@ def run(
         detail=end.detail,
         response=client.turn.response.text(),
         session=session,
-        model=one_line(client.model, 200) if client.model else request.model,
+        model=plain_name(client.model) if client.model else request.model,
         tokens=spending.tokens if client.is_prompted else None,
         cost_usd=spending.cost if client.is_prompted else None,
         turns=client.turn.count or None,

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from lanes.agents.acp import opencode
 from lanes.agents.acp.known import SPOKEN_ERRORS
 from lanes.agents.acp.link import Link
-from lanes.agents.acp.models import choose_model
+from lanes.agents.acp.models import choose_model, most_used
 from lanes.agents.acp.policy import Policy
 from lanes.agents.acp.session import choose_mode, greet, open_session
 from lanes.agents.acp.spending import Spending
@@ -108,6 +108,7 @@ class Client:
             )
             if not (self._name in opencode.NAMES and self.turn.count):  # It counts only its last reply.
                 self.spending.add_turn(result.get("usage"), includes_earlier=self._name == "copilot")
+            self.model = most_used(result) or self.model
             reason = str(result.get("stopReason"))
             prompt = self._after_refusal() if reason in ("end_turn", "cancelled") else None
         self.stop_reason = reason

@@ -1,6 +1,8 @@
 """Chooses the model of an ACP session."""
 
 import difflib
+import re
+from contextlib import suppress
 
 from acp import RequestError, schema
 from acp.utils import validate_model
@@ -22,6 +24,15 @@ class _Offer(Struct, rename="camel"):
     current_model_id: str | None = None
     available_models: list[_Model] = []
     option: str | None = None  # The ID of the session's option. Without one, `session/set_model` chooses.
+
+
+class _Tokens(Struct):
+    input_tokens: int = 0
+
+
+class _Use(Struct):
+    model: str
+    token_count: _Tokens
 
 
 async def choose_model(link: Link, request: AgentPass, session_id: str, session: Message) -> str | None:
@@ -56,6 +67,20 @@ async def choose_model(link: Link, request: AgentPass, session_id: str, session:
             raise
     nearest = listed(difflib.get_close_matches(wanted, ids, 5, cutoff=0))
     raise LanesError(f"it has no model {one_line(wanted)}. Choose another with -m, such as {nearest}")
+
+
+def most_used(result: Message) -> str | None:
+    """gemini's answer to a prompt names the models that an alias, such as `auto`, stood for."""
+    with suppress(KeyError, TypeError, ValueError, ValidationError):
+        uses = convert(result["_meta"]["quota"]["model_usage"], list[_Use])
+        return max(uses, key=lambda use: use.token_count.input_tokens).model
+    return None
+
+
+def plain_name(model_id: str) -> str:
+    """The name that a price list knows. Agents add to it, as in `gpt-5[high]` or `$runtime|a|gpt-5(a)`."""
+    model_id = one_line(model_id, 200)
+    return re.sub(r"^.*\||[\[(].*[\])]$", "", model_id) or model_id
 
 
 def _meant(wanted: str, models: list[_Model]) -> str:
