@@ -12,7 +12,7 @@ Its argument is a JSON object. Each key is a method, and its value the steps to 
 | {"await": METHOD} | reads until that comes |
 | {"exit": CODE} | exits |
 
-It appends each message that it gets to ~/heard.
+It appends each message that it gets to ~/heard. After `authenticate`, it answers `session/new` as usual.
 """
 
 import json
@@ -84,4 +84,6 @@ if __name__ == "__main__":
     script = json.loads(sys.argv[1])
     while call := hear():
         if "id" in call:
+            if call["method"] == "authenticate":
+                script.pop("session/new")
             serve(call, script.get(call["method"], ()))

@@ -144,6 +144,13 @@ def test_a_lost_conversation_is_begun_again_but_not_one_that_a_limit_keeps_close
     assert run(stage, on=limited, resume=earlier).ending is Ending.LIMITED
 
 
+@pytest.mark.parametrize(("method", "ending"), [("cached_token", "finished"), ("browser", "unusable")])
+def test_an_agent_is_told_to_use_a_stored_login_but_never_to_begin_a_new_one(stage, method, ending):
+    greeting = {"protocolVersion": 1, "authMethods": [{"id": method, "name": method}]}
+    on = {"initialize": [{"result": greeting}], "session/new": [error("Authentication required", -32000)]}
+    assert run(stage, on=on).ending is Ending(ending)
+
+
 GROUPED = [{"group": "a", "name": "A", "options": [{"value": f"a/{n}", "name": n} for n in ("big", "small")]}]
 OPTION = {"id": "m", "name": "M", "category": "model", "type": "select", "currentValue": "a/big"}
 AS_AN_OPTION = {"configOptions": [OPTION | {"options": GROUPED}]}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from acp import RequestError
 
 from lanes.agents.acp.client import Client
+from lanes.agents.acp.session import LOGIN_REQUIRED
 from lanes.agents.exits import cut_short, describe_exit
 from lanes.agents.request import AgentPass, CannotResume
 from lanes.agents.trouble import CREDENTIALS, known_cause
@@ -17,8 +18,7 @@ from lanes.model.text import one_line, without_colours
 from lanes.process.log import Mask
 from lanes.process.supervisor import Exit
 
-_LOGIN_REQUIRED = -32000
-_CODES = {_LOGIN_REQUIRED: Ending.UNUSABLE, -32003: Ending.LIMITED, -32004: Ending.OVERLOADED}
+_CODES = {LOGIN_REQUIRED: Ending.UNUSABLE, -32003: Ending.LIMITED, -32004: Ending.OVERLOADED}
 _STOP_REASONS = {
     "end_turn": (Ending.FINISHED, ""),
     "max_turn_requests": (Ending.CAPPED, "it reached its own cap of turns"),
@@ -84,7 +84,7 @@ def _of_error(client: Client, error: RequestError, mask: Mask) -> tuple[Ending |
     said = mask.text(said.strip() or "it failed, and gave no reason")
     code = error.code if isinstance(error.code, int) else 0
     cause = known_cause(said, code if 400 <= code < 600 else None) or _CODES.get(code)
-    if cause is Ending.UNUSABLE and (code == _LOGIN_REQUIRED or re.search(CREDENTIALS, said, re.IGNORECASE)):
+    if cause is Ending.UNUSABLE and (code == LOGIN_REQUIRED or re.search(CREDENTIALS, said, re.IGNORECASE)):
         methods = (client.agent and client.agent.auth_methods) or ()
         ways = "; ".join(each.description or each.name for each in methods)
         said = f"{one_line(said, 300)} (start the agent by hand and log in{ways and f'. It offers: {ways}'})"

@@ -11,6 +11,9 @@ from lanes.agents.permissions import allowance
 from lanes.agents.request import AgentPass, CannotResume
 from lanes.model.errors import LanesError
 
+LOGIN_REQUIRED = -32000
+# grok has to be told to use the login that it has. Other methods may open a browser, or replace a login.
+_STORED_LOGIN = "cached_token"
 # Modes have no standard names. These are the agents' own for those in which they ask, the best first.
 _ASKING = ("default", "workspace-write")
 _READING = ("read-only", "ask", "default")  # In a mode for planning, the answer would be a plan.
@@ -33,6 +36,16 @@ async def open_session(
     link: Link, request: AgentPass, agent: schema.InitializeResponse
 ) -> tuple[str, Message]:
     """Returns its ID, and what the agent says of it."""
+    try:
+        return await _open(link, request, agent)
+    except RequestError as error:
+        if error.code != LOGIN_REQUIRED or all(each.id != _STORED_LOGIN for each in agent.auth_methods or ()):
+            raise
+    await link.ask("authenticate", schema.AuthenticateRequest(method_id=_STORED_LOGIN))
+    return await _open(link, request, agent)
+
+
+async def _open(link: Link, request: AgentPass, agent: schema.InitializeResponse) -> tuple[str, Message]:
     capabilities = agent.agent_capabilities or schema.AgentCapabilities()
     able = capabilities.session_capabilities or schema.SessionCapabilities()
     where: dict[str, Any] = {"cwd": str(request.directory), "mcp_servers": []}
