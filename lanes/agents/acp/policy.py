@@ -57,12 +57,12 @@ class Policy:
             return unclear
         if others := [words[0] for words in script.commands if not self._may_run(words)]:
             return Denial(action, permissions.denied_command(";".join(others)).setting)
-        paths = script.written
-        if not all(map(os.path.isabs, paths)):  # Such a file is wherever the command has gone.
-            visited = (words[-1] if words[1:] else "~" for words in script.commands if words[0] == "cd")
-            paths = [*paths, directory, *visited]
         try:
-            return self._refusal_to_write(Template(path).substitute(self._env) for path in paths)
+            paths = [Template(path).substitute(self._env) for path in script.written]
+            if not all(map(os.path.isabs, paths)):  # Such a file is wherever the command has gone.
+                visited = (words[-1] if words[1:] else "~" for words in script.commands if words[0] == "cd")
+                paths += [directory, *(Template(path).substitute(self._env) for path in visited)]
+            return self._refusal_to_write(paths)
         except (KeyError, ValueError):
             return unclear
 
