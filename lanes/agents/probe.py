@@ -31,9 +31,9 @@ def cannot_start(spec: AgentSpec, env: Mapping[str, str], *, sandboxed: bool = F
     known = KNOWN.get(str(spec.program)) if spec.protocol == ACP else None
     package = program.package if program else known and known.package
     install = f"Install it (npm install -g {package})" if package else "Install it"
-    return (
-        f"{command} was not found. {install}, or set `command` under [agents.{spec.name}] in {SETTINGS_FILE}."
-    )
+    # With `command` alone, a well-known name would become a custom agent.
+    keys = f'`protocol = "{ACP}"` and `command`' if known else "`command`"
+    return f"{command} was not found. {install}, or set {keys} under [agents.{spec.name}] in {SETTINGS_FILE}."
 
 
 def login(spec: AgentSpec, env: Mapping[str, str]) -> str | None:

@@ -28,7 +28,8 @@ def test_init_and_doctor_find_a_well_known_agent_and_a_run_says_how_to_get_a_mis
     assert 'service = "cursor"' in (project.path / "lanes.toml").read_text()
     assert "cursor-agent 1.2.3 (ACP)" in project.lanes("doctor").stdout
     project.board({"id": "a"})
-    assert "npm install -g opencode-ai" in project.lanes("run", "-s", "opencode", code=1).stdout
+    said = project.lanes("run", "-s", "opencode", code=1).stdout
+    assert "npm install -g opencode-ai" in said and '`protocol = "acp"` and `command`' in said
 
 
 def test_an_agent_that_cannot_resume_gets_the_whole_prompt_with_the_answer(project):
