@@ -98,10 +98,6 @@ def known_cause(message: str, status: int | None = None) -> Ending | None:
     return _first_match(_CAUSES, message) or _STATUSES.get(status or 0) or _first_match(_HINTS, message)
 
 
-def classify(message: str, status: int | None = None) -> Ending:
-    return known_cause(message, status) or Ending.FAILED
-
-
 def is_lasting(message: str) -> bool:
     """Whether what a program calls a limit is a plan or a balance that no wait will mend."""
     return _first_match(_CAUSES, message[:4000]) is Ending.UNUSABLE

@@ -117,6 +117,12 @@ def test_a_reset_is_read_in_the_agents_own_zone(stage, program):
     assert report.retry_at - time.time() == pytest.approx(630, abs=200)
 
 
+def test_a_gemini_that_gives_up_before_its_model_has_answered_costs_no_attempt(stage):
+    events = '{"type": "error", "message": "Zork."}', '{"type": "result", "status": "error"}'
+    report = stage.play("gemini", 0, [f"{event}\n".encode() for event in events])
+    assert (report.ending, report.unexplained, report.detail) == (Ending.OVERLOADED, True, "Zork.")
+
+
 def test_gemini_counts_its_thinking_and_names_the_model_that_did_the_work(stage):
     models = {"router": {"total_tokens": 100}, "worker": {"total_tokens": 1650}}
     stats = {"total_tokens": 1750, "input_tokens": 1000, "cached": 200, "output_tokens": 50, "models": models}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lanes.agents.trouble import classify, known_cause
+from lanes.agents.trouble import known_cause
 from lanes.model.agents import Ending
 
 MESSAGES = {
@@ -55,4 +55,4 @@ def test_the_cause(ending):
 
 @pytest.mark.parametrize("message", ["the patch failed at line 429", "400 Zork.", "500,000 zorks"])
 def test_an_unknown_error_has_no_cause(message):
-    assert (known_cause(message), classify(message)) == (None, Ending.FAILED)
+    assert known_cause(message) is None

@@ -9,7 +9,6 @@ from lanes.agents import permissions
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Reader, SessionLog, Step, StepKind, subject, text_of, tool_step
 from lanes.agents.response import RESPONSE_LIMIT
-from lanes.agents.trouble import classify
 from lanes.agents.usage import Usage
 from lanes.model.agents import Ending, Tokens
 
@@ -106,7 +105,7 @@ class EventReader(Reader):
             capped = event.error.type == "FatalTurnLimitedError"
             yield self.fail(event.error.message, Ending.CAPPED if capped else None)
         elif event.status != "success" or "Loop detected" in self._warning:  # it exits 0 after these
-            self.fail(self._warning or "it gave up without a reason", classify(self._warning))
+            self.fail(self._warning or "it gave up without a reason")
 
 
 def _denial(result: _Event, tool: str, target: str) -> permissions.Denial | None:

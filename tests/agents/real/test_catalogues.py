@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from lanes.agents.models import SHORTHANDS
-from lanes.agents.trouble import classify
+from lanes.agents.trouble import known_cause
+from lanes.model.agents import Ending
 from tests.agents.real.sealed import AGENTS
 
 pytestmark = pytest.mark.real_agents
@@ -66,4 +67,4 @@ def test_no_error_in_pis_own_lists_costs_an_attempt(real):
     # These patterns are plain words, apart from optional separators.
     messages = [each.replace(".?", " ") for each in re.findall(r'^ +"((?:[\w :]|\.\?)+)",$', source, re.M)]
     assert len(messages) > 50
-    assert [message for message in messages if classify(message).charged] == []
+    assert [message for message in messages if known_cause(message) in (None, Ending.FAILED)] == []
