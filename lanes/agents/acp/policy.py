@@ -25,7 +25,7 @@ class Policy:
         self._runs_anything = permissions.EVERY_COMMAND in allowed.commands
         scripts = filter(None, map(parse, allowed.commands))
         self._prefixes = [words for script in scripts for words in script.commands]
-        folders = allowed.folders if request.read_only else (request.directory, *allowed.folders)
+        folders = allowed.folders if request.read_only else [str(request.directory), *allowed.folders]
         self._writable = [Path(os.path.realpath(folder)) for folder in folders]
 
     def refusal(self, call: Call) -> Denial | None:
