@@ -443,6 +443,7 @@ def test_what_an_agent_asks_is_answered_from_its_settings(stage, level):
     [
         (command("cd sub && make docs | tail"), 'allow = ["make"]'),
         (command("make $(cat a)"), 'allow = ["*"]'),
+        (command("cd /srv/cache && echo a > b"), 'allow = ["/srv/cache/"]'),
         (edit("/srv/cache/a"), 'allow = ["/srv/cache/"]'),
         ({"kind": "fetch"}, "network = true"),
         ({"title": "Query the database", "name": "db_query"}, 'allow = ["db_query"]'),

@@ -59,9 +59,11 @@ class Policy:
             return Denial(action, permissions.denied_command(";".join(others)).setting)
         try:
             paths = [Template(path).substitute(self._env) for path in script.written]
-            if not all(map(os.path.isabs, paths)):  # Such a file is wherever the command has gone.
+            if relative := [path for path in paths if not os.path.isabs(path)]:
+                # Such a file is wherever the command has gone.
                 visited = (words[-1] if words[1:] else "~" for words in script.commands if words[0] == "cd")
-                paths += [directory, *(Template(path).substitute(self._env) for path in visited)]
+                folders = (directory, *(Template(path).substitute(self._env) for path in visited))
+                paths += [os.path.join(folder, os.path.basename(relative[0])) for folder in folders]
             return self._refusal_to_write(paths)
         except (KeyError, ValueError):
             return unclear
