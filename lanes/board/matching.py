@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from lanes.board.formats.reading import Reading
@@ -10,6 +10,8 @@ from lanes.board.ordering import PARENT_CONTEXT
 from lanes.board.rewording import reworded
 from lanes.board.titles import without_label
 from lanes.model.tasks import Status, Task
+
+_Signature = Callable[[str, Task], object]
 
 
 class Matches(NamedTuple):
@@ -28,7 +30,10 @@ def match(
     found: dict[str, Task] = {}
     old = sorted(as_last_read, key=lambda task: task.id in gone)
     new = [entry for entry in reading.entries.values() if not entry.exported]
-    for signature in (_by_key, _by_title) if reading.has_lasting_ids else _FOR_TYPED_IDS:
+    signatures: list[_Signature] = [_by_key, _by_title] if reading.has_lasting_ids else [*_FOR_TYPED_IDS]
+    if reading.document.encoding.codec == "cp1252":
+        signatures.append(_without_accents)
+    for signature in signatures:
         unclaimed: dict[object, deque[Task]] = defaultdict(deque)
         for task in old if new else ():
             unclaimed[signature(task.source_id or "", task)].append(task)
@@ -74,6 +79,11 @@ def _by_key(key: str, _: Task) -> str:
 
 def _by_title(_: str, task: Task) -> str:
     return without_label(" ".join(task.label.split()))
+
+
+def _without_accents(key: str, task: Task) -> str:
+    """One stray byte has a UTF-8 file read as Windows-1252, which garbles every accent in it."""
+    return _by_title(key, task).encode("ascii", "ignore").decode()
 
 
 def _by_id_and_title(_: str, task: Task) -> tuple[str, str]:

@@ -1,9 +1,10 @@
 """Which file a task comes from, and which paths of the repository hold that file's tasks."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from lanes.board.store import Board
-from lanes.model.tasks import Task
+from lanes.model.tasks import Status, Task
 
 # What a tracker's own commands write in its folder. Documents and scripts beside these can be real work.
 _STORES = {
@@ -21,6 +22,12 @@ def source_of(board: Board, task: Task) -> str | None:
         seen.add(task.id)
         task = board.get(task.part_of or task.continues or task.follow_up_of or task.reverts or "") or task
     return task.source
+
+
+def files_of(checkout: Path, tasks: Iterable[Task]) -> list[str]:
+    """Those in which a tick would finish one of these tasks."""
+    names = {task.source for task in tasks if task.status not in (Status.DONE, Status.CANCELLED)}
+    return [path for name in sorted(filter(None, names)) for path in paths_of(checkout, name)]
 
 
 def paths_of(checkout: Path, source: str | None) -> list[str]:

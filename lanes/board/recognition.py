@@ -71,6 +71,11 @@ class Recognition:
                 reading.remark(what, task.id)
             else:
                 reading.remark("These were reworded, and keep their IDs and their history", task.id)
+        for key, before in () if reading.tracker else matches.tasks.items():
+            is_unticked = before.status is Status.DONE and reading.entries[key].task.status is Status.TODO
+            if is_unticked and self.tasks[before.id].status is Status.DONE:
+                what = "These are open in the file, and stay done; `lanes task mark todo` has one done again"
+                reading.remark(what, before.id)
         for key, before in matches.doubtful.items():
             if self.tasks[before.id].status is Status.DONE:
                 what = "These are new tasks, although each is like a done one. If it is the same, tick it"

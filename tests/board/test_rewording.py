@@ -105,3 +105,15 @@ def test_a_line_that_is_reworded_during_a_run_is_still_ticked(workdir):
     workdir.save("TODO.md", "- [ ] Add the database schema\n- [ ] Test logout\n")
     workdir.finish("add-the-schema", "test-login")
     assert workdir.text("TODO.md") == "- [x] Add the database schema\n- [ ] Test logout\n"
+
+
+def test_a_stray_byte_that_garbles_every_title_has_nothing_done_again(workdir):
+    workdir.load("TODO.md", "- [ ] Größe ändern\n")
+    edits.mark(workdir.board, "groe-andern", Status.DONE, "ok")
+    imported = workdir.load("TODO.md", "- [ ] Größe ändern\n".encode() + b"- [ ] It\x92s new\n")
+    assert [task.status for task in imported.tasks] == ["done", "todo"]
+
+
+def test_a_box_that_is_opened_again_is_named(workdir):
+    workdir.load("TODO.md", "- [x] Update\n")
+    assert "stay done; `lanes task mark todo`" in workdir.load("TODO.md", "- [ ] Update\n").warnings[0]

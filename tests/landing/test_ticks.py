@@ -104,6 +104,7 @@ def test_a_teammates_edit_beside_a_tick_is_kept_with_no_agent(project, push):
     origin, mate = str(project.root / "origin.git"), str(project.root / "mate")
     project.git("clone", "-q", "--bare", ".", origin)
     project.git("remote", "add", "origin", origin)
+    project.lanes("run", "TODO.md", "--id", "a", push)  # Within one run, b could start before a is pushed.
     run = project.start("run", "TODO.md", "--id", "b", push)
     started.wait()
     project.git("clone", "-q", origin, mate)
@@ -176,3 +177,13 @@ def test_where_no_tick_can_be_committed_it_is_written_back(project, flags, warni
     (project.commit if flags else project.write)({"TODO.md": "- [ ] a\n"})
     assert warning in said(project.lanes(*RUN, *flags))
     assert text(project) == "- [x] a\n" and ticks(project, "--branches") == {}
+
+
+def test_a_task_that_a_teammate_has_ticked_on_the_base_is_not_paid_for(project):
+    project.commit({"TODO.md": PLAN})
+    project.commit({"TODO.md": PLAN.replace("[ ] b", "[x] b")})
+    project.git("clone", "-q", "--bare", ".", origin := str(project.root / "origin.git"))
+    project.git("remote", "add", "origin", origin)
+    project.git("reset", "-q", "--hard", "HEAD~")
+    assert "ticked on the base, and are now done: b" in said(project.lanes(*RUN, "--base", "origin/main"))
+    assert (project.lines("ran"), text(project)) == (["a", "c"], PLAN.replace("[ ]", "[x]"))

@@ -64,6 +64,18 @@ def test_an_edit_beside_real_work_is_kept_aside_and_finishes_no_other_task(proje
     assert project.git("show", "--format=", "--name-only") == "TODO.md"
 
 
+def test_neither_a_link_nor_a_quoted_marker_nor_another_task_lets_a_tick_in(project):
+    project.commit({"docs/plan.md": "- [ ] One\n\n```\n<<<<<<< HEAD\n```\n"})
+    (project.path / "TODO.md").symlink_to("docs/plan.md")
+    project.git("add", "TODO.md")
+    project.git("commit", "-qm", "Link")
+    project.agent(f"{TICK_ALL} docs/plan.md", "repairs = 0\nresamples = 0")
+    project.lanes("import", "TODO.md")
+    project.lanes("task", "create", "Other")
+    project.lanes("run", code=2)
+    assert [project.statuses()[name] for name in ("one", "other")] == ["parked", "parked"]
+
+
 @pytest.mark.parametrize(
     ("source", "inside", "outside"),
     [

@@ -11,13 +11,23 @@ from lanes.model.errors import LanesError
 # Without a label after them, bars are an empty row of a table.
 _MARKER = re.compile(r"\n(?:(?:<{7,}+|>{7,}+)(?=[ \t\n])|\|{7,}+(?= \w)|={7,}+(?=[ \t]*\n))")
 _UNDERLINED = re.compile(rf"\n[ \t]*\n(?:=+\n)?(?!{syntax.BULLET}\s)\S.*\n=+")
+# With no other marker in the file, such a line is a divider below a blank line, or in Markdown below a word.
+_DIVIDERS = {
+    "lines": re.compile(r"\n[ \t]*\n={7}"),
+    "markdown": re.compile(r"\n(?:[ \t]*|[^\W\d][^:\n]*)\n={7}"),
+}
 
 
 def refuse(document: Document, format_name: str | None) -> None:
     if not any(sign * 7 in document.text for sign in "<|=>"):
         return
-    markers = list(_markers(document))
-    quoted = _quoted(document, syntax.of(document, format_name)) if markers else ()
+    if not (markers := list(_markers(document))):
+        return
+    written_in = syntax.of(document, format_name)
+    if written_in in ("markdown", "lines") and {marker for _, marker in markers} == {"======="}:
+        dividers = {line for line, _ in _numbered(_DIVIDERS[written_in], document)}
+        markers = [each for each in markers if each[0] not in dividers]
+    quoted = _quoted(document, written_in) if markers else ()
     for line, marker in markers:
         if line not in quoted:
             raise document.error(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 # The first nearly always mean a dependency, the second often, and the third seldom.
 _PLAIN = (
-    r"depend(?:s|ent)?[ _-]?(?:up)?on|blocked[ _-](?:by|on|until)|gated (?:by|on)|\u26d4\ufe0f?"
+    r"depend(?:s|ent)?[ _-]?(?:up)?on|blocked[ _-](?:by|on|until)|gated (?:by|on)"
+    r"|@(?:depends|after)\(|\u26d4\ufe0f?"
     r"|(?:depends|dependenc(?:y|ies)|deps?|blockers?|blocked|prereq(?:uisite)?s?)(?=[*_]{0,2}:|\s#?[A-Z-]{0,9}\d)"
     r"|(?:not|can['\u2019]t|cannot|don['\u2019]t) (?:start|begin) (?:before|until)"
 )
@@ -21,7 +22,7 @@ _REVERSE = (
 )
 _LEAD = re.compile(
     rf"(?<![^\W_])(?:(?P<reverse>{_REVERSE})|(?P<plain>{_PLAIN})|{_COMMON}|(?P<rare>{_RARE}))"
-    r"(?![^\W_]|-\w)(?P<colon>[*_]{0,2} ?:+)?[*_]{0,2}\s*",
+    r"(?:(?<=\()|(?![^\W_]|-\w))(?P<colon>[*_]{0,2} ?:+)?[*_]{0,2}\s*",
     re.I,
 )
 _NEGATION = re.compile(r"(?:\bno|\bnot|n['\u2019]t|\bno longer|\bnever|\bnothing|\bnon-)[*_ ]*$", re.I)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, CheckJob, JudgeJob, Owner
 from lanes.model.settings import Settings
-from lanes.model.tasks import OPEN, Kind, Status, Task
+from lanes.model.tasks import Kind, Status, Task
 from lanes.process.files import is_locked
 from lanes.run.agent_set import AgentSet
 from lanes.schedule.messages import StartAttempt, StartCheck, StartJudge
@@ -32,10 +33,7 @@ class JobFactory:
         terminal: str | None,
         tasks: Iterable[Task] = (),
     ) -> None:
-        sources = sorted({task.source for task in tasks if task.source and task.status in OPEN})
-        self._board_files = [
-            path for name in sources for path in origins.paths_of(board.layout.checkout, name)
-        ]
+        self._files_of_run = origins.files_of(board.layout.checkout, tasks)
         self._board = board
         self._settings = settings
         self._agent_set = agent_set
@@ -75,9 +73,13 @@ class JobFactory:
         )
 
     def _board_files_of(self, task: Task) -> tuple[str, ...]:
-        """Its own and the run's. A task that is from no file of the repository may edit them all."""
+        """Its own and the run's. For a task that is from a file, also the board's other files."""
         own = origins.paths_of(self._board.layout.checkout, origins.source_of(self._board, task))
-        return tuple(dict.fromkeys((*own, *self._board_files))) if own else ()
+        return tuple(dict.fromkeys((*own, *self._files_of_run, *(self._files_of_board if own else ()))))
+
+    @cached_property
+    def _files_of_board(self) -> list[str]:
+        return origins.files_of(self._board.layout.checkout, self._board.tasks(long_answers=False))
 
     def _terminal_for(self, progress: Progress) -> str | None:
         request = progress.manual_request

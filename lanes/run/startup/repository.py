@@ -3,9 +3,11 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from lanes.board.encoding import recognise
+from lanes.board.formats.reading import read_bytes
 from lanes.git.command import Git, GitError, split_paths
 from lanes.git.identity import Identity
 from lanes.lane.environment.agent_files import find_agent_files
@@ -99,6 +101,14 @@ def check_settings(layout: Layout, settings: Settings, tip: str) -> None:
             f"The held_out_dir {inside} is committed, so every lane would hold it. "
             "Move it out of the repository."
         )
+
+
+def encoding_warnings(layout: Layout, settings: Settings) -> Iterator[str]:
+    """Raises LanesError for a prompt file that is not text, since agents would run without it."""
+    for name in filter(None, (SETTINGS_FILE, settings.prompt)):
+        path = layout.checkout / name
+        if path.is_file() and recognise(read_bytes(path), name)[1].codec == "cp1252":
+            yield f"{name} is not UTF-8, so its accents may be misread. Save it as UTF-8."
 
 
 def lane_config(

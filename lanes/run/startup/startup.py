@@ -49,6 +49,7 @@ from lanes.run.driver.inbox import Inbox
 from lanes.run.listeners.reverts import settle_reverts
 from lanes.run.notify.sender import check_addresses
 from lanes.run.reconcile import landed, lost
+from lanes.run.reconcile.base_ticks import take_base_ticks
 from lanes.run.reconcile.branch import Branch
 from lanes.run.reconcile.saved import take_saved_work
 from lanes.run.startup import folders, preflight, repository
@@ -210,6 +211,8 @@ class Startup:
         # An import orders only the tasks that are not done.
         told += lost.recheck_done(branch, self.team.base_tip)
         self.chosen = chosen = choose(board, self.selection)
+        told += take_base_ticks(board, branch.objects, tip, self.team.base_tip)
+        told += repository.encoding_warnings(self.layout, settings)
         with board.transaction():
             unrecorded = landed.find_unrecorded(branch)
             # The scheduler finishes these, so that the records and the hooks hear of them.

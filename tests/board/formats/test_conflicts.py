@@ -17,7 +17,6 @@ LEFT_OVER = (
     "<<<<<<<\n",
     "||||||| merged common ancestors\n",
     ">>>>>>> Stashed changes\n",
-    "\n=======\n",
 )
 
 
@@ -37,6 +36,7 @@ def test_a_marker_refuses_a_file_of_any_format(workdir, format_name):
         ("a.md", "- [ ] One\n=======\n- [x] One\n", 2),
         ("a.md", "-[ ] One\n=======\n-[x] One\n", 2),
         ("a.md", f"```\n{CONFLICT}```\n- [ ] One\r>>>>>>> topic", 9),
+        ("a.json", '["One",\n\n=======\n"Two"]', 3),
         ("a.txt", "One\nTwo\n=======\nThree\n", 3),
         ("a.csv", 'title\n"One\n>>>>>>> quoted"\n=======\nTwo\n', 4),
         ("a.yaml", "- title: One\n  body: |\n    Text\n=======\n    Other\n", 4),
@@ -55,6 +55,7 @@ def test_the_line_is_named(workdir, name, content, line):
         ("a.md", f"Backlog\n=======\n- [ ] One\n\n```\n{CONFLICT}```\n<!--\n{CONFLICT}-->\n"),
         ("a.md", "- [ ] Find `<<<<<<< HEAD`\n\n|||||||\n\n==========\n\n>>>>>>>>>> Later <<<<<<<<<<\n"),
         ("a.txt", "Backlog\n=======\n"),
+        ("a.md", "=======\nBackend\n=======\n- [ ] One\n\n=======\n\nThe end\n"),
         ("a.csv", f'title;body\nOne;"{CONFLICT}"\n'),
         ("a.json", json.dumps([{"title": "One", "body": CONFLICT}], indent=1)),
         ("a.yaml", f'- title: One\n  body: "\n{CONFLICT}"\n  notes: |\n    <<<<<<< HEAD\n'),

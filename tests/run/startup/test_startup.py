@@ -104,3 +104,12 @@ def test_a_dry_run_warns_as_the_run_does_and_stores_no_task_or_object(project):
     assert (project.git("count-objects"), list(project.tasks())) == (objects, ["a"])
     project.lanes("run")
     assert dry["warnings"] == [event["text"] for event in project.events("notice")] != []
+
+
+def test_a_prompt_file_that_is_not_utf_8_is_named(project):
+    project.agent("touch ran", 'prompt = "notes.md"')
+    project.board({"id": "a"})
+    (project.path / "notes.md").write_bytes(b"Don\x92t\x00")
+    assert "notes.md" in project.lanes("run", code=1).stderr
+    (project.path / "notes.md").write_bytes(b"Don\x92t touch the schema\n")
+    assert "notes.md is not UTF-8" in project.lanes("run").stdout

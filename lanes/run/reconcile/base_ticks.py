@@ -1,0 +1,29 @@
+"""The checkout is behind: a teammate has ticked tasks in the base's version of their file."""
+
+from contextlib import suppress
+
+from lanes.board import edits
+from lanes.board.store import Board
+from lanes.git.objects import Objects
+from lanes.landing.board_file import BoardFile
+from lanes.model.errors import LanesError
+from lanes.model.tasks import DoneHow, Status
+from lanes.model.text import listed
+
+
+def take_base_ticks(board: Board, objects: Objects, tip: str, base_tip: str | None) -> list[str]:
+    """Marks those tasks as done, as an import would after a pull, and returns what to tell a person."""
+    if not base_tip or base_tip == tip:
+        return []
+    queued = {task.id: task.source for task in board.tasks(status=Status.TODO)}
+    ticked: list[str] = []
+    for name in sorted(set(filter(None, queued.values()))):
+        with suppress(LanesError):  # Either side may lack the file.
+            ours, theirs = (
+                BoardFile(board, objects, name, objects.tree_of(each)) for each in (tip, base_tip)
+            )
+            ticked += sorted((theirs.done & ours.open).intersection(queued))
+    with board.transaction():
+        for task_id in ticked:
+            edits.edit(board, task_id, status=Status.DONE, done_how=DoneHow.IMPORTED)
+    return [f"These are ticked on the base, and are now done: {listed(ticked)}."] if ticked else []
