@@ -187,3 +187,4 @@ def test_a_task_that_a_teammate_has_ticked_on_the_base_is_not_paid_for(project):
     project.git("reset", "-q", "--hard", "HEAD~")
     assert "ticked on the base, and are now done: b" in said(project.lanes(*RUN, "--base", "origin/main"))
     assert (project.lines("ran"), text(project)) == (["a", "c"], PLAN.replace("[ ]", "[x]"))
+    assert project.tasks()["c"]["blocked_by"] == ["b", "a"]
