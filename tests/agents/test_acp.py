@@ -144,6 +144,13 @@ def test_a_lost_conversation_is_begun_again_but_not_one_that_a_limit_keeps_close
     assert run(stage, on=limited, resume=earlier).ending is Ending.LIMITED
 
 
+@pytest.mark.parametrize(("method", "ending"), [("cached_token", "finished"), ("browser", "unusable")])
+def test_an_agent_is_told_to_use_a_stored_login_but_never_to_begin_a_new_one(stage, method, ending):
+    greeting = {"protocolVersion": 1, "authMethods": [{"id": method, "name": method}]}
+    on = {"initialize": [{"result": greeting}], "session/new": [error("Authentication required", -32000)]}
+    assert run(stage, on=on).ending is Ending(ending)
+
+
 GROUPED = [{"group": "a", "name": "A", "options": [{"value": f"a/{n}", "name": n} for n in ("big", "small")]}]
 OPTION = {"id": "m", "name": "M", "category": "model", "type": "select", "currentValue": "a/big"}
 AS_AN_OPTION = {"configOptions": [OPTION | {"options": GROUPED}]}
@@ -218,6 +225,35 @@ def test_each_way_to_end_is_told_apart(stage, script, ending, said):
     expected = (Ending.OVERLOADED, True) if ending == "unexplained" else (Ending(ending), False)
     assert (report.ending, report.unexplained) == expected
     assert said in report.detail
+
+
+RETRYING = {"say": "Info: Request failed due to a transient API error. Retrying..."}
+SPOKEN = [
+    ("copilot", [RETRYING, "Error: Authentication failed with provider (HTTP 401)."], "unusable"),
+    ("copilot", [WORKED, "Error: You have exceeded your monthly quota"], "limited"),
+    ("copilot", ["Error: 400 Your input exceeds the context window."], "failed"),
+    ("copilot", [RETRYING, "Error: gremlins"], "unexplained"),
+    ("copilot", [WORKED, "Error: gremlins"], "failed"),
+    ("copilot", [RETRYING, "Error: 429", " is what the test printed."], "finished"),
+    ("cursor", [tool("a"), "\n\nError: RetriableError: Connection stalled"], "overloaded"),
+    ("cursor", ["\n\nUpgrade your plan to continue"], "unusable"),
+    ("cursor", ["\n\nPlease sign in to continue"], "unusable"),
+    ("goose", ["Ran into this error: Server error: 503."], "overloaded"),
+    ("qwen", ["Error: 429 is what the test printed."], "finished"),
+]
+
+
+@pytest.mark.parametrize(("program", "steps", "ending"), SPOKEN)
+def test_an_error_that_comes_as_the_models_last_words_is_no_answer(stage, program, steps, ending):
+    steps = ({"say": step} if isinstance(step, str) else step for step in steps)
+    report = run(stage, *steps, settings={"program": program})
+    assert ("unexplained" if report.unexplained else report.ending.value) == ending
+
+
+def test_a_reset_is_read_in_the_agents_own_time_zone(stage):
+    limit = error("You've hit your usage limit. Try again at Mar 2nd, 2099 3:05 PM.")
+    east, west = (run(stage, limit, settings={"env": {"TZ": zone}}).retry_at for zone in ("CST-8", "UTC"))
+    assert west - east == 8 * 3600
 
 
 def test_a_limit_tells_when_it_ends(stage):
@@ -317,8 +353,8 @@ def test_a_cap_stops_a_further_tool_call_but_not_a_final_answer(stage, cap, said
     assert run(stage, *first, {"say": "Done."}, **cap).ending is Ending.FINISHED
 
 
-def command(line):
-    return {"kind": "execute", "rawInput": {"command": line}}
+def command(line, **more):
+    return {"kind": "execute", "rawInput": {"command": line, **more}}
 
 
 def edit(path):
@@ -334,7 +370,10 @@ ASKED = [
     (command("cd sub && pytest -q -k 'a; b' 2>&1"), "read-only"),
     (command(["bash", "-lc", "pytest -q x"]), "read-only"),
     ({"kind": "execute", "title": "pytest -q"}, "read-only"),
+    ({"kind": "execute", "title": "`pytest -q`"}, "read-only"),
     (command("pytest -q > $TMPDIR/out"), "read-only"),
+    (command("echo a > /dev/stderr", workdir="/srv"), "read-only"),
+    (command("echo a > b.txt", workdir="sub"), "default"),
     (command("echo a >b.txt"), "default"),
     (edit("a.txt"), "default"),
     ({"kind": "delete", "rawInput": {"path": "sub/../a.txt"}}, "default"),
@@ -342,6 +381,15 @@ ASKED = [
     (edit("../cache/a"), "allow"),
     ({"kind": "fetch"}, "allow"),
     ({"title": "db_query"}, "allow"),
+    ({"name": "db_query", "rawInput": {"command": "drop"}}, "allow"),
+    ({"title": "Query 1", "_meta": {"toolName": "db_query"}}, "allow"),
+    (command("Rscript a.R"), "allow"),
+    (edit("~/cache/a"), "allow"),
+    (edit("~/a.txt"), "bypass"),
+    (command("echo a > b.txt", workdir="/srv"), "bypass"),
+    ({"kind": "move", "rawInput": {"source": "a", "destination": "/srv/a"}}, "bypass"),
+    ({"name": "mcp__ssh__run", "rawInput": {"command": "ls"}}, "bypass"),
+    (command("cat <<ls\necho '\nls\nrm a #'"), "bypass"),
     (edit("../a.txt"), "bypass"),
     (edit("link/a.txt"), "bypass"),
     ({"kind": "edit", "content": [{"type": "diff", "path": "/etc/a", "newText": ""}]}, "bypass"),
@@ -364,12 +412,13 @@ ASKED = [
         )
     ),
 ]
-ALLOW = {"allow": ("make", "~/cache/", "db_query"), "network": True}
+ALLOW = {"allow": ("make", "~/cache/", "db_query", "Rscript"), "network": True}
 
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_what_an_agent_asks_is_answered_from_its_settings(stage, level):
     (stage.lane / "link").symlink_to(stage.root)
+    stage.script("Rscript", "")
     stage.env["TMPDIR"] = str(stage.scratch)
     settings = {"read-only": {"bypass": True, "allow": ("*",)}, "allow": ALLOW, "bypass": {"bypass": True}}
     steps = ({"ask": {"toolCallId": str(number), **call}} for number, (call, _) in enumerate(ASKED))
@@ -394,6 +443,7 @@ def test_what_an_agent_asks_is_answered_from_its_settings(stage, level):
     [
         (command("cd sub && make docs | tail"), 'allow = ["make"]'),
         (command("make $(cat a)"), 'allow = ["*"]'),
+        (command("cd /srv/cache && echo a > b"), 'allow = ["/srv/cache/"]'),
         (edit("/srv/cache/a"), 'allow = ["/srv/cache/"]'),
         ({"kind": "fetch"}, "network = true"),
         ({"title": "Query the database", "name": "db_query"}, 'allow = ["db_query"]'),
