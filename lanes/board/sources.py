@@ -45,7 +45,7 @@ def remember(layout: Layout, reading: Reading, format_name: str, *, independent:
     unwritable = None
     if reading.tracker:
         unwritable = (
-            f"{reading.tracker} owns these tasks. An ON_LAND hook can close them there (docs/trackers.md)"
+            f"{reading.tracker} owns these tasks. An ON_LAND hook can close them there (docs/importing.md)"
         )
     elif not reading.document.is_lasting:
         unwritable = "it is not a file"

@@ -98,7 +98,7 @@ def test_a_lane_may_only_file_follow_ups(project):
 
 
 def recipe(heading):
-    page = (Path(__file__).parents[2] / "docs/trackers.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/importing.md").read_text()
     return re.search(rf"### {heading}\s+```toml\n(.*?)```", page, re.S)[1]
 
 
