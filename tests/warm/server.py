@@ -17,6 +17,7 @@ _LOADED = """
     cli.commands cli.run cli.task cli.boards cli.status cli.revert cli.sessions cli.continuation cli.doctor
     cli.clean cli.sync cli.control executors.local.fork_server run.team.sync landing.upstream forge.connect
     forge.gitea forge.github board.formats board.follow_ups actions.verify
+    board.formats.speckit cli.plan cli.review cli.accept cli.answer cli.report
 """
 _LIBRARIES = "psutil pathspec junitparser dotenv.parser difflib"
 _WITH_WORKERS = {"run", "revert", "continue", "doctor", "split"}
@@ -28,6 +29,7 @@ def main():
     atexit.register(_exit_without_teardown)  # It is the first, so it runs last.
     for name in (*_LIBRARIES.split(), *(f"lanes.{name}" for name in _LOADED.split())):
         import_module(name)
+    import_module("lanes.board.encoding").decode(b"[run]", "")  # The library loads its models on first use.
     del sys.path[0]
     args, folder, env = _fork_for_each_request()
     if _WITH_WORKERS.intersection(args[:1]) and "--detach" not in args:

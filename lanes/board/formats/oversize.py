@@ -19,9 +19,12 @@ from lanes.model.errors import LanesError
 
 _FILLED_LINE = re.compile(r"\S[^\r\n]*")
 _FILLED_ROW = re.compile(rf"[^\s{csvtext.DELIMITERS}][^\r\n]*")
+# Before 3.11.5, Python repeats a group wrongly with `*+`, so these use atomic groups.
 # Quoted neighbours are one match, which is quicker than one each.
-_QUOTED_CELLS = re.compile(rf'"(?<=[{csvtext.DELIMITERS}\r\n]")[^"]*+(?:"[{csvtext.DELIMITERS}]?"[^"]*+)*+"?')
-_FIRST_YAML_ITEM = re.compile(r"(?:\A|^tasks:)(?:---|[ \t]*+(?:#.*+)?\r?\n)*+( *- )", re.M)
+_QUOTED_CELLS = re.compile(
+    rf'"(?<=[{csvtext.DELIMITERS}\r\n]")[^"]*+(?>(?:"[{csvtext.DELIMITERS}]?"[^"]*+)*)"?'
+)
+_FIRST_YAML_ITEM = re.compile(r"(?:\A|^tasks:)(?>(?:---|[ \t]*+(?:#.*+)?\r?\n)*)( *- )", re.M)
 _NAMED_LIST = re.compile(rf'"((?i:subtasks|user_?stories|{"|".join(jsonlist.LISTS)}))"\s*+:\s*+\[(?!\s*\])')
 # Control characters, which JSON cannot hold, stand for the opening bracket of a named list.
 _TASKS, _SUBTASKS, _OTHER_NAME = "\1", "\2", "\3"

@@ -57,7 +57,8 @@ def test_four_programs_drain_one_board_through_their_own_tools(project, real):
         (stored,) = real.home.glob(SESSION_FILES[record["agent"]].format(record["session_id"]))
         assert record["session_id"] in stored.read_text()
         assert f"Lanes-Session: {record['session_id']}" in project.git("log", "-1", record["commit"])
-        assert (record["total_cost_usd"] is not None) == (record["agent"] in ("claude", "pi"))
+        assert record["total_cost_usd"] > 0
+        assert bool(record["estimated_cost_usd"]) == (record["agent"] in ("codex", "gemini"))
 
 
 def changes_of(project, agent):
