@@ -1,4 +1,4 @@
-# A Ray cluster on one machine, with the agents in containers. docs/ray.md explains it.
+# A Ray cluster on one machine, with the agents in containers. docs/guides/ray.md explains it.
 #
 #   export RAY_AUTH_TOKEN=$(openssl rand -hex 32) REPOSITORY=~/my-project OWNER=$(id -u):$(id -g)
 #   docker compose up --detach --build --wait --scale worker=2

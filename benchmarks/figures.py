@@ -1,4 +1,4 @@
-"""Rewrites the tables and the chart of docs/benchmarks.md from the rows' JSON.
+"""Rewrites the tables and the chart of docs/reference/benchmarks.md from the rows' JSON.
 
 Run it from the top of the checkout: python -m benchmarks.figures
 """
@@ -22,7 +22,7 @@ SUITES = {
     "large_files": large_files.ROWS,
     "thousand": thousand.ROWS,
 }
-CHART = "images/throughput.svg"
+CHART = "../images/throughput.svg"
 
 
 def _read(path: Path) -> Row | None:
@@ -56,7 +56,7 @@ def _between_markers(page: str, name: str, text: str) -> str:
     "--page",
     "path",
     type=click.Path(path_type=Path, dir_okay=False, exists=True),
-    default=RESULTS.parents[1] / "docs" / "benchmarks.md",
+    default=RESULTS.parents[1] / "docs/reference/benchmarks.md",
 )
 def main(results: Path, path: Path) -> None:
     page = path.read_text()

@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from `--help`. Run it with `make reference`."""
+"""Writes docs/reference/commands.md from `--help`. Run it with `make reference`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from lanes.cli.main import cli
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/commands.md"
 _WIDTH = 110
 
 

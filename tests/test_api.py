@@ -75,7 +75,7 @@ def test_a_mistake_is_a_lanes_error_and_changes_nothing(board, mistake, complain
 def test_the_example_in_the_docs_runs(project):
     project.agent('touch "$LANES_TASK_ID.sql"')
     example = re.search(
-        r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/api.md").read_text(), re.S
+        r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/reference/api.md").read_text(), re.S
     )[1]
     said = subprocess.check_output(
         [sys.executable, "-c", example], cwd=project.path, env=project.env, text=True

@@ -194,5 +194,5 @@ def test_every_setting_has_a_flag_and_is_documented():
     keys = set(Settings.__struct_fields__) - set(TABLES)
     flags = {name.strip("-").replace("-", "_") for option in run_command.params for name in option.opts}
     assert keys - flags - {option.name for option in run_command.params} == {"file"}  # the argument
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text()
     assert keys - set(re.findall(r"`(\w+)`", page)) == set()

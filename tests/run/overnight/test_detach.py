@@ -62,7 +62,7 @@ def test_errors_at_start_up_reach_the_terminal(project, flags, code, words):
 
 
 def test_the_cron_line_in_the_docs_drains_the_board(project):
-    page = (Path(__file__).parents[3] / "docs/overnight.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/guides/overnight.md").read_text()
     path, job = re.search(r"```crontab\nPATH=(.*)\n(?:\S+ +){5}(.*)\n```", page).groups()
     assert "%" not in job, "cron reads that as a line break"
     home = Path(project.env["HOME"])
