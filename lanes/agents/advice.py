@@ -5,25 +5,16 @@ import os
 import re
 from pathlib import Path
 
-from lanes.agents.permissions import home
 from lanes.agents.request import AgentPass
+from lanes.agents.state import home
 from lanes.model.settings import SETTINGS_FILE
 from lanes.model.text import one_line
 from lanes.process.child import Access
 
 _SHARED_BY_TOOLS = ("", ".cache", ".config", ".local", ".local/share", ".local/state")
 _RUN_BY_THE_USER = (
-    *(
-        ".profile",
-        ".bashrc",
-        ".bash_profile",
-        ".bash_login",
-        ".zshrc",
-        ".zshenv",
-        ".zprofile",
-        ".config/fish",
-    ),
-    *(".gitconfig", ".config/git", ".config/lanes", ".config/systemd", ".local/bin", "bin"),
+    *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".zshrc", ".zshenv", ".zprofile"),
+    *(".config/fish", ".gitconfig", ".config/git", ".config/lanes", ".config/systemd", ".local/bin", "bin"),
 )
 
 

@@ -1,39 +1,28 @@
 """Runs one pass of a built-in program, and makes a report of its events and its exit."""
 
-import re
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from lanes.agents.advice import refused_by_program, refused_write
-from lanes.agents.exits import cut_short, describe_exit
+from lanes.agents.child import as_child
+from lanes.agents.denials import NO_NETWORK, Denial
+from lanes.agents.endings import ending_of, explain_failure, suggested_fix
 from lanes.agents.jsonlines import ObjectLines
-from lanes.agents.permissions import NO_NETWORK, Denial, as_child
 from lanes.agents.program import Program, Reader, SessionLog, StepKind, load
 from lanes.agents.request import AgentPass
 from lanes.agents.resets import reset_time
 from lanes.agents.response import Response
 from lanes.agents.result_file import RESULT_FILE, new_result_file, take_result
-from lanes.agents.trouble import CREDENTIALS, known_cause
 from lanes.agents.usage import Usage
 from lanes.model.agents import AgentReport, Ending, Session, Tokens
 from lanes.model.errors import LanesError
-from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.child import Access
 from lanes.process.files import write_anew
 from lanes.process.log import CappedLog
 from lanes.process.refusals import refused_path
-from lanes.process.supervisor import Exit, Reading, Stopped, supervise
-
-_COMPLAINT = re.compile(r"^(\w*error\b|no api key|unknown argument).*", re.IGNORECASE | re.MULTILINE)
-_MISCONFIGURED = re.compile(
-    r"unknown (option|argument)|unexpected argument|invalid value|error loading|configuration|^bwrap:",
-    re.IGNORECASE | re.MULTILINE,
-)
-_SESSION_GONE = re.compile(
-    r"no conversation found|no rollout found|no saved session|error resuming session", re.IGNORECASE
-)
+from lanes.process.supervisor import Reading, supervise
 
 
 def command_line(request: AgentPass) -> list[str]:
@@ -41,7 +30,7 @@ def command_line(request: AgentPass) -> list[str]:
 
 
 def run(
-    request: AgentPass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None] | None
+    request: AgentPass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None]
 ) -> AgentReport:
     program = load(str(request.spec.program))
     try:
@@ -51,12 +40,8 @@ def run(
     for path, text in launch.files.items():
         write_anew(path, text.encode())
 
-    def act(text: str) -> None:
-        if on_action:
-            on_action(one_line(log.mask.text(text).replace(f"{request.directory}/", "")))
-
     earlier = _spent_earlier(program, request)
-    monitor = _Monitor(program, request, act)
+    monitor = _Monitor(program, request, on_action)
     result_file = new_result_file(request.scratch)
     env = launch.env | {RESULT_FILE: str(result_file)}
     child = as_child(request, launch.argv, env, program.state(launch.env), program.credentials(request))
@@ -84,12 +69,12 @@ def run(
         session_id = None  # it was left before any conversation began
     spent = _spent(program, reader, session_log, earlier)
     total = earlier + (spent or Usage())
-    _explain_failure(program, exit, reader, session_log)
+    explain_failure(program, exit, reader, session_log)
     reader.detail = log.mask.text(reader.detail)  # before it is cut, perhaps in the middle of a secret
-    ending, detail = _ending(request, exit, monitor)
+    ending, detail = ending_of(request, exit, reader, monitor.capped)
     retry_at = reader.retry_at or reset_time(reader.detail, env=launch.env)
     if ending is Ending.UNUSABLE:
-        detail += _fix(program, detail)
+        detail += suggested_fix(program, detail)
     denial = reader.denial or (session_log.denial if session_log else None)
     denied = _denied(program, request, child.access, denial, reader.unwritten)
     return AgentReport(
@@ -122,6 +107,7 @@ def run(
 def _denied(
     program: Program, request: AgentPass, access: Access, denial: Denial | None, unwritten: list[str]
 ) -> str | None:
+    """What the agent was refused, with the setting that would allow it."""
     spec, path = request.spec, denial.path if denial else None
     if request.read_only:
         return None
@@ -144,78 +130,28 @@ def _denied(
 class _Monitor:
     """Feeds a reader, and applies the caps that the program does not have."""
 
-    def __init__(self, program: Program, request: AgentPass, act: Callable[[str], None]) -> None:
+    def __init__(self, program: Program, request: AgentPass, on_action: Callable[[str], None]) -> None:
         self.reader = program.reader()
         self.lines = ObjectLines()
         self.capped: str | None = None
         self._applies_caps = not program.caps_itself
         self._request = request
-        self._act = act
+        self._on_action = on_action
 
     def read(self, lines: Iterable[bytes]) -> Reading:
         for line in lines:
             for step in self.reader.read(line):
                 if step.kind is StepKind.TOOL:
-                    self._act(step.text)
+                    self._on_action(step.text)
                     # A cap only stops a further tool call. A final answer has been paid for, and counts.
-                    self.capped = self.capped or self._cap_reached()
+                    if self._applies_caps and not self.capped:
+                        cost = self.reader.usage.cost if self.reader.usage else None
+                        self.capped = self._request.cap_reached(self.reader.turns, cost)
                 elif step.kind is StepKind.OUTPUT and self._request.sandbox:
                     self.reader.unwritten += filter(None, (refused_path(step.text),))
         if self.reader.complete:
             return Reading.COMPLETE
         return Reading.ABORT if self.capped or self.reader.retrying_in_vain else Reading.MORE
-
-    def _cap_reached(self) -> str | None:
-        request, cost = self._request, self.reader.usage and self.reader.usage.cost
-        if self._applies_caps and self.reader.turns > request.max_turns:
-            return f"it reached its cap of {request.max_turns} turns (--max-turns)"
-        if self._applies_caps and cost and request.max_cost and cost >= request.max_cost:
-            return f"it reached its cap of ${request.max_cost:g} (--max-attempt-cost)"
-        return None
-
-
-def _explain_failure(program: Program, exit: Exit, reader: Reader, session_log: SessionLog | None) -> None:
-    """Tells the reader what only the session log, the exit code or stderr says of a failure."""
-    if session_log and reader.detail in session_log.causes:
-        reader.fail(reader.detail, session_log.causes[reader.detail])
-    elif reader.detail and program.exits_with_status and exit.code >= 400 % 256:
-        reader.fail(reader.detail, status=exit.code + 256)
-    elif exit.code and not (exit.stopped or reader.detail or reader.has_worked or reader.complete):
-        cannot_start = exit.code in (126, 127) or (
-            not reader.session_id and _MISCONFIGURED.search(exit.stderr)
-        )
-        complaint = _COMPLAINT.search(exit.stderr)  # usage text or a stack trace follows it
-        reader.fail(
-            complaint.group() if complaint else describe_exit(exit),
-            Ending.UNUSABLE if cannot_start else known_cause(exit.stderr[-2000:]),
-        )
-
-
-def _ending(request: AgentPass, exit: Exit, monitor: _Monitor) -> tuple[Ending, str]:
-    reader = monitor.reader
-    reported = reader.ending, one_line(reader.detail, 400)
-    # A finished pass stands, whatever ends its process. A failure may be the program's answer to the signal.
-    finished = exit.stopped is Stopped.CANCELLED and reader.complete and reader.ending is Ending.FINISHED
-    if not finished and (stop := cut_short(exit, request)):
-        # It spent its time retrying a provider, which is not the task's fault.
-        return reported if stop[0] is Ending.TIMEOUT and not reader.ending.charged else stop
-    if request.terminal:
-        return (Ending.FINISHED, "") if exit.ok else (Ending.FAILED, describe_exit(exit))
-    if monitor.capped and not (reader.complete and reader.ending is Ending.FINISHED):
-        return Ending.CAPPED, monitor.capped
-    if request.resume and not reader.session_id and _SESSION_GONE.search(exit.stderr):
-        return Ending.FAILED, f"{request.spec.name} no longer has the conversation {request.resume.id}"
-    if reader.ending is not Ending.FINISHED or (reader.complete and (exit.code == 0 or exit.stopped)):
-        return reported
-    return Ending.FAILED, describe_exit(exit) if exit.code else "it exited without a result"
-
-
-def _fix(program: Program, detail: str) -> str:
-    if detail.startswith("cannot start"):
-        return f". Install it: npm install -g {program.package}"
-    if re.search(CREDENTIALS, detail, re.IGNORECASE):
-        return f" ({program.log_in})"
-    return " (choose another model with -m)" if "model" in detail.lower() else ""
 
 
 def _model(reader: Reader, session_log: SessionLog | None) -> str | None:

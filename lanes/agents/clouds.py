@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from lanes.agents.permissions import home
-from lanes.agents.state import Login
+from lanes.agents.state import Login, home
 
 _AWS_FILES = (
     *("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"),

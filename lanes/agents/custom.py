@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from lanes.agents.advice import refused_write
+from lanes.agents.child import as_child
 from lanes.agents.exits import cut_short, describe_exit
-from lanes.agents.permissions import as_child
 from lanes.agents.request import AgentPass
 from lanes.agents.response import Response
 from lanes.agents.result_file import RESULT_FILE, new_result_file, take_result

@@ -70,9 +70,9 @@ def decode(line: bytes | msgspec.Raw, shape: type[T]) -> T | None:
     except (msgspec.ValidationError, RecursionError):
         return None
     except ValueError:
-        mended = _SURROGATE.sub(rb"\\ufffd", bytes(line)).decode(errors="replace")
+        repaired = _SURROGATE.sub(rb"\\ufffd", bytes(line)).decode(errors="replace")
     with suppress(ValueError, RecursionError):
-        return msgspec.json.decode(mended, type=shape)
+        return msgspec.json.decode(repaired, type=shape)
     return None
 
 

@@ -8,6 +8,7 @@ from lanes.agents import custom
 from lanes.agents.outcome import split_outcome
 from lanes.agents.request import ACP, CUSTOM, AgentPass
 from lanes.model.agents import AgentReport, Ending
+from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 from lanes.process.log import CappedLog
 
@@ -21,17 +22,22 @@ def run_pass(
     on_action: Callable[[str], None] | None = None,
 ) -> AgentReport:
     """`on_action` gets a short line for each tool that the agent uses. It may raise CannotResume."""
+
+    def show_action(text: str) -> None:
+        if on_action:
+            on_action(one_line(log.mask.text(text).replace(f"{request.directory}/", "")))
+
     if request.spec.protocol == ACP:
         from lanes.agents.acp import adapter
 
-        report = adapter.run(request, log, cancel, on_action)
+        report = adapter.run(request, log, cancel, show_action)
     elif request.spec.program == CUSTOM:
         report = custom.run(request, log, cancel)
     else:
         from lanes.agents import builtin
 
-        report = builtin.run(request, log, cancel, on_action)
-    # A pass that was cut short has not had its last word.
+        report = builtin.run(request, log, cancel, show_action)
+    # The response of a pass that was cut short is not its final one, so it states no outcome.
     has_ended = report.ending in (Ending.FINISHED, Ending.FAILED)
     return replace(
         report,

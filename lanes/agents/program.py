@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from lanes.agents.denials import Denial
 from lanes.agents.jsonlines import decode
-from lanes.agents.permissions import Denial
 from lanes.agents.request import AgentPass
 from lanes.agents.state import Login, State
 from lanes.agents.trouble import is_lasting, known_cause
@@ -80,7 +80,7 @@ class Reader(ABC):
         self.detail = ""
         self.retry_at: float | None = None  # where an event has a field for it
         self.has_worked = False  # the model has thought, spoken or used a tool
-        self.retried = False  # since the model last did, so the program took its error for a passing one
+        self.retried = False  # The program has retried since then, so it took its error for a passing one.
         self.unexplained = False
         self.complete = False  # the final event has come
         self.retrying_in_vain = False  # it is retrying what cannot work

@@ -36,3 +36,11 @@ class AgentPass(Struct, frozen=True, kw_only=True):
     @property
     def environment(self) -> dict[str, str]:
         return {**self.env, **self.spec.env}
+
+    def cap_reached(self, turns: int, cost: float | None) -> str | None:
+        """Which cap a pass has reached, as the detail of its report."""
+        if turns > self.max_turns:
+            return f"it reached its cap of {self.max_turns} turns (--max-turns)"
+        if cost and self.max_cost and cost >= self.max_cost:
+            return f"it reached its cap of ${self.max_cost:g} (--max-attempt-cost)"
+        return None

@@ -48,5 +48,5 @@ def _complaint(probe: Child) -> str | None:
 
 
 def stands_in(sandbox: Sandbox | None) -> bool:
-    """Whether it may take the place of a program's own. Nothing is known of what a wrapper stops."""
+    """Whether the sandbox of lanes may replace a program's own. A wrapper may not: it could allow all."""
     return bool(sandbox and not sandbox.wrapper)

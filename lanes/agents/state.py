@@ -11,6 +11,10 @@ _USERS_FILES = ("*.md", "*.sh", "*.py", "*.js", "*.mjs", "*.ts", ".env", ".git",
 _EMPTY = {"models.json": '{"providers": {}}\n', "mcp.json": '{"mcpServers": {}}\n'}
 
 
+def home(env: dict[str, str]) -> Path:
+    return Path(env.get("HOME") or os.path.expanduser("~"))
+
+
 class Login(Struct, frozen=True):
     variables: tuple[str, ...] = ()  # patterns
     files: tuple[Path, ...] = ()  # outside the program's state, where a sandbox may hide them

@@ -76,7 +76,8 @@ _CAUSES = (
     (Ending.UNUSABLE, "billing|available balance|^[^:]*:(upgrade your plan|add a payment method)"),
     (Ending.LIMITED, "quota"),
 )
-# These say less than it: "503 authentication is unavailable" passes, and "403 model unavailable" does not.
+# These count only if the status says nothing. So "503 authentication is unavailable" is a passing error, and
+# "403 model unavailable" is not.
 _HINTS = ((Ending.UNUSABLE, f"{CREDENTIALS}|{_NO_MODEL}"), (Ending.OVERLOADED, f"{_BUSY}|{_DISCONNECTED}"))
 _STATUS = re.compile(
     r"(?:^|(?:status|code\"?|error|failed|HTTP):? ?\(?)([45]\d\d)\b(?![.,]\d)", re.IGNORECASE
@@ -99,7 +100,7 @@ def known_cause(message: str, status: int | None = None) -> Ending | None:
 
 
 def is_lasting(message: str) -> bool:
-    """Whether what a program calls a limit is a plan or a balance that no wait will mend."""
+    """Whether what a program calls a limit is a plan or a balance that waiting will not restore."""
     return _first_match(_CAUSES, message[:4000]) is Ending.UNUSABLE
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lanes.agents.permissions import as_child
+from lanes.agents.child import as_child
 from lanes.agents.request import AgentPass
 from lanes.agents.state import State
 from lanes.model.agents import AgentSpec

@@ -22,15 +22,11 @@ from lanes.process.supervisor import supervise
 
 
 def run(
-    request: AgentPass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None] | None
+    request: AgentPass, log: CappedLog, cancel: Cancel | None, on_action: Callable[[str], None]
 ) -> AgentReport:
-    def act(text: str) -> None:
-        if on_action:
-            on_action(one_line(log.mask.text(text).replace(f"{request.directory}/", "")))
-
     result_file = new_result_file(request.scratch)
     child = launch.child_for(request, result_file)
-    with closing(Client(request, act)) as client:
+    with closing(Client(request, on_action)) as client:
         exit = supervise(
             child, log, stdin=client, on_stdout=client.read, idle_timeout=request.idle_timeout, cancel=cancel
         )

@@ -16,7 +16,7 @@ from lanes.agents.acp.policy import Policy
 from lanes.agents.acp.session import choose_mode, greet, open_session
 from lanes.agents.acp.spending import Spending
 from lanes.agents.acp.turn import Turn
-from lanes.agents.permissions import Denial
+from lanes.agents.denials import Denial
 from lanes.agents.program import StepKind
 from lanes.agents.request import AgentPass, CannotResume
 from lanes.model.errors import LanesError
@@ -33,7 +33,9 @@ _NO_ANSWER = re.compile(r"|.{0,40}cancell?ed by (the )?user\W*")  # The words ar
 class Client:
     """A `Dialogue` for the supervisor. With `only_greets`, it opens no session."""
 
-    def __init__(self, request: AgentPass, act: Callable[[str], None], *, only_greets: bool = False) -> None:
+    def __init__(
+        self, request: AgentPass, on_action: Callable[[str], None], *, only_greets: bool = False
+    ) -> None:
         self.agent: schema.InitializeResponse | None = None
         self.session_id: str | None = None
         self.model: str | None = None
@@ -47,7 +49,7 @@ class Client:
         self.is_prompted = False
         self.was_asked_to_stop = False
         self._request = request
-        self._act = act
+        self._on_action = on_action
         self._policy = Policy(request)
         self._last_refusal: Denial | None = None  # Only if it has begun no other call since.
         self._explained: set[Denial] = set()
@@ -137,7 +139,7 @@ class Client:
 
     @property
     def _is_at_work(self) -> bool:
-        """Before the prompt, what the agent tells of is the history of a resumed conversation."""
+        """Updates that come before the prompt only replay the history of a resumed conversation."""
         return self.is_prompted and not self._task.done()
 
     async def _handle(self, method: str, params: object, is_notification: bool) -> object:
@@ -166,7 +168,7 @@ class Client:
         count = self.turn.count
         for step in self.turn.read(update):
             if step.kind is StepKind.TOOL:
-                self._act(step.text)
+                self._on_action(step.text)
             elif step.kind is StepKind.OUTPUT and self._request.sandbox:
                 self.unwritten += filter(None, (refused_path(step.text),))
         if self.turn.count > count:
@@ -176,11 +178,7 @@ class Client:
     def _apply_caps(self) -> None:
         """A cap only stops further work with tools. A final answer has been paid for, and counts."""
         self._look_up_spending()
-        request, cost = self._request, self.spending.cost
-        if self.turn.count > request.max_turns:
-            self.capped = f"it reached its cap of {request.max_turns} turns (--max-turns)"
-        elif cost and request.max_cost and cost >= request.max_cost:
-            self.capped = f"it reached its cap of ${request.max_cost:g} (--max-attempt-cost)"
+        self.capped = self._request.cap_reached(self.turn.count, self.spending.cost) or self.capped
 
     def _decide(self, asked: schema.RequestPermissionRequest) -> schema.RequestPermissionResponse:
         kinds: tuple[str, ...] = ()

@@ -4,9 +4,10 @@ import re
 import shlex
 from typing import NamedTuple
 
-_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+from lanes.agents.permissions import QUOTED
+
 _TOKEN = re.compile(
-    rf"(?P<redirection>(?:\d+|&)?(?:>[>|&]?|<[<&]?))|(?P<separator>[;&|\n])|(?:{_QUOTED}|[^\s;&|<>])+",
+    rf"(?P<redirection>(?:\d+|&)?(?:>[>|&]?|<[<&]?))|(?P<separator>[;&|\n])|(?:{QUOTED}|[^\s;&|<>])+",
     re.DOTALL,
 )
 _DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr")
@@ -47,8 +48,8 @@ def _is_stream(redirection: str, target: str) -> bool:
 
 
 def _unquoted(word: str) -> str | None:
-    expanded = re.sub(_QUOTED, lambda found: found[0] if found[0][0] == '"' else "", word, flags=re.DOTALL)
-    bare = re.sub(_QUOTED, "", word, flags=re.DOTALL)
+    expanded = re.sub(QUOTED, lambda found: found[0] if found[0][0] == '"' else "", word, flags=re.DOTALL)
+    bare = re.sub(QUOTED, "", word, flags=re.DOTALL)
     # A comment is refused too, since a quotation mark in it would hide the next line.
     if (
         re.search(r"\$\(|`", expanded)

@@ -102,9 +102,9 @@ def _of_silence(client: Client, exit: Exit, request: AgentPass) -> tuple[Ending 
     hint = f"Does `command` under [agents.{request.spec.name}] in {SETTINGS_FILE} start it in its ACP mode?"
     if exit.stopped:
         return None, f"it never answered. {hint}"
-    will_not_mend = exit.code in (0, 126, 127) or _BAD_START.search(exit.stderr)
+    is_lasting = exit.code in (0, 126, 127) or _BAD_START.search(exit.stderr)
     said = f"{describe_exit(exit).rstrip('.')}. It never answered. {hint}"
-    return Ending.UNUSABLE if will_not_mend else None, said
+    return Ending.UNUSABLE if is_lasting else None, said
 
 
 def _logged_trouble(exit: Exit) -> End | None:

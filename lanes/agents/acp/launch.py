@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from lanes.agents.acp import opencode
 from lanes.agents.acp.known import KNOWN, PROVIDER_KEYS
 from lanes.agents.catalog import BUILT_IN
-from lanes.agents.permissions import allowance, as_child, home
+from lanes.agents.child import as_child
+from lanes.agents.permissions import allowance
 from lanes.agents.program import load
 from lanes.agents.request import AgentPass
 from lanes.agents.result_file import RESULT_FILE
-from lanes.agents.state import Login, State
+from lanes.agents.state import Login, State, home
 from lanes.process.child import Child
 
 _XDG = {
@@ -21,31 +22,12 @@ _XDG = {
     ".cache": "XDG_CACHE_HOME",
     ".config": "XDG_CONFIG_HOME",
 }
-# Agents keep under such names what the user's next session would run or obey.
+# The user's next session would run or obey files with these names, so they are read-only.
 _SETTINGS = (
-    *(
-        "settings*.json",
-        "config.json",
-        "mcp*.json",
-        "hooks.json",
-        "package.json",
-        "*.jsonc",
-        "*.toml",
-        "*.yaml",
-    ),
-    *(
-        "agent",
-        "agents",
-        "command",
-        "commands",
-        "extensions",
-        "plugin",
-        "plugins",
-        "rules",
-        "skills",
-        "tools",
-    ),
-    *("node_modules", "packages"),
+    *("settings*.json", "config.json", "mcp*.json", "hooks.json", "package.json"),
+    *("*.jsonc", "*.toml", "*.yaml"),
+    *("agent", "agents", "command", "commands", "extensions", "plugin", "plugins", "rules", "skills"),
+    *("tools", "node_modules", "packages"),
 )
 
 

@@ -5,8 +5,8 @@ import secrets
 import sqlite3
 from contextlib import closing, suppress
 
-from lanes.agents.permissions import home
 from lanes.agents.request import AgentPass
+from lanes.agents.state import home
 from lanes.agents.usage import Usage
 from lanes.model.agents import Tokens
 

@@ -5,17 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from string import Template
 
-from lanes.agents import permissions
+from lanes.agents import denials, permissions
 from lanes.agents.acp.commands import parse
 from lanes.agents.acp.turn import Call
-from lanes.agents.permissions import Denial
+from lanes.agents.denials import Denial
 from lanes.agents.request import AgentPass
+from lanes.agents.state import home
 from lanes.model.text import one_line
 
-_READERS = (
-    *("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc"),
-    *("git diff", "git log", "git show", "git status"),
-)
+_READERS = (*permissions.READING_COMMANDS, "cd", "echo")
 
 
 class Policy:
@@ -40,13 +38,13 @@ class Policy:
             case "read" | "search" | "think":
                 return None
             case "fetch":
-                return None if request.spec.network else permissions.NO_NETWORK
+                return None if request.spec.network else denials.NO_NETWORK
             case "execute":
                 return self._refusal_to_run(call.command or _unfenced(call.title), call.directory)
             case "edit" | "delete" | "move" if not request.read_only:
                 return self._refusal_to_write(call.paths)
             case _:
-                return permissions.denied_tool(name)
+                return denials.denied_tool(name)
 
     def _refusal_to_run(self, line: str, directory: str) -> Denial | None:
         if self._runs_anything or line.strip() in self._request.checks:
@@ -56,7 +54,7 @@ class Policy:
         if not script or not script.commands:
             return unclear
         if others := [words[0] for words in script.commands if not self._may_run(words)]:
-            return Denial(action, permissions.denied_command(";".join(others)).setting)
+            return Denial(action, denials.denied_command(";".join(others)).setting)
         try:
             paths = [Template(path).substitute(self._env) for path in script.written]
             if relative := [path for path in paths if not os.path.isabs(path)]:
@@ -75,10 +73,10 @@ class Policy:
 
     def _refusal_to_write(self, paths: Iterable[str]) -> Denial | None:
         for path in paths:
-            whole = f"{permissions.home(self._env)}{path[1:]}" if path.startswith("~") else path
+            whole = f"{home(self._env)}{path[1:]}" if path.startswith("~") else path
             real = Path(os.path.realpath(self._request.directory / whole.replace("\0", "")))
             if not any(map(real.is_relative_to, self._writable)):
-                return permissions.denied_path(str(real))
+                return denials.denied_path(str(real))
         return None
 
 

@@ -14,7 +14,7 @@ from lanes.model.errors import LanesError
 LOGIN_REQUIRED = -32000
 # grok has to be told to use the login that it has. Other methods may open a browser, or replace a login.
 _STORED_LOGIN = "cached_token"
-# Modes have no standard names. These are the agents' own for those in which they ask, the best first.
+# Modes have no standard names. These are the names that agents give to each kind of mode, the best first.
 _ASKING = ("default", "workspace-write")
 _READING = ("read-only", "ask", "default")  # In a mode for planning, the answer would be a plan.
 _UNCONFINED = ("agent-full-access", *_ASKING)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Raw, Struct, field
 
-from lanes.agents import permissions
+from lanes.agents import denials
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import (
     Reader,
@@ -142,7 +142,7 @@ class EventReader(Reader):
                 for block in message.blocks:
                     if block.type == "tool_result":
                         output = text_of(block.content)
-                        self.denial = self.denial or permissions.denied_by_sandbox(output)
+                        self.denial = self.denial or denials.denied_by_sandbox(output)
                         yield Step(StepKind.OUTPUT, output)
             case _Event(type="result"):
                 yield from self._result(event)
@@ -190,14 +190,12 @@ def _cause(result: _Event) -> Ending | None:
     return _TERMINAL_REASONS.get(result.terminal_reason or "")
 
 
-def _denial(denied: _Denied) -> permissions.Denial:
+def _denial(denied: _Denied) -> denials.Denial:
     if denied.tool_name == "Bash":
-        return permissions.denied_command(subject(denied.tool_input))
+        return denials.denied_command(subject(denied.tool_input))
     if denied.tool_name in (*FILE_TOOLS, "Read"):
-        return permissions.denied_path(subject(denied.tool_input))
-    return (
-        permissions.NO_NETWORK if denied.tool_name in WEB_TOOLS else permissions.denied_tool(denied.tool_name)
-    )
+        return denials.denied_path(subject(denied.tool_input))
+    return denials.NO_NETWORK if denied.tool_name in WEB_TOOLS else denials.denied_tool(denied.tool_name)
 
 
 def read_session(path: Path) -> SessionLog:

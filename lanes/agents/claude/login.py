@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Raw, Struct
 
-from lanes.agents import clouds, permissions
+from lanes.agents import clouds
 from lanes.agents.jsonlines import read_json
-from lanes.agents.state import Login
+from lanes.agents.state import Login, home
 
 LOG_IN = "run `claude auth login`, or set ANTHROPIC_API_KEY"
 # In its own order of precedence. Each is chosen with CLAUDE_CODE_USE_, then its name.
@@ -78,8 +78,7 @@ def _stored_login(env: dict[str, str]) -> str:
 
 def credentials(env: dict[str, str]) -> Login:
     env = _user_settings(env).over(env)
-    home = permissions.home(env)
-    own = Login(("CLAUDE_CODE_*", "ANTHROPIC_CUSTOM_HEADERS", "MAX_*_TOKENS"), (home / ".claude.json",))
+    own = Login(("CLAUDE_CODE_*", "ANTHROPIC_CUSTOM_HEADERS", "MAX_*_TOKENS"), (home(env) / ".claude.json",))
     if _uses_gateway(env) or not (cloud := _cloud(env)):
         keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN*")
         return own + Login(keys, (_profiles(env),))
@@ -89,11 +88,11 @@ def credentials(env: dict[str, str]) -> Login:
 
 
 def config_dir(env: dict[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env) / ".claude")
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
 
 
 def read_record(env: dict[str, str]) -> _Record:
-    return read_json(Path(env.get("CLAUDE_CONFIG_DIR") or permissions.home(env), ".claude.json"), _Record)
+    return read_json(Path(env.get("CLAUDE_CONFIG_DIR") or home(env), ".claude.json"), _Record)
 
 
 def _user_settings(env: dict[str, str]) -> _Settings:
@@ -101,7 +100,7 @@ def _user_settings(env: dict[str, str]) -> _Settings:
 
 
 def _profiles(env: dict[str, str]) -> Path:
-    usual = Path(env.get("XDG_CONFIG_HOME") or permissions.home(env) / ".config", "anthropic")
+    usual = Path(env.get("XDG_CONFIG_HOME") or home(env) / ".config", "anthropic")
     return Path(env.get("ANTHROPIC_CONFIG_DIR") or usual)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from lanes.agents import permissions
+from lanes.agents import denials
 from lanes.agents.jsonlines import decode
 from lanes.agents.program import Reader, Step, StepKind, tool_step
 from lanes.agents.usage import Usage
@@ -98,5 +98,5 @@ class EventReader(Reader):
             self._running.discard(item.id)
             if item.status == "failed":  # It does not say why.
                 self.unwritten += (change.path for change in item.changes)
-            self.denial = self.denial or permissions.denied_by_sandbox(item.aggregated_output)
+            self.denial = self.denial or denials.denied_by_sandbox(item.aggregated_output)
             yield Step(StepKind.OUTPUT, item.aggregated_output)

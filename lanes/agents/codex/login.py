@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct, convert
 
-from lanes.agents import clouds, permissions
+from lanes.agents import clouds
 from lanes.agents.jsonlines import read_json
-from lanes.agents.state import Login
+from lanes.agents.state import Login, home
 
 LOG_IN = "run `codex login`, or set CODEX_API_KEY"
 _OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_IDENTITY_TOKEN_*")
@@ -74,7 +74,7 @@ def credentials(env: dict[str, str]) -> Login:
 
 
 def codex_home(env: dict[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or permissions.home(env) / ".codex")
+    return Path(env.get("CODEX_HOME") or home(env) / ".codex")
 
 
 def read_config(env: dict[str, str]) -> _Config:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Raw, Struct, field
 
-from lanes.agents import permissions
+from lanes.agents import denials
 from lanes.agents.codex.events import TokenUsage
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import SessionLog, text_of
@@ -87,7 +87,7 @@ def read_session(home: Path, session_id: str) -> SessionLog | None:
             case _Payload(type="function_call_output" | "custom_tool_call_output"):
                 # A command that the sandbox stopped is left out of the events.
                 output = text_of(payload.output)
-                session_log.denial = session_log.denial or permissions.denied_by_sandbox(output)
+                session_log.denial = session_log.denial or denials.denied_by_sandbox(output)
             case _Payload(type="task_complete"):
                 session_log.response = payload.last_agent_message or ""
                 if payload.error and (code := decode(payload.error.codex_error_info, str)) in _ERRORS:

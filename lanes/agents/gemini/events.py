@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Raw, Struct
 
-from lanes.agents import permissions
+from lanes.agents import denials
 from lanes.agents.jsonlines import decode, read_file
 from lanes.agents.program import Reader, SessionLog, Step, StepKind, subject, text_of, tool_step
 from lanes.agents.response import RESPONSE_LIMIT
@@ -108,16 +108,16 @@ class EventReader(Reader):
             self.fail(self._warning or "it gave up without a reason")
 
 
-def _denial(result: _Event, tool: str, target: str) -> permissions.Denial | None:
+def _denial(result: _Event, tool: str, target: str) -> denials.Denial | None:
     if not result.error:
         return None
     if result.error.type in ("policy_violation", "tool_not_registered"):
         if tool == SHELL:
-            return permissions.denied_command(target)
+            return denials.denied_command(target)
         if tool in WEB_TOOLS:
-            return permissions.NO_NETWORK
+            return denials.NO_NETWORK
     outside = "not in workspace" in result.error.message or "outside" in result.error.message
-    return permissions.denied_path(target) if outside and target.startswith("/") else None
+    return denials.denied_path(target) if outside and target.startswith("/") else None
 
 
 class _Counts(Struct):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from lanes.agents import clouds, permissions
+from lanes.agents import clouds
 from lanes.agents.jsonlines import decode
-from lanes.agents.state import Login
+from lanes.agents.state import Login, home
 
 LOG_IN = "start `gemini` and sign in, or set GEMINI_API_KEY"
 _LOGINS = {
@@ -64,7 +64,7 @@ def credentials(env: dict[str, str]) -> Login:
 
 
 def gemini_home(env: dict[str, str]) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or permissions.home(env)) / ".gemini"
+    return Path(env.get("GEMINI_CLI_HOME") or home(env)) / ".gemini"
 
 
 def _saved_variables(env: dict[str, str]) -> dict[str, str]:

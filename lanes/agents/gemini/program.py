@@ -14,19 +14,6 @@ from lanes.agents.state import Login, State
 from lanes.model.agents import AgentSpec
 from lanes.process.child import Sandbox
 
-_HARMLESS = (
-    "cat",
-    "git diff",
-    "git log",
-    "git show",
-    "git status",
-    "grep",
-    "head",
-    "ls",
-    "pwd",
-    "tail",
-    "wc",
-)
 _SETTINGS = (
     "keybindings.json",
     "agents.json",
@@ -102,7 +89,7 @@ def _policy(request: AgentPass, allowed: permissions.Allowance) -> str:
     rules = [rule("allow", 1, ["activate_skill", *allowed.tools])]
     rules.append(rule("allow" if request.spec.network else "deny", 1, list(WEB_TOOLS)))
     if not request.read_only:
-        rules.append(rule("allow", 1, SHELL, commandPrefix=_HARMLESS))
+        rules.append(rule("allow", 1, SHELL, commandPrefix=permissions.READING_COMMANDS))
     trusted = {"allowRedirection": True, "allowCommandSubstitution": True}
     if permissions.EVERY_COMMAND in allowed.commands:
         rules.append(rule("allow", 2, SHELL, **trusted))

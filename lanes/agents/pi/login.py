@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes.agents import clouds, permissions
+from lanes.agents import clouds
 from lanes.agents.jsonlines import read_json
-from lanes.agents.state import Login
+from lanes.agents.state import Login, home
 
 LOG_IN = "start `pi` and type /login, or set the provider's API key"
 # By patterns for providers. Any other provider's variable is its name, then _API_KEY.
@@ -99,7 +99,7 @@ def _stored_logins(env: dict[str, str]) -> dict[str, _Credential]:
 
 
 def agent_dir(env: dict[str, str]) -> Path:
-    return Path(env.get("PI_CODING_AGENT_DIR") or permissions.home(env) / ".pi/agent")
+    return Path(env.get("PI_CODING_AGENT_DIR") or home(env) / ".pi/agent")
 
 
 def _provider(model: str | None, env: dict[str, str]) -> str:
