@@ -1,6 +1,7 @@
-"""What surrounds the commands: the wheel, start-up, completion and the reference."""
+"""What surrounds the commands: the wheel, start-up, completion, help and the manual."""
 
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -8,8 +9,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+import click
 import pytest
 
+from lanes.cli.main import cli
 from scripts.make_reference import PAGE, reference
 
 TOP = Path(__file__).resolve().parents[1]
@@ -83,3 +86,40 @@ def test_a_shell_completes_commands_flags_and_task_ids(project, shell):
     assert offers("lanes rev") == ["review", "revert"]
     assert offers("lanes continue --prom") == ["--prompt"]
     assert offers("lanes task retry a") == offers("lanes logs a") == ["api", "app"]
+
+
+@pytest.mark.parametrize("name", ["run", "doctor", "plan"])
+def test_the_help_lists_each_flag_once_and_the_common_ones_first(project, name):
+    shown = project.lanes(name, "--help").stdout
+    flags = [
+        each.opts[0] for each in cli.get_command(click.Context(cli), name).params if each.opts[0][0] == "-"
+    ]
+    assert sorted(re.findall(r"^  (-[\w-]+)", shown, re.M)) == sorted([*flags, "-h"])
+    assert re.search(r"^\w.*:\n  -", shown, re.M)[0] == "Common options:\n  -"
+
+
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    return {
+        re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-")
+        for each in re.findall(r"^#+ (.*)", prose, re.M)
+    }
+
+
+def links(page):
+    prose = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text(), flags=re.M | re.S)
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def test_every_link_in_the_manual_leads_somewhere_and_the_contents_list_every_page():
+    pages = {*TOP.glob("docs/**/*.md")}
+    broken = [
+        (page.name, target.name, anchor)
+        for page in (*pages, *TOP.glob("*.md"))
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+    contents = TOP / "docs/README.md"
+    assert pages - {target for target, _ in links(contents)} == {contents}

@@ -13,8 +13,7 @@ from lanes.actions.status import is_running
 from lanes.actions.typed_ids import full_ids
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
-from lanes.cli.output import json_option, say
-from lanes.cli.task_display import print_record
+from lanes.cli.output import json_option, print_json, say
 from lanes.cli.without_agents import WithoutAgents
 from lanes.git.discover import find_layout
 from lanes.model.attempts import WAIVABLE
@@ -54,7 +53,7 @@ def accept_command(
     if result.exit_code and (item := next((i for i in review(layout) if i.task_id == result.task.id), None)):
         tell(f"Next: {item.command}")
     if as_json:
-        print_record(public_fields(result.task))
+        print_json(public_fields(result.task))
     return result.exit_code
 
 

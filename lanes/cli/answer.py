@@ -9,8 +9,7 @@ from lanes.actions.status import is_running, pause_remark
 from lanes.actions.typed_ids import full_ids
 from lanes.board.formats.reading import read_text
 from lanes.board.typed_fields import public_fields
-from lanes.cli.output import json_option, say
-from lanes.cli.task_display import print_record
+from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.text import one_line
 
@@ -39,4 +38,4 @@ def answer_command(task_id: str, words: tuple[str, ...], as_json: bool) -> None:
         err=as_json,
     )
     if as_json:
-        print_record(public_fields(task))
+        print_json(public_fields(task))

@@ -15,9 +15,10 @@ from lanes.board.exporting import as_csv
 from lanes.board.formats import native
 from lanes.board.importing import Imported
 from lanes.board.typed_fields import public_fields
-from lanes.cli.output import json_option, say, warn
+from lanes.cli.options import FILE_OR_STDIN
+from lanes.cli.output import json_option, print_json, say, warn
 from lanes.cli.selection import import_options
-from lanes.cli.task_display import print_record, print_tasks
+from lanes.cli.task_display import print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.tasks import Status
 from lanes.model.text import printable
@@ -25,7 +26,7 @@ from lanes.report.wording import counted
 
 
 @click.command("import")
-@click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
+@click.argument("file", type=FILE_OR_STDIN)
 @import_options
 @click.option("--dry-run", is_flag=True, help="Show what was understood, and change nothing.")
 @json_option
@@ -45,7 +46,7 @@ def import_command(file: Path, dry_run: bool, as_json: bool, **how: Any) -> None
     if as_json:
         tasks = [public_fields(task) for task in imported.tasks]
         totals = {status: counts[status] for status in Status}
-        print_record(asdict(imported) | {"dry_run": dry_run, "counts": totals, "tasks": tasks})
+        print_json(asdict(imported) | {"dry_run": dry_run, "counts": totals, "tasks": tasks})
         return
     if dry_run:
         done = frozenset(task.id for task in imported.tasks if task.status is Status.DONE)

@@ -15,38 +15,53 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 # Each command's module under lanes.cli, and its line in `lanes --help`, so that the help imports no module.
-COMMANDS = {
-    "init": ("init", "Write a lanes.toml that fits this project."),
-    "demo": ("demo", "Watch scripted agents drain a throwaway board."),
-    "doctor": ("doctor", "Prove the set-up without paying for an agent."),
-    "task": ("task", "Create, list and change tasks."),
-    "import": ("boards", "Put a file's tasks on the board."),
-    "export": ("boards", "Print the board."),
-    "split": ("split", "Have an agent split a spec into backlog tasks."),
-    "plan": ("plan", "Predict a run's order, time and cost."),
-    "run": ("run", "Drain the board."),
-    "status": ("status", "Show the newest run, and what on the board needs you."),
-    "runs": ("runs", "List the runs."),
-    "pause": ("control", "Start no new attempts until resumed."),
-    "resume": ("control", "Carry on after a pause."),
-    "resize": ("control", "Change the running run's number of lanes."),
-    "stop": ("control", "Let running attempts finish and land, then stop."),
-    "report": ("report", "Write a run's report as HTML or Markdown."),
-    "session": ("sessions", "List agents' sessions."),
-    "logs": ("sessions", "Show what an agent did."),
-    "diff": ("sessions", "Show what a task changed."),
-    "review": ("review", "Go through everything that needs a person."),
-    "answer": ("answer", "Answer an agent's question."),
-    "accept": ("accept", "Land a task's saved work, or your own, with no agent."),
-    "continue": ("continuation", "Resume an agent's conversation on a task."),
-    "revert": ("revert", "Land the inverse of a task."),
-    "sync": ("sync", "Bring the board up to date with the base and the forge."),
-    "publish": ("publish", "Open one pull request for all of the target."),
-    "bench": ("bench", "Measure throughput."),
-    "loop": ("loop", "Repeat a list of shell steps."),
-    "clean": ("clean", "Remove lanes, old runs and the refs of landed work."),
-    "completion": ("completion", "Print a shell's completion script."),
+_SECTIONS = {
+    "Set up": {
+        "demo": ("demo", "Watch scripted agents drain a throwaway board."),
+        "init": ("init", "Write a lanes.toml that fits this project."),
+        "doctor": ("doctor", "Prove the set-up without paying for an agent."),
+        "completion": ("completion", "Print a shell's completion script."),
+    },
+    "Fill the board": {
+        "task": ("task", "Create, list and change tasks."),
+        "import": ("boards", "Put a file's tasks on the board."),
+        "export": ("boards", "Print the board."),
+        "split": ("split", "Have an agent split a spec into backlog tasks."),
+        "plan": ("plan", "Predict a run's order, time and cost."),
+    },
+    "Run": {
+        "run": ("run", "Drain the board."),
+        "status": ("status", "Show the newest run, and what on the board needs you."),
+        "pause": ("control", "Start no new attempts until resumed."),
+        "resume": ("control", "Carry on after a pause."),
+        "resize": ("control", "Change the running run's number of lanes."),
+        "stop": ("control", "Let running attempts finish and land, then stop."),
+    },
+    "See what happened": {
+        "report": ("report", "Write a run's report as HTML or Markdown."),
+        "runs": ("runs", "List the runs."),
+        "session": ("sessions", "List agents' sessions."),
+        "logs": ("sessions", "Show what an agent did."),
+        "diff": ("sessions", "Show what a task changed."),
+    },
+    "Deal with a task": {
+        "review": ("review", "Go through everything that needs a person."),
+        "answer": ("answer", "Answer an agent's question."),
+        "accept": ("accept", "Land a task's saved work, or your own, with no agent."),
+        "continue": ("continuation", "Resume an agent's conversation on a task."),
+        "revert": ("revert", "Land the inverse of a task."),
+    },
+    "Work with a team": {
+        "sync": ("sync", "Bring the board up to date with the base and the forge."),
+        "publish": ("publish", "Open one pull request for all of the target."),
+    },
+    "Other commands": {
+        "bench": ("bench.command", "Measure throughput."),
+        "loop": ("loop", "Repeat a list of shell steps."),
+        "clean": ("clean", "Remove lanes, old runs and the refs of landed work."),
+    },
 }
+COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 
 
 class _LazyGroup(click.Group):
@@ -71,8 +86,10 @@ class _LazyGroup(click.Group):
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for title, section in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
 
 
 @click.group("lanes", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

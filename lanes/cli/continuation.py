@@ -12,8 +12,7 @@ from lanes.actions.status import is_running, pause_remark
 from lanes.board.formats.reading import read_text
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
-from lanes.cli.output import json_option, say, warn
-from lanes.cli.task_display import print_record
+from lanes.cli.output import json_option, print_json, say, warn
 from lanes.git.discover import find_layout
 from lanes.model.attempts import Stage
 from lanes.model.errors import UsageError
@@ -49,7 +48,7 @@ def continue_command(
     with open_view(sys.stderr if as_json else sys.stdout, live=not terminal) as view:
         continued = carry_out(layout, continuation, [view])
     if as_json:
-        print_record(public_fields(continued.task))
+        print_json(public_fields(continued.task))
     elif message and continued.response:
         say(f"\n{continuation.settings.service} said:\n{continued.response.rstrip()}")
     return continued.exit_code

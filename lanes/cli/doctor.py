@@ -9,6 +9,7 @@ import click
 from lanes.assist.doctor import examine, proven_run
 from lanes.assist.findings import Finding, refusal
 from lanes.cli.flags import pop_flags, settings_options
+from lanes.cli.help_sections import SectionedCommand
 from lanes.cli.output import json_option, print_json, say
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
@@ -18,7 +19,7 @@ from lanes.report.wording import counted
 from lanes.settings.resolve import load_settings
 
 
-@click.command("doctor")
+@click.command("doctor", cls=SectionedCommand)
 @click.option("--quick", is_flag=True, help="Leave out the real lane, with its set-up and checks.")
 @settings_options
 @json_option

@@ -17,7 +17,7 @@ class _Flag(NamedTuple):
     key: str
     metavar: str  # empty for a switch
     help: str
-    unset: str = "none"  # what it means to have no value
+    unset: str = ""  # What it means to have no value, if that needs saying.
     names: tuple[str, ...] = ()  # when they are not just the key, with dashes
 
 
@@ -25,7 +25,7 @@ _FLAGS = (
     _Flag(
         "lanes",
         "N",
-        "Attempts that run at once.",
+        "How many agents work at once.",
         "4, or the sum of the caps in -s",
         ("-j", "--lanes", "--parallel"),
     ),
@@ -47,8 +47,8 @@ _FLAGS = (
     ),
     _Flag("prompt_budget", "BYTES", "An instruction file larger than this opens a task; 0 is no limit."),
     _Flag("issues", "LABEL", "Take the tasks from the repository's open issues with this label."),
-    _Flag("check", "CMD", "Must pass on the target first, and on each tree that lands."),
-    _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must mend it."),
+    _Flag("check", "CMD", "A command, such as your tests, that must pass before work lands."),
+    _Flag("allow_red", "", "Start on a target that fails the checks; the first task to land must fix it."),
     _Flag("check_jobs", "N", "Checks that may run at once.", "as many as the CPUs allow, up to the lanes"),
     _Flag("check_retries", "N", "Reruns of a failed check, to tell a flaky one from a red one."),
     _Flag("check_alone", "", "Check each task by itself before it joins a batch."),
@@ -58,7 +58,7 @@ _FLAGS = (
     _Flag("held_out_dir", "DIR", "A folder of tests that agents never see."),
     _Flag("held_out_check", "CMD", "The command that runs the held-out tests."),
     _Flag("judge", "MIX", "Agents, in order of choice, that review work which passed its checks."),
-    _Flag("setup", "CMD", "Prepares a lane, once, and again when a manifest or lock file changes."),
+    _Flag("setup", "CMD", "Prepares a lane. It runs again when a manifest or lock file changes."),
     _Flag("setup_inputs", "GLOB", "More files whose change runs the set-up again."),
     _Flag("copy", "GLOB", "Untracked files, such as .env, to copy into each lane."),
     _Flag("keep", "GLOB", "Ignored paths that stay in a lane between tasks, beside the usual caches."),
@@ -83,7 +83,7 @@ _FLAGS = (
     _Flag("commit_body", "TEMPLATE", "What follows that message; {response} is the agent's account."),
     _Flag("commit_ticks", "", "Tick each task in its file as part of its own commit. Implies --write-back."),
     _Flag("commit_hooks", "", "Run the repository's pre-commit and commit-msg hooks as gates."),
-    _Flag("repairs", "N", "Further attempts that get the failed work and its log."),
+    _Flag("repairs", "N", "Further attempts that start from the failed work, and get its log."),
     _Flag("resamples", "N", "Further attempts that start clean."),
     _Flag("conflicts", "N", "Further attempts after a merge conflict."),
     _Flag("keep_both", "", "Where two sides only added lines at one place, keep both, with no agent."),
@@ -96,14 +96,18 @@ _FLAGS = (
     _Flag("check_timeout", "TIME", "The deadline of one check."),
     _Flag("setup_timeout", "TIME", "The deadline of one set-up command."),
     _Flag("hook_timeout", "TIME", "The deadline of one hook."),
-    _Flag("max_turns", "N", "Turns in one attempt."),
-    _Flag("max_attempt_cost", "USD", "Estimated spend on one attempt."),
-    _Flag("max_iterations", "N", "Attempts in the whole run."),
-    _Flag("max_cost", "USD", "Estimated spend, running attempts included, at which no attempt starts."),
-    _Flag("max_time", "TIME", "Time after which no attempt starts."),
+    _Flag("max_turns", "N", "The most turns of the model in one attempt."),
+    _Flag("max_attempt_cost", "USD", "The most that one attempt may cost, by estimate."),
+    _Flag("max_iterations", "N", "The most attempts in the whole run."),
+    _Flag(
+        "max_cost",
+        "USD",
+        "Start no attempt once the spend, running ones included, may reach this.",
+    ),
+    _Flag("max_time", "TIME", "Start no attempt after this long, such as 8h."),
     _Flag("calls_per_hour", "N", "Agent passes that may start in an hour."),
     _Flag("stale_threshold", "N", "Stop once this many tasks were parked since an attempt passed; 0 is off."),
-    _Flag("max_log_mb", "MB", "The size of one log."),
+    _Flag("max_log_mb", "MB", "The largest size of one log."),
     _Flag("min_free_mb", "MB", "Free disk space that the run needs."),
     _Flag("output_dir", "DIR", "Where the run's folder of records goes.", ".lanes/runs"),
     _Flag("notify", "ADDRESS", "Send questions, parked tasks and the run's end to this chat or webhook."),
@@ -177,7 +181,7 @@ def _option(flag: _Flag, default: object, *, show_default: bool = True) -> Calla
     else:
         shown = str(default)
     text = f"{flag.help} Repeats." if repeats else flag.help
-    if show_default:
+    if show_default and shown:
         text += f" [default: {shown}]"
     return click.option(*names, flag.key, metavar=flag.metavar, multiple=repeats, help=text)
 

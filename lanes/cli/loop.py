@@ -7,9 +7,8 @@ from pathlib import Path
 import click
 
 from lanes.assist.loop import Loop, LoopRunner, OnError, Step
-from lanes.cli.output import json_option, print_json
+from lanes.cli.output import json_option, print_json, say
 from lanes.model.errors import UsageError
-from lanes.model.text import printable
 from lanes.process.signals import cancel_on_signals
 from lanes.report.wording import counted
 from lanes.settings.values import BadValue, read_seconds
@@ -77,22 +76,18 @@ def loop_command(
     )
     check = Step(until, _seconds("--check-timeout", check_timeout)) if until else None
     loop = Loop(iterations=iterations, steps=tuple(steps), until=check, marker=marker, unchanged=unchanged)
-    output = partial(click.echo, nl=False, err=as_json)
+    output, tell = partial(click.echo, nl=False, err=as_json), partial(say, err=True)
     with cancel_on_signals() as cancel:
-        result = LoopRunner(loop, Path.cwd(), os.environ, output, _tell, cancel).run()
+        result = LoopRunner(loop, Path.cwd(), os.environ, output, tell, cancel).run()
     if as_json:
         print_json(result)
     else:
-        _tell(
+        tell(
             f"Loop {result.loop_id} ended at iteration {result.iterations} of {iterations}: "
             f"{result.stop_reason.replace('_', ' ')}. Failed steps: {result.failed_steps}."
             + (" The --until condition was never met." if result.exit_code == 2 else "")
         )
     return result.exit_code
-
-
-def _tell(line: str) -> None:
-    click.echo(printable(line), err=True)
 
 
 def _per_step(flag: str, values: tuple[str, ...], steps: int) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The parts that commands declare their flags with."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -8,6 +9,7 @@ import click
 from lanes.model.workers import MOST_LANES
 
 F = TypeVar("F", bound=Callable[..., Any])
+FILE_OR_STDIN = click.Path(path_type=Path, allow_dash=True, readable=False)
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:

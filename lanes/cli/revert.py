@@ -13,8 +13,7 @@ from lanes.actions.status import is_running
 from lanes.actions.typed_ids import full_ids
 from lanes.board.typed_fields import public_fields
 from lanes.cli.flags import GATE_KEYS, pop_flags, some_settings_options
-from lanes.cli.output import json_option, say
-from lanes.cli.task_display import print_record
+from lanes.cli.output import json_option, print_json, say
 from lanes.cli.without_agents import WithoutAgents
 from lanes.git.discover import find_layout
 from lanes.model.hints import id_argument
@@ -49,7 +48,7 @@ def revert_command(task_id: str, as_json: bool, **options: Any) -> int:
     tell(_about_result(task_id, request, result))
     if as_json:
         affected = [{"id": each.id, "status": each.status} for each in result.dependents]
-        print_record(public_fields(result.task) | {"reverts": task_id, "dependents": affected})
+        print_json(public_fields(result.task) | {"reverts": task_id, "dependents": affected})
     return result.exit_code
 
 

@@ -24,7 +24,7 @@ from lanes.run.run import run_board
 @click.option(
     "--task-set",
     metavar="NAME",
-    help="Only the tasks that a summary names so, or all that are `queued`.",
+    help="Only a set of tasks that a run's summary named; `queued` is all that are queued.",
 )
 @click.option(
     "--detach", "detached", is_flag=True, help="Go on in the background, once an agent has started."

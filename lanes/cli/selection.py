@@ -12,13 +12,13 @@ from lanes.board import items
 from lanes.board.formats import words
 from lanes.board.formats.reading import read_text
 from lanes.board.selection import Selection
-from lanes.cli.options import stacked
+from lanes.cli.help_sections import SectionedCommand
+from lanes.cli.options import FILE_OR_STDIN, stacked
 from lanes.model.errors import UsageError
 from lanes.model.tasks import Kind, Status
 from lanes.settings.selection import BOARD_FORMATS, read_mapping
 from lanes.settings.values import BadValue
 
-_FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
 _BEFORE_ITEMS = "lanes.before_items"
 _COUNT = click.IntRange(min=1)
 
@@ -56,7 +56,9 @@ import_options = stacked(
         help="The file's name for a task's field, or its word for a status. It is remembered. Repeats.",
     ),
     click.option(
-        "--independent/--no-independent", default=None, help="Drop the order that the file only implies."
+        "--independent/--no-independent",
+        default=None,
+        help="Ignore the file's order, and keep only the dependencies that it states.",
     ),
     click.option("--include-backlog/--no-include-backlog", default=None, help="Queue backlog tasks too."),
 )
@@ -84,9 +86,9 @@ selection_options = stacked(
         callback=_utf8,
         help="Make a task of each item.",
     ),
-    click.option("--items-file", type=_FILE, help="Make a task of each row, record or line."),
+    click.option("--items-file", type=FILE_OR_STDIN, help="Make a task of each row, record or line."),
     click.option("--no-header", is_flag=True, help="The first row of the items file is an item."),
-    click.option("--chunk-size", type=_COUNT, help="Items a task; the default is 1."),
+    click.option("--chunk-size", type=_COUNT, help="Items in each task. [default: 1]"),
     click.option("--start", type=_COUNT, help="The first item, from 1."),
     click.option("--end", type=_COUNT, help="The last item."),
     click.option(
@@ -102,7 +104,7 @@ selection_options = stacked(
         callback=_utf8,
         help="A template with {{item}}, {{task_id}} and {{file_format}}; - is standard input.",
     ),
-    click.option("--prompt-file", type=_FILE, help="Read that template from a file."),
+    click.option("--prompt-file", type=FILE_OR_STDIN, help="Read that template from a file."),
     click.option(
         "--file-format", metavar="EXT", help="The language of the fenced block that holds an answer."
     ),
@@ -110,7 +112,7 @@ selection_options = stacked(
 )
 
 
-class SelectingCommand(click.Command):
+class SelectingCommand(SectionedCommand):
     """As in YYLO, `--env` and `--items` take several words, so where a word stands says if it is the FILE."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -124,16 +126,10 @@ class SelectingCommand(click.Command):
 
 def pop_selection(options: dict[str, Any]) -> Selection:
     """Takes what `selection_options` added out of a command's keyword arguments, for `with_settings`."""
-    loose, kanban, kanban_filter = (
-        list(options.pop("words")),
-        options.pop("kanban"),
-        options.pop("kanban_filter"),
-    )
-    format_name, file_format, strict = (
-        options.pop("format_name"),
-        options.pop("file_format"),
-        options.pop("strict"),
-    )
+    loose = list(options.pop("words"))
+    kanban, kanban_filter = options.pop("kanban"), options.pop("kanban_filter")
+    format_name = options.pop("format_name")
+    file_format, strict = options.pop("file_format"), options.pop("strict")
     # As in YYLO, the words after --items or --kanban are more of the same.
     if options["item_words"]:
         has_file = bool(loose) and loose[0] in click.get_current_context().meta[_BEFORE_ITEMS]

@@ -26,20 +26,19 @@ def sync_command(as_json: bool, **options: Any) -> None:
     """
     result = sync(find_layout(), pop_flags(options))
     if as_json:
-        changed, in_review = (list(map(public_fields, each)) for each in (result.changed, result.in_review))
-        told = {"notes": result.notes, "trouble": result.trouble}
         print_json(
             {
                 "schema_version": SCHEMA_VERSION,
                 "base": result.base,
-                "changed": changed,
-                "in_review": in_review,
-                **told,
+                "changed": [public_fields(task) for task in result.changed],
+                "in_review": [public_fields(task) for task in result.in_review],
+                "notes": result.notes,
+                "trouble": result.trouble,
             }
         )
     else:
         for task in result.changed:
-            say(f"{one_line(task.id)}: {_news(task)}")
+            say(f"{one_line(task.id)}: {_describe_change(task)}")
         for note in result.notes:
             say(note)
         if not result.trouble:
@@ -49,7 +48,7 @@ def sync_command(as_json: bool, **options: Any) -> None:
         raise LanesError(f"The sync is not complete: {result.trouble}.")
 
 
-def _news(task: Task) -> str:
+def _describe_change(task: Task) -> str:
     if task.status is Status.DONE:
         return f"done, as {one_line(task.commit or '')[:8]} on {task.branch}"
     if task.status is Status.TODO:

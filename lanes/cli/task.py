@@ -19,9 +19,9 @@ from lanes.board.access import board_to_read
 from lanes.board.formats.reading import read_text
 from lanes.board.lookup import full_id
 from lanes.board.typed_fields import public_fields
-from lanes.cli.options import stacked
-from lanes.cli.output import json_option, say, warn
-from lanes.cli.task_display import print_record, print_task, print_tasks
+from lanes.cli.options import FILE_OR_STDIN, stacked
+from lanes.cli.output import json_option, print_json, say, warn
+from lanes.cli.task_display import print_task, print_tasks
 from lanes.git.discover import find_layout
 from lanes.model.errors import LanesError, UsageError
 from lanes.model.layout import Layout
@@ -29,11 +29,10 @@ from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
 
 _STATUS = click.Choice([status.value for status in Status], case_sensitive=False)
-_FILE = click.Path(allow_dash=True)
 _CLEARABLE = (*LISTS, "body", "size", "agent", "model", "note")
 _field_options = stacked(
     click.option("--body", help="What to do, in full."),
-    click.option("--body-file", type=_FILE, help="Read the body from a file; - is standard input."),
+    click.option("--body-file", type=FILE_OR_STDIN, help="Read the body from a file; - is standard input."),
     click.option(
         "--blocked-by", metavar="ID", multiple=True, help="A task that must be done first. Repeats."
     ),
@@ -113,7 +112,7 @@ def show(task_id: str, as_json: bool) -> None:
     with board_to_read() as board:
         task = board.task(full_id(board, task_id))
     if as_json:
-        print_record(public_fields(task))
+        print_json(public_fields(task))
     else:
         print_task(task)
 
@@ -154,7 +153,7 @@ def retry_task(task_ids: tuple[str, ...], parked: bool, note: str | None, as_jso
     tasks = retry(layout, full_ids(layout, *task_ids), parked=parked, note=note)
     _warn_if_left_out(layout, *tasks)
     if as_json:
-        print_record(
+        print_json(
             public_fields(tasks[0]) if len(tasks) == 1 and not parked else list(map(public_fields, tasks))
         )
     else:
@@ -199,14 +198,14 @@ def cancel_task(task_id: str, reason: str | None, as_json: bool) -> None:
 @click.argument("status", type=_STATUS)
 @click.option("--id", "task_id", required=True, metavar="ID", help="The task.")
 @click.option("--response", help="What was done, or why.")
-@click.option("--response-file", type=_FILE, help="Read the response from a file; - is standard input.")
+@click.option("--response-file", type=FILE_OR_STDIN, help="Read it from a file; - is standard input.")
 @click.option("--commit", metavar="SHA", help="The commit that did it.")
 @json_option
 def mark_task(
     status: str,
     task_id: str,
     response: str | None,
-    response_file: str | None,
+    response_file: Path | None,
     commit: str | None,
     as_json: bool,
 ) -> None:
@@ -227,7 +226,7 @@ def verify(as_json: bool) -> None:
 
     entries, faults, explanation = verify(find_layout())
     if as_json:
-        print_record({"ok": not faults, "entries": entries, "faults": faults})
+        print_json({"ok": not faults, "entries": entries, "faults": faults})
     elif not faults:
         say(f"The board agrees with its history of {entries} changes, and with git.")
     if faults:
@@ -244,7 +243,7 @@ def restore(backup: Path | None, as_json: bool) -> None:
     (source, mended, kept), told = restore(find_layout(), backup)
     if as_json:
         paths = {"source": source and str(source), "kept": kept and str(kept)}
-        print_record({**paths, "mended": mended, "notices": told})
+        print_json({**paths, "mended": mended, "notices": told})
         return
     if kept:
         say(f"Restored the board from {source}." if source else "There is no backup to restore it from.")
@@ -272,12 +271,12 @@ def _given(layout: Layout, task_id: str, options: dict[str, Any]) -> dict[str, A
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def _text(name: str, text: str | None, file: str | None) -> str | None:
+def _text(name: str, text: str | None, file: Path | None) -> str | None:
     if file is None:
         return text
     if text is not None:
         raise UsageError(f"Give --{name} or --{name}-file, not both.")
-    return read_text(Path(file))
+    return read_text(file)
 
 
 def _tagged(tasks: list[Task], tags: tuple[str, ...]) -> list[Task]:
@@ -290,6 +289,6 @@ def _done(tasks: list[Task]) -> frozenset[str]:
 
 def _report(task: Task, as_json: bool, text: str) -> None:
     if as_json:
-        print_record(public_fields(task))
+        print_json(public_fields(task))
     else:
         say(text)

@@ -2,25 +2,19 @@
 
 from collections.abc import Sequence
 
-import click
 import msgspec
 
 from lanes.board.typed_fields import public_fields, without_typed_fields
-from lanes.cli.output import say
+from lanes.cli.output import print_json, say
 from lanes.model.tasks import Kind, Status, Task
 from lanes.model.text import listed, one_line
-
-
-def print_record(value: object) -> None:
-    """As `print_json`, but a task's `extra` may hold numbers of any size."""
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
 
 
 def print_tasks(
     tasks: Sequence[Task], as_json: bool, *, empty: str, done: frozenset[str] = frozenset()
 ) -> None:
     if as_json:
-        print_record([public_fields(task) for task in tasks])
+        print_json([public_fields(task) for task in tasks])
         return
     width = min(40, max((len(task.id) for task in tasks), default=0))
     say("\n".join(_row(task, width, done) for task in tasks) or empty)

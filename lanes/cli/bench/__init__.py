@@ -1,0 +1,1 @@
+"""`lanes bench`: its flags, and one module for each kind of measurement."""
