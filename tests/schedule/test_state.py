@@ -39,8 +39,8 @@ def test_no_object_sets_anothers_fields():
     assert found == OWNED
 
 
-def test_the_architecture_page_draws_exactly_the_transitions_that_exist():
-    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+def test_the_page_on_internals_draws_exactly_the_transitions_that_exist():
+    page = (Path(__file__).parents[2] / "docs/internals.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \|[^|]*\|[^|]*\| ([\w, ]+) \|$", page, re.M)
     assert {name: set(successors.split(", ")) for name, successors in rows} == {
         kind.__name__: {successor.__name__ for successor in successors}
