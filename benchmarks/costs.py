@@ -1,7 +1,7 @@
 """What escalation saves, and how closely a run keeps to --max-cost. All of it is simulated.
 
 The real scheduler drains each board on a simulated clock, and no agent runs. The dice are seeded, so every
-machine prints the tables of docs/guides/costs.md.
+machine prints the tables of docs/guides/costs.md and docs/reference/runs.md.
 
 Run it from the top of the checkout: python -m benchmarks.costs
 """
