@@ -47,7 +47,7 @@ class Budget:
         self._spent += report.cost_usd or 0.0
 
     def learn(self, kind: PassKind, report: AgentReport) -> None:
-        """Nothing is reserved for an agent whose cost is unknown, since the cap would never see it."""
+        """Records what a pass cost. An unknown cost counts as 0, since the cap would never see it either."""
         cost, recent = report.cost_usd or 0.0, self._recent[kind]
         # A pass that ended early says only that a whole one costs more.
         is_whole = report.ending is Ending.FINISHED and not report.outcome

@@ -45,6 +45,7 @@ class Node:
 
     @property
     def rank(self) -> tuple[int, float, int]:
+        """Sorts the most urgent task first."""
         return self.priority, -self.chain, self.age
 
 
@@ -103,7 +104,7 @@ class Graph:
             dependent.unmet.discard(done.id)
 
     def _stackable(self) -> set[str]:
-        """The tasks in review whose own blockers are all done, or are such tasks too."""
+        """The tasks in review that others may build on: each of their blockers is done, or is one too."""
         in_review = [node for node in self.nodes.values() if node.is_in_review] if self._stacks else []
         lacking = {node.id: self._undone_blockers(node) for node in in_review}
         waiting = defaultdict(list)
@@ -111,10 +112,11 @@ class Graph:
             for blocker in blockers:
                 waiting[blocker].append(task_id)
         found = [task_id for task_id, blockers in lacking.items() if not blockers]
-        for blocker in found:
+        for blocker in found:  # The list grows as the loop goes.
             for task_id in waiting[blocker]:
                 lacking[task_id].remove(blocker)
-                found += [] if lacking[task_id] else [task_id]
+                if not lacking[task_id]:
+                    found.append(task_id)
         return set(found)
 
     def _undone_blockers(self, node: Node) -> set[str]:

@@ -47,6 +47,7 @@ class Limits:
             )
 
     def _waits_for(self, limit: Limit) -> str:
+        """Names the obstacle or the claim behind the limit, for a person."""
         if limit is Limit.OBSTACLE:
             return f"a landing: {self._obstacles.reason or 'an edit of yours is in its way'}"
         if limit is not Limit.LOCKS:
@@ -60,7 +61,7 @@ class Limits:
         )
 
     def _limit(self) -> Limit | None:
-        """None for a moment that says nothing, such as that of a landing."""
+        """The present limit. None between two limits, as during a landing, so that the last stays shown."""
         states = self._states
         if self._stops.paused:
             return Limit.PAUSE
@@ -71,7 +72,7 @@ class Limits:
         at_work = states.any_in(state.Attempting)
         if at_work and not self._workers.free_lanes:
             return Limit.AGENTS
-        if limit := self._attempts.obstacle():
+        if limit := self._attempts.limit():
             return limit
         if states.any_in(state.Yielding):
             return Limit.LOCKS

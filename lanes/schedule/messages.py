@@ -12,7 +12,7 @@ from lanes.model.workers import Worker
 
 
 class TaskUpdated(Struct, frozen=True):
-    """Somebody else created or changed it."""
+    """Somebody else created or changed the task."""
 
     task: Task
     progress: Progress
@@ -28,7 +28,7 @@ class LaneClosed(Struct, frozen=True):
 
 
 class CoresCounted(Struct, frozen=True):
-    """How many the machines that run checks have together."""
+    """How many cores the machines that run checks have together."""
 
     cores: float
 
@@ -88,7 +88,7 @@ class Published(Struct, frozen=True, kw_only=True):
 
 
 class Synced(Struct, frozen=True, kw_only=True):
-    """What became of pull requests is on the board by now."""
+    """A `Sync` has ended. What became of pull requests is on the board by now."""
 
     heads: dict[str, str] = {}  # of the remote's branches that the target has to take in, by name
     trouble: str | None = None

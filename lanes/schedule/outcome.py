@@ -25,7 +25,7 @@ def outcome(
     if not reason:
         known = needs_person.keys() | graph.awaiting_review()
         left = (node for node in graph.nodes.values() if node.is_open and node.id not in known)
-        needs_person |= {node.id: _obstacle(node, pools) for node in left}
+        needs_person |= {node.id: _why_stuck(node, pools) for node in left}
         reason = StopReason.STUCK if needs_person else StopReason.DRAINED
     if unsent:
         reason = reason if reason.exit_code else StopReason.STUCK
@@ -45,7 +45,7 @@ def outcome(
 
 
 def _cut_short(graph: Graph, pools: Pools, stops: Stops) -> tuple[StopReason | None, str]:
-    """The reason, unless the run simply did all that it could."""
+    """Why the run ended early, with the detail. The reason is None if it did all that it could."""
     if stops.failed and stops.requested:
         return stops.requested.reason, stops.requested.detail
     if stops.stale:
@@ -57,22 +57,22 @@ def _cut_short(graph: Graph, pools: Pools, stops: Stops) -> tuple[StopReason | N
     )
     if not (first := next(unstarted, None)):
         return None, ""
-    if stops.cap and pools.any_left():
-        return stops.cap, ""
+    if stops.reason and pools.any_left():
+        return stops.reason, ""
     wanted = dict.fromkeys(name for node in (first, *unstarted) for name in pools.allowed(node))
     dropped = pools.dropped(wanted)
     if len(dropped) == len(wanted) and not pools.any_left():
         return StopReason.NO_AGENT, " ".join(
             f"{name}: {why.rstrip('.')}." for name, why in pools.dropped().items()
         )
-    if stops.cap:
-        return stops.cap, ""
+    if stops.reason:
+        return stops.reason, ""
     if not dropped:
         return StopReason.NO_AGENT, f"No node has {listed(list(wanted))}. Install it on one."
     return None, ""
 
 
-def _obstacle(node: Node, pools: Pools) -> str:
+def _why_stuck(node: Node, pools: Pools) -> str:
     if node.unmet:
         return f"waits for {listed(sorted(node.unmet))}"
     dropped = [f"{name} was dropped: {why}" for name, why in pools.dropped(pools.allowed(node)).items()]

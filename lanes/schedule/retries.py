@@ -15,9 +15,10 @@ _LONGEST_RESPONSE = 4000  # in a handover
 def next_retry(
     progress: Progress, failure: Failure, settings: Settings, successor: str | None
 ) -> Progress | None:
-    """None parks the task. Conflicts and other lost races have allowances of their own.
+    """The progress with which the task tries again, or None to park it.
 
-    `successor` is the agent to escalate to, if there is one. It gets all of the allowances afresh.
+    Conflicts and other lost races have allowances of their own. `successor` is the agent to escalate to, if
+    there is one. It gets all of the allowances afresh.
     """
     again = replace(progress, stage=Stage.AGENT, failure=failure, rejected=failure.gate is Gate.JUDGE)
     if failure.final or progress.manual_request:
@@ -61,7 +62,11 @@ def _handover(progress: Progress, failure: Failure) -> tuple[Handover, ...]:
 
 
 def _would_be_wasted(progress: Progress, failure: Failure) -> bool:
-    """A repair that changed nothing may have been shown a flake, and not what now fails."""
+    """Whether another repair is pointless.
+
+    It is after one that changed nothing, unless a check now fails differently: that repair may have been
+    shown a flake.
+    """
     shown, is_check = progress.failure, failure.gate in (Gate.CHECK, Gate.TASK_CHECK)
     if failure.beyond_repair or _is_refused_again(progress, failure):
         return True
@@ -76,11 +81,12 @@ def _is_refused_again(progress: Progress, failure: Failure) -> bool:
 
 
 def _gist(failure: Failure) -> object:
-    """Times and counts differ from run to run."""
+    """What identifies a failure: its tests, or its summary without the times and counts that vary."""
     return {test.id for test in failure.tests} or re.sub(r"\d+", "", failure.summary)
 
 
 def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:
+    """The reason that a person is shown for a parked task."""
     parts = [failure.summary.rstrip(".")]
     if failure.lost_race:
         parts.append("It passes by itself")

@@ -1,4 +1,8 @@
-"""The scheduler: messages in, commands out. It has no I/O, and no clock but the time that it is given."""
+"""The scheduler: messages in, commands out. It has no I/O, and no clock but the time that it is given.
+
+A step has three parts. `_receive` hands each message to the part that it concerns. `_decide` starts all that
+can start. Last, the step announces what changed, and ends the run if nothing can go further.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -153,12 +157,15 @@ class Scheduler:
             self._obstacles.note_progress()
         for message in inbox:
             if not isinstance(message, messages.TaskUpdated):
-                self._absorb_edits()
+                self._relink_after_edits()
             self._receive(message)
-        self._absorb_edits()
+        self._relink_after_edits()
         self._decide()
+        # Nothing is left that could mend a red target, so the deferred tasks get their repairs in turn.
         while (
-            self._is_idle() and not (self._stops.cap or self._stops.stale) and self._blame.fail_one_deferred()
+            self._is_idle()
+            and not (self._stops.reason or self._stops.stale)
+            and self._blame.fail_one_deferred()
         ):
             self._decide()
         if not self._stops.halted:
@@ -276,6 +283,7 @@ class Scheduler:
                 self._queue.checked(result, started_at, killed_worker=killed_worker)
 
     def _lose_worker(self, job_id: str) -> None:
+        """Treats a check or a review as cut short. For an attempt, it asks a new worker what was saved."""
         self._losses += 1
         gives_up = self._losses > _MOST_LOSSES * self._pools.lanes
         if gives_up:
@@ -295,7 +303,9 @@ class Scheduler:
 
     def _lose_objects(self, attempt_ids: frozenset[str]) -> None:
         self._queue.forget_commits()
-        for node in self._graph.nodes.values() if attempt_ids else ():
+        if not attempt_ids:
+            return
+        for node in self._graph.nodes.values():
             is_lost = node.is_open and node.progress.work and node.progress.work.attempt_id in attempt_ids
             # A job that is under way may yet replace that work, and otherwise fails by itself.
             if is_lost and not (
@@ -306,10 +316,12 @@ class Scheduler:
                 self._states.ready.offer(node)
 
     def _take_pushed(self, commits: dict[str, str]) -> None:
-        """A push may have reached the remote although it timed out, or the run was killed."""
+        """Finishes the tasks whose work the remote has, although its push timed out or the run was killed."""
+        if not commits:
+            return
         found = {
             node: commits[work.attempt_id]
-            for node in (self._graph.nodes.values() if commits else ())
+            for node in self._graph.nodes.values()
             if node.is_open and (work := node.progress.work) and work.attempt_id in commits
         }
         for node in found:
@@ -364,7 +376,7 @@ class Scheduler:
         if not node.is_open:
             self._tasks.conclude(node, Outcome.CANCELLED)
 
-    def _absorb_edits(self) -> None:
+    def _relink_after_edits(self) -> None:
         """Relinks the graph once for a whole burst of edits."""
         if self._edited:
             self._edited = False
@@ -373,6 +385,11 @@ class Scheduler:
             self._states.ready.offer_all()
 
     def _decide(self) -> None:
+        """Starts all that can start, and sets `wake_at`.
+
+        The order gives scarce workers to the work that is nearest to landing. Checkers go to the merge queue
+        before presubmits, and lanes go to judges before attempts.
+        """
         states, stops = self._states, self._stops
         self.wake_at = None
         while container := states.ready.take_container():
@@ -398,7 +415,7 @@ class Scheduler:
         ):
             target.check()
             self._step_queue()
-        self._blame.settle_deferred()
+        self._blame.release_deferred()
         self._presubmits.step(queue.free_checkers)
         self._judges.dispatch()
         has_held = not stops.failed and self._attempts.dispatch(
@@ -424,9 +441,12 @@ class Scheduler:
         )
 
     def _awaits_agents(self) -> bool:
-        if self._pools.any_running or (self._stops.paused and not self._stops.cap):
+        """Whether an agent is at work, or may be once a pause is over."""
+        if self._pools.any_running or (self._stops.paused and not self._stops.reason):
             return True
-        return not self._stops.cap and self.wake_at is not None and self._attempts.next_opening() is not None
+        return (
+            not self._stops.reason and self.wake_at is not None and self._attempts.next_opening() is not None
+        )
 
     def _needs_target(self) -> bool:
         return self._has_work() or self._target.may_catch_up or not self._syncs.is_pushed
@@ -467,7 +487,7 @@ class Scheduler:
             return False
         if self._target.health is Health.DOWN and states.any_in(state.Deferred):
             return False
-        if stops.cap or not states.ready.waits():
+        if stops.reason or not states.ready.waits():
             return True
         if stops.paused or not self._workers.any_open:
             return False

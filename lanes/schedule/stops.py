@@ -52,8 +52,8 @@ class Stops:
         return stopped or not self.paused
 
     @property
-    def cap(self) -> StopReason | None:
-        """The cap that keeps further attempts from starting."""
+    def reason(self) -> StopReason | None:
+        """Why no further attempt may start, if that is so."""
         if self._settings.max_iterations and self._iterations >= self._settings.max_iterations:
             return StopReason.MAX_ITERATIONS
         if self._budget.is_spent:
@@ -62,8 +62,10 @@ class Stops:
 
     @property
     def failed(self) -> bool:
+        """Whether the run was stopped for a reason that has an exit code other than 0."""
         return self.requested is not None and self.requested.reason.exit_code != 0
 
     @property
     def stale(self) -> bool:
+        """Whether so many tasks in a row were parked that no new task should start."""
         return 0 < self._settings.stale_threshold <= self.parked_in_a_row

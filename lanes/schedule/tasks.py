@@ -20,7 +20,8 @@ from lanes.schedule.stops import Stops
 from lanes.schedule.transitions import StateMachine
 
 _MOST_LOST_WORKERS = 5
-_JUDGING_A_MERGE = (Gate.CHECK, Gate.TASK_CHECK, Gate.HELD_OUT, Gate.PRE_COMMIT)
+# If one of these fails after a merge kept both sides' lines, that counts as a conflict.
+_SEE_MERGED_FILES = (Gate.CHECK, Gate.TASK_CHECK, Gate.HELD_OUT, Gate.PRE_COMMIT)
 _OUTCOMES = {
     DoneHow.LANDED: Outcome.LANDED,
     DoneHow.BRANCHED: Outcome.BRANCHED,
@@ -121,7 +122,7 @@ class Tasks:
             self._states.ready.offer(dependent)
 
     def propose(self, node: Node, branch: str, commit: str, *, checked: bool) -> None:
-        """Its work is on the branch of its pull request. Each round of review has its own repairs."""
+        """Puts the task in review, with its work on the branch of its pull request, and fresh repairs."""
         earlier, work = node.progress, node.progress.work
         assert work
         progress = Progress(
@@ -146,7 +147,7 @@ class Tasks:
         self._states.ready.offer_all()
 
     def note_passed(self, node: Node) -> None:
-        """Work that passes after a repair that changed nothing had only met a flake."""
+        """Notes that work has passed. If a repair changed nothing, it had met a flake, and is refunded."""
         self._stops.note_passed()
         if (progress := node.progress).repair_changed_nothing:
             self.store(
@@ -156,7 +157,7 @@ class Tasks:
     def fail(self, node: Node, failure: Failure) -> None:
         """The fault is the task's own, so it is repaired, resampled, escalated or parked."""
         work = node.progress.work
-        if work and work.kept_both and failure.gate in _JUDGING_A_MERGE:
+        if work and work.kept_both and failure.gate in _SEE_MERGED_FILES:
             failure = failure.as_conflict(work.kept_both)
         self.conclude(node, _outcome_of(failure), failure)
         progress, check = node.progress, failure.check
@@ -175,7 +176,7 @@ class Tasks:
         self._states.reserve_conflicted_files(node)
 
     def await_parts(self, node: Node, split: Failure) -> None:
-        """The parts are among its blockers by now. Once they are done, only its own checks are left."""
+        """For a task that was split. Its parts block it by now. After them it needs only its own checks."""
         self.conclude(node, Outcome.SPLIT, split)
         progress = replace(node.progress.without_work(), session=None)
         if (work := node.progress.work) and node.task.kind is Kind.CHANGE:
@@ -186,21 +187,21 @@ class Tasks:
         self._relink()
 
     def deliver_note(self, node: Node, failure: Failure | None) -> None:
-        """The pass that has ended never saw the note, so the next one costs none of its allowances."""
+        """Sends the task back to its agent, for a note that came too late. That costs no repair."""
         self.conclude(node, _outcome_of(failure) if failure else Outcome.SAVED, failure)
         shown = failure if failure and failure.gate not in AGENT_OUTCOMES else None
         self.store(node, node.progress.for_note(shown))
         self._states.transition(node, Idle())
 
     def hold(self, node: Node, reason: str, *, behind: tuple[str, ...] | None = None) -> None:
-        """Keeps its work for later."""
+        """Sets the task aside, with its work kept for later."""
         self.store(node, status=Status.IN_PROGRESS, reason=reason)
         self.conclude(node, Outcome.HELD)
         self._set_aside[node] = None
         self._states.transition(node, Held(behind))
 
     def hold_escalated(self, node: Node, dropped: dict[str, str]) -> None:
-        """The agents before these have failed at it, so it makes a run stale as a parked task does."""
+        """Holds a task whose next agent was dropped. Like a parked one, it may make the run stale."""
         why = one_line("; ".join(f"{name}: {cause}" for name, cause in dropped.items()), 300)
         self.hold(node, f"it was escalated to an agent that was dropped ({why}). The next run tries again")
         self._stops.note_parked()

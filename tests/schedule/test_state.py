@@ -21,10 +21,10 @@ OWNED = {
     "tasks.py": {"task", "progress"},
     "graph.py": {"unmet", "priority", "chain"},
     "evidence.py": {"passed_at", "cleared_at", "landed_as", "is_queued", "apart"},
-    "retests.py": {"base", "tests", "controlled"},
+    "retests.py": {"base", "tests", "control_passed"},
     "pools.py": {
         *("running", "started", "dropped", "proven", "unproven_waits_until", "window"),
-        *("paused_until", "troubled_at", "troubles", "shown"),
+        *("paused_until", "refused_at", "refusals", "shown"),
     },
 }
 

@@ -1,4 +1,13 @@
-"""Gives ready tasks to free lanes, and takes in what comes back."""
+"""Gives ready tasks to free lanes, and takes in what comes back.
+
+Each ready task has a list of needs: permissions of the run's, one of some agents, perhaps one lane, and its
+claims. `_needs` lists them, `_blocked` says whether one is unavailable just now, and the ready queue finds
+the best task with none blocked.
+
+Some needs are only preferences, such as not to build on work that has yet to be checked. So the lanes are
+filled in two rounds. The first keeps to all needs. The second drops the preferences, since the lanes that are
+still free would otherwise idle.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -52,7 +61,10 @@ class _AnyOf:
 
 @dataclass(frozen=True, slots=True)
 class _OwnLane:
-    """Where its conversation can be resumed. Unless it `insists`, it takes another that would be idle."""
+    """The lane in which a task's conversation can be resumed.
+
+    Unless the task `insists`, it takes another lane that would idle.
+    """
 
     lane: int
     insists: bool
@@ -75,9 +87,10 @@ class Attempts:
     _target_is_stale: bool = field(default=False, init=False)
 
     def dispatch(self, *, target_is_stale: bool) -> bool:
-        """Returns whether it held a task, which may let others go on."""
+        """Fills the free lanes. Returns whether it held a task, which may let others go on."""
         self._target_is_stale, has_held = target_is_stale, False
-        for self._lanes_would_idle in (False, True):
+        for lanes_would_idle in (False, True):
+            self._lanes_would_idle = lanes_would_idle
             while self._workers.free_lanes and (node := self._choose()):
                 if dropped := self._dropped_successor(node):
                     self._tasks.hold_escalated(node, dropped)
@@ -87,11 +100,11 @@ class Attempts:
         return has_held
 
     def _dropped_successor(self, node: Node) -> dict[str, str]:
-        """For an escalated task that no agent is left for: the one that it would wait for, and why."""
+        """If the task was escalated and no agent is left for it: the dropped agent, with the reason."""
         is_escalated = node.progress.stage is Stage.AGENT and self._pools.is_escalated(node)
         return self._pools.dropped(self._pools.allowed(node)) if is_escalated else {}
 
-    def obstacle(self) -> Limit | None:
+    def limit(self) -> Limit | None:
         """Why the ready tasks do not take the free lanes."""
         needs = self._states.ready.waits()
         if needs and not self._budget.has_room:
@@ -138,12 +151,12 @@ class Attempts:
 
     def _needs(self, node: Node) -> Iterator[Hashable]:
         if self._dropped_successor(node):
-            return
+            return  # It is taken at once, only to be held.
         if node.progress.stage is Stage.AGENT:
             yield _Permission.PAY_AGENT
             if node.task.status is Status.TODO and not node.task.merges_commit:
                 yield _Permission.START_NEW_TASK
-            if node.unmet and self._had_better_wait(node):
+            if node.unmet and self._should_wait_for_check(node):
                 yield _Permission.BUILD_ON_UNCHECKED_WORK
             if self._pools.suspects(node):
                 yield _Permission.RETRY_AFTER_UNEXPLAINED_ERROR
@@ -152,8 +165,12 @@ class Attempts:
                 yield _OwnLane(node.progress.lane, insists=node.progress.purpose is Purpose.CONTINUE)
         yield from self._states.claims.needed(node)
 
-    def _had_better_wait(self, node: Node) -> bool:
-        """A chain that outlasts all other work would leave lanes idle at the end, so it does not wait."""
+    def _should_wait_for_check(self, node: Node) -> bool:
+        """Whether the task should wait until its blockers' work has been checked.
+
+        It should not if its chain outlasts a lane's share of all the work, since the run then ends no sooner
+        than that chain.
+        """
         graph = self._states.graph
         return graph.has_unchecked_blocker(node) and node.chain * self._pools.lanes <= graph.seconds_left
 
@@ -165,12 +182,14 @@ class Attempts:
         if isinstance(need, _OwnLane):
             return self._workers.is_held(need.lane) and (need.insists or not self._lanes_would_idle)
         if need is _Permission.PAY_AGENT:
-            return bool(self._stops.cap or self._stops.paused) or not self._budget.has_room
+            return bool(self._stops.reason or self._stops.paused) or not self._budget.has_room
         if need in (_Permission.BUILD_ON_UNCHECKED_WORK, _Permission.RETRY_AFTER_UNEXPLAINED_ERROR):
             return not self._lanes_would_idle
+        assert need is _Permission.START_NEW_TASK
         return self._stops.stale or self._judges.backlogged or self._target_is_stale
 
     def _start(self, node: Node) -> None:
+        """Stores the job on the board, and then starts it. Saved work that only needs gates gets no agent."""
         progress, job_id, agent = node.progress, self._out.new_id(), None
         if progress.stage is Stage.AGENT or not progress.work:
             agents = list(filter(self._workers.free_lane, self._pools.available(self._pools.allowed(node))))
@@ -237,6 +256,7 @@ class Attempts:
             self._out.send(CancelJob(state.assignment.lane, state.assignment.job_id, at_once))
 
     def finish(self, result: AttemptResult) -> None:
+        """Saves the attempt's work, and sends the task on by how the attempt ended."""
         node = self._states.owner_of(result.job_id)
         if not node or not isinstance(state := node.state, Attempting):
             return
@@ -257,21 +277,26 @@ class Attempts:
             # The other side may never land, so no agent is paid to merge with it yet.
             self._end_uncharged(node, state, result)
             self._states.transition(node, Idle(may_speculate=False))
-        elif _has_only_answered(node, result.failure):
-            self._tasks.finish(node, DoneHow.ANSWERED)
-        elif result.failure.gate is Gate.SPLIT:
-            self._tasks.await_parts(node, result.failure)
-        elif result.failure.gate is Gate.NO_CHANGE:
-            self._end_unchanged(node, state, result.failure)
-        elif result.failure.gate is Gate.CONFLICT and node.progress.work:
-            clashed = self._queue.changed_since(node.progress.work.base, result.failure.paths)
-            self._tasks.fail(node, replace(result.failure, clashed_with=clashed))
-        elif result.failure.gate is Gate.CASE and not state.agent:
-            self._tasks.fail(node, replace(result.failure, lost_race=True))
         else:
-            self._tasks.fail(node, result.failure)
+            self._take_failure(node, state, result.failure)
+
+    def _take_failure(self, node: Node, state: Attempting, failure: Failure) -> None:
+        if _has_only_answered(node, failure):
+            self._tasks.finish(node, DoneHow.ANSWERED)
+        elif failure.gate is Gate.SPLIT:
+            self._tasks.await_parts(node, failure)
+        elif failure.gate is Gate.NO_CHANGE:
+            self._end_unchanged(node, state, failure)
+        elif failure.gate is Gate.CONFLICT and node.progress.work:
+            clashed = self._queue.changed_since(node.progress.work.base, failure.paths)
+            self._tasks.fail(node, replace(failure, clashed_with=clashed))
+        elif failure.gate is Gate.CASE and not state.agent:
+            self._tasks.fail(node, replace(failure, lost_race=True))
+        else:
+            self._tasks.fail(node, failure)
 
     def _account(self, node: Node, state: Attempting, report: AgentReport | None) -> None:
+        """Tells the budget and the agent's pool of the pass. One that never ran is no iteration."""
         if report:
             self._budget.spend(report)
         if report and state.agent:

@@ -1,4 +1,8 @@
-"""Which checkers are at work, and how many may be."""
+"""Which checkers are at work, and how many may be.
+
+Unless `check_jobs` says how many, there are as many as the cores can serve, and at most one for each lane.
+The cores that a check needs are measured: its CPU time divided by its duration.
+"""
 
 from itertools import count
 from typing import NamedTuple
@@ -19,13 +23,13 @@ class Job(NamedTuple):
 
 class Checkers:
     def __init__(self, out: Outbox, lanes: int, check_jobs: int | None) -> None:
-        self.check_seconds = 0.0  # what a whole check has lately taken
-        self._longest_pass = 0.0  # of a job, with its set-up
+        self.check_seconds = 0.0  # a moving average of what a whole check takes
+        self._longest_job = 0.0  # of those that passed, in seconds, with its set-up
         self._out = out
         self._lanes = lanes
         self._check_jobs = check_jobs
         self._cores: float | None = None
-        self._cores_a_check: float | None = None
+        self._cores_per_check: float | None = None
         self._jobs: dict[str, Job] = {}
         self._busy: set[Worker] = set()
 
@@ -40,7 +44,7 @@ class Checkers:
         """Until a check has been measured, each is taken to use one core."""
         if self._check_jobs or not self._cores:
             return self._check_jobs or self._lanes
-        needed = 1.0 if self._cores_a_check is None else self._cores_a_check
+        needed = 1.0 if self._cores_per_check is None else self._cores_per_check
         return self._lanes if needed * self._lanes <= self._cores else max(1, round(self._cores / needed))
 
     @property
@@ -53,13 +57,13 @@ class Checkers:
 
     def overdue_at(self, job_id: str) -> float:
         """When a job has taken so long that it probably hangs."""
-        return self._jobs[job_id].started_at + 2 * (self._longest_pass + _SHORTEST)
+        return self._jobs[job_id].started_at + 2 * (self._longest_job + _SHORTEST)
 
     def is_checking(self, job_id: str) -> bool:
         return job_id in self._jobs
 
     def free_checker(self) -> Worker:
-        """The first, whose worktree is the warmest."""
+        """The free checker with the lowest number, whose worktree is the likeliest to be set up already."""
         return next(worker for worker in map(Worker.checker, count(1)) if worker not in self._busy)
 
     def start(self, start: StartCheck) -> None:
@@ -76,23 +80,25 @@ class Checkers:
             self.cancel(job_id, at_once=at_once)
 
     def finish(self, result: CheckResult) -> Job | None:
-        """None for a late result, from a worker that was given up for lost."""
+        """Frees the checker and returns its job. None for a late result, from a worker given up for lost."""
         if not (job := self._jobs.pop(result.job_id, None)):
             return None
         self._busy.remove(job.start.worker)
         self._out.send(LaneChanged(at=self._out.now, lane=job.start.worker.number, phase=None))
-        if not (job.start.tests or result.failure) and (
-            seconds := sum(each.seconds for each in result.verdicts)
-        ):
-            self.check_seconds += (seconds - self.check_seconds) * (
-                _NEWEST_WEIGHT if self.check_seconds else 1
-            )
-            self._longest_pass = max(self._longest_pass, self._out.now - job.started_at)
-            # The peak counts, since a check that has to share its cores seems to need fewer.
-            self._cores_a_check = max(
-                self._cores_a_check or 0.0, result.cpu_seconds / max(_SHORTEST, seconds)
-            )
+        if not (job.start.tests or result.failure):
+            self._measure(job, result)
         return job
+
+    def _measure(self, job: Job, result: CheckResult) -> None:
+        """Learns from a whole check that passed, unless all of its verdicts were remembered."""
+        if not (seconds := sum(each.seconds for each in result.verdicts)):
+            return
+        weight = _NEWEST_WEIGHT if self.check_seconds else 1
+        self.check_seconds += (seconds - self.check_seconds) * weight
+        self._longest_job = max(self._longest_job, self._out.now - job.started_at)
+        # The peak counts, since a check that has to share its cores seems to need fewer.
+        cores = result.cpu_seconds / max(_SHORTEST, seconds)
+        self._cores_per_check = max(self._cores_per_check or 0.0, cores)
 
     def validate(self) -> None:
         assert sorted(self._busy) == sorted(job.start.worker for job in self._jobs.values())

@@ -1,10 +1,17 @@
 """Keeps tasks that would collide apart: by their locks, by files that conflicted before, and by scope.
 
-A file becomes hot when a merge conflicts in it, and stays so for longer each time. While it is hot, it works
-as a lock among the tasks that are known to touch it: those whose work has it, or whose scope names it.
+A task holds its claims from the start of an attempt until its work has landed or is sent back. It does not
+start while another task holds one that it needs. There are four kinds:
 
-A task that has to resolve a conflict reserves the file until it has landed. It starts when no other resolver,
-and nothing in the merge queue, changes that file. `Turns` keeps later work behind it.
+- `lock`: one of the task's own `locks`.
+- `path`: a hot file. A file becomes hot when a merge conflicts in it, and stays so for more landings each
+  time. The tasks that are known to touch it claim it: those whose work has it, or whose scope names it.
+- `turn`: a file that a *resolver* has reserved, which is a task that has to resolve a conflict. Resolvers and
+  queued work claim it, so a resolver starts when no other, and nothing in the merge queue, changes that file.
+  `Turns` keeps later work behind it.
+- `race`: a check at which several tasks keep losing races to each other.
+
+A scope is no claim. It only makes the dispatcher prefer a task that overlaps no work under way.
 """
 
 import re
@@ -28,6 +35,7 @@ class Claims:
         self._reserved: dict[Node, set[str]] = {}
 
     def wanted(self, node: Node, *, in_queue: bool = False) -> frozenset[Claim]:
+        """The claims that the task is to hold while its work is under way."""
         claims = [Claim("path", path) for path in self._hot_until if _touches(node, path)]
         if self._reserved and (in_queue or is_resolver(node)):
             own = self._reserved.get(node, ())
@@ -36,7 +44,10 @@ class Claims:
         return locks_of(node).union(claims, _races(node))
 
     def needed(self, node: Node) -> list[Claim]:
-        """Those that must be free before it starts, in an order that no hash decides."""
+        """The claims that must be free before the task starts, sorted so that runs can be repeated.
+
+        A resolver needs only its turn at a file, even if that file is hot.
+        """
         return sorted(claim for claim in self.wanted(node) if claim.kind != "path" or not is_resolver(node))
 
     def is_held(self, claim: Claim) -> bool:
@@ -65,7 +76,7 @@ class Claims:
         self._reserved.setdefault(node, set()).update(paths[:_MOST_HOT])
 
     def resolvers(self, paths: Iterable[str]) -> list[Node]:
-        """The tasks that have reserved any of these files."""
+        """The resolvers that have reserved any of these files."""
         reserving = (node for node, own in self._reserved.items() if not own.isdisjoint(paths))
         return list(filter(is_resolver, reserving))
 
@@ -113,5 +124,6 @@ def _without_anchor(pattern: str) -> str:
 
 
 def _fixed_start(pattern: str) -> str:
+    """The part of a pattern before its first wildcard, or the whole of it as a folder."""
     start, *wild = re.split(r"[*?\[]", _without_anchor(pattern), maxsplit=1)
     return start if wild else start.rstrip("/") + "/"

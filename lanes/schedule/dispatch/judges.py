@@ -60,9 +60,8 @@ class Judges:
 
     def next_opening(self) -> float | None:
         waiting = self._states.having(AwaitingJudge)
-        return self._pools.next_opening(
-            {name for node, state in waiting for name in self._left(node, state.review)}
-        )
+        names = {name for node, state in waiting for name in self._judges_left(node, state.review)}
+        return self._pools.next_opening(names)
 
     def dispatch(self) -> None:
         """Call before attempts are dispatched, so that finished work gets the free lanes first."""
@@ -70,13 +69,14 @@ class Judges:
             return
         judging = Counter(state.agent for state in self._running())
         for node, waiting in sorted(self._states.having(AwaitingJudge), key=lambda pair: self._rank(pair[0])):
-            if not (left := self._left(node, waiting.review)):
+            if not (left := self._judges_left(node, waiting.review)):
                 self._hold(node, waiting.review)
             elif self._may_start() and (agent := self._pools.choose_judge(left, judging)):
                 judging[agent] += 1
                 self._start(node, waiting, agent)
 
     def _rank(self, node: Node) -> tuple[object, ...]:
+        """Work that may provoke an unexplained error goes last, as it does among attempts."""
         return self._pools.suspects(node), node.rank
 
     def _may_start(self) -> bool:
@@ -85,7 +85,7 @@ class Judges:
     def _eligible(self, node: Node, review: Review) -> tuple[str, ...]:
         return self._judges_for(review.presubmit.work.agent, node.task.model)
 
-    def _left(self, node: Node, review: Review) -> list[str]:
+    def _judges_left(self, node: Node, review: Review) -> list[str]:
         """The judges that may yet give a verdict on this work."""
         names = self._eligible(node, review)
         dropped = self._pools.dropped(names)

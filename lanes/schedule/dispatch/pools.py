@@ -1,8 +1,14 @@
 """Which agents may start a pass now, given their caps and their providers' trouble.
 
-Each agent has one pool, for its passes as an author and as a judge. A usage limit pauses the pool until the
-stated reset, or for a time that doubles with each refusal in a row. An overload also halves its cap, and each
-pass that then gets through adds one back. An agent that cannot be used at all is dropped for the run.
+Each agent has one pool, for its passes as an author and as a judge. A provider may refuse a pass in three
+ways:
+
+- A usage limit pauses the pool until the stated reset, or for a time that doubles with each refusal in a row.
+- An overload pauses it likewise, and also halves its cap. Each pass that then gets through adds one back, as
+  in TCP's congestion control. After too many overloads in a row, the agent is dropped.
+- An agent that cannot be used at all, as with a bad login, is dropped for the run at once.
+
+Passes that were already running at a refusal meet the same trouble, so theirs do not count as further ones.
 """
 
 from collections import Counter, deque
@@ -34,16 +40,16 @@ class Pool:
     stagger: float = 0.0  # between its first starts, which race on the program's own files
     resumes_in_place: bool = False  # It finds a conversation only in the lane where that began.
     calls_per_hour: int | None = None
-    calls: deque[float] = field(default_factory=deque)
-    dropped: str | None = None
+    calls: deque[float] = field(default_factory=deque)  # when its passes of the last hour began
+    dropped: str | None = None  # why
     running: int = 0
     started: int = 0
     proven: bool = False  # a pass of it got past its login
-    unproven_waits_until: float = 0.0
+    unproven_waits_until: float = 0.0  # Until then it runs one pass at a time, unless it is `proven`.
     window: int | None = None  # a lower cap, after an overload
     paused_until: float = 0.0
-    troubled_at: float = -inf
-    troubles: int = 0  # in a row
+    refused_at: float = -inf
+    refusals: int = 0  # in a row
     unexplained: UnexplainedErrors = field(default_factory=UnexplainedErrors)
     shown: tuple[AgentState, int | None, float | None] = (AgentState.ACTIVE, None, None)
 
@@ -91,8 +97,8 @@ class Pools:
             return (node.task.agent,)
         if (request := progress.manual_request) and request.agent in self._pools:
             return (request.agent,)
-        if progress.escalated_to and (steps := self._steps(node)):
-            return self._usable(steps, node)[:1] or steps[:1]
+        if progress.escalated_to and (left := self._escalation_left(node)):
+            return self._usable(left, node)[:1] or left[:1]
         mix = tuple(name for name, pool in self._pools.items() if pool.in_mix)
         usable = self._usable(mix, node)
         if (session := progress.conversation) and session.agent in usable:
@@ -104,14 +110,16 @@ class Pools:
         return usable or mix
 
     def is_escalated(self, node: Node) -> bool:
-        """It goes back to the mix if an earlier run escalated it, and this run has no step left for it."""
-        return bool(node.progress.escalated_to and self._steps(node))
+        """False also if an earlier run escalated the task, and this run has no agent left in `escalate`."""
+        return bool(node.progress.escalated_to and self._escalation_left(node))
 
     def successor(self, node: Node) -> str | None:
         """The agent to escalate the task to, although that may have been dropped."""
-        return next((name for name in self._steps(node) if name != node.progress.escalated_to), None)
+        return next(
+            (name for name in self._escalation_left(node) if name != node.progress.escalated_to), None
+        )
 
-    def _steps(self, node: Node) -> tuple[str, ...]:
+    def _escalation_left(self, node: Node) -> tuple[str, ...]:
         """The agent of `escalate` that has the task, if any, and those after it that have not tried.
 
         There are none if a person has chosen its agent or its model.
@@ -130,13 +138,16 @@ class Pools:
         return not self._pools[name].dropped and self._pools[name].unexplained.blames(node.id)
 
     def provokes_every_agent(self, node: Node) -> bool:
-        """It does not if one of them is about to be dropped for the same errors."""
+        """Whether the task keeps provoking an error in each agent that may run it.
+
+        That does not hold if one of them is about to be dropped for the same errors.
+        """
         living = (pool for pool in map(self._pools.__getitem__, self.allowed(node)) if not pool.dropped)
         errors = [pool.unexplained for pool in living]
         return bool(errors) and all(each.blames(node.id) and not each.blames_agent for each in errors)
 
     def suspects(self, node: Node) -> bool:
-        """Whether it met an unexplained error, and no pass of that agent has got through since."""
+        """Whether the task met an unexplained error, and no pass of that agent has got through since."""
         return any(node.id in pool.unexplained.suspects for pool in self._pools.values() if not pool.dropped)
 
     def needs_own_lane(self, node: Node) -> bool:
@@ -146,7 +157,7 @@ class Pools:
         )
 
     def available(self, names: Iterable[str]) -> list[str]:
-        """The least busy first."""
+        """Those of the agents that may start a pass now, the least busy first."""
         pools = [
             pool
             for pool in map(self._pools.__getitem__, names)
@@ -156,7 +167,7 @@ class Pools:
         return [pool.name for pool in pools]
 
     def choose_judge(self, names: Iterable[str], judging: Counter[str]) -> str | None:
-        """The first that is neither paused nor at a cap. A moment's stagger is no reason to take the next."""
+        """The first judge that is not paused or at a cap, or None while that one has to wait a moment."""
         now = self._out.now
         for pool in map(self._pools.__getitem__, names):
             has_room = pool.running < self._cap(pool) and judging[pool.name] < (pool.judge_cap or self.lanes)
@@ -194,7 +205,10 @@ class Pools:
         self._pools[name].running -= 1
 
     def note_report(self, name: str, node: Node, report: AgentReport, started_at: float) -> bool:
-        """Returns whether ready tasks may now wait for the wrong thing, such as a dropped agent."""
+        """Updates the agent's pool by how a pass ended.
+
+        Returns whether the needs of ready tasks may have changed, as when the agent was dropped.
+        """
         pool = self._pools[name]
         had_suspects = bool(pool.unexplained.suspects)
         pool.proven |= report.ending not in (Ending.INTERRUPTED, Ending.UNUSABLE)
@@ -210,48 +224,47 @@ class Pools:
 
     def _note_unusable(self, pool: Pool, report: AgentReport) -> None:
         if not pool.dropped:
-            # The others may be about to say the same, so the freed lanes wait a moment for them.
+            # Other agents may be about to fail their logins too, so the freed lanes do not rush to them.
             for other in self._pools.values():
                 other.unproven_waits_until = self._out.now + _UNPROVEN_WAIT
         pool.dropped = pool.dropped or report.detail or "it cannot be used"
 
     def _note_working(self, pool: Pool, node: Node, started_at: float) -> None:
         pool.unexplained.note_working(node.id)
-        if started_at > pool.troubled_at:
-            pool.troubles = 0
+        if started_at > pool.refused_at:
+            pool.refusals = 0
             if pool.window is not None:
                 pool.window = None if pool.window + 1 >= (pool.cap or self.lanes) else pool.window + 1
 
     def _note_unexplained(self, pool: Pool, node: Node, report: AgentReport, started_at: float) -> None:
         errors = pool.unexplained
-        errors.note_error(node.id, is_new_round=started_at > pool.troubled_at)
+        errors.note_error(node.id, is_new_round=started_at > pool.refused_at)
         is_only_suspect = len(errors.suspects) == 1
         # Another pass that is still running may yet show that the agent works.
         if errors.blames_agent and pool.running == 1:
             pool.dropped = pool.dropped or f"it failed {errors.rounds} times in a row: {report.detail}"
         elif is_only_suspect and errors.blames(node.id):
             errors.acquit_agent()
-            pool.troubles = 0
+            pool.refusals = 0
         else:
             self._back_off(pool, report, started_at, halves=not is_only_suspect)
 
     def _back_off(self, pool: Pool, report: AgentReport, started_at: float, *, halves: bool) -> None:
         now = self._out.now
         self._reasons[pool.name] = report.detail or report.ending.value
-        # Passes that were already running meet the same trouble, and say nothing new of it.
-        if started_at > pool.troubled_at:
-            pool.troubles += 1
-            pool.troubled_at = now
+        if started_at > pool.refused_at:
+            pool.refusals += 1
+            pool.refused_at = now
             if halves:
                 cap = self._cap(pool)
                 if pool.judge_cap and not pool.in_mix:
                     cap = min(cap, pool.judge_cap)
                 pool.window = max(1, cap // 2)
-                if pool.troubles >= _MOST_OVERLOADS:
-                    pool.dropped = f"it failed {pool.troubles} times in a row: {report.detail}"
-        doubling = 2 ** min(max(pool.troubles - 1, 0), 20)
+                if pool.refusals >= _MOST_OVERLOADS:
+                    pool.dropped = f"it failed {pool.refusals} times in a row: {report.detail}"
+        doubling = 2 ** min(max(pool.refusals - 1, 0), 20)
         if report.retry_at is None:
-            until = pool.troubled_at + min(_LONGEST_BACKOFF, _FIRST_BACKOFF[report.ending] * doubling)
+            until = pool.refused_at + min(_LONGEST_BACKOFF, _FIRST_BACKOFF[report.ending] * doubling)
         elif report.retry_at > now:
             until = report.retry_at
         else:  # a reset that has passed, or a wrong clock, must not make a busy loop
@@ -259,13 +272,12 @@ class Pools:
         pool.paused_until = max(pool.paused_until, until)
 
     def announce(self) -> float | None:
-        """Tells what changed, and returns when the next pause ends."""
+        """Sends an event for each pool whose state has changed, and returns when the next pause ends."""
         now, ends = self._out.now, []
         for pool in self._pools.values():
             until = self._resumes_at(pool)
             if pool.dropped:
-                shown, reason = (AgentState.DROPPED, None, None), pool.dropped
-                self._show(pool, shown, reason)
+                self._show(pool, (AgentState.DROPPED, None, None), pool.dropped)
             elif until > now:
                 ends.append(until)
                 reason = self._reasons[pool.name] if until == pool.paused_until else "its calls for this hour"
@@ -290,11 +302,13 @@ class Pools:
         return min(pool.window or usual, usual)
 
     def _opens_at(self, pool: Pool) -> float:
+        """When the next pass may start: after any pause, and after the short waits that are not shown."""
         staggered = pool.calls[-1] + pool.stagger if 0 < pool.started < self._cap(pool) else 0.0
         unproven = pool.unproven_waits_until if pool.running and not pool.proven else 0.0
         return max(self._resumes_at(pool), staggered, unproven)
 
     def _resumes_at(self, pool: Pool) -> float:
+        """When the pool's pause ends, whether its provider or its calls an hour are the cause."""
         return max(pool.paused_until, self._rate_allows_at(pool))
 
     def _rate_allows_at(self, pool: Pool) -> float:

@@ -17,6 +17,8 @@ from lanes.schedule.graph import Graph, Node
 
 
 class _Entry(NamedTuple):
+    """Entries compare field by field, and the least starts first."""
+
     # Merging gets harder with every landing, so finished work and conflicts go before all else.
     # So does a conversation, before another task takes its lane.
     can_wait: bool
@@ -62,7 +64,7 @@ class ReadyQueue:
             self.offer(node)
 
     def take_container(self) -> Node | None:
-        """One whose children are all done."""
+        """A container whose children are all done, if there is one."""
         while self._containers:
             if self._graph.is_ready(node := self._containers.pop()):
                 return node
@@ -103,10 +105,10 @@ class ReadyQueue:
             if best[0].can_wait and not may_pay:
                 break
             entry = heappop(best)
-            obstacle = next(filter(blocked, needs(entry.node)), None)
-            if obstacle is None:
+            blocking = next(filter(blocked, needs(entry.node)), None)
+            if blocking is None:
                 return entry.node
-            heappush(self._heaps.setdefault(obstacle, []), entry)
+            heappush(self._heaps.setdefault(blocking, []), entry)
         return None
 
     def validate(self) -> None:

@@ -30,22 +30,30 @@ class Turns:
         return not self._states.any_in(*_MOVING_ON)
 
     def resolver_ahead(self, node: Node, *, has_waited: bool) -> Node | None:
-        """Work that has waited once goes before any resolver that has not started, and so cannot starve."""
+        """The resolver that the task's finished work has to wait for, if any.
+
+        Work that has waited once goes before any resolver that has not started, and so cannot starve.
+        """
         if is_resolver(node) or not node.progress.work:
             return None
         reserving = self._states.claims.resolvers(node.progress.work.paths)
         resolvers = [each for each in reserving if self.has_turn(each.id)]
-        return next(filter(_has_started, resolvers), resolvers[0] if resolvers and not has_waited else None)
+        if started := next(filter(_has_started, resolvers), None):
+            return started
+        return resolvers[0] if resolvers and not has_waited else None
 
     def has_turn(self, task_id: str) -> bool:
+        """Whether the task is a resolver that is under way, or could start soon."""
         states, stops = self._states, self._stops
         node = states.graph.nodes[task_id]
-        if not is_resolver(node) or _has_started(node):
-            return is_resolver(node)
+        if not is_resolver(node):
+            return False
+        if _has_started(node):
+            return True
         # The holder of its lock may take long, or be the very work that would wait.
         if not states.graph.is_ready(node) or any(map(states.claims.is_held, locks_of(node))):
             return False
-        may_pay = not (stops.cap or stops.paused) and self._pools.any_active(self._pools.allowed(node))
+        may_pay = not (stops.reason or stops.paused) and self._pools.any_active(self._pools.allowed(node))
         return may_pay or node.progress.stage is not Stage.AGENT
 
 

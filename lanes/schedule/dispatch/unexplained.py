@@ -20,7 +20,7 @@ def provokes_errors(report: AgentReport) -> str:
 
 @dataclass(slots=True)
 class UnexplainedErrors:
-    """Those of one agent."""
+    """The unexplained errors of one agent."""
 
     suspects: set[str] = field(default_factory=set)  # the tasks that met one since a pass last got through
     rounds: int = 0  # since then; passes that ran at the same time count as one

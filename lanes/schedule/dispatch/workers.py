@@ -34,6 +34,7 @@ class Workers:
         return len(self._free)
 
     def free_lane(self, agent: str | None, preferred: int | None = None) -> int | None:
+        """A free lane that can run the agent: the preferred one, or else the lowest."""
         fitting = [
             lane
             for lane in self._free

@@ -1,4 +1,10 @@
-"""Decides when to talk to the remote and the forge. One exchange is under way at a time."""
+"""Decides when to talk to the remote and the forge. One exchange is under way at a time.
+
+An exchange polls, sends, or both. The run polls at its start, at growing intervals while it has tasks or
+waits for reviews, and once more after its last work has left. It sends pull requests at once, and pushes at
+the same intervals. A send that fails is tried again after a growing pause, and a run with nothing else to do
+waits for that only as long as its patience lasts.
+"""
 
 from lanes.model.events import Notice
 from lanes.model.remotes import Route
@@ -13,7 +19,6 @@ MOST_LOST_RACES = 20  # to others' pushes, in a row and with no agent at work
 _GAPS = (2.0, 60.0)  # the shortest and the longest, between two polls or two pushes
 _GAP_SHARE = 0.1  # of the time that the run has lasted
 _REST_FACTOR = 4  # times the length of the last poll
-_WHEN_STOPPED = 5.0  # the longest wait for trouble to pass
 
 
 class Syncs:
@@ -33,16 +38,16 @@ class Syncs:
         self._began_at = self._asked_at = self._poll_at = self._send_at = out.now
         self._must_poll = route.has_remote
         self._publication_is_open = False
-        self._waits = False
-        self._owes_last_poll = False
-        self._has_proposals = False
+        self._is_waiting_for_review = False
+        self._needs_last_poll = False
+        self._has_proposals = False  # that wait to be sent
         self._pushed: str | None = None
         self._tried: str | None = None  # the commit of the last push
         self._failures = 0  # since the run last had a task
         self._failing_since: float | None = None
         self._idle_since: float | None = None
-        self._is_hopeless = False
-        self._told: str | None = None
+        self._is_refused = False
+        self._warned_of: str | None = None  # the last trouble, so that a warning is not repeated
 
     @property
     def is_pushed(self) -> bool:
@@ -58,13 +63,17 @@ class Syncs:
     @property
     def is_active(self) -> bool:
         """Whether the run has to go on for this."""
-        return bool(self._under_way) or self._waits or (self._has_something_to_send and self._is_patient)
+        return (
+            bool(self._under_way)
+            or self._is_waiting_for_review
+            or (self._has_something_to_send and self._is_patient)
+        )
 
     def poll_soon(self) -> None:
         self._must_poll = True
 
     def note_landing(self, pushed: str | None) -> None:
-        self._owes_last_poll = True
+        self._needs_last_poll = True
         if pushed:
             self._note_pushed(pushed)
             self._trouble = self._failing_since = None
@@ -76,20 +85,21 @@ class Syncs:
         self._pushed = commit
 
     def note_published(self) -> None:
-        self._has_proposals, self._owes_last_poll, self._is_hopeless = self._route.proposes, True, False
+        self._has_proposals, self._needs_last_poll, self._is_refused = self._route.proposes, True, False
 
     def step(self, *, has_tasks: bool) -> float | None:
         """Returns when to step again. Polls end with the last task, or others could keep a run alive."""
         if not self._route.has_remote:
             return None
-        now, waits = self._out.now, not has_tasks and self._waits_for_review()
-        self._waits, self._idle_since = waits, self._idle_since or now
+        now = self._out.now
+        waits = self._is_waiting_for_review = not has_tasks and self._waits_for_review()
+        self._idle_since = self._idle_since or now
         if has_tasks or waits:
             self._idle_since, self._failures = None, 0
         if self._under_way:
             return None
         poll_at = self._poll_at if has_tasks or waits else None
-        if self._must_poll or (self._owes_last_poll and not has_tasks and not self._failing_since):
+        if self._must_poll or (self._needs_last_poll and not has_tasks and not self._failing_since):
             poll_at = now
         send_at = None
         if self._has_something_to_send and self._is_patient:
@@ -104,12 +114,12 @@ class Syncs:
         self._out.send(self._under_way)
         self._asked_at, self._has_proposals = now, False
         if polls:
-            self._must_poll, self._owes_last_poll = False, self._owes_last_poll and has_tasks
+            self._must_poll, self._needs_last_poll = False, self._needs_last_poll and has_tasks
         return None
 
     def _waits_for_review(self) -> bool:
         stops, graph = self._stops, self._graph
-        if not self._settings.wait_for_review or stops.cap or stops.stale:
+        if not self._settings.wait_for_review or stops.reason or stops.stale:
             return False
         in_review = {node.id for node in graph.nodes.values() if node.is_in_review and self._route.proposes}
         return self._publication_is_open or bool(in_review - graph.stranded().keys())
@@ -125,9 +135,10 @@ class Syncs:
         self._must_poll |= synced.poll_again
         if sync.push or self._route.proposes:
             self._note_sending(sync, synced, gap)
-        if synced.trouble and synced.trouble != self._told:
+        if synced.trouble and synced.trouble != self._warned_of:
             self._out.send(Notice(at=now, level="warning", text=f"{synced.trouble}. The run goes on."))
-        self._told = synced.trouble or (None if sync.poll and not self._trouble else self._told)
+        if synced.trouble or (sync.poll and not self._trouble):
+            self._warned_of = synced.trouble or None
 
     def _note_sending(self, sync: Sync, synced: Synced, gap: float) -> None:
         now, self._tried = self._out.now, sync.push
@@ -135,11 +146,11 @@ class Syncs:
             if sync.push:
                 self._note_pushed(sync.push)
             self._send_at = now + gap
-            self._trouble, self._failing_since, self._is_hopeless = None, None, False
+            self._trouble, self._failing_since, self._is_refused = None, None, False
             return
         self._failing_since, self._failures = self._failing_since or now, self._failures + 1
         self._trouble = synced.trouble
-        self._has_proposals, self._is_hopeless = self._route.proposes, synced.is_refused
+        self._has_proposals, self._is_refused = self._route.proposes, synced.is_refused
         pause = _GAPS[1] if synced.is_refused else min(max(1.0, now - self._failing_since), _GAPS[1])
         self._send_at = max(now + pause, synced.retry_at)
 
@@ -159,6 +170,7 @@ class Syncs:
 
     @property
     def _deserves_a_last_try(self) -> bool:
+        """Whether an idle run has a commit that it has not yet tried to push. That goes out at once."""
         is_new = self._to_push not in (None, self._tried)
         return is_new and self._idle_since is not None and self._failures < MOST_LOST_RACES
 
@@ -167,7 +179,7 @@ class Syncs:
         """A run with nothing else to do waits for a bounded time."""
         if self._idle_since is None or self._failing_since is None or self._deserves_a_last_try:
             return True
-        longest = patience(self._settings, self._idle_since - self._began_at)
-        longest = min(longest, _WHEN_STOPPED) if self._stops.requested else longest
+        lasted = self._idle_since - self._began_at
+        longest = patience(self._settings, lasted, is_stopped=bool(self._stops.requested))
         waited = max(self._out.now, self._send_at) - max(self._idle_since, self._failing_since)
-        return not self._is_hopeless and waited < longest
+        return not self._is_refused and waited < longest

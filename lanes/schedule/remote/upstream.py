@@ -64,12 +64,12 @@ class Upstream:
         self._route = route
         self._syncs = syncs
         self._seen: dict[str, str] = {}  # the heads that have been merged, or given up
-        self._taken: _Update | None = None  # the last
-        self._doubted: _Update | None = None
+        self._taken: _Update | None = None  # the last that work was built on
+        self._suspect: _Update | None = None  # Its merge conflicts or fails, so it is checked by itself.
         self._job_id: str | None = None  # of its check
         self._merge_tasks: list[Node] = []
         self._taken_since_landing = 0
-        self._left_out: str | None = None  # why the last head was
+        self._left_out: str | None = None  # why the last head was not taken
 
     def load(self, nodes: list[Node]) -> None:
         self._merge_tasks = [node for node in nodes if node.task.merges_commit]
@@ -77,7 +77,7 @@ class Upstream:
     @property
     def is_active(self) -> bool:
         """Whether the run has to go on for this."""
-        return bool(self.merging or self._doubted)
+        return bool(self.merging or self._suspect)
 
     @property
     def why_behind(self) -> str | None:
@@ -96,7 +96,7 @@ class Upstream:
         self._taken_since_landing = 0
 
     def target_moved(self, tip: str) -> None:
-        """Somebody else did that, so a merge with the branch as it was is of no more use."""
+        """Somebody else has moved the branch, so the heads must be merged with it again."""
         if self._route.proposes:
             self._target.branch_moved(tip)
         else:
@@ -105,8 +105,8 @@ class Upstream:
         self._taken_since_landing = 0
 
     def step(self) -> None:
-        if self._doubted and not self._job_id:
-            self._check_alone(self._doubted)
+        if self._suspect and not self._job_id:
+            self._check_alone(self._suspect)
         heads, target = self._syncs.heads, self._target
         new = next((name for name, head in heads.items() if self._seen.get(name) != head), None)
         if new and not (self.is_active or self._queue.is_moving) and self._may_take():
@@ -129,7 +129,7 @@ class Upstream:
         if self._route.pushes_first:
             return self._taken_since_landing < MOST_LOST_RACES or states.any_in(Attempting)
         is_futile = self._target.health is Health.DOWN or not states.any_in(*IN_QUEUE)
-        has_turn = is_futile or not (self._taken_since_landing or self._queue.has_passed_work)
+        has_turn = is_futile or not (self._taken_since_landing or self._queue.has_landable_work)
         return has_turn and not self._target.is_ahead
 
     def merged(self, merged: UpstreamMerged) -> None:
@@ -141,28 +141,33 @@ class Upstream:
         update = _Update(asked.name, asked.head, merged.work)
         if merged.commit:
             self._drop_parked_tasks(asked.name)
-        if merged.commit and merged.commit != target.tip:
-            self._taken = update
-            self._taken_since_landing += self._states.any_in(*IN_QUEUE)
-            self._queue.target_moved()
-        if merged.commit:
+            if merged.commit != target.tip:
+                self._taken = update
+                self._taken_since_landing += self._states.any_in(*IN_QUEUE)
+                self._queue.target_moved()
             target.build_on(merged.commit, asked.name, may_land=merged.may_land)
         elif merged.work:
-            self._doubted = update
+            self._suspect = update
         elif self._route.pushed_to:
             self._stops.request(Stop(StopReason.ERROR, f"Nothing is pushed. {merged.refusal}", halts=True))
         else:
             self._warn(f"{merged.refusal}")
 
     def checked(self, start: StartCheck, result: CheckResult, *, has_tasks: bool) -> bool:
-        """Says whether the result was for this to deal with. If so, it tells nothing of the target."""
+        """Takes the check of a remote's commit by itself, or a failed check of a tip that has one.
+
+        Returns whether it took the result. If so, that says nothing of the target's health.
+        """
         target, failure, is_void = self._target, result.failure, result.cancelled or result.broken
         if start.job_id == self._job_id:
-            assert self._doubted
-            update, self._job_id = self._doubted, None
+            assert self._suspect
+            update, self._job_id = self._suspect, None
             if not is_void:
-                self._doubted = None
-                self._leave_out(update, failure.summary) if failure else self._file_task(update)
+                self._suspect = None
+                if failure:
+                    self._leave_out(update, failure.summary)
+                else:
+                    self._file_task(update)
             return True
         if is_void or not (failure and self._taken and target.is_ahead and start.commit == target.tip):
             return False
@@ -172,9 +177,9 @@ class Upstream:
         elif has_tasks:
             return False
         else:
-            target.stay()
+            target.stay_behind()
         if self._taken.work:
-            self._doubted = self._taken
+            self._suspect = self._taken
         else:
             self._leave_out(self._taken, failure.summary)
         target.checked(start, replace(result, cancelled=True))
@@ -182,7 +187,7 @@ class Upstream:
 
     def _check_alone(self, update: _Update) -> None:
         if not self._settings.check:
-            self._doubted = None
+            self._suspect = None
             self._file_task(update)
         elif self._checkers.free > 0:
             self._job_id = self._target.start_check(update.head, has_passed=False)

@@ -1,8 +1,10 @@
-"""Tells a task's own failure from the target's, an outage and a flake.
+"""Tells a task's own failure from a flake, an outage and a red target.
 
-A failure of one of the run's checks counts only with a control: a run of the same check that passed at about
-that time, on any tree. Flakes are counted, and the more there are, the more often a task must fail before it
-is believed. If the target is red, a task that fails is deferred, in case another task mends it.
+- Flakes are counted. The more there are, the more often a task must fail before it is believed: so often that
+  flakes alone would do that once in a thousand times.
+- An outage, as of a database that the tests need, fails every tree. So a failure of one of the run's checks
+  counts only with a control: a run of the same check that passed at about that time, on any tree.
+- On a red target, a task that fails is deferred, in case another task mends the target.
 """
 
 from collections import defaultdict, deque
@@ -25,7 +27,7 @@ from lanes.schedule.verify.target import Health, Target
 _REMEMBERED_PASSES = 256
 _TOLERATED_MISTAKES = 0.001  # the chance that flakes alone convict a task
 _MOST_EXTRA_REDS = 4
-_FEWEST_RUNS = 10  # that a flake is taken to be one of
+_FEWEST_RUNS = 10  # The rate of flakes is taken over at least this many, so an early one counts less.
 
 
 class Blame:
@@ -50,9 +52,12 @@ class Blame:
 
     @property
     def reds_needed(self) -> int:
-        least, rate = 1 + self._retries, self._flakes / max(_FEWEST_RUNS, self._flakes + self._greens)
-        counts = range(least, least + (_MOST_EXTRA_REDS if self._retries else 0))
-        return next((count for count in counts if rate**count <= _TOLERATED_MISTAKES), counts.stop)
+        """How often work must fail before it is believed. With no retries allowed, once is enough."""
+        if not self._retries:
+            return 1
+        rate = self._flakes / max(_FEWEST_RUNS, self._flakes + self._greens)
+        least, most = 1 + self._retries, 1 + self._retries + _MOST_EXTRA_REDS
+        return next((count for count in range(least, most) if rate**count <= _TOLERATED_MISTAKES), most)
 
     def expect_flakes(self) -> None:
         self._flakes = max(1, self._flakes)
@@ -74,7 +79,10 @@ class Blame:
                 )
 
     def note_contradiction(self, failure: Failure, green: CheckResult) -> None:
-        """A check that reads the change may rightly refuse a batch, and pass its parts."""
+        """Counts a flake, for a failure whose changes have all passed since.
+
+        A check that reads the change is exempt, since it may rightly judge two batches differently.
+        """
         check = failure.check
         ran = check and any(verdict.command == check.command for verdict in green.verdicts)
         if check and ran and failure.gate is check.gate and not check.reads_the_change:
@@ -98,9 +106,9 @@ class Blame:
         return any(first_red.start <= each.start <= latest and each.end >= first_red.end for each in passes)
 
     def others_checks(self, failure: Failure, suspects: Iterable[Change]) -> tuple[Check, ...]:
-        """The failed check of a task that has landed since, if it binds these suspects.
+        """The failed check, if it is the own check of a task that has landed, and the suspects must pass it.
 
-        It does only while it is known to pass on the target, since later work may have outdated it.
+        They must only while it is known to pass on the target, since later work may have outdated it.
         """
         check, graph = failure.check, self._states.graph
         if not check or check not in self._target.task_checks:
@@ -109,7 +117,7 @@ class Blame:
         return () if any(check.task_id in graph.ancestors(change.node) for change in suspects) else (check,)
 
     def charge(self, node: Node, failure: Failure) -> None:
-        """For work that failed by itself on the target."""
+        """Fails a task whose work was red by itself, or defers it if a red target may be the cause."""
         check = failure.check
         if check and check.task_id not in (None, node.id):
             failure = replace(failure, clashed_with=(str(check.task_id),))
@@ -129,7 +137,7 @@ class Blame:
     def note_presubmit_failure(
         self, node: Node, failure: Failure, work: Work, started_at: float, *, base_was_green: bool
     ) -> None:
-        """Without a control, the target is checked, and then the work is tried once more."""
+        """Charges the task if there was a control. If not, defers it while the target is checked."""
         now = self._out.now
         last_red = Span(Phase.CHECK, started_at, now)
         if not (first_red := self._first_reds.pop(work.attempt_id, None)):
@@ -150,7 +158,8 @@ class Blame:
     def note_presubmit_pass(self, work: Work) -> None:
         self._first_reds.pop(work.attempt_id, None)
 
-    def settle_deferred(self) -> None:
+    def release_deferred(self) -> None:
+        """Once the target is green, the deferred tasks are ready to have their work gated again."""
         if self._target.health is Health.GREEN and not self._target.needs_recheck:
             for node, _ in self._states.having(Deferred):
                 self._states.transition(node, Idle())

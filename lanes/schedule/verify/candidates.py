@@ -20,13 +20,13 @@ class Change:
     blockers: frozenset[str]  # those that were not done when it joined
     presubmitted: bool
     joined_at: float
-    # By parent. All candidates that begin with the same changes share their commits.
+    # Its commit on each parent. All candidates that begin with the same changes share their commits.
     commits: dict[str, str] = field(default_factory=dict)
-    kept_both: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by parent: the files
+    kept_both: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by parent, as in `Built`
     broke: set[str] = field(default_factory=set)  # the tests that reruns have traced to it
     passed_at: float | None = None  # when a tree that holds it was last green
     cleared_at: float | None = None
-    landed_as: int | None = None  # its place among the moves of the target
+    landed_as: int | None = None  # the number of the target's move that landed it
     is_queued: bool = True
     apart: bool = False  # It conflicts with unchecked work, so it is screened by itself.
 
@@ -51,13 +51,14 @@ class Candidate:
     moves: int  # how many the target had made when this was chosen
     checks: tuple[Check, ...] = ()  # beside the run's and the changes' own; for a retest, its one check
     tests: tuple[str, ...] = ()
-    blocks: tuple[tuple[Change, ...], ...] = ()  # those that an overlap puts together
+    blocks: tuple[tuple[Change, ...], ...] = ()  # the one or two parts of the line that an OVERLAP checks
 
     @property
     def unlanded(self) -> tuple[Change, ...]:
         return tuple([change for change in self.changes if change.landed_as is None])
 
     def parent_of(self, change: Change) -> str | None:
+        """The commit that the change is put on in this candidate, if that has been built."""
         return head(self.base, self.changes[: self.changes.index(change)])
 
     def kept_on_top_of(self, change: Change) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ class Delivery:
     _tasks: Tasks
     _queue: MergeQueue
     _turns: Turns
-    merges: bool  # as the run's Lander says
+    merges: bool  # whether work lands through the merge queue
 
     def accept(self, node: Node, *, presubmit: Presubmit | None, checked: bool) -> None:
         """`presubmit` is the one that it passed, if it had any."""
@@ -47,7 +47,10 @@ class Delivery:
                 self._deliver(node, None, checked=bool(self._settings.check or node.own_checks))
 
     def end_waits(self, *, after_dispatch: bool = False) -> bool:
-        """Queues the work that waited for a resolver, and says whether there was any."""
+        """Queues the work whose resolver no longer has its turn, and returns whether there was any.
+
+        If nothing is under way even `after_dispatch`, no resolver can go on, so all waiting work is queued.
+        """
         if not (waiting := self._states.having(Yielding)):
             return False
         if after_dispatch and self._turns.is_stalled:

@@ -1,9 +1,12 @@
 """What the verdicts so far have proved of the changes in the queue.
 
-A change that was in a green candidate is cleared, and joins the line: the changes that wait only for a check
-of all of them together, on the target as it is. A red candidate is kept until one of its changes leaves, or a
-green one holds them all. Its suspects are those of its changes that are not cleared. If it has none, then
-changes that passed apart clash.
+A change that was in a green candidate is cleared, and joins the line. That is not yet enough to land, since
+the target may have moved, and changes that were cleared by different candidates may clash. The start of the
+line becomes landable when it has been green as a whole, on the target as it is.
+
+A red candidate is kept until one of its changes is taken out of the queue, or a green candidate has all of
+its changes. Its suspects are those of its changes that are not cleared, so every green verdict narrows them
+down. If it has no suspect left, then some of its changes clash.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,7 +18,7 @@ from lanes.schedule.verify.risk import Risks
 
 
 class Search(NamedTuple):
-    """A red candidate that no smaller one explains."""
+    """A red candidate that no smaller one explains, with those of its changes that are not yet landable."""
 
     red: Red
     suspects: list[Change]
@@ -27,7 +30,7 @@ class Evidence:
         self.changes: dict[str, Change] = {}  # by task ID
         # In the order of landing. True if the change has been checked together with those ahead of it.
         self.line: dict[Change, bool] = {}
-        self.passed: tuple[Change, ...] = ()  # the start of the line, whose tree is green and may land
+        self.landable: tuple[Change, ...] = ()  # the start of the line, whose tree is green and may land
         self.reds: list[Red] = []
         self.risks = Risks()
         self.moves = 0  # of the target: one for each change that landed, and each commit of somebody else's
@@ -36,7 +39,7 @@ class Evidence:
         self._overlapped: dict[Change, None] = {}
 
     def is_current(self, candidate: Candidate) -> bool:
-        """Whether it holds all that is on the target."""
+        """Whether the candidate has all that is on the target: only its own changes have landed since."""
         landed = len(candidate.changes) - len(candidate.unlanded)
         return candidate.aim is not Aim.OWN_BASE and candidate.moves + landed == self.moves
 
@@ -71,15 +74,19 @@ class Evidence:
             self.clear([change], now, together=not needs_check)
 
     def remove(self, change: Change) -> None:
-        """It may be why a candidate was red, so those now prove nothing."""
+        """Also forgets the red candidates that had the change, since it may be why they were red."""
         change.is_queued = False
         del self.changes[change.node.id]
         self.line.pop(change, None)
-        if change in self.passed:
-            self.passed = ()
+        if change in self.landable:
+            self.landable = ()
         self.reds = [red for red in self.reds if change not in red.candidate.changes]
 
     def clear(self, changes: Iterable[Change], now: float, *, together: bool) -> None:
+        """Puts at the end of the line each of the changes whose blockers are in it.
+
+        `together` says that they were checked with the whole line, so that they cannot clash with it.
+        """
         for change in (each for each in changes if each.is_queued):
             if change in self.line:
                 self.line[change] |= together
@@ -90,16 +97,17 @@ class Evidence:
                     self.risks.note_combination(clashed=False)
                 change.cleared_at, self.line[change] = now, together
 
-    def doubt(self, changes: Iterable[Change]) -> None:
-        """Takes them out of the line, with all that builds on them."""
+    def take_out_of_line(self, changes: Iterable[Change]) -> None:
+        """The changes, and all that builds on them, are no longer cleared. Landable ones stay."""
         for change in self.with_dependents(changes):
-            if change not in self.passed:
+            if change not in self.landable:
                 self.line.pop(change, None)
 
     def set_apart(self, change: Change) -> None:
         change.apart = True
 
-    def holds_the_line(self, candidate: Candidate) -> bool:
+    def contains_line(self, candidate: Candidate) -> bool:
+        """Whether the candidate has the target as it is, and every change of the line."""
         return self.is_current(candidate) and self.line.keys() <= set(candidate.changes)
 
     def note_pass(self, changes: Iterable[Change], now: float) -> None:
@@ -107,11 +115,11 @@ class Evidence:
             change.passed_at = now
 
     def note_green(self, candidate: Candidate, now: float) -> list[Red]:
-        """Returns the red candidates that it contradicts."""
+        """Clears its changes. Drops and returns the red candidates all of whose changes it has."""
         self.note_pass(candidate.changes, now)
         if candidate.aim is Aim.OWN_BASE:
             return []
-        self.clear(candidate.changes, now, together=self.holds_the_line(candidate))
+        self.clear(candidate.changes, now, together=self.contains_line(candidate))
         members, is_current = set(candidate.changes), self.is_current(candidate)
 
         def is_covered(red: Red) -> bool:
@@ -126,6 +134,7 @@ class Evidence:
         return contradicted
 
     def note_red(self, red: Red) -> None:
+        """Keeps the verdict, unless all of its changes have landed, or one was taken out meanwhile."""
         candidate, unlanded = red.candidate, red.candidate.unlanded
         if not (unlanded and all(change.is_queued for change in unlanded)):
             return
@@ -143,32 +152,46 @@ class Evidence:
         self._overlapped = dict.fromkeys(changes)
 
     def end_overlaps(self) -> None:
-        """One block of each red pair is screened again, on top of the others, which go together."""
+        """Concludes from a finished round of overlaps, which `Strategy._overlap` explains.
+
+        Each block that was red by itself leaves the line, and then the later block of each red pair that is
+        still whole. Their changes will be screened again. The blocks that stay have passed in pairs, so they
+        count as checked together.
+        """
         if not self._overlapped:
             return
         for candidate in sorted(self._overlaps, key=lambda each: len(each.blocks)):
             if all(change in self.line for change in candidate.unlanded):
-                free = ([each for each in block if each in self.line] for block in reversed(candidate.blocks))
-                self.doubt(next((block for block in free if block and block[-1] not in self.passed), ()))
+                for block in reversed(candidate.blocks):
+                    in_line = [change for change in block if change in self.line]
+                    if in_line and in_line[-1] not in self.landable:
+                        self.take_out_of_line(in_line)
+                        break
                 self.risks.note_combination(clashed=True)
         self.line.update((change, True) for change in self._overlapped if change in self.line)
         self.reds = [red for red in self.reds if self._overlapped.keys().isdisjoint(red.candidate.changes)]
         self._overlaps, self._overlapped = [], {}
 
-    def searches(self, explaining: Collection[Change]) -> list[Search]:
-        """The smallest first. A red candidate that holds one of the `explaining` changes needs no search."""
+    def searches(self, accused: Collection[Change]) -> list[Search]:
+        """The red candidates that still need an explanation, those with the fewest suspects first.
+
+        One that has an `accused` change is left to the retests. If one has no suspects and a single cleared
+        change, that change clashes with what is landable or has landed. It leaves the line, and so becomes
+        the suspect.
+        """
         while True:
-            found = self._smallest_reds(explaining)
+            found = self._smallest_reds(accused)
             alone = [each.cleared[0] for each in found if not each.suspects and len(each.cleared) == 1]
             if not alone:
                 return found
-            self.doubt(alone)
+            self.take_out_of_line(alone)
 
-    def _smallest_reds(self, explaining: Collection[Change]) -> list[Search]:
-        passed, searches = set(self.passed), []
+    def _smallest_reds(self, accused: Collection[Change]) -> list[Search]:
+        """Leaves out each red candidate that has all the possible culprits of a smaller one."""
+        landable, searches = set(self.landable), []
         for red in reversed(self.reds):
-            left = [change for change in red.candidate.unlanded if change not in passed]
-            if left and not any(change in explaining for change in left):
+            left = [change for change in red.candidate.unlanded if change not in landable]
+            if left and not any(change in accused for change in left):
                 suspects = [change for change in left if change not in self.line]
                 searches.append(Search(red, suspects, [change for change in left if change in self.line]))
         smallest: list[Search] = []
@@ -178,29 +201,29 @@ class Evidence:
                 smallest.append(search)
         return smallest
 
-    def note_passed(self, changes: tuple[Change, ...]) -> None:
-        """Their tree is green, and begins with those that had passed."""
-        self.passed = changes
-        first = dict.fromkeys(changes, True)
-        self.line = first | self.line | first
+    def set_landable(self, changes: tuple[Change, ...]) -> None:
+        """Moves the changes to the front of the line. They begin with those that were landable before."""
+        self.landable = changes
+        front = dict.fromkeys(changes, True)
+        self.line = front | self.line | front  # The first `front` sets the order, and the second the values.
 
     def note_landed(self, changes: tuple[Change, ...]) -> None:
         for change in changes:
             self.moves += 1
             change.landed_as, change.is_queued = self.moves, False
             del self.changes[change.node.id], self.line[change]
-        self.passed = self.passed[len(changes) :]
+        self.landable = self.landable[len(changes) :]
         self.reds = [red for red in self.reds if red.candidate.unlanded]
 
     def note_target_moved(self) -> None:
         self.moves += 1
-        self.passed = ()
+        self.landable = ()
 
     def validate(self) -> None:
-        assert tuple(self.line)[: len(self.passed)] == self.passed
+        assert tuple(self.line)[: len(self.landable)] == self.landable
         ahead: set[str] = set()
         for change in self.line:
             assert change.is_queued
-            assert change in self.passed or change.node.unmet <= ahead, f"{change.node.id} lacks a blocker"
+            assert change in self.landable or change.node.unmet <= ahead, f"{change.node.id} lacks a blocker"
             ahead.add(change.node.id)
         assert all(change.is_queued for red in self.reds for change in red.candidate.unlanded)

@@ -50,7 +50,7 @@ class CandidateJobs:
         return self._checkers.free - len(self._waiting)
 
     def overdue_at(self) -> dict[Candidate, float]:
-        """For each screen that is running."""
+        """For each running screen, the time from which it is taken to hang."""
         running = self._running.items()
         return {each: self._checkers.overdue_at(job_id) for job_id, each in running if each.aim is Aim.SCREEN}
 
@@ -65,7 +65,10 @@ class CandidateJobs:
             self._checkers.cancel(job_id)
 
     def start(self) -> list[Candidate]:
-        """Returns those that are green at once, since no check applies to them."""
+        """Builds and checks the waiting candidates in order, as far as the checkers allow.
+
+        Returns those that are green at once, since no check applies to them.
+        """
         unchecked = []
         while self._waiting:
             candidate = self._waiting[0]
@@ -94,7 +97,7 @@ class CandidateJobs:
         self._out.send(Build(self._building.id, onto, tuple(change.work for change in changes), checked))
 
     def built(self, built: Built) -> list[Conflict]:
-        """A candidate with a conflict is given up. The commits that were made serve the next."""
+        """Keeps the new commits, which later candidates share, and returns the changes that conflicted."""
         assert self._building and self._building.id == built.id
         (_, candidate, onto, start), self._building = self._building, None
         conflicts = []
@@ -109,7 +112,7 @@ class CandidateJobs:
         return conflicts
 
     def _checks(self, candidate: Candidate) -> tuple[Check, ...]:
-        """The run's come first, as on the target, where no task's check has run before them."""
+        """The run's checks come first, as on the target, where no task's check has run before them."""
         run = self._settings.check
         if candidate.aim is Aim.RETEST:
             (failed,) = candidate.checks
@@ -140,7 +143,7 @@ class CandidateJobs:
         )
 
     def finish(self, job_id: str) -> Candidate | None:
-        """None for one that was cancelled."""
+        """Returns the job's candidate, or None if that was cancelled."""
         return self._running.pop(job_id, None)
 
     def validate(self) -> None:

@@ -25,20 +25,20 @@ class Landings:
     ) -> None:
         self.greens: list[Green] = []  # those that may yet land
         self.moving: tuple[Change, ...] = ()
-        self.is_moving = False  # It may be with no change, to catch up with the remote.
+        self.is_moving = False  # `moving` is empty if the target only catches up with the remote.
         self._out = out
         self._states = states
         self._tasks = tasks
         self._target = target
         self._evidence = evidence
         self._batch = batch
-        self._proof: Green | None = None  # of the changes that have passed
+        self._proof: Green | None = None  # the green candidate of the landable changes
         self._moving_proof: Green | None = None
         self._rested_at = 0.0
 
     @property
     def newest_green(self) -> str:
-        commit = head(self._target.tip, self._evidence.passed)
+        commit = head(self._target.tip, self._evidence.landable)
         assert commit
         return commit
 
@@ -46,7 +46,11 @@ class Landings:
         self.greens.append(green)
 
     def choose(self, under_way: list[Candidate]) -> None:
-        """No candidate overtakes a check of the line, which would then have to start again."""
+        """Extends the landable changes by the longest green candidate that begins with them, while one does.
+
+        A candidate waits if a check of the line is under way with the changes in another order, since that
+        check would then have to start again.
+        """
         evidence = self._evidence
         self.greens = list(filter(self._may_land, self.greens))
         lines = [
@@ -54,36 +58,36 @@ class Landings:
             for each in under_way
             if each.aim in (Aim.CONFIRM, Aim.OVERLAP) and evidence.is_current(each)
         ]
-        while landable := [
+        while eligible := [
             green
             for green in self.greens
-            if len(changes := green.candidate.unlanded) - len(evidence.passed) <= self._batch
+            if len(changes := green.candidate.unlanded) - len(evidence.landable) <= self._batch
             and all(changes[: len(line)] == line[: len(changes)] for line in lines)
         ]:
-            best = max(landable, key=lambda green: len(green.candidate.unlanded))
-            evidence.note_passed(best.candidate.unlanded)
+            best = max(eligible, key=lambda green: len(green.candidate.unlanded))
+            evidence.set_landable(best.candidate.unlanded)
             self._proof = best
             self._target.note_green(best.commit)
             self.greens = list(filter(self._may_land, self.greens))
 
     def _may_land(self, green: Green) -> bool:
-        changes, passed = green.candidate.unlanded, self._evidence.passed
+        changes, landable = green.candidate.unlanded, self._evidence.landable
         return (
-            len(changes) > len(passed)
-            and changes[: len(passed)] == passed
+            len(changes) > len(landable)
+            and changes[: len(landable)] == landable
             and head(self._target.tip, changes) == green.commit
             and all(change in self._evidence.line for change in changes)
         )
 
     def land(self, *, lanes_are_busy: bool) -> float | None:
-        """Returns when to call again, if it is too soon."""
+        """Moves the target past the landable changes. If it is too soon, returns when to call again."""
         target = self._target
         catches_up = target.may_catch_up and target.health is Health.GREEN
-        if self.is_moving or not (self._evidence.passed or catches_up):
+        if self.is_moving or not (self._evidence.landable or catches_up):
             return None
         if self._out.now < self._rested_at and lanes_are_busy:
             return self._rested_at
-        self.is_moving, self.moving, self._moving_proof = True, self._evidence.passed, self._proof
+        self.is_moving, self.moving, self._moving_proof = True, self._evidence.landable, self._proof
         for change in self.moving:
             self._states.transition(change.node, Landing(claims=self._states.held_claims(change.node)))
         works = {change.node.id: change.work for change in self.moving}

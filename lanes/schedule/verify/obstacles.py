@@ -21,8 +21,7 @@ from lanes.schedule.tasks import Tasks
 from lanes.schedule.transitions import StateMachine
 
 _PAUSES = (0.25, 5.0)  # the shortest and the longest
-_TOO_SHORT_TO_TELL = 1.0
-_WHEN_STOPPED = 5.0  # the longest wait
+_WARN_AFTER = 1.0  # seconds, since most obstacles are gone sooner
 
 
 @dataclass(eq=False)
@@ -34,7 +33,7 @@ class Obstacles:
     _stops: Stops
     _began_at: float
     reason: str | None = field(default=None, init=False)  # why nothing can land
-    _has_told: bool = field(default=False, init=False)
+    _has_warned: bool = field(default=False, init=False)
     _since: float = field(default=0.0, init=False)  # when the latest obstacle appeared
     _idle_since: float | None = field(default=None, init=False)
     _try_at: float = field(default=0.0, init=False)
@@ -56,16 +55,16 @@ class Obstacles:
         self._released.clear()
 
     def block_all(self, reason: str) -> bool:
-        """Says whether to try again. If not, the caller has the tasks held."""
+        """Notes that nothing can land. Returns whether to try again; if not, the caller holds the tasks."""
         now = self._out.now
         if not self.reason:
-            self._since, self._has_told = now, False
+            self._since, self._has_warned = now, False
         self.reason = reason
         self._pause()
         if not self._is_patient():
             self.reason = None
-        elif not self._has_told and now - self._since >= _TOO_SHORT_TO_TELL:
-            self._has_told = True
+        elif not self._has_warned and now - self._since >= _WARN_AFTER:
+            self._has_warned = True
             self._out.send(Notice(at=now, level="warning", text=f"Landing waits, since {reason}."))
         return self.reason is not None
 
@@ -120,11 +119,12 @@ class Obstacles:
         return tuple({path: None for _, state in self._states.having(Held) for path in state.behind or ()})
 
     def _pause(self) -> None:
+        """Sets the time of the next try. The longer the obstacle has lasted, the later that is."""
         now = self._out.now
         self._try_at = now + min(max(_PAUSES[0], (now - self._since) / 10), _PAUSES[1])
 
     def _is_patient(self) -> bool:
         if (since := self._idle_since) is None:
             return True
-        longest = patience(self._settings, since - self._began_at)
-        return self._out.now - since < (min(longest, _WHEN_STOPPED) if self._stops.requested else longest)
+        longest = patience(self._settings, since - self._began_at, is_stopped=bool(self._stops.requested))
+        return self._out.now - since < longest

@@ -8,6 +8,8 @@ from lanes.schedule.verify.evidence import Evidence
 
 
 class Plan:
+    """The strategy, the retests and the culprit search all add to this. The queue then carries it out."""
+
     def __init__(
         self, evidence: Evidence, tip: str, under_way: list[Candidate], *, checkers: int, depth: int | None
     ) -> None:
@@ -20,6 +22,7 @@ class Plan:
         self.awaits_control = False  # A suspect cannot be convicted until some check has passed.
         self.wake_at: float | None = None
         self._evidence = evidence
+        # What is left of `queue_depth`, which does not count retests.
         self._depth = checkers if depth is None else depth - len(self.whole_checks)
 
     @property
@@ -53,7 +56,8 @@ class Plan:
         moves = self._evidence.moves
         candidate = Candidate(aim, base or self.tip, tuple(changes), moves, checks, tests, blocks)
         self.checkers -= 1
-        self._depth -= aim is not Aim.RETEST
+        if aim is not Aim.RETEST:
+            self._depth -= 1
         self.under_way.append(candidate)
         self.chosen.append(candidate)
         return candidate

@@ -35,9 +35,11 @@ class Presubmits:
     _target: Target
     _blame: Blame
     _delivery: Delivery
+    # Set once a per-task check has failed alone and passed after the others. All checks run from then on.
     _needs_earlier_checks: bool = field(default=False, init=False)
 
     def begin(self, node: Node, *, base_is_green: bool, no_change: Failure | None = None) -> None:
+        """Chooses the checks for work that has passed its quick gates. With none, it goes on at once."""
         work, task = node.progress.work, node.task
         assert work
         checks = self._all_checks(node, no_change)
@@ -45,6 +47,7 @@ class Presubmits:
         is_partial = is_queued_next and not self._needs_all_checks()
         if is_partial:
             per_task = tuple(check for check in self._settings.check if check.reads_the_task)
+            # If the per-task checks are all that there is, the presubmit is a whole one after all.
             is_partial = not per_task or per_task != checks or bool(self._settings.held_out_check)
             checks = per_task
         presubmit = Presubmit(
@@ -63,7 +66,7 @@ class Presubmits:
         if node.progress.needs_no_change:  # The target has passed the others.
             checks = [*(check for check in self._settings.check if check.reads_the_task), *checks]
         elif node.task.kind is Kind.CHANGE and not no_change:
-            # The run's come first, as on the target, where no task's check has run before them.
+            # The run's checks come first, as on the target, where no task's check has run before them.
             checks = [*self._settings.check, *checks, *node.progress.broke]
         return tuple(dict.fromkeys(checks))
 

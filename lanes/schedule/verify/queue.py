@@ -3,6 +3,9 @@
 Its parts have one job each. `Evidence` keeps what verdicts proved, `Strategy` chooses the next candidates,
 `CandidateJobs` builds and checks them, `Retests` and `Culprits` convict, and `Landings` moves the target.
 This module passes messages to them, and keeps each task's state in step.
+
+The queue works in rounds. A round draws conclusions from the verdicts so far, cancels the checks that those
+make futile, fills the free checkers with new candidates, and sends convicted changes back.
 """
 
 from collections.abc import Iterable
@@ -34,7 +37,7 @@ from lanes.schedule.verify.strategy import Conditions, Strategy, is_futile
 from lanes.schedule.verify.target import Health, Target
 
 _MOST_STARTS = 4  # of screens in the time that a check takes, unless their batches are full
-_LONG_WAIT = 2.0  # times the length of a check
+_LONG_WAIT = 2.0  # The queue is backlogged when a change has waited this many times the length of a check.
 _KILLED_WORKER = Failure(gate=Gate.INTERNAL, summary="its checks keep killing their worker")
 
 
@@ -51,7 +54,7 @@ class MergeQueue:
         obstacles: Obstacles,
     ) -> None:
         self.wake_at: float | None = None
-        self._paced_until: float | None = None
+        self._paced_until: float | None = None  # until when a check is put off, so that its batch can grow
         self._out = out
         self._settings = settings
         self._states = states
@@ -69,6 +72,7 @@ class MergeQueue:
         self._last_screen_at = -inf
         self._health = target.health
         # A round takes time in proportion to the queue, so it is skipped while nothing has changed.
+        # This is the situation that the last round left. Setting it to None asks for a new round.
         self._planned_for: tuple[object, ...] | None = None
         self._shown = (0, 0, 0)
 
@@ -81,8 +85,8 @@ class MergeQueue:
         return self._landings.is_moving
 
     @property
-    def has_passed_work(self) -> bool:
-        return bool(self._evidence.passed)
+    def has_landable_work(self) -> bool:
+        return bool(self._evidence.landable)
 
     @property
     def is_backlogged(self) -> bool:
@@ -94,14 +98,15 @@ class MergeQueue:
         """The newest green commit, and the work of the task's blockers that has to go on top of it."""
         evidence = self._evidence
         blockers = map(evidence.changes.__getitem__, node.unmet)
-        lacking = evidence.with_blockers(blockers, set(evidence.passed)) if node.unmet else []
+        lacking = evidence.with_blockers(blockers, set(evidence.landable)) if node.unmet else []
         return self._landings.newest_green, tuple(change.work for change in lacking)
 
     def changed_since(self, base: str, paths: tuple[str, ...]) -> tuple[str, ...]:
         """The tasks that change any of these files, and have landed after `base` or are about to."""
-        return (*_touching(self._evidence.passed, paths), *self._target.landed_since(base, paths))
+        return (*_touching(self._evidence.landable, paths), *self._target.landed_since(base, paths))
 
     def add(self, node: Node, work: Work, *, presubmitted: bool, passed: bool) -> None:
+        """Queues the work, unless a blocker has left. `passed` says that all checks passed on it."""
         evidence, settings = self._evidence, self._settings
         if not node.unmet <= evidence.changes.keys():
             self._states.transition(node, Idle())
@@ -120,7 +125,7 @@ class MergeQueue:
         self._states.transition(node, Idle())
 
     def drop_orphans(self) -> None:
-        """Sends back each task that an edit has given a new blocker."""
+        """Sends back each task that has a new blocker since it joined, or one that has left the queue."""
         changes = self._evidence.changes
         for change in list(changes.values()):
             unmet = change.node.unmet
@@ -129,7 +134,7 @@ class MergeQueue:
                 self.remove(change.node)
 
     def _drop(self, change: Change) -> None:
-        """Takes it out with all that builds on it. The caller gives it its next state."""
+        """Takes the change out, with all that builds on it. The caller gives its task the next state."""
         self._planned_for, moving = None, self._landings.moving
         for each in reversed(self._evidence.with_dependents([change])):
             if each not in moving:
@@ -137,10 +142,11 @@ class MergeQueue:
                 self._retests.remove(each)
                 if each is not change:
                     self._states.transition(each.node, Idle())
-        if moving and not self._evidence.passed:
-            self._evidence.note_passed(moving)
+        if moving and not self._evidence.landable:
+            self._evidence.set_landable(moving)
 
     def step(self, *, more_coming: bool, presubmits_wait: bool) -> None:
+        """Starts the chosen candidates, and plans rounds until one changes nothing."""
         target = self._target
         if target.health is not self._health:
             if {self._health, target.health} & {Health.RED, Health.DOWN}:
@@ -151,7 +157,7 @@ class MergeQueue:
             self._planned_for = None
         while True:
             for candidate in self._jobs.start():
-                self._take(candidate, CheckResult(job_id=""), self._out.now)
+                self._take_verdict(candidate, CheckResult(job_id=""), self._out.now)
             situation = (more_coming, presubmits_wait, self.free_checkers, target.situation)
             if situation == self._planned_for:
                 break
@@ -195,6 +201,7 @@ class MergeQueue:
             self._convict(conviction)
 
     def _draw_conclusions(self, hanging: list[Candidate]) -> list[Search]:
+        """Returns the open searches. It repeats, since cancelling a check may let a green candidate land."""
         evidence, jobs = self._evidence, self._jobs
         self._retests.conclude(self._out.now)
         while True:
@@ -230,6 +237,7 @@ class MergeQueue:
                     self._tasks.note_passed(node)
 
     def _convict(self, conviction: Conviction) -> None:
+        """Takes the change out, and charges its task with a conflict, a lost race or a failure of its own."""
         change, red, failure, parent = conviction
         if not change.is_queued:
             return
@@ -260,7 +268,12 @@ class MergeQueue:
             self._take_conflict(conflict)
 
     def _take_conflict(self, conflict: Conflict) -> None:
-        """A lane will put its work on the newest base, and no agent is paid unless it conflicts there."""
+        """Deals with a change that git could not put on top of those ahead of it.
+
+        If the other side is unchecked and may yet fail, the change stays, and is screened without it.
+        Otherwise its task waits until the other side has left the queue. A lane then puts its work on the
+        newest base, and no agent is paid unless it conflicts there too.
+        """
         change, paths, evidence = conflict.change, conflict.failure.paths, self._evidence
         prefix = (*conflict.ahead, change)
         for candidate in self._jobs.under_way:
@@ -268,13 +281,13 @@ class MergeQueue:
                 if candidate.aim is Aim.RETEST:
                     self._retests.conflicted(candidate)
                 self._cancel(candidate)
-        if not change.is_queued or change in evidence.passed:
+        if not change.is_queued or change in evidence.landable:
             return
         node, ahead = change.node, [each for each in conflict.ahead if each.is_queued]
         rivals = _touching(ahead, paths)
         unchecked = rivals and not any(evidence.changes[name] in evidence.line for name in rivals)
         if unchecked and not (change.apart or change in evidence.line or self.is_backlogged):
-            evidence.set_apart(change)  # The other side may yet fail.
+            evidence.set_apart(change)
             return
         self._drop(change)
         # A conflict over a folder names no file of the other side's.
@@ -296,9 +309,9 @@ class MergeQueue:
                 candidate, None if result.cancelled or result.broken else result, self._out.now
             )
         elif not (result.cancelled or result.broken):
-            self._take(candidate, result, started_at)
+            self._take_verdict(candidate, result, started_at)
 
-    def _take(self, candidate: Candidate, result: CheckResult, started_at: float) -> None:
+    def _take_verdict(self, candidate: Candidate, result: CheckResult, started_at: float) -> None:
         self._planned_for = None
         evidence, failure, now = self._evidence, result.failure, self._out.now
         if failure is None:
@@ -332,7 +345,7 @@ class MergeQueue:
         self._evidence.risks.note_retests()
 
     def land(self, *, lanes_are_busy: bool) -> float | None:
-        if self._evidence.passed and self._out.now < self._obstacles.retry_at:
+        if self._evidence.landable and self._out.now < self._obstacles.retry_at:
             return self._obstacles.retry_at
         return self._landings.land(lanes_are_busy=lanes_are_busy)
 
@@ -358,7 +371,7 @@ class MergeQueue:
     def blocked(self, blocked: LandingBlocked) -> None:
         only_catches_up, changes = not self._landings.moving, self._end_move()
         if only_catches_up:
-            self._target.stay()
+            self._target.stay_behind()
             text = f"{self._target.name} stays behind the remote for now, since {blocked.reason}."
             self._out.send(Notice(at=self._out.now, level="warning", text=text))
             return
@@ -374,7 +387,10 @@ class MergeQueue:
             self._obstacles.hold(change.node, blocked.reason, paths)
 
     def _split_refused(self, changes: tuple[Change, ...], reason: str) -> None:
-        """The second half waits until the first has landed, or its one task has been held."""
+        """Halves a landing that the remote refused, to find the task whose commit it objects to.
+
+        The second half waits until the first has landed. A task that is refused by itself is held.
+        """
         for change in reversed(changes[len(changes) // 2 :]):
             self._drop(change)
             if len(changes) > 1:
@@ -424,7 +440,7 @@ class MergeQueue:
         assert {each.node for each in self._landings.moving} == {
             node for node, _ in self._states.having(Landing)
         }
-        assert self._evidence.passed[: len(self._landings.moving)] == self._landings.moving
+        assert self._evidence.landable[: len(self._landings.moving)] == self._landings.moving
         self._evidence.validate()
         self._jobs.validate()
 

@@ -1,7 +1,10 @@
 """How likely a change is to turn a check red, as measured in this run.
 
 A risk is the negated logarithm of the chance of passing, so the risks of a batch add up. A check tells most
-when it is as likely to pass as to fail, which is at a risk of about 0.7.
+when it is as likely to pass as to fail, which is at a risk of ln 2, or about 0.7.
+
+Each rate of failure starts as a guess, which counts as some number of observations. Real outcomes are added
+to those, and soon outweigh them.
 """
 
 from math import log
@@ -10,12 +13,11 @@ from lanes.model.attempts import Purpose
 from lanes.schedule.verify.candidates import Change
 
 EVEN_ODDS = 0.7
-_MOST_LIKELY = 0.6
-# Each guess counts as this many observations, until real ones outweigh it.
-_GUESS_WEIGHT = 12
+_HIGHEST_RATE = 0.6
+_GUESS_WEIGHT = 12  # observations
 _FAILURE_GUESS = 0.08
 _CLASH_GUESS, _CLASH_GUESS_WEIGHT = 0.005, 60
-_GUESS_WITH_RETESTS = 0.0002  # for both, since reruns place most failures
+_GUESS_WITH_RETESTS = 0.0002  # replaces both guesses, since retests find most culprits cheaply
 
 
 class _Count:
@@ -29,7 +31,7 @@ class _Count:
 
     def risk(self, guess: float, weight: int, likely_failures: int = 0) -> float:
         rate = (self._failed + likely_failures + guess * weight) / (self._seen + likely_failures + weight)
-        return -log(1 - min(rate, _MOST_LIKELY))
+        return -log(1 - min(rate, _HIGHEST_RATE))
 
 
 class Risks:
@@ -56,7 +58,10 @@ class Risks:
         return self._failures.risk(_FAILURE_GUESS, _GUESS_WEIGHT)
 
     def of_a_search(self, searches: int) -> dict[bool, float]:
-        """By whether the work is a repair: the risk of a failure that only more whole checks can place."""
+        """The risk that a change fails in a way that needs a search with whole checks.
+
+        The key is whether the change is a repair. Each of the `searches` under way counts as one failure.
+        """
         guess = _GUESS_WITH_RETESTS if self._can_retest else _FAILURE_GUESS
         first = self._untraced[False].risk(guess, _GUESS_WEIGHT, searches)
         return {False: first, True: self._untraced[True].risk(min(first, _FAILURE_GUESS), _GUESS_WEIGHT // 2)}

@@ -1,10 +1,22 @@
 """Chooses the candidates for the free checkers. It changes no task, and starts nothing.
 
-Most candidates do two jobs. They carry the line, which lands if they pass, and they screen a batch of further
-changes, as large as gives even odds. A red batch is halved, or cut into more parts if checkers are free. The
-line gets a check of its own only when that is overdue or costs nothing, so a search never holds it up.
+Most candidates are screens, which do two jobs. They *carry* the line, that is, begin with it, so that it
+lands if they pass. On top of it they have a batch of unchecked changes, at most as large as gives even odds
+of passing. So a run with few failures pays one check for many tasks, and one with many has small batches.
+
+In each round the free checkers are given out in this order:
+
+1. Retests, which are short.
+2. Checks of a last suspect by itself, which `Culprits` asks for.
+3. A check of the line alone, if the line has a clash, is overdue, or keeps a suspect waiting.
+4. One part of each red candidate's suspects. If that is green they are cleared, and if it is red it is a
+   smaller red candidate. Either way the search narrows.
+5. Overlaps, for a long line with several clashes.
+6. Screens of the unchecked changes.
+7. With checkers still to spare: the other parts of the suspects, and then the line alone.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations, takewhile
 from math import ceil, isqrt
@@ -19,12 +31,12 @@ from lanes.schedule.verify.retests import Retests
 from lanes.schedule.verify.risk import EVEN_ODDS, is_repair
 
 # These are risks, as risk.py defines them.
-_CARRIED = 0.15  # of the part of the line that a screen carries
-_LIKELY_GREEN = 0.55
-_CLASH = 1.3  # of a red set of cleared changes, so that even odds take half of it
-_LINE_CUTS = (0.4, EVEN_ODDS, 1.0)  # where spare checkers try a doubtful line
+_CARRIED = 0.15  # A screen carries as much of the line as stays within this.
+_LIKELY_GREEN = 0.55  # A candidate within this is expected to pass.
+_CLASH = 1.3  # This is shared among cleared changes that are red together, so even odds take half of them.
+_LINE_CUTS = (0.4, EVEN_ODDS, 1.0)  # Spare checkers check the line up to each of these.
 
-_OVERDUE = 3.0  # times the length of a check
+_OVERDUE = 3.0  # A cleared change is overdue after this many times the length of a check.
 _MOST_CARRIERS = 32  # With more checks at once, one clash in the line would waste them all.
 _FEWEST_TO_OVERLAP = 32
 _FEWEST_BLOCKS = 4
@@ -33,17 +45,17 @@ _FEWEST_BLOCKS = 4
 class Conditions(NamedTuple):
     now: float
     check_seconds: float
-    hanging: list[Candidate]
+    hanging: list[Candidate]  # screens that have taken so long that they probably hang
     batch: int  # the most changes that may land on one green check
     target_is_red: bool  # Then each change is checked alone, so that the first to land is one that mends it.
-    more_coming: bool
+    more_coming: bool  # Some work is on its way to the queue.
     presubmits_wait: bool
     gap: float  # Checks start this many seconds apart, so that changes gather into batches.
     last_screen_at: float
 
 
 class Strategy:
-    """Lives for one round."""
+    """Makes the choices of one round. The queue builds a new one for each."""
 
     def __init__(
         self,
@@ -61,13 +73,14 @@ class Strategy:
         self._conditions = conditions
         self._searches = [search for search in searches if search.suspects]
         self._line = list(evidence.line)
+        # A cleared change is a risk only if it has not been checked together with those ahead of it.
         clashing = evidence.risks.of_clashing
         risks = {change: 0.0 if together else clashing for change, together in evidence.line.items()}
         for search in searches:
             if not search.suspects:
                 risks.update(dict.fromkeys(search.cleared, _CLASH / len(search.cleared)))
         self._has_clash = len(searches) > len(self._searches)
-        self._line_risks = list(accumulate(risks.values()))
+        self._line_risks = list(accumulate(risks.values()))  # of the line up to each of its changes
         self._carried = self._line[: self._line_within(_CARRIED)]
         self._search_risks = evidence.risks.of_a_search(len(self._searches))
         suspects = (change for search in self._searches for change in search.suspects)
@@ -86,11 +99,12 @@ class Strategy:
         unchecked = self._unchecked(plan)
         screens = sum(each.aim in (Aim.SCREEN, Aim.OVERLAP) for each in plan.under_way)
         if min(plan.room, screens + self._risk(unchecked) / _LIKELY_GREEN) > _MOST_CARRIERS:
-            self._carried = list(self._evidence.passed)
-        thrifty = self._risk(unchecked) > _LIKELY_GREEN * (plan.room - 1) and bool(unchecked)
+            self._carried = list(self._evidence.landable)
+        # Checks are scarce if the unchecked work would not fit once a suspect has taken a checker.
+        save_checks = self._risk(unchecked) > _LIKELY_GREEN * (plan.room - 1) and bool(unchecked)
         for search in self._searches:
             if len(search.suspects) == 1:
-                culprits.decide(search, plan, thrifty=thrifty)
+                culprits.decide(search, plan, save_checks=save_checks)
         if plan.convictions or not plan.room:
             return
         if plan.awaits_landing or self._has_clash or self._is_overdue():
@@ -108,13 +122,15 @@ class Strategy:
             self._confirm(plan, may_wait=True)
 
     def _line_within(self, risk: float) -> int:
-        return sum(1 for _ in takewhile(risk.__ge__, self._line_risks))
+        """How many changes from the start of the line stay within this risk."""
+        return bisect_right(self._line_risks, risk)
 
     def _risk(self, changes: Sequence[Change]) -> float:
         line = self._evidence.line
         return sum(self._search_risks[is_repair(change)] for change in changes if change not in line)
 
     def _unchecked(self, plan: Plan) -> list[Change]:
+        """The changes that are not cleared, suspected or being checked, the most urgent first."""
         taken = {*self._line, *self.suspected, *self._retests.being_traced}
         for candidate in plan.under_way:
             if candidate.aim is Aim.SCREEN:
@@ -123,20 +139,22 @@ class Strategy:
         return by_rank(change for change in self._evidence.changes.values() if change not in taken)
 
     def _is_overdue(self) -> bool:
-        """Other tasks may be waiting for a change's claims."""
+        """Whether a cleared change has waited long, or holds a lock that other tasks may be waiting for."""
         now, seconds = self._conditions.now, self._conditions.check_seconds
-        waiting = self._line[len(self._evidence.passed) :]
+        waiting = self._line[len(self._evidence.landable) :]
         return any(
             each.node.task.locks or now - (each.cleared_at or now) > _OVERDUE * seconds for each in waiting
         )
 
     def _must_wait(self, plan: Plan, until: float) -> bool:
+        """Whether to put a check off, so that more work can join it. If so, the plan gets a time to wake."""
         if self._conditions.now >= until or not (self._conditions.more_coming and plan.whole_checks):
             return False
         plan.wake_by(until)
         return True
 
     def _screen(self, unchecked: list[Change], plan: Plan) -> None:
+        """Starts batches of the unchecked changes. The last may wait to grow, if no task waits for it."""
         if plan.room <= 1 and self._retests.being_traced:
             return  # Reruns are short, and the next candidate is better for their answer.
         for change in [change for change in unchecked if change.apart][: plan.room]:
@@ -145,20 +163,28 @@ class Strategy:
             )
         unchecked = [change for change in unchecked if not change.apart]
         while unchecked and plan.room:
-            budget = min(EVEN_ODDS, max(_LIKELY_GREEN, self._risk(unchecked) / plan.room))
-            risks = accumulate(self._risk((change,)) for change in unchecked[: self._conditions.batch])
-            size = max(1, sum(1 for _ in takewhile(budget.__ge__, risks)))
+            size = self._batch_size(unchecked, plan.room)
             batch, unchecked = unchecked[:size], unchecked[size:]
             awaited = any(each.node.task.locks or self._evidence.has_dependents(each) for each in batch)
-            if not (unchecked or awaited) and self._must_wait(
-                plan, self._conditions.last_screen_at + self._conditions.gap
-            ):
+            due = self._conditions.last_screen_at + self._conditions.gap
+            if not (unchecked or awaited) and self._must_wait(plan, due):
                 return
             ahead = self._ahead(plan, _LIKELY_GREEN - self._risk(batch))
             plan.add(Aim.SCREEN, [*ahead, *self._evidence.with_blockers(batch, set(ahead))])
 
+    def _batch_size(self, unchecked: list[Change], room: int) -> int:
+        """A batch is likely to pass, or has up to even odds if the checkers are too few for that."""
+        budget = min(EVEN_ODDS, max(_LIKELY_GREEN, self._risk(unchecked) / room))
+        risks = accumulate(self._risk((change,)) for change in unchecked[: self._conditions.batch])
+        return max(1, sum(1 for _ in takewhile(lambda risk: risk <= budget, risks)))
+
     def _ahead(self, plan: Plan, budget: float) -> list[Change]:
-        """What a new batch goes on top of: the line, and all that is being checked if that is little risk."""
+        """The changes that a new batch goes on top of.
+
+        Those are the carried part of the line and, if their risk is within `budget`, the changes that other
+        checks are still screening. If all goes well, the batch can then land right after those, with no
+        further check.
+        """
         evidence, carried = self._evidence, self._carried
         screens = [each.changes for each in plan.under_way if each.aim is Aim.SCREEN]
         hanging = {change for each in self._conditions.hanging for change in each.changes}
@@ -181,7 +207,12 @@ class Strategy:
         return [*carried, *unproven] if is_whole else carried
 
     def _split(self, search: Search, plan: Plan, *, only_if_spare: bool) -> None:
-        """One part is always being checked. Checkers that have nothing else to do take the others."""
+        """Checks a part of a red candidate's suspects, on top of the line.
+
+        The first call of a round makes sure that one part is being checked: half of the suspects, or fewer if
+        there are checkers for more parts. The second, `only_if_spare`, shares the rest among the checkers
+        that have nothing else to do.
+        """
         busy = {change for each in plan.whole_checks for change in each.changes} | self._behind_a_hang
         free = [change for change in search.suspects if change not in busy]
         if not (free and plan.room) or (len(free) < len(search.suspects) and not only_if_spare):
@@ -204,23 +235,30 @@ class Strategy:
             plan.add(Aim.SCREEN, [*self._carried, *rest], checks=checks)
 
     def _confirm(self, plan: Plan, *, may_wait: bool = False) -> None:
-        passed, carried = len(self._evidence.passed), self._line_within(_CARRIED)
-        if passed == len(self._line):
+        """Checks the line with no batch on top, so that it can land.
+
+        The check ends where the line's risk reaches even odds, which halves a line that has a clash. Spare
+        checkers try other lengths too. No check starts for a length that the candidates under way are likely
+        to land anyway, and none adds more than `batch` changes to what those would land.
+        """
+        landable, carried = len(self._evidence.landable), self._line_within(_CARRIED)
+        if landable == len(self._line):
             return
-        even = max(passed + 1, self._line_within(EVEN_ODDS))
-        stops = {even, carried} if carried - passed >= even - carried else {even}
+        even = max(landable + 1, self._line_within(EVEN_ODDS))
+        # The safe start of the line gets a check too, if it is at least half of the stretch.
+        lengths = {even, carried} if carried - landable >= even - carried else {even}
         if plan.room > len(_LINE_CUTS):
-            stops.update(map(self._line_within, _LINE_CUTS))
+            lengths.update(map(self._line_within, _LINE_CUTS))
         if any(each.aim is Aim.OVERLAP for each in plan.under_way):
-            stops = {self._line_within(0.0)}
+            lengths = {self._line_within(0.0)}
         covering = list(self._covering(plan))
-        for stop in sorted(stops):
-            while plan.room and (reach := self._reach(covering)) < stop:
+        for length in sorted(lengths):
+            while plan.room and (reach := self._reach(covering)) < length:
                 # The next screen may well carry it.
                 due = (self._line[reach].cleared_at or 0.0) + 2 * self._conditions.gap
                 if may_wait and self._must_wait(plan, due):
                     return
-                end = min(stop, reach + self._conditions.batch)
+                end = min(length, reach + self._conditions.batch)
                 plan.add(Aim.CONFIRM, self._line[:end])
                 covering.append((end, end))
 
@@ -228,14 +266,10 @@ class Strategy:
         """For each candidate that is likely to land: its length, and how much of the line it begins with."""
         evidence, risk = self._evidence, self._evidence.risks.of_failing
         greens = [green.candidate for green in self._greens]
-        for candidate in (
-            *greens,
-            *(each for each in plan.under_way if each.aim in (Aim.SCREEN, Aim.CONFIRM)),
-        ):
+        running = [each for each in plan.under_way if each.aim in (Aim.SCREEN, Aim.CONFIRM)]
+        for candidate in (*greens, *running):
             changes = candidate.unlanded
-            shared = sum(
-                1 for _ in takewhile(lambda pair: pair[0] is pair[1], zip(changes, self._line, strict=False))
-            )
+            shared = _shared_start(changes, self._line)
             others = changes[shared:]
             hopeful = all(each.is_queued and each not in self.suspected for each in others)
             likely = sum(each not in evidence.line for each in others) * risk <= _LIKELY_GREEN
@@ -243,16 +277,19 @@ class Strategy:
                 yield len(changes), shared
 
     def _reach(self, covering: list[tuple[int, int]]) -> int:
-        reach = len(self._evidence.passed)
+        """How much of the line will be landable if all of the `covering` candidates pass."""
+        reach = len(self._evidence.landable)
         for length, shared in sorted(covering):
             if length - reach <= self._conditions.batch:
                 reach = max(reach, shared)
         return reach
 
     def _overlap(self, plan: Plan) -> None:
-        """A long line with several clashes is cut into blocks, and every pair of blocks is checked at once.
+        """Looks for all the clashes of a long line in one round, when there are many checkers.
 
-        Cutting it at one place after another would find only one clash in each round.
+        The risky part of the line is cut into blocks. Every block, and every pair of blocks, is checked at
+        once, so each clash between two changes turns one of those red. Halving the line would find only one
+        clash in each round. `Evidence.end_overlaps` reads the verdicts.
         """
         sure = self._line_within(0.0)
         rest = self._line[sure:]
@@ -269,8 +306,13 @@ class Strategy:
 
 
 def is_futile(candidate: Candidate, evidence: Evidence, doubtful: list[set[Change]]) -> bool:
-    """Whether a whole check can no longer land or teach anything. Each `doubtful` set is red, or hangs."""
-    left = [change for change in candidate.unlanded if change not in evidence.passed]
+    """Whether a whole check that is under way can no longer land or teach anything, and should be cancelled.
+
+    Each `doubtful` set of changes is known to be red or to hang, so a candidate with all of them and more
+    will be too. A change that has left the queue spoils the verdict, unless retests traced its failure: then
+    the verdict may still show what else fails.
+    """
+    left = [change for change in candidate.unlanded if change not in evidence.landable]
     unknown = [change for change in left if change.is_queued and change not in evidence.line]
     gone = [change for change in left if not change.is_queued]
     if not left or any(not change.broke for change in gone):
@@ -281,6 +323,12 @@ def is_futile(candidate: Candidate, evidence: Evidence, doubtful: list[set[Chang
         return bool(gone) or not evidence.is_current(candidate)
     members = set(unknown)
     return any(changes and members > changes for changes in doubtful)
+
+
+def _shared_start(one: Sequence[Change], other: Sequence[Change]) -> int:
+    """How many changes the two begin with alike."""
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a is not b)
+    return next(differing, min(len(one), len(other)))
 
 
 def _parts(changes: list[Change], most: int) -> list[list[Change]]:

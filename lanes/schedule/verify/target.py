@@ -1,4 +1,10 @@
-"""What is known of the target: where it is, whether it is green, and what has landed on it."""
+"""What is known of the target: where it is, whether it is green, and what has landed on it.
+
+Work builds on `tip`. That is `branch_tip`, unless it has commits of the remote's that the branch has yet to
+get. The tip's health is unknown at the start, and whenever somebody else has moved it. If a check of it fails
+in a run that has seen a green commit, it is down, and is checked again at growing intervals. It counts as red
+only once the run's patience is over.
+"""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -29,8 +35,8 @@ class Target:
         self, out: Outbox, settings: Settings, checkers: Checkers, stops: Stops, name: str, tip: str
     ) -> None:
         self.name = name
-        self.needs_recheck = False  # The run goes on meanwhile.
-        self.allows_agents = not settings.check  # None is paid before the run's checks have first answered.
+        self.needs_recheck = False  # A check of the tip is wanted, and the run goes on meanwhile.
+        self.allows_agents = not settings.check  # No agent is paid before the target's first verdict.
         self.wake_at: float | None = None
         self._job_id: str | None = None
         self._out = out
@@ -56,7 +62,7 @@ class Target:
 
     @property
     def situation(self) -> tuple[object, ...]:
-        """Changes whenever the target gives others a reason to think again."""
+        """A value that changes whenever the merge queue should plan again because of the target."""
         return self.health, self._job_id, self.needs_recheck
 
     def was_green(self, commit: str) -> bool:
@@ -93,14 +99,15 @@ class Target:
         self.may_catch_up = may_land and self.is_ahead
 
     def branch_moved(self, tip: str) -> None:
-        """For a run whose work builds on the remote's branch alone, and for the landing of the tip."""
+        """Notes where the branch is, and leaves the tip that work builds on as it is."""
         self.branch_tip, self.may_catch_up = tip, False
 
-    def stay(self) -> None:
-        """The branch moves to the tip only along with some work."""
+    def stay_behind(self) -> None:
+        """From now on the branch moves to the tip only along with some work."""
         self.may_catch_up = False
 
     def fall_back(self) -> None:
+        """Gives up the remote's commits, so that work builds on the branch again."""
         self.moved(self.branch_tip)
         if self.was_green(self.tip):
             self.health = Health.GREEN
@@ -119,7 +126,7 @@ class Target:
         self._positions.setdefault(commit, self._positions.get(built_on, len(self._landed)))
 
     def landed_since(self, base: str, touching: tuple[str, ...] = ()) -> tuple[str, ...]:
-        """The newest first."""
+        """The tasks that landed after `base`, the newest first. `touching` narrows them by their files."""
         since, paths = self._landed[self._positions.get(base, len(self._landed)) :], set(touching)
         names = [name for name, changed in reversed(since) if not paths or not paths.isdisjoint(changed)]
         return tuple(names[:_MOST_NAMED])
@@ -183,6 +190,7 @@ class Target:
             self._turn_red(failure)
 
     def _waits_for_outage(self, failure: Failure) -> bool:
+        """Whether to take the failure for an outage. If so, it sets the time of the next try."""
         now = self._out.now
         # A person's commit may have met an outage too, or may be mended in a moment.
         if not (self.was_green(self.tip) or (self._green and not self._settings.allow_red)):
