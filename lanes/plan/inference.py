@@ -25,7 +25,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status, Task
 from lanes.model.text import listed, one_line
-from lanes.plan.sizing import SIZES, as_lines, read_size
+from lanes.plan.sizing import SIZES, as_lines, json_object, read_size
 from lanes.process.cancel import Cancel
 from lanes.process.files import write_whole
 
@@ -87,34 +87,34 @@ def answer_for(
 
 
 def _decode(data: bytes, tasks: Sequence[Task]) -> dict[str, Any]:
-    try:
-        said = msgspec.json.decode(data, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError):
-        return {}
-    return {task.id: said[task.id] for task in tasks if isinstance(said.get(task.id), dict)}
+    answer = json_object(data)
+    return {task.id: answer[task.id] for task in tasks if isinstance(answer.get(task.id), dict)}
 
 
 def read_proposals(
     answer: Answer, asked: Sequence[Task], every: Sequence[Task], warn: Callable[[str], None]
 ) -> dict[str, Proposal]:
-    """`every` also has the containers and the finished tasks, in the board's order."""
+    """What the answer adds to each of the `asked` tasks. Each kind of unusable part gets a warning.
+
+    `every` also has the containers and the finished tasks, in the board's order.
+    """
     known = {task.id for task in every}
     waited_for = {task.id for task in every if task.status not in (Status.DONE, Status.CANCELLED)}
     proposals, unusable = {}, []
     unknown: list[str] = []
     for task in asked:
-        if (said := answer.by_task.get(task.id)) is None:
+        if (fields := answer.by_task.get(task.id)) is None:
             continue
-        names = _texts(said.get("depends_on") or said.get("blocked_by"))
+        names = _texts(fields.get("depends_on") or fields.get("blocked_by"))
         unknown += (f"{name} (for {task.id})" for name in names if name not in known)
-        scope = () if task.scope else _texts(_listed(said.get("scope")))
+        scope = () if task.scope else _texts(_split_commas(fields.get("scope")))
         if not _is_usable(scope):  # A part of a scope would refuse good work.
             unusable.append(task.id)
             scope = ()
         proposals[task.id] = Proposal(
             depends_on=tuple(name for name in names if name in waited_for and name not in task.blocked_by),
             scope=tuple(map(_as_path, scope)),
-            size=None if task.size else read_size(said.get("size")),
+            size=None if task.size else read_size(fields.get("size")),
         )
     circular = _drop_cycles(proposals, every)
     for what, which in (
@@ -131,12 +131,14 @@ def read_proposals(
     return proposals
 
 
-def _listed(value: object) -> object:
+def _split_commas(value: object) -> object:
     return value.split(",") if isinstance(value, str) else value
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    values = value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return ()
+    values = value if isinstance(value, list) else [value]
     return tuple(dict.fromkeys(filter(None, (str(each).strip() for each in values))))
 
 
@@ -149,12 +151,18 @@ def _is_usable(scope: tuple[str, ...]) -> bool:
 
 
 def _as_path(pattern: str) -> str:
-    """A checklist may take a bare name for a note."""
-    return pattern if re.search(r"[/*]", pattern) else "*" if pattern == "." else f"./{pattern}"
+    """Writes a bare name as a path, since a checklist may otherwise read it as a note."""
+    if pattern == ".":
+        return "*"
+    return pattern if re.search(r"[/*]", pattern) else f"./{pattern}"
 
 
 def _drop_cycles(proposals: dict[str, Proposal], every: Sequence[Task]) -> list[str]:
-    """Within a cycle, it first drops the proposals that go against the board's order, and then the rest."""
+    """Takes out the proposed blockers that would make a cycle, and describes each.
+
+    It first drops those in a cycle that go against the board's order. If a cycle is left, it drops all that
+    were proposed within it.
+    """
     position = {task.id: at for at, task in enumerate(every)}
     dropped: list[str] = []
     for keeps_backward in (True, False):

@@ -5,6 +5,7 @@ the median time that a lane spent around a pass, and the median time of the chec
 simulated time at the rate that its recent passes cost. One simulation is run for each number of lanes.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -96,7 +97,10 @@ class _LimitSimulator(Simulator):
 
 
 def recorded_pace(board: Board, settings: Settings) -> Pace:
-    """The simulation escalates no task. So what that has cost counts for the agent that began the task."""
+    """What the board's recent attempts took and cost.
+
+    The simulation escalates no task, so the cost of an escalation counts for the agent that began the task.
+    """
     recent = board.attempts(last=RECENT_ATTEMPTS, long_answers=False)
     escalation, began = escalation_of(settings), dict[str, str]()
     paid: dict[str, list[Attempt]] = defaultdict(list)
@@ -230,13 +234,7 @@ class Planner:
         high = low
         while self._forecast(high).makespan > enough:
             low, high, stride = high + 1, min(most, high + stride), stride * 2
-        while low < high:
-            middle = (low + high) // 2
-            if self._forecast(middle).makespan > enough:
-                low = middle + 1
-            else:
-                high = middle
-        return high
+        return bisect_left(range(high), True, low, key=lambda lanes: self._forecast(lanes).makespan <= enough)
 
     def _graph(self, without: dict[str, str]) -> Graph:
         graph = Graph(self._pace.estimates)

@@ -81,6 +81,7 @@ class Simulator:
     def start(
         self, entries: Sequence[tuple[Task, Progress]], agents: dict[str, str], landed: dict[str, str]
     ) -> Scheduler:
+        """A scheduler that has loaded the board. `agents` and `landed` are as in `Scheduler.load`."""
         token, escalation = f"s{next(self._serial)}-", escalation_of(self.settings)
         scheduler = Scheduler(
             self.settings,
@@ -106,6 +107,7 @@ class Simulator:
         return scheduler
 
     def turn(self, scheduler: Scheduler, inbox: Iterable[Message]) -> RunFinished | None:
+        """Steps the scheduler once, and carries out its commands."""
         for command in scheduler.step(self.now, inbox):
             if isinstance(command, RunFinished):
                 return command
@@ -113,6 +115,7 @@ class Simulator:
         return None
 
     def wait(self, scheduler: Scheduler) -> list[Message]:
+        """Moves the clock to the next message or to the scheduler's `wake_at`, and returns what is due."""
         times = [
             time for time in (self._due[0][0] if self._due else None, scheduler.wake_at) if time is not None
         ]

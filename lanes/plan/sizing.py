@@ -62,9 +62,17 @@ def as_lines(tasks: Sequence[Task], *more_fields: str) -> str:
     return msgspec.json.Encoder().encode_lines(records).decode()
 
 
-def read_size(said: object) -> Size | None:
+def json_object(data: bytes) -> dict[str, Any]:
+    """Empty if the data is anything but a JSON object."""
+    try:
+        return msgspec.json.decode(data, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
+def read_size(value: object) -> Size | None:
     known: dict[str, Size] = {size: size for size in get_args(Size)}
-    return known.get(str(said).strip().upper())
+    return known.get(str(value).strip().upper())
 
 
 def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel: Cancel) -> Sizing:
@@ -73,13 +81,8 @@ def size_tasks(layout: Layout, settings: Settings, tasks: Sequence[Task], cancel
     report = ask(layout, settings, prompt, cancel)
     if report.ending is not Ending.FINISHED:
         raise LanesError(f"The agent did not finish ({report.ending}), so no task was sized: {report.detail}")
-    block = answer_in(report.response, "json")
-    try:
-        answer = msgspec.json.decode(block, type=dict[str, Any])
-    except msgspec.DecodeError:
-        answer = {}
-    said = {task.id: read_size(answer.get(task.id)) for task in asked}
-    if not (sizes := {task_id: size for task_id, size in said.items() if size}):
+    answer = json_object(answer_in(report.response, "json").encode(errors="replace"))
+    if not (sizes := {task.id: size for task in asked if (size := read_size(answer.get(task.id)))}):
         raise LanesError(
             f'The agent gave no sizes, but said: "{one_line(report.response, 300)}". '
             "Try again, or set them: lanes task edit ID --size S"

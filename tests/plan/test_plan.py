@@ -84,5 +84,11 @@ def test_an_answer_without_sizes_is_an_error(project):
     assert "They all look hard" in project.lanes("plan", "tasks.jsonl", "--estimate", code=1).stderr
 
 
+def test_an_answer_that_nests_too_deeply_gives_no_sizes(project):
+    project.agent("""printf '{"a": '; printf '[%.0s' $(seq 20000)""")
+    write_board(project, {"id": "a"})
+    assert "gave no sizes" in project.lanes("plan", "tasks.jsonl", "--estimate", code=1).stderr
+
+
 def test_an_empty_board_has_an_empty_plan(project):
     assert "no task" in project.lanes("plan").stdout
