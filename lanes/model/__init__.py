@@ -1,1 +1,1 @@
-"""Values, states and events."""
+"""The values that all packages share: tasks, attempts, jobs, events and settings."""

@@ -89,7 +89,7 @@ class Session(Struct, frozen=True, kw_only=True):
     tokens: Tokens | None = None
 
 
-WORKER_DIED = "its worker died"  # The detail of such a pass.
+WORKER_DIED = "its worker died"  # the `detail` of a pass that was interrupted in that way
 
 
 class AgentReport(Struct, frozen=True, kw_only=True, omit_defaults=True):

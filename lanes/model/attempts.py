@@ -44,7 +44,7 @@ class Outcome(StrEnum):
     OVERLOADED = "overloaded"
     UNUSABLE = "unusable"
     BROKEN = "broken"
-    # What its agent said.
+    # What its agent said in place of finishing.
     QUESTION = "question"
     ALREADY_DONE = "already_done"
     SPLIT = "split"
@@ -212,7 +212,7 @@ class Work(Struct, frozen=True, kw_only=True):
         return self.agent == BY_HAND
 
     def emptied(self, attempt_id: str) -> "Work":
-        """Its words, with no change."""
+        """The same work with no change to any file. Its message and response stay."""
         return replace(
             self, attempt_id=attempt_id, commit=self.base, paths=(), accounts=(), ignored=(), left_out=()
         )
@@ -294,7 +294,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def conversation(self) -> Session | None:
-        """The one that the next pass should take up, because a person has spoken."""
+        """The session that the next pass should resume, because a person has written to its agent."""
         return self.session if self.purpose in (Purpose.CONTINUE, Purpose.ANSWER, Purpose.NOTE) else None
 
     @property
@@ -303,18 +303,18 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def needs_its_work(self) -> bool:
-        """A clean start would lose a merge, what people pushed, or the subject of a review."""
+        """Whether a clean start would lose a merge, what people pushed, or the subject of a review."""
         return bool(self.feedback or (self.work and (self.work.merges or self.work.accepted)))
 
     @property
     def was_found_done(self) -> bool:
-        """Its agent saw nothing to do on a clean start, so any files that it left are not the task's work."""
+        """Whether its agent saw nothing to do on a clean start. Any files that it left are then not work."""
         starts_clean = self.purpose in (Purpose.FIRST, Purpose.RESAMPLE, Purpose.ESCALATE)
         is_fresh = starts_clean and not self.needs_its_work
         return is_fresh and self.failure is not None and self.failure.gate is Gate.ALREADY_DONE
 
     def for_note(self, failure: Failure | None) -> "Progress":
-        """Sends it back to its agent, with its work."""
+        """Sends the task back to its agent, with its work, to read a person's note."""
         return replace(self, stage=Stage.AGENT, purpose=Purpose.NOTE, failure=failure, rejected=False)
 
     def without_work(self) -> "Progress":

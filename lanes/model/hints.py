@@ -16,7 +16,7 @@ class Hint(Struct, frozen=True):
         return f"That command lacks {' and '.join(self.omits)}, which lanes did not store. Add that."
 
     def after(self, lead: str) -> str:
-        """The command ends its line, so that it can be copied."""
+        """The hint as text, after `lead`. The command ends its line, so that it can be copied."""
         return f"{lead} {self.command}\n{self.remark}".rstrip()
 
 

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Route(Struct, frozen=True, kw_only=True):
-    """Its branches have names such as origin/main."""
+    """Where work comes from and goes to. Branches are named with their remote, as in origin/main."""
 
     base: str | None = None
     pushed_to: str | None = None

@@ -17,13 +17,13 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failed: dict[str, str] = {}  # each with its message
     skipped: tuple[str, ...] = ()
     by_runner: bool = False  # It comes from a known runner, and not from JUnit XML.
-    stopped_early: bool = False  # or something other than its tests failed too
+    stopped_early: bool = False  # The suite did not reach its end, or more than its tests failed.
     selective: bool = False  # Which tests run depends on the change.
     missing: bool = False  # The check passed, and gave no report.
 
 
 def name_of(test_id: str) -> str:
-    """As a person reads it."""
+    """A test's ID as a person reads it."""
     return "::".join(filter(None, test_id.split("\t", 1)))
 
 

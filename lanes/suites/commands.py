@@ -1,4 +1,9 @@
-"""Finds the test runners in a check's shell command, and in the package.json scripts behind it."""
+"""Finds the test runners in a check's shell command, and in the package.json scripts behind it.
+
+Nothing is run. The command is split into steps at the shell's operators, and a step such as `npm test` is
+replaced by the steps of its script. Patterns then tell which steps are runners, and whether an option makes
+them choose tests or stop early. That decides how far the check's report can be trusted.
+"""
 
 import json
 import posixpath
@@ -33,7 +38,7 @@ class Command(NamedTuple):
     runners: frozenset[str]  # "npm" stands for any package manager, whose scripts may start a runner
     text: str  # with that of its package.json scripts
     up_to_tests: str  # without the steps that follow its last runner
-    ends_with_tests: bool  # So no failed test can hide a later step, or later tests.
+    ends_with_tests: bool  # If so, no failed test can hide a later step, or later tests.
     selective: bool  # Which tests it runs may depend on the change.
     may_stop_early: bool  # It, or a script that it names, has an option to stop at a failed test.
 
@@ -104,7 +109,7 @@ def _is_chain(command: str) -> bool:
 
 
 def _steps(command: str, folder: Path, texts: list[str], depth: int = 0) -> Iterator[_Step]:
-    """Adds each script that it follows to `texts`."""
+    """The steps of the command, with package scripts expanded. It adds each such script to `texts`."""
     split: list[list[str]] = [[]]
     for token in _tokens(command):
         if _is_operator(token):
@@ -121,9 +126,8 @@ def _steps(command: str, folder: Path, texts: list[str], depth: int = 0) -> Iter
                 yield from (step._replace(position=position) for step in inner)
         elif words:
             line = "" if {"install", "echo"} & set(words[:4]) else " ".join(words)
-            yield _Step(
-                words, next((name for name in _RUNNERS if re.search(_RUNNERS[name], line)), None), position
-            )
+            runner = next((name for name, pattern in _RUNNERS.items() if re.search(pattern, line)), None)
+            yield _Step(words, runner, position)
 
 
 def _scripts(words: list[str], folder: Path) -> list[str]:

@@ -120,10 +120,12 @@ def still_defined(
 
 
 def without_case(test_id: str) -> str:
+    """A test's ID without the parameters of its case, as `test_a` for `test_a[1-2]`."""
     return re.sub(r"(?<=\w)\[.*\]$", "", test_id)
 
 
 def _lists_case(decorators: str, case: str) -> bool:
+    """Whether a plain `parametrize` decorator still lists the values from which this case is named."""
     values = r"""['"]?,\s*['"]?""".join(map(re.escape, case.split("-")))
     row = rf"\(\s*['\"]?{values}['\"]?,?\s*\)" if "-" in case else rf"['\"]?{values}['\"]?"
     plain = decorators.count("parametrize") == 1 and not re.search(r"\bids?=", decorators)
@@ -151,16 +153,17 @@ class Tree:
                 self._files[place].append((path, modules))
 
     def find(self, place: str, name: str) -> Definition | None:
-        for path, modules, classes in self._homes(place):
+        for path, modules, classes in self._files_of(place):
             if found := self._tests(path, modules).get(" ".join([*classes, name.removesuffix("()")])):
                 return found
         return None
 
     def paths(self, place: str) -> set[str]:
         """The files that the tests of this class name may come from."""
-        return {path for path, _, _ in self._homes(place)}
+        return {path for path, _, _ in self._files_of(place)}
 
-    def _homes(self, place: str) -> Iterator[tuple[str, tuple[str, ...], list[str]]]:
+    def _files_of(self, place: str) -> Iterator[tuple[str, tuple[str, ...], list[str]]]:
+        """Each file that a class name may stand for, with its modules and the classes that the name adds."""
         # Python and the JVM put classes after the module, and cargo-nextest puts the crate before the binary.
         parts = re.split(r"[.$]", place)
         readings = [(place, []), *((".".join(parts[:at]), parts[at:]) for at in range(1, len(parts)))]
@@ -169,7 +172,7 @@ class Tree:
                 yield path, modules, classes
 
     def _read_tests(self, path: str, modules: tuple[str, ...]) -> dict[str, Definition]:
-        """By each way in which a runner writes their names."""
+        """The file's tests, by each way in which a runner writes their names."""
         language, tests = language_of(path), {}
         for each in definitions(path, self._objects.read(self._oids[path])):
             names = (*modules, *each.names)

@@ -1,4 +1,12 @@
-"""Finds the muted tests that only two commits together show: moved ones, inherited ones and single cases."""
+"""Finds the muted tests that only two commits together show: moved ones, inherited ones and single cases.
+
+A test is muted if it no longer runs although it was not deleted. `still_defined` finds those that are still
+where they were. This compares the definitions in the changed files, and finds three more kinds:
+
+- A test moved to a file or class in which it does not run.
+- An inherited test still has its definition, and no longer runs for some class.
+- One case of a test no longer runs after the runner's settings changed, while its file did not.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -53,7 +61,7 @@ class Comparison:
         return [test for test in lost if test in muted or without_case(test) in moved]
 
     def _moved_out_of_reach(self, lost: dict[str, Definition], fresh: set[str]) -> set[str]:
-        """Those with a new definition of the same name or body, which did not begin to run."""
+        """The lost tests that have a new definition of the same name or body, which did not begin to run."""
         names = (_words(re.sub(r"(?<=\w)\(.*\)$", "", test.partition("\t")[2])) for test in fresh)
         began = Counter(words[at:] for words in names for at in range(len(words) + 1))
         went = Counter(each.names[-1] for each in lost.values())

@@ -24,7 +24,7 @@ class _AdapterReport(msgspec.Struct):
 
 def read_junit(files: list[Path], mask: Callable[[str], str]) -> Report | None:
     try:
-        if not _fit(files):
+        if not _are_readable(files):
             return None
         return _report([case for file in files for case in _junit_cases(file)], mask)
     except (OSError, SyntaxError, ValueError, LookupError, RecursionError):
@@ -34,7 +34,7 @@ def read_junit(files: list[Path], mask: Callable[[str], str]) -> Report | None:
 def read_adapters(files: list[Path], mask: Callable[[str], str]) -> Report | None:
     """An adapter makes its file at the start, and fills it only if the runner got to its tests."""
     try:
-        if not _fit(files):
+        if not _are_readable(files):
             return None
         parts = [msgspec.json.decode(file.read_bytes(), type=_AdapterReport) for file in files]
     except (OSError, ValueError, msgspec.DecodeError):
@@ -45,7 +45,7 @@ def read_adapters(files: list[Path], mask: Callable[[str], str]) -> Report | Non
     return msgspec.structs.replace(report, by_runner=True, stopped_early=stopped_early)
 
 
-def _fit(files: list[Path]) -> bool:
+def _are_readable(files: list[Path]) -> bool:
     return all(map(Path.is_file, files)) and 0 < sum(file.stat().st_size for file in files) <= _MOST_BYTES
 
 

@@ -54,7 +54,11 @@ def language_of(path: str) -> Language | None:
 
 
 def code_of(language: Language, source: bytes) -> tuple[str, str]:
-    """The text with spaces for its comments; and the same with NULs for all but the start of each string."""
+    """Two versions of the source, in which everything keeps its offset.
+
+    The first has spaces in place of the comments. The second also has NULs in place of each string, all but
+    its opening quote, so that no pattern matches inside one.
+    """
     comment, string = _COMMENTS_AND_STRINGS[language]
     whole = source.decode("utf-8-sig", errors="replace")
     text: list[str] = []

@@ -28,7 +28,7 @@ class _Output:
         self._failed = False  # in this binary
         self._binary = ""
         self._count = 0
-        self._speaking: tuple[str, str] | None = None
+        self._panicked: tuple[str, str] | None = None  # the test whose message is being read
 
     def read(self, line: str) -> None:
         if found := _BINARY.match(line):
@@ -52,12 +52,12 @@ class _Output:
         elif re.match(r"\s+Summary \[", line):
             self.started, self.open_binaries = True, 0
         elif found := _PANIC.match(line):
-            self._speaking = self._key(found[1] or found[2])
-            self.messages[self._speaking] = ""
+            self._panicked = self._key(found[1] or found[2])
+            self.messages[self._panicked] = ""
         elif re.match(r"\s*(note: run with|failures:|stack backtrace:)", line):
-            self._speaking = None
-        elif self._speaking and len(self.messages[self._speaking]) < 10_000:
-            self.messages[self._speaking] += f"{line}\n"
+            self._panicked = None
+        elif self._panicked and len(self.messages[self._panicked]) < 10_000:
+            self.messages[self._panicked] += f"{line}\n"
 
     def _key(self, name: str) -> tuple[str, str]:
         """The name of a test in a doc comment ends with a line number, which any edit changes."""

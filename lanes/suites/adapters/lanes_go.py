@@ -32,7 +32,7 @@ def main(argv: list[str]) -> int:
     own = _only(argv[:end], folder / "tests") if (folder / "tests").exists() else argv[:end]
     stopped_early, built = "-failfast" in own and "-failfast=false" not in own, True
     tests: list[tuple[str, str, str, str]] = []
-    said: dict[tuple[str, str], list[str]] = defaultdict(list)  # by tests that have not ended
+    outputs: dict[tuple[str, str], list[str]] = defaultdict(list)  # of the tests that have not ended
     with subprocess.Popen([*own, "-json", *argv[end:]], stdout=subprocess.PIPE) as go:
         for line in go.stdout or ():
             text = line.decode(errors="replace")
@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
                     stopped_early = True
                 print(output if output != "PASS\n" else "", end="", flush=True)
             elif outcome:
-                lines = said.pop((package, test), [])
+                lines = outputs.pop((package, test), [])
                 message = "".join(each for each in lines if not _FRAME.match(each))
                 tests.append((package, test, outcome, message[:10_000] if outcome == "failed" else ""))
                 if outcome == "failed" or "-v" in argv:
@@ -58,10 +58,10 @@ def main(argv: list[str]) -> int:
                         *(each for each in lines if not each.startswith("=== ")), sep="", end="", flush=True
                     )
             elif not test.startswith("Benchmark"):
-                said[package, test].append(output)
-    print(*(line for lines in said.values() for line in lines), sep="", end="")
+                outputs[package, test].append(output)
+    print(*(line for lines in outputs.values() for line in lines), sep="", end="")
     if built:
-        report.write_text(json.dumps({"tests": tests, "stopped_early": stopped_early or bool(said)}))
+        report.write_text(json.dumps({"tests": tests, "stopped_early": stopped_early or bool(outputs)}))
     return go.returncode
 
 
