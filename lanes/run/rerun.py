@@ -52,6 +52,9 @@ def rerun_hint(
     if selection.template and not selection.items:  # The task of an item holds its own prompt.
         words += _prompt_words(board, selection.template, selection.template_file)
     given = overrides(settings, standing) | {"target": target}
+    # A person's own request is never escalated, so the command need not turn the list off.
+    if given.get("escalate") == () and _holds_only_requests(board, selection):
+        del given["escalate"]
     return command_line(board.layout, settings, ["run", *words], given)
 
 
@@ -77,6 +80,10 @@ def run_commands(
         ),
         has_standing_file=_has_file(standing),
     )
+
+
+def _holds_only_requests(board: Board, selection: Selection) -> bool:
+    return selection.inherits_settings and all(board.progress(name).manual_request for name in selection.ids)
 
 
 def _has_file(standing: tuple[Settings, ...]) -> bool:

@@ -158,3 +158,15 @@ def test_checks_are_weak_if_none_can_run_a_test(checks, settings, task, lack):
     given = {"service": "cheap", "escalate": ("strong",), "check": [Check(command=each) for each in checks]}
     warning = weak_checks_warning([Task(id="a", **task)], Settings(**given | settings))
     assert lack in warning if lack else warning is None
+
+
+def test_only_a_run_that_could_escalate_is_carried_on_with_the_list_turned_off(project):
+    ladder(project, cheap=WRONG, strong=RIGHT)
+    project.board(*named("a"))
+
+    project.lanes("run", env={"LANES_ESCALATE": "[]"}, code=2)
+    assert project.json("status")["rerun"]["command"].startswith("LANES_ESCALATE='[]' lanes run")
+
+    project.lanes("continue", "a", "Try again.", code=2)
+    assert project.json("status")["rerun"]["command"].startswith("lanes run --id a")
+    assert set(project.lines("calls-a")) == {"cheap"}
