@@ -104,42 +104,45 @@ class AttemptLog:
     def attempted(self, result: AttemptResult) -> None:
         if not (job := self._jobs.pop(result.job_id, None)) or not job.task_id:
             return
-        self._announce(job, result.verdicts)
+        self._publish_verdicts(job, result.verdicts)
         if not (attempt := self._board.attempt(job.attempts[job.task_id])):
             return
-        attempt = replace(attempt, gates=attempt.gates + result.verdicts, spans=attempt.spans + result.spans)
         attempt = replace(
-            attempt, node=attempt.node or result.node, directory=attempt.directory or result.directory
+            attempt,
+            gates=attempt.gates + result.verdicts,
+            spans=attempt.spans + result.spans,
+            node=attempt.node or result.node,
+            directory=attempt.directory or result.directory,
         )
         if (work := result.work) and work.paths:
             attempt = replace(attempt, base=work.base, commit=work.commit)
         if report := result.report:
             attempt = replace(attempt, report=report, charged=report.ending.charged)
-            self._spent(attempt.agent, job.task_id, report)
+            self._publish_cost(attempt.agent, job.task_id, report)
             self._publish(events.AgentFinished(at=time.time(), attempt=attempt))
         self._board.put_attempt(attempt)
 
     def checked(self, result: CheckResult) -> None:
         if not (job := self._jobs.pop(result.job_id, None)):
             return
-        self._announce(job, result.verdicts)
+        self._publish_verdicts(job, result.verdicts)
         if job.task_id:
             self.record_check(job.attempts[job.task_id], result)
 
     def record_check(self, attempt_id: str, result: CheckResult) -> None:
-        """The time that a checker took to get ready is part of the wait."""
+        """Only the checks' own spans are kept, so a checker's set-up time counts as waiting."""
         spans = tuple(span for span in result.spans if span.phase is Phase.CHECK)
         self._add_gates(attempt_id, replace(result, spans=spans))
 
     def judged(self, result: JudgeResult) -> None:
         if not (job := self._jobs.pop(result.job_id, None)) or not (job.task_id and job.agent):
             return
-        self._announce(job, result.verdicts)
+        self._publish_verdicts(job, result.verdicts)
         if result.report:
-            self._spent(job.agent, job.task_id, result.report)
+            self._publish_cost(job.agent, job.task_id, result.report)
         self._add_gates(job.attempts[job.task_id], result, review=result.report)
 
-    def _spent(self, agent: str, task_id: str, report: AgentReport) -> None:
+    def _publish_cost(self, agent: str, task_id: str, report: AgentReport) -> None:
         self._publish(
             events.Spent(
                 at=time.time(),
@@ -182,7 +185,7 @@ class AttemptLog:
         self._board.put_attempt(attempt)
         self._publish(events.AttemptFinished(at=now, attempt=attempt))
 
-    def _announce(self, job: _Job, verdicts: tuple[Verdict, ...]) -> None:
+    def _publish_verdicts(self, job: _Job, verdicts: tuple[Verdict, ...]) -> None:
         for verdict in verdicts:
             self._publish(
                 events.GateFinished(
@@ -192,5 +195,6 @@ class AttemptLog:
 
 
 def _gap(attempt: Attempt, phase: Phase, until: float) -> tuple[Span, ...]:
+    """A span from the end of the attempt's last one to `until`, if any time lies between them."""
     since = attempt.spans[-1].end if attempt.spans else until
     return (Span(phase, since, until),) if since < until else ()

@@ -15,10 +15,12 @@ _TASK = re.compile(rb"^Lanes-Task: (.+)$", re.MULTILINE)
 
 
 class Baseline(NamedTuple):
+    """What one check reported of its tests on one commit."""
+
     commit: str
     ran: frozenset[str] = frozenset()
-    known: frozenset[str] = frozenset()
-    must_pass: frozenset[str] = frozenset()  # They passed here or on the way here, so none becomes known.
+    known: frozenset[str] = frozenset()  # The tests whose failure is excused.
+    must_pass: frozenset[str] = frozenset()  # These passed here or earlier, so none may become known.
     by_runner: bool = False
     selective: bool = False
 
@@ -30,7 +32,7 @@ class Nearest(NamedTuple):
 
 
 class Baselines:
-    """They are kept by tree, since a commit may be made again on its way to the target."""
+    """Baselines are kept by tree, since a commit may be made again on its way to the target."""
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
@@ -47,7 +49,10 @@ class Baselines:
             self._of_target[command] = baseline
 
     def nearest(self, command: str, commit: str, *, itself: bool) -> Nearest | None:
-        """Looks among the commit's first parents, and then takes the target's newest."""
+        """The baseline of the nearest commit along the first parents, or else the target's newest.
+
+        The commit's own baseline counts only with `itself`.
+        """
         since: list[str | None] = []
         trees = self._by_tree[command]
         while trees and len(since) < _FARTHEST:
@@ -68,6 +73,6 @@ class Baselines:
 
 
 def shared(tests: Iterable[str], earlier: frozenset[str]) -> frozenset[str]:
-    """Most trees have the same tests, and a large suite's names are to be in memory once."""
+    """The tests as a set that shares its memory with `earlier`, since most trees have the same tests."""
     found = frozenset(map(sys.intern, tests))
     return earlier if found == earlier else found

@@ -35,7 +35,7 @@ def _why_unseen(agent: str, report: AgentReport) -> str:
 def recorded_passes(
     attempts: Iterable[Attempt], tasks: Iterable[Task], settings: Settings, agent_set: AgentSet
 ) -> Iterator[tuple[PassKind, AgentReport]]:
-    """Those that tell what this run's passes may cost, which one of another model does not."""
+    """The earlier passes that predict this run's costs: those with an agent and model that it uses."""
     models = {None, *(task.model for task in tasks)}
     for attempt in attempts:
         for model in models:

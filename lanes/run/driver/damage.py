@@ -35,7 +35,10 @@ class Damage:
         self._losses = 0
 
     def explain(self, commit: str, works: Collection[Work], *, merging: bool = False) -> ObjectsLost | None:
-        """None if their objects are sound, or if the target's own are not."""
+        """Looks for lost objects in the commit and the works, and sets damaged ones aside.
+
+        Returns None if all are sound, or if the target itself is damaged: the failure then stands.
+        """
         git = self._git
         # A gc may have taken an object that only a merge needed. Other failures must not be retried for that.
         may_be_pruned = merging and is_collecting(self._git_dir)

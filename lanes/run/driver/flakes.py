@@ -26,7 +26,7 @@ def remembered_flakes(board: Board) -> list[Flake]:
 
 
 def remember_flakes(board: Board, command: str, tests: tuple[str, ...] = ()) -> None:
-    """Those that have not been seen for longest are forgotten first."""
+    """Counts these flakes. If there are too many, those not seen for longest are forgotten."""
     counts = {(flake.command, flake.test): flake.count for flake in board.note(_NOTE, list[Flake]) or []}
     for test in tests or (None,):
         counts[command, test] = counts.pop((command, test), 0) + 1

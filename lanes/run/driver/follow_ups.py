@@ -19,22 +19,26 @@ NOTE = "possible-parts"
 def take_follow_ups(
     board: Board, task_id: str, result: AttemptResult, tell: Callable[[str], None]
 ) -> AttemptResult:
-    """A split that cannot be made comes back as giving up."""
+    """Returns the result to go on with. If the split cannot be made, the agent counts as having given up.
+
+    An agent may file some of its parts in one pass, and ask for the split in a later one. So the IDs stay in
+    a note on the board while its work goes on: after a pass that does not count, or that ends in a question.
+    """
     filed = file_follow_ups(board, result.follow_ups, task_id) if result.follow_ups else []
     if filed:
         tell(f"The agent of {one_line(task_id)} filed {listed(filed)}.")
     note, failure, report = f"{NOTE}:{task_id}", result.failure, result.report
-    filed = list(dict.fromkeys((*(board.note(note, list[str]) or ()), *filed)))
-    if not filed and not (failure and failure.gate is Gate.SPLIT):
+    gate = failure.gate if failure else None
+    parts = list(dict.fromkeys((*(board.note(note, list[str]) or ()), *filed)))
+    if not parts and gate is not Gate.SPLIT:
         return result
-    # A pass that is cut short, asks or misses a note is carried on, and may have filed some of the parts.
-    goes_on = result.cancelled or not (report and report.ending.charged) or _is_overtaken(board, task_id)
-    is_kept = goes_on or (failure and failure.gate is Gate.QUESTION)
-    board.set_note(note, filed if filed and is_kept else None)
-    if goes_on or not failure or failure.gate is not Gate.SPLIT:
+    counts = report and report.ending.charged and not (result.cancelled or _is_overtaken(board, task_id))
+    goes_on = not counts or gate is Gate.QUESTION
+    board.set_note(note, parts if parts and goes_on else None)
+    if not (counts and failure and gate is Gate.SPLIT):
         return result
     try:
-        split(board, task_id, filed)
+        split(board, task_id, parts)
     except LanesError as error:
         said = f". It said: {one_line(failure.output, 200)}" if failure.output else ""
         summary = f"The agent asked to split it, but {error}{said}"

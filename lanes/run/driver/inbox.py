@@ -27,7 +27,7 @@ class Inbox:
         self._items.put(item)
 
     def take(self, timeout: float) -> list[Item]:
-        """Everything there is, as soon as there is anything."""
+        """Waits up to `timeout` for an item, and returns all that have arrived."""
         items = []
         with suppress(Empty):
             items.append(self._items.get(timeout=max(0.0, timeout)))
@@ -36,7 +36,7 @@ class Inbox:
         return items
 
     def interrupt(self) -> None:
-        """Gently the first time, and at once the second."""
+        """Stops the run: gently the first time, and at once the second."""
         again = self.cancel.requested
         self.cancel.request(at_once=again)
         self.put(Stop(StopReason.INTERRUPTED, at_once=again))

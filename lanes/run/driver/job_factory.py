@@ -1,4 +1,4 @@
-"""Fills the scheduler's commands out into jobs that a worker can do with nothing else."""
+"""Turns the scheduler's commands into jobs that hold all that a worker needs."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -73,7 +73,7 @@ class JobFactory:
         )
 
     def _board_files_of(self, task: Task) -> tuple[str, ...]:
-        """Its own and the run's. For a task that is from a file, also the board's other files."""
+        """The task's own file and those of the run. A task from a file also gets all the board's files."""
         own = origins.paths_of(self._board.layout.checkout, origins.source_of(self._board, task))
         return tuple(dict.fromkeys((*own, *self._files_of_run, *(self._files_of_board if own else ()))))
 
@@ -98,6 +98,7 @@ class JobFactory:
         paths = tuple(sorted({path for work in start.works.values() for path in work.paths}))
         task = start.task
         work = start.works[task.id] if task else None
+        # These run even if the change touches none of their `paths`.
         retested = start.checks[-1:] if start.tests else ()
         needed = start.checks if start.every_check or not start.works else retested
         return CheckJob(
@@ -124,6 +125,7 @@ class JobFactory:
         )
 
     def _owner(self, task_id: str, work: Work | None) -> Owner:
+        """What a task's own check is told of that task: its saved work, or else the commit that landed."""
         task = self._board.get(task_id)
         owner = Owner(number=max(1, task.attempts) if task else 1)
         is_done = task and task.status is Status.DONE

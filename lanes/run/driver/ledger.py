@@ -1,5 +1,9 @@
 """Compares each check's report with that of the nearest green tree, before anything else sees the result.
 
+That earlier report is the baseline. A check that passed is refused after all if a test fails that the
+baseline does not list as a known failure, or if the work keeps a test of the baseline from running. A report
+that is accepted becomes a baseline itself. Only a new tree of the target may add known failures.
+
 A worker excuses the failures that were known when its job began. Other results may have come since, so the
 ledger has the last word. It can turn a pass into a failure, and never the other way.
 """
@@ -58,7 +62,7 @@ class Ledger:
         return replace(job, flaky=flaky, known=known, sets_known=sets_known)
 
     def judge(self, result: CheckResult) -> CheckResult:
-        """What it returns has no reports, since those are long."""
+        """Returns the result to go on with. Its reports are left out, since they are long."""
         reports, result = result.reports, replace(result, reports={})
         self._suites.update(command for command, report in reports.items() if not report.missing)
         if not (start := self._pending.pop(result.job_id, None)):
@@ -120,26 +124,39 @@ class Ledger:
     def _fault(
         self, start: StartCheck, check: Check, verdict: Verdict, reports: dict[str, Report], nearest: Nearest
     ) -> Failure | None:
+        """Why a check that passed must be refused all the same, if it must."""
         baseline, report = nearest.baseline, reports[check.command]
         if _is_new_target(start, nearest):
-            # An outage would otherwise make a good test known, and a task could then break it unseen.
-            broken = {test: said for test, said in report.failed.items() if test in baseline.must_pass}
-            if not (broken and verdict.known_failures):
-                return None
-            failure = with_tests(Failure(gate=Gate.CHECK, summary=""), broken)
-            return not_excused(failure, f"{'they' if len(broken) > 1 else 'it'} passed earlier in this run")
-        ran = {*report.passed, *report.failed}
-        lost = sorted(baseline.ran - ran)
-        if verdict.known_failures:
-            if new := {test: said for test, said in report.failed.items() if test not in baseline.known}:
-                return with_tests(Failure(gate=Gate.CHECK, summary=""), new)
-            if not report.by_runner and (absent := self._unaccounted(start, baseline, report, lost)):
-                summary = f"The check exited {verdict.exit_code}, and its report lacks {names_of(absent)}"
-                return Failure(gate=Gate.CHECK, summary=summary)
-        if not (lost and start.works) or baseline.selective:
+            return _newly_broken(report, baseline) if verdict.known_failures else None
+        if verdict.known_failures and (failure := self._wrongly_excused(start, verdict, report, baseline)):
+            return failure
+        if not (start.works and _not_run(report, baseline)) or baseline.selective:
             return None
         if self._may_change_tests(start, nearest):
             return None
+        if muted := self._muted(start, check, reports, baseline):
+            summary = (
+                f"It keeps {names_of(muted)} from running. If that is meant, give the task allow_test_changes"
+            )
+            return Failure(gate=Gate.TESTS, summary=summary)
+        return None
+
+    def _wrongly_excused(
+        self, start: StartCheck, verdict: Verdict, report: Report, baseline: Baseline
+    ) -> Failure | None:
+        if new := {test: message for test, message in report.failed.items() if test not in baseline.known}:
+            return with_tests(Failure(gate=Gate.CHECK, summary=""), new)
+        if not report.by_runner and (absent := self._unaccounted(start, baseline, report)):
+            summary = f"The check exited {verdict.exit_code}, and its report lacks {names_of(absent)}"
+            return Failure(gate=Gate.CHECK, summary=summary)
+        return None
+
+    def _muted(
+        self, start: StartCheck, check: Check, reports: dict[str, Report], baseline: Baseline
+    ) -> list[str]:
+        """The baseline's tests that the work skips or keeps from running, without having deleted them."""
+        report = reports[check.command]
+        ran, lost = {*report.passed, *report.failed}, _not_run(report, baseline)
         skipped = set(report.skipped).intersection(lost)
         absent = [test for test in lost if test not in skipped]
         muted = [*sorted(skipped), *still_defined(self._git, self._objects, start.commit, absent, ran)]
@@ -150,12 +167,7 @@ class Ledger:
             anywhere = {test for each in reports.values() for test in (*each.passed, *each.failed)}
             comparison = Comparison(self._git, self._objects, baseline.commit, start.commit, changes)
             muted = comparison.muted(absent, baseline.ran, anywhere, reconfigured=reconfigured)
-        if muted:
-            summary = (
-                f"It keeps {names_of(muted)} from running. If that is meant, give the task allow_test_changes"
-            )
-            return Failure(gate=Gate.TESTS, summary=summary)
-        return None
+        return muted
 
     def _changes(self, baseline: Baseline, start: StartCheck) -> list[Change]:
         objects = self._objects
@@ -166,6 +178,7 @@ class Ledger:
         return list(check_edits([check.command], changes, on_base, self._objects.content_of, with_ci=False))
 
     def _silence_remarks(self, start: StartCheck, check: Check, baseline: Baseline | None) -> list[str]:
+        """Warns if the work edited a check which has now stopped reporting its tests."""
         if not (baseline and baseline.ran and start.works) or baseline.selective:
             return []
         paths = {path for work in start.works.values() for path in work.paths}
@@ -175,11 +188,12 @@ class Ledger:
             for edit in self._check_edits(check, baseline, changes)[:1]
         ]
 
-    def _unaccounted(
-        self, start: StartCheck, baseline: Baseline, report: Report, lost: list[str]
-    ) -> list[str]:
-        """JUnit XML does not say whether the suite came to its end, so only a deleted test may be absent."""
-        absent = set(lost).difference(report.skipped)
+    def _unaccounted(self, start: StartCheck, baseline: Baseline, report: Report) -> list[str]:
+        """The baseline's tests that the report lacks, although they were not deleted.
+
+        JUnit XML does not say whether the suite came to its end, so such a test may mean that it did not.
+        """
+        absent = set(_not_run(report, baseline)).difference(report.skipped)
         before, now = (
             set(still_defined(self._git, self._objects, commit, absent))
             for commit in (baseline.commit, start.commit)
@@ -187,9 +201,10 @@ class Ledger:
         return sorted(absent - (before - now))
 
     def _may_change_tests(self, start: StartCheck, nearest: Nearest) -> bool:
-        """No task answers for what has landed with leave to change tests.
+        """Whether the commits since the baseline excuse a test that no longer runs.
 
-        A person's commit may be what muted them. The merge queue then has the target checked, which gives a
+        They do if all of their tasks may change tests, or if one that may has already landed. They also do if
+        a person's commit may be what muted it. The merge queue then has the target checked, which gives a
         nearer baseline, and tries again.
         """
         if nearest.since[:1] == [None] or (None in nearest.since and start.kind is not CheckKind.PROBE):
@@ -200,11 +215,27 @@ class Ledger:
         return len(allowed) == len(tasks) or any(task.status is Status.DONE for task in allowed)
 
 
+def _not_run(report: Report, baseline: Baseline) -> list[str]:
+    return sorted(baseline.ran.difference(report.passed, report.failed))
+
+
+def _newly_broken(report: Report, baseline: Baseline) -> Failure | None:
+    """A test that passed in this run never becomes known, or an outage would let a task break it unseen."""
+    broken = {test: message for test, message in report.failed.items() if test in baseline.must_pass}
+    if not broken:
+        return None
+    failure = with_tests(Failure(gate=Gate.CHECK, summary=""), broken)
+    return not_excused(failure, f"{'they' if len(broken) > 1 else 'it'} passed earlier in this run")
+
+
 def _is_new_target(start: StartCheck, nearest: Nearest | None) -> bool:
-    """Only such a tree may add known failures. One that has been checked is held to that."""
+    """Whether this checks a tree of the target that has no baseline of its own yet."""
     return start.kind is CheckKind.TARGET and (not nearest or bool(nearest.since))
 
 
 def _is_silent(report: Report, baseline: Baseline | None) -> bool:
-    """A script that fails to write its report may have run every test, while a known runner always tells."""
+    """Whether an empty report says nothing of which tests ran.
+
+    A script that fails to write its report may have run every test. A known runner always names its tests.
+    """
     return not (report.passed or report.failed or report.skipped or (baseline and baseline.by_runner))

@@ -74,7 +74,7 @@ class Driver:
     outside_commits: OutsideCommits
     time_left: Deadline | None
     lack_of_space: Callable[[], str | None]
-    _effects: list[Callable[[], None]] = field(default_factory=list)
+    _effects: list[Callable[[], None]] = field(default_factory=list)  # These run after the commit.
 
     def drive(self) -> RunFinished:
         items = [*self.inbox.take(0), None]
@@ -83,23 +83,29 @@ class Driver:
             if self.time_left and not self.time_left.left():
                 items.append(Stop(StopReason.MAX_TIME))
                 self.time_left = None
-            explained = (each for item in items for each in self._explain(item))
-            to_decide = [item for item in explained if not self._pass_on(item)]
+            examined = (each for item in items for each in self._recover_from(item))
+            to_decide = [item for item in examined if not self._publish_directly(item)]
             if (to_decide or due) and (finished := self._turn(to_decide)):
                 return finished
-            times = filter(None, (self.publisher.flush(), self.scheduler.wake_at))
-            waits = [_LONGEST_WAIT, *(moment - time.time() for moment in times)]
-            items = self.inbox.take(
-                min(*waits, self.time_left.next_wait() if self.time_left else _LONGEST_WAIT)
-            )
+            items = self.inbox.take(self._time_to_wait(flush_at=self.publisher.flush()))
+
+    def _time_to_wait(self, flush_at: float | None) -> float:
+        waits = [moment - time.time() for moment in (flush_at, self.scheduler.wake_at) if moment]
+        if self.time_left:
+            waits.append(self.time_left.next_wait())
+        return min([_LONGEST_WAIT, *waits])
 
     def close(self) -> None:
         if self.syncer:
             self.syncer.close()
         self.git_worker.close()
 
-    def _explain(self, item: Item) -> tuple[Item, ...]:
-        """What would stop the run need not, if its cause is an object that git has lost."""
+    def _recover_from(self, item: Item) -> tuple[Item, ...]:
+        """Returns the items to go on with in place of this one.
+
+        A job or a git command that fails stops the run. If the cause is an object that git has lost, the
+        failure is replaced by one that the scheduler retries, and followed by news of the loss.
+        """
         lost = None
         match item:
             case AttemptResult() | CheckResult() | JudgeResult():
@@ -127,8 +133,8 @@ class Driver:
         self.builder.forget_commits()
         return item, lost
 
-    def _pass_on(self, item: Item) -> bool:
-        """Publishes what the scheduler has no use for, and says whether the item was such."""
+    def _publish_directly(self, item: Item) -> bool:
+        """Publishes an item that the scheduler has no use for. Returns whether this item was one."""
         if isinstance(item, Exception):
             raise item
         if isinstance(item, Activity):
@@ -142,7 +148,7 @@ class Driver:
         with self.board.transaction():
             tip = self.look_at_target()
             arrived = [self._record(item) for item in items if isinstance(item, Message)]
-            arrived[:0] = self._moved_by_others(tip)
+            arrived = [*self._moved_by_others(tip), *arrived]
             if detail := self.outside_commits.stop_detail:
                 arrived.insert(0, Stop(StopReason.ERROR, detail, halts=True))
             if lack := self.lack_of_space():
@@ -159,7 +165,7 @@ class Driver:
         return finished
 
     def look_at_target(self) -> str | None:
-        """Returns its commit, after naming what others have put on it."""
+        """Reports the commits that others have put on the target, and returns its tip."""
         tip = self.objects.resolve(f"refs/heads/{self.target}")
         self.outside_commits.look(tip)
         return tip
@@ -172,7 +178,7 @@ class Driver:
         return [messages.TargetMoved(tip)]
 
     def _recheck_done(self, old_tip: str, tip: str) -> None:
-        """What this changes on the board reaches the scheduler as others' changes do."""
+        """Parks done tasks whose work has left the target. The scheduler hears of it through the board."""
         branch = Branch(self.board, Git(self.board.layout.checkout), self.objects, self.target, tip)
         for warning in recheck_after_move(branch, old_tip):
             self.publisher.warn(warning)
@@ -186,6 +192,7 @@ class Driver:
         return [messages.TaskUpdated(task, progress) for task, progress in changes]
 
     def _record(self, message: Message) -> Message:
+        """Stores what the message reports, and returns it as the scheduler is to see it."""
         if isinstance(message, AttemptResult | JudgeResult):
             agent = self.attempt_log.agent_of(message.job_id)
             if agent and message.report:

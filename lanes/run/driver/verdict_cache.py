@@ -1,4 +1,9 @@
-"""Remembers which gates passed on which tree, so that none runs twice."""
+"""Remembers which gates passed on which tree, so that none runs twice.
+
+A passing verdict is stored on the board under a digest of all that it depends on: the tree, the command, the
+set-up and the copied files. Before a job starts, `trim` takes out the steps whose key is stored. When its
+result arrives, `complete` stores the new passes, and adds verdicts for the steps taken out.
+"""
 
 import hashlib
 import os
@@ -41,6 +46,7 @@ class VerdictCache:
             [_stamp(path) for path in files],
             *(confinement if settings.sandbox else ()),
         )
+        # By job ID: the keys of the steps that run, and the verdicts of those that were taken out.
         self._pending: dict[str, tuple[list[str], list[Verdict]]] = {}
 
     def trim(self, job: CheckJob, *, needs_judge: bool) -> CheckJob | None:
@@ -98,7 +104,7 @@ class VerdictCache:
         self._pending[job.id] = [self._judge_key(job.task, job.work)], []
 
     def _excused(self, job: CheckJob, check: Check) -> tuple[object, ...]:
-        """A pass with known failures holds only for the same ones, and for the run whose ledger saw it."""
+        """More for the key. A pass that excused known failures holds only for those, and in this run."""
         known = None if check.task_id else job.known.get(check.command)
         return (self._run_id, known) if known else ()
 
