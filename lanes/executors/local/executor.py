@@ -167,7 +167,7 @@ class LocalExecutor:
                     if isinstance(key.data, ForkClient):
                         self._receive_from_server(key.data)
                     else:
-                        self._receive(key.data)
+                        self._receive_from_worker(key.data)
                 if time.monotonic() - ticked_at >= TICK:
                     self._end_frozen()
                     ticked_at = time.monotonic()
@@ -180,7 +180,7 @@ class LocalExecutor:
         else:
             self._drop_server(server)
 
-    def _receive(self, connection: _Connection) -> None:
+    def _receive_from_worker(self, connection: _Connection) -> None:
         if not (data := _receive(connection.channel)):
             if job := self._drop(connection):
                 self._deliver(WorkerLost(job.id))
@@ -224,13 +224,14 @@ class LocalExecutor:
     def _is_frozen(self, connection: _Connection) -> bool:
         cancel = self._cancel_of(connection)
         # A worker that beats may still wait for a git that hangs, and a second Ctrl-C does not wait for that.
-        connection.ticks_since_at_once += bool(cancel and cancel.at_once)
+        if cancel and cancel.at_once:
+            connection.ticks_since_at_once += 1
         return connection.ticks_since_at_once >= _TICKS_TO_END_AT_ONCE or connection.silence.tick(
             connection.pid, in_a_hurry=self._closing or cancel is not None
         )
 
     def _end_worker(self, connection: _Connection) -> None:
-        """It does not wait for the end, which a process that is stuck in the kernel may never reach."""
+        """Kills a frozen worker. It does not wait, since a process stuck in the kernel may never end."""
         if connection.pid:
             kill_with_descendants(connection.pid)
         with suppress(OSError):

@@ -22,7 +22,7 @@ class ForkClient:
     def __init__(self, env: Mapping[str, str]) -> None:
         self.control, theirs = socket.socketpair()
         self.gone = False
-        self.awaited = False  # for something other than a worker
+        self.awaited = False  # The run waits for it to read its configuration, or to exit.
         self.silence = Silence()
         # macOS may discard a socket that is closed while on its way, so each stays open until its answer.
         self.requests: deque[tuple[socket.socket, Callable[[int], None]]] = deque()
@@ -64,7 +64,7 @@ class ForkClient:
             self._unread = self._unread[NUMBER.size :]
 
     def give_up(self) -> None:
-        """The workers that it has forked go on. The others' channels close."""
+        """Stops using the server. Its workers go on, and the channels of those not yet forked close."""
         self.gone = True
         with suppress(OSError):
             self.control.shutdown(socket.SHUT_RDWR)

@@ -31,9 +31,8 @@ from lanes.process.tree import adopt_orphans, end_tree, new_tag, spare
 
 
 def main() -> None:
-    handle_shutdown(
-        lambda *_: None
-    )  # It leaves with the run and the last worker. Agents would inherit SIG_IGN.
+    # It exits only after the run and the last worker. This is a handler, since agents would inherit SIG_IGN.
+    handle_shutdown(lambda *_: None)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SHUTDOWN_SIGNALS)
     control = socket.socket(fileno=int(sys.argv[1]))
     control.set_inheritable(False)

@@ -24,6 +24,7 @@ class OrphanWatch:
         if time.monotonic() - self._ticked_at < TICK or not (holder := self._lock.holder()):
             return
         self._ticked_at, beat = time.monotonic(), self._lock.last_beat()
+        # A worker of release 0.1 never beats, so its silence counts only while it is stopped.
         if beat != self._beat or not (beat or is_stopped(holder.pid)):
             self._beat = beat
             self._silence.end()

@@ -182,5 +182,5 @@ class Worker:
 
 
 def _beat_every(seconds: float) -> None:
-    """All workers beat at the same moments, so that the run wakes once for many."""
+    """Sets the timer, or stops it for 0. All workers beat at the same moments, so the run wakes once."""
     signal.setitimer(signal.ITIMER_REAL, seconds and seconds - time.monotonic() % seconds, seconds)

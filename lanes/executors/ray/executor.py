@@ -151,7 +151,8 @@ class RayExecutor:
         assert self._bridge
         silence, ticks_since_at_once = Silence(), 0
         while not self._channel.poll(TICK):
-            ticks_since_at_once += self._interrupt.at_once
+            if self._interrupt.at_once:
+                ticks_since_at_once += 1
             if ticks_since_at_once >= _TICKS_TO_END_AT_ONCE:
                 self._bridge.kill()
             elif not is_stopped(self._bridge.pid):

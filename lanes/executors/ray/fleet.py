@@ -74,7 +74,7 @@ class Fleet:
                     "warning", f"No node has {name}. On {first.name}: {first.availability.obstacles[name]}"
                 )
         wait(self._place())
-        self._announce()
+        self._report_room()
         self._pool.submit(self._guarded, self._watch)
 
     def tell(self, level: Literal["info", "warning"], text: str) -> None:
@@ -89,7 +89,7 @@ class Fleet:
             return next((node for node in self._nodes.values() if node.mirror.mirror_id == mirror_id), None)
 
     def node_for_check(self, lane: int) -> Node | None:
-        """The same as last time, where its worktree is warm. None if there is no node just now."""
+        """The checker's node, which stays the same so that its worktree is reused. None if there is none."""
         with self._mutex:
             if lane not in self._checkers and (nodes := self._usable()):
                 load = Counter(self._checkers.values())
@@ -145,7 +145,7 @@ class Fleet:
         while not self._stopped.wait(_POLL_INTERVAL):
             self._refresh_nodes()
             self._place()
-            self._announce()
+            self._report_room()
 
     def _refresh_nodes(self) -> None:
         living = living_nodes()
@@ -232,7 +232,8 @@ class Fleet:
             self._cores = cores
             self._deliver(CoresCounted(cores))
 
-    def _announce(self) -> None:
+    def _report_room(self) -> None:
+        """Reports a change in the number of lanes that fit. Raises if none has fitted for `ray_wait`."""
         self._count_cores()
         with self._mutex:
             placed_lanes = [placed for lane, placed in self._placed.items() if lane <= self.limit]

@@ -99,7 +99,7 @@ class Node:
             file.write(msgspec.json.encode(line | {"bytes": size}) + b"\n")
 
     def is_alive(self) -> bool:
-        """Whether the node lives, though an actor died. It waits for as long as Ray needs to find out."""
+        """After an actor has died: whether its node still lives. It waits until Ray has found out."""
         with self._restarting:
             if self._pings():
                 return True
