@@ -122,7 +122,7 @@ def test_feedback_becomes_one_bounded_repair(project, hosted, board):
 
         assert follow() == ([], None, True)
         hosted.review(1, "request_changes", "Rename it")
-        assert "Filed review-1-1" in follow().told[0]
+        assert "Filed review-1-1" in follow().notices[0]
         hosted.comment(1, "/lanes And more")
         assert follow() == ([], None, True)
 
@@ -131,14 +131,14 @@ def test_feedback_becomes_one_bounded_repair(project, hosted, board):
         assert follow().push == (project.git("rev-parse", "night"), "night")
         project.git("push", "-q", "origin", "night")
         hosted.pull(1)
-        assert "needs a person for a comment" in follow().told[-1]
+        assert "needs a person for a comment" in follow().notices[-1]
         assert follow() == ([], None, True)
         assert [each["user"]["login"] for each in hosted.comments(1)].count("bot") == 1
         assert "> Wrote review-1-1" in hosted.pull(1)["body"]
         assert len(board.tasks()) == 2
 
         hosted.close(1)
-        assert "closed without a merge" in follow().told[0]
+        assert "closed without a merge" in follow().notices[0]
         assert follow() == ([], None, False)
 
 

@@ -15,7 +15,7 @@ def has_comment(forge: Forge, number: int, marker: str) -> bool:
 
 
 def comment_once(forge: Forge, number: int, marker: str, text: str) -> bool:
-    """Says whether it was posted now."""
+    """Posts the text, unless a comment has the marker already. Returns whether it posted."""
     if is_new := not has_comment(forge, number, marker):
         forge.comment(number, f"{text}\n\n{marker}")
     return is_new
@@ -24,9 +24,9 @@ def comment_once(forge: Forge, number: int, marker: str, text: str) -> bool:
 def last_word(forge: Forge, number: int) -> str:
     """The last thing that a writer said on a pull request, which is usually why it was closed."""
     reviews = (each for each in forge.reviews(number) if each.opinion is not Opinion.APPROVED)
-    said = [(each.at, each.author, each.body.strip()) for each in reviews]
-    said += ((each.at, each.author, each.body.strip()) for each in forge.comments(number))
-    for _, author, text in sorted(said, key=lambda each: each[0])[::-1]:
+    remarks = [(each.at, each.author, each.body.strip()) for each in reviews]
+    remarks += ((each.at, each.author, each.body.strip()) for each in forge.comments(number))
+    for _, author, text in sorted(remarks, key=lambda each: each[0])[::-1]:
         if text and OWN_MARKER not in text and forge.can_write(author):
             return f'{author} said: "{text[:4000]}"'
     return "No reason was given"

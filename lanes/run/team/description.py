@@ -87,7 +87,7 @@ def cautions_of(task: Task, attempts: Sequence[Attempt]) -> list[str]:
 
 
 def _verdicts(attempts: Sequence[Attempt]) -> list[Verdict]:
-    """Saved work may meet a gate again. The last verdict counts, but a remembered one has no details."""
+    """The last verdict of each gate. A remembered one has no details, so an earlier pass is preferred."""
     last: dict[tuple[Gate, str | None], Verdict] = {}
     for each in next((attempt.gates for attempt in reversed(attempts) if attempt.gates), ()):
         before = last.get(key := (each.gate, each.command))

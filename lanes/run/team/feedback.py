@@ -22,7 +22,7 @@ class Feedback(NamedTuple):
 
 
 def answered_marker(keys: Collection[str]) -> str:
-    """For the comment that answers this feedback. It outlasts the board."""
+    """Marks the comment that answers this feedback, so that even a new board sees it as handled."""
     return f"<!-- lanes:answered {' '.join(keys)} -->"
 
 
@@ -87,7 +87,7 @@ def _on_a_line(comment: Comment) -> str:
 def _from_commands(
     comments: list[Comment], known: set[str], may_steer: Callable[[str], bool]
 ) -> Iterator[Feedback]:
-    """Any other comment is talk among people, and costs nothing."""
+    """Only a comment that begins with /lanes is feedback."""
     for comment in comments:
         key, command = f"comment:{comment.id}", _COMMAND.match(comment.body)
         if command and key not in known and may_steer(comment.author):

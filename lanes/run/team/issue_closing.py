@@ -13,7 +13,8 @@ from lanes.run.team.conversation import has_comment
 from lanes.run.team.publication import merged_heads
 
 NOTE = "closed-issues-1"
-Step = Literal["closing", "refused", "closed", "settled"]  # A closed one still lacks its comment.
+# An issue is "closed" while it still lacks its comment, and "settled" once nothing is left to do.
+Step = Literal["closing", "refused", "closed", "settled"]
 _MARKER = "<!-- lanes:closed -->"
 _CLOCK_SLACK = 86_400  # A forge dates a squash by its own clock.
 
@@ -22,10 +23,16 @@ def has_issue_tasks(board: Board) -> bool:
     return any(source.startswith("issues:") for source in board.sources())
 
 
+def once_closed(board: Board, repository: str) -> set[int]:
+    """The issues that lanes closed, or saw closed, after their work was merged."""
+    steps = board.note(f"{NOTE}:{repository}", dict[int, Step]) or {}
+    return {number for number, step in steps.items() if step in ("closed", "settled")}
+
+
 def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[str]:
-    """Returns what to tell. Each issue is settled once, so that a person can reopen it."""
+    """Returns the notices for a person. Each issue is closed only once, so that it can be reopened."""
     key = f"{NOTE}:{forge.repository}"
-    steps, told = board.note(key, dict[int, Step]) or {}, []
+    steps, notices = board.note(key, dict[int, Step]) or {}, []
 
     def note(number: int, step: Step) -> None:
         steps[number] = step
@@ -46,7 +53,7 @@ def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[st
                 note(number, "closed")
                 where = task.pull_request or task_commit(task, ()) or base_tip
                 forge.comment(number, f"The work for this is merged: {where}\n\n{_MARKER}")
-                told.append(f"Closed issue #{number}, since its work is on the base.")
+                notices.append(f"Closed issue #{number}, since its work is on the base.")
             note(number, "settled")
         except ForgeError as error:
             if not error.is_refusal:
@@ -54,11 +61,12 @@ def close_issues(board: Board, forge: Forge, git: Git, base_tip: str) -> list[st
             # Gitea refuses while a blocker is open, so the next sync tries again.
             note(number, "settled" if steps.get(number) == "closed" else "refused")
             if before != "refused":
-                told.append(f"The work for issue #{number} is on the base, but the forge refused: {error}")
-    return told
+                notices.append(f"The work for issue #{number} is on the base, but the forge refused: {error}")
+    return notices
 
 
 def _on_base(board: Board, git: Git, base_tip: str, tasks: list[Task]) -> list[Task]:
+    """Those of the tasks whose work the base has, by their commit, a pull request or a trailer."""
     commits = resolve(git, [commit for task in tasks if (commit := task_commit(task, ()))])
     revisions = (*commits.values(), *(f"^{tip}" for tip in (base_tip, *merged_heads(board, base_tip))))
     lacking = set(git("rev-list", "--stdin", stdin="\n".join(revisions).encode() + b"\n").split())

@@ -1,4 +1,8 @@
-"""Takes tasks from a forge's issues."""
+"""Takes tasks from a forge's issues.
+
+It works in two steps, so that no transaction waits for the network. `_fetch` reads the labelled issues, with
+their blockers and comments. Later, `_import` compares those with the board and changes it.
+"""
 
 import os
 import re
@@ -25,8 +29,8 @@ from lanes.model.settings import Settings
 from lanes.model.tasks import Status, Task
 from lanes.model.text import one_line
 from lanes.run.startup.repository import find_target
-from lanes.run.team import issue_closing
 from lanes.run.team.conversation import OWN_MARKER
+from lanes.run.team.issue_closing import once_closed
 
 NOTE = "issue-texts-1"
 Texts = dict[int, tuple[str, str]]  # By number, the title and the body that were last accepted.
@@ -49,7 +53,7 @@ class _Fetched(NamedTuple):
     reading: Reading  # Its blockers are numbers, or `owner/name#3` in another repository.
     texts: Texts
     closed: set[str]  # among those blockers
-    once_closed: set[int]  # the issues that lanes closed, or saw closed, after their work was merged
+    once_closed: set[int]
     open_pulls: set[str]  # Their addresses, if a task that left the label has a pull request.
 
 
@@ -135,15 +139,18 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
         reading.add(Entry(task=task, place=f"#{number}", key=str(number)))
     gone = (task for task in _labelled(board, source, label) if task.forge_issue not in issues)
     pulls = forge.open_pull_requests() if any(_is_in_review(board, task) for task in gone) else []
-    steps = board.note(f"{issue_closing.NOTE}:{forge.repository}", dict[int, issue_closing.Step]) or {}
-    once_closed = {number for number, step in steps.items() if step in ("closed", "settled")}
-    return _Fetched(reading, texts, closed, once_closed, {each.url for each in pulls})
+    return _Fetched(
+        reading, texts, closed, once_closed(board, forge.repository), {each.url for each in pulls}
+    )
 
 
 def _accepted(
     issue: Issue, trusted: bool, before: tuple[str, str] | None, reading: Reading
 ) -> tuple[str, str]:
-    """The label approves an outsider's text as a maintainer saw it: no hidden part, and no later edit."""
+    """The title and the body that the task gets.
+
+    A label approves an outsider's text as a maintainer saw it: with no hidden part, and no later edit.
+    """
     title, body = (_plain(text if trusted else _UNSEEN.sub("", text)) for text in (issue.title, issue.body))
     now = " ".join(title.split()), body
     if trusted or now == before:
@@ -176,22 +183,27 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
             elif old.status is Status.PARKED:
                 reading.remark("These were parked, and run again since their issues changed", old.id)
         blockers = [name for name in task.blocked_by if name not in dropped]
-        if elsewhere := [name for name in blockers if not name.isdigit()]:
-            reading.remark(github.ELSEWHERE, f"issue-{key} (for {', '.join(elsewhere)})")
-        local = filter(str.isdigit, blockers)
-        outside = [name for name in local if name not in reading.entries and name not in fetched.closed]
-        if waits := [
-            f"#{name}" for name in outside if name not in own or own[name].status is not Status.DONE
-        ]:
-            reading.remark("These wait for an issue without the label", f"#{key} (for {', '.join(waits)})")
-        # A bare number could be the ID of an unrelated task.
-        names = (f"issue-{name}" if name in outside and name not in own else name for name in blockers)
-        entry.task = replace(task, blocked_by=tuple(names))
+        entry.task = replace(task, blocked_by=_blocker_names(key, blockers, fetched, own))
     done = (own[key] for key in reading.entries if key in own and own[key].status is Status.DONE)
     reopened.remark(reading, [task.id for task in done if task.forge_issue in fetched.once_closed])
     board.set_note(f"{NOTE}:{source}", fetched.texts)
     imported = import_reading(board, reading, source, "issues")
     return replace(imported, warnings=[each for each in imported.warnings if "missing blocker" not in each])
+
+
+def _blocker_names(
+    key: str, blockers: list[str], fetched: _Fetched, own: dict[str | None, Task]
+) -> tuple[str, ...]:
+    """Names an issue's blockers for the import, and remarks on those that this run will not finish."""
+    reading = fetched.reading
+    if elsewhere := [name for name in blockers if not name.isdigit()]:
+        reading.remark(github.ELSEWHERE, f"issue-{key} (for {', '.join(elsewhere)})")
+    local = filter(str.isdigit, blockers)
+    outside = [name for name in local if name not in reading.entries and name not in fetched.closed]
+    if waits := [f"#{name}" for name in outside if name not in own or own[name].status is not Status.DONE]:
+        reading.remark("These wait for an issue without the label", f"#{key} (for {', '.join(waits)})")
+    # A bare number could be the ID of an unrelated task.
+    return tuple(f"issue-{name}" if name in outside and name not in own else name for name in blockers)
 
 
 def _has_finished_work(board: Board, task: Task) -> bool:
@@ -212,7 +224,10 @@ def _is_in_review(board: Board, task: Task) -> bool:
 
 
 def _withdraw(board: Board, task: Task, fetched: _Fetched) -> None:
-    """A pull request decides for itself, since its merge may be what closed the issue."""
+    """Cancels a task whose issue was closed or lost the label.
+
+    A task in review is left to its pull request, whose merge may be what closed the issue.
+    """
     lead = "These tasks' issues were closed or lost the label"
     if _is_in_review(board, task):
         if task.pull_request in fetched.open_pulls:

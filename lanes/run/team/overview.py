@@ -54,6 +54,7 @@ def _task_of(board: Board, mark: Mark) -> Task:
 
 
 def described_in(pull: PullRequest) -> str | None:
+    """The commit that the pull request's body describes, if lanes wrote that body."""
     return ours[1] if (ours := _OURS.search(pull.body)) else None
 
 

@@ -46,11 +46,11 @@ class Publication(Struct, frozen=True, kw_only=True):
     merge_commit: str | None = None
     repairs: tuple[Repair, ...] = ()
     answered: int = 0  # how many of those are over
-    told: tuple[str, ...] = ()
+    told: tuple[str, ...] = ()  # the notices that are not to be repeated
 
 
 class Followed(NamedTuple):
-    told: list[str]
+    notices: list[str]
     push: tuple[str, str] | None  # a commit, and the remote's branch that should get it
     is_open: bool
 
@@ -70,7 +70,7 @@ def store(board: Board, publication: Publication, **changes: Any) -> Publication
 
 
 def merged_heads(board: Board, base_tip: str) -> list[str]:
-    """Of the pull requests that this commit of the base has, and that the repository still has."""
+    """The head commits of the published pull requests that are merged into `base_tip`, if git has them."""
     git, merged = Git(board.layout.checkout), (each for each in publications(board) if each.state == "merged")
     return list(
         resolve(git, [each.head for each in merged if git.contains(base_tip, each.merge_commit or each.head)])
@@ -86,15 +86,15 @@ def moved_hint(there: RemoteBranch, target: str) -> str:
 
 
 def note_end(board: Board, forge: Forge, publication: Publication, pull: PullRequest) -> str:
-    """Stores that it was merged or closed, and returns what to tell."""
-    git, head, told = Git(board.layout.checkout), publication.head, f"{pull.url} was merged."
+    """Stores that the pull request was merged or closed, and cancels its repairs. Returns a notice."""
+    git, head, notice = Git(board.layout.checkout), publication.head, f"{pull.url} was merged."
     # Gitea gives the branch's newest commit as the head, even one that came after the merge.
     if (merge := pull.merge_commit) and pull.head != head:
         tree = git.ask("merge-tree", "--write-tree", merge, pull.head)
         head = pull.head if tree and tree == git.ask("rev-parse", f"{merge}^{{tree}}") else head
     if pull.state is PullState.CLOSED:
         why = one_line(last_word(forge, pull.number), 400)
-        told = (
+        notice = (
             f"{pull.url} was closed without a merge. {why}. Its tasks are still on "
             f"{publication.target}, and so in its next pull request. To take one out: lanes revert ID"
         )
@@ -104,7 +104,7 @@ def note_end(board: Board, forge: Forge, publication: Publication, pull: PullReq
         for task in filter(None, (board.get(each.task_id) for each in now.repairs)):
             if task.status not in _FINISHED and not edits.is_landing(board, task.id):
                 edits.cancel(board, task.id, f"{pull.url} was {state}")
-    return told
+    return notice
 
 
 def note_contents(board: Board, publication: Publication, contents: Contents) -> None:
@@ -123,30 +123,31 @@ def update_text(forge: Forge, pull: PullRequest, title: str, body: str) -> bool:
 
 
 def follow_publication(board: Board, forge: Forge, settings: Settings) -> Followed:
-    """Only the target's own pull request gets repairs, and counts as open."""
-    told, push, is_open = [], None, False
+    """Notes which pull requests have ended. Only the target's own gets repairs, and counts as open."""
+    notices, push, is_open = [], None, False
     for publication in (each for each in publications(board) if each.state == "open"):
         try:
             pull = forge.pull_request(publication.number)
         except ForgeError as error:
             if error.status != 404:
                 raise
-            told += _once(board, publication, f"The forge no longer shows {publication.url}.")
+            notices += _once(board, publication, f"The forge no longer shows {publication.url}.")
             continue
         if pull.head_branch != publication.branch:  # The remote now leads to another repository.
             continue
         if pull.state is not PullState.OPEN:
-            told.append(note_end(board, forge, publication, pull))
+            notices.append(note_end(board, forge, publication, pull))
         elif publication.target == find_target(Git(board.layout.checkout), settings.target):
             more, push, is_open = _follow_open(board, forge, settings, publication, pull)
-            told += more
-    return Followed(told, push, is_open)
+            notices += more
+    return Followed(notices, push, is_open)
 
 
 def _follow_open(
     board: Board, forge: Forge, settings: Settings, publication: Publication, pull: PullRequest
 ) -> Followed:
-    git, target, told = Git(board.layout.checkout), publication.target, list[str]()
+    """Updates the text, then pushes and answers the last repair, and only then files the next."""
+    git, target, notices = Git(board.layout.checkout), publication.target, list[str]()
     tips = resolve(git, (f"refs/heads/{target}", publication.base.ref))
     if len(tips) < 2:
         return Followed([], None, True)
@@ -169,16 +170,16 @@ def _follow_open(
             account = as_text(redactor(board.layout, settings)(task.response or ""), 20_000)
             lead = f"Addressed in {commit}." if commit else "The agent changed nothing."
             if comment_once(forge, pull.number, answered_marker(repair.keys), f"{lead}\n\n{account}"):
-                told.append(f"Answered the feedback on {pull.url}.")
+                notices.append(f"Answered the feedback on {pull.url}.")
         store(board, publication, answered=len(publication.repairs))
     handled = {key for each in publication.repairs for key in each.keys}
-    if feedback := gather(forge, pull, handled, base_tip, told.append):
+    if feedback := gather(forge, pull, handled, base_tip, notices.append):
         if len(publication.repairs) < settings.review_repairs:
-            told += _file_repair(board, publication, feedback)
+            notices += _file_repair(board, publication, feedback)
         else:
             used = f"It has had {counted(len(publication.repairs), 'repair')} (review_repairs)"
-            told += _once(board, publication, f"{pull.url} needs a person for {feedback.summary}. {used}.")
-    return Followed(told, None, True)
+            notices += _once(board, publication, f"{pull.url} needs a person for {feedback.summary}. {used}.")
+    return Followed(notices, None, True)
 
 
 def _file_repair(board: Board, publication: Publication, feedback: Feedback) -> list[str]:
@@ -200,6 +201,7 @@ def _file_repair(board: Board, publication: Publication, feedback: Feedback) -> 
 
 
 def _once(board: Board, publication: Publication, text: str) -> list[str]:
+    """The text as a notice, unless it was given before."""
     if text in publication.told:
         return []
     store(board, publication, told=(*publication.told, text))

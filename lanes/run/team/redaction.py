@@ -18,7 +18,7 @@ _WORKTREE = r"(?:/[^\s/]+){0,30}?/lanes/[\w.-]+-[0-9a-f]{10}/(?:lane|checker)-\d
 
 
 def redact(text: str, *folders: str) -> str:
-    """What needs no repository: the variables' secrets, the lanes' folders and the home folder."""
+    """Masks the variables' secrets, makes paths in a lane or in `folders` relative, and shortens home."""
     text = Mask(map(os.fsencode, likely_secrets(os.environ))).text(text)
     tops = "|".join((_WORKTREE, *map(re.escape, sorted(filter(None, folders), key=len, reverse=True))))
     text = re.sub(rf"(?<![\w.~-])(?:{tops})(?:(/)|(?![\w-]))", lambda found: "" if found[1] else ".", text)

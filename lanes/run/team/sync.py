@@ -24,7 +24,7 @@ from lanes.schedule.messages import Sync, Synced
 
 @dataclass
 class _Result:
-    """Filled in step by step, so that one step's trouble does not lose the others' news."""
+    """Filled in step by step, so that an error in one step does not lose what the others found."""
 
     errors: list[LanesError] = field(default_factory=list)
     is_unsent: bool = False
@@ -71,9 +71,9 @@ class Syncer:
             if team.route.proposes:
                 self._exchange_pull_requests(board, sync, result)
             elif sync.poll:
-                self._attempt(self._fetch, result)
+                self._try(self._fetch, result)
             if sync.poll and all(map(is_refusal, result.errors)):
-                self._attempt(lambda: self._follow_the_rest(board, result), result)
+                self._try(lambda: self._follow_publication_and_issues(board, result), result)
         self._is_first = False
         errors, tips = result.errors, {each: self._remote.last_seen(each.branch) for each in team.branches}
         return Synced(
@@ -86,7 +86,7 @@ class Syncer:
             publication_is_open=self._publication_is_open,
         )
 
-    def _attempt(self, step: Callable[[], object], result: _Result) -> bool:
+    def _try(self, step: Callable[[], object], result: _Result) -> bool:
         try:
             step()
         except (RemoteError, ForgeError) as error:
@@ -117,15 +117,14 @@ class Syncer:
     def _exchange_pull_requests(self, board: Board, sync: Sync, result: _Result) -> None:
         context = Context(self._team, board, self._git, self._builder, self._remote, self._tell_once)
         follower, sender = Follower(context, is_first=self._is_first), Sender(context)
-        is_reached = not (self._is_first and self._team.trouble) or self._attempt(self._fetch, result)
-        if is_reached and (not sync.poll or self._attempt(follower.follow, result)):
-            self._attempt(sender.send, result)
+        is_reached = not (self._is_first and self._team.trouble) or self._try(self._fetch, result)
+        if is_reached and (not sync.poll or self._try(follower.follow, result)):
+            self._try(sender.send, result)
         result.errors += context.refusals
         result.is_unsent = bool(result.errors) and sender.has_unsent(read_proposals(board))
         result.poll_again = follower.has_merged or sender.is_overtaken
 
-    def _follow_the_rest(self, board: Board, result: _Result) -> None:
-        """The pull request of `lanes publish`, and the issues of done tasks."""
+    def _follow_publication_and_issues(self, board: Board, result: _Result) -> None:
         team, base_tip = self._team, self._team.base_tip
         is_published = any(each.state == "open" for each in publications(board))
         self._publication_is_open &= is_published
@@ -138,7 +137,7 @@ class Syncer:
             return
         followed = follow_publication(board, forge, team.settings)
         self._publication_is_open = followed.is_open
-        for text in (*followed.told, *close_issues(board, forge, self._git, base_tip)):
+        for text in (*followed.notices, *close_issues(board, forge, self._git, base_tip)):
             self._tell_once(text)
         if followed.push and self._remote.last_seen(followed.push[1]) != followed.push[0]:
             self._remote.push(*followed.push)

@@ -30,12 +30,12 @@ class Team:
         self.layout = layout
         self.settings = settings
         self.target = target
-        self.trouble: str | None = None  # of the first fetch
-        self.fetched: dict[str, str] | None = None  # by the first fetch, for the first sync
+        self.trouble: str | None = None  # Why the first fetch failed.
+        self.fetched: dict[str, str] | None = None  # The first fetch's result, which the first sync reuses.
         self._cancels: list[Cancel] = []
         self._git = git = Git(layout.checkout)
         proposes = settings.land == "pr"
-        _require_sense(settings)
+        _refuse_contradictions(settings)
         self.base: RemoteBranch | None = None
         self.pushed_to: RemoteBranch | None = None
         if settings.base:
@@ -53,7 +53,7 @@ class Team:
         self.route = Route(base=base or None, pushed_to=pushed_to or None, proposes=proposes)
 
     def new_remote(self) -> Remote:
-        """One for each thread."""
+        """Each thread needs a Remote of its own."""
         return Remote(self.layout, self.branches[0].remote, self.settings, self._new_cancel())
 
     @cached_property
@@ -74,7 +74,7 @@ class Team:
 
     @property
     def base_tip(self) -> str | None:
-        """As it was last seen."""
+        """The base's commit as of the last fetch."""
         return self._git.ask("rev-parse", "-q", "--verify", self.base.ref) if self.base else None
 
     @property
@@ -90,7 +90,7 @@ class Team:
                 yield f"The push to {self.base} will take along {counted(count, 'commit')} of yours."
 
     def newest(self, tip: str) -> str:
-        """The base, if the target only lags behind it. Work counts as done there before the target has it."""
+        """The base's commit if the target only lags behind it, since work there is done. Otherwise `tip`."""
         base_tip = self.base_tip if self.route.needs_base else None
         return base_tip if base_tip and self._git.contains(base_tip, tip) else tip
 
@@ -99,7 +99,10 @@ class Team:
             _ = self.forge
 
     def reach(self, cancel: Cancel) -> None:
-        """Refuses a run only for what will not pass by itself. An outage leaves the base as last seen."""
+        """Makes the first fetch, and tries the forge.
+
+        It raises only for a fault that will not pass by itself. After an outage, the base stays as last seen.
+        """
         if not self.branches:
             return
         remote = Remote(self.layout, self.branches[0].remote, self.settings, cancel)
@@ -121,7 +124,7 @@ class Team:
                     raise
 
 
-def _require_sense(settings: Settings) -> None:
+def _refuse_contradictions(settings: Settings) -> None:
     if settings.push and settings.land == "branch":
         raise UsageError("--push sends the target, and --land branch puts no work there. Use --land pr.")
     if settings.auto_merge and settings.land != "pr":

@@ -53,7 +53,7 @@ class Context:
         return read_proposals(self.board).get(task_id)
 
     def in_order(self) -> Iterator[tuple[Task, Proposal]]:
-        """Blockers first. Each is read when its turn comes, since an earlier one's may have changed it."""
+        """Each task with its proposal, blockers first. Each is read in its turn, as it may have changed."""
         tasks = filter(None, map(self.board.get, read_proposals(self.board)))
         edges = {task.id: [each.id for each in blockers_of(task, self.board.get)[0]] for task in tasks}
         for task_id in (name for members in components(edges) for name in members):
@@ -61,14 +61,14 @@ class Context:
                 yield self.board.task(task_id), proposal
 
     def stacked_on(self, task: Task) -> list[Proposal] | None:
-        """Those of its blockers that are not merged. None if one of them is not at rest in review."""
+        """The proposals of the task's unmerged blockers. None if one of those is not idle in review."""
         unmerged, proposals = blockers_of(task, self.board.get)[0], read_proposals(self.board)
         if all(each.id in proposals and self.is_in_review(each.id) for each in unmerged):
             return [proposals[each.id] for each in unmerged]
         return None
 
     def is_in_review(self, task_id: str) -> bool:
-        """Only then is the scheduler not at work on it. Ask again in the transaction that changes it."""
+        """Whether the task is idle in review. Ask again in the transaction that changes it."""
         is_open = self.board.task(task_id).status is Status.IN_PROGRESS
         return is_open and self.board.progress(task_id).stage is Stage.REVIEW
 
@@ -77,8 +77,8 @@ class Context:
             self.board.put(replace(self.board.task(task_id), **changes))
 
     @contextmanager
-    def apart(self) -> Iterator[None]:
-        """What is refused for one pull request does not hold up the others."""
+    def collecting_refusals(self) -> Iterator[None]:
+        """Keeps a refusal for later, so that one pull request does not hold up the others."""
         try:
             yield
         except LanesError as error:

@@ -1,4 +1,4 @@
-"""What becomes of a task when its pull request is merged or closed, and the other way round."""
+"""Ends a task whose pull request was merged or closed, and closes that of a cancelled task."""
 
 from contextlib import suppress
 
@@ -19,7 +19,7 @@ from lanes.run.team.pulls.heads import base_of
 
 
 def note_merged(context: Context, task: Task, proposal: Proposal, pull: PullRequest) -> None:
-    """The task is done only once the base has its work, and a stacked one may be merged elsewhere."""
+    """Finishes the task once the base has its work. A stacked one may be merged into its blocker first."""
     commit = pull.merge_commit or pull.head
     if context.git.contains(context.base_tip, commit):
         finish(context, task, proposal, pull, commit)
@@ -48,6 +48,11 @@ def finish(context: Context, task: Task, proposal: Proposal, pull: PullRequest, 
 
 
 def _follow_blocker(context: Context, task: Task, proposal: Proposal, pull: PullRequest, commit: str) -> None:
+    """For a pull request that was merged into a blocker's branch.
+
+    The task is done if the blocker's own merge brought its work along, and waits while the blocker is
+    unmerged. Otherwise its work missed the base, and it gets a new pull request.
+    """
     board = context.board
     for blocker in filter(None, map(board.get, with_blockers([task.id], board.get))):
         if (merged := pull_range(board, blocker)) and context.git.contains(merged.after, commit):
@@ -69,11 +74,14 @@ def _follow_blocker(context: Context, task: Task, proposal: Proposal, pull: Pull
 
 
 def note_closed(context: Context, task: Task, proposal: Proposal, pull: PullRequest) -> None:
-    """A retry starts afresh, and is told why. If the forge may have closed it, the work is kept instead."""
+    """Parks the task. A retry starts afresh, and is told why the pull request was closed.
+
+    If its base branch is gone, the forge itself may have closed it, and then the work is kept.
+    """
     board, retry = context.board, f"`lanes task retry {id_argument(task.id)}`"
-    said = last_word(context.forge, pull.number)
+    why = last_word(context.forge, pull.number)
     failure = Failure(
-        gate=Gate.TASK, summary=f"Its pull request {pull.url} was closed without a merge. {said}"
+        gate=Gate.TASK, summary=f"Its pull request {pull.url} was closed without a merge. {why}"
     )
     reason = f"{one_line(failure.summary, 700)}. Reopen it, or have it redone: {retry}."
     lost_its_base = pull.base_branch != context.base.branch and not context.remote.fetch([pull.base_branch])

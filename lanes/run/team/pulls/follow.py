@@ -1,4 +1,9 @@
-"""Looks at each task's pull request, and sends the task back to the scheduler if it needs more work."""
+"""Looks at each task's pull request, and sends the task back to the scheduler if it needs more work.
+
+Tasks are taken with their blockers first. A pull request that was merged or closed goes to `endings`. For an
+open one, the commits that people have pushed are taken in. Then it gets the first of these that it needs:
+another base branch, a merge of its base or its blockers, a repair for feedback, or an auto-merge.
+"""
 
 from typing import Any
 
@@ -40,7 +45,7 @@ class Follower:
         pulls: dict[str, PullRequest] = {}
         for task_id, each in proposals.items():
             if each.number and (not each.is_closed or each.number in listed or self._is_first):
-                with context.apart():
+                with context.collecting_refusals():
                     pulls[task_id] = forge.pull_request(each.number)
         branches = (each.head_branch for each in (*pulls.values(), *unknown.values()))
         tips = context.remote.fetch([context.base.branch, *branches])
@@ -48,7 +53,7 @@ class Follower:
             if pull.head_branch in tips and self._adopt(task_id, pull, tips[pull.head_branch]):
                 pulls[task_id] = pull
         for task, proposal in context.in_order():
-            with context.apart():
+            with context.collecting_refusals():
                 if task.id in pulls or not proposal.number:
                     self._follow(task, proposal, pulls.get(task.id), tips.get(proposal.branch))
                 elif task.status in (Status.DONE, Status.CANCELLED) and proposal.is_closed:
@@ -70,6 +75,7 @@ class Follower:
         }
 
     def _adopt(self, task_id: str, pull: PullRequest, head: str) -> bool:
+        """Takes over a pull request that another board opened for this task. Returns whether it did."""
         context, marker = self._context, marker_of(pull)
         if not (marker and context.git.contains(head, marker.first)):
             return False
@@ -91,10 +97,10 @@ class Follower:
         context, board = self._context, self._board
         marks = read_marks(context.git, [proposal.first], walk=False)
         attempt_id = proposal.attempt_id or (marks[0].attempt_id if marks else proposal.first[:12])
-        like = Work(
+        template = Work(
             attempt_id=attempt_id, base="", commit="", paths=(), agent=marks[0].agent if marks else "lanes"
         )
-        work = work_between(context, like, proposal.base, proposal.head, proposal.head)
+        work = work_between(context, template, proposal.base, proposal.head, proposal.head)
         with board.transaction():
             if board.task(task_id).status is not status or board.progress(task_id).assignment:
                 return False
@@ -105,7 +111,7 @@ class Follower:
             )
         return True
 
-    def _follow(self, task: Task, proposal: Proposal, pull: PullRequest | None, there: str | None) -> None:
+    def _follow(self, task: Task, proposal: Proposal, pull: PullRequest | None, theirs: str | None) -> None:
         context = self._context
         if pull and pull.number != proposal.number:
             return  # The task has just been given a new one.
@@ -125,20 +131,20 @@ class Follower:
         elif pull and proposal.is_closed:
             waits = task.status in (Status.PARKED, Status.TODO)  # It was reopened, and no retry has begun.
             if waits and self._enter_review(task.id, proposal, pull, task.status):
-                self._follow(self._board.task(task.id), replace(proposal, is_closed=False), pull, there)
+                self._follow(self._board.task(task.id), replace(proposal, is_closed=False), pull, theirs)
         elif context.is_in_review(task.id):
-            if pull and there and there != proposal.sent and not self._take_commits(task, proposal, there):
+            if pull and theirs and theirs != proposal.sent and not self._take_commits(task, proposal, theirs):
                 return
-            self._tend(task, context.proposal(task.id) or proposal, pull)
+            self._take_next_step(task, context.proposal(task.id) or proposal, pull)
 
-    def _take_commits(self, task: Task, proposal: Proposal, there: str) -> bool:
-        """Says whether the task is still in review."""
-        context, board = self._context, self._board
-        if context.git.contains(proposal.head, there) and context.git.contains(there, proposal.sent or there):
-            change_proposal(board, task.id, sent=there)  # A push of ours was cut off after it had arrived.
+    def _take_commits(self, task: Task, proposal: Proposal, theirs: str) -> bool:
+        """Takes in what others pushed to the branch. Returns whether the task is still in review."""
+        context, board, git = self._context, self._board, self._context.git
+        if git.contains(proposal.head, theirs) and git.contains(theirs, proposal.sent or theirs):
+            change_proposal(board, task.id, sent=theirs)  # A push of ours was cut off after it had arrived.
             return True
-        has_unsent = proposal.head != proposal.sent and not context.git.contains(there, proposal.head)
-        commit = with_unsent_commits(context, proposal, there) if has_unsent else there
+        has_unsent = proposal.head != proposal.sent and not git.contains(theirs, proposal.head)
+        commit = with_unsent_commits(context, proposal, theirs) if has_unsent else theirs
         base = base_of(context, task, commit, proposal.base)
         with board.transaction():
             progress = board.progress(task.id)
@@ -147,31 +153,33 @@ class Follower:
             ):
                 return False
             keep_head(context.team.layout, proposal.branch, commit)
-            change_proposal(board, task.id, base=base, head=there, sent=there)
+            change_proposal(board, task.id, base=base, head=theirs, sent=theirs)
             board.set_progress(
-                task.id, replace(progress, work=work_between(context, progress.work, base, commit, there))
+                task.id, replace(progress, work=work_between(context, progress.work, base, commit, theirs))
             )
             if has_unsent:
                 self._send_back(task, {"stage": Stage.GATES})
         return not has_unsent
 
-    def _tend(self, task: Task, proposal: Proposal, pull: PullRequest | None) -> None:
-        context, below = self._context, self._context.stacked_on(task)
-        # While a blocker's CI is red, its dependents would only be blamed for that.
-        if below is None or any(feedback.is_red(context.forge, each.sent) for each in below if each.sent):
+    def _take_next_step(self, task: Task, proposal: Proposal, pull: PullRequest | None) -> None:
+        context, blockers = self._context, self._context.stacked_on(task)
+        if blockers is None:
             return
-        if pull and not below and proposal.against != context.base.branch:
+        # While a blocker's CI is red, its dependents would only be blamed for that.
+        if any(feedback.is_red(context.forge, each.sent) for each in blockers if each.sent):
+            return
+        if pull and not blockers and proposal.against != context.base.branch:
             self._retarget(task, pull, context.base.branch)  # The blocker's branch may be deleted any time.
-        elif needed := self._lacking(task, proposal, pull, below):
+        elif needed := self._commits_to_merge(task, proposal, pull, blockers):
             self._send_back(task, {"stage": Stage.GATES}, needs_new_base=True, updated_for=needed)
         elif pull and pull.head == proposal.head and not proposal.unanswered:
-            if (against := branch_to_merge_into(context, proposal, below)) != proposal.against:
+            if (against := branch_to_merge_into(context, proposal, blockers)) != proposal.against:
                 self._retarget(task, pull, against)
             elif found := feedback.gather(
                 context.forge, pull, proposal.handled, context.base_tip, context.tell
             ):
                 self._repair(task, proposal, pull, found)
-            elif self._settings.auto_merge and not (below or self.has_merged):
+            elif self._settings.auto_merge and not (blockers or self.has_merged):
                 # After one merge, the others are first compared with the new base.
                 self.has_merged = merge_if_ready(context, proposal, pull)
 
@@ -180,15 +188,15 @@ class Follower:
             self._context.forge.edit_pull_request(pull.number, base=branch)
         change_proposal(self._board, task.id, against=branch)
         if proposal := self._context.proposal(task.id):
-            self._tend(task, proposal, replace(pull, base_branch=branch))
+            self._take_next_step(task, proposal, replace(pull, base_branch=branch))
 
-    def _lacking(
-        self, task: Task, proposal: Proposal, pull: PullRequest | None, below: list[Proposal]
+    def _commits_to_merge(
+        self, task: Task, proposal: Proposal, pull: PullRequest | None, blockers: list[Proposal]
     ) -> tuple[str, ...]:
-        """The commits that the branch has to take in, if any. It is not updated only to be up to date."""
+        """The commits that the branch has to take in, if any. Merely being behind the base is no reason."""
         git, tip, head = self._context.git, self._context.base_tip, proposal.head
-        if below:
-            needed = (*(each.head for each in below), *blockers_of(task, self._board.get)[1])
+        if blockers:
+            needed = (*(each.head for each in blockers), *blockers_of(task, self._board.get)[1])
             is_stale = not all(git.contains(head, commit) for commit in needed)
         else:
             needed = (tip,)
@@ -225,7 +233,7 @@ class Follower:
                 context.put(task.id, status=Status.PARKED, reason=reason)
 
     def _send_back(self, task: Task, progress: dict[str, Any], **of_proposal: Any) -> bool:
-        """The change of status is what tells a run that is going on."""
+        """Queues the task again, unless it has left review. A live run sees the change of status."""
         board = self._board
         with board.transaction():
             if not self._context.is_in_review(task.id):

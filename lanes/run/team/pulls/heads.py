@@ -28,11 +28,11 @@ def base_of(context: Context, task: Task, head: str, earlier: str, *, tip: str |
         return forks[0]
 
 
-def work_between(context: Context, like: Work, base: str, commit: str, pushed: str) -> Work:
+def work_between(context: Context, template: Work, base: str, commit: str, pushed: str) -> Work:
     objects = context.builder.objects
     changes = objects.changes(objects.tree_of(base), objects.tree_of(commit))
     return replace(
-        like,
+        template,
         base=base,
         commit=commit,
         paths=tuple(each.path for each in changes),
@@ -50,7 +50,10 @@ def with_unsent_commits(context: Context, proposal: Proposal, theirs: str) -> st
 
 
 def is_on_base(context: Context, proposal: Proposal) -> bool:
-    """A dependent that dropped this change still brings its commits, so the files must agree too."""
+    """Whether the base has the proposal's commits, and also their change.
+
+    A dependent that dropped this change still brings its commits along, so the files must be compared too.
+    """
     if not context.git.contains(context.base_tip, proposal.head):
         return False
     objects = context.builder.objects

@@ -35,40 +35,48 @@ class Sender:
     def send(self) -> None:
         for task, proposal in self._context.in_order():
             if self._context.is_in_review(task.id) and not proposal.is_closed:
-                with self._context.apart():
-                    self._update(task, proposal) if proposal.number else self._open(task, proposal)
+                with self._context.collecting_refusals():
+                    if proposal.number:
+                        self._update(task, proposal)
+                    else:
+                        self._open(task, proposal)
 
     def _has_room(self) -> bool:
         opened = [each for each in read_proposals(self._board).values() if each.number and not each.is_closed]
         return len(opened) < self._context.team.settings.max_open_prs
 
     def _open(self, task: Task, proposal: Proposal) -> None:
-        context, below = self._context, self._context.stacked_on(task)
-        pull = self._opened_earlier(proposal) if proposal.sent else None
-        if not pull and not self._has_room():
+        context, blockers = self._context, self._context.stacked_on(task)
+        if proposal.sent and (pull := self._opened_earlier(proposal)):
+            self._record(task, proposal, pull)
+        elif not self._has_room():
             limit = context.team.settings.max_open_prs
             context.put(
                 task.id, pull_request=None, reason=f"its pull request waits, as max_open_prs is {limit}"
             )
-            return
-        if not pull and (below is None or not all(each.number and each.sent == each.head for each in below)):
+        elif blockers is None or not all(each.number and each.sent == each.head for each in blockers):
             context.put(task.id, pull_request=None, reason="its pull request waits for those of its blockers")
+        else:
+            self._create(task, self._push_first(task, proposal), blockers)
+
+    def _create(self, task: Task, proposal: Proposal, blockers: list[Proposal]) -> None:
+        context = self._context
+        if not (work := self._board.progress(task.id).work):
             return
-        if not pull:
-            assert below is not None
-            proposal = self._push_first(task, proposal)
-            against, progress = branch_to_merge_into(context, proposal, below), self._board.progress(task.id)
-            if not progress.work:
-                return
-            attempts, redact = self._board.attempts(task.id), context.redact
-            remarks = _stack_remarks(below, is_stacked=against != context.base.branch)
-            text = describe(task, task.response or "", attempts, remarks=remarks, redact=redact)
-            pull = context.forge.open_pull_request(
-                head=proposal.branch,
-                base=against,
-                title=title_of(task, progress.work, redact),
-                body=f"{text}\n\n{marker_for(task, proposal.first)}",
-            )
+        against, redact = branch_to_merge_into(context, proposal, blockers), context.redact
+        remarks = _stack_remarks(blockers, is_stacked=against != context.base.branch)
+        attempts = self._board.attempts(task.id)
+        text = describe(task, task.response or "", attempts, remarks=remarks, redact=redact)
+        pull = context.forge.open_pull_request(
+            head=proposal.branch,
+            base=against,
+            title=title_of(task, work, redact),
+            body=f"{text}\n\n{marker_for(task, proposal.first)}",
+        )
+        self._record(task, proposal, pull)
+
+    def _record(self, task: Task, proposal: Proposal, pull: PullRequest) -> None:
+        context = self._context
         with self._board.transaction():
             change_proposal(self._board, task.id, number=pull.number, against=pull.base_branch)
             reason = None if context.is_in_review(task.id) else self._board.task(task.id).reason
@@ -81,7 +89,7 @@ class Sender:
         )
 
     def _push_first(self, task: Task, proposal: Proposal) -> Proposal:
-        """A teammate's board may have a task of the same name, and then this one takes another."""
+        """Pushes a new branch. If a teammate's board has used its name already, it takes another."""
         context = self._context
         while (there := context.remote.fetch([proposal.branch]).get(proposal.branch)) and not (
             context.git.contains(there, proposal.first)
@@ -112,14 +120,14 @@ class Sender:
             change_proposal(self._board, task.id, unanswered=())
 
 
-def branch_to_merge_into(context: Context, proposal: Proposal, below: list[Proposal]) -> str:
-    """That of the blocker which holds all that the task builds on, if there is such a one."""
-    holders = (each.branch for each in below if context.git.contains(each.head, proposal.base))
+def branch_to_merge_into(context: Context, proposal: Proposal, blockers: list[Proposal]) -> str:
+    """The branch of the blocker that holds all that the task builds on, or else the base."""
+    holders = (each.branch for each in blockers if context.git.contains(each.head, proposal.base))
     return next(holders, context.base.branch)
 
 
-def _stack_remarks(below: list[Proposal], *, is_stacked: bool) -> list[str]:
-    if not below:
+def _stack_remarks(blockers: list[Proposal], *, is_stacked: bool) -> list[str]:
+    if not blockers:
         return []
     shown = "" if is_stacked else " Until then, the changes shown here include theirs."
-    return [f"This builds on {', '.join(f'#{each.number}' for each in below)}, to be merged first.{shown}"]
+    return [f"This builds on {', '.join(f'#{each.number}' for each in blockers)}, to be merged first.{shown}"]
