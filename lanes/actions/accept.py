@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lanes.actions.saved_work import saved_work, work_at
-from lanes.actions.single_task import exit_code, require_fitting_run, require_idle, see_through
+from lanes.actions.single_task import exit_code, require_fitting_run, require_idle, run_or_wait
 from lanes.board import edits
 from lanes.board.access import board_to_change
 from lanes.board.store import Board
@@ -80,7 +80,7 @@ def request_accept(
 
 def land_accepted(layout: Layout, request: AcceptRequest, listeners: Sequence[Listener] = ()) -> AcceptResult:
     with board_to_change(layout) as board:
-        finished = see_through(board, [request.task.id], request.settings, listeners)
+        finished = run_or_wait(board, [request.task.id], request.settings, listeners)
         task = board.task(request.task.id)
     return AcceptResult(
         task=task, exit_code=exit_code(task, finished), detail=finished.detail if finished else ""
@@ -125,6 +125,7 @@ def _require_acceptable(board: Board, task: Task, progress: Progress) -> None:
 
 
 def _work(board: Board, task: Task, settings: Settings, ref: str | None) -> Work:
+    """The work to accept: that at `ref`, or else the saved change, the saved response, or no change."""
     git, name, progress = Git(board.layout.checkout), one_line(task.id), board.progress(task.id)
     if ref is not None:
         if task.kind is not Kind.CHANGE:

@@ -38,8 +38,8 @@ def cancel(layout: Layout, task_id: str, reason: str | None) -> Cancelled:
             for name in parts:
                 edits.cancel(board, name, "the task that it is a part of was cancelled")
         waiting = [other.id for other in board.tasks(status=Status.TODO) if task_id in other.blocked_by]
-        told = [f"Its parts are cancelled too: {listed(parts, 50)}."] if parts else []
-        return Cancelled(task, waiting, told + (list(_about_rejection(board, old)) if unmerged else []))
+        notices = [f"Its parts are cancelled too: {listed(parts, 50)}."] if parts else []
+        return Cancelled(task, waiting, notices + (list(_about_rejection(board, old)) if unmerged else []))
 
 
 def _is_merged(board: Board, task: Task) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lanes.actions.saved_work import work_of_attempt
-from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, require_idle, see_through
+from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, require_idle, run_or_wait
 from lanes.actions.status import is_running, live_run
 from lanes.agents import catalog
 from lanes.board import edits
@@ -68,7 +68,7 @@ def carry_out(layout: Layout, continuation: Continuation, listeners: Sequence[Li
     with board_to_change(layout) as board:
         earlier = board.attempts(task.id, last=1, long_answers=False)
         with _lending_terminal(board, task.id, progress), _queued(board, task, progress):
-            finished = see_through(board, [task.id], settings, listeners)
+            finished = run_or_wait(board, [task.id], settings, listeners)
         task, attempts = board.task(task.id), board.attempts(task.id, last=1)
     has_run = not finished or finished.exit_code in (0, 2)
     is_new = attempts and (
@@ -82,7 +82,7 @@ def _continuation(
     board: Board, any_id: str, message: str, flags: Mapping[str, object], terminal: str | None
 ) -> Continuation:
     attempt = find_attempt(board, any_id)
-    if message and (begun := _cut_short(board, _origin(board, attempt), message)):
+    if message and (begun := _unfinished_follow_up(board, _origin(board, attempt), message)):
         require_idle(board, begun)
         settings = _settings(board, begun, attempt, flags, interactive=False)
         return Continuation(begun, board.progress(begun.id), settings)
@@ -119,8 +119,8 @@ def _continuation(
     return Continuation(_follow_up(board, task, attempt, message) if done else task, progress, settings)
 
 
-def _cut_short(board: Board, origin: str, message: str) -> Task | None:
-    """The follow-up that this very command began. A repeat finishes it, and does not have it done twice."""
+def _unfinished_follow_up(board: Board, origin: str, message: str) -> Task | None:
+    """The follow-up that an earlier command with this message began, so that a repeat finishes it."""
     for task in board.tasks(status=Status.IN_PROGRESS):
         request = board.progress(task.id).manual_request
         if task.continues == origin and request and request.message == message:
@@ -151,7 +151,7 @@ def _queued(board: Board, task: Task, progress: Progress) -> Iterator[None]:
 
 @contextmanager
 def _lending_terminal(board: Board, task_id: str, progress: Progress) -> Iterator[None]:
-    """A live run's agent may use the terminal only for as long as this command has it."""
+    """Holds the terminal's lock, since a live run's agent may use it only while this command waits."""
     if not (terminal := progress.manual_request and progress.manual_request.terminal):
         yield
         return
@@ -189,6 +189,7 @@ def _resumable(board: Board, settings: Settings, attempt: Attempt, lane: int) ->
 
 
 def _origin(board: Board, attempt: Attempt) -> str:
+    """The ID of the first task, in a chain of follow-ups."""
     return board.task(attempt.task_id).continues or attempt.task_id
 
 

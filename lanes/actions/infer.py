@@ -62,7 +62,7 @@ def infer(
                 choose(board, replace(selection, independent=True))
                 every = [board.task(task.id) for task in every]
             asked = [task for task in every if _is_to_do(task)]
-            _require_a_number(len(asked))
+            _check_task_count(len(asked))
             checklist = checklist_of(board, asked)
         if write and not checklist:
             raise UsageError(
@@ -96,7 +96,7 @@ def _is_to_do(task: Task) -> bool:
     return task.status in (*OPEN, Status.PARKED) and task.kind is not Kind.CONTAINER
 
 
-def _require_a_number(count: int) -> None:
+def _check_task_count(count: int) -> None:
     if not count:
         raise LanesError("There is no open task, so there is nothing to infer.")
     if count > MAX_TASKS:
@@ -107,7 +107,7 @@ def _require_a_number(count: int) -> None:
 
 
 def _with_its_file(board: Board, selection: Selection) -> Selection:
-    """If none is named and all the open tasks came from one file, it is read as it was the last time."""
+    """If no source is named and all open tasks came from one file, selects that, as it was last read."""
     if selection.file or selection.items or selection.issues or selection.kanban:
         return selection
     names = {task.source for task in board.tasks(long_answers=False) if _is_to_do(task)}

@@ -92,13 +92,13 @@ def read_entries(
 ) -> list[tuple[Task, Progress]]:
     """The tasks that a run would start from. It changes the board, so the caller rolls that back."""
     with branches(board, settings.target) as targets:
-        told = check_for_loss(board, selection)
+        warnings = check_for_loss(board, selection)
         for target in targets:
-            told += lost.recheck_done(target)
+            warnings += lost.recheck_done(target)
         chosen = choose(board, selection)
         for target in targets:
-            told += landed.record(target, landed.find_unrecorded(target)) + take_saved_work(target)
-    for warning in (*told, *chosen.warnings):
+            warnings += landed.record(target, landed.find_unrecorded(target)) + take_saved_work(target)
+    for warning in (*warnings, *chosen.warnings):
         warn(warning)
     return BoardFeed(board, chosen.task_ids).read()
 

@@ -123,15 +123,19 @@ class _Publisher:
         return replace(result, pull_request=pull.url, detail=detail)
 
     def _note_ends(self, forge: Forge, pulls: list[PullRequest]) -> Publication | None:
-        """Returns the newest that has ended. One that the board lacks was opened just before a crash."""
+        """Stores the ends of the branch's pull requests, and returns the newest that has ended.
+
+        If lanes wrote one that the board lacks, it was opened just before a crash, and is stored too.
+        """
         known = {each.url: each for each in publication.publications(self._board)}
         ended = [each for each in pulls if each.state is not PullState.OPEN]
         for pull in reversed(ended):
             head = described_in(pull)
             ours = known.get(pull.url) or (self._as_publication(pull, head) if head else None)
             if ours and ours.state != pull.state.name.lower():
-                told = publication.note_end(self._board, forge, ours, pull)
-                self._notes += [told] if pull is ended[0] else []
+                notice = publication.note_end(self._board, forge, ours, pull)
+                if pull is ended[0]:
+                    self._notes.append(notice)
         known = {each.url: each for each in publication.publications(self._board)}
         return known.get(ended[0].url) if ended else None
 

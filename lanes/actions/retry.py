@@ -23,6 +23,9 @@ def retry(layout: Layout, task_ids: Sequence[str], *, parked: bool, note: str | 
 
 
 def _must_be_named(progress: Progress) -> bool:
-    """A person may have dropped its commit on purpose. Or it awaits their word, and would only ask again."""
+    """Whether --parked leaves this task out.
+
+    A person may have dropped its commit on purpose. Or its agent waits for a reply, and would only ask again.
+    """
     gate = progress.failure.gate if progress.failure else None
     return progress.left_target or gate in (Gate.QUESTION, Gate.ALREADY_DONE)

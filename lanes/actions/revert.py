@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, see_through
+from lanes.actions.single_task import exit_code, repeat_hint, require_fitting_run, run_or_wait
 from lanes.board import edits, graph, naming
 from lanes.board.access import board_to_change
 from lanes.board.selection import Selection
@@ -27,7 +27,7 @@ from lanes.model.layout import Layout
 from lanes.model.settings import Settings
 from lanes.model.tasks import OPEN, DoneHow, Status, Task
 from lanes.model.text import listed, one_line, safe_name
-from lanes.run.listeners.reverts import pending_reverts, set_pending_reverts, settle_reverts
+from lanes.run.listeners.reverts import finish_reverts, pending_reverts, set_pending_reverts
 from lanes.run.rerun import rerun_hint
 from lanes.run.startup.repository import find_target, find_tip
 from lanes.run.startup.saved_flags import inherited_settings, standing_settings
@@ -72,8 +72,8 @@ def land_revert(layout: Layout, request: RevertRequest, listeners: Sequence[List
     """A run that is going on lands the revert, and this waits for it. Otherwise this runs that one task."""
     task_id = request.task.id
     with board_to_change(layout) as board:
-        finished = see_through(board, [task_id], request.settings, listeners)
-        settle_reverts(board)
+        finished = run_or_wait(board, [task_id], request.settings, listeners)
+        finish_reverts(board)
         task = board.task(task_id)
     return RevertResult(
         task=task,

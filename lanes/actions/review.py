@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from lanes.actions.single_task import see_through, unmet_blockers
+from lanes.actions.single_task import run_or_wait, unmet_blockers
 from lanes.board.access import board_to_change
 from lanes.board.review import review_items
 from lanes.board.store import Board
@@ -60,4 +60,4 @@ def run_batch(layout: Layout, batch: Batch, listeners: Sequence[Listener]) -> Ru
     lanes = max(batch.settings.lanes or DEFAULT_LANES, batch.lanes)
     settings = replace(batch.settings, model=(*batch.settings.model, *models), lanes=lanes)
     with board_to_change(layout) as board:
-        return see_through(board, batch.task_ids, settings, listeners)
+        return run_or_wait(board, batch.task_ids, settings, listeners)

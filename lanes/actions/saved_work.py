@@ -65,7 +65,7 @@ def work_at(git: Git, ref: str, tip: str, task: Task, saved: Work | None) -> Wor
     return by_hand(git, task, base, f"{commit}^{{tree}}", own.decode(errors="replace").strip(), saved)
 
 
-def by_hand(git: Git, task: Task, base: str, tree: str, said: str, saved: Work | None) -> Work:
+def by_hand(git: Git, task: Task, base: str, tree: str, account: str, saved: Work | None) -> Work:
     """Keeps a person's files under a ref, as an agent's are."""
     attempt_id = f"{safe_name(task.id)[:50].rstrip('.')}-by-hand-{os.urandom(4).hex()}"
     with closing(Objects(find_layout(git.directory).git_dir)) as objects:
@@ -77,8 +77,8 @@ def by_hand(git: Git, task: Task, base: str, tree: str, said: str, saved: Work |
         commit=commit,
         paths=_changed(git, base, commit),
         agent=BY_HAND,
-        response=said or "A person did this by hand.",
-        accounts=add_account((), said, Mask(), str(git.directory)),
+        response=account or "A person did this by hand.",
+        accounts=add_account((), account, Mask(), str(git.directory)),
     )
     if not saved:
         return work

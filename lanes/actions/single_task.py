@@ -1,4 +1,4 @@
-"""What `accept`, `continue` and `revert` share: each queues a task, and sees it through."""
+"""What `accept`, `continue` and `revert` share: each queues a task, and waits until a run has done it."""
 
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -25,14 +25,14 @@ from lanes.run.startup.repository import find_target
 from lanes.run.startup.saved_flags import INHERITED, settings_of_run
 from lanes.settings.resolve import load_settings
 
-# A request holds the first two itself, and a live run is past the last.
+# A request carries its own model and timeout, and a live run is past the check that `allow_red` lifts.
 _FIT_ANY_RUN = ("model", "timeout", "allow_red")
 
 
-def see_through(
+def run_or_wait(
     board: Board, task_ids: Collection[str], settings: Settings, listeners: Sequence[Listener]
 ) -> RunFinished | None:
-    """Waits while a live run has the tasks, and runs those that it leaves. None if it left none."""
+    """Waits while a live run has the tasks, and starts a run for any that are left. None if none was."""
     while queued := tuple(task_id for task_id in task_ids if _is_queued(board, task_id)):
         if not is_running(board.layout):
             write_back = settings.commit_ticks or writes_back(board, queued)
@@ -69,7 +69,7 @@ def require_fitting_run(board: Board, settings: Settings, flags: Collection[str]
 
 
 def require_idle(board: Board, task: Task) -> None:
-    """No job may be under way for it, and none of its blockers may need one."""
+    """Refuses a task that has a job under way, or that still waits for a blocker."""
     name, progress = one_line(task.id), board.progress(task.id)
     is_moving = task.status is Status.IN_PROGRESS and _is_queued(board, task.id)
     if is_running(board.layout) and (is_moving or progress.assignment):

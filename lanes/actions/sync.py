@@ -22,7 +22,7 @@ from lanes.model.tasks import Status, Task
 from lanes.process.cancel import Cancel
 from lanes.process.files import private_dir
 from lanes.run.listeners.hooks import Hooks
-from lanes.run.listeners.reverts import settle_reverts
+from lanes.run.listeners.reverts import finish_reverts
 from lanes.run.reconcile import landed, lost
 from lanes.run.reconcile.branch import Branch
 from lanes.run.startup.repository import find_target
@@ -72,7 +72,7 @@ def sync(layout: Layout, flags: Mapping[str, object]) -> SyncResult:
 
 
 def _settings(board: Board, flags: Mapping[str, object]) -> Settings:
-    """Those of the last run that had an attempt, which may have been given as flags."""
+    """The settings of the last run that had an attempt, adapted to a sync."""
     proposals, git = read_proposals(board), Git(board.layout.checkout)
     settings = inherited_settings(board, next(reversed(proposals), ""), flags)
     target = find_target(git, settings.target)
@@ -86,9 +86,9 @@ def _reconcile(board: Board, startup: Startup) -> list[str]:
     tip = startup.team.newest(startup.find_tip())
     branch = Branch(board, startup.git, startup.builder.objects, startup.target, tip)
     with board.transaction():
-        told = lost.recheck_done(branch) + landed.record(branch, landed.find_unrecorded(branch))
-        settle_reverts(board)
-    return told
+        notes = lost.recheck_done(branch) + landed.record(branch, landed.find_unrecorded(branch))
+        finish_reverts(board)
+    return notes
 
 
 def _state(task: Task | None) -> object:
@@ -101,9 +101,9 @@ def _call_hooks(
     of_tasks = {name: commands for name, commands in settings.hooks.items() if name in ("ON_LAND", "ON_PARK")}
     if not (of_tasks and changed):
         return []
-    folder, heard, now = layout.state / "sync", list[Event](), time.time()
+    folder, events, now = layout.state / "sync", list[Event](), time.time()
     private_dir(folder / "logs")
-    hooks = Hooks(replace(settings, hooks=of_tasks), layout, folder, os.environ, heard.append)
+    hooks = Hooks(replace(settings, hooks=of_tasks), layout, folder, os.environ, events.append)
     for task in changed:
         previous = before[task.id].status if task.id in before else None
         hooks.handle(
@@ -119,5 +119,5 @@ def _call_hooks(
             )
         )
     hooks.finish(RunFinished(at=now, stop_reason=StopReason.DRAINED, exit_code=0), Cancel())
-    failed = (each for each in heard if isinstance(each, HookFinished) and not each.ok)
+    failed = (each for each in events if isinstance(each, HookFinished) and not each.ok)
     return [f"An {each.hook} hook {each.detail} ({each.log})." for each in failed]

@@ -18,7 +18,7 @@ from lanes.model.tasks import DoneHow
 from lanes.model.text import listed, one_line
 from lanes.run.driver import follow_ups
 from lanes.run.driver.flakes import Flake
-from lanes.run.listeners.reverts import settle_reverts
+from lanes.run.listeners.reverts import finish_reverts
 from lanes.run.reconcile import branch, landed, lost
 from lanes.run.reconcile.survey import branches
 from lanes.run.startup.lock import run_lock
@@ -102,13 +102,15 @@ def restore(layout: Layout, wanted: Path | None) -> tuple[restoring.Restored, li
     with run_lock(layout):
         restored = restoring.restore(layout, NOTES, wanted)
         with Board(layout) as board, board.transaction(), branches(board, *_targets(board)) as found:
-            told = []
+            notices = []
             for each in found:
-                told += lost.recheck_done(each) + landed.record(each, landed.find_unrecorded(each))
-            settle_reverts(board)
+                notices += lost.recheck_done(each) + landed.record(each, landed.find_unrecorded(each))
+            finish_reverts(board)
             if not board.revision:
-                told.append("The board is empty. Import your file again: what has landed is not done twice.")
-    return restored, told
+                notices.append(
+                    "The board is empty. Import your file again: what has landed is not done twice."
+                )
+    return restored, notices
 
 
 def _targets(board: Board) -> list[str | None]:

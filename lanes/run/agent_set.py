@@ -61,7 +61,7 @@ class AgentSet:
         return AgentChoice(spec, catalog.model_for(spec, model))
 
     def would_repeat(self, attempt: Attempt, chosen: str | None) -> bool:
-        """Whether its agent is one of this run's, and has the same model for a task that names `chosen`."""
+        """Whether this run would use the attempt's agent and model for a task whose model is `chosen`."""
         try:
             name = attempt.agent
             return name in self._specs and self.agent_choice(name, chosen).model == attempt.model
@@ -89,7 +89,7 @@ class AgentSet:
             return name
 
     def pools(self, tasks: Iterable[Task], attempts: Iterable[Attempt]) -> list[Pool]:
-        """One for each agent that the run may call. `attempts` tell how often each was called of late."""
+        """A pool for each agent that the run may call. The last hour's `attempts` count against its cap."""
         calls, since = defaultdict(list), time.time() - HOUR
         for attempt in attempts:
             for agent, started_at in (
@@ -102,7 +102,7 @@ class AgentSet:
         return [self.pool(name, calls[name]) for name in names]
 
     def pool(self, name: str, calls: Iterable[float] = ()) -> Pool:
-        """An agent that cannot start comes as dropped."""
+        """If the agent cannot start, its pool is marked as dropped, and the reason goes into `faults`."""
         cap, judge_cap = self.mix.get(name) or self.escalation.get(name), self._judges.get(name)
         pool = Pool(name, cap, judge_cap=judge_cap, in_mix=name in self.mix, calls=deque(sorted(calls)))
         try:
@@ -135,20 +135,23 @@ class AgentSet:
         return None
 
     def who_pays(self) -> list[str]:
-        """It also names each agent that loses its own sandbox, so that this never happens unnoticed."""
+        """Lines that say which login each agent uses, and which agents lose their own sandbox."""
         if self._settings.ray:
             return []
         specs = [spec for name, spec in self._specs.items() if name not in self.faults]
         sandbox = trial_sandbox(self._settings, self._layout)
         return [
-            f"{spec.name}: {said}"
+            f"{spec.name}: {remark}"
             for spec in specs
-            for said in (probe.login(spec, self._env), probe.lost_sandbox(spec, self._env, sandbox))
-            if said
+            for remark in (probe.login(spec, self._env), probe.lost_sandbox(spec, self._env, sandbox))
+            if remark
         ]
 
     def cost_warnings(self, tasks: Iterable[Task]) -> Iterator[str]:
-        """A program that chooses its own model names it in its first pass, and the driver warns then."""
+        """Warns of each agent whose spending --max-cost may not see.
+
+        A program that chooses its own model names it only in its first pass, so the driver warns of that one.
+        """
         own = ((name, task.model) for task in tasks for name in ((task.agent,) if task.agent else self.mix))
         others = ((name, None) for name in self.names if name not in self.mix)
         for name, chosen in dict.fromkeys((*own, *others)):

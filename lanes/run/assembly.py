@@ -46,10 +46,9 @@ def build_driver(
     publisher: Publisher,
     time_left: Deadline | None,
 ) -> Driver:
-    """The caller closes it."""
+    """The caller must close the driver."""
     settings, objects, config = startup.settings, startup.builder.objects, prepared.config
     layout, team = startup.layout, startup.team
-
     merger, syncer = _remote_parts(startup, inbox) if team.route.has_remote else (None, None)
     advancer = Advancer(layout, objects, startup.target)
     return Driver(
@@ -76,14 +75,12 @@ def build_driver(
         ),
         verdict_cache=VerdictCache(board, objects, config),
         ledger=Ledger(board, startup.git, objects, settings),
-        damage=Damage(startup.layout.git_dir, startup.target),
+        damage=Damage(layout.git_dir, startup.target),
         costs=Costs(settings, publisher.warn),
         attempt_log=AttemptLog(board, config, publisher.publish),
         outside_commits=OutsideCommits(board, startup.target, prepared.tip, publisher.warn),
         time_left=time_left,
-        lack_of_space=partial(
-            lack_of_space, folders_to_watch(startup.layout, settings), settings.min_free_mb
-        ),
+        lack_of_space=partial(lack_of_space, folders_to_watch(layout, settings), settings.min_free_mb),
     )
 
 

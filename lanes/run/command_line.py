@@ -40,7 +40,7 @@ def command_line(
     for key, value in given.items():
         if (key in SELECTING and value != ()) or value is None:
             continue
-        if key == "notify" and os.getenv(NOTIFY_VARIABLE):  # That is where it belongs, and it has it there.
+        if key == "notify" and os.getenv(NOTIFY_VARIABLE):  # The variable still supplies the addresses.
             continue
         if key in TABLES:
             omits.append(f"[{key}]")

@@ -33,7 +33,7 @@ def with_estimate(report: AgentReport, own_price: Price | None) -> AgentReport:
 
 
 def no_price(agent: str, model: str | None) -> str:
-    """The cause and the fix, for the end of a warning."""
+    """Says why the agent's cost is unknown and how to give it a price, for the end of a warning."""
     cause = f"no price is known for the model {one_line(model)}" if model else "it does not name its model"
     return (
         f"{cause}. Under [agents.{one_line(agent)}] in {SETTINGS_FILE}, give the dollars that a million "
@@ -43,7 +43,7 @@ def no_price(agent: str, model: str | None) -> str:
 
 @cache
 def list_price(model: str | None) -> Price | None:
-    """For MODEL or PROVIDER/MODEL. If that provider has no price for the model, its maker's serves."""
+    """The price of MODEL or PROVIDER/MODEL. If that provider lists none, the maker's price is used."""
     if not model:
         return None
     provider, slash, rest = model.partition("/")

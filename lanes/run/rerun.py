@@ -154,6 +154,7 @@ def _prompt_words(board: Board, template: str, file: Path | None) -> list[str]:
 
 
 def _switch(key: str, value: bool | None, standing: tuple[Settings, ...]) -> list[str]:
+    """The flag that turns this setting on, or off if the standing settings would have it on."""
     name = key.replace("_", "-")
     if value:
         return [f"--{name}"]

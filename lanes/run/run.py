@@ -3,6 +3,7 @@
 import os
 import resource
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -15,6 +16,7 @@ from lanes.board.selection import Selection
 from lanes.board.store import Board
 from lanes.git.command import GitError
 from lanes.git.locks import clear_deletion_lock
+from lanes.landing.advance import Advancer
 from lanes.lane.environment.agent_files import is_instruction
 from lanes.model.errors import LanesError
 from lanes.model.events import HookFinished, Listener, Notice, RunFinished, RunStarted, StopReason
@@ -31,9 +33,7 @@ from lanes.report.limits import extra_check_settings
 from lanes.report.records.folder import create_run_folder
 from lanes.report.records.overview import read_overview
 from lanes.report.records.writer import Records
-from lanes.run import recovery
 from lanes.run.assembly import build_driver
-from lanes.run.driver.board_feed import count
 from lanes.run.driver.inbox import Inbox
 from lanes.run.driver.loop import Driver
 from lanes.run.listeners.hooks import Hooks
@@ -88,7 +88,8 @@ class _Run:
         self._hooks = Hooks(settings, layout, self._folder, os.environ, inbox.put)
         self._records = Records(self._board, self._folder)
         self._publisher = Publisher([RevertListener(self._board), self._records, self._hooks, *listeners])
-        self._publisher.listeners += [self._notifier] if self._notifier else []
+        if self._notifier:
+            self._publisher.listeners.append(self._notifier)
         self._write_back: WriteBackListener | None = None
         self._checkout: CheckoutWatch | None = None
 
@@ -112,12 +113,14 @@ class _Run:
         driver.close()
         self._executor.close()
         clear_deletion_lock(self._startup.layout.git_dir)  # Any git may have been killed holding it.
-        finished = self._name_outside_changes(driver, prepared.config, finished)
+        finished = self._report_outside_changes(driver, prepared.config, finished)
         return self._finish(prepared, finished)
 
     def _prepare(self) -> Prepared:
         startup, board = self._startup, self._board
-        recovery.finish_landing(board, startup.builder.objects)
+        if landing := board.landing:  # The last run ended while it was moving the target.
+            Advancer(board.layout, startup.builder.objects, landing.target).recover(landing.old, landing.new)
+            board.landing = None
         self._hooks.pre_run(self._inbox.cancel)
         with suppress(OSError):  # The requirements say what is wrong with the disk.
             self._checkout = CheckoutWatch(startup.layout)
@@ -156,7 +159,7 @@ class _Run:
         if self._checkout:
             self._checkout.report_first_edits(partial(self._warn_of_unseen_edits, prepared.config))
         self._warn_of_unsent_settings(prepared.config)
-        started = self._started(prepared.tip, count(prepared.entries))
+        started = self._run_started(prepared.tip, dict(Counter(task.status for task, _ in prepared.entries)))
         self._record_choice(prepared, started.rerun)
         publisher.publish(started)
         return driver
@@ -171,7 +174,7 @@ class _Run:
             max_cost=settings.max_cost,
         )
         write_intake(board, intake)
-        if startup.selection.inherits_settings:  # Those suit only its own tasks, and have no caps.
+        if startup.selection.inherits_settings:  # Inherited settings suit no other task, and have no caps.
             return
         commands = run_commands(
             startup.layout,
@@ -198,7 +201,9 @@ class _Run:
                 "only --ray-copy sends those out."
             )
 
-    def _name_outside_changes(self, driver: Driver, config: LaneConfig, finished: RunFinished) -> RunFinished:
+    def _report_outside_changes(
+        self, driver: Driver, config: LaneConfig, finished: RunFinished
+    ) -> RunFinished:
         with suppress(LanesError, OSError):  # The repository may be gone, which the run has reported.
             driver.look_at_target()
             is_confined = config.settings.sandbox and not config.settings.sandbox_command
@@ -212,7 +217,10 @@ class _Run:
         return replace(finished, stop_reason=StopReason.ERROR, exit_code=1, detail=detail)
 
     def _as_interruption(self, error: Exception) -> RunFinished | None:
-        """A shutdown may reach one of the run's gits before it reaches the run."""
+        """The run's ending, if a signal is what caused this error. Otherwise None.
+
+        A shutdown may kill one of the run's git commands before its signal reaches the run itself.
+        """
         killed = isinstance(error, GitError) and error.killed
         if not self._inbox.cancel.wait(SHUTDOWN_GRACE if killed else 0):
             return None
@@ -220,7 +228,7 @@ class _Run:
         return RunFinished(at=time.time(), stop_reason=reason, exit_code=reason.exit_code, detail=detail)
 
     def _record_refusal(self, error: LanesError) -> None:
-        """The caller prints the error. This is for a script that waits for the status file."""
+        """Records why the run could not start, for a script that waits for the status file."""
         for item in self._inbox.take(0):
             if isinstance(item, HookFinished) and not item.ok:  # The hook may be the cause.
                 error.args = (f"{error}\nBefore that, a PRE_RUN hook {item.detail} ({item.log}).",)
@@ -228,11 +236,11 @@ class _Run:
 
     def _record_early_end(self, finished: RunFinished) -> None:
         self._publisher.listeners = [self._records]
-        self._publisher.publish(self._started("", {}))
+        self._publisher.publish(self._run_started("", {}))
         self._publisher.publish(self._with_overview(finished))
         self._publisher.flush()
 
-    def _started(self, tip: str, counts: dict[Status, int]) -> RunStarted:
+    def _run_started(self, tip: str, counts: dict[Status, int]) -> RunStarted:
         startup = self._startup
         return RunStarted(
             at=time.time(),
@@ -252,7 +260,7 @@ class _Run:
 
     def _rerun_hint(self) -> Hint | None:
         startup, selection = self._startup, self._startup.selection
-        if startup.chosen and startup.chosen.full_ids:  # Later, the same start may fit another task.
+        if startup.chosen and startup.chosen.full_ids:  # A shortened ID may later match another task.
             selection = replace(selection, ids=startup.chosen.full_ids)
         with suppress(LanesError, OSError):  # A full disk must not hide why the run is refused.
             return rerun_hint(
@@ -306,6 +314,7 @@ def _failed(error: Exception) -> RunFinished:
 
 
 def _allow_open_files(lanes: int) -> None:
+    """Raises the limit on open files to what this many lanes need, as far as the system allows."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < (needed := 3 * lanes + 128):
         with suppress(ValueError):

@@ -1,7 +1,5 @@
 """Which of the board's tasks belong to this run, and what others have done to them since it last looked."""
 
-from collections import Counter
-
 from msgspec.structs import replace
 
 from lanes.board import graph
@@ -9,7 +7,7 @@ from lanes.board.intake import joins_any_run, read_intake, write_intake
 from lanes.board.store import Board
 from lanes.landing.proposals import read_proposals
 from lanes.model.attempts import Progress, Stage
-from lanes.model.tasks import OPEN, Status, Task
+from lanes.model.tasks import OPEN, Task
 from lanes.model.text import listed
 
 
@@ -27,7 +25,7 @@ class BoardFeed:
         return None if self._chosen is None else frozenset(self._chosen)
 
     def read(self) -> list[tuple[Task, Progress]]:
-        """All of them. A job that is still running, and a merge of the base, belong to every run."""
+        """Reads all of the run's tasks. Those with a job still running, and merges of the base, join it."""
         with self._board.transaction():
             entries = self._board.entries()
             self.catch_up()
@@ -35,17 +33,19 @@ class BoardFeed:
             running = (task.id for task, progress in entries if progress.assignment or task.merges_commit)
             self._chosen.update(graph.with_blockers(running, self._board.get))
             entries = [entry for entry in entries if entry[0].id in self._chosen]
-        shown = self._without_repairs(entries)
-        if waiting := [
-            task.id for (task, own), (_, other) in zip(entries, shown, strict=True) if own is not other
-        ]:
+        shown = self._keep_in_review(entries)
+        pairs = zip(entries, shown, strict=True)
+        if waiting := [task.id for (task, stored), (_, progress) in pairs if progress is not stored]:
             self.warnings.append(
                 f"These have pull requests, and wait for a run with --land pr: {listed(waiting)}."
             )
         return shown
 
-    def _without_repairs(self, entries: list[tuple[Task, Progress]]) -> list[tuple[Task, Progress]]:
-        """Work that is in review must not leave by another way."""
+    def _keep_in_review(self, entries: list[tuple[Task, Progress]]) -> list[tuple[Task, Progress]]:
+        """Shows each task with an open pull request as in review, unless the run has --land pr.
+
+        Otherwise the run would repair such a task, and land it by another way than its pull request.
+        """
         if self._proposes or not (proposals := read_proposals(self._board)):
             return entries
         in_review = {name for name, each in proposals.items() if not each.is_closed}
@@ -55,9 +55,9 @@ class BoardFeed:
         ]
 
     def changes(self) -> list[tuple[Task, Progress]]:
-        """Call first in a transaction, and `catch_up` last."""
+        """The run's tasks that others have changed. Call it first in a transaction, and `catch_up` last."""
         changed = self._changed()
-        return changed and self._without_repairs(changed)
+        return changed and self._keep_in_review(changed)
 
     def _changed(self) -> list[tuple[Task, Progress]]:
         board = self._board
@@ -77,8 +77,5 @@ class BoardFeed:
         return [(task, board.progress(task.id)) for task in filter(None, map(board.get, joined))] + entries
 
     def catch_up(self) -> None:
+        """Counts all changes so far as seen, so that the run's own do not come back to it."""
         self._revision = self._board.revision
-
-
-def count(entries: list[tuple[Task, Progress]]) -> dict[Status, int]:
-    return dict(Counter(task.status for task, _ in entries))

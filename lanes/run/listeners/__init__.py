@@ -1,1 +1,1 @@
-"""What a run does in answer to its own events: hooks, write-back and settling reverts."""
+"""What a run does in answer to its own events: hooks, write-back and finishing reverts."""

@@ -8,13 +8,11 @@ from lanes.model.events import Event, Listener, Notice, RunStarted
 class Publisher:
     def __init__(self, listeners: list[Listener]) -> None:
         self.listeners = listeners
-        self.started = False
         self._events: list[Event] = []
 
     def publish(self, event: Event) -> None:
         if isinstance(event, RunStarted):
             self._events.insert(0, event)
-            self.started = True
         else:
             self._events.append(event)
 

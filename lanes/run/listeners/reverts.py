@@ -20,11 +20,11 @@ class RevertListener:
     def flush(self, now: float) -> None:
         if self._due:
             self._due = False
-            settle_reverts(self._board)
+            finish_reverts(self._board)
 
 
 def pending_reverts(board: Board) -> list[Task]:
-    """The revert tasks that have not been settled."""
+    """The revert tasks whose originals are still to be cancelled."""
     return [board.task(task_id) for task_id in board.note(_PENDING_NOTE, list[str]) or ()]
 
 
@@ -32,18 +32,18 @@ def set_pending_reverts(board: Board, reverts: list[Task]) -> None:
     board.set_note(_PENDING_NOTE, [task.id for task in reverts] or None)
 
 
-def settle_reverts(board: Board) -> None:
+def finish_reverts(board: Board) -> None:
     if not pending_reverts(board):
         return
     with board.transaction():
         pending = pending_reverts(board)
         for revert in pending:
             if revert.status is Status.DONE and revert.done_how is not DoneHow.BRANCHED:
-                _settle(board, revert)
+                _cancel_original(board, revert)
         set_pending_reverts(board, [task for task in pending if task.status is not Status.DONE])
 
 
-def _settle(board: Board, revert: Task) -> None:
+def _cancel_original(board: Board, revert: Task) -> None:
     original = board.get(revert.reverts or "")
     if not original or original.commit != revert.reverted_commit:
         return  # It was reopened in the meantime.

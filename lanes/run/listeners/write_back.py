@@ -44,7 +44,7 @@ class WriteBackListener:
             self._warn(warning)
 
     def finish(self) -> None:
-        """A file whose ticks are committed is written to only if it has uncommitted edits anyway."""
+        """Writes the last ticks. A file whose ticks are committed gets them only if it has other edits."""
         self.write()
         for name in self._ticks.places:
             tasks = self._all_done(name)

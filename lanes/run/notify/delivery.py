@@ -26,7 +26,7 @@ _INSTALL = "In the checkout of lanes, run: pip install '.[notify]'"
 
 
 def main() -> None:
-    for number in SHUTDOWN_SIGNALS:  # A shutdown interrupts the run, which then has that to tell.
+    for number in SHUTDOWN_SIGNALS:  # It must outlive a shutdown, to send the run's last message.
         signal.signal(number, signal.SIG_IGN)
     addresses = msgspec.json.decode(sys.stdin.buffer.readline(), type=Addresses).addresses
     try:

@@ -105,6 +105,6 @@ def _need_you(items: Sequence[ReviewItem]) -> str:
 
 
 def _inert(text: str, limit: int = 100) -> str:
-    """A space of no width splits what a chat would act on. For some chats, Apprise escapes nothing."""
+    """Cuts the text short, and breaks up its markup with zero-width spaces, since Apprise may not."""
     text = _MARKUP.sub("\\g<0>\N{ZERO WIDTH SPACE}", text.encode(errors="replace").decode())
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"

@@ -34,7 +34,7 @@ _LAST_WAIT_IF_INTERRUPTED = 1.0
 
 
 class Notifier:
-    """As a context manager, it tells of a run that ends without a call of `finish`."""
+    """Use it as a context manager, so that a run which ends without `finish` is reported too."""
 
     def __init__(self, layout: Layout, settings: Settings, inbox: Inbox) -> None:
         self._layout = layout

@@ -58,10 +58,10 @@ def _notify(library: apprise.Apprise, message: Message) -> str | None:
     with library.notify(message.body, message.title, message.level, body_format="text") as result:
         if result:
             return None
-        said = " ".join(entry.message for entry in result.logs())
-    if status := re.search(r"error=([1-5]\d\d)\b", said):
+        log = " ".join(entry.message for entry in result.logs())
+    if status := re.search(r"error=([1-5]\d\d)\b", log):
         return f"it answered with HTTP {status[1]}"
-    return _NO_ANSWER if re.search("(?i)connection|time", said) else "it did not take the message"
+    return _NO_ANSWER if re.search("(?i)connection|time", log) else "it did not take the message"
 
 
 def _is_webhook(address: str) -> bool:

@@ -62,14 +62,14 @@ class OutsideCommits:
         self._warn = warn
         self._count = 0
         self._under_way: dict[str, Assignment] = {}  # by job ID
-        self._doubtful: dict[str, list[_Move]] = defaultdict(list)  # by job ID
+        self._doubtful: dict[str, list[_Move]] = defaultdict(list)  # by job ID, to compare again at its end
         self._at_fault: set[str | None] = set()  # job IDs
 
     def begin(self, assignment: Assignment) -> None:
         self._under_way[assignment.job_id] = assignment
 
     def look(self, tip: str | None) -> None:
-        """Call this before `end`, so that a lane's move is put down to the attempt that it had then."""
+        """Examines a move of the target. Call it before `end`, while the lane still has its attempt."""
         if not tip or tip == self._tip:
             return
         old, self._tip, landing = self._tip, tip, self._board.landing
@@ -79,21 +79,21 @@ class OutsideCommits:
         with suppress(GitError):  # git may have lost an object, which the run deals with elsewhere.
             moves = self._moves_by_lanes(old, known)
             if commits := self._read(tip, *known):
-                self._name(commits, int(self._git("rev-list", "--count", tip, *known, "--")), moves)
+                self._warn_of(commits, int(self._git("rev-list", "--count", tip, *known, "--")), moves)
             for move in moves:
                 job_id = self._job_in(move.worker)
                 if move.dropped:
                     lost = listed([str(commit) for commit in move.dropped])
                     self._stop(job_id, move, f"took commits off {self._target}: {lost}")
                 elif job_id:
-                    self._weigh(job_id, move)
+                    self._stop_if_own_work(job_id, move)
 
     def end(self, result: AttemptResult) -> AttemptResult:
         """Returns the result to go on with. The pass that stops the run is not charged for failing."""
         job_id, failure = result.job_id, result.failure
         for move in self._doubtful.pop(job_id, ()):
             with suppress(GitError):
-                self._weigh(job_id, move)
+                self._stop_if_own_work(job_id, move)
         self._doubtful.pop(job_id, None)
         self._under_way.pop(job_id, None)
         if not (job_id in self._at_fault and failure and result.report):
@@ -121,7 +121,7 @@ class OutsideCommits:
             before = new or before
         return [move for move in moves if move.commits or move.dropped]
 
-    def _name(self, commits: list[_Commit], count: int, moves: list[_Move]) -> None:
+    def _warn_of(self, commits: list[_Commit], count: int, moves: list[_Move]) -> None:
         earlier, self._count = self._count, self._count + min(count, _MOST_IN_A_WARNING)
         if earlier >= _MOST_IN_A_RUN and not moves:
             return
@@ -143,7 +143,7 @@ class OutsideCommits:
         attempt = self._attempt(self._job_in(worker))
         return f"task {one_line(attempt.task_id)} in {worker.name}" if attempt else worker.name
 
-    def _weigh(self, job_id: str, move: _Move) -> None:
+    def _stop_if_own_work(self, job_id: str, move: _Move) -> None:
         if not (attempt := self._attempt(job_id)):
             return
         layout = self._board.layout
@@ -159,20 +159,20 @@ class OutsideCommits:
         """A merge and an empty commit hold no work of their own."""
         return bool(worker_named(commit.committer) and self._git("diff-tree", commit.id))
 
-    def _stop(self, job_id: str | None, move: _Move, deed: str) -> None:
+    def _stop(self, job_id: str | None, move: _Move, action: str) -> None:
         self._at_fault.add(job_id)
         who = self._who(move.worker)
         text = (
-            f"{f'The agent of {who}' if job_id else f'A command in {who}'} {deed}. "
-            f"Nothing more lands, and all work is saved. To undo it: `{self._undo(move)}`. "
+            f"{f'The agent of {who}' if job_id else f'A command in {who}'} {action}. "
+            f"Nothing more lands, and all work is saved. To undo it: `{self._undo_command(move)}`. "
             "Then run again. To keep it, just run again."
         )
         if self.stop_detail:
             self._warn(text)
         self.stop_detail = self.stop_detail or text
 
-    def _undo(self, move: _Move) -> str:
-        """Others may commit before the user reads this, so only a branch that is not at hand is set back."""
+    def _undo_command(self, move: _Move) -> str:
+        """Prefers a revert if the target is checked out, since others may commit before the user reads it."""
         old, new = move.old[:12], move.new[:12]
         if self._git.ask("symbolic-ref", "-q", "HEAD") == self._ref:
             # `update-ref` leaves the checkout with the files from before, and then git refuses to revert.

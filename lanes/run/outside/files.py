@@ -88,14 +88,14 @@ class CheckoutWatch:
         return self._is_touched(path) or (path not in start.codes and os.path.isdir(self._top / path))
 
     def _is_touched(self, path: str) -> bool:
-        """For a file that is gone, the nearest folder that is left answers."""
+        """Whether the path changed during the run. For a deleted file, the nearest folder's time counts."""
         for each in (Path(path), *Path(path).parents):
             with suppress(OSError):
                 return (self._top / each).lstat().st_ctime_ns >= self._since
         return False
 
     def _committed_since(self, head: str | None) -> set[str]:
-        """The files of others' commits. A landing may have rewritten one since, and the commit is named."""
+        """The files that others have committed since `head`. Their commits get a warning of their own."""
         if not head:
             return set()
         others = ("--invert-grep", "--grep=^Lanes-Attempt: ", f"{head}..HEAD", "--")

@@ -44,7 +44,10 @@ class LaneWork:
         self._committed = _changes(in_lane + saved)
 
     def is_in(self, commit: str) -> bool:
-        """One file is enough, since `git commit -a` also takes whatever the user had edited."""
+        """Whether the commit changes some file only in ways in which the attempt changed it too.
+
+        One file is enough, since `git commit -a` also takes whatever the user had edited.
+        """
         theirs = _changes(self._git.raw(*_OWN_CHANGE, *_PATCH, commit, env=self._env))
         return _share_a_file(theirs, self._committed) or _share_a_file(theirs, self._uncommitted(commit))
 

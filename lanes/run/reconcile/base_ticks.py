@@ -1,4 +1,4 @@
-"""The checkout is behind: a teammate has ticked tasks in the base's version of their file."""
+"""Marks tasks as done that a teammate has ticked in the base's version of their file."""
 
 from contextlib import suppress
 
@@ -13,7 +13,7 @@ from lanes.model.text import listed
 
 
 def take_base_ticks(board: Board, objects: Objects, tip: str, base_tip: str | None) -> list[str]:
-    """Marks those tasks as done, as an import would after a pull, and returns what to tell a person."""
+    """Does what an import would do after a pull. Returns the notices for a person."""
     if not base_tip or base_tip == tip:
         return []
     queued = {task.id: task for task in board.tasks(status=Status.TODO)}

@@ -37,7 +37,7 @@ class Branch:
 
     @cached_property
     def marks(self) -> list[Mark]:
-        """Oldest first."""
+        """What the branch's commits say of tasks, oldest first. The board caches it for the next start."""
         seen = self.board.note(NOTE, Seen)
         if seen and seen.tip == self.tip:
             return seen.marks

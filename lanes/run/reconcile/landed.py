@@ -1,4 +1,9 @@
-"""The board is behind: it was lost, or is an older copy, and the target has work that it does not know of."""
+"""Records work that is on the target, but that the board does not have as done.
+
+The board may have been lost, or be an older copy, or its run died just after a landing. The trailers of the
+target's commits name each one's attempt, and a digest of what its task asked for. A task is matched by its
+current attempt, or else by that digest. It stays open if a person has asked for it again since.
+"""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -20,32 +25,32 @@ class Unrecorded(NamedTuple):
     task: Task  # Read without its long answer.
     mark: Mark
     revert: Mark | None
-    in_hand: bool  # The board knows the attempt, and has only missed its landing.
+    in_flight: bool  # It is the task's current attempt, so the board has only missed its landing.
 
 
 def find_unrecorded(branch: Branch) -> list[Unrecorded]:
     board = branch.board
-    in_hand = {
+    in_flight = {
         task_id: mark
         for task_id, progress in board.progress_by_task().items()
         for held in (progress.work, progress.assignment)
         if held and not progress.left_target and (mark := branch.by_attempt.get(held.attempt_id))
     }
     unknown = branch.by_attempt.keys() - board.attempt_ids() if branch.by_attempt else set()
-    if not (in_hand or unknown):
+    if not (in_flight or unknown):
         return []
-    found = list(_candidates(branch, in_hand, unknown))
+    found = list(_candidates(branch, in_flight, unknown))
     in_review = read_proposals(board)  # The forge says what has become of these.
     found = [each for each in found if each.task.id not in in_review]
-    doubtful = (each for each in found if not (each.in_hand or each.task.done_how is DoneHow.LANDED))
+    doubtful = (each for each in found if not (each.in_flight or each.task.done_how is DoneHow.LANDED))
     asked_again = _asked_again(branch, {each.task.id: each.mark for each in doubtful})
     return [each for each in found if each.task.id not in asked_again]
 
 
-def _candidates(branch: Branch, in_hand: dict[str, Mark], unknown: set[str]) -> Iterator[Unrecorded]:
+def _candidates(branch: Branch, in_flight: dict[str, Mark], unknown: set[str]) -> Iterator[Unrecorded]:
     board, reverts = branch.board, reverted(branch.marks)
     for task in board.tasks(long_answers=False):
-        own = in_hand.get(task.id)
+        own = in_flight.get(task.id)
         if task.done_how is DoneHow.LANDED:
             # A person's `git revert` leaves a task done, and so does a revert that the board knows of.
             mark = branch.newest_for(task) if reverts and task.branch == branch.name else None
@@ -86,12 +91,12 @@ def _asked_again(branch: Branch, marks: dict[str, Mark]) -> set[str]:
 
 
 def record(branch: Branch, unrecorded: list[Unrecorded]) -> list[str]:
-    """Sets the tasks as the branch has them, and returns what to tell a person."""
+    """Marks the tasks as done or reverted, as the branch has them. Returns the notices for a person."""
     board = branch.board
     for each in unrecorded:
         task, progress = board.task(each.task.id), board.progress(each.task.id)
         task = replace(task, status=Status.DONE, done_how=DoneHow.LANDED, reason=None)
-        if each.in_hand and progress.work and progress.work.attempt_id == each.mark.attempt_id:
+        if each.in_flight and progress.work and progress.work.attempt_id == each.mark.attempt_id:
             task = replace(task, response=progress.work.response, session_id=progress.work.session_id)
         board.put(replace(task, commit=each.mark.commit, branch=branch.name))
         board.set_progress(task.id, Progress())
@@ -100,18 +105,18 @@ def record(branch: Branch, unrecorded: list[Unrecorded]) -> list[str]:
             reason = f"reverted by {each.revert.task_id or each.revert.commit[:8]}"
             undone = {"done_how": None, "commit": None, "branch": None, "checked": None}
             board.put(replace(task, status=Status.CANCELLED, reason=reason, **undone))
-    told = []
+    notices = []
     if done := [each.task.id for each in unrecorded if not each.revert]:
-        told.append(
+        notices.append(
             f"These have already landed on {branch.name}, and are now done: {listed(done)}. "
             f"To have one done again: lanes task mark todo --id {id_value(done[0])} --response WHY"
         )
     if cancelled := [each.task.id for each in unrecorded if each.revert]:
-        told.append(
+        notices.append(
             f"These were reverted on {branch.name}, and are now cancelled: {listed(cancelled)}. "
             "`lanes task retry ID` has one redone."
         )
-    return told
+    return notices
 
 
 def _conclude_attempts(board: Board, task_id: str, mark: Mark) -> None:

@@ -1,7 +1,7 @@
-"""The target is behind: a done task's work has left it, by a reset, a dropped commit or a power cut.
+"""Parks a done task whose work has left the target, by a reset, a dropped commit or a power cut.
 
-A person may have meant that, so the task is parked with its work, which holds its dependents. It is done
-again as soon as its work is seen on the target.
+A person may have meant that, so the task keeps its work, and its dependents wait. It is done again as
+soon as its work is seen on the target.
 """
 
 from collections import defaultdict
@@ -37,7 +37,7 @@ def parked_as_lost(board: Board, target: str) -> list[Task]:
 
 
 def recheck_done(branch: Branch, base_tip: str | None = None) -> list[str]:
-    """Parks the tasks whose work has left, and finishes those whose work is back. Returns what to tell.
+    """Parks the tasks whose work has left, and finishes those whose work is back. Returns the notices.
 
     Work that only the base has is not lost, since the run brings the target up to date.
     """
@@ -53,26 +53,33 @@ def recheck_done(branch: Branch, base_tip: str | None = None) -> list[str]:
             board.set_progress(task.id, Progress())
         reasons = [_park(branch, board.task(task_id), missing[task_id]) for task_id in lost]
         _reopen_containers(board, done, lost)
-    told = []
+    notices = []
     if back:
-        told.append(f"These are back on {branch.name}, and done again: {listed([task.id for task in back])}.")
+        notices.append(
+            f"These are back on {branch.name}, and done again: {listed([task.id for task in back])}."
+        )
     if lost:
-        told.append(
+        notices.append(
             f"These were done, and are now parked, so what depends on them waits: {listed(lost, 20)}. "
             f"{listed(lost[:1])}: {reasons[0]}"
         )
-    return told
+    return notices
 
 
 def recheck_after_move(branch: Branch, old_tip: str) -> list[str]:
-    """For a run, which sees many of a person's commits. One that only adds to the branch loses nothing."""
+    """As `recheck_done`, but it skips the search if the branch only gained commits and none is parked."""
     if branch.holds(old_tip) and not parked_as_lost(branch.board, branch.name):
         return []
     return recheck_done(branch)
 
 
 def _missing(branch: Branch, tasks: list[Task], base_tip: str | None) -> dict[str, str | None]:
-    """The tasks whose work the branch lacks, each with a commit that has that work, if one is left."""
+    """The tasks whose work the branch lacks, each with a commit that has that work, if one is left.
+
+    A task's commit may be gone only because a person rebased or squashed it. So for each commit that is not
+    on the branch, this finds a copy that git still has, and looks for the same work in the branch's history,
+    and then in the base's. What it finds on the branch is remembered, and holds while the branch only grows.
+    """
     on_branch = {mark.commit for mark in branch.marks} if tasks else set()
     rewritten = {task.commit: task for task in tasks if task.commit and task.commit not in on_branch}
     if not rewritten:
@@ -80,10 +87,11 @@ def _missing(branch: Branch, tasks: list[Task], base_tip: str | None) -> dict[st
     key = f"{NOTE}:{branch.name}"
     earlier = branch.board.note(key, Kept) or Kept(branch.tip, {})
     kept = dict(earlier.commits) if branch.holds(earlier.tip) else {}
-    attempts = _attempt_ids(branch, {commit: rewritten[commit] for commit in rewritten.keys() - kept.keys()})
+    unknown = {commit: task for commit, task in rewritten.items() if commit not in kept}
+    attempts = _attempt_ids(branch, unknown)
     names = {
         commit: (*copies(commit, attempts.get(commit, "")), earlier.commits.get(commit) or commit)
-        for commit in rewritten.keys() - kept.keys()
+        for commit in unknown
     }
     readable = resolve(branch.git, [name for each in names.values() for name in each])
     left = {commit: [readable[name] for name in each if name in readable] for commit, each in names.items()}
@@ -100,7 +108,7 @@ def _missing(branch: Branch, tasks: list[Task], base_tip: str | None) -> dict[st
     if base_tip:
         coming = _recognise(branch, {c: traces[c] for c in traces.keys() - kept.keys()}, base_tip)
         kept = kept | dict.fromkeys(coming)
-    # A ref keeps its commit from being collected while the task waits.
+    # The attempt's ref comes first, since it keeps its commit from being collected while the task waits.
     saved = {
         commit: readable.get(names[commit][1], traces[commit].commit) for commit in names.keys() - kept.keys()
     }

@@ -18,7 +18,7 @@ _DAY = 86_400
 
 
 def take_saved_work(branch: Branch) -> list[str]:
-    """Returns what to tell a person."""
+    """Gives open tasks the unrecorded work that was done for them. Returns the notices for a person."""
     board, progresses = branch.board, branch.board.progress_by_task()
     overtaken = {
         task_id: progress.assignment.attempt_id
@@ -62,7 +62,7 @@ def _is_overtaken(layout: Layout, assignment: Assignment, work: Work | None) -> 
 
 
 def _unrecorded_work(branch: Branch, overtaken: set[str]) -> dict[str, Mark]:
-    """The newest for each request."""
+    """The newest saved work that neither the board nor the branch has, by the digest of its request."""
     saved = set((branch.git.ask("for-each-ref", "--format=%(refname:lstrip=3)", ATTEMPT_REFS) or "").split())
     recorded = branch.by_attempt.keys() | (branch.board.attempt_ids() - overtaken) if saved else set()
     marks = []

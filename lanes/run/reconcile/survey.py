@@ -13,7 +13,10 @@ from lanes.run.startup.repository import find_target
 
 @contextmanager
 def branches(board: Board, *names: str | None) -> Iterator[list[Branch]]:
-    """Those of them that exist. None is the current one. Call in a transaction, so that no run gets ahead."""
+    """The named branches that exist, where None names the current one.
+
+    Call it in a transaction, so that a live run cannot change the board in the meantime.
+    """
     git, found = Git(board.layout.checkout), {}
     with closing(Objects(board.layout.git_dir)) as objects:
         for wanted in dict.fromkeys(names):

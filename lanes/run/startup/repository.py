@@ -59,7 +59,7 @@ def _require_text(name: str, what: str, fix: str) -> None:
 
 
 def find_tip(git: Git, target: str, *, create: bool, start: str = "HEAD") -> str:
-    """`start` is for a target that does not exist yet."""
+    """The target's commit. A target that does not exist begins at `start`, and `create` makes it."""
     if tip := git.ask("rev-parse", "-q", "--verify", f"refs/heads/{target}^{{commit}}"):
         return tip
     if not (head := git.ask("rev-parse", "-q", "--verify", f"{start}^{{commit}}")):
@@ -155,17 +155,17 @@ def check_signing(git: Git, identity: Identity) -> None:
             done = git.run(*args, env={"GIT_OBJECT_DIRECTORY": store}, timeout=_SIGNING_TIMEOUT)
         if not done.returncode:
             return
-        said = done.stderr.decode(errors="replace")
+        stderr = done.stderr.decode(errors="replace")
     except GitError as error:
-        said = error.stderr
+        stderr = error.stderr
     raise LanesError(
-        f"commit.gpgsign is set, and git cannot sign without asking: {one_line(said, 300).rstrip('.')}. "
+        f"commit.gpgsign is set, and git cannot sign without asking: {one_line(stderr, 300).rstrip('.')}. "
         "Unlock the key in gpg-agent or ssh-agent, or turn it off here: git config commit.gpgsign false"
     )
 
 
 def unseen_edits(layout: Layout, config: LaneConfig) -> str | None:
-    """It looks only at tracked files, because finding the others takes a walk of the whole checkout."""
+    """Warns of uncommitted edits. Untracked files are left out, since finding them is slow."""
     options = ("--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
     changed = (line[3:] for line in split_paths(Git(layout.checkout).run("status", *options).stdout))
     return describe_unseen_edits(changed, config)
@@ -199,5 +199,6 @@ def _check_commands(layout: Layout, settings: Settings) -> None:
 
 
 def _inside(layout: Layout, path: Path) -> str | None:
+    """The path relative to the checkout, or None if it lies outside."""
     path = Path(os.path.realpath(path.parent), path.name)
     return str(path.relative_to(layout.checkout)) if path.is_relative_to(layout.checkout) else None

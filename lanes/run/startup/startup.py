@@ -46,7 +46,7 @@ from lanes.process.files import is_locked
 from lanes.run.agent_set import AgentSet
 from lanes.run.driver.board_feed import BoardFeed
 from lanes.run.driver.inbox import Inbox
-from lanes.run.listeners.reverts import settle_reverts
+from lanes.run.listeners.reverts import finish_reverts
 from lanes.run.notify.sender import check_addresses
 from lanes.run.reconcile import landed, lost
 from lanes.run.reconcile.base_ticks import take_base_ticks
@@ -204,26 +204,17 @@ class Startup:
         """Imports and chooses the tasks, and sees that agents can do them. `folder` is for the logs."""
         settings = self.settings
         self.selection = with_issues(board, settings, self.selection)
-        settle_reverts(board)  # The last run may have died just after it landed a revert.
-        told = check_for_loss(board, self.selection)
+        finish_reverts(board)  # The last run may have died just after it landed a revert.
+        warnings = check_for_loss(board, self.selection)
         tip = self.find_tip()
         branch = Branch(board, self.git, self.builder.objects, self.target, self.team.newest(tip))
-        # An import orders only the tasks that are not done.
-        told += lost.recheck_done(branch, self.team.base_tip)
+        # This comes before the import, which orders only the tasks that are not done.
+        warnings += lost.recheck_done(branch, self.team.base_tip)
         self.chosen = chosen = choose(board, self.selection)
-        told += take_base_ticks(board, branch.objects, tip, self.team.base_tip)
-        told += repository.encoding_warnings(self.layout, settings)
-        with board.transaction():
-            unrecorded = landed.find_unrecorded(branch)
-            # The scheduler finishes these, so that the records and the hooks hear of them.
-            just_landed = {
-                each.task.id: each.mark.commit
-                for each in unrecorded
-                if create_target and each.in_hand and not each.revert and each.task.status is not Status.DONE
-            }
-            told += landed.record(branch, [each for each in unrecorded if each.task.id not in just_landed])
-            settle_reverts(board)
-            told += take_saved_work(branch)
+        warnings += take_base_ticks(board, branch.objects, tip, self.team.base_tip)
+        warnings += repository.encoding_warnings(self.layout, settings)
+        just_landed, recovered = _recover_work(branch, for_a_run=create_target)
+        warnings += recovered
         chosen_at = board.revision
         if create_target and not branch.objects.resolve(f"refs/heads/{self.target}"):
             tip = self.find_tip(create=True)
@@ -233,18 +224,12 @@ class Startup:
         board_feed = BoardFeed(board, chosen.task_ids, proposes=self.team.route.proposes)
         entries = board_feed.read()
         tasks = [task for task, _ in entries]
-        told += self._begin_ticks(board, tasks, tip)
-        limits = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
-        last = _MOST_CALLS_AN_HOUR if any(limits) else RECENT_ATTEMPTS
-        recent = board.attempts(last=last, long_answers=False)
+        warnings += self._begin_ticks(board, tasks, tip)
+        recent = _recent_attempts(board, settings)
         pools = self.agent_set.pools(tasks, recent)
-        notices = list(
-            map(
-                _warning,
-                (*told, *chosen.warnings, *oversize.values(), *self.team.warnings(tip), *board_feed.warnings),
-            )
-        )
-        notices += map(_warning, order_warnings(board, tasks, self.lanes))
+        warnings += (*chosen.warnings, *oversize.values(), *self.team.warnings(tip), *board_feed.warnings)
+        warnings += order_warnings(board, tasks, self.lanes)
+        notices = list(map(_warning, warnings))
         stop = refusal = None
         if unworked := preflight.needing_an_agent(entries):
             refusal = self.signing_fault
@@ -254,7 +239,8 @@ class Startup:
                 notices += (Notice(at=time.time(), level="info", text=t) for t in self.agent_set.who_pays())
                 notices += map(_warning, preflight.warnings(unworked, settings, self.agent_set))
             notices += map(_warning, self.lander.warnings(tip, tasks))
-            notices += map(_warning, () if self.team.base else behind_warning(self.git, self.target))
+            if not self.team.base:
+                notices += map(_warning, behind_warning(self.git, self.target))
         return Prepared(
             chosen=chosen,
             chosen_at=chosen_at,
@@ -298,8 +284,29 @@ class Startup:
             make_executor(self.layout, self.settings, self.lanes, Inbox()).close()
 
 
+def _recover_work(branch: Branch, *, for_a_run: bool) -> tuple[dict[str, str], list[str]]:
+    """Records the landed and the saved work that the board lacks. Returns `Prepared.landed`, and warnings."""
+    with branch.board.transaction():
+        unrecorded = landed.find_unrecorded(branch)
+        # The scheduler finishes these, so that the records and the hooks hear of them.
+        just_landed = {
+            each.task.id: each.mark.commit
+            for each in unrecorded
+            if for_a_run and each.in_flight and not each.revert and each.task.status is not Status.DONE
+        }
+        warnings = landed.record(branch, [each for each in unrecorded if each.task.id not in just_landed])
+        finish_reverts(branch.board)
+        return just_landed, warnings + take_saved_work(branch)
+
+
+def _recent_attempts(board: Board, settings: Settings) -> list[Attempt]:
+    """Enough to estimate durations and costs, and to count the last hour's calls if those have a cap."""
+    caps = [settings.calls_per_hour, *(spec.calls_per_hour for spec in settings.agents.values())]
+    return board.attempts(last=_MOST_CALLS_AN_HOUR if any(caps) else RECENT_ATTEMPTS, long_answers=False)
+
+
 def check_for_loss(board: Board, selection: Selection) -> list[str]:
-    """A board that was lost is not drained. Whoever brings tasks may mean to start afresh."""
+    """Refuses to run a board that was lost. If the run brings its own tasks, that is only a warning."""
     loss = board.loss()
     if loss and not (selection.file or selection.items or selection.kanban or selection.issues):
         raise LanesError(loss)
