@@ -23,12 +23,15 @@ from lanes.process.child import Sandbox
 from lanes.settings.resolve import DEFAULT_LANES, FILE_VERSION, parse_mix
 
 _LOCAL_FILES = (".env", ".env.local", ".env.test", ".env.test.local", ".npmrc")
+# Unrelated programs have these names too, so one of them on PATH does not show that its agent is installed.
+_AMBIGUOUS_PROGRAMS = ("goose", "pool", "dim")
 
 
 class Survey(Struct, frozen=True):
     recipes: list[Recipe]
     installed: list[str]  # agents
-    scripts: list[str]  # other agents that were asked for, and found
+    maybe_installed: list[str]  # agents whose program is on PATH, but has an ambiguous name
+    script_agents: list[str]  # those that were asked for, and found as the user's own scripts
     service: str
     copy: list[str]
     conventional_commits: bool
@@ -52,12 +55,18 @@ class Survey(Struct, frozen=True):
         found += [
             f"{PROGRAMS[name]} is not on PATH. Install it, or change `service` in {SETTINGS_FILE}."
             for name in parse_mix(self.service)
-            if name in PROGRAMS and name not in (*self.installed, *self.scripts)
+            if name in PROGRAMS and name not in (*self.installed, *self.script_agents)
+        ]
+        found += [
+            f"{PROGRAMS[name]} is on PATH, but other programs have that name too. "
+            f'If it is the agent, set service = "{name}" in {SETTINGS_FILE}.'
+            for name in self.maybe_installed
+            if not (self.installed or self.script_agents)
         ]
         found += [
             f"{name} is not a built-in agent. Give its `command` under [agents.{name}] in {SETTINGS_FILE}."
             for name in parse_mix(self.service)
-            if name not in (*PROGRAMS, *self.scripts)
+            if name not in (*PROGRAMS, *self.script_agents)
         ]
         if unread := listed(self.unread_workflows):
             found.append(f"These are too large or not valid, so their checks are not offered: {unread}.")
@@ -70,13 +79,16 @@ def survey(layout: Layout, service: str | None = None) -> Survey:
     git = Git(layout.checkout)
     tracked = split_paths(git.raw("ls-files", "-z"))
     untracked = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
-    installed = [name for name, program in PROGRAMS.items() if shutil.which(program)]
+    asked_for = list(parse_mix(service)) if service else []
+    on_path = [name for name, program in PROGRAMS.items() if shutil.which(program)]
+    installed = [name for name in on_path if name in asked_for or PROGRAMS[name] not in _AMBIGUOUS_PROGRAMS]
     recipes = recognise(layout.checkout, tracked + untracked)
     scripts, unread = read_scripts(layout.checkout, tracked + untracked)
     return Survey(
         recipes=recipes,
         installed=installed,
-        scripts=[name for name in parse_mix(service) if _is_script(name, layout)] if service else [],
+        maybe_installed=[name for name in on_path if name not in installed],
+        script_agents=[name for name in asked_for if _is_script(name, layout)],
         service=service or next(iter(installed or PROGRAMS)),
         copy=[name for name in _LOCAL_FILES if (layout.checkout / name).is_file() and name not in tracked],
         conventional_commits=lints_commit_messages(layout.checkout, tracked),

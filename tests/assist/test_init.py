@@ -79,6 +79,18 @@ def test_init_says_what_is_missing(project):
     assert "No tests were found" in said
 
 
+@pytest.mark.parametrize(("program", "agent"), [("goose", "goose"), ("pool", "poolside"), ("dim", "dimcode")])
+def test_a_program_with_an_ambiguous_name_is_taken_for_an_agent_only_if_asked_for(project, program, agent):
+    project.script(program, "exit 1")
+    (project.root / "git").symlink_to(project.git("--exec-path") + "/git")
+    only_it = {"PATH": str(project.root)}
+    unasked = project.lanes("init", env=only_it)
+    assert "with claude as the agent" in unasked.stdout and f'service = "{agent}"' in unasked.stderr
+    (project.path / "lanes.toml").unlink()
+    asked = project.lanes("init", "--subagent", agent, env=only_it)
+    assert f"with {agent} as the agent" in asked.stdout and "PATH" not in asked.stderr
+
+
 def test_skills_are_offered_on_a_terminal_and_an_edited_one_stays(project):
     project.write({".pi/skills/lanes-task/SKILL.md": "mine"})
     with Terminal() as terminal:
