@@ -14,7 +14,7 @@ NAMES = {
     Limit.CHAINS: "chains",
     Limit.LOCKS: "locks",
     Limit.AGENT_CAP: "an agent's cap",
-    Limit.USAGE_LIMIT: "a usage limit",
+    Limit.USAGE_LIMIT: "a paused agent",  # An overload or an unexplained error pauses an agent too.
     Limit.MAX_COST: "--max-cost",
     Limit.JUDGE: "the judge",
     Limit.PAUSE: "a pause",
@@ -24,7 +24,6 @@ _AWAITED = NAMES | {
     Limit.AGENTS: "a task to start",
     Limit.CHAINS: "blockers",
     Limit.AGENT_CAP: "an agent that is at its cap",
-    Limit.USAGE_LIMIT: "the end of a usage limit",
     Limit.MAX_COST: "room under --max-cost",
     Limit.PAUSE: "`lanes resume`",
 }

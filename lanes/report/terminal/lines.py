@@ -1,5 +1,6 @@
 """A run as lines of text: one for each event worth telling."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from lanes.model import events
@@ -55,7 +56,8 @@ def about(task_id: str, why: str | None) -> str:
     return one_line(task_id, 80) + (f": {one_line(why, 500)}" if why else "")
 
 
-def progress_line(event: events.Event) -> Line | None:
+def progress_line(event: events.Event, last_agents: Mapping[str, str]) -> Line | None:
+    """`last_agents` has, by task ID, the agent of the last pass that started before this event."""
     match event:
         case events.RunStarted():
             waiting = event.counts.get(Status.TODO, 0) + event.counts.get(Status.IN_PROGRESS, 0)
@@ -67,6 +69,9 @@ def progress_line(event: events.Event) -> Line | None:
             )
         case events.AttemptStarted(attempt=attempt):
             word = _START_WORDS.get(attempt.purpose, attempt.purpose)
+            # An uncharged pass is repeated with the same purpose, but the task changed hands only once.
+            if attempt.purpose is Purpose.ESCALATE and last_agents.get(attempt.task_id) == attempt.agent:
+                word = "started"
             where = f"lane {attempt.lane}, {one_line(attempt.agent)}"
             return _labelled(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
         case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (

@@ -29,6 +29,7 @@ class View:
         self._writer = writer
         self._lines: list[Line] = []
         self._left_out = 0
+        self._last_agents: dict[str, str] = {}  # by task ID
         self.running = False
         self.hints = True
         # A watcher may come long after the run's end, when the board has changed.
@@ -43,6 +44,8 @@ class View:
         for event in past:
             if isinstance(event, events.RunStarted):
                 self._tally, self.running = Tally(event), True
+            elif isinstance(event, events.AttemptStarted):
+                self._last_agents[event.attempt.task_id] = event.attempt.agent
             if self.running:
                 self._tally.add(event)
             if self.running and isinstance(event, events.RunFinished):
@@ -76,7 +79,7 @@ class View:
             self._conclude([])
 
     def _line(self, event: events.Event) -> Line | None:
-        return progress_line(event)
+        return progress_line(event, self._last_agents)
 
     def _take_lines(self) -> list[Line]:
         lines, self._lines = self._lines, []
@@ -120,7 +123,7 @@ class _LiveView(View):
         self.flush(now)
 
     def _line(self, event: events.Event) -> Line | None:
-        return None if isinstance(event, events.AttemptStarted) else progress_line(event)
+        return None if isinstance(event, events.AttemptStarted) else super()._line(event)
 
     def _draw(self) -> None:
         self._drawn_at = self._now

@@ -59,7 +59,7 @@ def large(tmp_path_factory):
 @pytest.mark.parametrize(
     ("cause", "name", "advice"),
     [
-        ("limited", "a usage limit", "For a usage limit: mix in another agent"),
+        ("limited", "a paused agent", "For a paused agent: mix in another agent"),
         ("checked", "checks", "raise check_jobs"),
         ("paused", "a pause", "For a pause:"),
     ],

@@ -129,6 +129,38 @@ def test_a_question_is_not_told_as_a_failure(project):
     assert (totals["questions"], totals["gave_up"], totals["failed"]) == (1, 1, 1)
 
 
+def test_a_task_is_called_escalated_once_for_each_agent_that_takes_it_over(project):
+    refuses_twice = """echo >> $SCRATCH/calls
+        [ $(wc -l < $SCRATCH/calls) -gt 2 ] || { echo '{"retry_after": 0}' > $LANES_RESULT_FILE; exit 75; }
+        exit 1"""
+    tables = "".join(
+        f'[agents.{name}]\ncommand = ["{project.script(name, body)}"]\n'
+        for name, body in (("strong", refuses_twice), ("best", "echo work > a"))
+    )
+    project.agent("exit 1", f'repairs = 0\nescalate = ["strong", "best"]\n{tables}')
+    project.board({"id": "a"})
+    starts = re.findall(r"(\w+) +a  \(lane \d+, (\w+)\)", project.lanes("run").stdout)
+    assert starts == [
+        ("started", "script"),
+        ("escalated", "strong"),
+        ("started", "strong"),
+        ("started", "strong"),
+        ("escalated", "best"),
+    ]
+
+
+def test_a_wait_after_an_unexplained_error_is_not_called_a_usage_limit(project):
+    agent = project.script("broken", "echo gremlins >&2; exit 3")
+    table = f'[agents.broken]\nprotocol = "acp"\ncommand = ["{agent}"]\n'
+    project.write({"lanes.toml": f'[run]\nservice = "broken"\n{table}'})
+    project.board({"id": "a"})
+    run = project.start("run")
+    assert "gremlins" in next(line for line in run.stdout if "broken is paused" in line)
+    project.lanes("stop")
+    text = run.stdout.read()
+    assert re.search(r"Limited by .*a paused agent", text) and "usage limit" not in text
+
+
 def test_the_live_view_names_the_limit_and_fits_a_checker_for_every_lane(project, terminal):
     with open_view(terminal.stream) as view:
         run = FakeRun(project, *map(str, range(13)), lanes=12, listeners=[view])
