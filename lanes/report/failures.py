@@ -17,7 +17,12 @@ def failed_test_line(test: FailedTest) -> str:
     return name_of_test(test.id) + (f": {one_line(test.message, 200)}" if test.message.strip() else "")
 
 
+def outcome_lead_in(reason: str) -> str:
+    """The part of a reason that comes before the agent's own words, such as "The agent asks:"."""
+    return f"{reason.partition(':')[0]}:"
+
+
 def led_by_tests(why: str, tests: Sequence[FailedTest]) -> list[str]:
-    """A reason and its failed tests, as lines. A reason that gives the first test already stays in front."""
+    """The failed tests and then the reason, as lines. A reason that names the first test takes its place."""
     lines = [failed_test_line(test) for test in tests]
     return [why, *lines[1:]] if tests and name_of_test(tests[0].id) in why else [*lines, why]

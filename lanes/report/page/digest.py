@@ -33,15 +33,17 @@ from lanes.report.page.timeline import (
 from lanes.report.page.totals import agent_totals, lost_passes, summed_status
 from lanes.report.records.aggregation import AgentTotals
 from lanes.report.records.folder import SCHEMA_VERSION
-from lanes.report.records.overview import read_overview
+from lanes.report.records.overview import overview_of
 from lanes.report.records.per_landed import PerLandedTask, per_landed_task
-from lanes.report.records.status import RunStatus
+from lanes.report.records.status import RunStatus, parked_by_run
 from lanes.report.terminal.next_steps import rerun_hint
 
 _UNDONE = (*OPEN, Status.PARKED)
 
 
 class RunDigest(Struct, frozen=True, kw_only=True):
+    """A run's row in a report. Unlike a `RunSummary` it names no folder, since reports are shared."""
+
     run_id: str
     state: str
     stop_reason: StopReason | None
@@ -90,12 +92,16 @@ class Digest(Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskDigest, ...]
 
     def commands(self) -> list[tuple[str, Hint]]:
-        """Each with what it is for."""
-        found = {self.run_queued: "To run what is queued", self.carry_on: "To carry on"}
-        return [(f"{aim}, from the top of the checkout:", hint) for hint, aim in found.items() if hint][::-1]
+        """The commands to type next, each after the words that introduce it."""
+        found = []
+        if self.carry_on:
+            found.append(("To carry on, from the top of the checkout:", self.carry_on))
+        if self.run_queued and self.run_queued != self.carry_on:
+            found.append(("To run what is queued, from the top of the checkout:", self.run_queued))
+        return found
 
     def agents_with_lost_passes(self) -> dict[str, AgentTotals]:
-        """In JSON, an agent's passes of unknown cost are only those that ended."""
+        """Counts lost passes among those of unknown cost. The JSON report keeps the two apart."""
         totals = {name: AgentTotals() for name in self.lost_passes} | self.agents
         return {
             name: replace(each, unknown_cost_passes=each.unknown_cost_passes + self.lost_passes.get(name, 0))
@@ -108,14 +114,11 @@ def digest(board: Board, choice: Choice, *, whole_responses: bool = True) -> Dig
     replays, warnings = _read(board, choice)
     attempts = {name: attempt for replay in replays for name, attempt in replay.attempts.items()}
     lost = lost_passes(replays, attempts)
-    statuses, review, now = board.statuses(), review_items(board), read_overview(board, {})
+    with board.snapshot():
+        statuses, review = board.statuses(), review_items(board)
+        now = overview_of(board, review, {})
     counts = dict.fromkeys(Status, 0) | Counter(statuses.values())
-    needs_person: dict[str, str] = {}
-    worth_a_look: dict[str, tuple[str, ...]] = {}
-    for replay in replays:
-        needs_person = {name: why for name, why in needs_person.items() if name not in replay.changes}
-        needs_person |= replay.needs_person
-        worth_a_look |= replay.tally.findings.worth_a_look
+    needs_person = _needs_person(replays)
     tasks = task_digests(board, replays, attempts, whole_responses=whole_responses)
     blockers = {task.id: task.blocked_by for task in tasks}
     runs, timeline, steps, held, paused = [], [], [], [], []
@@ -135,7 +138,11 @@ def digest(board: Board, choice: Choice, *, whole_responses: bool = True) -> Dig
         seconds=round(offset, 3),
         needs_person=needs_person,
         warnings=tuple(dict.fromkeys([*warnings, *(text for each in replays for text in each.warnings)])),
-        worth_a_look=worth_a_look,
+        worth_a_look={
+            name: remarks
+            for replay in replays
+            for name, remarks in replay.tally.findings.worth_a_look.items()
+        },
         flaky_tests=dict(flaky.most_common()),
         lane_seconds=round(sum(replay.tally.capacity() for replay in replays), 3),
         phase_seconds=_phase_seconds(timeline),
@@ -190,12 +197,21 @@ def _run_digest(status: RunStatus) -> RunDigest:
         seconds=round((status.updated_at - status.started_at).total_seconds(), 3),
         offset=None,
         done=sum(status.done.values()),
-        parked=status.parked_count or len(status.parked),
+        parked=parked_by_run(status),
         attempts=status.attempts,
         total_cost_usd=status.total_cost_usd,
         estimated_cost_usd=status.estimated_cost_usd,
         unknown_cost_passes=status.unknown_cost_passes,
     )
+
+
+def _needs_person(replays: Sequence[Replay]) -> dict[str, str]:
+    """An earlier run's reason is dropped once a later run has changed that task."""
+    found: dict[str, str] = {}
+    for replay in replays:
+        found = {name: why for name, why in found.items() if name not in replay.changes}
+        found |= replay.needs_person
+    return found
 
 
 def _carry_on(replays: Sequence[Replay], statuses: Mapping[str, Status]) -> Hint | None:
@@ -213,7 +229,10 @@ def _still_waiting(
     statuses: Mapping[str, Status],
     review: Sequence[ReviewItem],
 ) -> dict[str, str]:
-    """Only a run knows of some causes, such as a cycle. A reason is void once it or its cause has moved."""
+    """The runs' reasons that still hold, and that the board cannot show, such as a cycle.
+
+    A reason no longer holds once its task, or any task that it waits for, has changed its status.
+    """
     explained = {name for item in review for name in (item.task_id, *item.waiting)}
     moved = defaultdict(bool, {task.id: statuses.get(task.id) is not task.status for task in tasks})
     blockers = {task.id: task.blocked_by for task in tasks}

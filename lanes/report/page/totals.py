@@ -10,26 +10,18 @@ from lanes.model.events import Limit
 from lanes.model.tasks import DoneHow, Status
 from lanes.report.limits import Limits
 from lanes.report.page.replay import Replay
-from lanes.report.records.aggregation import AgentTotals
+from lanes.report.records.aggregation import AgentTotals, totals_by_agent
 from lanes.report.records.status import RunStatus
 
 
 def agent_totals(replays: Sequence[Replay], attempts: Mapping[str, Attempt]) -> dict[str, AgentTotals]:
-    totals: dict[str, AgentTotals] = {}
-    for replay in replays:
-        for agent, spend in replay.tally.spend_by_agent.items():
-            total = totals.setdefault(agent, AgentTotals())
-            total.total_cost_usd = _sum([total.total_cost_usd, spend.total_cost_usd])
-            total.estimated_cost_usd = round(total.estimated_cost_usd + spend.estimated_cost_usd, 9)
-            total.unknown_cost_passes += spend.unknown_cost_passes
-    for attempt in attempts.values():
-        if any(attempt.id in replay.passes for replay in replays):
-            totals.setdefault(attempt.agent, AgentTotals()).add(attempt)
-    return totals
+    """Leaves out the attempts of earlier runs, whose saved work these runs only took up."""
+    own = (each for each in attempts.values() if any(each.id in replay.passes for replay in replays))
+    return totals_by_agent((replay.tally for replay in replays), own)
 
 
 def lost_passes(replays: Sequence[Replay], attempts: Mapping[str, Attempt]) -> Counter[str]:
-    """By agent: those that died with their run, and that no later one of these runs recovered."""
+    """Counts, by agent, the passes that died with their run and that no later one of these runs recovered."""
     dead = {replay.status.run_id for replay in replays if replay.status.state == "died"}
     lost = Counter(each.agent for each in attempts.values() if each.run_id in dead and not each.report)
     return lost + Counter(judge for replay in replays for judge in replay.lost_reviews)
@@ -39,6 +31,7 @@ def summed_status(replays: Sequence[Replay], lost: int, counts: dict[Status, int
     """The newest run's status, with the figures of all."""
     statuses = [replay.status for replay in replays]
     newest = statuses[-1]
+    costs = [status.total_cost_usd for status in statuses if status.total_cost_usd is not None]
     done: Counter[DoneHow] = sum((Counter(status.done) for status in statuses), Counter())
     return replace(
         newest,
@@ -50,7 +43,7 @@ def summed_status(replays: Sequence[Replay], lost: int, counts: dict[Status, int
         counts=counts,
         done=dict(done),
         attempts=sum(status.attempts for status in statuses),
-        total_cost_usd=_sum([status.total_cost_usd for status in statuses]),
+        total_cost_usd=round(sum(costs), 9) if costs else None,
         estimated_cost_usd=round(sum(status.estimated_cost_usd for status in statuses), 9),
         unknown_cost_passes=lost + sum(replay.tally.spend.unknown_cost_passes for replay in replays),
         flaky_checks=tuple(dict.fromkeys(check for status in statuses for check in status.flaky_checks)),
@@ -72,8 +65,3 @@ def _summed_limits(replays: Sequence[Replay]) -> Limits | None:
     worst, _ = max(known, key=lambda each: each[0].shares.get(ranked[0], 0.0) * each[1])
     shares = {limit: round(seconds[limit] / sum(seconds.values()), 3) for limit in ranked}
     return worst.with_shares(shares)
-
-
-def _sum(costs: list[float | None]) -> float | None:
-    known = [cost for cost in costs if cost is not None]
-    return round(sum(known), 9) if known else None

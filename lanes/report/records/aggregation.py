@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from lanes.board.store import Board
 from lanes.model.agents import Tokens
@@ -15,7 +14,7 @@ from lanes.process.files import writing_whole
 from lanes.report.records.answers import Answers
 from lanes.report.records.encoding import encode, encode_nested
 from lanes.report.records.folder import SCHEMA_VERSION, FileNames
-from lanes.report.records.tally import Tally
+from lanes.report.records.tally import Spend, Tally
 from lanes.report.records.task_record import task_record
 
 # A conflict counts as passed, because the work had passed its gates before it conflicted.
@@ -60,9 +59,18 @@ class AgentTotals(Struct, kw_only=True):
         if attempt.report and attempt.report.tokens:
             self.tokens = (self.tokens or Tokens()) + attempt.report.tokens
 
+    def add_spend(self, spend: Spend) -> None:
+        if spend.total_cost_usd is not None:
+            self.total_cost_usd = round((self.total_cost_usd or 0) + spend.total_cost_usd, 9)
+        self.estimated_cost_usd = round(self.estimated_cost_usd + spend.estimated_cost_usd, 9)
+        self.unknown_cost_passes += spend.unknown_cost_passes
 
-def totals_by_agent(tally: Tally, attempts: Iterable[Attempt]) -> dict[str, AgentTotals]:
-    totals = {agent: AgentTotals(**asdict(spend)) for agent, spend in tally.spend_by_agent.items()}
+
+def totals_by_agent(tallies: Iterable[Tally], attempts: Iterable[Attempt]) -> dict[str, AgentTotals]:
+    totals: dict[str, AgentTotals] = {}
+    for tally in tallies:
+        for agent, spend in tally.spend_by_agent.items():
+            totals.setdefault(agent, AgentTotals()).add_spend(spend)
     for attempt in attempts:
         totals.setdefault(attempt.agent, AgentTotals()).add(attempt)
     return totals
@@ -103,7 +111,7 @@ def write_aggregation(
 
 
 def _json_string(pieces: Iterator[str]) -> Iterator[bytes]:
-    """With no pieces, it is null."""
+    """Encodes the pieces as one JSON string without joining them, or as null if there are none."""
     if (first := next(pieces, None)) is None:
         yield b"null"
         return
@@ -141,7 +149,7 @@ def _totals(
         "total_cost_usd": status.total_cost_usd,
         "estimated_cost_usd": status.estimated_cost_usd,
         "unknown_cost_passes": status.unknown_cost_passes,
-        "agents": totals_by_agent(tally, attempts),
+        "agents": totals_by_agent([tally], attempts),
         "flaky_checks": status.flaky_checks,
         "flaky_tests": dict(tally.findings.flaky_tests.most_common()),
         "known_failures": status.known_failures,

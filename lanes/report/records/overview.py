@@ -1,7 +1,7 @@
 """Reads how the whole board stands, for a run's summary and for `lanes status`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
@@ -28,7 +28,7 @@ def with_board_now(layout: Layout, status: RunStatus) -> RunStatus:
 
 
 def overview_now(layout: Layout, obstacles: Mapping[str, str]) -> Overview:
-    """It makes no board where there is none, and returns what is wrong with one that it cannot read."""
+    """Never creates a board. If the board cannot be read, the result has the reason in `board_error`."""
     try:
         if layout.board.exists():
             with Board(layout) as board:
@@ -45,28 +45,32 @@ def overview_now(layout: Layout, obstacles: Mapping[str, str]) -> Overview:
 def read_overview(board: Board, obstacles: Mapping[str, str]) -> Overview:
     """`obstacles` say why a run left tasks. One is kept if its task is queued, and waits for no other."""
     with board.snapshot():
-        items = review_items(board, trusts_blockers=True)
-        explained = {name for item in items for name in (item.task_id, *item.waiting)}
-        queued = [name for name in board.open_ids() if name not in explained]
-        if live := left_out(board, queued):
-            queued = live.task_ids
-        counts: Counter[Need] = Counter()
-        rows = []
-        for item in items:
-            counts[item.need] += 1
-            if counts[item.need] <= _MOST_ROWS:
-                rows.append(_row(board, item))
-        stalled = [name for name in queued if name in obstacles][:_MOST_ROWS]
-        return Overview(
-            board_counts=board.counts(),
-            review=tuple(rows),
-            review_count=len(items),
-            review_counts=dict(counts),
-            queued=tuple(queued[:_MOST_NAMED]),
-            queued_count=len(queued),
-            queued_obstacles={name: obstacles[name] for name in stalled},
-            run_queued=command_to_run(board, queued, all_queued=True) if queued else None,
-        )
+        return overview_of(board, review_items(board, trusts_blockers=True), obstacles)
+
+
+def overview_of(board: Board, items: Sequence[ReviewItem], obstacles: Mapping[str, str]) -> Overview:
+    """Call it in the snapshot of the board from which `items` were read."""
+    explained = {name for item in items for name in (item.task_id, *item.waiting)}
+    queued = [name for name in board.open_ids() if name not in explained]
+    if live := left_out(board, queued):
+        queued = live.task_ids
+    counts: Counter[Need] = Counter()
+    rows = []
+    for item in items:
+        counts[item.need] += 1
+        if counts[item.need] <= _MOST_ROWS:
+            rows.append(_row(board, item))
+    stalled = [name for name in queued if name in obstacles][:_MOST_ROWS]
+    return Overview(
+        board_counts=board.counts(),
+        review=tuple(rows),
+        review_count=len(items),
+        review_counts=dict(counts),
+        queued=tuple(queued[:_MOST_NAMED]),
+        queued_count=len(queued),
+        queued_obstacles={name: obstacles[name] for name in stalled},
+        run_queued=command_to_run(board, queued, all_queued=True) if queued else None,
+    )
 
 
 def _held_up_by(board: Board, task_id: str) -> str:

@@ -9,8 +9,8 @@ from msgspec import Struct
 from lanes.model.errors import LanesError
 from lanes.model.events import StopReason
 from lanes.model.layout import Layout
-from lanes.model.tasks import Status
 from lanes.report.records.runs import read_status, run_folders
+from lanes.report.records.status import parked_by_run
 
 
 class RunSummary(Struct, frozen=True, kw_only=True):
@@ -44,9 +44,6 @@ def _summary(layout: Layout, folder: Path) -> RunSummary:
     except (LanesError, OSError) as error:
         return RunSummary(run_id=folder.name, folder=str(folder), state="damaged", error=str(error))
     end = datetime.now().astimezone() if status.state == "running" else status.updated_at
-    parked = status.parked_count
-    if parked is None:  # The records of release 0.1 do not count them.
-        parked = status.counts.get(Status.PARKED, 0) - len(status.parked_earlier)
     return RunSummary(
         run_id=folder.name,
         folder=str(folder),
@@ -58,7 +55,7 @@ def _summary(layout: Layout, folder: Path) -> RunSummary:
         started_at=status.started_at,
         seconds=round(end.timestamp() - status.started_at.timestamp(), 2),
         done=sum(status.done.values()),
-        parked=parked,
+        parked=parked_by_run(status),
         attempts=status.attempts,
         total_cost_usd=status.total_cost_usd,
         estimated_cost_usd=status.estimated_cost_usd,

@@ -106,7 +106,13 @@ class RunStatus(Overview, Struct, frozen=True, kw_only=True):
     in_review_count: int = 0
     parked_count: int | None = None  # how many this run parked; the records of release 0.1 lack it
     on_request: bool = False  # as in RunStarted
-    questions: int = 0  # how many of those wait for an answer
+    questions: int = 0  # how many of the tasks that this run parked wait for an answer
+
+
+def parked_by_run(status: RunStatus) -> int:
+    if status.parked_count is None:  # The records of release 0.1 do not count them.
+        return status.counts.get(Status.PARKED, 0) - len(status.parked_earlier)
+    return status.parked_count
 
 
 def died(status: RunStatus) -> RunStatus:

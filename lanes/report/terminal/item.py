@@ -6,6 +6,7 @@ from lanes.model.attempts import AGENT_OUTCOMES
 from lanes.model.review import ReviewItem
 from lanes.model.text import listed, printable, without_colours
 from lanes.report import diffs
+from lanes.report.failures import outcome_lead_in
 from lanes.report.terminal.lines import Line, named, plain
 from lanes.report.wording import counted
 
@@ -20,23 +21,23 @@ def whole_item(item: ReviewItem, patch: str) -> list[Line]:
 
 def item_on_screen(item: ReviewItem, place: str, patch: str, size: tuple[int, int]) -> list[Line]:
     """The reason and the diff are cut so that both fit."""
-    (width, height), head, change = size, _head(item, f"{place}  "), diffs.toned(patch)
+    (width, height), head, diff = size, _head(item, f"{place}  "), diffs.toned(patch)
     room = max(_LEAST_ROWS, height - _OTHER_ROWS - _rows(head, width))
     detail = _indented(item.said or item.output or item.body)
     # An output ends with its failure, and an agent's words end with their point.
-    told = _fitting(detail[::-1], width, room - min(len(change), room // 2))[::-1]
-    shown = _fitting(change, width, room - _rows(told, width))
-    if len(told) < len(detail):
-        told.insert(0, [("  …", "faint")])
-    if len(shown) < len(change):
+    shown_detail = _fitting(detail[::-1], width, room - min(len(diff), room // 2))[::-1]
+    shown_diff = _fitting(diff, width, room - _rows(shown_detail, width))
+    if len(shown_detail) < len(detail):
+        shown_detail.insert(0, [("  …", "faint")])
+    if len(shown_diff) < len(diff):
         files = counted(patch.count("\ndiff --git ") + 1, "file")
-        shown.append([(f"… the diff has {len(change):,} lines, in {files}", "faint")])
-    return [[], *head, *told, *([[], *shown] if shown else []), []]
+        shown_diff.append([(f"… the diff has {len(diff):,} lines, in {files}", "faint")])
+    return [[], *head, *shown_detail, *([[], *shown_diff] if shown_diff else []), []]
 
 
 def _head(item: ReviewItem, place: str) -> list[Line]:
     # The reason has only the gist of what the agent said, and all of that follows.
-    reason = f"{item.reason.partition(':')[0]}:" if item.said and item.gate in AGENT_OUTCOMES else item.reason
+    reason = outcome_lead_in(item.reason) if item.said and item.gate in AGENT_OUTCOMES else item.reason
     title: Line = [(place, "faint"), (named(item.task_id, item.title), "strong")]
     waiting: list[Line] = [[(f"Waiting for it: {listed(item.waiting, 10)}", "faint")]] if item.waiting else []
     return [title, *waiting, [(printable(reason), "warn")]]
