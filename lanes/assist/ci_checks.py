@@ -1,4 +1,9 @@
-"""Picks the commands that lint, check types or test from the scripts of a project's CI."""
+"""Picks the commands that lint, check types or test from the scripts of a project's CI.
+
+Each script is split into simple commands, and its `cd` and `export` lines are followed. A command's kind is
+what remains once its launchers and options are taken off: `uv run pytest -q` has the kind `pytest`. A command
+is offered only if its kind is a known check, and if nothing in it installs, publishes or holds a secret.
+"""
 
 import posixpath
 import re

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lanes.agents import probe
 from lanes.assist.findings import Finding, refusal
-from lanes.assist.lane_test import try_a_lane
+from lanes.assist.lane_trial import try_a_lane
 from lanes.assist.sandbox_trial import try_the_sandbox
 from lanes.board.selection import Selection
 from lanes.board.store import Board

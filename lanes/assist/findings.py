@@ -1,4 +1,4 @@
-"""What `lanes doctor` says of one thing."""
+"""One result of `lanes doctor`: what it examined, how that went, and how to fix it."""
 
 from typing import Literal
 

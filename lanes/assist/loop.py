@@ -1,4 +1,4 @@
-"""Repeats a short list of shell steps, until a count, a check or a standstill ends it."""
+"""Repeats a short list of shell steps, until a count is reached, a check passes or no file changes."""
 
 import os
 import shutil
@@ -62,21 +62,21 @@ class LoopRunner:
         directory: Path,
         env: Mapping[str, str],
         output: Callable[[bytes], object],
-        tell: Callable[[str], None],
+        log: Callable[[str], None],
         cancel: Cancel,
     ) -> None:
-        """`output` gets what the steps print, and `tell` a line about each."""
+        """`output` gets what the steps print, and `log` a line about each."""
         self._loop = loop
         self._directory = directory
         self._env = env
         self._output = output
-        self._tell = tell
+        self._log = log
         self._cancel = cancel
         self._id = f"{time.strftime('%Y%m%d_%H%M%S')}-{os.urandom(3).hex()}"
         self._iteration = 0
         self._failures = 0
-        self._marked = False
-        self._recent = b""
+        self._saw_marker = False
+        self._tail = b""  # of the output, since the marker may arrive in two pieces
 
     def run(self) -> LoopResult:
         stop = self._repeat()
@@ -113,7 +113,7 @@ class LoopRunner:
 
     def _iterate(self) -> LoopStop | None:
         loop = self._loop
-        self._marked, self._recent = loop.marker is None, b""
+        self._saw_marker, self._tail = loop.marker is None, b""
         for number, step in enumerate(loop.steps, 1):
             passed = self._execute(step, number).ok
             if self._cancel.requested:
@@ -123,14 +123,14 @@ class LoopRunner:
                 if step.on_error is OnError.STOP:
                     return LoopStop.STEP_FAILED
                 break
-        if loop.until and self._marked and self._execute(loop.until, None).ok:
+        if loop.until and self._saw_marker and self._execute(loop.until, None).ok:
             return LoopStop.CHECK_PASSED
         return LoopStop.INTERRUPTED if self._cancel.requested else None
 
     def _execute(self, step: Step, number: int | None) -> Exit:
         loop = self._loop
         place = f"[{self._iteration}/{loop.iterations}] {f'step {number}' if number else 'check'}"
-        self._tell(f"{place}: {one_line(step.command)}")
+        self._log(f"{place}: {one_line(step.command)}")
         context = {
             "LOOP_ID": self._id,
             "ITERATION": self._iteration,
@@ -138,27 +138,27 @@ class LoopRunner:
             "STEP": number or "",
             "STEP_COUNT": len(loop.steps),
         }
-        told = {f"{tool}_{name}": str(value) for tool in ("LANES", "YYLO") for name, value in context.items()}
+        env = {f"{tool}_{name}": str(value) for tool in ("LANES", "YYLO") for name, value in context.items()}
         child = Child(
             argv=shell(f"exec 2>&1; {step.command}"),
-            env={**self._env, **told},
+            env={**self._env, **env},
             directory=self._directory,
             timeout=step.timeout,
             access=AS_THE_USER,
         )
-        with CappedLog(Path(os.devnull)) as log:
-            result = supervise(child, log, on_stdout=self._relay, cancel=self._cancel)
+        with CappedLog(Path(os.devnull)) as discarded:
+            result = supervise(child, discarded, on_stdout=self._relay, cancel=self._cancel)
         if not result.ok:
             # Only what the shell said before it could redirect, such as a syntax error.
-            self._tell(f"{place} {result.describe()}. {result.stderr}".strip())
+            self._log(f"{place} {result.describe()}. {result.stderr}".strip())
         return result
 
     def _relay(self, data: bytes) -> Reading:
         self._output(data)
-        if not self._marked:
+        if not self._saw_marker:
             marker = os.fsencode(self._loop.marker or "")
-            self._marked = marker in self._recent + data
-            self._recent = (self._recent + data)[-len(marker) :]
+            self._saw_marker = marker in self._tail + data
+            self._tail = (self._tail + data)[-len(marker) :]
         return Reading.MORE
 
 

@@ -55,7 +55,7 @@ def _try_to_leave(layout: Layout, settings: Settings) -> Finding:
             timeout=_TIMEOUT,
             access=Access(trusted=False, writes=(lane,), sandbox=sandbox),
         )
-        said = capture(child).stdout
+        output = capture(child).stdout
         written = [name for name, file in outside.items() if file.read_bytes() != _MARK]
         works = (lane / "inside").exists()
     who = f"`{settings.sandbox_command[0]}`" if settings.sandbox_command else "bubblewrap"
@@ -66,7 +66,7 @@ def _try_to_leave(layout: Layout, settings: Settings) -> Finding:
     if not works:
         detail = f"Under {who}, a command cannot write to its own lane"
         return Finding("sandbox", "failed", detail, f"{mend}$LANES_SANDBOX_WRITABLE has to be writable.")
-    if _MARK in said:
+    if _MARK in output:
         detail = f"Under {who}, a command read a hidden file, so it could read your credentials"
         return Finding("sandbox", "warning", detail, f"{mend}$LANES_SANDBOX_HIDDEN has to be unreadable.")
     return Finding(

@@ -14,7 +14,7 @@ from lanes.landing.trunks import main_refs, merged_tips
 from lanes.model.attempts import ATTEMPT_REFS, HEAD_REFS, PULL_REFS, START_REFS, Attempt
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
-from lanes.model.tasks import DoneHow, Status
+from lanes.model.tasks import DoneHow, Status, Task
 from lanes.model.text import one_line
 from lanes.run.startup.saved_flags import inherited_settings
 
@@ -22,7 +22,7 @@ _DAY = 86_400
 
 
 def unneeded_refs(board: Board, attempts: list[Attempt]) -> Iterator[tuple[str, str | None]]:
-    """Each with the unlanded work that would go with it, if any."""
+    """Yields each ref that may be removed, with a description of any unlanded work that it holds."""
     git = Git(board.layout.checkout)
     listing = git("for-each-ref", "--format=%(refname)", ATTEMPT_REFS, HEAD_REFS, START_REFS, DONE_REFS)
     refs = {ref: ref.rpartition("/")[2] for ref in listing.splitlines()}
@@ -36,7 +36,10 @@ def unneeded_refs(board: Board, attempts: list[Attempt]) -> Iterator[tuple[str, 
 
 
 def keep_done_work(board: Board, going: set[str]) -> None:
-    """After a squash, only a task's own commit can tell which part of it is that task's."""
+    """Keeps a ref to each done task's commit that the main branch lacks, if its attempt's ref is `going`.
+
+    The branch may later be squashed, and then only that commit shows which part of the squash is the task's.
+    """
     git = Git(board.layout.checkout)
     kept = {name: commit for name, commit in _at_risk(board, git).items() if ATTEMPT_REFS + name in going}
     commands = "".join(f"update {DONE_REFS}{name} {commit}\n" for name, commit in kept.items())
@@ -56,33 +59,42 @@ def _off_main(git: Git, commits: list[str]) -> set[str]:
     return set(rev_list(git, [*commits, *(f"^{ref}" for ref in main_refs(git))]))
 
 
-def _landed(board: Board, git: Git, attempts: list[Attempt], asked: set[str]) -> set[str]:
+def _landed(board: Board, git: Git, attempts: list[Attempt], with_refs: set[str]) -> set[str]:
+    """The IDs of the attempts whose work has landed, or that a later attempt of a done task has replaced."""
     # Landed work is found by its trailer. So it still counts after a rebase, and does not after a reset.
     since = int(attempts[0].started_at) - _DAY if attempts else 0
     tips = git("rev-parse", "--branches", "--remotes", "--tags").split()
     landed = {mark.attempt_id for mark in read_marks(git, tips, since=since)}
     tasks = {task.id: task for task in board.tasks(long_answers=False)}
     unmarked = [
-        each for each in attempts if each.landed_commit and each.id in asked and each.id not in landed
+        each for each in attempts if each.landed_commit and each.id in with_refs and each.id not in landed
     ]
-    names = {each.id: copies(str(each.landed_commit), each.id) for each in unmarked}
-    readable = resolve(git, [name for each in names.values() for name in each])
-    traces = {
-        each.id: Trace(
-            tasks[each.task_id], each.id, next(filter(None, map(readable.get, names[each.id])), None)
-        )
-        for each in unmarked
-    }
-    with closing(Objects(board.layout.git_dir)) as objects, suppress(GitError):  # Damaged work stays.
-        for tip in merged_tips(git, _last_settings(board)) if traces else ():
-            landed.update(recognise(git, objects, tip, {key: traces[key] for key in traces.keys() - landed}))
-    # The attempts of a done task that came before the one that landed are of no more use either.
+    landed |= _landed_without_trailer(board, git, unmarked, tasks)
     superseded = {task.id for task in tasks.values() if task.done_how is DoneHow.MERGED}
     for attempt in reversed(attempts):
         task = tasks.get(attempt.task_id)
         if task and task.status is Status.DONE and (attempt.id in landed or task.id in superseded):
             superseded.add(task.id)
             landed.add(attempt.id)
+    return landed
+
+
+def _landed_without_trailer(
+    board: Board, git: Git, attempts: list[Attempt], tasks: dict[str, Task]
+) -> set[str]:
+    """A squash can drop the trailer, so these are looked for by their commits, titles and changes."""
+    names = {each.id: copies(str(each.landed_commit), each.id) for each in attempts}
+    readable = resolve(git, [name for each in names.values() for name in each])
+    traces = {
+        each.id: Trace(
+            tasks[each.task_id], each.id, next(filter(None, map(readable.get, names[each.id])), None)
+        )
+        for each in attempts
+    }
+    landed: set[str] = set()
+    with closing(Objects(board.layout.git_dir)) as objects, suppress(GitError):  # Damaged work stays.
+        for tip in merged_tips(git, _last_settings(board)) if traces else ():
+            landed.update(recognise(git, objects, tip, {key: traces[key] for key in traces.keys() - landed}))
     return landed
 
 

@@ -65,7 +65,7 @@ class _Workflow(Struct):
 
 
 def read_scripts(checkout: Path, files: Iterable[str]) -> tuple[list[Script], list[str]]:
-    """Also names the files that cannot be read. A job that cannot is passed over."""
+    """Returns the scripts, and the names of the files that cannot be read. An unreadable job is skipped."""
     scripts: list[Script] = []
     unread = []
     for name in sorted(name for name in files if name == _GITLAB or re.fullmatch(_ACTIONS, name)):
@@ -107,11 +107,8 @@ def _runs_on_changes(on: str | list[str] | dict[str, Any]) -> bool:
 
 
 def _combinations(matrix: object) -> list[dict[str, Any]]:
-    axes = (
-        {f"matrix.{k}": v for k, v in matrix.items() if isinstance(v, list)}
-        if isinstance(matrix, dict)
-        else {}
-    )
+    """The first rows of a job's matrix. With no matrix, there is one empty row."""
+    axes = {f"matrix.{k}": v for k, v in _table(matrix).items() if isinstance(v, list)}
     included = [each for each in axes.pop("matrix.include", []) if isinstance(each, dict)]
     axes.pop("matrix.exclude", None)
     usable = (
@@ -139,6 +136,8 @@ def _of_job(workflow: _Workflow, job: _Job, matrix: dict[str, Any]) -> Iterator[
 
 
 def _filled(text: str, known: dict[str, Any]) -> str:
+    """Replaces each `${{ name }}` whose value is known."""
+
     def value(found: re.Match[str]) -> str:
         return each if isinstance(each := known.get(found[1]), str) else found[0]
 
@@ -151,16 +150,16 @@ def _of_gitlab(top: dict[str, Any]) -> Iterator[Script]:
         if name.startswith(".") or not _gitlab_requires(job):
             continue
         variables = _table(top.get("variables")) | _table(job.get("variables"))
-        env = {
-            name: value for name, value in variables.items() if isinstance(value, str) and "$" not in value
-        }
+        env = {key: value for key, value in variables.items() if isinstance(value, str) and "$" not in value}
         yield Script(_flat([job.get("before_script", top.get("before_script")), job.get("script")]), "", env)
 
 
 def _extended(top: dict[str, Any], name: str, depth: int = 3) -> dict[str, Any]:
+    """A GitLab job with what it `extends`. The bounds keep a cycle or a huge file from taking long."""
     job, inherited = _table(top.get(name)), dict[str, Any]()
-    for parent in _flat(job.get("extends"))[: 5 if depth else 0]:
-        inherited |= _extended(top, parent, depth - 1)
+    if depth:
+        for parent in _flat(job.get("extends"))[:5]:
+            inherited |= _extended(top, parent, depth - 1)
     return inherited | job
 
 

@@ -47,21 +47,22 @@ def try_a_lane(layout: Layout, config: LaneConfig, tip: str) -> Iterator[Finding
         lock.acquire()
         try:
             with closing(Workspace(config, site, Worker.checker(1).number)) as workspace:
-                yield from _LaneTest(workspace, tip).perform()
+                yield from _LaneTrial(workspace, tip).perform()
         finally:
             lock.release()
     except (LanesError, OSError) as error:
         yield refusal("lane", error)
 
 
-class _LaneTest:
+class _LaneTrial:
     def __init__(self, workspace: Workspace, tip: str) -> None:
         self._workspace = workspace
         self._tip = tip
         self._setup = Setup(workspace)
         self._context = JobContext("doctor", Cancel(), lambda _: None)
         self._checks = workspace.settings.check
-        self._known: dict[Check, set[str] | None] = {}  # the tests that fail before any file is broken
+        # The tests that each check fails before any file is broken, or None if it passes.
+        self._failed_before: dict[Check, set[str] | None] = {}
 
     def perform(self) -> Iterator[Finding]:
         workspace = self._workspace
@@ -99,7 +100,7 @@ class _LaneTest:
         self._workspace.worktree.hand_over()
 
     def _recommit(self, hooks: CommitHooks) -> Failure | None:
-        """Most hooks do nothing unless something is staged."""
+        """Runs pre-commit with the newest commits' changes staged, since most hooks only look at those."""
         worktree = self._workspace.worktree
         earlier = worktree.git("rev-list", "--first-parent", f"-n{_RECOMMITTED + 1}", self._tip).split()[-1]
         worktree.check_out(earlier, self._workspace.objects.tree_of(self._tip))
@@ -124,9 +125,9 @@ class _LaneTest:
                 fix += ". To start with these tests failing, set known_failures = true"
             finding = _failed("check", suite.failure(Gate.CHECK, run, run.failed), fix)
             yield replace(finding, status="warning") if settings.allow_red else finding
-        self._known[check] = set(run.failed) if not run.exit.ok else None
+        self._failed_before[check] = None if run.exit.ok else set(run.failed)
         if run.report or run.exit.ok:
-            yield _what_it_tells(suite, run)
+            yield _reported_tests(suite, run)
 
     def _isolation(self) -> Iterator[Finding]:
         """Breaks every source file in the lane. Checks that still pass must be testing some other copy."""
@@ -152,7 +153,7 @@ class _LaneTest:
 
     def _fails_anew(self, check: Check) -> bool:
         run = self._suite(check, "isolation.log").run()
-        return not run.exit.ok and set(run.failed) != self._known[check]
+        return not run.exit.ok and set(run.failed) != self._failed_before[check]
 
     def _suite(self, check: Check, log_name: str) -> Suite:
         write_anew(changed := self._workspace.temp / "changed-files", b"")
@@ -160,7 +161,8 @@ class _LaneTest:
         return Suite(self._workspace, self._context, check, env, log_name)
 
 
-def _what_it_tells(suite: Suite, run: SuiteRun) -> Finding:
+def _reported_tests(suite: Suite, run: SuiteRun) -> Finding:
+    """Says whether the check names its tests, and whether single ones can be rerun."""
     if not (report := run.report):
         return Finding(
             "tests",
