@@ -62,4 +62,5 @@ def readable_patches(git: Git, commits: Sequence[str]) -> Iterator[tuple[str, st
 
 
 def toned(text: str) -> list[Line]:
+    """A patch as lines for the terminal, coloured by their first character."""
     return [[(line, _TONES.get(line[:1], "plain"))] for line in printable(text).splitlines()]

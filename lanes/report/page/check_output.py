@@ -38,7 +38,7 @@ class CheckOutput(Struct, frozen=True):
 def check_output(end: str, log: Path | None, clean: Callable[[str], str]) -> CheckOutput:
     """`end` is the end of the log. If no failure shows in it, the log is searched further back."""
     lines = _decoded(clean(end))
-    start = _failure_in(lines)
+    start = _first_sign([line.plain for line in lines])
     if start is None and log:
         earlier = _earlier_failure(log)
         if earlier and end.strip() not in earlier:
@@ -60,11 +60,8 @@ def _earlier_failure(log: Path) -> str:
     return "" if start is None else "\n".join(lines[start : start + _KEPT_OF_LOG])
 
 
-def _failure_in(lines: list[Text]) -> int | None:
-    return _first_sign([line.plain for line in lines])
-
-
 def _first_sign(lines: list[str]) -> int | None:
+    """The index of the line at which the failure starts. Each of `_SIGNS` is tried on all lines in turn."""
     return next((index for sign in _SIGNS for index, line in enumerate(lines) if sign.search(line)), None)
 
 

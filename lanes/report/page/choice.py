@@ -48,6 +48,7 @@ def latest_work(layout: Layout) -> Choice:
 
 
 def _others(layout: Layout, covered: list[RunStatus]) -> tuple[RunStatus, ...]:
+    """The runs to name beside `covered`: later ones, those of the day before, and at least one earlier."""
     start, others = covered[0].started_at, list[RunStatus]()
     for _, other in _newest_first(layout):
         if start - other.updated_at > _RECENT and any(each.started_at < start for each in others):

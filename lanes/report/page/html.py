@@ -21,7 +21,7 @@ def _asset(name: str) -> str:
     return files("lanes.report.page").joinpath("assets", name).read_text(encoding="utf-8")
 
 
-def _allowed(source: str) -> str:
+def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
@@ -30,7 +30,7 @@ def render_html(digest: Digest, paths: LocalPaths, notice: str) -> str:
     subject = title(digest) if digest.since else f"run {digest.status.run_id}"
     return Template(_asset("report.html")).substitute(
         # Even if text did get in as markup, it could run nothing and fetch nothing.
-        policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}",
+        policy=f"default-src 'none'; style-src {_policy_hash(style)}; script-src {_policy_hash(script)}",
         title=escape(one_line(f"{digest.project}: {subject}")),
         style=style,
         fallback=escape(render_markdown(digest, paths, notice)),

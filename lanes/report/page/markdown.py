@@ -16,7 +16,7 @@ from lanes.report.records.per_landed import PerLandedTask
 from lanes.report.tables import markdown_header, markdown_row, markdown_text
 from lanes.report.terminal.lines import DONE_WORDS
 from lanes.report.terminal.summary import facts
-from lanes.report.wording import cost, counted, duration
+from lanes.report.wording import cost, counted, dollars, duration
 
 _TABLE_SIZE = 16_000  # characters; GitHub takes 65,536 in all
 _SMALL_TABLE_SIZE = 4_000
@@ -48,10 +48,9 @@ def _code(command: str) -> str:
 
 
 def _cost(total_cost_usd: float | None, estimated: float, unknown_passes: int) -> str:
-    is_lower_bound = unknown_passes and total_cost_usd is not None
-    return ("at least " if is_lower_bound else "") + cost(
-        total_cost_usd, estimated, 0 if is_lower_bound else unknown_passes
-    )
+    if unknown_passes and total_cost_usd is not None:
+        return f"at least {dollars(total_cost_usd, estimated)}"
+    return cost(total_cost_usd, estimated, unknown_passes)
 
 
 def _per_landed(each: PerLandedTask | None) -> tuple[str, str, str]:
@@ -81,6 +80,20 @@ def _done_row(task: TaskDigest) -> tuple[str, ...]:
         markdown_text(agent),
         str(len(task.attempts)),
     )
+
+
+def _agents_table(digest: Digest) -> list[str]:
+    rows = [
+        (
+            markdown_text(name),
+            f"{totals.passed:,} of {totals.passed + totals.failed:,}",
+            duration(totals.agent_seconds),
+            _cost(totals.total_cost_usd, totals.estimated_cost_usd, totals.unknown_cost_passes),
+            *_per_landed(digest.per_landed_task.get(name)),
+        )
+        for name, totals in digest.agents_with_lost_passes().items()
+    ]
+    return _table("Agents", ("Agent", "Passed", "Time", "Cost", "Landed", "Time each", "Cost each"), rows)
 
 
 def _runs_table(title: str, runs: Sequence[RunDigest]) -> list[str]:
@@ -137,19 +150,7 @@ def render_markdown(digest: Digest, paths: LocalPaths, notice: str) -> str:
     blocks += _table("Done", ("Task", "Title", "Commit", "Agent", "Passes"), done)
     if status.checks:
         blocks.append(f"Checks: {'; '.join(markdown_text(paths.text(check)) for check in status.checks)}")
-    agents = [
-        (
-            markdown_text(name),
-            f"{totals.passed:,} of {totals.passed + totals.failed:,}",
-            duration(totals.agent_seconds),
-            _cost(totals.total_cost_usd, totals.estimated_cost_usd, totals.unknown_cost_passes),
-            *_per_landed(digest.per_landed_task.get(name)),
-        )
-        for name, totals in digest.agents_with_lost_passes().items()
-    ]
-    blocks += _table(
-        "Agents", ("Agent", "Passed", "Time", "Cost", "Landed", "Time each", "Cost each"), agents
-    )
+    blocks += _agents_table(digest)
     blocks.append(findings.why_that_long(digest))
     if digest.since:
         blocks += _runs_table("Runs", digest.runs)

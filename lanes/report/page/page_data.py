@@ -126,7 +126,6 @@ def _failure(failure: Failure, paths: LocalPaths) -> Data:
         "tests": [paths.reason(failed_test_line(test)) for test in failure.tests],
         "lost_race": failure.lost_race,
         "is_fault": failure.gate not in (Gate.QUESTION, Gate.ALREADY_DONE, Gate.SPLIT),
-        "log": paths.text(failure.log or ""),
     }
     if not failure.output.strip() or failure.gate in AGENT_OUTCOMES:  # The response has those words.
         return data

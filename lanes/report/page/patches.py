@@ -1,6 +1,6 @@
 """The diffs that a report may show: cut to its budget, and never one that may hold a secret."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lanes.git.command import Git
@@ -19,12 +19,12 @@ class Patch(NamedTuple):
     withheld: bool = False  # The text then says why.
 
 
-def share(among: int) -> int:
-    return max(_LEAST, min(_MOST, _BUDGET // max(among, 1)))
+def characters_each(count: int) -> int:
+    return max(_LEAST, min(_MOST, _BUDGET // max(count, 1)))
 
 
-def tells_of_a_secret(verdict: Verdict) -> bool:
-    """A waiver counts too. It passes, with a remark."""
+def found_a_secret(verdict: Verdict) -> bool:
+    """A waived secret counts too. Its verdict passes, but has a remark."""
     return verdict.gate is Gate.SECRETS and (not verdict.passed or bool(verdict.remarks))
 
 
@@ -32,10 +32,10 @@ def waived_patch(commit: str) -> Patch:
     return Patch(f"{_LEFT_OUT} `git show {commit[:12]}` shows it.\n", withheld=True)
 
 
-def read_patches(git: Git, commits: Iterable[str], by_task: Sequence[Sequence[Attempt]]) -> dict[str, Patch]:
-    """By commit. `by_task` has each task's attempts as the board has them now, with every verdict."""
-    wanted, withheld = set(commits), _withheld(by_task)
-    most = share(len(wanted))
+def read_patches(git: Git, commits: Iterable[str], attempts: Iterable[Attempt]) -> dict[str, Patch]:
+    """By commit. `attempts` must be as the board has them now, so that they hold every verdict."""
+    wanted, withheld = set(commits), _withheld(attempts)
+    most = characters_each(len(wanted))
     found = {
         commit: Patch(text[:most], cut=len(text) > most)
         for commit, text in diffs.readable_patches(git, list(wanted - withheld.keys()))
@@ -43,10 +43,11 @@ def read_patches(git: Git, commits: Iterable[str], by_task: Sequence[Sequence[At
     return found | {commit: Patch(why, withheld=True) for commit, why in withheld.items()}
 
 
-def _withheld(by_task: Sequence[Sequence[Attempt]]) -> dict[str, str]:
+def _withheld(attempts: Iterable[Attempt]) -> dict[str, str]:
+    """By commit: the text to show in place of a diff that may hold a secret."""
     found: dict[str, str] = {}
-    for attempt in (attempt for attempts in by_task for attempt in attempts):
-        if secrets := [verdict.sha for verdict in attempt.gates if tells_of_a_secret(verdict)]:
+    for attempt in attempts:
+        if secrets := [verdict.sha for verdict in attempt.gates if found_a_secret(verdict)]:
             text = f"{_LEFT_OUT} `lanes diff {id_argument(attempt.id)}` shows it.\n"
             found |= dict.fromkeys(filter(None, (attempt.commit, attempt.landed_commit, *secrets)), text)
     return found

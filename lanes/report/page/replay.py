@@ -15,6 +15,7 @@ from lanes.report.records.runs import read_status
 from lanes.report.records.status import died
 from lanes.report.records.tally import Tally
 
+# The events that tell why lanes could not work.
 Holdup = events.LimitChanged | events.AgentChanged | events.RunAdjusted
 
 
@@ -74,7 +75,7 @@ class Replay:
 
     @property
     def needs_person(self) -> dict[str, str]:
-        """Causes first."""
+        """By task ID: why. Parked tasks come before those that only wait for them."""
         finished = self.tally.finished
         return self.status.needs_person | (finished.needs_person if finished else self.tally.parked)
 

@@ -12,7 +12,7 @@ from lanes.model.attempts import Attempt, Outcome, Verdict
 from lanes.model.events import GateFinished, TaskChanged
 from lanes.model.tasks import DoneHow, Status, Task
 from lanes.report import diffs
-from lanes.report.page.patches import Patch, read_patches, share, tells_of_a_secret, waived_patch
+from lanes.report.page.patches import Patch, characters_each, found_a_secret, read_patches, waived_patch
 from lanes.report.page.replay import Replay
 from lanes.report.page.timeline import blockers_first
 from lanes.report.records.long_answers import shortened
@@ -58,39 +58,30 @@ class TaskDigest(Struct, frozen=True, kw_only=True):
 
 
 def task_digests(
-    board: Board, replays: Sequence[Replay], told: Mapping[str, Attempt], *, whole_responses: bool
+    board: Board, replays: Sequence[Replay], in_events: Mapping[str, Attempt], *, whole_responses: bool
 ) -> list[TaskDigest]:
-    """The board may have changed since the runs, so what their events `told` takes precedence."""
+    """The board may have changed since the runs, so an attempt is taken from `in_events` if it is there."""
     changes = {name: change for replay in replays for name, change in replay.changes.items()}
     named = dict.fromkeys(name for replay in replays for name in replay.task_ids)
-    kept = None if whole_responses else share(len(named) + len(told))
+    kept = None if whole_responses else characters_each(len(named) + len(in_events))
     live = {replay.status.run_id for replay in replays if replay.status.state == "running"}
     digests: dict[str, TaskDigest] = {}
-    stored = []
+    stored: list[Attempt] = []
     for task in filter(None, map(board.get, named)):
         now = board.attempts(task.id)
-        then = [_as_told(each, told) for each in now if each.started_at <= replays[-1].end + 0.001]
+        then = [_as_in_events(each, in_events) for each in now if each.started_at <= replays[-1].end + 0.001]
         digests[task.id] = _task_digest(task, changes.get(task.id, task), then, live, kept)
-        stored.append([replace(each, report=None) for each in now])  # Long responses need not stay in memory.
+        stored += (replace(each, report=None) for each in now)  # Long responses need not stay in memory.
     blockers = {name: tuple(filter(digests.__contains__, task.blocked_by)) for name, task in digests.items()}
-    depth: dict[str, int] = {}
-    for name in blockers_first(blockers):
-        depth[name] = max((depth[blocker] + 1 for blocker in blockers[name]), default=0)
-    seconds: dict[str, float] = defaultdict(float)
-    for name, (start, end) in (item for replay in replays for item in replay.task_times().items()):
-        seconds[name] = round(seconds[name] + end - start, 3)
+    depths, seconds = _depths(blockers), _seconds_by_task(replays)
     commits = (each for task in digests.values() for each in (task.commit, *map(_commit_of, task.attempts)))
     patches = read_patches(Git(board.layout.checkout), filter(None, commits), stored)
-    # No attempt holds the verdicts on a person's own commit.
-    for event in (each for replay in replays for each in replay.lanes if isinstance(each, GateFinished)):
-        if event.verdict.passed and tells_of_a_secret(event.verdict):
-            commits = (digests[name].commit for name in event.task_ids if name in digests)
-            patches |= {commit: waived_patch(commit) for commit in commits if commit}
+    patches |= _waived_patches(digests, replays)
     return [
         replace(
             _with_diffs(task, patches),
             blocked_by=blockers[name],
-            depth=depth.get(name, 0),
+            depth=depths.get(name, 0),
             seconds=seconds.get(name),
             gates=_verdicts_on(name, replays) if task.without_agent else (),
         )
@@ -98,9 +89,35 @@ def task_digests(
     ]
 
 
-def _as_told(stored: Attempt, told: Mapping[str, Attempt]) -> Attempt:
-    then = told.get(stored.id, stored)
-    # A report never changes, and the board has its response whole.
+def _depths(blockers: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """By task ID: the length of its longest chain of blockers."""
+    depths: dict[str, int] = {}
+    for name in blockers_first(blockers):
+        depths[name] = max((depths[blocker] + 1 for blocker in blockers[name]), default=0)
+    return depths
+
+
+def _seconds_by_task(replays: Sequence[Replay]) -> dict[str, float]:
+    seconds: dict[str, float] = defaultdict(float)
+    for replay in replays:
+        for name, (start, end) in replay.task_times().items():
+            seconds[name] = round(seconds[name] + end - start, 3)
+    return seconds
+
+
+def _waived_patches(digests: Mapping[str, TaskDigest], replays: Sequence[Replay]) -> dict[str, Patch]:
+    """Finds waived secrets in the events, because no attempt holds the verdicts on a person's own commit."""
+    patches: dict[str, Patch] = {}
+    for event in (each for replay in replays for each in replay.lanes if isinstance(each, GateFinished)):
+        if event.verdict.passed and found_a_secret(event.verdict):
+            commits = (digests[name].commit for name in event.task_ids if name in digests)
+            patches |= {commit: waived_patch(commit) for commit in commits if commit}
+    return patches
+
+
+def _as_in_events(stored: Attempt, in_events: Mapping[str, Attempt]) -> Attempt:
+    then = in_events.get(stored.id, stored)
+    # An agent's report never changes, and only the board has a long response whole.
     return replace(then, report=then.report and (stored.report or then.report))
 
 
@@ -108,15 +125,17 @@ def _task_digest(
     task: Task, outcome: Task | TaskChanged, attempts: list[Attempt], live: set[str], kept: int | None
 ) -> TaskDigest:
     response = last_response(attempts) or task.response or ""
-    records = attempt_records(attempts, response)
     if kept:
         response = shortened(response, kept)
         records = tuple(
             replace(each, response=shortened(each.response, kept)) for each in map(attempt_record, attempts)
         )
+    else:
+        records = attempt_records(attempts, response)
     spend = spend_of(attempts)
     lost = sum(not attempt.report and attempt.run_id not in live for attempt in attempts)
     has_landed = outcome.status is Status.DONE and outcome.done_how in _WITH_ITS_COMMIT and outcome.commit
+    by_agent = any(each.landed_commit or each.outcome is Outcome.BRANCHED for each in attempts)
     return TaskDigest(
         id=task.id,
         title=task.label,
@@ -131,8 +150,7 @@ def _task_digest(
         unknown_cost_passes=spend.unknown_cost_passes,
         lost_passes=lost,
         response=response,
-        without_agent=bool(has_landed)
-        and not any(each.landed_commit or each.outcome is Outcome.BRANCHED for each in attempts),
+        without_agent=bool(has_landed) and not by_agent,
         attempts=tuple(AttemptDigest(**asdict(record)) for record in records),
     )
 
@@ -153,7 +171,7 @@ def _with_diffs(task: TaskDigest, patches: Mapping[str, Patch]) -> TaskDigest:
 
 
 def _verdicts_on(task_id: str, replays: Sequence[Replay]) -> tuple[Verdict, ...]:
-    """Those of the run that landed it."""
+    """The verdicts on the task in the run that landed it."""
     landed_in = next((replay for replay in reversed(replays) if task_id in replay.changes), replays[-1])
     gates = (event for event in landed_in.lanes if isinstance(event, GateFinished))
     return tuple(event.verdict for event in gates if task_id in event.task_ids)

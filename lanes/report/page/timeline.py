@@ -73,6 +73,11 @@ class Step(Struct, frozen=True):
 
 
 def jobs(changes: Sequence[LaneChanged | GateFinished], origin: float, ended_at: float) -> list[Job]:
+    """Groups each worker's phases into jobs.
+
+    A span lasts until its worker's next change, or else to the end of the run. A new job begins after an
+    idle time or a checker's verdict, with another task, or when the worktree is prepared again.
+    """
     found = []
     current: dict[int, Job] = {}
     for change in changes:

@@ -62,7 +62,7 @@ class Answers:
                 csv.writer(codecs.getwriter("utf-8")(file, "replace")).writerows(_table(self._tasks()))
 
     def _tasks(self) -> Iterator[Task]:
-        """In ID order."""
+        """In the order of their IDs, with numbers by their value: 2 comes before 10."""
         ids = sorted(self._formats, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
         return filter(None, map(self._board.get, ids))
 

@@ -27,7 +27,7 @@ def left_out(board: Board, task_ids: Sequence[str]) -> LeftOut | None:
         return None
     if intake.is_over:
         return LeftOut(list(task_ids), "is ending")
-    with suppress(LanesError, OSError):  # The note is written a moment before the first status.
+    with suppress(LanesError, OSError):  # The intake is written a moment before the first status.
         if why := _why_stopped(intake, read_status(board.layout, folder)):
             return LeftOut(list(task_ids), why)
     if (chosen := intake.task_ids) is None:

@@ -20,6 +20,7 @@ def shortened(answer: str, kept: int) -> str:
 
 
 def as_repeat(answer: str) -> str:
+    """The answer as it is written where another field or file has it whole."""
     return shortened(answer, _KEPT_OF_A_REPEAT) if len(answer) > _LONGEST_REPEATED else answer
 
 

@@ -29,8 +29,10 @@ def find_task_or_attempt(board: Board, any_id: str) -> Task | Attempt:
     attempts = board.attempts(long_answers=False)
     by_name = {name: each for each in attempts for name in (each.id, each.session_id) if name}
     name = any_id if any_id in by_name else _completed(board, any_id, by_name)
-    if found := board.get(name) or (name in by_name and board.attempt(by_name[name].id)) or None:
-        return found
+    if task := board.get(name):
+        return task
+    if name in by_name and (attempt := board.attempt(by_name[name].id)):
+        return attempt
     raise LanesError(
         f"There is no task, attempt or session {one_line(any_id)}. `lanes session list` shows them."
     )

@@ -170,16 +170,16 @@ class Tally:
         over as many lanes as have been busy on average, but over no more lanes than there are tasks left.
         Work that waits to land needs no lane. The last task is taken to wait as long as the latest one did.
         """
-        settled = self._done.total() + len(self.parked)
+        ended = self._done.total() + len(self.parked)
         if self.finished or self._adjusted.paused or self._adjusted.stopping:
             return None
-        if not settled or self._past_work <= 0:
+        if not ended or self._past_work <= 0:
             return None
         waiting = len(self._waiting_since)
         left = self.counts[Status.TODO] + self.counts[Status.IN_PROGRESS] - waiting
         begun = sum(_worked(lane, self._latest) for lane in self._working.values())
         busy = self.parallelism * (self._past_work + begun) / max(self.capacity(), 1e-9)
-        work_left = max(0.0, left * self._past_work / (settled + waiting) - begun)
+        work_left = max(0.0, left * self._past_work / (ended + waiting) - begun)
         return work_left / min(busy, max(left, 1)) + self._last_wait
 
     def status(self) -> RunStatus:

@@ -91,8 +91,8 @@ class Records:
     def _changes_record(self, event: events.TaskChanged) -> bool:
         if event.status is Status.IN_PROGRESS:
             return bool(event.reason)  # held
-        settled = event.status in (Status.DONE, Status.PARKED) and event.previous is not None
-        return settled or event.task_id in self._task_ids
+        has_ended = event.status in (Status.DONE, Status.PARKED) and event.previous is not None
+        return has_ended or event.task_id in self._task_ids
 
     def _finish(self, event: events.RunFinished) -> None:
         self._stale_tasks |= self._task_ids - self._recorded

@@ -25,7 +25,7 @@ _COUNT_WORDS = {
 
 
 def without_backlog(counts: Mapping[Status, int]) -> dict[Status, int]:
-    """No run takes the backlog, and follow-ups and warnings add to it behind a run's count."""
+    """For comparing a run's counts with the board's. The backlog can grow without the run counting it."""
     return {status: counts.get(status, 0) for status in Status if status is not Status.BACKLOG}
 
 

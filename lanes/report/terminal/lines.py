@@ -32,6 +32,15 @@ _OUTCOME_WORDS: dict[Outcome, tuple[str, Tone]] = {
     Outcome.SPLIT: ("split", "strong"),
     Outcome.GAVE_UP: ("gave up", "warn"),
 }
+# These outcomes get no line, because the change of their task gets one.
+_SHOWN_BY_TASK = (
+    Outcome.LANDED,
+    Outcome.BRANCHED,
+    Outcome.PROPOSED,
+    Outcome.ANSWERED,
+    Outcome.HELD,
+    Outcome.CANCELLED,
+)
 
 
 def parked_words(parked: int, questions: int) -> list[tuple[str, Tone]]:
@@ -74,10 +83,7 @@ def progress_line(event: events.Event, last_agents: Mapping[str, str]) -> Line |
                 word = "started"
             where = f"lane {attempt.lane}, {one_line(attempt.agent)}"
             return _labelled(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
-        case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
-            *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
-            Outcome.PROPOSED,
-        ):
+        case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (None, *_SHOWN_BY_TASK):
             detail = attempt.report.detail if attempt.report else ""
             failure = attempt.failure
             why = led_by_tests(failure.summary, failure.tests[:1])[0] if failure else detail

@@ -71,11 +71,9 @@ def _review_steps(board: Overview) -> list[Step]:
     failed = (row for row in board.review if row.need in (Need.PARKED, Need.REFUSED) and row.attempted)
     if first := next(failed, None):
         steps.append(Step(f"lanes logs {id_argument(first.task_id)}", "see what the agent did"))
-    # That command would also throw away a question, or work that needs only to be accepted.
-    if (
-        board.board_counts
-        and 1 < board.review_counts.get(Need.PARKED, 0) == board.board_counts[Status.PARKED]
-    ):
+    # `--parked` would also throw away a question, or work that needs only to be accepted.
+    failures = board.review_counts.get(Need.PARKED, 0)
+    if failures > 1 and board.board_counts and failures == board.board_counts[Status.PARKED]:
         steps.append(Step("lanes task retry --parked", "queue them all; --note TEXT gives a hint"))
     return steps
 

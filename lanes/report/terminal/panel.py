@@ -31,6 +31,11 @@ PLAIN_WIDTH, PLAIN_HEIGHT = 120, 3 * MOST_LANES
 
 
 def panel(status: RunStatus, now: datetime, width: int, height: int) -> list[Line]:
+    """Gives each lane and checker a row, if they all fit.
+
+    If not, the checkers share one line. If the lanes still do not fit, each becomes one mark in a grid, and
+    the rows that are left go to those that have worked longest.
+    """
     head = [_progress(status, now, width), _facts(status)]
     if status.limits:
         head.append([(latest_sentence(status.limits), "faint")])
@@ -133,12 +138,8 @@ def _row(lane: LaneStatus, now: datetime, widths: tuple[int, int], room: int, wa
     checker = worker.role is Role.CHECKER
     number = f"q{worker.ordinal}" if checker else str(worker.ordinal)
     if lane.since is None:
-        return [
-            (
-                f"{number:>4} idle" + (f", waiting for {waits_for}" if waits_for and not checker else ""),
-                "faint",
-            )
-        ]
+        waiting = f", waiting for {waits_for}" if waits_for and not checker else ""
+        return [(f"{number:>4} idle{waiting}", "faint")]
     title = lane.title or ("the merged tree" if checker else "")
     title = "" if title == lane.task_id else title
     purpose = lane.purpose or Purpose.FIRST

@@ -10,7 +10,7 @@ from rich.style import Style
 
 from lanes.report.terminal.lines import Line, Tone
 
-STYLES: dict[Tone, Style] = {
+_STYLES: dict[Tone, Style] = {
     "plain": Style(),
     "strong": Style(bold=True),
     "faint": Style(dim=True),
@@ -52,7 +52,7 @@ class Screen:
     def _styled(self, line: Line) -> str:
         runs = groupby(line, key=lambda part: part[1])
         return "".join(
-            STYLES[tone].render("".join(text for text, _ in parts), color_system=self._colours)
+            _STYLES[tone].render("".join(text for text, _ in parts), color_system=self._colours)
             for tone, parts in runs
         )
 

@@ -25,13 +25,13 @@ class View:
 
     _tally: Tally
 
-    def __init__(self, writer: BackgroundWriter) -> None:
+    def __init__(self, writer: BackgroundWriter, *, hints: bool) -> None:
         self._writer = writer
         self._lines: list[Line] = []
         self._left_out = 0
         self._last_agents: dict[str, str] = {}  # by task ID
         self.running = False
-        self.hints = True
+        self._hints = hints
         # A watcher may come long after the run's end, when the board has changed.
         self.with_board: Callable[[RunStatus], RunStatus] = lambda status: status
 
@@ -49,7 +49,7 @@ class View:
             if self.running:
                 self._tally.add(event)
             if self.running and isinstance(event, events.RunFinished):
-                self._conclude(summary(self.with_board(self._tally.status()), hints=self.hints))
+                self._conclude(summary(self.with_board(self._tally.status()), hints=self._hints))
 
     def handle(self, event: events.Event) -> None:
         if line := self._line(event):
@@ -98,10 +98,10 @@ class View:
 
 
 class _LiveView(View):
-    def __init__(self, writer: BackgroundWriter, fd: int) -> None:
+    def __init__(self, writer: BackgroundWriter, fd: int, *, hints: bool) -> None:
         from lanes.report.terminal.screen import Screen
 
-        super().__init__(writer)
+        super().__init__(writer, hints=hints)
         self._screen = Screen(fd)
         self._redraw = Throttle(_REDRAW_INTERVAL, self._draw)
         self._now = self._drawn_at = 0.0
@@ -141,8 +141,7 @@ def open_view(stream: TextIO, *, live: bool = True, hints: bool = True) -> Itera
     """Without `hints` the summary says nothing of what to type next, for a throwaway board."""
     writer = BackgroundWriter(stream)
     live = live and stream.isatty() and os.environ.get("TERM") != "dumb"
-    view = _LiveView(writer, stream.fileno()) if live else View(writer)
-    view.hints = hints
+    view = _LiveView(writer, stream.fileno(), hints=hints) if live else View(writer, hints=hints)
     try:
         yield view
     finally:

@@ -42,14 +42,10 @@ const isQuiet = (verdict) => verdict.passed && !verdict.command && !verdict.deta
 
 // Equal verdicts share a line, with each tree below it. So do the quick gates that passed on one tree.
 function verdictLines(verdicts, task, attempt) {
-  const groups = new Map();
-  for (const verdict of verdicts) {
-    const key = JSON.stringify(isQuiet(verdict) ? [verdict.sha] : [verdict.gate, verdict.command, verdict.passed]);
-    (groups.get(key) ?? groups.set(key, []).get(key)).push(verdict);
-  }
+  const groups = Map.groupBy(verdicts, (verdict) =>
+    JSON.stringify(isQuiet(verdict) ? [verdict.sha] : [verdict.gate, verdict.command, verdict.passed]));
   return [...groups.values()].map((group) => {
-    const [{ passed, command }] = group, trees = new Map();
-    for (const verdict of group) (trees.get(verdict.sha) ?? trees.set(verdict.sha, []).get(verdict.sha)).push(verdict);
+    const [{ passed, command }] = group, trees = Map.groupBy(group, (verdict) => verdict.sha);
     const lines = [...trees].map(([sha, same]) => {
       const ran = same.findLast((verdict) => !verdict.remembered), last = ran ?? same[0];
       const detail = last.detail !== attempt.failure?.summary && last.detail;

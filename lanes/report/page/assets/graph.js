@@ -3,6 +3,7 @@
 const GRAPH_HEIGHT = 560;
 const MOST_GRAPH_ZOOM = 2;
 
+// Tasks of one depth form a layer, which takes one column, or several if it has more tasks than `size.rows`.
 function placeNodes(tasks, size) {
   const layers = [], places = new Map();
   for (const task of tasks) (layers[task.depth] ??= []).push(task);
@@ -22,7 +23,10 @@ function placeNodes(tasks, size) {
 function graphSection() {
   const dependents = new Map();
   for (const task of run.tasks) {
-    for (const id of task.blocked_by) (dependents.get(id) ?? dependents.set(id, []).get(id)).push(task.id);
+    for (const id of task.blocked_by) {
+      if (!dependents.has(id)) dependents.set(id, []);
+      dependents.get(id).push(task.id);
+    }
   }
   const tasks = run.tasks.filter((task) => task.blocked_by.length || dependents.has(task.id));
   if (!tasks.length) return null;

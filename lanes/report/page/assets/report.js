@@ -1,4 +1,4 @@
-// The page, in the order of the morning's questions.
+// Puts the page together: first what needs a person, then where the time went, then each task.
 
 const MOST_WAITING_SHOWN = 200;
 
@@ -66,7 +66,7 @@ function lookSection() {
 
 function flakySection() {
   const row = ([name, times]) =>
-    html("p", {}, html("code", {}, name), " ", span("faint", times === 1 ? "1 time" : `${number(times)} times`));
+    html("p", {}, html("code", {}, name), " ", span("faint", counted(times, "time")));
   return run.flaky_tests.length > 0 && section("flaky", "Flaky tests", paged(run.flaky_tests, 10, row));
 }
 

@@ -17,15 +17,11 @@ function timeInRun(seconds) {
 
 // The lanes and the checkers, and below them what limited the run and each agent that was paused.
 function timelineRows() {
-  const lanes = new Map(), agents = new Map();
-  for (const { lane, task_id: id, spans: phases, checked } of run.timeline) {
-    if (!lanes.has(lane)) lanes.set(lane, []);
-    lanes.get(lane).push({ id, lane, phases, checked, start: phases[0].start, end: phases.at(-1).end });
-  }
-  for (const { agent, start, end, reason } of run.pauses) {
-    if (!agents.has(agent)) agents.set(agent, []);
-    agents.get(agent).push({ start, end, kind: "stalled", name: `${agent} paused`, detail: reason });
-  }
+  const jobs = run.timeline.map(({ lane, task_id: id, spans: phases, checked }) =>
+    ({ id, lane, phases, checked, start: phases[0].start, end: phases.at(-1).end }));
+  const pauses = run.pauses.map(({ agent, start, end, reason }) =>
+    ({ agent, start, end, kind: "stalled", name: `${agent} paused`, detail: reason }));
+  const lanes = Map.groupBy(jobs, (job) => job.lane), agents = Map.groupBy(pauses, (pause) => pause.agent);
   const limits = run.waits.map((wait) => ({
     ...wait, kind: isStall(wait) ? "stalled" : "limit", name: run.limit_names[wait.limit],
     detail: wait.waits_for && `Waiting for ${wait.waits_for}`,
@@ -36,7 +32,11 @@ function timelineRows() {
     ...[["limited by", limits], ...agents].filter(([, holdups]) => holdups.length)
       .map(([name, holdups]) => ({ name: shortened(name, 10), holdups, height: HOLDUP_HEIGHT })),
   ];
-  rows.reduce((top, row) => (row.top = top) + row.height, AXIS_HEIGHT);
+  let top = AXIS_HEIGHT;
+  for (const row of rows) {
+    row.top = top;
+    top += row.height;
+  }
   return rows;
 }
 
@@ -70,7 +70,7 @@ function drawRows(rows, width) {
   const add = (kind, shape) => paths.set(kind, (paths.get(kind) ?? "") + shape);
   const labels = [], overlays = [];
   let seams = "";
-  // A stub such as "ap…" names nothing, so a bar has its name or, if there is room for a good part of it, that.
+  // A stub such as "ap…" names nothing, so a bar gets the first name that fits, or ten letters or more of the last.
   function label({ start, end }, y, ...names) {
     const room = Math.floor(((end - start) * scale - 7) / 6.4);
     const text = names.find((name) => name.length <= room) ?? (room >= 10 && shortened(names.at(-1), room));
