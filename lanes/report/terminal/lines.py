@@ -1,5 +1,6 @@
 """A run as lines of text: one for each event worth telling."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from lanes.model import events
@@ -31,6 +32,15 @@ _OUTCOME_WORDS: dict[Outcome, tuple[str, Tone]] = {
     Outcome.SPLIT: ("split", "strong"),
     Outcome.GAVE_UP: ("gave up", "warn"),
 }
+# These outcomes get no line, because the change of their task gets one.
+_SHOWN_BY_TASK = (
+    Outcome.LANDED,
+    Outcome.BRANCHED,
+    Outcome.PROPOSED,
+    Outcome.ANSWERED,
+    Outcome.HELD,
+    Outcome.CANCELLED,
+)
 
 
 def parked_words(parked: int, questions: int) -> list[tuple[str, Tone]]:
@@ -55,7 +65,8 @@ def about(task_id: str, why: str | None) -> str:
     return one_line(task_id, 80) + (f": {one_line(why, 500)}" if why else "")
 
 
-def progress_line(event: events.Event) -> Line | None:
+def progress_line(event: events.Event, last_agents: Mapping[str, str]) -> Line | None:
+    """`last_agents` has, by task ID, the agent of the last pass that started before this event."""
     match event:
         case events.RunStarted():
             waiting = event.counts.get(Status.TODO, 0) + event.counts.get(Status.IN_PROGRESS, 0)
@@ -67,12 +78,12 @@ def progress_line(event: events.Event) -> Line | None:
             )
         case events.AttemptStarted(attempt=attempt):
             word = _START_WORDS.get(attempt.purpose, attempt.purpose)
+            # An uncharged pass is repeated with the same purpose, but the task changed hands only once.
+            if attempt.purpose is Purpose.ESCALATE and last_agents.get(attempt.task_id) == attempt.agent:
+                word = "started"
             where = f"lane {attempt.lane}, {one_line(attempt.agent)}"
             return _labelled(word, "busy", f"{named(attempt.task_id, event.title)}  ({where})")
-        case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (
-            *(None, Outcome.LANDED, Outcome.BRANCHED, Outcome.ANSWERED, Outcome.HELD, Outcome.CANCELLED),
-            Outcome.PROPOSED,
-        ):
+        case events.AttemptFinished(attempt=attempt) if attempt.outcome not in (None, *_SHOWN_BY_TASK):
             detail = attempt.report.detail if attempt.report else ""
             failure = attempt.failure
             why = led_by_tests(failure.summary, failure.tests[:1])[0] if failure else detail
