@@ -191,6 +191,14 @@ def test_a_shape_that_invites_backtracking_is_read(workdir, name, text):
     assert len(workdir.load(name, text).tasks) == 1
 
 
+@pytest.mark.parametrize("piece", [" ", "[", "[a]", "[a](/a/", '<a href="/a/', "\n[a]: /a", "#1 in a"])
+def test_a_long_run_of_broken_links_is_read(workdir, piece):
+    """A pattern that backtracks would run into the suite's timeout."""
+    body = f"Depends on [x]\n\n[x]: /other/lib/issues/2\n{piece * (200_000 // len(piece))}"
+    [task] = workdir.load("a.json", json.dumps([{"number": 1, "title": "x", "body": body}])).tasks
+    assert task.blocked_by == ("other/lib#2",)
+
+
 @pytest.mark.parametrize(
     "piece", [" ", "> ", "a/", "a.", "[", "*", "#1 ", "depends on ", "\n", "T1 ", "- ", ","]
 )
