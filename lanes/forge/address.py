@@ -42,7 +42,9 @@ def find_address(given: ForgeSettings, remote_url: str) -> Address:
     kind = given.kind or ("github" if hosted else _KINDS.get(site.host))
     root = re.sub(r"(/api/v\d)?/?$", "", f"{site.origin}/{site.path}", count=1) if site.host else ""
     if not (kind and root and is_named):
-        unknown = "where its forge is" if not root else "its repository" if kind else f"what forge {root} is"
+        unknown = "where its forge is"
+        if root:
+            unknown = "its repository" if kind else f"what forge {root} is"
         raise LanesError(
             f"The remote's address does not say {unknown}. Add to lanes.toml:\n\n[forge]\n"
             + (f'kind = "{kind}"\n' if kind else 'kind = "github"  # or "gitea", or "forgejo"\n')

@@ -29,11 +29,11 @@ _CHECK_URL = "Check url and kind in [forge], and any proxy or login page in betw
 
 
 class Manner(NamedTuple):
-    """How one kind of forge wants to be asked."""
+    """What one kind of forge requires of its clients."""
 
     headers: dict[str, str]
     scopes: str  # that a token needs, in words
-    write_gap: float = 0  # seconds
+    write_gap: float = 0  # the seconds between two writes
 
 
 class _Reply(NamedTuple):
@@ -46,7 +46,7 @@ class _NoAnswer(ForgeError):
 
 
 class Client:
-    """A path goes on from the repository's own address, or from the API's if it starts with `~`."""
+    """Paths are relative to the repository's address. One that starts with `~` is relative to the API's."""
 
     def __init__(
         self, address: Address, manner: Manner, variable: str, token: str, timeout: float, cancel: Cancel
@@ -92,7 +92,7 @@ class Client:
                 if len(items) >= PAGE:  # Its ETag would stay the same when a page is added after it.
                     self._cache.pop(url, None)
                 return
-            url = self._own(self._join(url, link))
+            url = self._require_same_origin(self._join(url, link))
         raise self._error(f"has more than {MAX_PAGES} pages of {path}. {_CHECK_URL}")
 
     def numbered_pages(
@@ -121,7 +121,7 @@ class Client:
                     break
                 url = self._join(reply.response.url, reply.response.headers["location"])
                 reply = self._send("GET", url, {}, None, is_log=True)
-        return self._hide(reply.body.decode(errors="replace")) if reply.response.is_success else ""
+        return self._redact(reply.body.decode(errors="replace")) if reply.response.is_success else ""
 
     def _url(self, path: str, query: dict[str, str | int]) -> httpx.URL:
         root = self.address.api if path.startswith("~") else self._root
@@ -133,16 +133,17 @@ class Client:
         except (httpx.InvalidURL, ValueError):
             raise self._error(f"pointed to an address that is not valid. {_CHECK_URL}") from None
 
-    def _is_own(self, url: httpx.URL) -> bool:
+    def _is_same_origin(self, url: httpx.URL) -> bool:
         return (url.scheme, url.netloc) == (self._root.scheme, self._root.netloc)
 
-    def _own(self, url: httpx.URL) -> httpx.URL:
-        if not self._is_own(url):
+    def _require_same_origin(self, url: httpx.URL) -> httpx.URL:
+        if not self._is_same_origin(url):
             other = one_line(f"{url.scheme}://{url.netloc.decode()}")
             raise self._error(f"pointed to {other}, which gets no token. If it moved, set url in [forge].")
         return url
 
     def _get(self, url: httpx.URL) -> _Reply:
+        """Asks with the ETag of the cached reply, since GitHub does not count a 304 against its limit."""
         known = self._cache.get(url)
         reply = self._request("GET", url, etag=known.response.headers["etag"] if known else "")
         if known and reply.response.status_code == 304:
@@ -158,6 +159,7 @@ class Client:
     def _request(
         self, method: str, url: httpx.URL, body: object = None, *, etag: str = "", is_log: bool = False
     ) -> _Reply:
+        """Waits out a short rate limit, and follows redirects within the origin. Only a GET is retried."""
         headers = self._manner.headers | {"Authorization": f"token {self._token}"}
         headers |= {"If-None-Match": etag} if etag else {}
         retries, redirects = list(RETRY_WAITS if method == "GET" else ()), count(1)
@@ -175,7 +177,7 @@ class Client:
                     self._next_write = time.monotonic() + self._manner.write_gap
             response, status = reply.response, reply.response.status_code
             message = self._message(reply) if response.is_error else ""
-            if self._limits.note(status, response.headers, message):
+            if self._limits.update(status, response.headers, message):
                 if not retries:
                     raise self._limited(status)
                 retries.pop(0)
@@ -187,17 +189,19 @@ class Client:
                 return reply
             else:  # A renamed repository. A write that gets a redirect was not done.
                 url = self._join(url, response.headers["location"])
-                if is_log and not self._is_own(url):
+                if is_log and not self._is_same_origin(url):
                     return reply
                 if next(redirects) > 5:
                     raise self._error(f"redirects without end. {_CHECK_URL}")
-                self._own(url)
+                self._require_same_origin(url)
 
     def _wait_for_turn(self, method: str) -> None:
         wait = self._limits.until - time.time()
         if wait > SHORT_WAIT:
             raise self._limited(None)
-        if self._cancel.wait(max(0, wait, 0 if method == "GET" else self._next_write - time.monotonic())):
+        if method != "GET":
+            wait = max(wait, self._next_write - time.monotonic())
+        if self._cancel.wait(max(0, wait)):
             raise self._error("was not asked, since lanes is stopping.")
 
     def _send(
@@ -222,7 +226,7 @@ class Client:
             text = f"did not answer within {self._timeout:g} s. Try later, or raise remote_timeout."
             raise self._error(text) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            cause = one_line(self._hide(str(error)), 200).rstrip(".") or type(error).__name__
+            cause = one_line(self._redact(str(error)), 200).rstrip(".") or type(error).__name__
             is_tls = "CERTIFICATE" in cause
             fix = (
                 "Name its authority in $SSL_CERT_FILE."
@@ -237,18 +241,18 @@ class Client:
             value = msgspec.json.decode(reply.body)
             return msgspec.convert(value.get(key) if key and isinstance(value, dict) else value, shape)
         except msgspec.ValidationError as error:
-            what = f"JSON of an unknown form ({one_line(self._hide(str(error)))})"
+            what = f"JSON of an unknown form ({one_line(self._redact(str(error)))})"
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             what = "a web page in place of JSON" if reply.body.lstrip().startswith(b"<") else "no JSON"
-        raise self._error(f"answered {_asked(reply.response)} with {what}. {_CHECK_URL}")
+        raise self._error(f"answered {_request_line(reply.response)} with {what}. {_CHECK_URL}")
 
     def _message(self, reply: _Reply) -> str:
         try:
-            said = msgspec.json.decode(reply.body, type=_Complaint)
+            error = msgspec.json.decode(reply.body, type=_ErrorReply)
         except (msgspec.DecodeError, UnicodeError):
             return ""
-        details = (each.get("message") if isinstance(each, dict) else each for each in said.errors or ())
-        return one_line(self._hide(": ".join(map(str, filter(None, [said.message, *details])))), 300)
+        details = (each.get("message") if isinstance(each, dict) else each for each in error.errors or ())
+        return one_line(self._redact(": ".join(map(str, filter(None, [error.message, *details])))), 300)
 
     def _refused(self, response: httpx.Response, message: str) -> ForgeError:
         status, token = response.status_code, f"${self._variable}"
@@ -257,8 +261,10 @@ class Client:
             403: f"The token in {token} needs {self._manner.scopes}, and its user needs write access.",
             404: f"Check that the repository is {self.address.repository}, and that {token} may see it.",
         }.get(status, "Try again later." if status >= 500 else "")
-        said = message.rstrip(".") or one_line(response.reason_phrase)
-        return self._error(f"answered {_asked(response)} with {status}: {said}. {fix}".rstrip(), status)
+        reason = message.rstrip(".") or one_line(response.reason_phrase)
+        return self._error(
+            f"answered {_request_line(response)} with {status}: {reason}. {fix}".rstrip(), status
+        )
 
     def _limited(self, status: int | None) -> ForgeError:
         clock = time.strftime("%H:%M:%S", time.localtime(self._limits.until))
@@ -266,16 +272,16 @@ class Client:
         return ForgeError(text, status=status, retry_at=self._limits.until)
 
     def _error(self, text: str, status: int | None = None) -> ForgeError:
-        return ForgeError(self._hide(f"{self.address.host} {text}"), status=status)
+        return ForgeError(self._redact(f"{self.address.host} {text}"), status=status)
 
-    def _hide(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         return text.replace(self._token, "***")
 
 
-class _Complaint(msgspec.Struct):
+class _ErrorReply(msgspec.Struct):
     message: str | None = None
     errors: list[Any] | None = None
 
 
-def _asked(response: httpx.Response) -> str:
+def _request_line(response: httpx.Response) -> str:
     return f"{response.request.method} {one_line(response.url.path, 200)}"

@@ -26,6 +26,8 @@ def unless_refused(ask: Callable[[], T], otherwise: T) -> T:
 
 
 class Dialect(ABC):
+    """The base of both forges. A subclass adds paging, reviews, CI and merging, in which they differ."""
+
     manner: ClassVar[Manner]
     _blockers_path: ClassVar[str]
     _issues_query: ClassVar[dict[str, str]]
@@ -79,7 +81,7 @@ class Dialect(ABC):
 
     def comments(self, number: int) -> list[Comment]:
         found = {each.id: each for each in self._all(f"/issues/{number}/comments", list[CommentReply])}
-        return [found[key].value() for key in sorted(found)]
+        return [found[key].as_comment() for key in sorted(found)]
 
     def comment(self, number: int, body: str) -> None:
         self._client.write("POST", f"/issues/{number}/comments", body=body)
@@ -92,14 +94,14 @@ class Dialect(ABC):
         )
 
     def issues(self, label: str) -> list[Issue]:
-        # A comma would part two labels, and Gitea ignores a label that it does not know.
+        # A query would split a label at its comma, and Gitea ignores an unknown one. So it is checked here.
         query = self._issues_query | ({} if "," in label else {"labels": label})
         replies = self._all("/issues", list[IssueReply], "", **query)
-        found = {each.number: each.value() for each in replies if each.pull_request is None}
+        found = {each.number: each.as_issue() for each in replies if each.pull_request is None}
         return [found[n] for n in sorted(found) if label.casefold() in map(str.casefold, found[n].labels)]
 
     def issue(self, number: int) -> Issue:
-        return self._client.get(f"/issues/{number}", IssueReply).value()
+        return self._client.get(f"/issues/{number}", IssueReply).as_issue()
 
     def blockers(self, number: int, *, anywhere: bool = False) -> list[Issue]:
         try:
@@ -110,7 +112,7 @@ class Dialect(ABC):
             return []
         # The issue's own address has the repository's name as it is after a rename.
         here = self.issue(number).url.removesuffix(str(number)) if replies and not anywhere else ""
-        found = (each.value() for each in replies if anywhere or each.html_url == f"{here}{each.number}")
+        found = (each.as_issue() for each in replies if anywhere or each.html_url == f"{here}{each.number}")
         return sorted(found, key=lambda issue: issue.number)
 
     def close_issue(self, number: int) -> None:

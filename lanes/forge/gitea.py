@@ -61,7 +61,7 @@ class Gitea(Dialect):
     def _pull(self, reply: PullReply) -> PullRequest:
         is_behind = reply.state == "open" and reply.merge_base != reply.base.sha
         # Once the branch is deleted, only the label has its name.
-        return reply.value(
+        return reply.as_pull_request(
             reply.head.label or reply.head.ref, is_behind and reply.base.ref in self._refuses_outdated
         )
 
@@ -104,17 +104,19 @@ class Gitea(Dialect):
             raise
 
     def reviews(self, number: int) -> list[Review]:
-        replies = [each for each in self._all(f"/pulls/{number}/reviews", list[ReviewReply]) if each.stands]
-        reviews = (each.value(self._line_comments(number, each)) for each in replies)
+        replies = [
+            each for each in self._all(f"/pulls/{number}/reviews", list[ReviewReply]) if each.is_in_force
+        ]
+        reviews = (each.as_review(self._line_comments(number, each)) for each in replies)
         return sorted(reviews, key=lambda each: (each.at, each.id))
 
     def _line_comments(self, number: int, review: ReviewReply) -> list[Comment]:
         path = f"/pulls/{number}/reviews/{review.id}/comments"
         replies = self._client.get(path, list[CommentReply]) if review.comments_count else []
-        return [each.value(each.position or each.original_position or None) for each in replies]
+        return [each.as_comment(each.position or each.original_position or None) for each in replies]
 
     def ci_checks(self, commit: str) -> list[CiCheck]:
-        # The usual order is by the second, in which pages can overlap.
+        # The default order is by time, to the second, and ties can make pages overlap.
         statuses = self._all(f"/commits/{commit}/statuses", list[_Status], sort="highestindex")
         newest = {each.context: each for each in sorted(statuses, key=lambda each: each.id)}.values()
         pages = {_job_page(each.target_url) for each in newest if each.state is CiState.FAILED} - {""}

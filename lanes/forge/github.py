@@ -67,11 +67,11 @@ class GitHub(Dialect):
         return self._client.linked_pages(path, shape, key, **query)
 
     def _pull(self, reply: PullReply) -> PullRequest:
-        return reply.value(reply.head.ref, reply.mergeable_state == "behind")
+        return reply.as_pull_request(reply.head.ref, reply.mergeable_state == "behind")
 
     @cached_property
     def _owner(self) -> str:
-        """After a transfer it is not the one in the remote's address."""
+        """The repository's owner now. After a transfer, the remote's address still has the old one."""
         return self._client.get("", _Repository).owner.login
 
     def pull_requests_from(self, branch: str) -> list[PullRequest]:
@@ -89,12 +89,14 @@ class GitHub(Dialect):
         self._client.write("PUT", f"/pulls/{number}/merge", sha=head, merge_method=method)
 
     def reviews(self, number: int) -> list[Review]:
-        replies = [each for each in self._all(f"/pulls/{number}/reviews", list[ReviewReply]) if each.stands]
+        replies = self._all(f"/pulls/{number}/reviews", list[ReviewReply])
+        if not (in_force := [each for each in replies if each.is_in_force]):
+            return []
         comments: defaultdict[int | None, list[Comment]] = defaultdict(list)
-        for each in self._all(f"/pulls/{number}/comments", list[CommentReply]) if replies else ():
-            comments[each.pull_request_review_id].append(each.value(each.line or each.original_line))
+        for each in self._all(f"/pulls/{number}/comments", list[CommentReply]):
+            comments[each.pull_request_review_id].append(each.as_comment(each.line or each.original_line))
         return sorted(
-            (each.value(comments[each.id]) for each in replies), key=lambda each: (each.at, each.id)
+            (each.as_review(comments[each.id]) for each in in_force), key=lambda each: (each.at, each.id)
         )
 
     def ci_checks(self, commit: str) -> list[CiCheck]:

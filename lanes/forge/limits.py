@@ -14,16 +14,16 @@ class Limits:
         self.until = 0.0  # Unix time
         self._backoff = _FIRST_BACKOFF
 
-    def note(self, status: int, headers: Headers, message: str) -> bool:
-        """Whether this reply was a refusal because of a limit."""
+    def update(self, status: int, headers: Headers, message: str) -> bool:
+        """Sets `until` from a reply. Returns whether that reply was a refusal because of a limit."""
         now = time.time()
-        there = _date(headers.get("date", "")) or now  # The forge's clock may differ from ours.
+        forge_now = _date(headers.get("date", "")) or now  # The forge's clock may differ from ours.
         waits = []
         if status in (403, 429, 503) and (after := headers.get("retry-after")):
-            waits.append(float(after) if after.isdecimal() else (_date(after) or there + 60) - there)
+            waits.append(float(after) if after.isdecimal() else (_date(after) or forge_now + 60) - forge_now)
         reset = headers.get("x-ratelimit-reset", "")
         if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-            waits.append(float(reset) - there)
+            waits.append(float(reset) - forge_now)
         refused = status == 429 or (status in (403, 503) and (bool(waits) or "rate limit" in message.lower()))
         if refused and not waits:
             waits.append(self._backoff)

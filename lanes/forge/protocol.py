@@ -92,7 +92,6 @@ class Issue(Struct, frozen=True, kw_only=True):
     body: str
     author: str
     is_open: bool
-    not_planned: bool = False
     labels: tuple[str, ...] = ()
 
 

@@ -23,7 +23,7 @@ class Permission(Struct):
     permission: str
 
 
-class _Written(Struct, kw_only=True):
+class _Authored(Struct, kw_only=True):
     user: User | None = None
     body: str | None = None
 
@@ -43,7 +43,7 @@ class _Branch(Struct):
     repo: _Repository | None = None
 
 
-class PullReply(_Written, kw_only=True):
+class PullReply(_Authored, kw_only=True):
     number: int
     html_url: str
     state: str
@@ -56,7 +56,7 @@ class PullReply(_Written, kw_only=True):
     mergeable_state: str = ""  # only GitHub's
     merge_base: str = ""  # only Gitea's
 
-    def value(self, head_branch: str, must_update: bool) -> PullRequest:
+    def as_pull_request(self, head_branch: str, must_update: bool) -> PullRequest:
         unmerged = PullState.OPEN if self.state == "open" else PullState.CLOSED
         return PullRequest(
             number=self.number,
@@ -75,7 +75,7 @@ class PullReply(_Written, kw_only=True):
         )
 
 
-class CommentReply(_Written, kw_only=True):
+class CommentReply(_Authored, kw_only=True):
     id: int
     created_at: datetime
     path: str | None = None
@@ -86,14 +86,14 @@ class CommentReply(_Written, kw_only=True):
     position: int | None = None  # Gitea's lines, in the new file and in the old
     original_position: int | None = None
 
-    def value(self, line: int | None = None) -> Comment:
+    def as_comment(self, line: int | None = None) -> Comment:
         at, body = self.created_at.timestamp(), self.body or ""
         return Comment(
             id=self.id, author=self.author, body=body, at=at, path=self.path, line=line, hunk=self.diff_hunk
         )
 
 
-class ReviewReply(_Written, kw_only=True):
+class ReviewReply(_Authored, kw_only=True):
     id: int
     state: str
     submitted_at: datetime | None = None
@@ -102,10 +102,11 @@ class ReviewReply(_Written, kw_only=True):
     comments_count: int = 0
 
     @property
-    def stands(self) -> bool:
+    def is_in_force(self) -> bool:
+        """Whether it has been submitted, and not dismissed."""
         return self.state in _OPINIONS and not self.dismissed
 
-    def value(self, comments: list[Comment]) -> Review:
+    def as_review(self, comments: list[Comment]) -> Review:
         return Review(
             id=self.id,
             author=self.author,
@@ -121,16 +122,15 @@ class _Label(Struct):
     name: str = ""
 
 
-class IssueReply(_Written, kw_only=True):
+class IssueReply(_Authored, kw_only=True):
     number: int
     html_url: str
     title: str
     state: str
-    state_reason: str | None = None
     labels: list[_Label | str] | None = None
     pull_request: dict[str, object] | None = None
 
-    def value(self) -> Issue:
+    def as_issue(self) -> Issue:
         return Issue(
             number=self.number,
             url=self.html_url,
@@ -138,6 +138,5 @@ class IssueReply(_Written, kw_only=True):
             body=self.body or "",
             author=self.author,
             is_open=self.state == "open",
-            not_planned=self.state != "open" and self.state_reason in ("not_planned", "duplicate"),
             labels=tuple(each if isinstance(each, str) else each.name for each in self.labels or ()),
         )

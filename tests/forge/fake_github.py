@@ -170,8 +170,8 @@ class GitHub(Hosted):
         return commit
 
     @_person
-    def close(self, number, reason=None):
-        self._update(number, state="closed", **({"state_reason": reason} if reason else {}))
+    def close(self, number):
+        self._update(number, state="closed")
 
     @_person
     def reopen(self, number):

@@ -173,13 +173,13 @@ def test_deleted_users_forks_and_a_transfer(github, forge, project):
     own = github.open_pull("work")
     github.review(own, "comment", user=None)
     github.comment(own, "Bye", user=None)
-    github.close(github.create_issue("Old", user=None), "not_planned")
+    github.close(github.create_issue("Old", user=None))
     github.items[own]["labels"] = github.items[1]["labels"] = [{"name": "Lanes"}]
     github.rename("repo", owner="acme")
     assert [pull.number for pull in forge.pull_requests_from("work")] == [own]
     assert [issue.number for issue in forge.issues("lanes")] == [1]
     old = forge.issue(4)
-    assert old.not_planned and old.body == "" and forge.pull_request(fork).from_fork
+    assert not old.is_open and old.body == "" and forge.pull_request(fork).from_fork
     assert {each.author for each in (old, *forge.reviews(own), *forge.comments(own))} == {"ghost"}
 
 
