@@ -18,7 +18,7 @@ _SLACK = 3600.0  # A script may take this many seconds longer than it means to.
 
 
 class _Agents:
-    """Runs the same scripted agent as the lanes do, until it succeeds, then commits and checks."""
+    """Runs the same scripted agent as the lanes do, twice if it fails, then commits and checks."""
 
     def __init__(self, repo: ScratchRepo, check: str | None) -> None:
         self._env = repo.env
@@ -27,15 +27,17 @@ class _Agents:
         self._tried: set[str] = set()
 
     def perform(self, task: ScriptedTask, git: Git) -> None:
-        failed = True
-        while failed:
-            told = {"LANES_TASK_ID": task.id, "LANES_ATTEMPT": "2" if task.id in self._tried else "1"}
-            self._tried.add(task.id)
-            self._pass_seconds.append(task.seconds)
-            code = _run(AGENT, git.directory, self._env | told, task.seconds + _SLACK)
-            failed = code != 0 and told["LANES_ATTEMPT"] == "1"
+        is_first = task.id not in self._tried
+        self._tried.add(task.id)
+        if self._run_agent(task, git, attempt=1 if is_first else 2) != 0 and is_first:
+            self._run_agent(task, git, attempt=2)
         _commit(git, task)
         self.check(git.directory)
+
+    def _run_agent(self, task: ScriptedTask, git: Git, attempt: int) -> int:
+        self._pass_seconds.append(task.seconds)
+        env = self._env | {"LANES_TASK_ID": task.id, "LANES_ATTEMPT": str(attempt)}
+        return _run(AGENT, git.directory, env, task.seconds + _SLACK)
 
     def check(self, directory: Path) -> None:
         if self._check:

@@ -71,9 +71,8 @@ def _panel(comparison: Comparison) -> Iterator[str]:
     yield _text(-(_TOP + _BOTTOM) / 2, 14, "tasks an hour", 'transform="rotate(-90)"')
     for index, name in enumerate(name for name in _COLOURS if name in series):
         colour, points = _COLOURS[name], [(x(lanes), y(rate)) for lanes, rate in sorted(series[name].items())]
-        pen = f'fill="none" stroke="{colour}" stroke-width="2"' + ' stroke-dasharray="4 3"' * (
-            name == "bound"
-        )
+        dashes = ' stroke-dasharray="4 3"' if name == "bound" else ""
+        pen = f'fill="none" stroke="{colour}" stroke-width="2"{dashes}'
         yield f'<polyline points="{" ".join(f"{a},{b}" for a, b in points)}" {pen}/>'
         yield from (f'<circle cx="{a}" cy="{b}" r="3" fill="{colour}"/>' for a, b in points)
         left = _RIGHT - 80 * (len(series) - index)

@@ -24,7 +24,11 @@ class Step(NamedTuple):
 
 
 class History:
-    """The last first-parent commits of a repository, which is only read."""
+    """The last first-parent commits of a repository, which is only read.
+
+    Some changes could never land from a lane, such as one to a submodule. Their paths are set aside: no step
+    touches them, and the base gets their final form from `preset`.
+    """
 
     def __init__(self, repository: Path, commits: int) -> None:
         git = Git(repository)

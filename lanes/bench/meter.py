@@ -57,9 +57,9 @@ def meter(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Metered:
                 process.wait()
         sampler.join()
         output.seek(0)
-        said = output.read().decode(errors="replace")
+        text = output.read().decode(errors="replace")
     largest = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / _MEGABYTE
-    return Metered(process.returncode, said, started_at, seconds, largest, samples)
+    return Metered(process.returncode, text, started_at, seconds, largest, samples)
 
 
 def _sample(first: psutil.Process, samples: list[Sample], over: threading.Event) -> None:

@@ -1,4 +1,10 @@
-"""Runs a project's own check on its history, to make a board that can land in any order that it allows."""
+"""Runs a project's own check on its history, to make a board that can land in any order that it allows.
+
+Two commits that share no file may still need each other, as a test needs the code that it tests. So each
+commit is checked on top of only its known blockers. If it fails there, bisection finds the shortest run of
+earlier tasks that makes it pass, and the last of those becomes one more blocker. Verdicts are kept by tree,
+and may be saved in a file for the next survey.
+"""
 
 import random
 import re
@@ -51,8 +57,8 @@ class Survey:
         self._output = ""
 
     def plan(self, wrong_rate: float, seed: int) -> list[PlannedTask]:
-        self._need_green((), "the commit before the first")
-        self._need_green(range(len(self._history.steps)), "the last commit")
+        self._require_green((), "the commit before the first")
+        self._require_green(range(len(self._history.steps)), "the last commit")
         tasks: list[PlannedTask] = []
         task_of: list[int] = []
         steps: list[int] = []
@@ -63,13 +69,13 @@ class Survey:
             task_of.append(len(tasks))
             blockers |= {task_of[each] for each in earlier} - {len(tasks)}
             # A commit that is red in the history itself makes one task with the next.
-            if task := self._unblocked(PlannedTask(steps, sorted(blockers)), tasks):
+            if task := self._with_hidden_blockers(PlannedTask(steps, sorted(blockers)), tasks):
                 tasks.append(task)
                 steps, blockers = [], set()
-        self._break(tasks, round(len(tasks) * wrong_rate), random.Random(seed))
+        self._add_faults(tasks, round(len(tasks) * wrong_rate), random.Random(seed))
         return tasks
 
-    def _unblocked(self, task: PlannedTask, earlier: list[PlannedTask]) -> PlannedTask | None:
+    def _with_hidden_blockers(self, task: PlannedTask, earlier: list[PlannedTask]) -> PlannedTask | None:
         """Adds blockers until the task passes with nothing but them. None if all together do not do it."""
 
         def passes_after(count: int) -> bool:
@@ -83,9 +89,9 @@ class Survey:
             task = task._replace(blockers=sorted([*task.blockers, missing]), hidden=task.hidden + 1)
         return task
 
-    def _break(self, tasks: list[PlannedTask], wanted: int, dice: random.Random) -> None:
+    def _add_faults(self, tasks: list[PlannedTask], wanted: int, rng: random.Random) -> None:
         broken = 0
-        for number in dice.sample(range(len(tasks)), len(tasks)):
+        for number in rng.sample(range(len(tasks)), len(tasks)):
             if broken == wanted:
                 break
             self._announce(f"Finding fault {broken + 1} of {wanted}")
@@ -112,7 +118,7 @@ class Survey:
                     path = quoted(change.raw_path)
                     yield b"M %s inline %s\ndata %d\n%s\n" % (change.new.mode, path, len(text), text)
 
-    def _need_green(self, steps: Sequence[int], what: str) -> None:
+    def _require_green(self, steps: Sequence[int], what: str) -> None:
         # A failure here may be the machine's, so it is never taken from the file.
         self._announce(f"Checking {what}")
         if not self._passes(steps, trust_failure=False):
