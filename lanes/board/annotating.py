@@ -27,7 +27,7 @@ _KEYS = {"id": "id", "blocked_by": "depends on", "scope": "scope", "size": "size
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
-    """Only what its task does not have yet."""
+    """The blockers, scope and size to give a task. It holds only what the task does not have yet."""
 
     depends_on: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()
@@ -68,7 +68,8 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
         for name in blockers
     }
     bullets, keys_in_file = {}, _KEYS | source.mapping
-    for name, proposal in proposals.items() | {(name, Proposal()) for name in blockers.keys() - proposals}:
+    # A blocker with no proposal of its own may still need an `id:`.
+    for name, proposal in (dict.fromkeys(blockers, Proposal()) | dict(proposals)).items():
         entry = reading.entries[keys[name]]
         values = {
             "id": "" if entry.task.id else names.get(name, ""),
@@ -95,6 +96,7 @@ def annotate(checklist: Checklist, proposals: Mapping[str, Proposal]) -> bool:
 
 
 def _keys(reading: Reading, source: sources.Source) -> dict[str, str]:
+    """The key in the file for each of the board's IDs."""
     return {
         task.id: key for key, task in match(reading, source.last_read.values(), source.gone).tasks.items()
     }
@@ -113,12 +115,8 @@ def _misread(
     for name, key in _keys(old, source).items():
         was, now, proposal = old.entries[key], in_place[key], proposals.get(name, Proposal())
         wanted, task = proposal.applied_to(was.task), now.task
-        is_same = (keys.get(name), wanted.title, wanted.scope, wanted.size) == (
-            now.key,
-            task.title,
-            task.scope,
-            task.size,
-        )
+        has_fields = (wanted.title, wanted.scope, wanted.size) == (task.title, task.scope, task.size)
+        is_same = keys.get(name) == now.key and has_fields
         if not (is_same and set(map(keys.get, proposal.depends_on)) <= set(task.blocked_by)):
             misread.append(was.place)
     return misread

@@ -36,7 +36,7 @@ def stored_form(db: sqlite3.Connection, row: Row) -> Row:
 
 
 def whole(db: sqlite3.Connection, row: Row) -> Row:
-    """Raises ValueError if its answer is damaged."""
+    """The row with its answer in place of the hash. Raises ValueError if that answer is damaged."""
     if not (key := key_in(row)):
         return row
     found = db.execute("SELECT CAST(answer AS BLOB) FROM answers WHERE hash = ?", (key,)).fetchone()
@@ -51,7 +51,9 @@ def key_in(row: Row) -> str | None:
 
 
 def _answer(row: Row) -> str | None:
-    holder = row if isinstance(row, Task) else row.work if isinstance(row, Progress) else row.report
+    if isinstance(row, Task):
+        return row.response
+    holder = row.work if isinstance(row, Progress) else row.report
     return holder.response if holder else None
 
 

@@ -17,14 +17,14 @@ from lanes.process.files import private_dir
 
 RESTORE = "lanes task restore"
 WAY_BACK = f"To bring back what can be saved, and keep the damaged file: {RESTORE}"
-# Each change pays for copying this much, so a small board is always copied, and a large one seldom.
+# A copy is due after one change for each this many bytes, so a large board is copied less often.
 _BYTES_A_CHANGE = 100_000
 _GROWTH = 1.25  # A few long answers are worth a copy too.
 _ABANDONED_SECONDS = 3600
 
 
 def path_for(layout: Layout, db: sqlite3.Connection) -> Path | None:
-    """None for a board that has never held a task."""
+    """Where this board's backup belongs. None for a board that has never held a task."""
     first = db.execute("SELECT hex(hash) FROM history ORDER BY seq LIMIT 1").fetchone()
     return layout.backups / f"board-{naming.digest(first[0])}.sqlite3" if first else None
 
@@ -34,7 +34,7 @@ def newest(layout: Layout) -> Path | None:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """It does not create the file."""
+    """Opens a database that exists. Unlike `sqlite3.connect`, it never creates one."""
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None)
 
 
@@ -44,7 +44,7 @@ def copy(db: sqlite3.Connection, path: Path) -> None:
 
 
 def refresh(layout: Layout) -> None:
-    """Never raises: a full disk or a damaged file leaves the last copy as it is."""
+    """Renews the backup if that is due. A full disk or a damaged board leaves it as it is, silently."""
     with suppress(OSError, sqlite3.Error, UnicodeDecodeError), closing(connect(layout.board)) as db:
         if not (path := path_for(layout, db)) or not _is_due(db, path):
             return

@@ -17,8 +17,8 @@ NoteKinds = Mapping[str, Any]  # The type of each note, by the part of its key b
 
 class _Fault(NamedTuple):
     text: str
-    statement: str  # What gets rid of it.
-    key: object
+    statement: str  # the SQL that removes it
+    key: object  # that statement's parameter
 
 
 def faults(db: sqlite3.Connection, notes: NoteKinds) -> tuple[int, list[str]]:
@@ -30,7 +30,7 @@ def faults(db: sqlite3.Connection, notes: NoteKinds) -> tuple[int, list[str]]:
 
 
 def mend(db: sqlite3.Connection, notes: NoteKinds) -> None:
-    """Of the tasks and their history, one restores the other. Any other damaged row is dropped."""
+    """Restores the tasks from their history, or the history from the tasks. Drops other damaged rows."""
     db.execute("REINDEX")
     history.mend(db)
     for fault in list(_damaged_rows(db, notes)):

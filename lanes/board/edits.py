@@ -74,10 +74,10 @@ def answer(board: Board, task_id: str, text: str, *, joins_live_run: bool = Fals
         asked = progress.failure
         if task.status is not Status.PARKED or not asked or asked.gate is not Gate.QUESTION:
             name, has_ended = id_argument(task_id), task.attempts and task.status not in OPEN
-            way = f"continue {name} TEXT" if has_ended else f"task retry --note TEXT {name}"
+            command = f"continue {name} TEXT" if has_ended else f"task retry --note TEXT {name}"
             raise LanesError(
                 f"{one_line(task_id)} has no open question: it is {task.status}. "
-                f"To tell its agent something: lanes {way}"
+                f"To tell its agent something: lanes {command}"
             )
         task = edit(board, task_id, status=Status.TODO)
         exchanges = (*progress.exchanges, Exchange(asked.output, text))
@@ -103,6 +103,7 @@ def is_accepted(task: Task, progress: Progress) -> bool:
 
 
 def is_held(task: Task, progress: Progress) -> bool:
+    """Whether a run could do no more for the task, and left it in progress with a reason."""
     return task.status is Status.IN_PROGRESS and bool(task.reason) and progress.stage is not Stage.REVIEW
 
 
@@ -153,7 +154,8 @@ def revise(board: Board, old: Task, new: Task) -> Task:
             progress = _with_unread_note(board, old.id, new.note, progress)
         if not new.note:
             progress = replace(progress, unread_note=False)
-        if request_changed and progress.conversation:  # It would be sent only the person's last words.
+        # A conversation that is continued gets only the person's last message, and would miss the change.
+        if request_changed and progress.conversation:
             progress = replace(progress, purpose=Purpose.RESUME)
         if progress.done_unchanged and (request_changed or _loses_a_part(board, old, new)):
             progress = replace(progress, done_unchanged=None, stage=Stage.AGENT)
@@ -185,7 +187,8 @@ def _with_unread_note(board: Board, task_id: str, note: str, progress: Progress)
         )
     if progress.work and progress.stage in (Stage.GATES, Stage.LANDING):
         return replace(progress.for_note(None), unread_note=True)
-    if (request := progress.manual_request) and progress.purpose is Purpose.CONTINUE:  # Only this is sent.
+    # An agent that continues is sent only the request's message, so the note is added to that.
+    if (request := progress.manual_request) and progress.purpose is Purpose.CONTINUE:
         message = f"{request.message}\n\n{note}".strip()
         progress = replace(progress, manual_request=replace(request, message=message))
     return replace(progress, unread_note=True) if progress.assignment else progress
@@ -219,7 +222,8 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
         progress = Progress()
     if new.status is Status.DONE:
         return replace(new, done_how=new.done_how or DoneHow.MARKED), progress
-    if old.status is Status.CANCELLED and old.pull_request and progress.work:  # No sync has closed that yet.
+    # A cancelled task's pull request stays open until the next sync, so its work is still of use.
+    if old.status is Status.CANCELLED and old.pull_request and progress.work:
         return new, Progress(work=progress.work, feedback=progress.feedback, assignment=progress.assignment)
     if old.status in (Status.DONE, Status.CANCELLED):
         return replace(new, **_NO_RESULT), Progress(assignment=progress.assignment)

@@ -18,10 +18,11 @@ def as_csv(tasks: Iterable[Task]) -> str:
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(_COLUMNS)
     for task in tasks:
-        values = (getattr(task, name) for name in _COLUMNS)
-        cells = (
-            "\n".join(each) if isinstance(each, tuple) else "" if each is None else str(each)
-            for each in values
-        )
-        writer.writerow(map(csv_cell, cells))
+        writer.writerow(csv_cell(_text(getattr(task, name))) for name in _COLUMNS)
     return out.getvalue()
+
+
+def _text(value: object) -> str:
+    if isinstance(value, tuple):
+        return "\n".join(value)
+    return "" if value is None else str(value)

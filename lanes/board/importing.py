@@ -94,7 +94,7 @@ def import_reading(
     with board.transaction():
         importer = _Importer(board, reading, source)
         if reading.read_blockers:
-            reading.read_blockers(importer.before.known_names())
+            reading.read_blockers(importer.recognition.known_names())
         stated = sum(len(set(entry.task.blocked_by)) for entry in reading.entries.values())
         waiting = {*OPEN, Status.PARKED, *([Status.BACKLOG] if orders_backlog else [])}
         ordering.link(reading, lambda entry: importer.status_of(entry) in waiting, independent=independent)
@@ -106,19 +106,16 @@ def import_reading(
         if reading.tracker:
             reopened.remark(reading, reopened.find(board, source, importer.last_read, from_file))
         remembered = replace(
-            sources.remember(board.layout, reading, format_name, independent=independent),
+            sources.describe(board.layout, reading, format_name, independent=independent),
             last_read=importer.last_read | from_file,
             gone=frozenset(importer.last_read.keys() - from_file.keys()),
-            former_names=importer.before.former_names,
+            former_names=importer.recognition.former_names,
         )
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
     warnings = [f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()]
-    if (
-        importer.before.was_independent
-        and remembered.order
-        and sum(task.status in OPEN for task in tasks) > 1
-    ):
+    is_chained_again = importer.recognition.was_independent and remembered.order
+    if is_chained_again and sum(task.status in OPEN for task in tasks) > 1:
         warnings.append(
             f"{name} was last read with --independent. Without it, its tasks are chained in file order "
             "again. Give that flag each time; for a run, `independent = true` in lanes.toml does so."
@@ -141,8 +138,8 @@ class _Importer:
     def __init__(self, board: Board, reading: Reading, source: str) -> None:
         self.board, self.reading, self.source = board, reading, source
         self.tasks = {task.id: task for task in board.tasks()}
-        self.before = Recognition(board, self.tasks, reading, source)
-        self.last_read, self.own, self.known = self.before.last_read, self.before.own, self.before.known
+        self.recognition = recognition = Recognition(board, self.tasks, reading, source)
+        self.last_read, self.own, self.known = recognition.last_read, recognition.own, recognition.known
         self.ids: dict[str, str] = {}  # the board's ID for each of the file's keys
         self.entries_by_id: dict[str, Entry] = {}
         self.created = self.updated = 0
@@ -263,7 +260,7 @@ class _Importer:
             return from_file.status
         if old.status is Status.DONE or (before and before.status is from_file.status):
             return old.status
-        if from_file.status is Status.DONE and old.id in self.before.moved_ticks:
+        if from_file.status is Status.DONE and old.id in self.recognition.ticked_before_rename:
             return old.status
         moved_on = old.status is not (before.status if before else Status.BACKLOG)
         return old.status if from_file.status is Status.TODO and moved_on else from_file.status

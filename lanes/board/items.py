@@ -36,7 +36,9 @@ class Items(Struct, frozen=True, kw_only=True):
     def most(self) -> int:
         """How many items a file may have. The limit is on tasks, and a range may choose few of many."""
         most = self.start - 1 + limits.TASKS * self.chunk_size
-        return limits.FILE_BYTES if self.end is not None and self.end <= most else most
+        if self.end is not None and self.end <= most:
+            return limits.FILE_BYTES  # No file can hold more items than bytes.
+        return most
 
     @property
     def file_format(self) -> str | None:

@@ -1,11 +1,15 @@
-"""Finds which of a file's tasks each entry is, when the file is read again."""
+"""Finds which of a file's tasks each entry is, when the file is read again.
+
+The entries are paired with the tasks in rounds, the surest first. Each round compares one signature, such as
+the key or the title, and takes what it pairs out of the later rounds. What is left may still be a rewording.
+"""
 
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
-from lanes.board.formats.reading import Reading
+from lanes.board.formats.reading import Entry, Reading, key_from_title
 from lanes.board.ordering import PARENT_CONTEXT
 from lanes.board.rewording import reworded
 from lanes.board.titles import without_label
@@ -23,41 +27,29 @@ class Matches(NamedTuple):
 def match(
     reading: Reading, as_last_read: Iterable[Task], gone: Container[str], unfinished: Container[str] = ()
 ) -> Matches:
-    """By an entry's key, or else by its title, or else as a rewording.
-
-    `gone` are the IDs of the tasks that had left the file before, and `unfinished` those known to be open.
-    """
+    """`gone` are the IDs of tasks that had left the file before, and `unfinished` those known to be open."""
     found: dict[str, Task] = {}
     old = sorted(as_last_read, key=lambda task: task.id in gone)
     new = [entry for entry in reading.entries.values() if not entry.exported]
-    signatures: list[_Signature] = [_by_key, _by_title] if reading.has_lasting_ids else [*_FOR_TYPED_IDS]
-    if reading.document.encoding.codec == "cp1252":
-        signatures.append(_without_accents)
-    for signature in signatures:
-        unclaimed: dict[object, deque[Task]] = defaultdict(deque)
-        for task in old if new else ():
-            unclaimed[signature(task.source_id or "", task)].append(task)
-        for entry in new:
-            if same := unclaimed.get(signature(entry.key, entry.task)):
-                found[entry.key] = same.popleft()
+    for signature in _signatures(reading):
+        if not new:
+            break
+        found |= _pair(signature, old, new)
         claimed = {task.id for task in found.values()}
         old = [task for task in old if task.id not in claimed]
+        # An entry with a lasting ID is matched by that alone, in the first round.
         new = [
             each for each in new if each.key not in found and not (each.task.id and reading.has_lasting_ids)
         ]
+    matches = Matches(found, [] if reading.has_lasting_ids else _retitled(reading, found), {})
     old = [
         task
         for task in old
         if task.id not in gone and (is_known_by_title(task) or not reading.has_lasting_ids)
     ]
-    retitled = [
-        key
-        for key, task in ({} if reading.has_lasting_ids else found).items()
-        if task.title != reading.entries[key].task.title
-        and _by_title(key, task) != _by_title(key, reading.entries[key].task)
-    ]
-    matches = Matches(found, retitled, {})
-    for was, now, is_clear in reworded(old, [entry.task for entry in new], unfinished) if old else ():
+    if not old:
+        return matches
+    for was, now, is_clear in reworded(old, [entry.task for entry in new], unfinished):
         task, entry = old[was], new[now]
         if is_clear and (is_known_by_title(task) or not entry.task.id):
             found[entry.key] = task
@@ -67,9 +59,40 @@ def match(
     return matches
 
 
+def _signatures(reading: Reading) -> list[_Signature]:
+    signatures: list[_Signature] = [_by_key, _by_title]
+    if not reading.has_lasting_ids:
+        # People renumber the IDs that they type, so an unchanged title says more than an unchanged ID.
+        signatures = [_by_id_and_title, _by_place_and_text, _by_place_and_title, _by_title, _by_key]
+    if reading.document.encoding.codec == "cp1252":
+        signatures.append(_without_accents)
+    return signatures
+
+
+def _pair(signature: _Signature, tasks: list[Task], entries: list[Entry]) -> dict[str, Task]:
+    """Gives each entry the first task with its signature that no earlier entry has taken."""
+    unclaimed: dict[object, deque[Task]] = defaultdict(deque)
+    for task in tasks:
+        unclaimed[signature(task.source_id or "", task)].append(task)
+    paired = {}
+    for entry in entries:
+        if same := unclaimed.get(signature(entry.key, entry.task)):
+            paired[entry.key] = same.popleft()
+    return paired
+
+
+def _retitled(reading: Reading, found: dict[str, Task]) -> list[str]:
+    return [
+        key
+        for key, task in found.items()
+        if task.title != reading.entries[key].task.title
+        and _by_title(key, task) != _by_title(key, reading.entries[key].task)
+    ]
+
+
 def is_known_by_title(as_read: Task) -> bool:
     """Whether it had no ID in its file."""
-    title = " ".join(as_read.label.split())[:500]
+    title = key_from_title(as_read.label)
     return (as_read.source_id or "").startswith(title) and as_read.source_id != as_read.id
 
 
@@ -97,7 +120,3 @@ def _by_place_and_title(key: str, task: Task) -> tuple[str, str]:
 
 def _by_place_and_text(key: str, task: Task) -> tuple[object, str]:
     return _by_place_and_title(key, task), task.body.partition(PARENT_CONTEXT)[0].strip()
-
-
-# People renumber the IDs that they type, so an unchanged title says more than an unchanged ID.
-_FOR_TYPED_IDS = (_by_id_and_title, _by_place_and_text, _by_place_and_title, _by_title, _by_key)

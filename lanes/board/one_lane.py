@@ -11,11 +11,13 @@ from lanes.model.tasks import OPEN, Kind, Task
 
 def order_warnings(board: Board, tasks: Iterable[Task], lanes: int) -> Iterator[str]:
     """One for each file whose order, and not only its stated blockers, holds these tasks back."""
+    if lanes <= 1:
+        return
     by_source: dict[str, dict[str, Task]] = defaultdict(dict)
     for task in tasks:
         if task.source and task.status in OPEN:
             by_source[task.source][task.id] = task
-    for name, own in by_source.items() if lanes > 1 else ():
+    for name, own in by_source.items():
         count = sum(task.kind is not Kind.CONTAINER for task in own.values())
         read = board.note(sources.note_key(name), sources.Choices) if count > 1 else None
         if not (read and read.order):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from lanes.board import graph, limits
+from lanes.board import graph
 from lanes.board.formats.reading import Entry, Reading
 from lanes.model.tasks import Kind, Status, Task
 
@@ -38,45 +38,48 @@ def link(reading: Reading, is_open: Callable[[Entry], bool], *, independent: boo
 def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
     """Makes each parent wait for its children, and the children wait for their ancestors' blockers."""
     entries = reading.entries
-    ancestry = {key: reading.ancestors(entry) for key, entry in entries.items() if entry.parent is not None}
+    with_parents = {key: reading.ancestors(each) for key, each in entries.items() if each.parent is not None}
+    ancestry = {key: ancestors for key, ancestors in with_parents.items() if ancestors}
+    # A parent that waits for one of its own descendants does not pass that blocker down.
     inherited_from = {
         parent: [blocker for blocker in edges[parent] if parent not in ancestry.get(blocker, ())]
         for parent in {ancestor for ancestors in ancestry.values() for ancestor in ancestors}
     }
-    total = sum(len(inherited_from[ancestor]) for ancestors in ancestry.values() for ancestor in ancestors)
-    if total > limits.DEPENDENCIES:
-        what = f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers"
-        raise reading.document.past_limit("", what)
+    reading.document.limit_blockers(
+        sum(len(inherited_from[ancestor]) for ancestors in ancestry.values() for ancestor in ancestors)
+    )
     for key, ancestors in ancestry.items():
-        entry = entries[key]
-        if not ancestors:
-            continue
-        if entry.task.status is Status.TODO:
-            statuses = {entries[ancestor].task.status for ancestor in ancestors}
-            if Status.CANCELLED in statuses:
-                entry.task = replace(entry.task, status=Status.BACKLOG)
-                reading.remark("These are in the backlog, because their parent is cancelled", key)
-            elif Status.DONE in statuses:
-                reading.remark("These are open, although their parent is done", key)
-            if set(ancestors) & set(edges[key]):
-                reading.remark("These wait for their own parent, which is ignored", key)
+        if entries[key].task.status is Status.TODO:
+            _check_against_ancestors(reading, entries[key], ancestors)
         inherited = [blocker for ancestor in ancestors for blocker in inherited_from[ancestor]]
         above = set(ancestors)
         edges[key] = [blocker for blocker in (*edges[key], *inherited) if blocker not in above]
-    for key, ancestors in ancestry.items():
-        if ancestors:
-            edges[ancestors[0]].append(key)
-            task = entries[key].task
-            larger = entries[ancestors[0]].task
-            whole = "\n\n".join(filter(None, (larger.title[:_CONTEXT], larger.body[:_CONTEXT])))
-            body = f"{task.body}\n\n{PARENT_CONTEXT}\n\n{whole[:_CONTEXT]}"
-            entries[key].task = replace(task, body=body.strip())
+    for key, (parent, *_) in ancestry.items():
+        edges[parent].append(key)
+        entries[key].task = _with_context(entries[key].task, entries[parent].task)
     for parent in inherited_from:
         entries[parent].task = replace(entries[parent].task, kind=Kind.CONTAINER)
     for key, entry in entries.items():
         edges[key] += entry.absent_children
         if entry.task.kind is Kind.CONTAINER and entry.task.status is Status.TODO and not edges[key]:
             reading.remark("These containers have no children, so no agent will work on them", key)
+
+
+def _check_against_ancestors(reading: Reading, entry: Entry, ancestors: list[str]) -> None:
+    """Warns where an open task disagrees with its ancestors. Below a cancelled one it goes to the backlog."""
+    statuses = {reading.entries[ancestor].task.status for ancestor in ancestors}
+    if Status.CANCELLED in statuses:
+        entry.task = replace(entry.task, status=Status.BACKLOG)
+        reading.remark("These are in the backlog, because their parent is cancelled", entry.key)
+    elif Status.DONE in statuses:
+        reading.remark("These are open, although their parent is done", entry.key)
+    if set(ancestors) & set(entry.task.blocked_by):
+        reading.remark("These wait for their own parent, which is ignored", entry.key)
+
+
+def _with_context(task: Task, parent: Task) -> Task:
+    context = "\n\n".join(filter(None, (parent.title[:_CONTEXT], parent.body[:_CONTEXT])))
+    return replace(task, body=f"{task.body}\n\n{PARENT_CONTEXT}\n\n{context[:_CONTEXT]}".strip())
 
 
 def _release_from_cancelled(reading: Reading, edges: dict[str, list[str]]) -> None:

@@ -25,7 +25,7 @@ def source_of(board: Board, task: Task) -> str | None:
 
 
 def files_of(checkout: Path, tasks: Iterable[Task]) -> list[str]:
-    """Those in which a tick would finish one of these tasks."""
+    """The paths in which a tick would finish one of these tasks."""
     names = {task.source for task in tasks if task.status not in (Status.DONE, Status.CANCELLED)}
     return [path for name in sorted(filter(None, names)) for path in paths_of(checkout, name)]
 

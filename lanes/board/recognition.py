@@ -2,7 +2,7 @@
 
 from lanes.board import sources
 from lanes.board.formats.reading import Reading
-from lanes.board.matching import is_known_by_title, match
+from lanes.board.matching import Matches, is_known_by_title, match
 from lanes.board.store import Board
 from lanes.model.tasks import Status, Task
 
@@ -11,6 +11,8 @@ _FORMER_NAMES = 10  # that are kept for a task
 
 
 class Recognition:
+    """Matches a file's entries with the board's tasks. `known` holds the result, by the file's keys."""
+
     def __init__(self, board: Board, tasks: dict[str, Task], reading: Reading, source: str) -> None:
         """`tasks` are all that the board has."""
         self.board, self.tasks, self.reading, self.source = board, tasks, reading, source
@@ -20,24 +22,18 @@ class Recognition:
         self.was_independent = remembered.independent
         self.own = [task for task in self.tasks.values() if task.source == source]
         self.known = self._recognise()
-        self.moved_ticks = self._moved_ticks()
+        self.ticked_before_rename = self._ticked_before_rename()
 
     def _recognise(self) -> dict[str, Task]:
         """The tasks that are on the board already, by the file's keys."""
         known = self._match_own()
-        gone = {
-            source
-            for source in {task.source for task in self.tasks.values()} - {self.source}
-            if not source
-            or not (
-                source.startswith(("items:", "issues:")) or (self.board.layout.checkout / source).exists()
-            )
-        }
+        other_sources = {task.source for task in self.tasks.values()} - {self.source}
+        vanished = {source for source in other_sources if not self._still_exists(source)}
         # A file that was renamed, or first piped in, brings its tasks along.
         orphans = {
             (task.source_id or task.id, task.label): task
             for task in self.tasks.values()
-            if task.source in gone
+            if task.source in vanished
         }
         claimed = {task.id for task in known.values()}
         for key, entry in self.reading.entries.items():
@@ -54,16 +50,30 @@ class Recognition:
                 known.setdefault(task.source_id, task)
         return known
 
+    def _still_exists(self, source: str | None) -> bool:
+        if not source:
+            return False
+        return source.startswith(("items:", "issues:")) or (self.board.layout.checkout / source).exists()
+
     def _match_own(self) -> dict[str, Task]:
-        reading = self.reading
         # Titles are compared as the file last had them, in case they were edited on the board.
         as_read = (self.last_read.get(task.id, task) for task in self.own)
         unfinished = {task.id for task in self.own if task.status not in _FINISHED}
-        matches = match(reading, as_read, self.gone, unfinished)
-        for key, before in matches.tasks.items() if reading.read_blockers else ():
-            if key != before.source_id or reading.entries[key].task.title != before.title:
+        matches = match(self.reading, as_read, self.gone, unfinished)
+        if self.reading.read_blockers:
+            self._keep_former_names(matches)
+        self._warn_of(matches)
+        return {key: self.tasks[task.id] for key, task in matches.tasks.items()}
+
+    def _keep_former_names(self, matches: Matches) -> None:
+        """Another item may still name a renamed task as its blocker by the old title or ID."""
+        for key, before in matches.tasks.items():
+            if key != before.source_id or self.reading.entries[key].task.title != before.title:
                 names = (*self.former_names.get(before.id, ()), *_names_of(before))
                 self.former_names[before.id] = tuple(dict.fromkeys(names))[-_FORMER_NAMES:]
+
+    def _warn_of(self, matches: Matches) -> None:
+        reading = self.reading
         for key in matches.reworded:
             task = self.tasks[matches.tasks[key].id]
             if task.status is Status.DONE and reading.entries[key].task.status is not Status.DONE:
@@ -71,16 +81,15 @@ class Recognition:
                 reading.remark(what, task.id)
             else:
                 reading.remark("These were reworded, and keep their IDs and their history", task.id)
-        for key, before in () if reading.tracker else matches.tasks.items():
+        for key, before in matches.tasks.items():
             is_unticked = before.status is Status.DONE and reading.entries[key].task.status is Status.TODO
-            if is_unticked and self.tasks[before.id].status is Status.DONE:
+            if is_unticked and not reading.tracker and self.tasks[before.id].status is Status.DONE:
                 what = "These are open in the file, and stay done; `lanes task mark todo` has one done again"
                 reading.remark(what, before.id)
         for key, before in matches.doubtful.items():
             if self.tasks[before.id].status is Status.DONE:
                 what = "These are new tasks, although each is like a done one. If it is the same, tick it"
                 reading.remark(what, f"{reading.entries[key].place} (like {before.id})")
-        return {key: self.tasks[task.id] for key, task in matches.tasks.items()}
 
     def known_names(self) -> dict[str, str | None]:
         """The key for each name that the board has had for a task. None is a done task that left the file."""
@@ -93,7 +102,7 @@ class Recognition:
             names |= dict.fromkeys((task.id, *self.former_names.get(task.id, ())), key)
         return names
 
-    def _moved_ticks(self) -> set[str]:
+    def _ticked_before_rename(self) -> set[str]:
         """The tasks that were ticked already when their file had its former name."""
         moved = (task for key, task in self.known.items() if not self.reading.entries[key].exported)
         names = {task.source for task in moved if task.source and task.source != self.source}

@@ -15,7 +15,10 @@ _UNFINISHED = (Status.TODO, Status.BACKLOG)
 
 
 def find(board: Board, source: str, before: Mapping[str, Task], now: Mapping[str, Task]) -> list[str]:
-    """`before` and `now` are the tracker's tasks. One is found until it is closed there or redone here."""
+    """The IDs of the reopened tasks. `before` and `now` are the tracker's, as last read and as read now.
+
+    The result is stored, so that each import names a task until it is closed there or redone here.
+    """
     key = f"reopened:{source}"
     known = board.note(key, dict[str, str | None]) or {}
     found = {

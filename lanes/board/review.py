@@ -22,7 +22,8 @@ _SELDOM_WRONG = (Gate.TASK_CHECK, Gate.SECRETS, Gate.IGNORED, Gate.MARKERS)
 def review_items(board: Board, *, trusts_blockers: bool = False) -> list[ReviewItem]:
     """The most pressing first. A task that only waits is folded under the first item that it waits for.
 
-    Only damage takes a blocker off the board, and `trusts_blockers` saves reading every task for that.
+    With `trusts_blockers` it may skip the search for blockers that are not on the board, which reads every
+    open task.
     """
     progress = defaultdict(Progress, board.progress_by_task())
     found = (
@@ -31,15 +32,15 @@ def review_items(board: Board, *, trusts_blockers: bool = False) -> list[ReviewI
         for task in board.tasks(status=status, long_answers=False)
     )
     items = {item.task_id: item for item in found if item}
-    requested = (board.task(name) for name, each in progress.items() if each.manual_request)
-    for task in requested if not is_locked(board.layout.run_lock) else ():
-        if is_accepted(task, progress[task.id]) and task.id not in items:
-            items[task.id] = _unlanded(task, progress[task.id])
+    if not is_locked(board.layout.run_lock):
+        for task in (board.task(name) for name, each in progress.items() if each.manual_request):
+            if is_accepted(task, progress[task.id]) and task.id not in items:
+                items[task.id] = _unlanded(task, progress[task.id])
     counts = board.counts()
     if trusts_blockers and not (items or counts[Status.BACKLOG] or counts[Status.CANCELLED]):
         return []
     dependents = board.open_dependents()
-    for item in _dead_ends(board, dependents):
+    for item in _stuck_blockers(board, dependents):
         items.setdefault(item.task_id, item)
     order = list(Need)
     seen = set(items)
@@ -52,13 +53,13 @@ def review_items(board: Board, *, trusts_blockers: bool = False) -> list[ReviewI
 def _item(task: Task, progress: Progress) -> ReviewItem | None:
     name = id_argument(task.id)
     if task.status is Status.PARKED:
-        need, command = _way_out(task, progress)
+        need, command = _next_step(task, progress)
         item = _new(task, need, task.reason or "parked", command)
     elif task.status is Status.BACKLOG:
         if not task.follow_up_of:
             return None
         return _new(
-            task, Need.FOLLOW_UP, f"filed by the agent of {one_line(task.follow_up_of)}", _queue(task)
+            task, Need.FOLLOW_UP, f"filed by the agent of {one_line(task.follow_up_of)}", _queue_command(task)
         )
     elif progress.stage is Stage.REVIEW:
         where = task.pull_request or task.reason or "not yet sent"
@@ -76,7 +77,7 @@ def _item(task: Task, progress: Progress) -> ReviewItem | None:
         gate=failure.gate if failure else None,
         said=failure.output if failure and failure.gate in AGENT_OUTCOMES else "",
         output=failure.output if failure and failure.gate not in AGENT_OUTCOMES else "",
-        waive=_refusals(progress) if item.need is Need.REFUSED else (),
+        waive=_gates_to_waive(progress) if item.need is Need.REFUSED else (),
         commit=work.commit if work and work.paths and not progress.was_found_done else None,
     )
 
@@ -86,14 +87,14 @@ def _unlanded(task: Task, progress: Progress) -> ReviewItem:
     return replace(item, commit=progress.work.commit if progress.work and progress.work.paths else None)
 
 
-def _way_out(task: Task, progress: Progress) -> tuple[Need, str]:
+def _next_step(task: Task, progress: Progress) -> tuple[Need, str]:
     name, failure, work = id_argument(task.id), progress.failure, progress.work
     gate = failure.gate if failure else None
     if gate is Gate.QUESTION:
         return Need.QUESTION, f"lanes answer {name} TEXT"
     if gate is Gate.ALREADY_DONE or (failure and gate is Gate.NO_CHANGE and failure.final):
         return Need.ALREADY_DONE, f"lanes accept {name}"
-    if gates := _refusals(progress):
+    if gates := _gates_to_waive(progress):
         return Need.REFUSED, f"lanes accept {''.join(f'--waive {each} ' for each in gates)}{name}"
     if gate is Gate.CONFLICT and progress.manual_request and task.attempts:  # A retry would lose the work.
         return Need.PARKED, f"lanes continue {name} 'Resolve the conflict'"
@@ -101,14 +102,15 @@ def _way_out(task: Task, progress: Progress) -> tuple[Need, str]:
     return Need.PARKED, f"lanes {'accept' if is_mended else 'task retry'} {name}"
 
 
-def _refusals(progress: Progress) -> tuple[Gate, ...]:
+def _gates_to_waive(progress: Progress) -> tuple[Gate, ...]:
     failure, work = progress.failure, progress.work
     if not (failure and work and (work.paths or progress.done_unchanged)) or failure.gate in _SELDOM_WRONG:
         return ()
     return tuple(dict.fromkeys((*work.waived, failure.gate))) if failure.gate in WAIVABLE else ()
 
 
-def _dead_ends(board: Board, dependents: dict[str, list[str]]) -> Iterator[ReviewItem]:
+def _stuck_blockers(board: Board, dependents: dict[str, list[str]]) -> Iterator[ReviewItem]:
+    """An item for each blocker that no run will finish: it is in the backlog, cancelled or missing."""
     if not dependents:
         return
     statuses, find = board.statuses(), cache(board.task)
@@ -116,7 +118,10 @@ def _dead_ends(board: Board, dependents: dict[str, list[str]]) -> Iterator[Revie
         status = statuses.get(name)
         if status is Status.BACKLOG:
             yield _new(
-                find(name), Need.BLOCKING, "in the backlog, and others wait for it", _queue(find(name))
+                find(name),
+                Need.BLOCKING,
+                "in the backlog, and others wait for it",
+                _queue_command(find(name)),
             )
         elif status is Status.CANCELLED:
             command = f"lanes task retry {id_argument(name)}"
@@ -137,6 +142,7 @@ def _dead_ends(board: Board, dependents: dict[str, list[str]]) -> Iterator[Revie
 
 
 def _waiting(task_id: str, dependents: dict[str, list[str]], seen: set[str]) -> tuple[str, ...]:
+    """The tasks that wait for this one, directly or not, and are not in `seen`. It adds them to that."""
     reached = [task_id]
     for name in reached:
         new = [each for each in dependents.get(name, ()) if each not in seen]
@@ -145,7 +151,7 @@ def _waiting(task_id: str, dependents: dict[str, list[str]], seen: set[str]) -> 
     return tuple(reached[1:])
 
 
-def _queue(task: Task) -> str:
+def _queue_command(task: Task) -> str:
     return f"lanes task edit --status todo {id_argument(task.id)}"
 
 

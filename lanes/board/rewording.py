@@ -88,8 +88,10 @@ def _candidates(before: list[_Title], after: list[_Title]) -> Iterator[tuple[int
     for now, title in enumerate(after):
         found = (having.get(word, []) for word in dict.fromkeys(title.words))
         shared = Counter(was for each in found if len(each) <= _COMMON for was in each)
-        few = range(len(before)) if len(before) <= _COMPARED else ()
-        yield from ((was, now) for was in few or dict(shared.most_common(_COMPARED)))
+        if len(before) <= _COMPARED:
+            yield from ((was, now) for was in range(len(before)))
+        else:
+            yield from ((was, now) for was, _ in shared.most_common(_COMPARED))
 
 
 def _likeness(one: _Title, other: _Title) -> Likeness:
@@ -99,7 +101,7 @@ def _likeness(one: _Title, other: _Title) -> Likeness:
     is_directed = not _DIRECTED.isdisjoint(long.words)
     if not is_directed and sorted(short.words) == sorted(long.words):
         return Likeness.SAME
-    rest = iter(long.words)
+    rest = iter(long.words)  # Each search goes on from the last, so the words must come in the same order.
     if all(any(_is_same(word, each) for each in rest) for word in short.words):
         if len(short.words) == len(long.words):
             return Likeness.SAME
@@ -124,12 +126,12 @@ def _changes_the_work(words: set[str]) -> bool:
 
 
 def _is_same(one: str, other: str) -> bool:
-    """But for two letters that changed places, one that is missing, or a wrong one in a long word."""
+    """Whether two words differ by one slip at most: a swap, a missing letter or, if long, a wrong one."""
     if one == other or one[0] != other[0] or not (one + other).isalpha():
         return one == other
     short, long = sorted((one, other), key=len)
     at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
     if len(short) < len(long):
-        return 3 < len(short) > at and short[at:] == long[at + 1 :]
+        return len(short) > 3 and at < len(short) and short[at:] == long[at + 1 :]
     swapped = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
     return swapped or (len(short) > 6 and short[at + 1 :] == long[at + 1 :])

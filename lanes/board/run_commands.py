@@ -1,4 +1,8 @@
-"""The command that runs queued tasks, each with the target and the gates of the run that last had it."""
+"""Suggests the command that runs queued tasks, each with the target and the gates of its last run.
+
+Each run stores its command and the open tasks that it chose. Tasks are then grouped by the run that last had
+them, and each group gets that run's command.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -20,14 +24,14 @@ _MOST_LOOKED_UP = 500
 class RunCommands(Struct, frozen=True, kw_only=True):
     task_ids: frozenset[str]  # The open tasks that it chose, less those that a later run has.
     takes_all: bool  # It had the whole board, so its command also takes what is queued later.
-    same_tasks: Hint | None
-    other_tasks: Hint  # It lacks the flags that choose tasks.
+    same_tasks: Hint | None  # Its command, which chooses the same tasks again.
+    other_tasks: Hint  # That command without the flags that choose tasks.
     has_standing_file: bool  # The settings name a file or issues, in which --id would look.
     write_back: bool
 
 
 def remember_run(board: Board, run: RunCommands) -> None:
-    """A run with nothing to do says nothing of how tasks are meant to be run, unless it is the first."""
+    """Stores how a run was started. One that has no tasks is left out, unless it is the first."""
     with board.transaction():
         earlier = _remembered(board)
         if earlier and not run.task_ids:
@@ -35,9 +39,8 @@ def remember_run(board: Board, run: RunCommands) -> None:
         statuses = board.statuses() if earlier else {}
         kept = []
         for each in earlier:
-            if left := {
-                name for name in each.task_ids - run.task_ids if statuses.get(name) is not Status.DONE
-            }:
+            left = {name for name in each.task_ids - run.task_ids if statuses.get(name) is not Status.DONE}
+            if left:
                 kept.append(replace(each, task_ids=frozenset(left)))
         board.set_note(NOTE, [*kept, run][-_MOST_RUNS:])
 
@@ -49,10 +52,12 @@ def command_to_run(board: Board, task_ids: Sequence[str], *, all_queued: bool = 
     owners = {name: run for run in runs for name in run.task_ids}
     groups: dict[tuple[Hint | None, RunCommands], list[str]] = defaultdict(list)
     for number, name in enumerate(task_ids):
-        run = owners.get(name) or (owners.get(_whole(board, name)) if number < _MOST_LOOKED_UP else None)
+        run = owners.get(name) or (owners.get(_split_from(board, name)) if number < _MOST_LOOKED_UP else None)
         # Only the same command reads the tasks' file again, writes back to it, and adds the same prompt.
-        same = run.same_tasks if run else runs[-1].same_tasks if runs[-1].takes_all else None
-        groups[same, run or runs[-1]].append(name)
+        if run:
+            groups[run.same_tasks, run].append(name)
+        else:
+            groups[runs[-1].same_tasks if runs[-1].takes_all else None, runs[-1]].append(name)
     # A run of the whole board goes last, or it would take the others' tasks too.
     ordered = sorted(groups.items(), key=lambda group: group[0][1].takes_all)
     hints = [
@@ -73,7 +78,7 @@ def _remembered(board: Board) -> list[RunCommands]:
     return board.note(NOTE, list[RunCommands]) or []
 
 
-def _whole(board: Board, task_id: str) -> str:
+def _split_from(board: Board, task_id: str) -> str:
     """A part runs with the task that it was split from."""
     for _ in range(SPLIT_DEPTH):
         task_id = (task.part_of if (task := board.get(task_id)) else None) or task_id

@@ -55,7 +55,7 @@ class Chosen(Struct, frozen=True, kw_only=True):
 
 
 def choose(board: Board, selection: Selection) -> Chosen:
-    """Imports or creates what the selection needs: all of it, or nothing."""
+    """Imports or creates the tasks that the selection needs, in one transaction, and says which to run."""
     narrows = (
         selection.kanban
         or selection.ready
@@ -72,13 +72,14 @@ def choose(board: Board, selection: Selection) -> Chosen:
             return Chosen(instructions=selection.template)
         brings_tasks = selection.file or selection.items or (selection.issues and not selection.ids)
         tasks = imported.tasks if imported and brings_tasks else board.tasks()
-        completed = _completed(board, tasks, selection.ids) if selection.by_prefix else {}
-        if completed:
-            full_ids = (name for value in selection.ids for name in completed.get(value, [value]))
+        expanded = _expanded_prefixes(board, tasks, selection.ids) if selection.by_prefix else {}
+        if expanded:
+            full_ids = (name for value in selection.ids for name in expanded.get(value, [value]))
             selection = replace(selection, ids=tuple(full_ids))
         if narrows:
             tasks = _narrow(board, tasks, selection)
-        elif imported and not selection.items:  # No file holds a repair, and its pull request waits for it.
+        elif imported and not selection.items:
+            # A task that repairs a pull request is in no file, but the file's work waits for it.
             unfinished = (task for status in OPEN for task in board.tasks(status=status))
             tasks = [*tasks, *(task for task in unfinished if REPAIRS_PULL_REQUEST in task.extra)]
         for task in tasks:
@@ -89,7 +90,7 @@ def choose(board: Board, selection: Selection) -> Chosen:
                 if task.id in task_ids:
                     edits.revise(board, task, replace(task, status=Status.TODO))
         warnings = _import_warnings(imported, selection) if imported else []
-        warnings += (f"Took {one_line(typed)} to mean {listed(names)}." for typed, names in completed.items())
+        warnings += (f"Took {one_line(typed)} to mean {listed(names)}." for typed, names in expanded.items())
         own_files: list[str] = []
         if selection.write_back:
             own_files, refusals = writeback.files_to_edit(board, map(board.task, task_ids))
@@ -99,7 +100,7 @@ def choose(board: Board, selection: Selection) -> Chosen:
         warnings=tuple(warnings),
         instructions=None if selection.items else selection.template,
         own_files=tuple(own_files),
-        full_ids=selection.ids if completed else (),
+        full_ids=selection.ids if expanded else (),
     )
 
 
@@ -124,7 +125,7 @@ def _import(board: Board, selection: Selection) -> Imported | None:
     )
 
 
-def _completed(board: Board, tasks: list[Task], values: tuple[str, ...]) -> dict[str, list[str]]:
+def _expanded_prefixes(board: Board, tasks: list[Task], values: tuple[str, ...]) -> dict[str, list[str]]:
     """The whole IDs for each value that has only the start of one. `tasks` are those to choose from."""
     task_ids = [task.id for task in tasks]
     known = {*task_ids, *(task.source_id for task in tasks)}
@@ -149,19 +150,19 @@ def _listed_in(value: str) -> list[str]:
     return value.replace(",", " ").split()
 
 
+def _named_ids(tasks: list[Task], selection: Selection) -> set[str]:
+    """The board's IDs of the tasks that the selection names, by those or by their IDs in a file."""
+    named = {task.source_id: task for task in tasks} | {task.id: task for task in tasks}
+    # One value may list several IDs, but an ID may also have a comma or a space in it.
+    wanted = [name for value in selection.ids for name in ([value] if value in named else _listed_in(value))]
+    if unknown := [name for name in wanted if name not in named]:
+        where = f"in {selection.file}" if selection.file else "on the board"
+        raise LanesError(f"There is no task {listed(unknown)} {where}. `lanes task list` shows the IDs.")
+    return {named[name].id for name in wanted}
+
+
 def _narrow(board: Board, tasks: list[Task], selection: Selection) -> list[Task]:
-    if selection.ids:
-        named = {task.source_id: task for task in tasks} | {task.id: task for task in tasks}
-        # One value may list several IDs, but an ID may also have a comma or a space in it.
-        wanted = [
-            name for value in selection.ids for name in ([value] if value in named else _listed_in(value))
-        ]
-        if unknown := [name for name in wanted if name not in named]:
-            where = f"in {selection.file}" if selection.file else "on the board"
-            raise LanesError(f"There is no task {listed(unknown)} {where}. `lanes task list` shows the IDs.")
-        by_id = {named[name].id for name in wanted}
-    else:
-        by_id = set()
+    by_id = _named_ids(tasks, selection) if selection.ids else set()
     tags = {tag.casefold() for value in selection.tags for tag in (value, *value.split(","))}
     if by_id or tags:
         tasks = [

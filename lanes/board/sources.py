@@ -40,8 +40,8 @@ def source_name(layout: Layout, path: Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def remember(layout: Layout, reading: Reading, format_name: str, *, independent: bool) -> Source:
-    """It has no tasks yet."""
+def describe(layout: Layout, reading: Reading, format_name: str, *, independent: bool) -> Source:
+    """Describes how the file was read. The caller adds its tasks."""
     unwritable = None
     if reading.tracker:
         unwritable = (

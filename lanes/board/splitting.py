@@ -13,7 +13,7 @@ def split(board: Board, task_id: str, filed: Sequence[str]) -> None:
     """Queues the parts, and has the task wait for them. If it raises, they stay in the backlog."""
     whole = board.task(task_id)
     parts = [task for task in map(board.task, filed) if task.status is Status.BACKLOG]
-    _require_room(board, whole, parts)
+    _require_splittable(board, whole, parts)
     own = {part.id for part in parts}
     for part in parts:
         # Any other blocker could make a cycle, or draw a task that nobody chose into the run.
@@ -40,7 +40,7 @@ def split(board: Board, task_id: str, filed: Sequence[str]) -> None:
 
 
 def parts_of(board: Board, whole: Task) -> list[Task]:
-    """With their own parts, each after those."""
+    """The task's parts, and their parts in turn. Each comes after its own parts."""
     parts = (each for each in filter(None, map(board.get, whole.blocked_by)) if each.part_of == whole.id)
     return [each for part in parts for each in (*parts_of(board, part), part)]
 
@@ -58,7 +58,7 @@ def why_not_split(board: Board, task: Task) -> str | None:
     return "it is already a part of a part"
 
 
-def _require_room(board: Board, whole: Task, parts: list[Task]) -> None:
+def _require_splittable(board: Board, whole: Task, parts: list[Task]) -> None:
     if why := why_not_split(board, whole):
         raise LanesError(why)
     if not parts:

@@ -82,7 +82,7 @@ class Board:
 
     def _error(self, action: str, error: Exception) -> LanesError:
         name = getattr(error, "sqlite_errorname", "")
-        # The other codes are of the disk or a lock. A damaged table's definition gives the general one.
+        # Any other code is about the disk or a lock. SQLITE_ERROR is what a damaged schema gives.
         is_damage = not name or name.startswith(
             ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
         )
@@ -203,7 +203,7 @@ class Board:
         return {status: found.get(status, 0) for status in Status}
 
     def open_ids(self) -> list[str]:
-        """Of the queued and running tasks, oldest first."""
+        """The IDs of the queued and running tasks, oldest first."""
         rows = self._db.execute("SELECT id FROM tasks WHERE status IN (?, ?) ORDER BY seq", OPEN)
         return [row[0] for row in rows]
 
@@ -237,7 +237,7 @@ class Board:
         return self._read(Progress, row[0]) if row and row[0] else _NO_PROGRESS
 
     def progress_by_task(self) -> dict[str, Progress]:
-        """Of the few tasks that have any, and without long answers."""
+        """The progress of the few tasks that have any, without long answers."""
         rows = self._db.execute("SELECT id, progress FROM tasks WHERE progress IS NOT NULL ORDER BY seq")
         return {task_id: self._read(Progress, stored, long_answers=False) for task_id, stored in rows}
 
@@ -334,7 +334,11 @@ class Board:
 
 
 def _connect_to_read(path: Path) -> sqlite3.Connection:
-    """A reader needs the two side files of WAL, and cannot make them. Without them, nobody is writing."""
+    """Opens the board from a sandbox, where its folder is read-only.
+
+    A reader needs the two side files of WAL, and cannot make them here. If they are missing, nobody is
+    writing, so the file is opened as immutable.
+    """
     if not path.exists():
         raise LanesError("There is no board in this sandbox. On a Ray cluster, it stays with the run.")
     mode = "mode=ro" if os.path.exists(f"{path}-shm") else "immutable=1"

@@ -47,7 +47,7 @@ def is_to_tick(task: Task) -> bool:
 
 
 def expect_ticks(board: Board, tasks: Iterable[Task]) -> None:
-    """For ticks that reach the checkout in a commit."""
+    """Remembers these tasks as ticked, where a commit and not `write_back` will bring the ticks."""
     for name, task_ids in _by_source(tasks).items():
         _expect_ticks(board, name, task_ids)
 

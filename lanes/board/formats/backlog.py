@@ -22,13 +22,14 @@ def read(document: Document) -> Reading:
         raise document.error("", "a Backlog.md board is a folder with a tasks folder in it")
     reading = Reading(Document(str(root), root, mapping=document.mapping))
     config = backlog_config.read(root)
-    if words.status(last := config.statuses[-1]) is not Status.DONE and Status.DONE in map(
-        words.status, config.statuses
-    ):
+    *others, last = config.statuses
+    if words.status(last) is not Status.DONE and Status.DONE in map(words.status, others):
         reading.remark("As in Backlog.md, the last of its statuses means done. Here that is", last)
     oversize.limit_pages(reading.document, [root / "tasks", root / "completed"])
     reading.files = [
-        path for name in ("tasks", "completed") for path in sorted((root / name).rglob("*.md"), key=_natural)
+        path
+        for name in ("tasks", "completed")
+        for path in sorted((root / name).rglob("*.md"), key=_numeric_order)
     ]
     for path in reading.files:
         if entry := _entry(reading, open_document(path), config, root):
@@ -38,6 +39,12 @@ def read(document: Document) -> Reading:
     for name in ("drafts", "archive"):
         if any((root / name).rglob("*.md")):
             reading.remark("These folders are not live, and were left out", name)
+    _resolve_numbers(reading)
+    return reading
+
+
+def _resolve_numbers(reading: Reading) -> None:
+    """Turns each blocker and parent that is named by another form of its ID into its key."""
     keys = {_number(entry.task.id): key for key, entry in reversed(reading.entries.items())}
 
     def find(name: str) -> str:
@@ -46,7 +53,6 @@ def read(document: Document) -> Reading:
     for entry in reading.entries.values():
         entry.task = replace(entry.task, blocked_by=tuple(map(find, entry.task.blocked_by)))
         entry.parent = entry.parent and find(entry.parent)
-    return reading
 
 
 def _entry(reading: Reading, file: Document, config: Config, root: Path) -> Entry | None:
@@ -55,10 +61,10 @@ def _entry(reading: Reading, file: Document, config: Config, root: Path) -> Entr
     if not (front := frontmatter.find(file)):
         return None
     record = fields.Record.of(reading, file.path.name, frontmatter.fields(file, front[1]), _NAMES)
-    word, statuses = words.fold(record.text("status")), config.statuses
     given: dict[str, object] = {}
     if (rank := config.priorities.get(words.fold(record.text("priority")))) is not None:
         given["priority"] = rank
+    word, statuses = words.fold(record.text("status")), config.statuses
     if file.path.is_relative_to(root / "completed"):
         given["status"] = Status.DONE
     elif mapped := words.mapped_status(word, reading.document.mapping):
@@ -68,12 +74,11 @@ def _entry(reading: Reading, file: Document, config: Config, root: Path) -> Entr
     elif word in map(words.fold, statuses) and words.status(word) is None:
         given["status"] = Status.TODO
     entry = record.entry(body=file.text[front.end() :].replace("\r\n", "\n").strip(), **given)
-    if entry:
-        done = next(
-            (name for name in reversed(statuses) if words.status(name) is not Status.CANCELLED), "Done"
-        )
-        entry.ticks.append(partial(_tick, file, front, done))
-    return entry if entry and entry.task.id else None
+    if not entry or not entry.task.id:
+        return None
+    done = next((name for name in reversed(statuses) if words.status(name) is not Status.CANCELLED), "Done")
+    entry.ticks.append(partial(_tick, file, front, done))
+    return entry
 
 
 def _tick(file: Document, front: re.Match[str], done: str) -> Patch:
@@ -88,5 +93,5 @@ def _number(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"(?i)^(?!draft-)[a-z]+-", "", name))
 
 
-def _natural(path: Path) -> list[str]:
+def _numeric_order(path: Path) -> list[str]:
     return [part.zfill(12) for part in re.findall(r"\d+", path.name.partition(" ")[0])] + ["", path.name]

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from lanes.board import limits
 from lanes.board.formats import fields, jsonlist, words
 from lanes.board.formats.reading import Document, Entry, Reading, open_document
 from lanes.model.tasks import Kind, Status
@@ -82,15 +81,15 @@ def read(document: Document) -> Reading:
     graph, total = _Graph(reading, beads), 0
     for bead in beads:
         graph.link(bead)
-        if (total := total + len(bead.entry.task.blocked_by)) > limits.DEPENDENCIES:
-            raise document.error("", f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers")
-    graph.hold_back([bead for bead in beads if graph.is_put_off(bead)])
+        total += len(bead.entry.task.blocked_by)
+        document.limit_blockers(total)
+    graph.defer([bead for bead in beads if graph.is_deferred(bead)])
     return reading
 
 
 def _beads(reading: Reading) -> list[_Bead]:
     document, beads = reading.document, []
-    issues = [(place, issue) for place, _, _, issue in jsonlist.records(document) if isinstance(issue, dict)]
+    issues = [(each.place, each.value) for each in jsonlist.records(document) if isinstance(each.value, dict)]
     deleted = {str(issue.get("id")) for _, issue in issues if issue.get("status") == "tombstone"}
     custom = _custom_statuses(document)
     for place, issue in issues:
@@ -196,14 +195,14 @@ class _Graph:
         itself = edge.options.get("also_blocks") or edge.target not in self.beads
         return [*([edge.target] if itself else []), *(child.entry.key for child in children)]
 
-    def is_put_off(self, bead: _Bead) -> bool:
+    def is_deferred(self, bead: _Bead) -> bool:
         conditions = map(self.beads.get, bead.targets("conditional-blocks"))
         return not bead.is_closed and (
             _is_future(bead.issue.get("defer_until"))
             or not all(each and each.has_failed for each in conditions)
         )
 
-    def hold_back(self, beads: list[_Bead]) -> None:
+    def defer(self, beads: list[_Bead]) -> None:
         """Sends these to the backlog, with all that is below them."""
         seen = {bead.entry.key for bead in beads}
         for bead in beads:
@@ -215,7 +214,7 @@ class _Graph:
                 )
             below = [child for child in self.children.get(entry.key, ()) if child.entry.key not in seen]
             seen.update(child.entry.key for child in below)
-            beads += below
+            beads += below  # The loop reaches these too.
 
 
 def _options(edge: dict[str, Any]) -> dict[str, Any]:

@@ -43,6 +43,7 @@ FORMATS = {
 }
 ALIASES = {"jsonl": "native", "tsv": "csv"}
 FOLDERS = ("backlog-md", "yylo")
+_MAY_LEAVE_ALL_OUT = ("beads", "gh-issues", "taskmaster", "backlog-md")  # Their files hold more than tasks.
 
 
 def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
@@ -55,26 +56,27 @@ def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
     reading = reader(document)
     if not reading.strict:
         references.resolve(reading)
-    for field in document.mapping.keys() & COMMON.keys() - reading.mapped:
-        if reading.entries:
-            raise document.error(
-                "",
-                f"--map {field}={document.mapping[field]}: read as {name}, no task has such a field. "
-                f"`--map {field}=` forgets it",
-            )
-    if (
-        not reading.entries
-        and reading.remarks
-        and name not in ("beads", "gh-issues", "taskmaster", "backlog-md")
-    ):
-        raise document.error(
-            "", f"read as {name}, nothing in it has a title. `--map title=NAME` says which field is one"
-        )
+    _refuse_if_misread(document, reading, name)
     reading.remark_on_encoding(document)
     if (at := document.text.find("\x1b[")) >= 0:
         line = document.text.count("\n", 0, at) + 1
         reading.remark("It holds a terminal's colour codes, which can hide a checkbox", f"line {line}")
     return name, reading
+
+
+def _refuse_if_misread(document: Document, reading: Reading, name: str) -> None:
+    if reading.entries:
+        if unmatched := (document.mapping.keys() & COMMON.keys()) - reading.mapped:
+            field = min(unmatched)
+            raise document.error(
+                "",
+                f"--map {field}={document.mapping[field]}: read as {name}, no task has such a field. "
+                f"`--map {field}=` forgets it",
+            )
+    elif reading.remarks and name not in _MAY_LEAVE_ALL_OUT:
+        raise document.error(
+            "", f"read as {name}, nothing in it has a title. `--map title=NAME` says which field is one"
+        )
 
 
 def _recognise(document: Document) -> str:
@@ -111,7 +113,7 @@ def _json_format(document: Document) -> str:
         return "ralph"
     if isinstance(top, dict) and taskmaster.recognises(top):
         return "taskmaster"
-    sample = [record for *_, record in jsonlist.records(document)[:200] if isinstance(record, dict)]
+    sample = [each.value for each in jsonlist.records(document)[:200] if isinstance(each.value, dict)]
     for name, recognises in (
         ("beads", beads.recognises),
         ("yylo", _is_yylo),

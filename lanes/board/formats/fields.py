@@ -52,6 +52,11 @@ _EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 class Record:
+    """Finds a task's fields under whatever names a record has for them.
+
+    It tracks which names have been read, and the task keeps the others under `extra["fields"]`.
+    """
+
     def __init__(self, reading: Reading, place: str, pairs: Iterable[tuple[str, Any]], names: Names) -> None:
         """A name may repeat, as the columns of Jira do."""
         self._reading, self._place, self._names = reading, place, names
@@ -72,7 +77,7 @@ class Record:
         return cls(reading, place, value.items() if isinstance(value, dict) else [("title", value)], names)
 
     def take(self, name: str) -> list[Any]:
-        """A field's values, flat. `criteria.command` looks inside each of them."""
+        """The values under a name, as a flat list. A name such as `criteria.command` looks inside them."""
         first, *path = [name] if words.fold(name) in self._values else name.split(".")
         self._used.add(words.fold(first))
         values = _flat(self._values.get(words.fold(first), []))
@@ -100,9 +105,9 @@ class Record:
         found: list[str] = []
         for name in self._candidates(field):
             values = self.take(name)
-            is_list = any(isinstance(each, list) for each in self._values.get(words.fold(name), ()))
+            is_list = self._holds_a_list(name) or "." in name
             for text in map(_text, values):
-                found += [text] if is_list or "." in name else re.split(separators, text)
+                found += [text] if is_list else re.split(separators, text)
         return tuple(dict.fromkeys(filter(None, map(str.strip, found))))
 
     def entry(self, **given: Any) -> Entry | None:
@@ -131,7 +136,7 @@ class Record:
         parent, blocks = self.text("parent") or None, self.texts("blocks")
         if fields.get("kind") is Kind.CHANGE:  # such as "bug", which is worth keeping
             self._used -= set(map(words.fold, self._candidates("kind")))
-        task = Task(**fields, extra=self._rest())
+        task = Task(**fields, extra=self._extra())
         if not task.label:
             self._reading.remark("These have no title or text, and were left out", self._place)
             return None
@@ -142,6 +147,7 @@ class Record:
         )
 
     def _candidates(self, field: str) -> tuple[str, ...]:
+        """The names to try for a field: the one that `--map` gives, or else the format's own."""
         mapping = self._reading.document.mapping
         if (name := mapping.get(field)) is None:
             usual = self._names.get(field, ())
@@ -152,14 +158,17 @@ class Record:
             self._reading.mapped.add(field)
         return (name,)
 
+    def _holds_a_list(self, name: str) -> bool:
+        return any(isinstance(each, list) for each in self._values.get(words.fold(name), ()))
+
     def _body(self) -> str:
         sections: list[str] = []
         for name in self._candidates("body"):
-            texts = [text for text in map(_text, self.take(name)) if text]
-            is_list = any(isinstance(each, list) for each in self._values.get(words.fold(name), ()))
-            text = "\n".join(f"- {each}" if is_list else each for each in texts)
-            plain = not sections and "criteria" not in name
-            sections += [text if plain else f"## {name.capitalize()}\n\n{text}"] if text else []
+            if not (texts := [text for text in map(_text, self.take(name)) if text]):
+                continue
+            bullet = "- " if self._holds_a_list(name) else ""
+            heading = f"## {name.capitalize()}\n\n" if sections or "criteria" in name else ""
+            sections.append(heading + "\n".join(bullet + text for text in texts))
         return "\n\n".join(sections)
 
     def _status(self) -> Status:
@@ -177,7 +186,7 @@ class Record:
             self._reading.remark("These priorities are unknown, and count as 2", word)
         return 2 if rank is None else rank
 
-    def _rest(self) -> dict[str, Any]:
+    def _extra(self) -> dict[str, Any]:
         unused = {name: values for name, values in self._values.items() if values and name not in self._used}
         for name in unused.keys() & {"check", "checks"}:
             self._reading.remark(
@@ -203,12 +212,10 @@ def _text(value: object) -> str:
         names = ("text", "criterion", "name", "key", "number", "id", "description", "title")
         if "description" in value and "name" not in value and "text" not in value:
             return _text(value["description"])
-        named = next((value[name] for name in names if value.get(name) not in _EMPTY), None)
-        return (
-            "; ".join(f"{key}: {_text(each)}" for key, each in value.items())
-            if named is None
-            else _text(named)
-        )
+        for name in names:
+            if value.get(name) not in _EMPTY:
+                return _text(value[name])
+        return "; ".join(f"{key}: {_text(each)}" for key, each in value.items())
     if isinstance(value, list):
         return ", ".join(map(_text, value))
     if isinstance(value, str):

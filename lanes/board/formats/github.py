@@ -11,7 +11,7 @@ from lanes.model.tasks import Kind, Status
 
 _NAMES = fields.only("title", "body", "tags", id=("number",), status=("state",))
 _RELATIONS = ("blockedBy", "blocking", "parent", "subIssues")
-_CUT_AT = (30, 1000)  # gh's own limit, and that of the documented command
+_USUAL_LIMITS = (30, 1000)  # gh's own limit, and that of the documented command
 ELSEWHERE = (
     "These wait for an issue in another repository. If only the text names it, lanes cannot see it close: "
     "`lanes review` then has the command that lets one go on"
@@ -26,11 +26,11 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(document: Document) -> Reading:
     reading = Reading(document, tracker="GitHub")
     records = jsonlist.records(document)
-    if len(records) in _CUT_AT:
+    if len(records) in _USUAL_LIMITS:
         what = "The list may be cut short, so give gh a higher --limit. It holds exactly"
         reading.remark(what, f"{len(records)} issues")
-    listing = _Listing(reading, [issue for *_, issue in records if isinstance(issue, dict)])
-    entries = filter(None, [listing.entry(place, issue) for place, _, _, issue in records])
+    listing = _Listing(reading, [each.value for each in records if isinstance(each.value, dict)])
+    entries = filter(None, [listing.entry(each.place, each.value) for each in records])
     # gh lists the newest first, and the board breaks ties by age.
     for entry in sorted(entries, key=lambda entry: (len(entry.task.id), entry.task.id)):
         entry.parent = entry.parent or listing.parents.get(entry.aliases[0])
@@ -57,32 +57,32 @@ class _Listing:
             self.reading.remark("These are pull requests, and were left out", record.text("id"))
             return None
         issue = issue if isinstance(issue, dict) else {}
-        here = _repository(issue)
-        own = self._name(here, record.text("id"))
-        blockers, blocks, parent, children = (self._linked(record, name, here) for name in _RELATIONS)
+        repository = _repository(issue)
+        own = self._name(repository, record.text("id"))
+        blockers, blocks, parent, children = (self._linked(record, name, repository) for name in _RELATIONS)
         reason = words.fold("".join(map(str, record.take("stateReason"))))
         if not (entry := record.entry(priority=priority_of(record.texts("tags")))):
             return None
         task = entry.task
         in_text = (
-            self._name(each.repository or here, each.number) for each in issue_links.in_prose(task.body)
+            self._name(each.repository or repository, each.number) for each in issue_links.in_prose(task.body)
         )
-        waits = [name for name in (*blockers, *in_text) if name != own and blockers.get(name, True)]
+        waits_for = [name for name in (*blockers, *in_text) if name != own and blockers.get(name, True)]
         absent = [name for name, is_open in children.items() if is_open and name not in self.listed]
         if task.status is Status.TODO:
-            if outside := [name for name in (*waits, *absent) if "#" in name and name not in self.listed]:
+            if outside := [name for name in (*waits_for, *absent) if "#" in name and name not in self.listed]:
                 self.reading.remark(ELSEWHERE, f"{task.id} (for {', '.join(dict.fromkeys(outside))})")
             # The REST API names no blockers, and only counts the open ones.
             counted = _count(issue, "issue_dependencies_summary", "blocked_by")
-            if _count(issue, "blockedBy") > len(blockers) or counted > len(waits):
-                waits.append(self._unlisted(task.id, "blockers"))
+            if _count(issue, "blockedBy") > len(blockers) or counted > len(waits_for):
+                waits_for.append(self._unlisted(task.id, "blockers"))
             if _count(issue, "subIssues") > len(children):
                 absent.append(self._unlisted(task.id, "sub-issues"))
         is_dropped = task.status is Status.DONE and words.status(reason) is Status.CANCELLED
         entry.task = replace(
             task,
             status=Status.CANCELLED if is_dropped else task.status,
-            blocked_by=tuple(waits),
+            blocked_by=tuple(waits_for),
             kind=Kind.CONTAINER if children or absent else task.kind,
             extra=task.extra | ({"reopened": True} if reason == "reopened" else {}),
         )
@@ -92,10 +92,11 @@ class _Listing:
         self.parents |= dict.fromkeys(children, own)
         return entry
 
-    def _linked(self, record: fields.Record, relation: str, here: str) -> dict[str, bool]:
+    def _linked(self, record: fields.Record, relation: str, repository: str) -> dict[str, bool]:
         """Whether each issue in a relation is open. gh gives one that the user may not see the number 0."""
         return {
-            self._name(_repository(node) or here, node["number"]): str(node.get("state")).upper() != "CLOSED"
+            self._name(_repository(node) or repository, node["number"]): str(node.get("state")).upper()
+            != "CLOSED"
             for node in record.take(f"{relation}.nodes") or record.take(relation)
             if isinstance(node, dict) and node.get("number")
         }
@@ -110,7 +111,7 @@ def _repository(issue: dict[str, Any]) -> str:
 
 
 def _repository_by_titles(issues: list[dict[str, Any]]) -> set[str]:
-    """Without `url`, the links that have a listed issue's number and title tell the repository."""
+    """Finds the repository of a list without `url`, from links that match a listed number and title."""
     titles = {str(issue.get("number")): issue.get("title") for issue in issues}
     related = (issue[name] for issue in issues for name in _RELATIONS if isinstance(issue.get(name), dict))
     nodes = (

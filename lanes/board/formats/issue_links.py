@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from lanes.board.formats.dependency_words import IN_AN_ISSUE
+
 _NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
 _ADDRESS = rf"(?:https?://[^\s<>()]{{1,200}}?|\bgithub\.com)/({_NAME})/(?:issues|pulls?)/(\d{{1,9}})\b"
 # Inside a link, an address may be relative.
@@ -16,7 +18,7 @@ _LINK = re.compile(
 # `[text][label]` or `[label]`, and the line that gives a label its address.
 _LABELLED_LINK = re.compile(rf"(?:\[{_LINK_TEXT}\])?\[({_LINK_TEXT})\](?![(:])")
 _LABEL = re.compile(rf"^ *\[({_LINK_TEXT})\]: *<?{_TARGET}", re.M)
-_LEAD = r"(?:depends\s+(?:up)?on|blocked\s+by|dependencies|prerequisites)"
+_LEAD = rf"(?:{IN_AN_ISSUE})"
 _START = rf"(?:[`\[]?{_NAME}#|#|GH-)\d"
 _RANGE = r"[-\u2013\u2014]|through|thru|to|\.\."
 _INLINE = re.compile(

@@ -20,13 +20,14 @@ def read_items(file: Path, format_name: str | None, *, header: bool, most: int) 
         return document, _table(document, _workbook(document, file, most + header), header)
     is_table = name in ("csv", "tsv")
     read_as = name if is_table or name == "json" else "lines"
-    most -= is_table and not header  # A table is allowed one more row, for its header.
+    if is_table and not header:
+        most -= 1  # `open_document` allows a table one more row, for its header.
     document = open_document(None if file == Path("-") else file, None, read_as, most_tasks=most)
     if is_table:
         delimiter = "\t" if name == "tsv" else csvtext.likely_delimiter(document)
         return document, _table(document, list(csvtext.rows(document, delimiter)), header)
     if name == "json":
-        return document, [record for *_, record in jsonlist.records(document)]
+        return document, [each.value for each in jsonlist.records(document)]
     lines = jsontext.lines(document.text)
     if name in ("jsonl", "ndjson"):
         return document, [jsontext.parse(document, line, number) for number, _, line in lines]
@@ -34,6 +35,7 @@ def read_items(file: Path, format_name: str | None, *, header: bool, most: int) 
 
 
 def _table(document: Document, rows: list[csvtext.Row], header: bool) -> list[Any]:
+    """Each row as a list of cells, or with `header` as a dict by the columns' names."""
     table = [[cell.replace("\r\n", "\n") for cell in row.cells] for row in rows]
     if not header or not table:
         return table

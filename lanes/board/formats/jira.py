@@ -67,8 +67,8 @@ def read(document: Document) -> Reading:
             reading.remark("These rows are not issues, and were left out", entry.place)
             continue
         entry.aliases = tuple(number for name in _NUMBER for number in record.take(name))  # as parents
-        said = map(words.status, (*record.take("status"), *record.take("resolution")))
-        if entry.task.status is Status.DONE and Status.CANCELLED in said:
+        statuses = map(words.status, (*record.take("status"), *record.take("resolution")))
+        if entry.task.status is Status.DONE and Status.CANCELLED in statuses:
             entry.task = replace(entry.task, status=Status.CANCELLED)
         reading.add(entry)
     return reading

@@ -86,14 +86,6 @@ def lines(text: str) -> Iterator[tuple[int, int, str]]:
             yield number, found.start(), found[0]
 
 
-def done_like(document: Document, old: object, name: str) -> object:
-    if isinstance(old, str):
-        return words.done_like(old, document.mapping)
-    if old is None:
-        return "done" if words.fold(name) in ("status", "state") else True
-    return True if isinstance(old, bool) else 1
-
-
 def set_member(document: Document, start: int, path: Path, name: str, value: object) -> Patch:
     """Sets a member, in any letter case, of the object at `path` under the value at offset `start`."""
     start = _skip(document.text, start)

@@ -1,10 +1,10 @@
 """The checkboxes of a Markdown file, each with its text, its headings and the box that it is under."""
 
 import re
-import textwrap
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote, reference
@@ -32,15 +32,11 @@ class Box:
     headings: tuple[str, ...]  # below the document's title, the outermost first
     parent: "Box | None"
     first: list[str]  # the lines of its first paragraph
-    rest: list[str] = field(default_factory=list)
+    rest: list[str] = field(default_factory=list)  # the other lines below it, without those of other boxes
 
     @property
     def text(self) -> str:
         return " ".join(" ".join(self.first).split())
-
-    @property
-    def details(self) -> str:
-        return textwrap.dedent("\n".join(self.rest)).strip()
 
     @property
     def status(self) -> Status:
@@ -50,6 +46,14 @@ class Box:
 
     def tick(self, mark: str = "x") -> Patch:
         return Patch(self.document, self.mark_at, self.mark_at + len(self.mark), mark)
+
+
+class Structure(NamedTuple):
+    """What the Markdown parser finds. Lines count from 0."""
+
+    literal: set[int]  # the lines in fences and comments
+    headings: dict[int, tuple[int, str]]  # the level and the text of each, by its line
+    underlines: set[int]
 
 
 def boxes(reading: Reading) -> list[Box]:
@@ -64,7 +68,12 @@ def boxes(reading: Reading) -> list[Box]:
 
 @lru_cache(maxsize=1)
 def scan(document: Document) -> tuple[list[Box], list[int]]:
-    """The boxes, nested by their indentation, and the lines of those that are only quoted."""
+    """The boxes, nested by their indentation, and the lines of those that are only quoted.
+
+    People indent lists more loosely than CommonMark allows, so the parser is asked only for headings and
+    code, and the boxes are read line by line. `above` holds the boxes that the line may belong to, from the
+    outermost in. A line closes each of them that is indented as far as itself.
+    """
     literal, headings, _ = structure(document)
     found: list[Box] = []
     quoted: list[int] = []
@@ -86,33 +95,20 @@ def scan(document: Document) -> tuple[list[Box], list[int]]:
             if len(above) >= limits.NESTING:
                 raise document.too_deep(f"line {index + 1}")
             titles = tuple(text for level, text in sections.items() if level > 1)
-            at = whole.start() + match.start(2)
-            found.append(
-                Box(
-                    document,
-                    index + 1,
-                    indent,
-                    match[2],
-                    at,
-                    titles,
-                    above[-1] if above else None,
-                    [match[3]],
-                )
-            )
+            mark_at, parent = whole.start() + match.start(2), above[-1] if above else None
+            found.append(Box(document, index + 1, indent, match[2], mark_at, titles, parent, [match[3]]))
             above.append(found[-1])
-        elif (
-            above
-            and line.strip()
-            and not above[-1].rest
-            and above[-1] is found[-1]
-            and not _NEW_BLOCK.match(line)
-        ):
+        elif above and above[-1] is found[-1] and _continues_title(above[-1], line):
             above[-1].first.append(line)
         else:
             above = [box for box in above if box.indent < indent] if line.strip() else above
             if above:
                 above[-1].rest.append(line)
     return found, quoted
+
+
+def _continues_title(box: Box, line: str) -> bool:
+    return bool(line.strip()) and not box.rest and not _NEW_BLOCK.match(line)
 
 
 def lines(document: Document) -> list[str]:
@@ -126,8 +122,7 @@ def quoted_lines(document: Document) -> set[int]:
 
 
 @lru_cache(maxsize=1)
-def structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]], set[int]]:
-    """The lines in fences and comments, each heading's level and text, and underlines, by line from 0."""
+def structure(document: Document) -> Structure:
     # Without the rule for indented code, a list that is indented too far is still a list.
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 4}).disable(
         ["inline", "code", "text_join"]
@@ -148,11 +143,14 @@ def structure(document: Document) -> tuple[set[int], dict[int, tuple[int, str]],
             headings[token.map[0]] = (int(token.tag[1]), title[:_LONGEST_HEADING])
             if token.markup == "=" and not BOX.match(title):
                 underlines.add(token.map[1] - 1)
-    return literal, headings, underlines
+    return Structure(literal, headings, underlines)
 
 
 def _reference(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """The parser's rule for a link's definition, over only a few lines. It copies them all for each one."""
+    """The parser's rule for a link's definition, over only a few lines.
+
+    The rule copies all the lines that it may look at, which takes quadratic time in a long paragraph.
+    """
     last, state.lineMax = state.lineMax, min(state.lineMax, start + _LOOK_AHEAD)
     found = reference(state, start, end, silent)
     state.lineMax = last

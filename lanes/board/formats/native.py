@@ -20,7 +20,7 @@ _FIELDS = {
     if name not in typed_fields.NAMES
 }
 _SUGGESTED = _FIELDS | {words.fold(name): name for name in typed_fields.USER_KEYS}
-_OF_AN_EXPORT = ("source", "pull_request")  # Any other file means something of its own by these.
+_OF_AN_EXPORT = ("source", "pull_request")  # Outside an export, these names mean something else.
 _LISTS = ("blocked_by", "checks", "scope", "locks", "tags")
 _VALUES = {
     "status": f"one of {', '.join(Status)}",
@@ -43,12 +43,13 @@ def is_export(sample: list[dict[str, Any]]) -> bool:
 
 def read(document: Document) -> Reading:
     reading = Reading(document, strict=True)
-    for place, start, path, record in jsonlist.records(document):
+    for each in jsonlist.records(document):
+        place, record = each.place, each.value
         if not isinstance(record, dict):
             raise document.error(place, 'expected a JSON object, such as {"title": "..."}')
         task = _task(reading, place, record)
         exported = bool(task.id) and "source" in record and "source_id" in record
-        tick = partial(jsontext.set_member, document, start, path, "status", "done")
+        tick = partial(jsontext.set_member, document, each.start, each.path, "status", "done")
         reading.add(Entry(task=task, place=place, context=task.body, exported=exported, ticks=[tick]))
     return reading
 
@@ -93,7 +94,9 @@ def _task(reading: Reading, place: str, record: dict[str, Any]) -> Task:
 def _loosened(field: str, value: Any) -> Any:
     """Takes a number for an ID, one value for a list, and words in any letter case."""
     if field in _LISTS:
-        values = value if isinstance(value, list) else [value] if value != "" else []
+        if value == "":
+            return []
+        values = value if isinstance(value, list) else [value]
         return values if field == "checks" else [_loosened("id", each) for each in values]
     if field in ("id", "title") and type(value) in (int, float):
         return str(value).removesuffix(".0")

@@ -62,7 +62,7 @@ def refuse(head: Document, pieces: Pieces, format_name: str | None, most: int) -
 
 
 def try_the_start(head: Document, format_name: str | None) -> None:
-    """Some limits show only in tasks, such as the nesting of parents. The first ones may pass one."""
+    """Reads the first tasks in full, since counting cannot see some limits, such as parents' nesting."""
     from lanes.board import ordering
     from lanes.board.formats import catalog  # Its readers import this module.
 
@@ -76,13 +76,13 @@ def try_the_start(head: Document, format_name: str | None) -> None:
 
 
 def limit_pages(board: Document, folders: Iterable[Path]) -> None:
-    """For folders with a Markdown file for each task."""
+    """Refuses a board with too many Markdown files, each of which is a task."""
     listings = (names for folder in folders for _, _, names in os.walk(folder))
     _limit(board, (sum(name.endswith(".md") for name in names) for names in listings), limits.TASKS)
 
 
 def limit_lines(board: Document, paths: Iterable[Path]) -> None:
-    """For a board that is spread over several files of JSON Lines."""
+    """Refuses a board whose files of JSON Lines together hold too many tasks."""
 
     def counts() -> Iterator[int]:
         for path in paths:
@@ -155,7 +155,12 @@ def _yaml_items(head: Document, pieces: Pieces) -> Iterator[int]:
 
 
 def _json_records(head: Document, pieces: Pieces, is_lines: bool) -> Iterator[int]:
-    """The tasks so far, after each piece: the commas that stand directly in a list of tasks or subtasks."""
+    """Yields the number of tasks so far, after each piece.
+
+    A list of tasks counts one when it opens, and one more for each comma directly inside it. Such a list is
+    the document itself, a named list near its top, or the subtasks of a task. The count starts again at
+    each list but those of subtasks, since only one of them is imported.
+    """
     inside: list[tuple[str, bool]] = []  # each open bracket, and whether its items are tasks
     # Levels are counted from a task's fields. Above those may be a tag, its name, its list and the task.
     deepest = limits.NESTING + (1 if is_lines else 2 if head.text.lstrip().startswith("[") else 4)
@@ -172,14 +177,15 @@ def _json_records(head: Document, pieces: Pieces, is_lines: bool) -> Iterator[in
                 count += not inside  # a record of JSON Lines
                 inside.append((token, False))
             elif token == _SUBTASKS:
-                counts = len(inside) > 2 and inside[-2] in ((_TASKS, True), (_SUBTASKS, True))
-                inside.append((token, counts))
-                count += counts
+                holds_tasks = len(inside) > 2 and inside[-2] in ((_TASKS, True), (_SUBTASKS, True))
+                inside.append((token, holds_tasks))
+                count += holds_tasks
             else:
                 levels = {_TASKS: 2, _OTHER_NAME: 1}.get(token, 0)
-                counts = len(inside) <= levels and all(bracket == "{" for bracket, _ in inside)
-                inside.append((token, counts))
-                count = 1 if counts else count
+                holds_tasks = len(inside) <= levels and all(bracket == "{" for bracket, _ in inside)
+                inside.append((token, holds_tasks))
+                if holds_tasks:
+                    count = 1
         yield count
 
 
@@ -188,7 +194,7 @@ def _json_structure(pieces: Pieces) -> Iterator[list[str]]:
     carried = ""
     for piece in chain(pieces(), [","]):
         part = (carried + piece).replace("\\\\", "").replace('\\"', "")
-        # A cut at a comma parts no name from its list, and no escape from its character.
+        # Cutting at a comma never separates a name from its list, or a backslash from what it escapes.
         cut = part.rfind(",") if "," in piece else len(part.removesuffix("\\"))
         between = _NAMED_LIST.sub(_list_sign, part[:cut]).split('"')
         carried = ("" if len(between) % 2 else '"') + part[cut:]

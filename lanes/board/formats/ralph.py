@@ -1,9 +1,8 @@
 """Ralph: a `prd.json` of user stories."""
 
 import math
-from functools import partial
 
-from lanes.board.formats import fields, jsontext, words
+from lanes.board.formats import fields, jsonlist, jsontext, words
 from lanes.board.formats.reading import Document, Reading
 
 _NAMES = fields.only("id", "title", "body", "blocked_by", "tags", status=("passes", "status", "completed"))
@@ -24,14 +23,13 @@ def read(document: Document) -> Reading:
     reading = Reading(document)
     ranked, states_blockers = [], False
     for index, story in enumerate(top[name]):
-        record = fields.Record.of(reading, f"story {index + 1}", story, _NAMES)
+        located = jsonlist.Located(f"story {index + 1}", 0, (name, index), story)
+        record = fields.Record.of(reading, located.place, story, _NAMES)
         word = str(next(iter(record.take("priority")), ""))
         priority = words.priority(word)
         if entry := record.entry(priority=2 if priority is None else priority):
             if isinstance(story, dict):
-                status = record.name_of("status") or "passes"
-                done = jsontext.done_like(document, story.get(status), status)
-                entry.ticks.append(partial(jsontext.set_member, document, 0, (name, index), status, done))
+                entry.ticks.append(jsonlist.tick(document, located, record.name_of("status") or "passes"))
             ranked.append((_rank(word, priority), index, reading.add(entry)))
             states_blockers |= record.name_of("blocked_by") is not None
     if not states_blockers:

@@ -12,12 +12,9 @@ _NAMES = fields.only(
 
 
 def read(document: Document) -> Reading:
-    top = yamltext.parse(document, document.text)
-    tasks = (
-        next((top[name] for name in top if words.fold(name) == "tasks"), None)
-        if isinstance(top, dict)
-        else top
-    )
+    tasks = yamltext.parse(document, document.text)
+    if isinstance(tasks, dict):
+        tasks = next((value for name, value in tasks.items() if words.fold(name) == "tasks"), None)
     if not isinstance(tasks, list):
         raise document.error("", "expected a list named tasks, each with a title")
     reading = Reading(document)
@@ -25,9 +22,8 @@ def read(document: Document) -> Reading:
     states_blockers = False
     for index, task in enumerate(tasks):
         table = task if isinstance(task, yamltext.Table) else None
-        record = fields.Record.of(
-            reading, f"line {table.line}" if table else f"task {index + 1}", task, _NAMES
-        )
+        place = f"line {table.line}" if table else f"task {index + 1}"
+        record = fields.Record.of(reading, place, task, _NAMES)
         group = str(next(iter(record.take("parallel_group")), "0"))
         if not (entry := record.entry()):
             continue
@@ -36,10 +32,8 @@ def read(document: Document) -> Reading:
         entry.step = group_steps.setdefault(group, index) if grouped else index
         if table:
             name = record.name_of("status") or "completed"
-            done = words.done_like(
-                str(table.get(name) or ("todo" if words.fold(name) == "status" else "false")),
-                document.mapping,
-            )
+            old = table.get(name) or ("todo" if words.fold(name) == "status" else "false")
+            done = words.done_like(str(old), document.mapping)
             entry.ticks.append(partial(table.set_value, document, name, done))
         states_blockers |= bool(entry.task.blocked_by)
         reading.add(entry)

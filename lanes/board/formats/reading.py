@@ -67,6 +67,10 @@ class Document:
         if count > limits.TASKS:
             raise self.too_many()
 
+    def limit_blockers(self, count: int) -> None:
+        if count > limits.DEPENDENCIES:
+            raise self.past_limit("", f"it implies more than the limit of {limits.DEPENDENCIES:,} blockers")
+
 
 @contextmanager
 def opened(path: Path | None) -> Iterator[IO[bytes]]:
@@ -144,7 +148,7 @@ def open_document(
 
 
 class Patch(Struct, frozen=True):
-    """The characters to replace, so that a file calls a task done."""
+    """A span of a document's text, and the text that replaces it."""
 
     document: Document
     start: int
@@ -168,7 +172,14 @@ class Entry(Struct, kw_only=True):
     ticks: list[Callable[[], Patch]] = []  # one for each place that holds its status
 
 
+def key_from_title(title: str) -> str:
+    """The start of the key of an entry that has no ID."""
+    return " ".join(title.split())[:500]
+
+
 class Reading:
+    """The entries that a reader has found in one document, with its warnings about them."""
+
     def __init__(self, document: Document, *, strict: bool = False, tracker: str | None = None) -> None:
         """With `strict`, a fault such as a duplicate ID refuses the file. Otherwise it is a warning."""
         self.document = document
@@ -179,17 +190,18 @@ class Reading:
         self.entries: dict[str, Entry] = {}
         self.order: str | None = None  # how the steps were inferred, for the user
         self.has_lasting_ids = True  # False where people type the IDs, and so correct them
-        # Where blockers go by title, a task's former titles count too, and only the board knows those.
+        # A checklist may name a blocker by a former title, so the import calls this with the board's names.
         self.read_blockers: Callable[[Mapping[str, str | None]], None] | None = None
         self._remarks: dict[str, list[str]] = {}
         self._repeats: Counter[str] = Counter()
 
     def add(self, entry: Entry) -> Entry:
+        """Gives the entry a key that no other has: its ID or its title, with a count if that repeats."""
         self.document.limit_tasks(len(self.entries) + 1)
         if len(entry.task.id) > limits.ID_CHARACTERS:
             what = f"its ID is longer than the limit of {limits.ID_CHARACTERS} characters"
             raise self.document.past_limit(entry.place, what)
-        key = entry.key or entry.task.id or " ".join(entry.task.label.split())[:500]
+        key = entry.key or entry.task.id or key_from_title(entry.task.label)
         if entry.context and not entry.task.id:
             key += f" #{naming.digest(entry.context)}"
         entry.key = key
@@ -221,7 +233,7 @@ class Reading:
         return ancestors
 
     def remark(self, what: str, name: str) -> None:
-        """Something that the user should know. Remarks of one kind become one warning."""
+        """Records a warning about `name`. Those with the same `what` are shown as one, with a list."""
         self._remarks.setdefault(what, []).append(name)
 
     def remark_on_encoding(self, file: Document) -> None:

@@ -1,27 +1,18 @@
-"""Finds the remarks in a sentence that may state a dependency, such as `(needs #12)`."""
+"""Finds the remarks in a sentence that may state a dependency, such as `(needs #12)`.
+
+A remark has a lead, such as `needs`, and then names. How certain it is depends on the lead's words, and on
+whether brackets or punctuation set it apart from the rest of the sentence.
+"""
 
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-# The first nearly always mean a dependency, the second often, and the third seldom.
-_PLAIN = (
-    r"depend(?:s|ent)?[ _-]?(?:up)?on|blocked[ _-](?:by|on|until)|gated (?:by|on)"
-    r"|@(?:depends|after)\(|\u26d4\ufe0f?"
-    r"|(?:depends|dependenc(?:y|ies)|deps?|blockers?|blocked|prereq(?:uisite)?s?)(?=[*_]{0,2}:|\s#?[A-Z-]{0,9}\d)"
-    r"|(?:not|can['\u2019]t|cannot|don['\u2019]t) (?:start|begin) (?:before|until)"
-)
-_COMMON = r"after|needs|requires|once|follows|builds on|wait(?:s|ing)? (?:for|on)"
-_RARE = (
-    r"not (?:before|until)|relies on|depending on|pending|need|following|when"
-    r"|do(?= (?:task )?\S{1,20} first)"
-)
-_REVERSE = (
-    r"(?:un)?blocks|blocking|before|(?:required|needed) (?:by|for|before)|prerequisite (?:for|of|to)|enables"
-)
+from lanes.board.formats.dependency_words import COMMON, PLAIN, RARE, REVERSE
+
 _LEAD = re.compile(
-    rf"(?<![^\W_])(?:(?P<reverse>{_REVERSE})|(?P<plain>{_PLAIN})|{_COMMON}|(?P<rare>{_RARE}))"
+    rf"(?<![^\W_])(?:(?P<reverse>{REVERSE})|(?P<plain>{PLAIN})|{COMMON}|(?P<rare>{RARE}))"
     r"(?:(?<=\()|(?![^\W_]|-\w))(?P<colon>[*_]{0,2} ?:+)?[*_]{0,2}\s*",
     re.I,
 )
@@ -35,7 +26,7 @@ _CLAUSE = re.compile(r"[.;] |^,? ?(?:and|but|while)?\b|, (?:and|but|while) ")
 _LAST_NAME = re.compile(r"(?:[,;]|(?<![,;]) and) ")
 _END = re.compile(r"[()\[\]|;\u00b7]|\.(?:\s|$)")
 _UNTIL_DONE = re.compile(r"[^,;.()]{1,80}? (?:lands|ships|(?:is|are) (?:merged|implemented|in place))\b")
-_NOT_SAID = re.compile(r"`[^`]*`|~~[^~]+~~")
+_CODE_OR_STRUCK_OUT = re.compile(r"`[^`]*`|~~[^~]+~~")
 _LOOK_BEHIND = 60
 
 
@@ -47,15 +38,15 @@ class Certainty(Enum):
 
 class Remark(NamedTuple):
     subject: str  # the words before it in its sentence
-    lead: str
-    names: str
+    lead: str  # such as `depends on `
+    names: str  # the text after the lead, not yet split into names
     certainty: Certainty
     is_reverse: bool = False  # The names wait for the subject.
 
 
 def remarks_in(text: str) -> Iterator[Remark]:
     # `--after 3` in code is no remark, nor is one that is struck out. The names come from the text itself.
-    masked = _NOT_SAID.sub(lambda found: "x" * len(found[0]), text)
+    masked = _CODE_OR_STRUCK_OUT.sub(lambda found: "x" * len(found[0]), text)
     leads = [(lead, _certainty(lead)) for lead in _LEAD.finditer(masked)]
     # A title may have the word `after` in it, so such a word does not end the names before it.
     limits, limit = [], len(text)
@@ -78,13 +69,13 @@ def remarks_in(text: str) -> Iterator[Remark]:
 
 
 def is_only_a_remark(title: str) -> bool:
-    """As a checkbox with the text `(Depends on #3)` is, which speaks of the item above it."""
+    """Whether a title is like `(Depends on #3)`. Such a checkbox is about the item above it."""
     lead = _LEAD.search(title[:_LOOK_BEHIND])
     return bool(lead and lead["plain"] and not re.search(r"\w", title[: lead.start()]))
 
 
 def without_remarks(title: str, *, keeps_times: bool = False) -> str:
-    """A time, such as `(after signup)`, may say when the feature acts and not when to build it."""
+    """`keeps_times` spares a remark such as `(after signup)`, which may say when the feature acts."""
     for remark in remarks_in(title):
         is_a_time = re.fullmatch(r"(?:after|before|once)\D*", remark.lead + remark.names, re.I)
         if remark.certainty is not Certainty.IN_PASSING and not (keeps_times and is_a_time):

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from lanes.board.formats import markdown
 from lanes.board.formats.checklist.outline import Item
 from lanes.board.formats.checklist.reader import finish, heading_priority
-from lanes.board.formats.checklist.subbullets import read_details
+from lanes.board.formats.checklist.subbullets import Details, read_details
+from lanes.board.formats.dependency_words import IN_SPEC_KIT
 from lanes.board.formats.reading import Document, Entry, Reading
 from lanes.model.tasks import Kind, Task
 
@@ -21,7 +22,7 @@ _TASK = re.compile(
 )
 _RANGE = r"\s?(?:[-\u2013\u2014]|\.\.|to|through)\s?"
 _DEPENDS = re.compile(
-    r"\b(?:depends?(?: on)?|dependencies|deps|blocked by|requires|after)[*:\s]*+"
+    rf"\b(?:{IN_SPEC_KIT})[*:\s]*+"
     r"((?:[*`\[]*T-?\d|Phase \d).*?)(?:\.(?:\s|$)|[;\n]|$)",
     re.I,
 )
@@ -44,7 +45,8 @@ def read(document: Document) -> Reading:
     entries: dict[markdown.Box | None, Entry] = {}
     criteria: dict[str, list[str]] = defaultdict(list)
     items: dict[markdown.Box | None, Item] = {}
-    step, together, files = 0, None, set[str]()
+    # A task joins the step before it if both are marked [P] under one heading, and name different files.
+    step, parallel_under, files = 0, None, set[str]()
     for box in markdown.boxes(reading):
         parent = entries.get(box.parent)
         if not (found := _TASK.match(box.text)):
@@ -56,25 +58,14 @@ def read(document: Document) -> Reading:
             continue
         labels = re.findall(r"\[(.+?)\]", found[2])
         own_files = set(_FILE.findall(found[3]))
-        if "P" not in labels or together != box.headings or files & own_files:
+        if "P" not in labels or parallel_under != box.headings or files & own_files:
             step, files = step + 1, set()
-        together = box.headings if "P" in labels else None
+        parallel_under = box.headings if "P" in labels else None
         files |= own_files
-        section = " > ".join(box.headings)
         details = read_details(reading, box)
-        tags = (
-            *(label for label in labels if label != "P" and label.strip()),
-            *details.fields.get("tags", ()),
-        )
-        task = Task(
-            **{"priority": heading_priority(box.headings), **details.fields, "id": found[1], "tags": tags},
-            title=found[3] or found[1],
-            body="\n\n".join(filter(None, (section and f"Section: {section}", details.text))),
-            status=box.status,
-        )
         tick = partial(box.tick, "X")
         entry = Entry(
-            task=task,
+            task=_task(box, found[1], found[3], labels, details),
             place=f"line {box.line}",
             parent=parent.key if parent else None,
             step=step,
@@ -98,6 +89,17 @@ def read(document: Document) -> Reading:
         reading.read_blockers = None  # It would name every task of every range again.
         reading.remark("Its ranges are so wide that blockers are read only by ID, as in", "depends on T012")
     return reading
+
+
+def _task(box: markdown.Box, task_id: str, title: str, labels: list[str], details: Details) -> Task:
+    section = " > ".join(box.headings)
+    tags = (*(label for label in labels if label != "P" and label.strip()), *details.fields.get("tags", ()))
+    return Task(
+        **{"priority": heading_priority(box.headings), **details.fields, "id": task_id, "tags": tags},
+        title=title or task_id,
+        body="\n\n".join(filter(None, (section and f"Section: {section}", details.text))),
+        status=box.status,
+    )
 
 
 class _Ranges:
@@ -138,7 +140,7 @@ class _Ranges:
 
 
 def _blockers(task: Task, own: int, ranges: _Ranges) -> Iterator[str]:
-    """The IDs after words such as `Depends on`. A range stands for the tasks inside it, but for `own`."""
+    """The IDs after words such as `Depends on`. A range leaves out the task itself, at index `own`."""
     for passage in _DEPENDS.findall(f"{task.title}\n{task.body}"):
         for first, last in _NAMED.findall(re.split(r"\b(?:blocks|before|parallel)\b", passage)[0]):
             start = ranges.index(first)

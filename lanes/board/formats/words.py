@@ -57,7 +57,7 @@ def mapped_status(word: str, mapping: Mapping[str, str]) -> Status | None:
 
 
 def priority(word: str) -> int | None:
-    """Numbers past the last priority are the last."""
+    """From 0 to 4, or None for an unknown word. A larger number counts as 4."""
     plain = re.sub(r"^[^\w-]*(prio(rity)?[:/]*)?|priority$|[.,]0+$", "", fold(word))
     return _PRIORITIES.get(plain, 4 if re.fullmatch(r"p?[1-9]\d*", plain) else None)
 
@@ -68,4 +68,6 @@ def done_like(word: str, mapping: Mapping[str, str]) -> str:
         return mapped.partition(",")[0].strip()
     pairs = {"false": "true", "no": "yes", "0": "1", "open": "closed", "[]": "[x]", "☐": "☑"}
     done = pairs.get(fold(word), "done")
-    return done.upper() if word.isupper() else done.capitalize() if word.strip()[:1].isupper() else done
+    if word.isupper():
+        return done.upper()
+    return done.capitalize() if word.strip()[:1].isupper() else done

@@ -21,6 +21,8 @@ _NOT_YAML = {
 
 
 class Table(dict[str, Any]):
+    """A YAML mapping that knows where its keys and values are, so that one can be patched."""
+
     def __init__(self, event: Any) -> None:
         self.line: int = event.start_mark.line + 1
         self.flow: bool = event.flow_style
@@ -36,9 +38,8 @@ class Table(dict[str, Any]):
                 raise document.error(f"line {self.line}", f"`{name}` is not a plain value of this task alone")
             return Patch(document, start, end, text if start < end else f" {text}")
         first = next(iter(self.keys_at.values())).start_mark
-        gap = (
-            ", " if self.flow else ("\r\n" if "\r\n" in document.text[:10_000] else "\n") + " " * first.column
-        )
+        newline = "\r\n" if "\r\n" in document.text[:10_000] else "\n"
+        gap = ", " if self.flow else newline + " " * first.column
         return Patch(document, first.index, first.index, f"{name}: {text}{gap}")
 
 
@@ -98,7 +99,11 @@ def quoted_lines(document: Document) -> set[int]:
 
 
 def _events(document: Document, text: Any, characters: int) -> Iterator[Any]:
-    """The parser's events, until they pass the limit of depth, of aliases or of tasks."""
+    """The parser's events, until they pass the limit of depth, of aliases or of tasks.
+
+    A few nested aliases can expand to gigabytes. So `size` adds up how large the text would be if each alias
+    were written out, and nothing is expanded to find that.
+    """
     inside: list[tuple[Any, int]] = []  # the event that opened each list or table, and the size before it
     sizes: dict[str, int] = {}  # what each anchor expands to
     size = tasks = 0
@@ -129,7 +134,8 @@ def _events(document: Document, text: Any, characters: int) -> Iterator[Any]:
                 raise document.past_limit(_place(event), what)
         if isinstance(event, _COMPLETE) and opening.anchor:
             sizes[opening.anchor] = size - before
-        yield (previous := event)
+        previous = event
+        yield event
 
 
 def _parsed(document: Document, text: Any) -> Iterator[Any]:

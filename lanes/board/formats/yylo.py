@@ -11,6 +11,7 @@ from lanes.board.formats import fields, frontmatter, jsonlist, jsontext, oversiz
 from lanes.board.formats.reading import Document, Reading, open_document
 
 FOLDER = ".juno_task"
+_TRACKER = "YYLO's ledger"
 _NAMES = fields.only("id", "status", "blocked_by", body=("body",), tags=("feature tags",))
 _BLOCKERS = re.compile(r"\[(?:blocked_by|block_by|block|parent_task)\]([^\[\]]*)\[/", re.I)
 
@@ -24,14 +25,13 @@ def find_root(folder: Path) -> Path | None:
 
 
 def read(document: Document) -> Reading:
-    root = (find_root(document.path) or document.path) if document.path and document.is_folder else None
-    reading = Reading(
-        Document(str(root), root, mapping=document.mapping) if root else document, tracker="YYLO's ledger"
-    )
-    archived = _archived(root) if root else set()
-    records = (
-        _in_folder(reading, root) if root else ((each[0], each[3]) for each in jsonlist.records(document))
-    )
+    if document.path and document.is_folder:
+        root = find_root(document.path) or document.path
+        reading = Reading(Document(str(root), root, mapping=document.mapping), tracker=_TRACKER)
+        archived, records = _archived(root), _in_folder(reading, root)
+    else:
+        reading = Reading(document, tracker=_TRACKER)
+        archived, records = set(), ((each.place, each.value) for each in jsonlist.records(document))
     for place, value in records:
         record = fields.Record.of(reading, place, value, _NAMES)
         results = {"response": record.take("agent_response"), "commit": record.take("commit_hash")}

@@ -35,19 +35,22 @@ _HEADING = re.compile(
 )
 
 
-def is_marked(texts: list[str], labels: tuple[str, ...]) -> bool:
-    """`texts` are an item's title and then its sub-bullets, and `labels` its tags and its agent."""
-    return (
-        any(_IN_TITLE.search(_QUOTED.sub("x", title)) for title in texts[:1])
-        or any(map(_SUB_BULLET.match, texts[1:]))
+def is_marked(title: str, sub_bullets: list[str]) -> bool:
+    return bool(
+        _IN_TITLE.search(_QUOTED.sub("x", title))
+        or any(map(_SUB_BULLET.match, sub_bullets))
         # Among other bullets, the bare word may be one choice of several.
-        or (len(texts) == 2 and bool(re.fullmatch(_BY_HAND, texts[1], re.I)))
-        or any(map(_IS_MARK.fullmatch, labels))
+        or (len(sub_bullets) == 1 and re.fullmatch(_BY_HAND, sub_bullets[0], re.I))
     )
 
 
+def is_mark(label: str) -> bool:
+    """Whether a tag or an agent's name is a word such as `manual` or `later`."""
+    return bool(_IS_MARK.fullmatch(label))
+
+
 def deferred_sections(sections: list[Section]) -> set[Section]:
-    """Those under a heading such as `Someday`. The title of the whole file, such as `Backlog`, is none."""
+    """The sections under a heading such as `Someday`. The file's title, even `Backlog`, defers nothing."""
     top = [section for section in sections if section.level == 1]
     title = top[0] if len(top) == 1 and top[0] is sections[0] else None
     named = {section for section in sections if section is not title and _is_deferring(section.title)}

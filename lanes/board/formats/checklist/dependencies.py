@@ -3,6 +3,10 @@
 A remark in an item is about that item, and one in or under a heading is about the whole section. A sentence
 such as `Task 3 depends on Task 1` names its own subject. A common word such as `after` counts in the middle
 of a sentence only if an ID or a whole title follows it.
+
+Each remark is read in three steps. Its subjects are found, which are the items that wait. Its names are
+resolved: by position, as in `the previous task`, then exactly, and last by a part of a title. Then the
+pair is recorded. Only when all are read do the pairs become the tasks' blockers.
 """
 
 import re
@@ -12,7 +16,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from lanes.board import limits, titles
+from lanes.board import titles
 from lanes.board.formats.checklist.names import NUMBER, Names, Target, names_in
 from lanes.board.formats.checklist.outline import Item, Outline, Prose, Section, enclosing
 from lanes.board.formats.checklist.references import PADDING, is_numbered, read_references
@@ -56,29 +60,39 @@ class Dependencies:
 
     def link(self) -> None:
         for item in self._items:
-            for value in item.details.blockers:
-                self._read(
-                    Remark("", "depends on ", value, Certainty.STATED), [item], item.box.line, item.section
-                )
-            for at, text in enumerate(item.texts):
-                for remark in remarks_in(text):
-                    self._read_in_item(remark, item, in_title=not at)
+            self._read_item(item)
         for section in self._outline.sections:
-            for remark in remarks_in(section.title) if section.items else ():
-                self._read(remark, section.items, section.line, section.parent)
+            if section.items:
+                for remark in remarks_in(section.title):
+                    self._read(remark, section.items, section.line, section.parent)
+        self._read_all_prose()
+        self._set_blockers()
+
+    def _read_item(self, item: Item) -> None:
+        details = item.details
+        for value in details.blockers:
+            self._read_in_item(Remark("", "depends on ", value, Certainty.STATED), item, [])
+        for remark in remarks_in(details.title):
+            subjects = [item.parent] if item.parent and is_only_a_remark(details.title) else []
+            self._read_in_item(remark, item, subjects)
+        for paragraph in details.paragraphs:
+            for remark in remarks_in(paragraph):
+                self._read_in_item(remark, item, self._subjects(remark, item.section))
+
+    def _read_all_prose(self) -> None:
+        """Reads the text between the items. A section such as `Dependencies` with no remark is warned of."""
         unread = {each for each in self._outline.sections if not each.items and _ON_ORDER.search(each.title)}
         for prose in self._outline.prose:
             if self._read_prose(prose):
                 unread.difference_update(enclosing(prose.section))
-        for section in self._outline.sections if unread and self._any_is_open else ():
-            if section in unread:
+        for section in self._outline.sections:
+            if section in unread and self._any_is_open:
                 self._warn(section.line, section.title)
-        self._set_blockers()
 
     def _set_blockers(self) -> None:
         keys: dict[Item, list[str]] = defaultdict(list)
         for waiting, blockers in self._stated:
-            # A section that names itself, or a range that includes its speaker, does not wait for itself.
+            # A section that names itself, or a range that includes its own item, does not wait for itself.
             own = set(waiting)
             others = [each for each in blockers if own.isdisjoint(_with_ancestors(each))]
             for item in waiting:
@@ -103,10 +117,8 @@ class Dependencies:
     def _any_is_open(self) -> bool:
         return any(map(_is_open, self._items))
 
-    def _read_in_item(self, remark: Remark, item: Item, *, in_title: bool) -> None:
-        others = [] if in_title else self._subjects(remark, item.section)
-        if in_title and item.parent and is_only_a_remark(item.details.title):
-            others = [item.parent]
+    def _read_in_item(self, remark: Remark, item: Item, others: list[Item]) -> None:
+        """`others` are the remark's subjects, if it is not about the item that it stands in."""
         if others and re.fullmatch(r"this(?: \w+)?|it", remark.names):  # `T5 depends on this`
             self._add(*([item], others) if remark.is_reverse else (others, [item]))
         else:
@@ -120,7 +132,7 @@ class Dependencies:
         for remark in remarks_in(text):
             subjects = self._subjects(remark, section)
             if not subjects and _NO_SUBJECT.fullmatch(_VERB.sub("", remark.subject)):
-                subjects = [item] if item else self._unless_all(section)
+                subjects = [item] if item else self._items_of_section(section)
             if subjects:
                 self._read(remark, subjects, line, section)
             elif self._any_is_open and self._is_about_items(remark, section):
@@ -130,12 +142,13 @@ class Dependencies:
             has_remark = True
         return has_remark
 
-    def _unless_all(self, section: Section | None) -> list[Item]:
-        """Its items. What stands under the title of the whole file is about the project instead."""
+    def _items_of_section(self, section: Section | None) -> list[Item]:
+        """The items that a section's prose is about. Under the file's title, it is about the project."""
         is_title = section and section.level == 1 and len(section.items) == self._outermost
         return section.items if section and not is_title else []
 
     def _is_about_items(self, remark: Remark, near: Section | None) -> bool:
+        """Whether a remark with no known subject still looks like a dependency, and is worth a warning."""
         if is_numbered(remark.names) or (remark.lead.strip("*_ ").endswith(":") and _is_stated(remark)):
             read = read_references(remark.names, self._names, near)
             return bool(read.found or read.unknown)
@@ -154,12 +167,12 @@ class Dependencies:
                 return
             read = read_references(remark.names, self._names, near)
             named = [item for span in read.found for item in self._expand(*span)]
-            if self._may_be_chance(remark, named, subjects[0]):
+            if self._may_be_coincidence(remark, named, subjects[0]):
                 named, read.unknown = [], [remark.names]
             named += self._guess(remark, read.unknown, subjects, line)
         self._add(*(named, subjects) if remark.is_reverse else (subjects, named))
 
-    def _may_be_chance(self, remark: Remark, named: list[Item], item: Item) -> bool:
+    def _may_be_coincidence(self, remark: Remark, named: list[Item], item: Item) -> bool:
         """Words that happen to be a later item's title, as in `needs tests`, must not reorder a file."""
         if _is_stated(remark) or remark.is_reverse or re.search(r"[\d\"`\u201c]", remark.names):
             return False
@@ -174,7 +187,7 @@ class Dependencies:
         name = PADDING.sub("", remark.names[:100].partition(",")[0].strip("*_. "))
         if _ALL_ABOVE.fullmatch(name):
             return self._items[: self._position[item]]
-        return self._before[item] if _PREVIOUS.fullmatch(name) else None
+        return self._previous[item] if _PREVIOUS.fullmatch(name) else None
 
     def _guess(self, remark: Remark, unknown: list[str], subjects: list[Item], line: int) -> list[Item]:
         """Takes each name for a part of a title where that is safe, and warns of the others."""
@@ -211,7 +224,7 @@ class Dependencies:
         return bool(is_distinct and read_references(text, self._names, near).found)
 
     @cached_property
-    def _before(self) -> dict[Item, list[Item]]:
+    def _previous(self) -> dict[Item, list[Item]]:
         """The item above each, among those with the same parent."""
         last: dict[Item | None, list[Item]] = {}
         before = {}
@@ -220,6 +233,7 @@ class Dependencies:
         return before
 
     def _expand(self, first: Target, last: Target) -> list[Item]:
+        """The items of a range, without those that are nested deeper than its ends."""
         if first is last:
             return [first] if isinstance(first, Item) else first.items
         start = self._position[first if isinstance(first, Item) else first.items[0]]
@@ -235,10 +249,7 @@ class Dependencies:
 
     def _limit(self, more: int) -> None:
         self._count += more
-        if self._count > limits.DEPENDENCIES:
-            raise self._reading.document.past_limit(
-                "", f"it states more than the limit of {limits.DEPENDENCIES:,} blockers"
-            )
+        self._reading.document.limit_blockers(self._count)
 
     def _warn(self, line: int, text: str) -> None:
         self._reading.remark(_UNCLEAR, f"line {line} ({one_line(text.replace('*', ''), 60)})")

@@ -33,6 +33,8 @@ _ID, _LABELLED, _TITLE, _LISTED, _FORMER, _HEADING, _HEAD = range(7)
 
 
 class Names:
+    """An index of every name that a checklist's items and sections go by."""
+
     def __init__(self, items: list[Item], sections: list[Section], former: Mapping[str, Item]) -> None:
         """`former` holds the names by which the board has known the items."""
         self._items = items
@@ -51,8 +53,9 @@ class Names:
             for _, each in names_in(name):
                 self._add(_FORMER, each, item)
         for section in sections:
-            for _, name in names_in(section.title) if section.items else ():
-                self._add(_HEADING, name, section)
+            if section.items:
+                for _, name in names_in(section.title):
+                    self._add(_HEADING, name, section)
 
     def _add(self, kind: int, name: str, target: Target) -> None:
         if plain := titles.plain(name):
@@ -61,7 +64,7 @@ class Names:
                 same.append(target)
 
     def find(self, name: str, near: Section | None) -> Target | None:
-        """Where several have the name, it means the one in the speaker's own section, or else none."""
+        """If several have the name, it means the only one of them in the section `near`, or else none."""
         if item := self._by_id.get(name.strip()):
             return item
         for plain, only in _spellings(titles.plain(name)):
@@ -116,6 +119,7 @@ def _spellings(plain: str) -> Iterator[tuple[str, int | None]]:
 
 
 def names_in(title: str) -> Iterator[tuple[int, str]]:
+    """Each name that a title gives, with its kind: the title, its label, and its words before any aside."""
     title = title[: titles.LONGEST]
     yield _TITLE, title
     yield _TITLE, (title := without_remarks(title))

@@ -36,11 +36,6 @@ class Item:
     details: Details
     section: Section | None = None
 
-    @property
-    def texts(self) -> list[str]:
-        """Its title, and each paragraph or bullet below it."""
-        return [self.details.title, *self.details.paragraphs]
-
 
 class Prose(NamedTuple):
     """A paragraph or a bullet that belongs to no checkbox."""
@@ -57,13 +52,19 @@ class Outline(NamedTuple):
 
 
 def outline(document: Document, items: list[Item]) -> Outline:
-    """It also sets each item's section."""
+    """Reads the lines between the items as headings and prose, and sets each item's section.
+
+    Prose is about an item if it starts on the line below that item, or stands between that item and the
+    next one of its section. The second is known only when the next item comes, so the prose from index
+    `placed` on is still waiting for its item. Any other prose is about its section.
+    """
     literal, headings, _ = markdown.structure(document)
     by_line = {item.box.line: item for item in items}
     found = Outline([], [])
     section: Section | None = None
-    outermost: Item | None = None
-    item_ends = prose_ends = placed = 0  # the last lines of each, and how much of the prose has its place
+    outermost: Item | None = None  # the section's latest item that is no subtask
+    item_ends = prose_ends = 0  # the last line of the latest item, and of the latest prose
+    placed = 0
     lines = markdown.lines(document)
     for number, line in enumerate(lines, 1):
         text, indent = line.strip(), _indent(line)
@@ -89,7 +90,7 @@ def outline(document: Document, items: list[Item]) -> Outline:
             outermost, placed = None, len(found.prose)
         else:
             text = text.lstrip("> ")
-            if number == prose_ends + 1 > 1 and (joined := _joined(found.prose[-1].text, text)):
+            if found.prose and number == prose_ends + 1 and (joined := _joined(found.prose[-1].text, text)):
                 found.prose[-1] = found.prose[-1]._replace(text=joined)
             else:
                 found.prose.append(
@@ -109,6 +110,7 @@ def _indent(line: str) -> int:
 
 
 def _caption(line: str, following: list[str]) -> tuple[int, str] | None:
+    """The level and the title, if the line is no heading but serves as one for the checkbox below it."""
     box = next(filter(str.strip, following), "")
     if not markdown.BOX.match(box):
         return None
@@ -119,7 +121,7 @@ def _caption(line: str, following: list[str]) -> tuple[int, str] | None:
 
 
 def _joined(above: str, line: str) -> str | None:
-    """A line goes on from the one above if it was wrapped, or is in a list of names after `Depends on:`."""
+    """Joins a line to the prose above if it was wrapped, or is in a list of names after `Depends on:`."""
     if not line or len(above) > _LONGEST_PROSE:
         return None
     bullet = _BULLET.match(line)

@@ -11,7 +11,7 @@ from lanes.board.formats.checklist import deferred
 from lanes.board.formats.checklist.dependencies import Dependencies
 from lanes.board.formats.checklist.outline import Item, Outline, Section, outline
 from lanes.board.formats.checklist.subbullets import read_details
-from lanes.board.formats.reading import Document, Entry, Reading
+from lanes.board.formats.reading import Document, Entry, Reading, key_from_title
 from lanes.board.formats.remarks import is_only_a_remark
 from lanes.model.tasks import Kind, Status, Task
 
@@ -38,7 +38,10 @@ def read(document: Document) -> Reading:
 
 
 def finish(reading: Reading, items: list[Item], *, beyond_items: bool = True) -> None:
-    """Applies what is said of the items. `beyond_items` also takes the headings and the text between them."""
+    """Defers the items for later, passes fields down to subtasks, and prepares the reading of blockers.
+
+    With `beyond_items`, the headings and the text between the items count too.
+    """
     around = outline(reading.document, items) if beyond_items else Outline([], [])
     _defer(reading, items, around.sections)
     _pass_down(reading, items)
@@ -61,7 +64,7 @@ def _add(reading: Reading, box: markdown.Box, parent: Item | None) -> Item:
     entry = Entry(
         task=task,
         place=f"line {box.line}",
-        key=task.id or box.text[:500],
+        key=task.id or key_from_title(box.text),
         context=section + (parent_key or ""),
         parent=parent_key,
         step=box.line,
@@ -74,12 +77,17 @@ def _defer(reading: Reading, items: list[Item], sections: list[Section]) -> None
     for_later = deferred.deferred_sections(sections)
     marked: set[Item] = set()
     for item in items:
-        task = item.entry.task
-        labels = (task.agent or "", *item.details.fields.get("tags", ()))
-        if is_marked := item.parent in marked or deferred.is_marked(item.texts, labels):
+        task, details = item.entry.task, item.details
+        labels = (task.agent or "", *details.fields.get("tags", ()))
+        is_marked = (
+            item.parent in marked
+            or deferred.is_marked(details.title, details.paragraphs)
+            or any(map(deferred.is_mark, labels))
+        )
+        if is_marked:
             marked.add(item)
-        if task.agent and deferred.is_marked([], (task.agent,)):
-            del item.details.fields["agent"]
+        if task.agent and deferred.is_mark(task.agent):
+            del details.fields["agent"]
             item.entry.task = task = replace(task, agent=None)
         if task.status is Status.TODO and (is_marked or item.section in for_later):
             item.entry.task = replace(task, status=Status.BACKLOG)

@@ -32,7 +32,7 @@ class References:
 
 
 def is_numbered(name: str) -> bool:
-    """Whether it starts with something that only an ID could be, as `#12` and `task 3` do, and `3` not."""
+    """Whether it starts with something that only an ID could be, such as `#12` or `task 3`, but not `3`."""
     found = _NUMBERED.match(name)
     return bool(found and (found["noun"] or re.match(r"#|[A-Z]+-\d|[Tt]\d", found["number"])))
 
@@ -75,6 +75,7 @@ class _Reader:
         return self.names.find(name, self.near) or self.names.find(PADDING.sub("", name), self.near)
 
     def _read_part(self, part: str) -> None:
+        """Tries it as one name, a range, several names with spaces between, and an ID with a description."""
         bare = PADDING.sub("", part)
         numbered = _NUMBERED.match(bare)
         if numbered and numbered["noun"]:
@@ -86,7 +87,7 @@ class _Reader:
             self.into.found.append(span)
         elif len(words := bare.split()) > 1 and all(isinstance(self._named(word), Item) for word in words):
             self.into.found += ((each, each) for each in filter(None, map(self._named, words)))
-        elif numbered and _may_be_described(numbered) and (target := self._numbered(numbered)):
+        elif numbered and _is_id_with_description(numbered) and (target := self._numbered(numbered)):
             self.into.found.append((target, target))
         elif re.search(r"[^\W_]", bare):
             self.into.unknown.append(bare)
@@ -105,7 +106,7 @@ class _Reader:
         return (first, last) if first and last else None
 
 
-def _may_be_described(found: re.Match[str]) -> bool:
+def _is_id_with_description(found: re.Match[str]) -> bool:
     """`T3 schema` is T3, but `3 retries` and `S3 credentials` name no item."""
     rest = found.string[found.end() :]
     is_distinct = is_numbered(found.string) or re.search(r"\.|[A-Za-z]\d\d", found["number"])

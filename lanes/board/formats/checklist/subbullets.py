@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from lanes.board.formats import markdown, words
+from lanes.board.formats.dependency_words import SUB_BULLET_KEYS
 from lanes.board.formats.reading import Reading
+from lanes.board.formats.syntax import BULLET
 from lanes.model.errors import LanesError
 from lanes.model.globs import matcher
 from lanes.model.tasks import Status
@@ -22,8 +24,7 @@ from lanes.model.text import one_line
 
 _FIELDS = {
     "id": "id taskid",
-    "blocked_by": "dependson dependupon dependsupon depends dependencies dependency deps blockedby blockedon "
-    "blockers after needs requires prerequisites prerequisite prereqs prereq waitsfor",
+    "blocked_by": SUB_BULLET_KEYS,
     "scope": "scope",
     "locks": "lock locks",
     "size": "size",
@@ -36,7 +37,7 @@ _BY_KEY = {key: name for name, keys in _FIELDS.items() for key in keys.split()}
 _MAPPABLE = (*_FIELDS, "model")
 _SIZES = {"xs": "S", "s": "S", "small": "S", "m": "M", "medium": "M", "l": "L", "xl": "L", "large": "L"}
 
-_BULLET = re.compile(r"(?:[-*+\u2022]|\d{1,9}[.)])\s+")
+_BULLET = re.compile(rf"{BULLET}\s+")
 # `size: S`, `**Size:** S`, `**Size**: S` and `_size: S_`.
 _PAIR = re.compile(r"([*_`]{0,3})([^\W\d_][\w -]{0,30}?)([*_`]{0,3}) ?::?(.*)", re.S)
 _NEXT_PAIR = re.compile(r"[|\u00b7;,] (?=[*_]{0,2}([^\W\d][\w -]{0,30})[*_]{0,2}:)")
@@ -78,7 +79,7 @@ def read_details(reading: Reading, box: markdown.Box) -> Details:
         if len(pairs) == 1 and not pairs[0][1]:  # Its values are a list below it.
             pairs, below = [(pairs[0][0], value) for value in below], []
         # The list is built first, since each value is to be taken even after one that does not fit.
-        taken = [_take(reading, box, details, name, value) for name, value in pairs]
+        taken = [_set_field(reading, box, details, name, value) for name, value in pairs]
         details.paragraphs += below if pairs else paragraphs
         if below or not taken or not all(taken):
             kept += lines
@@ -145,8 +146,8 @@ def _pairs(reading: Reading, text: str) -> list[tuple[str, str]]:
     return pairs
 
 
-def _take(reading: Reading, box: markdown.Box, details: Details, name: str, value: str) -> bool:
-    """Returns whether the value says nothing more than the field now does."""
+def _set_field(reading: Reading, box: markdown.Box, details: Details, name: str, value: str) -> bool:
+    """Sets a field from a value. Returns whether the field holds all of it, so that its line can go."""
     if name in reading.document.mapping:
         reading.mapped.add(name)
     if name == "blocked_by":
@@ -210,7 +211,7 @@ def _scope(reading: Reading, value: str) -> tuple[str, ...] | None:
     for pattern in patterns:
         start = pattern if " " in pattern else pattern.partition("/")[0]
         is_path = " " not in pattern and (_PATH.search(pattern) or ("/" in pattern and value.startswith("`")))
-        if not is_path and not any(os.path.exists(each / start) for each in _up_to_the_top(folder)):
+        if not is_path and not any(os.path.exists(each / start) for each in _base_folders(folder)):
             return None
     try:
         matcher(tuple(patterns))
@@ -219,7 +220,7 @@ def _scope(reading: Reading, value: str) -> tuple[str, ...] | None:
     return tuple(patterns) or None
 
 
-def _up_to_the_top(folder: Path | None) -> list[Path]:
+def _base_folders(folder: Path | None) -> list[Path]:
     """The folders from which a path in the file may start: its own, up to the top of the repository."""
     folders = [folder, *folder.parents] if folder else []
     top = next((at for at, each in enumerate(folders) if (each / ".git").exists()), 0)
