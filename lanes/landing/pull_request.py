@@ -11,13 +11,14 @@ from lanes.git.command import Git
 from lanes.git.locks import ref_lock, remove_if_still
 from lanes.git.remote import RemoteBranch
 from lanes.landing.builder import Builder
+from lanes.landing.missing_blockers import missing_blocker_warnings
 from lanes.landing.proposals import Proposal, blockers_of, read_proposals, store_proposal
 from lanes.landing.protocol import FindTask
 from lanes.landing.stack import combine
 from lanes.model.attempts import PULL_REFS, Work
 from lanes.model.layout import Layout
-from lanes.model.tasks import OPEN, DoneHow, Task
-from lanes.model.text import one_line, safe_name
+from lanes.model.tasks import OPEN, Task
+from lanes.model.text import safe_name
 from lanes.schedule.messages import Land, Published
 
 
@@ -34,14 +35,8 @@ class PullRequestLander:
         """The start-up has tried the remote and the forge."""
 
     def warnings(self, tip: str, tasks: Sequence[Task]) -> Iterator[str]:
-        needed = {name for task in tasks if task.status in OPEN for name in task.blocked_by}
-        for task in tasks:
-            is_local = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.id in needed
-            if is_local and not self._git.contains(self._base.ref, str(task.commit)):
-                yield (
-                    f"{one_line(task.id)} is done on {task.branch}, and {self._base} lacks its commit. "
-                    "The tasks that wait for it will start without its work, unless that is merged first."
-                )
+        base = self._base
+        return missing_blocker_warnings(self._layout, self._builder.objects, tasks, str(base), base.ref)
 
     def base_for(self, task: Task, tip: str, find: FindTask) -> str:
         """A repair stays on its base, so that its commit shows reviewers only the repair."""

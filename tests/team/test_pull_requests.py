@@ -541,3 +541,13 @@ def test_an_escalated_conflict_or_review_keeps_what_a_reviewer_pushed(project, h
     assert hub.host.git("show", "lanes/b:b.txt", "lanes/b:b-review.txt").split() == ["b", "more", "mine"]
     kept = hub.host.git("show", "lanes/a:a.txt", "lanes/a:a-review.txt")
     assert sorted(kept.split()) == ["a", "mine", "theirs"]
+
+
+def test_only_a_blocker_that_the_base_lacks_is_warned_of(hub, project):
+    project.board({"id": "squashed"}, {"id": "local"})
+    project.lanes("run", "--land", "branch")
+    hub.host.commit("main", {"squashed.txt": "squashed\n"}, "squashed (#1)")
+    project.board({"id": "next", "blocked_by": ["squashed", "local"]})
+    said = project.lanes("run").stdout
+    assert "local is done on lanes/local, and origin/main lacks its commit" in said
+    assert "squashed is done on" not in said
