@@ -139,6 +139,10 @@ class Git:
             raise GitError(["config"], done.stderr.decode(errors="replace"))
         return dict(entry.partition("\n")[::2] for entry in split_paths(done.stdout))
 
+    def resolve(self, name: str) -> str | None:
+        """The ID that a ref or another revision stands for, or None if there is no such thing."""
+        return self.ask("rev-parse", "-q", "--verify", name)
+
     def contains(self, tip: str, commit: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", commit, tip) is not None
 

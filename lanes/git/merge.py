@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 from lanes.git.additions import KeepBoth, is_growing, keep_both_blocks
 from lanes.git.command import Git, GitError
-from lanes.git.objects import Entry, Objects, tree_order
+from lanes.git.objects import EXECUTABLE_MODE, Entry, Objects, tree_order
 
 # What git adds to the name of a file that is a folder on the other side.
 DISPLACED = re.compile(r"~([0-9a-f]{40}|[0-9a-f]{64})$")
 _NOBODY = "lanes <lanes@localhost>"
-_EXECUTABLE = b"100755"
 _NOT_OF_CONTENT = re.compile(rb"\0CONFLICT \((?!contents?\)|add/add\))")
 
 
@@ -72,7 +71,7 @@ def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
     args = (*options, "merge-tree", "--write-tree", "-z", *sides)
     done = git.run(*args)
     if done.returncode not in (0, 1) or not done.stdout:
-        raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
+        raise GitError(args, done.stderr.decode(errors="replace"))
     listing, _, messages = done.stdout.partition(b"\0\0")
     tree, *files = filter(None, listing.split(b"\0"))
     modes: dict[bytes, list[bytes]] = {}
@@ -87,7 +86,7 @@ def _settle_additions(
     """Yields each file in which both sides can be kept, with its new blob."""
     for raw_path, modes in outcome.modes.items() if outcome.only_content else ():
         path, is_new = os.fsdecode(raw_path), len(modes) < 3
-        if keep_both.allows(path, executable=_EXECUTABLE in modes) and (not is_new or is_growing(path)):
+        if keep_both.allows(path, executable=EXECUTABLE_MODE in modes) and (not is_new or is_growing(path)):
             marked = objects.content_of(objects.find(outcome.tree, path))
             unlanded = partial(_never_landed, git, objects, keep_both.commits, path)
             content = keep_both_blocks(

@@ -14,6 +14,9 @@ from lanes.git.coprocess import Coprocess
 from lanes.git.loose import LooseObjects
 
 TREE_MODE = b"40000"
+FILE_MODE = b"100644"
+EXECUTABLE_MODE = b"100755"
+SYMLINK_MODE = b"120000"
 GITLINK_MODE = b"160000"
 _MOST_RECENT = 32
 _ENTRY = {size: re.compile(rb"[0-7]+ [^\0]+\0.{%d}" % (size // 2), re.DOTALL) for size in (40, 64)}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import TIMEOUT, Git
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_ref_lock
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
@@ -97,7 +97,7 @@ def default_base(git: Git, target: str) -> RemoteBranch:
     if upstream and upstream.branch != target:
         return upstream
     for name in ("HEAD", "main", "master"):
-        if git.ask("rev-parse", "-q", "--verify", f"refs/remotes/{remote}/{name}"):
+        if git.resolve(f"refs/remotes/{remote}/{name}"):
             return find_remote_branch(git, f"{remote}/{name}")
     if upstream:
         return upstream
@@ -120,9 +120,7 @@ class Remote:
         return self._git.ask("config", f"remote.{self.name}.url") or ""
 
     def last_seen(self, branch: str) -> str | None:
-        return self._git.ask(
-            "rev-parse", "-q", "--verify", f"{RemoteBranch(self.name, branch).ref}^{{commit}}"
-        )
+        return self._git.resolve(f"{RemoteBranch(self.name, branch).ref}^{{commit}}")
 
     def fetch(self, branches: Collection[str]) -> dict[str, str]:
         """The commit of each of these branches that the remote has."""
@@ -143,7 +141,7 @@ class Remote:
 
     def _fetch(self, *refspecs: str) -> None:
         for refspec in refspecs:
-            remove_if_still(ref_lock(self._git_dir, refspec.partition(":")[2]))  # A killed git leaves this.
+            clear_ref_lock(self._git_dir, refspec.partition(":")[2])
         exit, _ = self._run(self._git, "fetch", *_FETCH, "--refmap=", "--", self.name, *refspecs)
         if not exit.ok:
             raise RemoteError(self._failure("fetch from", exit))

@@ -1,25 +1,24 @@
 """Puts each task on a branch of its own, stacked on its blockers' work, and leaves the target alone."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import ClassVar
 
 from lanes.board.graph import nearest_blockers
 from lanes.board.store import Board
 from lanes.git.command import Git, GitError
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_ref_lock
 from lanes.git.pruning import secure
 from lanes.landing.advance import Advancer
 from lanes.landing.builder import Builder
 from lanes.landing.protocol import FindTask
-from lanes.landing.review_branches import ReviewBranches, is_branched
+from lanes.landing.review_branches import ReviewBranches, branch_names, is_branched
 from lanes.landing.trailers import landed_attempts
 from lanes.model.attempts import Failure, Stage, Work
 from lanes.model.errors import LanesError
 from lanes.model.hints import id_value
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Task
-from lanes.model.text import one_line, safe_name
+from lanes.model.text import one_line
 from lanes.schedule.messages import Land, Landed, LandingBlocked, Published
 
 
@@ -34,7 +33,7 @@ class BranchLander:
         self._branches = ReviewBranches(layout, builder, target)
 
     def require_usable(self) -> None:
-        if self._target == "lanes" or self._git.ask("rev-parse", "-q", "--verify", "refs/heads/lanes"):
+        if self._target == "lanes" or self._git.resolve("refs/heads/lanes"):
             raise LanesError(
                 "--land branch makes branches named lanes/ID, which git cannot have beside one named lanes. "
                 "Use another name. To rename that branch: git branch -m lanes NAME"
@@ -100,12 +99,10 @@ class BranchLander:
         return commit
 
     def _create(self, task_id: str, work: Work) -> tuple[str, str]:
-        stem = f"lanes/{safe_name(task_id)}"
-        for number in count(1):
-            name = stem if number == 1 else f"{stem}-{number}"
+        for name in branch_names(task_id):
             ref = f"refs/heads/{name}"
-            remove_if_still(ref_lock(self._layout.git_dir, ref))  # A git that was killed leaves this.
-            if not self._git.ask("rev-parse", "-q", "--verify", ref):
+            clear_ref_lock(self._layout.git_dir, ref)
+            if not self._git.resolve(ref):
                 break
             if commit := landed_attempts(self._git, "-n1", ref).get(work.attempt_id):
                 return name, commit

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from lanes.git.command import Git, split_paths
+from lanes.git.locks import is_git_running
 
 _MOST_PATHS = 200  # on one command line
 
@@ -25,13 +26,7 @@ def is_being_committed(checkout: Path, own_git_dir: Path) -> bool:
     is_edited = _modified_at(own_git_dir / "COMMIT_EDITMSG") > _modified_at(own_git_dir / "logs/HEAD")
     if not (is_edited or _has_pre_commit_hook(checkout)):
         return False
-    import psutil  # It is slow to load.
-
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process.name() == "git" and "commit" in process.cmdline() and checkout.samefile(process.cwd()):
-                return True
-    return False
+    return is_git_running(lambda git: "commit" in git.cmdline(), checkout)
 
 
 @cache

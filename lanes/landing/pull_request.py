@@ -1,24 +1,23 @@
 """Commits each task's work for its pull request. Nothing here needs the network: the next sync sends it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_ref_lock
 from lanes.git.remote import RemoteBranch
 from lanes.landing.builder import Builder
 from lanes.landing.missing_blockers import missing_blocker_warnings
 from lanes.landing.proposals import Proposal, blockers_of, read_proposals, store_proposal
 from lanes.landing.protocol import FindTask
+from lanes.landing.review_branches import branch_names
 from lanes.landing.stack import combine
 from lanes.model.attempts import PULL_REFS, Work
 from lanes.model.layout import Layout
 from lanes.model.tasks import OPEN, Task
-from lanes.model.text import safe_name
 from lanes.schedule.messages import Land, Published
 
 
@@ -99,12 +98,11 @@ class PullRequestLander:
 
 def free_branch(git: Git, remote: str, task_id: str) -> str:
     """A name that no earlier pull request of this clone, and no branch that it knows of, has had."""
-    stem = f"lanes/{safe_name(task_id)}"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    names = branch_names(task_id)
     places = (PULL_REFS, "refs/heads/", f"refs/remotes/{remote}/")
     return next(name for name in names if not git("for-each-ref", *(place + name for place in places)))
 
 
 def keep_head(layout: Layout, branch: str, head: str) -> None:
-    remove_if_still(ref_lock(layout.git_dir, PULL_REFS + branch))  # A git that was killed leaves this.
+    clear_ref_lock(layout.git_dir, PULL_REFS + branch)
     Git(layout.checkout)("update-ref", PULL_REFS + branch, head)

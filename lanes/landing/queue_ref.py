@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lanes.git.command import Git, GitError
 from lanes.git.coprocess import Coprocess
-from lanes.git.locks import clear_deletion_lock, ref_lock, remove_if_still
+from lanes.git.locks import clear_deletion_lock, clear_ref_lock
 from lanes.git.objects import Objects
 from lanes.git.pruning import secure
 
@@ -45,5 +45,5 @@ class QueueRef:
         try:
             self._refs.request(request, lines=2)
         except GitError:
-            remove_if_still(ref_lock(self._git_dir, _REF))  # A run that was killed leaves this.
+            clear_ref_lock(self._git_dir, _REF)
             self._refs.request(request, lines=2)

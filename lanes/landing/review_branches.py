@@ -1,6 +1,7 @@
 """What has become of done tasks' review branches, and so what a dependent must start from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from lanes.board.graph import nearest_blockers
 from lanes.board.store import Board
@@ -14,11 +15,17 @@ from lanes.model.errors import LanesError
 from lanes.model.hints import id_argument, id_value
 from lanes.model.layout import Layout
 from lanes.model.tasks import DoneHow, Task
-from lanes.model.text import listed, one_line
+from lanes.model.text import listed, one_line, safe_name
 
 
 def is_branched(task: Task) -> bool:
     return task.done_how is DoneHow.BRANCHED
+
+
+def branch_names(task_id: str) -> Iterator[str]:
+    """The names to try for a task's branch, without end: lanes/ID, lanes/ID-2 and so on."""
+    yield (stem := f"lanes/{safe_name(task_id)}")
+    yield from (f"{stem}-{number}" for number in count(2))
 
 
 class ReviewBranches:
@@ -29,7 +36,7 @@ class ReviewBranches:
         self._target = target
 
     def head(self, branch: str) -> str | None:
-        return self._git.ask("rev-parse", "-q", "--verify", f"refs/heads/{branch}")
+        return self._git.resolve(f"refs/heads/{branch}")
 
     def merged(self, tasks: Sequence[Task], tip: str) -> dict[str, Found]:
         with Board(self._layout) as board:
@@ -59,7 +66,7 @@ class ReviewBranches:
         if (head := self.head(str(blocker.branch))) and not self._git.contains(tip, head):
             return head
         upstream = upstream_of(self._git, self._target)
-        theirs = upstream and self._git.ask("rev-parse", "-q", "--verify", upstream.ref)
+        theirs = upstream and self._git.resolve(upstream.ref)
         if theirs and (found := self.merged([blocker], theirs)):
             return found[blocker.id].commit
         with Board(self._layout) as board:

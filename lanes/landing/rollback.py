@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git, GitError, join_paths
-from lanes.git.locks import may_be_held, ref_lock, remove_if_still
+from lanes.git.locks import may_be_held, ref_lock, remove_if_stale
 from lanes.git.objects import GITLINK_MODE, Change, Entry, Objects
 
 _CLOCK_SLACK = 0.05  # File times come from a coarser clock than ours.
@@ -33,7 +33,7 @@ def clear_locks(git_dir: Path, ref: str, checkout: Path | None, began: float) ->
             made = lock.stat().st_mtime
             is_from_the_move = began - _CLOCK_SLACK <= made <= began + _LONGEST_MOVE
             if is_from_the_move and not (checkout and may_be_held(made, checkout)):
-                remove_if_still(lock)
+                remove_if_stale(lock)
 
 
 def roll_back(

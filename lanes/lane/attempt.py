@@ -13,6 +13,7 @@ from lanes.git.merge import Merged, merge_trees
 from lanes.lane.environment.own_command import path_with_lanes
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
+from lanes.lane.follow_ups import FOLLOW_UPS
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.journal import Begun
 from lanes.lane.prompt import Files, build_prompt, describe_conflict, visible_checks
@@ -26,7 +27,6 @@ from lanes.model.jobs import AttemptJob
 from lanes.model.tasks import Kind
 from lanes.model.text import listed
 
-FOLLOW_UPS = "follow-ups.jsonl"  # The agent's `lanes task create` appends to this temporary file.
 _LOG_OF_WHAT_LANDED = (
     "log",
     "--no-show-signature",

@@ -3,13 +3,11 @@
 import os
 from pathlib import PurePath
 
-from lanes.git.objects import Change
+from lanes.git.objects import SYMLINK_MODE, Change
 from lanes.lane.workspace import Workspace
 from lanes.lane.worktree.worktree import Snapshot
 from lanes.model.jobs import AttemptJob
 from lanes.model.text import listed
-
-_LINK = b"120000"
 
 
 def without_board_edits(workspace: Workspace, job: AttemptJob, start: str, snapshot: Snapshot) -> Snapshot:
@@ -21,7 +19,7 @@ def without_board_edits(workspace: Workspace, job: AttemptJob, start: str, snaps
 
     def is_left_out(change: Change) -> bool:
         path = PurePath(os.fsdecode(change.raw_path))
-        if change.old and change.old.mode == _LINK:  # `sed -i` puts a file in the place of a link.
+        if change.old and change.old.mode == SYMLINK_MODE:  # `sed -i` puts a file in the place of a link.
             path = PurePath(os.path.normpath(path.parent / os.fsdecode(objects.content_of(change.old))))
         if names.isdisjoint(map(str, (path, *path.parents))):
             return False

@@ -1,14 +1,13 @@
 """The second half of an attempt: commit the files that the agent left, and apply the quick gates."""
 
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from lanes.agents.outcome import split_outcome
 from lanes.lane.account import add_account
-from lanes.lane.attempt import FOLLOW_UPS
 from lanes.lane.board_edits import without_board_edits
+from lanes.lane.follow_ups import FOLLOW_UPS, read_follow_ups
 from lanes.lane.gates.commit_hooks import CommitHooks
 from lanes.lane.gates.quick import QuickGates
 from lanes.lane.journal import Begun
@@ -24,10 +23,6 @@ from lanes.model.globs import matcher
 from lanes.model.jobs import AttemptJob, AttemptResult
 from lanes.model.tasks import Kind
 from lanes.model.text import one_line
-from lanes.process.child import shell
-from lanes.process.files import is_plain_file
-
-_LONGEST_FOLLOW_UPS = 1 << 20
 
 
 class AttemptFinisher:
@@ -110,15 +105,9 @@ class AttemptFinisher:
         )
 
     def _regenerate(self, context: JobContext, stale: tuple[str, ...]) -> Failure | None:
-        workspace, log_name = self._workspace, f"regenerate-{context.job_id}.log"
-        rules = workspace.settings.regenerate.items()
-        for command in dict.fromkeys(line for pattern, line in rules if any(map(matcher((pattern,)), stale))):
-            exit = workspace.run(
-                context, shell(command), log_name, workspace.settings.setup_timeout, {"CI": "1"}
-            )
-            if not exit.ok:
-                return workspace.failure(Gate.REGENERATE, command, exit, log_name)
-        return None
+        rules = self._workspace.settings.regenerate.items()
+        commands = dict.fromkeys(line for pattern, line in rules if any(map(matcher((pattern,)), stale)))
+        return self._workspace.run_until_failure(context, Gate.REGENERATE, commands, {"CI": "1"})
 
     def _snapshot(self, job: AttemptJob, tree: str, *, tracked_only: bool = False) -> Snapshot:
         workspace = self._workspace
@@ -219,11 +208,8 @@ class AttemptFinisher:
         return verdicts, failure
 
     def _follow_ups(self) -> str:
-        path = Path(self._workspace.temp, FOLLOW_UPS)
         with suppress(OSError):
-            if is_plain_file(path, path.parent):
-                with path.open("rb") as file:
-                    return self._workspace.mask.data(file.read(_LONGEST_FOLLOW_UPS)).decode(errors="replace")
+            return read_follow_ups(self._workspace.temp / FOLLOW_UPS, self._workspace.mask)
         return ""
 
 

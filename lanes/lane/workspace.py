@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from lanes.git.objects import Objects
 from lanes.git.pruning import secure
 from lanes.lane.environment.task_paths import TaskPaths
 from lanes.lane.environment.variables import PYTHON_LAYER, lane_environment
-from lanes.lane.sandbox.follow_ups import file_asked_tasks
+from lanes.lane.follow_ups import file_asked_tasks
 from lanes.lane.sandbox.places import home_of, temporary_roots
 from lanes.lane.sandbox.policy import build_sandbox
 from lanes.lane.site import lack_of_space, layout_of, worker_name
@@ -26,7 +26,7 @@ from lanes.model.errors import LanesError
 from lanes.model.jobs import Activity, LaneConfig, Site
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
-from lanes.process.child import Access, Child, Sandbox
+from lanes.process.child import Access, Child, Sandbox, shell
 from lanes.process.files import private_dir
 from lanes.process.log import CappedLog, Mask
 from lanes.process.refusals import lacked_network, refused_path
@@ -168,6 +168,17 @@ class Workspace:
         if not exit.ok:
             self.require_space()
         return exit
+
+    def run_until_failure(
+        self, context: JobContext, gate: Gate, commands: Iterable[str], env: Mapping[str, str]
+    ) -> Failure | None:
+        """Runs the shell commands of `setup` or `regenerate` in turn."""
+        log_name = f"{gate}-{context.job_id}.log"
+        for command in commands:
+            exit = self.run(context, shell(command), log_name, self.settings.setup_timeout, env)
+            if not exit.ok:
+                return self.failure(gate, command, exit, log_name)
+        return None
 
     def lack_of_space(self) -> str | None:
         return lack_of_space(

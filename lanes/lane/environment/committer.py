@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from lanes.lane.worktree.private.config import gitdir_pattern
 from lanes.model.layout import Layout
 from lanes.model.workers import Role, Worker
 from lanes.process.files import private_dir, write_whole
@@ -30,7 +31,7 @@ def with_lane_committer(env: Mapping[str, str], layout: Layout, worker: Worker) 
     marked, settings = dict(env), []
     if "GIT_COMMITTER_NAME" in env and "GIT_COMMITTER_EMAIL" in env:  # Together they would hide the lane.
         settings.append(("committer.name", marked.pop("GIT_COMMITTER_NAME")))
-    git_dir = re.sub(r"[\\*?\[]", r"\\\g<0>", str(layout.git_dir)).replace("\n", "?")
+    git_dir = gitdir_pattern(layout.git_dir)
     settings += [(f"includeIf.gitdir:{each}.path", str(file)) for each in (git_dir, f"{git_dir}/worktrees/")]
     words = (f"{_quoted(key)}={_quoted(value)}" for key, value in settings)
     return marked | {_SETTINGS: " ".join(filter(None, (env.get(_SETTINGS), *words)))}

@@ -15,11 +15,10 @@ from lanes.lane.environment.agent_copies import AgentCopies
 from lanes.lane.environment.installed import installed, package_names
 from lanes.lane.environment.python import Python
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import remove, stamp
+from lanes.lane.worktree.leftovers import Stamp, remove, stamp
 from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
 from lanes.model.attempts import Failure, Gate, Phase, Work
 from lanes.model.globs import literal, matcher
-from lanes.process.child import shell
 from lanes.process.files import lies_inside, private_dir, write_whole
 
 MANIFESTS = (
@@ -39,7 +38,7 @@ class _Done(msgspec.Struct):
     version: int = 1
     commands: tuple[str, ...] = ()
     tree: str | None = None  # one whose manifests the commands have seen
-    copies: dict[str, tuple[int, int]] = {}  # the size and time of each source
+    copies: dict[str, Stamp] = {}  # the size and time of each source
     made: list[bytes] = []
     spoilt: list[bytes] = []  # folders of packages that an agent changed
 
@@ -73,26 +72,7 @@ class Setup:
                 self._python.redirect_imports(context)
                 return None
         with context.phase(Phase.SETUP):
-            self._save(_Done(made=self._done.made, copies=copies))
-            self._agent_copies.take_back(tree)
-            workspace.worktree.scanner.remove_empty_folders()
-            workspace.worktree.private.forget_setup()
-            workspace.worktree.hand_over()
-            failure = self._run(context)
-            workspace.worktree.private.remember_setup()
-            ignore_what_was_made(workspace.worktree.git, workspace.worktree.scanner.access)
-            scan = workspace.worktree.scanner.scan()
-            empty = [f"{folder}." for folder in workspace.worktree.scanner.empty_folders()]
-            workspace.worktree.leftovers.remember((*scan.untracked, *scan.ignored, *empty))
-            made = list(map(os.fsencode, workspace.worktree.leftovers.made))
-            self._save(
-                _Done(
-                    commands=workspace.settings.setup,
-                    tree=None if failure else tree,
-                    copies=copies,
-                    made=made,
-                )
-            )
+            failure = self._run(context, tree, copies)
             self.check_out(commit, tree)  # What set-up did to tracked files must not count as a task's work.
             self._agent_copies.refresh(tree)
             self._python.redirect_imports(context, again=True)
@@ -142,7 +122,7 @@ class Setup:
                 remove(path)
         self._save(replace(self._done, spoilt=[]))
 
-    def _bring_up_to_date(self, context: JobContext, tree: str) -> dict[str, tuple[int, int]] | None:
+    def _bring_up_to_date(self, context: JobContext, tree: str) -> dict[str, Stamp] | None:
         """Refreshes the copied files. Returns their stamps if `setup` has to run, and otherwise None."""
         workspace = self._workspace
         wanted = workspace.settings.setup or workspace.config.copied or self._done.copies
@@ -173,7 +153,7 @@ class Setup:
             )
         return False
 
-    def _copy(self) -> dict[str, tuple[int, int]]:
+    def _copy(self) -> dict[str, Stamp]:
         """Also undoes what a task did to a copy, and takes back those that are no longer wanted."""
         top, checkout = self._workspace.worktree.path, self._workspace.layout.checkout
         copies = {name: found for name in self._workspace.config.copied if (found := stamp(checkout / name))}
@@ -191,15 +171,23 @@ class Setup:
                 shutil.copy2(source, copy, follow_symlinks=source.is_file())
         return copies
 
-    def _run(self, context: JobContext) -> Failure | None:
-        workspace, log_name = self._workspace, f"setup-{context.job_id}.log"
-        for command in workspace.settings.setup:
-            exit = workspace.run(
-                context, shell(command), log_name, workspace.settings.setup_timeout, _SETUP_VARIABLES
-            )
-            if not exit.ok:
-                return workspace.failure(Gate.SETUP, command, exit, log_name)
-        return None
+    def _run(self, context: JobContext, tree: str, copies: dict[str, Stamp]) -> Failure | None:
+        """Runs `setup`, and notes every file that it made, so that those stay and are never a task's work."""
+        worktree, commands = self._workspace.worktree, self._workspace.settings.setup
+        self._save(_Done(made=self._done.made, copies=copies))  # If it is cut short, it runs again.
+        self._agent_copies.take_back(tree)
+        worktree.scanner.remove_empty_folders()
+        worktree.private.forget_setup()
+        worktree.hand_over()
+        failure = self._workspace.run_until_failure(context, Gate.SETUP, commands, _SETUP_VARIABLES)
+        worktree.private.remember_setup()
+        ignore_what_was_made(worktree.git, worktree.scanner.access)
+        scan = worktree.scanner.scan()
+        empty = [f"{folder}." for folder in worktree.scanner.empty_folders()]
+        worktree.leftovers.remember((*scan.untracked, *scan.ignored, *empty))
+        made = list(map(os.fsencode, worktree.leftovers.made))
+        self._save(_Done(commands=commands, tree=None if failure else tree, copies=copies, made=made))
+        return failure
 
     def _save(self, done: _Done) -> None:
         self._done = done

@@ -50,9 +50,7 @@ def why_it_cannot_pass(workspace: Workspace, run_hook: Callable[[], Exit]) -> Ex
         if settings.allow_red or settings.known_failures:  # The hook may run the tests that are to be mended.
             return None
         # Most hooks call their tools only for staged files.
-        newest = staged_since(
-            worktree.git.ask("rev-parse", "-q", "--verify", f"{head}~") or before_any_file()
-        )
+        newest = staged_since(worktree.git.resolve(f"{head}~") or before_any_file())
         if lacks_a_program(newest):
             return newest
         if nothing.ok or newest.ok:

@@ -1,12 +1,13 @@
 """Finds renames that only change case, which `git status` does not show under core.ignoreCase."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git, split_paths
 from lanes.git.objects import Entry, Objects
+from lanes.lane.worktree.leftovers import folders_above
 
 _UNTRACKED_BY_EXACT_NAME = ("-c", "core.ignoreCase=false", "ls-files", "-z", "--others", "--exclude-standard")
 
@@ -33,8 +34,10 @@ def find_case_renames(git: Git, untracked: Collection[str] = ()) -> dict[str, st
 def undo_case_renames(git: Git) -> None:
     """A checkout cannot rename a folder that still holds ignored files, such as node_modules."""
     for new, old in find_case_renames(git).items():
+        if not old:
+            continue
         folder = git.directory
-        for found, wanted in zip(new.split("/"), old.split("/"), strict=True) if old else ():
+        for found, wanted in zip(new.split("/"), old.split("/"), strict=True):
             if found != wanted:
                 with suppress(OSError):  # It was renamed for an earlier file.
                     (folder / found).rename(folder / wanted)
@@ -42,25 +45,19 @@ def undo_case_renames(git: Git) -> None:
 
 
 def names_of_one_file(top: Path, objects: Objects, tree: str, path: str) -> list[str]:
-    """If the tree has both README and readme, such a disk has one file for the two."""
+    """The path, and the tree's other spellings of it that are the same file on a disk that ignores case."""
     folder, slash, _ = path.rpartition("/")
     inner = objects.find(tree, folder) if folder else None
     entries = map(Entry.parse, objects.entries(inner.oid if inner else tree))
     paths = (folder + slash + os.fsdecode(entry.name) for entry in entries)
-    twins = (each for each in paths if each != path and each.lower() == path.lower())
-    return [
-        path,
-        *(
-            each
-            for each in twins
-            if os.path.lexists(top / path) and not _are_two_files(top / each, top / path)
-        ),
-    ]
+    twins = [each for each in paths if each != path and each.lower() == path.lower()]
+    if not (twins and os.path.lexists(top / path)):
+        return [path]
+    return [path, *(each for each in twins if not _are_two_files(top / each, top / path))]
 
 
-def _prefixes(path: str) -> Iterator[str]:
-    yield from (path[:at] for at, letter in enumerate(path) if letter == "/")
-    yield path
+def _prefixes(path: str) -> list[str]:
+    return [*(folder[:-1] for folder in folders_above(path)), path]
 
 
 def _are_two_files(one: Path, other: Path) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from lanes.git.command import Git, GitError, join_paths, split_paths
 from lanes.git.coprocess import Coprocess
-from lanes.git.locks import clear_deletion_lock, ref_lock, remove_if_still
+from lanes.git.locks import clear_deletion_lock, clear_ref_lock
 from lanes.git.pruning import pack_if_collecting
 from lanes.lane.worktree.leftovers import own_folder, remove
 from lanes.lane.worktree.private.files import read_file
@@ -128,7 +128,7 @@ class GitState:
             self._refs.request(request, lines=2)
         except GitError:
             # Only this worker writes that ref, so a lock that stays was left by a dead worker.
-            remove_if_still(ref_lock(self.folder if name == "HEAD" else self._layout.git_dir, name))
+            clear_ref_lock(self.folder if name == "HEAD" else self._layout.git_dir, name)
             self._refs.request(request, lines=2)
         if name == "HEAD":
             self._head = commit
@@ -148,7 +148,7 @@ class GitState:
         staged, commits = Staged(), []
         if self._top_link() == self._link:  # The agent worked with this very git dir, as in release 0.1.
             staged = self._staged(tree, self.folder / "index")
-            moved_to = self._git.ask("rev-parse", "-q", "--verify", "HEAD^{commit}")
+            moved_to = self._git.resolve("HEAD^{commit}")
             if moved_to and moved_to != head:
                 self.set_ref(HEAD_REFS + attempt_id, moved_to)
         if self._private.has_new_index:

@@ -37,9 +37,7 @@ class Leftovers:
     def note_agent_files(self, top: Path, checkout: Path, copies: dict[str, Stamp]) -> None:
         """The copies of the user's untracked instructions and settings stay, and are never work."""
         self._top, self._checkout, self._agent_files = top, checkout, copies
-        self._agent_folders = {
-            path[: at + 1] for path in copies for at, letter in enumerate(path) if letter == "/"
-        }
+        self._agent_folders = {folder for path in copies for folder in folders_above(path)}
 
     def remember(self, paths: Iterable[str]) -> None:
         self.made = frozenset(path for path in paths if not is_never_work(path))
@@ -97,8 +95,7 @@ class Leftovers:
             return True
         if not self.made:
             return False
-        folders = (path[: at + 1] for at, letter in enumerate(path) if letter == "/")
-        return path in self.made or any(folder in self.made for folder in folders)
+        return path in self.made or not self.made.isdisjoint(folders_above(path))
 
 
 def _without(paths: list[str], note: Path) -> list[str]:
@@ -112,6 +109,11 @@ def is_never_work(path: str) -> bool:
 
 def _within(path: str, names: frozenset[str]) -> bool:
     return not names.isdisjoint(path.split("/"))
+
+
+def folders_above(path: str) -> list[str]:
+    """For a/b/c they are a/ and a/b/."""
+    return [path[: at + 1] for at, letter in enumerate(path) if letter == "/"]
 
 
 def stamp(path: Path) -> Stamp | None:

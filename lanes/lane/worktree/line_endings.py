@@ -7,7 +7,7 @@ import stat
 
 from lanes.git.command import Git
 from lanes.git.loose import object_id
-from lanes.git.objects import Objects
+from lanes.git.objects import EXECUTABLE_MODE, FILE_MODE, Objects
 
 
 def is_untouched(git: Git, objects: Objects, tree: str, path: str, largest: int) -> bool:
@@ -16,7 +16,10 @@ def is_untouched(git: Git, objects: Objects, tree: str, path: str, largest: int)
     if not entry or file.is_symlink() or not file.is_file():
         return False
     found = file.stat()
-    if entry.mode != (b"100755" if found.st_mode & stat.S_IXUSR else b"100644") or found.st_size > largest:
+    if (
+        entry.mode != (EXECUTABLE_MODE if found.st_mode & stat.S_IXUSR else FILE_MODE)
+        or found.st_size > largest
+    ):
         return False
     content = file.read_bytes()
     if object_id(b"blob %d\0%s" % (len(content), content), like=tree) == entry.oid:

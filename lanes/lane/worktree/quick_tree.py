@@ -14,11 +14,11 @@ from contextlib import suppress
 
 from lanes.git.command import Git
 from lanes.git.coprocess import Coprocess
-from lanes.git.objects import TREE_MODE, Entry, Objects, tree_order
+from lanes.git.objects import FILE_MODE, TREE_MODE, Entry, Objects, tree_order
+from lanes.lane.worktree.leftovers import folders_above
 
 _MOST_FILES = 8
 _LARGEST = 1 << 20
-_FILE_MODE = b"100644"
 # No name of these is special to git, on any file system.
 _PLAIN_PATH = re.compile(r"\w[\w.+@-]*(/\w[\w.+@-]*)*", re.ASCII)
 
@@ -58,7 +58,7 @@ class QuickTree:
 
     def _notice_attributes(self, path: str) -> None:
         """git caches each .gitattributes, so it is restarted when one above this path has changed."""
-        for folder in ("", *(path[: at + 1] for at, letter in enumerate(path) if letter == "/")):
+        for folder in ("", *folders_above(path)):
             stamp = None
             with suppress(FileNotFoundError):
                 found = os.lstat(f"{self._top}/{folder}.gitattributes")
@@ -72,12 +72,12 @@ class QuickTree:
         for name in {path.partition(b"/")[0] for path in blobs}:
             old = self._objects.entry(tree, name)
             if old:
-                same_kind = old.mode == _FILE_MODE if name in blobs else old.is_tree
+                same_kind = old.mode == FILE_MODE if name in blobs else old.is_tree
                 if not same_kind:
                     raise _NotPlain
                 entries.remove(old.raw)
             if name in blobs:
-                new = Entry(_FILE_MODE, name, blobs[name])
+                new = Entry(FILE_MODE, name, blobs[name])
             else:
                 inner = {
                     path[len(name) + 1 :]: oid for path, oid in blobs.items() if path.startswith(name + b"/")

@@ -81,8 +81,13 @@ def no_push(remotes: Iterable[bytes]) -> list[Setting]:
 
 def included_in(git_dirs: Iterable[Path], file: Path) -> list[Setting]:
     """Has each repository below these folders include that file."""
-    patterns = (re.sub(rb"[\\*?\[]", rb"\\\g<0>", bytes(each)).replace(b"\n", b"?") for each in git_dirs)
+    patterns = (os.fsencode(gitdir_pattern(each)) for each in git_dirs)
     return [(b"includeif.gitdir:%s/.path" % pattern, bytes(file)) for pattern in patterns]
+
+
+def gitdir_pattern(git_dir: Path) -> str:
+    """Escapes a path for `includeIf "gitdir:..."`, which takes a glob and cannot hold a newline."""
+    return re.sub(r"[\\*?\[]", r"\\\g<0>", str(git_dir)).replace("\n", "?")
 
 
 def repository_file(settings: list[Setting], checkout: Path) -> bytes:

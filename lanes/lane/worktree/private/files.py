@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes.lane.worktree.leftovers import open_up, own_folder, remove
+from lanes.lane.worktree.leftovers import folders_above, open_up, own_folder, remove
 
 Stamp = tuple[int, int, int]
 
@@ -64,7 +64,7 @@ def make_equal(folder: Path, wanted: Mapping[str, File | None], spare: Callable[
 
 
 def _make_equal(top: str, wanted: Mapping[str, File | None], spare: Callable[[str], object]) -> None:
-    parents = (name[:at] for name in wanted for at, letter in enumerate(name) if letter == "/")
+    parents = (folder[:-1] for name in wanted for folder in folders_above(name))
     missing = dict.fromkeys(parents) | dict(wanted)
     folders = [""]
     for under in folders:
