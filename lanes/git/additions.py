@@ -1,4 +1,4 @@
-"""Settles a conflict in which both sides only added lines at the same place, by keeping both blocks whole.
+"""Resolves a conflict in which both sides only added lines at the same place, by keeping both blocks whole.
 
 git's `union` driver will not do. It also keeps both sides of a line that both changed, and it writes the
 lines that two blocks share only once, which runs two functions into each other.
@@ -39,6 +39,7 @@ class KeepBoth:
     has_failed: bool = False  # Then an agent gets the markers, unless they would hold other tasks' lines.
 
     def allows(self, path: str, *, executable: bool) -> bool:
+        """Any file may if a check will test the result. With no check, only prose and lists may."""
         settings = self.settings
         if matcher(tuple(settings.regenerate))(path):
             return False
@@ -67,7 +68,7 @@ def keep_both_blocks(
     has_failed: bool,
     never_landed: Callable[[bytes], bool],
 ) -> bytes | None:
-    """`marked` has conflict markers in the diff3 style. None unless each conflict is two additions."""
+    """Resolves a file that has markers in the diff3 style. None unless each conflict is two additions."""
     if not (opening := re.search(rb"(?m)^(<+) %s" % our_label.encode(), marked)):
         return None
     size = len(opening[1])
@@ -109,7 +110,10 @@ def _shared_heading(ours: bytes, theirs: bytes) -> bytes:
 
 
 def _both_blocks(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """`base` is empty, unless it is a last line that lacked its newline, which git counts as changed."""
+    """Joins two additions in an order in which neither breaks the other, or returns None if there is none.
+
+    `base` is empty, unless it is a last line that lacked its newline, which git counts as changed.
+    """
     if not (ours.startswith(base) and theirs.startswith(base)):
         return None
     ours, theirs = ours[len(base) :], theirs[len(base) :]

@@ -161,7 +161,7 @@ class Git:
             raise self.timed_out(args, timeout) from None
         except (FileNotFoundError, NotADirectoryError) as error:
             raise GitError(args, f"{self.directory} is gone") from error
-        # Its silence must not be read as an answer. A caller that handed it a lock has to clean up after it.
+        # A killed git has given no answer. Only a caller that gave it a lock is told, in order to clean up.
         if done.returncode < 0 and keep_fd is None:
             raise GitError(args, done.stderr.decode(errors="replace"), killed=True)
         return done

@@ -35,10 +35,10 @@ def write_commit(
     )
     done = git.run(*args, stdin=message.encode(encoding, "replace"), env=env, timeout=_SIGNING_TIMEOUT)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
+        cause = done.stderr.decode(errors="replace").strip()
         if identity.signs:
-            said += ". commit.gpgsign is set: unlock the key, so that git need not ask."
-        raise GitError(args, said)
+            cause += ". commit.gpgsign is set: unlock the key, so that git need not ask."
+        raise GitError(args, cause)
     return done.stdout.decode().strip()
 
 

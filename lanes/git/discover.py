@@ -14,10 +14,10 @@ def find_layout(directory: Path | None = None) -> Layout:
     directory = directory or Path.cwd()
     done = Git(directory).run("rev-parse", "--show-toplevel", "--git-common-dir")
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
-        if "not a git repository" in said:
+        stderr = done.stderr.decode(errors="replace").strip()
+        if "not a git repository" in stderr:
             raise LanesError(f"{directory} is not in a git repository. Change to one, or run `git init`.")
-        raise LanesError(f"lanes needs a git worktree, and git says: {said}")
+        raise LanesError(f"lanes needs a git worktree, and git says: {stderr}")
     checkout, git_dir = done.stdout.decode(errors="surrogateescape").rstrip("\n").split("\n")
     if (owner := directory / git_dir / OWNER_FILE).is_file():
         checkout, _, git_dir = os.fsdecode(owner.read_bytes()).partition("\0")

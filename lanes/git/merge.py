@@ -55,16 +55,18 @@ def merge_trees(
     sides = [objects.commit(tree, (root,), "side\n", _NOBODY) for tree in (ours, theirs)]
     keep_both = keep_both if keep_both and keep_both.settings.keep_both else None
     outcome = _merge_tree(git, sides, *(("-c", "merge.conflictStyle=diff3") if keep_both else ()))
-    settled = dict(_settle_additions(git, objects, outcome, sides, keep_both)) if keep_both else {}
-    if keep_both and settled.keys() != outcome.modes.keys():
+    resolved = dict(_resolve_additions(git, objects, outcome, sides, keep_both)) if keep_both else {}
+    if keep_both and resolved.keys() != outcome.modes.keys():
         outcome = _merge_tree(git, sides)  # An agent gets the markers in the user's own style.
     tree = outcome.tree
-    for raw_path, blob in settled.items():
+    for raw_path, blob in resolved.items():
         tree = with_blob(objects, tree, raw_path, blob)
-    left = [DISPLACED.sub("", path.decode(errors="replace")) for path in outcome.modes if path not in settled]
+    left = [
+        DISPLACED.sub("", path.decode(errors="replace")) for path in outcome.modes if path not in resolved
+    ]
     if not (outcome.is_clean or outcome.modes):  # A conflict over where a folder went names no file.
         left = ["a renamed folder"]
-    return Merged(tree, tuple(dict.fromkeys(left)), tuple(path.decode(errors="replace") for path in settled))
+    return Merged(tree, tuple(dict.fromkeys(left)), tuple(path.decode(errors="replace") for path in resolved))
 
 
 def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
@@ -80,11 +82,13 @@ def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
     return _Outcome(tree.decode(), modes, not done.returncode, not _NOT_OF_CONTENT.search(messages))
 
 
-def _settle_additions(
+def _resolve_additions(
     git: Git, objects: Objects, outcome: _Outcome, sides: list[str], keep_both: KeepBoth
 ) -> Iterator[tuple[bytes, str]]:
     """Yields each file in which both sides can be kept, with its new blob."""
-    for raw_path, modes in outcome.modes.items() if outcome.only_content else ():
+    if not outcome.only_content:
+        return
+    for raw_path, modes in outcome.modes.items():
         path, is_new = os.fsdecode(raw_path), len(modes) < 3
         if keep_both.allows(path, executable=EXECUTABLE_MODE in modes) and (not is_new or is_growing(path)):
             marked = objects.content_of(objects.find(outcome.tree, path))

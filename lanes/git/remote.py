@@ -37,7 +37,7 @@ class RemoteBranch(NamedTuple):
 
     @property
     def ref(self) -> str:
-        """Where it was last seen."""
+        """The remote-tracking ref, which holds its commit as of the last fetch or push."""
         return f"refs/remotes/{self}"
 
 
@@ -84,8 +84,10 @@ def usual_remote(git: Git, branch: str) -> str:
     remotes = git("remote").splitlines()
     if upstream := upstream_of(git, branch):
         return upstream.remote
-    if "origin" in remotes or len(remotes) == 1:
-        return "origin" if "origin" in remotes else remotes[0]
+    if "origin" in remotes:
+        return "origin"
+    if len(remotes) == 1:
+        return remotes[0]
     if remotes:
         raise LanesError(f"Choose among the remotes {listed(remotes)}: --base {remotes[0]}/BRANCH")
     raise LanesError("This repository has no remote. Add one: git remote add origin URL")
@@ -190,9 +192,9 @@ class Remote:
         return f"git cannot {action} {self.name}: {cause}"
 
 
-def _cause(said: str) -> str:
-    lines = (line.strip() for line in re.split(r"[\r\n]", _LOGIN_IN_URL.sub("", said)))
-    told = (
+def _cause(output: str) -> str:
+    lines = (line.strip() for line in re.split(r"[\r\n]", _LOGIN_IN_URL.sub("", output)))
+    causes = (
         re.sub(r"^(remote: *|fatal: |error: )+", "", line) for line in lines if not _NOISE.fullmatch(line)
     )
-    return one_line(" ".join(dict.fromkeys(told)), 400).rstrip(".")
+    return one_line(" ".join(dict.fromkeys(causes)), 400).rstrip(".")

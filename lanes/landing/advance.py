@@ -59,25 +59,25 @@ class Advancer:
             # git would move the target to a commit whose files or parents it has lost.
             if not is_intact(self._git, land.new, land.old):
                 raise DamagedObject(land.new)
-            said = self._move(land, checkout)
-            if said is None and self._objects.resolve(self._ref) != land.old:
+            stderr = self._move(land, checkout)
+            if stderr is None and self._objects.resolve(self._ref) != land.old:
                 break
-            said = said or ""
-            if "No space left" in said:
-                raise GitError(["merge"], said)
-            if paths := self._named_paths(land, said):
+            stderr = stderr or ""
+            if "No space left" in stderr:
+                raise GitError(["merge"], stderr)
+            if paths := self._named_paths(land, stderr):
                 return _in_the_way(paths, checkout)
-            if "not concluded" in said or "unmerged files" in said:
+            if "not concluded" in stderr or "unmerged files" in stderr:
                 return LandingBlocked(f"a merge is half done in {checkout}")
-            if pause is None or (said and ".lock" not in said and self._locate() == (tip, checkout)):
-                hint = " (is the disk full?)" if "unable to write" in said.lower() else ""
-                cause = one_line(said.partition("\n\n")[0], 300).rstrip(".")
+            if pause is None or (stderr and ".lock" not in stderr and self._locate() == (tip, checkout)):
+                hint = " (is the disk full?)" if "unable to write" in stderr.lower() else ""
+                cause = one_line(stderr.partition("\n\n")[0], 300).rstrip(".")
                 return LandingBlocked(f"git cannot advance {self._target}: {cause}{hint}")
             time.sleep(pause)
         return Landed(time.monotonic() - started)
 
-    def foresee(self, land: Land) -> TargetMoved | LandingBlocked | None:
-        """What would keep this from landing just now."""
+    def precheck(self, land: Land) -> TargetMoved | LandingBlocked | None:
+        """Finds what would keep this from landing just now, and moves nothing."""
         tip, checkout = self._locate()
         if tip not in (land.old, land.new):
             return TargetMoved(tip)
@@ -135,28 +135,29 @@ class Advancer:
     def _move(self, land: Land, checkout: Path | None) -> str | None:
         """Returns git's message if it failed, and otherwise None."""
         if checkout:
-            git, no_options = Git(checkout), ("-c", f"branch.{self._target}.mergeOptions=")
-            args = (*(no_options if "=" not in self._target else ()), "merge", *_FAST_FORWARD, land.new)
+            # The user's merge options must not apply. `-c` cannot name a branch that has "=" in it.
+            no_options = () if "=" in self._target else ("-c", f"branch.{self._target}.mergeOptions=")
+            git, args = Git(checkout), (*no_options, "merge", *_FAST_FORWARD, land.new)
         else:
             git, args = self._git, ("--git-dir=.", "update-ref", "-m", "lanes", self._ref, land.new, land.old)
         with LockFile(self._lock_path) as lock:
-            _note(lock, began := time.time())
+            _write_note(lock, began := time.time())
             try:
                 done = git.run(*args, env={"GIT_REFLOG_ACTION": "lanes"}, keep_fd=lock.fd)
             except GitTimeout:
                 self._undo_unfinished_move(lock, land.old, land.new)
                 raise
-            said = done.stderr.decode(errors="replace")
-            if done.returncode < 0 or (done.returncode and not _is_refusal(said)):
+            stderr = done.stderr.decode(errors="replace")
+            if done.returncode < 0 or (done.returncode and not _is_refusal(stderr)):
                 self._undo_unfinished_move(lock, land.old, land.new, killed=done.returncode < 0)
-            if checkout and not _is_refusal(said):
+            if checkout and not _is_refusal(stderr):
                 self._undo_on_another_branch(Git(checkout), land, began, lock)
             elif not (checkout or done.returncode) and (checkout := self._locate()[1]):
                 # The user switched to the target at that very moment, and may have got its old files.
                 Git(checkout).run("read-tree", "-m", "-u", land.old, land.new)
-            _note(lock)
+            _write_note(lock)
             lock.release()  # A daemon that a filter started would otherwise hold it for ever.
-        return said if done.returncode else None
+        return stderr if done.returncode else None
 
     def _undo_on_another_branch(self, git: Git, land: Land, began: float, lock: LockFile) -> None:
         """A merge works on whatever is checked out, and the user may have switched at that very moment."""
@@ -178,15 +179,15 @@ class Advancer:
         if killed:
             clear_locks(self._layout.git_dir, self._ref, checkout, starts[-1])
         if checkout and not Git(checkout).contains(tip, new):
-            _note(lock, starts[0], time.time())
+            _write_note(lock, starts[0], time.time())
             roll_back(Git(checkout), self._objects, old, new, tip, began=starts[0], keep_fd=lock.fd)
-        _note(lock)
+        _write_note(lock)
 
-    def _named_paths(self, land: Land, said: str) -> tuple[str, ...]:
+    def _named_paths(self, land: Land, stderr: str) -> tuple[str, ...]:
         """The paths of this landing that git's message names as uncommitted."""
-        if "would be" not in said and "would lose" not in said:
+        if "would be" not in stderr and "would lose" not in stderr:
             return ()
-        named = [line.strip().strip('"') for line in said.splitlines() if line.startswith("\t")]
+        named = [line.strip().strip('"') for line in stderr.splitlines() if line.startswith("\t")]
         return overlapping(self._paths(land), named)
 
     def _paths(self, land: Land) -> tuple[str, ...]:
@@ -198,12 +199,12 @@ def _in_the_way(paths: tuple[str, ...], checkout: Path | None) -> LandingBlocked
     return LandingBlocked(f"your uncommitted {listed(paths)} in {checkout} is in the way", paths)
 
 
-def _note(lock: LockFile, *starts: float) -> None:
+def _write_note(lock: LockFile, *starts: float) -> None:
     """Stores when the move began, and when its rollback did, which may be cut short too."""
     os.pwrite(lock.fd, " ".join(f"{start:f}" for start in starts).encode().ljust(_NOTE_SIZE), 0)
 
 
-def _is_refusal(said: str) -> bool:
+def _is_refusal(stderr: str) -> bool:
     """Whether git gave up before it touched a file."""
     signs = ("would be", "would lose", "index.lock", "fast-forward", "unmerged", "not concluded")
-    return any(words in said for words in signs)
+    return any(words in stderr for words in signs)

@@ -83,14 +83,14 @@ class BoardFile:
         return chain[1:]
 
     def ticked(self, tree: str, task_ids: Iterable[str], earlier: Iterable[str] = ()) -> str:
-        """`tree` has this version, apart from the ticks of `earlier`."""
+        """Returns `tree` with these tasks ticked. It must hold this version, with `earlier` ticked."""
         new = [patch for task_id in task_ids for patch in self._patches(task_id)]
         files = {patch.document for patch in new}
         old = (patch for task_id in earlier for patch in self._patches(task_id) if patch.document in files)
         return self._write(tree, (*new, *old))
 
     def like(self, tree: str, other: "BoardFile", task_ids: Collection[str]) -> str:
-        """`tree` has this version. The tasks become ticked or open, as the other version has them."""
+        """Returns `tree`, which must hold this version, with these tasks ticked or open as in `other`."""
         ticks = (
             patch for each in self.open & other.done if each in task_ids for patch in self._patches(each)
         )

@@ -57,7 +57,7 @@ class Builder:
         return Built(build.id, tuple(results), kept_both)
 
     def merge_in(self, work: Work, onto: str) -> Merged | Failure:
-        """For others' commits, which may have edited the lines beside a committed tick."""
+        """Merges others' commits. If they conflict, it tries without the ticks, which may be the cause."""
         merged = self._merge(work, onto, has_own_checks=False)
         if isinstance(merged, Merged) or not self.ticks.places:
             return merged

@@ -69,13 +69,10 @@ class PullRequestLander:
             with board.transaction():
                 current = read_proposals(board).get(task_id) if earlier else None
                 current = current or Proposal(branch=branch, first=head, base="", head="", attempt_id="")
-                own = {
-                    "base": work.base,
-                    "head": head,
-                    "attempt_id": work.attempt_id,
-                    "needs_new_base": False,
-                }
-                store_proposal(board, task_id, replace(current, **own))
+                current = replace(
+                    current, base=work.base, head=head, attempt_id=work.attempt_id, needs_new_base=False
+                )
+                store_proposal(board, task_id, current)
         return Published(task_id=task_id, how=None, branch=branch, commit=head)
 
     def _on_top_of(self, proposal: Proposal, work: Work) -> str:

@@ -13,7 +13,7 @@ from lanes.schedule.messages import Land, Landed, LandingBlocked, TargetMoved
 _REST = 3.0  # Each push may start the team's CI, so a busy run lets a batch gather.
 _PAUSES = (1.0, 60.0)  # the shortest and the longest, before a remote that has failed is tried again
 _TRIES_OF_A_BATCH = 3
-_MOST_REFUSED_ALONE = 3  # After so many tasks, the rule is taken to be about the branch.
+_MOST_REFUSED_ALONE = 3
 _ADVICE = " (for a protected branch, use --land pr)"
 
 
@@ -22,12 +22,12 @@ class PushingLander(TargetLander):
         super().__init__(layout, builder, target)
         self._remote = remote
         self._failure: LandingBlocked | None = None
-        self._failed = ""  # the commit
+        self._tried = ""  # the commit of the last push
         self._pause = self._retry_at = 0.0
         self._refusals = self._refused_alone = 0  # in a row
 
     def land(self, land: Land) -> Landed | TargetMoved | LandingBlocked:
-        if obstacle := self._advancer.foresee(land):
+        if obstacle := self._advancer.precheck(land):
             return obstacle
         failure = self._push(land)
         # The next merge has to build on the one that a task has just made, so that one lands here anyway.
@@ -36,17 +36,21 @@ class PushingLander(TargetLander):
         landed = super().land(land)
         if isinstance(landed, LandingBlocked):
             return replace(landed, paths=())  # The remote has the whole batch, so it must not be split.
-        return (
-            replace(landed, rest=_REST, pushed=None if failure else land.new)
-            if isinstance(landed, Landed)
-            else landed
-        )
+        if isinstance(landed, Landed):
+            return replace(landed, rest=_REST, pushed=None if failure else land.new)
+        return landed
 
     def _push(self, land: Land) -> LandingBlocked | None:
-        failure, is_new = self._failure, land.new != self._failed
+        """Returns why the remote did not take the commit, if it did not.
+
+        After a failure the remote is left alone for a pause, which doubles each time. If it keeps refusing,
+        the work itself may break a rule, and the queue is told so. But once several tasks have been refused
+        singly, the rule must be about the branch, and no more work is suspected.
+        """
+        failure, is_new = self._failure, land.new != self._tried
         if failure and time.monotonic() < self._retry_at and not (is_new and failure.remote_moved):
             return failure
-        self._failure, self._failed = None, land.new
+        self._failure, self._tried = None, land.new
         try:
             self._remote.push(land.new, self._target, must_exist=True)
         except RemoteMoved as error:

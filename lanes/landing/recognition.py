@@ -1,6 +1,13 @@
 """Finds done tasks' work in a history that a squash or a rebase may have rewritten.
 
-The signs, from the surest down: the commit itself, its trailer, its title on a like change, and its lines.
+Four signs are tried, from the surest down, each only for the tasks that are still missing:
+
+1. The history has the task's own commit.
+2. A commit's message names the task's attempt in a trailer.
+3. A commit has the task's title, and changes much the same words.
+4. The files have had the lines that the task changed, as `rewrites.py` decides.
+
+Throughout, `gone` holds the commits that the tasks' own histories have and the tip's history lacks.
 """
 
 import os
@@ -56,7 +63,7 @@ def traces_of(board: Board, git: Git, tasks: Iterable[Task]) -> dict[str, Trace]
 
 
 def copies(commit: str, attempt_id: str) -> tuple[str, str, str]:
-    """git collects a rewritten commit in the end. A ref of its attempt may outlast it."""
+    """The names under which git may have a task's change. `git gc` removes a commit that was rewritten."""
     return commit, ATTEMPT_REFS + attempt_id, DONE_REFS + attempt_id
 
 
@@ -85,26 +92,10 @@ def recognise(
         marks = read_marks(git, since if all(each.commit for each in traces.values()) else [tip])
     found = _by_trailer(git, traces, gone, marks) | found
     left = {key: gone[each.commit] for key, each in traces.items() if each.commit and key not in found}
-    titles = _titles(git, since, marks) if left else {}
-    for key, own in left.items():
-        named = {commit for title in (own.subject, traces[key].task.label) for commit in titles[title]}
-        for commit in read_commits(
-            git, [each for each in named if not git.contains(own.id, each)], walk=False
-        ).values():
-            if _is_alike(objects, own, commit):
-                found[key] = Found(commit.id, "title")
+    if left:
+        found |= _by_title(git, objects, traces, left, _titles(git, since, marks))
     if left := {key: own for key, own in left.items() if key not in found}:
-        # A reviewer's commits, and those of later tasks, may have changed the same lines again.
-        branches = filter(None, {traces[key].task.branch for key in left})
-        later = (commit for branch in branches for commit in former_tips(git, branch))
-        gone = read_commits(git, [*gone, *later, f"^{tip}"])
-        arrived = arrivals(git, objects, tip, gone, {own.id for own in left.values()})
-        for key, own in left.items():
-            # Work that left no trace is no loss to a target, but its review branch was never merged.
-            if arrived.get(own.id) or (
-                own.id in arrived and traces[key].task.done_how is not DoneHow.BRANCHED
-            ):
-                found[key] = Found(arrived[own.id] or own.id, "lines")
+        found |= _by_lines(git, objects, tip, traces, left, gone)
     return found
 
 
@@ -132,6 +123,46 @@ def _by_trailer(
         if own and squash and own.changes.keys().isdisjoint(squash.changes):
             del named[key]
     return {key: Found(commit, "trailer") for key, commit in named.items()}
+
+
+def _by_title(
+    git: Git,
+    objects: Objects,
+    traces: Mapping[str, Trace],
+    left: dict[str, Commit],
+    titles: dict[str, list[str]],
+) -> dict[str, Found]:
+    found = {}
+    for key, own in left.items():
+        named = {commit for title in (own.subject, traces[key].task.label) for commit in titles[title]}
+        candidates = [commit for commit in named if not git.contains(own.id, commit)]
+        for commit in read_commits(git, candidates, walk=False).values():
+            if _is_alike(objects, own, commit):
+                found[key] = Found(commit.id, "title")
+    return found
+
+
+def _by_lines(
+    git: Git,
+    objects: Objects,
+    tip: str,
+    traces: Mapping[str, Trace],
+    left: dict[str, Commit],
+    gone: dict[str, Commit],
+) -> dict[str, Found]:
+    # A reviewer's commits, and those of later tasks, may have changed the same lines again.
+    branches = filter(None, {traces[key].task.branch for key in left})
+    later = (commit for branch in branches for commit in former_tips(git, branch))
+    gone = read_commits(git, [*gone, *later, f"^{tip}"])
+    arrived = arrivals(git, objects, tip, gone, {own.id for own in left.values()})
+    found = {}
+    for key, own in left.items():
+        if commit := arrived.get(own.id):
+            found[key] = Found(commit, "lines")
+        # Work that later commits undid is no loss to a target, but its review branch was never merged.
+        elif own.id in arrived and traces[key].task.done_how is not DoneHow.BRANCHED:
+            found[key] = Found(own.id, "lines")
+    return found
 
 
 def _titles(git: Git, revisions: list[str], marks: Sequence[Mark]) -> dict[str, list[str]]:

@@ -3,6 +3,10 @@
 A commit's change to a file is kept if some version of the file since the fork has most of its lines. A squash
 joins several commits, and a later one of them may have changed those lines again. So if a later commit's
 change is kept, only the lines that it left alone are looked for.
+
+So the commits are visited from the newest back, and each hands its parents the changes that were found to be
+kept. A commit has arrived if its change to every file is kept. Its arrival is the branch's commit that
+brought the last of them. A file is compared as a count of its lines, in no order and without indentation.
 """
 
 import os
@@ -63,7 +67,8 @@ def arrivals(
                 kept[path] = commit.changes[path][1], arrival
             elif path in kept:
                 arrival = comparison.find_what_is_left(commit, path, *kept[path])
-            own += [arrival] if arrival else []
+            if arrival:
+                own.append(arrival)
         if commit.id in commits and len(own) == len(commit.changes):
             found[commit.id] = max(own, default=_NO_TRACE).commit
         for number, parent in enumerate(commit.parents):
@@ -89,19 +94,21 @@ class _Comparison:
                 self._at_fork.setdefault((fork, path), before)
 
     def find(self, commit: Commit, path: bytes) -> _Arrival | None:
+        """Where the branch got this commit's change to one file."""
         fork, (before, after) = self._forks[commit.id], commit.changes[path]
         origin, changed = self._at_fork[fork, path], self._changed(before, after)
-        if after != origin and (not changed or self._telling(changed, origin, after)):
+        if after != origin and (not changed or self._distinctive(changed, origin, after)):
             return self._first_with(fork, path, before, after, changed)
         # It only takes back what an earlier commit did, so a branch that has neither looks the same.
         _, newest = (self._versions_since(fork).get(path) or [(_NO_TRACE, origin)])[-1]
         return self._whole(commit.id) if self._has(newest, before, changed) else None
 
     def find_what_is_left(self, commit: Commit, path: bytes, later: Version, at: _Arrival) -> _Arrival | None:
+        """As `find`, for only the lines that are still in a `later` version, which arrived `at`."""
         fork, (before, after) = self._forks[commit.id], commit.changes[path]
         changed = self._changed(before, after)
         left = {line: changed[line] for line in self._matching(later, before, changed)}
-        if self._telling(left, self._at_fork[fork, path], later):
+        if self._distinctive(left, self._at_fork[fork, path], later):
             return self._first_with(fork, path, before, later, left)
         return at
 
@@ -109,10 +116,10 @@ class _Comparison:
         self, fork: str | None, path: bytes, before: Version, after: Version, changed: dict[bytes, int]
     ) -> _Arrival | None:
         versions = self._versions_since(fork).get(path, [])
-        telling = self._telling(changed, self._at_fork[fork, path], after)
+        distinctive = self._distinctive(changed, self._at_fork[fork, path], after)
         for arrival, version in versions[:_MOST_VERSIONS] + versions[_MOST_VERSIONS:][-_MOST_VERSIONS:]:
             # Most of them will do, since a person may have mended the rest.
-            has_most = 2 * len(self._matching(version, before, telling)) > len(telling)
+            has_most = 2 * len(self._matching(version, before, distinctive)) > len(distinctive)
             if version == after or (has_most and self._has(version, before, changed)):
                 return arrival
         return next((arrival for arrival, version in versions if version == after), None)
@@ -133,7 +140,7 @@ class _Comparison:
         return max(found, default=_NO_TRACE) if 2 * len(found) > len(looked) or not looked else None
 
     def _has(self, version: Version, before: Version, changed: dict[bytes, int]) -> bool:
-        """Added and removed lines count apart, since other work may well remove the same ones."""
+        """Whether it has half of the additions and half of the removals, which other work may share."""
         wanted = Counter(count > 0 for count in changed.values())
         found = Counter(changed[line] > 0 for line in self._matching(version, before, changed))
         return all(2 * found[added] >= wanted[added] for added in wanted)
@@ -145,12 +152,13 @@ class _Comparison:
         # Others may have added or removed a common line, so those count only if there is nothing else.
         return {line: count for line, count in changed.items() if not (old[line] and new[line])} or changed
 
-    def _telling(self, changed: dict[bytes, int], origin: Version, after: Version) -> dict[bytes, int]:
-        """A line that is as it was at the fork proves nothing."""
+    def _distinctive(self, changed: dict[bytes, int], origin: Version, after: Version) -> dict[bytes, int]:
+        """Leaves out the lines that are as they were at the fork, since finding those proves nothing."""
         old, new = self._lines(origin), self._lines(after)
         return {line: count for line, count in changed.items() if old[line] != new[line]}
 
     def _matching(self, version: Version, before: Version, changed: dict[bytes, int]) -> list[bytes]:
+        """The changed lines that this version has also added, or also removed."""
         old, lines = self._lines(before), self._lines(version)
         return [line for line, count in changed.items() if (lines[line] - old[line]) * count > 0]
 

@@ -124,7 +124,7 @@ class Ticks:
             expect_ticks(board, filter(None, map(board.get, task_ids)))
 
     def give_way(self, paths: tuple[str, ...]) -> str | None:
-        """For the paths that blocked a landing. If it returns a warning, the commits must be built again."""
+        """Stops ticking the edited files that blocked a landing. After a warning, build the commits anew."""
         ticked = tuple(path for path in paths if path in self._written and path not in self._edited)
         edited = self._in_the_way(ticked) if ticked else None
         return self._leave_alone(edited) if edited else None
@@ -172,6 +172,11 @@ class Ticks:
         return name, found.oid if (found := self._objects.find(tree, self.places[name])) else ""
 
     def _tick(self, name: str, tree: str, own: Task | None) -> tuple[str, set[str]]:
+        """Returns the tree with its new ticks, and the tasks that got one.
+
+        Those are the commit's `own` task, any done task that is still open in the file, and then each
+        container whose children are all finished, from the innermost out.
+        """
         file, earlier = self._version(name, tree)
         if own and own.source == name and own.id not in file.task_ids:  # It may have been imported since.
             del self._versions[self._key(name, tree)]
@@ -193,19 +198,19 @@ class Ticks:
             is_built = task_id in self._built and task_id in file.task_ids
             return (is_built or task_id in self._done) and task_id not in still_open
 
-        def is_complete(container: Task) -> bool:
-            return bool(container.blocked_by) and all(map(is_finished, container.blocked_by))
+        def complete_containers() -> list[str]:
+            return [
+                task.id
+                for task in self._containers.values()
+                if task.id in still_open and task.blocked_by and all(map(is_finished, task.blocked_by))
+            ]
 
         if own:
             self._built.add(own.id)
             add([own.id])
         done = (self._done[each] for each in self._done.keys() & still_open)
         add(task.id for task in done if task.kind is not Kind.CONTAINER and is_to_tick(task))
-        while add(
-            complete := [
-                task.id for task in self._containers.values() if task.id in still_open and is_complete(task)
-            ]
-        ):
+        while add(complete := complete_containers()):
             self._built.update(complete)
         tree = file.ticked(tree, added, earlier)
         if len(self._versions) >= _MOST_VERSIONS:

@@ -53,7 +53,7 @@ class UpstreamMerger:
         if not fork or fork == head:
             return UpstreamMerged(commit=onto)
         marks = read_marks(git, [head, f"^{onto}"]) if self._route.pushes_first else []
-        merged = UpstreamMerged(commit=head) if fork == onto else self._merge_apart(asked, fork)
+        merged = UpstreamMerged(commit=head) if fork == onto else self._merge_diverged(asked, fork)
         return replace(merged, landed={mark.attempt_id: mark.commit for mark in marks if mark.attempt_id})
 
     def _refusal(self, asked: MergeUpstream, fork: str | None) -> str | None:
@@ -68,17 +68,17 @@ class UpstreamMerger:
             f"{listed(dropped.splitlines())}. To follow: git rebase --onto {name} {last[:12]} {target}"
         )
 
-    def _merge_apart(self, asked: MergeUpstream, fork: str) -> UpstreamMerged:
+    def _merge_diverged(self, asked: MergeUpstream, fork: str) -> UpstreamMerged:
         """After a squash, the merge starts from what was squashed, so that a reviewer's edit of it stands."""
         git, builder, head, onto = self._git, self._builder, asked.head, asked.onto
         own = git("rev-list", "--reverse", "--first-parent", "--no-merges", onto, f"^{head}", "--").split()
         arrived = arrivals(git, builder.objects, head, read_commits(git, [onto, f"^{head}"]), set(own))
         known = self._squashed(own, head) | self._squashed_unchanged(own, arrived)
-        work = self._work(asked, self._start(fork, own, known))
+        work = self._work(asked, self._merge_base(fork, own, known))
         merged = builder.merge_in(work, onto)
         if not isinstance(merged, Merged) or merged.kept_both:
             # A likeness of content is weaker proof, so it only serves to explain a clash.
-            other = self._work(asked, self._start(fork, own, known | arrived.keys()))
+            other = self._work(asked, self._merge_base(fork, own, known | arrived.keys()))
             if other.base != work.base and isinstance(again := builder.merge_in(other, onto), Merged):
                 work, merged = other, again
         if not isinstance(merged, Merged):
@@ -108,7 +108,8 @@ class UpstreamMerger:
                 return set(own[: at + 1])
         return set()
 
-    def _start(self, fork: str, own: list[str], squashed: set[str]) -> str:
+    def _merge_base(self, fork: str, own: list[str], squashed: set[str]) -> str:
+        """The merge's base: the fork, with the target's oldest commits for as long as they were squashed."""
         count = next((at for at, commit in enumerate(own) if commit not in squashed), len(own))
         with suppress(LanesError):  # They conflict if an earlier merge has taken in an edited squash.
             return combine(self._git, self._builder, [fork, *own[:count][-1:]])

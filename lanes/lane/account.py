@@ -31,7 +31,7 @@ _AT_THE_START = (
 
 
 def add_account(earlier: tuple[str, ...], response: str, mask: Mask, lane: str) -> tuple[str, ...]:
-    """The first pass tells of the task, and later ones only of their repairs. So the first always stays."""
+    """Keeps the first account, which describes the task, and the last two, which describe repairs."""
     # Taking out a control character may put a secret together again.
     text = mask.text(_printable(response[: 10 * _LONGEST])).replace(f"{lane}/", "")
     if len(text) > _LONGEST:

@@ -1,5 +1,6 @@
 """The second half of an attempt: commit the files that the agent left, and apply the quick gates."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -41,7 +42,6 @@ class AttemptFinisher:
     def finish(self, context: JobContext, begun: Begun, report: AgentReport | None) -> AttemptResult:
         """`report` is None if no agent ran, and the job only applies the gates to saved work."""
         job = begun.job
-        finished = report is None or report.ending is Ending.FINISHED
         verdicts: list[Verdict] = []
         failure, cancelled = None, False
         try:
@@ -57,7 +57,7 @@ class AttemptFinisher:
             unchanged = work.response == job.progress.work.response
         if report and report.outcome:
             failure = outcome_failure(report.outcome, work.response)
-        elif report and not finished:
+        elif report and report.ending is not Ending.FINISHED:
             failure = _agent_failure(report, self._workspace.shown(f"{job.attempt_id}.log"))
         elif job.task.kind is not Kind.CHANGE:
             failure = _response_failure(job, work.response)
@@ -75,28 +75,19 @@ class AttemptFinisher:
                 cancelled = True
         if report and work.paths and not verdicts and self._workspace.site.secrets:
             verdicts.append(QuickGates(self._workspace, job, snapshot).secrets_verdict(work.commit))
-        if failure and report and report.denied and report.denied not in failure.summary:
-            # The next pass would be refused the same thing.
-            is_stopped = failure.beyond_repair or failure.gate is Gate.NO_CHANGE
-            summary = f"{failure.summary}. {report.denied}"
-            failure = replace(failure, summary=summary, beyond_repair=is_stopped)
-        verdicts += (_waiver(gate, work) for gate in work.waived)
-        if remarks := work.board_edits:
-            verdicts.append(
-                Verdict(
-                    gate=Gate.BOARD_FILE, sha=work.commit, passed=True, detail=remarks[-1], remarks=remarks
-                )
-            )
+        if failure and report:
+            failure = _with_denial(failure, report)
+        verdicts += _remarks(work)
         if begun.kept_both:
             verdicts.insert(0, kept_both_verdict(work.commit, begun.kept_both))
         if not report and (earlier := job.progress.work):
             work = replace(work, kept_both=tuple(dict.fromkeys((*earlier.kept_both, *begun.kept_both))))
+        # Work that threw away the team's changes is not saved, so the next pass gets the merge again.
+        dropped_merge = failure is not None and failure.gate is Gate.MERGE
         return AttemptResult(
             job_id=job.id,
             report=report,
-            work=None
-            if failure and failure.gate is Gate.MERGE
-            else work,  # The next pass has the merge again.
+            work=None if dropped_merge else work,
             unchanged=unchanged,
             failure=failure,
             verdicts=tuple(verdicts),
@@ -142,15 +133,13 @@ class AttemptFinisher:
             accounts=accounts,
             waived=job.waived,
         )
-        paths = tuple(
-            each.path
-            for each in workspace.objects.changes(workspace.objects.tree_of(job.base), snapshot.tree)
-        )
+        changes = workspace.objects.changes(workspace.objects.tree_of(job.base), snapshot.tree)
+        paths = tuple(each.path for each in changes)
         commit = job.base
         if paths:
             commit = workspace.objects.commit(snapshot.tree, (job.base,), message, workspace.config.author)
             workspace.keep_commit(ATTEMPT_REFS + job.attempt_id, commit, job.base)
-        return Work(
+        work = Work(
             attempt_id=job.attempt_id,
             base=job.base,
             commit=commit,
@@ -161,16 +150,12 @@ class AttemptFinisher:
             accounts=accounts,
             session_id=session_id,
             ignored=tuple(snapshot.ignored),
-            merges=earlier.merges if earlier else None,
-            merges_from=earlier.merges_from if earlier else None,
-            accepted=earlier.accepted if earlier else None,
             left_out=tuple(snapshot.refused),
-            board_edits=tuple(
-                dict.fromkeys((*(earlier.board_edits if earlier else ()), *snapshot.board_edits))
-            ),
+            board_edits=snapshot.board_edits,
             waived=job.waived,
-            installed=tuple(dict.fromkeys((*added, *(earlier.installed if earlier else ())))),
+            installed=added,
         )
+        return _continuing(work, earlier) if earlier else work
 
     def _gate(
         self, context: JobContext, job: AttemptJob, report: AgentReport | None, snapshot: Snapshot, work: Work
@@ -213,15 +198,39 @@ class AttemptFinisher:
         return ""
 
 
+def _continuing(work: Work, earlier: Work) -> Work:
+    """Adds what carries over from the task's earlier work."""
+    return replace(
+        work,
+        merges=earlier.merges,
+        merges_from=earlier.merges_from,
+        accepted=earlier.accepted,
+        board_edits=tuple(dict.fromkeys((*earlier.board_edits, *work.board_edits))),
+        installed=tuple(dict.fromkeys((*work.installed, *earlier.installed))),
+    )
+
+
+def _with_denial(failure: Failure, report: AgentReport) -> Failure:
+    """Adds what the agent was not permitted to do, since a repair would be refused the same thing."""
+    if not report.denied or report.denied in failure.summary:
+        return failure
+    beyond_repair = failure.beyond_repair or failure.gate is Gate.NO_CHANGE
+    return replace(failure, summary=f"{failure.summary}. {report.denied}", beyond_repair=beyond_repair)
+
+
 def _hook_verdict(hook: Gate, work: Work, failure: Failure | None) -> Verdict:
     if failure and failure.gate is hook:
         return Verdict(gate=hook, sha=work.commit, passed=False, detail=failure.summary, log=failure.log)
     return Verdict(gate=hook, sha=work.commit, passed=True)
 
 
-def _waiver(gate: Gate, work: Work) -> Verdict:
-    said = f"A person waived the {gate} gate"
-    return Verdict(gate=gate, sha=work.commit, passed=True, detail=said, remarks=(f"{said}.",))
+def _remarks(work: Work) -> Iterator[Verdict]:
+    """Passed verdicts that only record a waiver, or an edit of the board's files that was left out."""
+    for gate in work.waived:
+        detail = f"A person waived the {gate} gate"
+        yield Verdict(gate=gate, sha=work.commit, passed=True, detail=detail, remarks=(f"{detail}.",))
+    if edits := work.board_edits:
+        yield Verdict(gate=Gate.BOARD_FILE, sha=work.commit, passed=True, detail=edits[-1], remarks=edits)
 
 
 def _agent_failure(report: AgentReport, log: str) -> Failure | None:

@@ -114,20 +114,21 @@ class Lane:
             tries, worktree = tries + 1, self._workspace.worktree
             try:
                 result = self._perform(new_context(), job)
-                is_verdict = result.failure and not isinstance(result, AttemptResult)
-                # A check that is itself what damages its worktree is believed the second time.
-                if not (is_verdict and tries == 1 and worktree.git_state.is_damaged()):
+                # A check or a judge that fails in a damaged worktree runs again in a new one. It may have
+                # done the damage itself, so its second failure counts.
+                has_refused = result.failure and not isinstance(result, AttemptResult)
+                if not (has_refused and tries == 1 and worktree.git_state.is_damaged()):
                     return result
                 remake = True
             except (OSError, LanesError) as error:
                 if not self._may_try_again(error, tries):
                     raise
-                may_pass = isinstance(error, GitError) or (isinstance(error, OSError) and self._all_saved)
-                if not (may_pass or (tries == 1 and worktree.git_state.is_damaged())):
+                if isinstance(error, GitError) or (isinstance(error, OSError) and self._all_saved):
+                    remake = tries == _TRIES_BEFORE_REMAKING and not isinstance(error, DamagedObject)
+                elif tries == 1 and worktree.git_state.is_damaged():
+                    remake = True
+                else:
                     raise
-                remake = not may_pass or (
-                    tries == _TRIES_BEFORE_REMAKING and not isinstance(error, DamagedObject)
-                )
             # The state of the worktree is now unknown, so this goes on as a dead worker's successor would.
             self._reopen()
             if remake and self._all_saved:

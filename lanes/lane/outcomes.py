@@ -14,22 +14,22 @@ _LONGEST_SUMMARY = 400
 _LONGEST_KEPT = 8000
 
 
-def outcome_failure(outcome: AgentOutcome, said: str) -> Failure:
-    said = said if len(said) <= _LONGEST_KEPT else f"[...]{said[-_LONGEST_KEPT:]}"
+def outcome_failure(outcome: AgentOutcome, response: str) -> Failure:
+    if len(response) > _LONGEST_KEPT:
+        response = f"[...]{response[-_LONGEST_KEPT:]}"
+    lead = _LEADS[outcome]
     return Failure(
         gate=Gate(outcome),
-        summary=f"{_LEADS[outcome]}: {_gist(outcome, said)}"
-        if said
-        else f"{_LEADS[outcome]}, and says no more",
-        output=said,
+        summary=f"{lead}: {_gist(outcome, response)}" if response else f"{lead}, and says no more",
+        output=response,
         final=outcome in (AgentOutcome.QUESTION, AgentOutcome.ALREADY_DONE),
         beyond_repair=True,
     )
 
 
-def _gist(outcome: AgentOutcome, said: str) -> str:
+def _gist(outcome: AgentOutcome, response: str) -> str:
     """A long response comes to its point at the end, though a question may be followed by its options."""
-    if len(said) > _LONGEST_SUMMARY:
-        point = said.rfind("?") if outcome is AgentOutcome.QUESTION and "?" in said else len(said)
-        said = said[max(0, said.rfind("\n\n", 0, point)) :]
-    return one_line(said, _LONGEST_SUMMARY)
+    if len(response) > _LONGEST_SUMMARY:
+        point = response.rfind("?") if outcome is AgentOutcome.QUESTION and "?" in response else len(response)
+        response = response[max(0, response.rfind("\n\n", 0, point)) :]
+    return one_line(response, _LONGEST_SUMMARY)

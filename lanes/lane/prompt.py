@@ -1,4 +1,4 @@
-"""What an agent is told."""
+"""Writes an agent's prompt: the rules, the task, and the state that earlier passes left the work in."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -27,7 +27,7 @@ _ALWAYS = (
     *("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"),
 )
 _AS_ROOT = ("--ro-bind", "/proc/sys", "/proc/sys")  # root needs no capability to change the kernel's settings
-_LONGEST_SETTLING = 2.0
+_LONGEST_WAIT = 2.0
 _Stream = int | IO[bytes]
 
 
@@ -51,13 +51,13 @@ class Monitor(Process):
             os.close(self.status_pipe)
             self.status_pipe = -1
 
-    def settle(self) -> None:
+    def wait_until_stable(self) -> None:
         """Waits for the command to be forked, or for an empty namespace to end.
 
         A command that is forked later would miss its TERM. The first process holds the CPU time of all
         the others, which counts for this process only once it is reaped here.
         """
-        give_up_at = time.monotonic() + _LONGEST_SETTLING
+        give_up_at = time.monotonic() + _LONGEST_WAIT
         while self.poll() is None and not _has_children(self._first()) and time.monotonic() < give_up_at:
             time.sleep(0.001)
         if self.returncode is None or not (first := self._first()) or _has_children(first):
@@ -74,7 +74,7 @@ class Monitor(Process):
         return 128 - self.returncode if 128 < self.returncode <= 128 + signal.SIGTERM else self.returncode
 
     def end_group(self) -> None:
-        self.settle()
+        self.wait_until_stable()
         for number in (signal.SIGTERM, signal.SIGKILL):
             if self.poll() is None:
                 with suppress(ProcessLookupError):
@@ -117,7 +117,10 @@ def start(
             "--json-status-fd",
             str(report),
         ]
-        argv += ["--unshare-net"] * (not sandbox.network) + ["--die-with-parent"] * kill_strays
+        if not sandbox.network:
+            argv.append("--unshare-net")
+        if kill_strays:
+            argv.append("--die-with-parent")
         try:
             monitor = Monitor(
                 [*argv, "--chdir", str(child.directory), "--", *child.argv],
@@ -171,11 +174,11 @@ def _mounts(view: View, files: dict[str, int]) -> Iterator[str]:
 
 def _why_not_started(stderr: str) -> Exception:
     """Nothing but bubblewrap has run, so its words can be believed."""
-    said = stderr.strip()
-    if said.startswith("bwrap: execvp "):
-        reason = said.rpartition(": ")[2]
+    message = stderr.strip()
+    if message.startswith("bwrap: execvp "):
+        reason = message.rpartition(": ")[2]
         return OSError(errno.ENOENT if reason == os.strerror(errno.ENOENT) else errno.EACCES, reason)
-    return SandboxError(f"The sandbox cannot start: {one_line(said, 300) or 'bwrap exited 1'}")
+    return SandboxError(f"The sandbox cannot start: {one_line(message, 300) or 'bwrap exited 1'}")
 
 
 def _has_children(pid: int | None) -> bool:
@@ -189,6 +192,6 @@ def _wait_for_exit(pid: int) -> None:
     try:
         poller = select.poll()
         poller.register(exited, select.POLLIN)
-        poller.poll(_LONGEST_SETTLING * 1000)
+        poller.poll(_LONGEST_WAIT * 1000)
     finally:
         os.close(exited)

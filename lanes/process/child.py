@@ -80,7 +80,7 @@ class TimedOut(Exception):
 class Process(subprocess.Popen[bytes]):
     is_monitor = False  # True if it only waits for the command, which runs below it.
 
-    def settle(self) -> None:
+    def wait_until_stable(self) -> None:
         """Call it before looking for the processes that have to be ended."""
 
     def exit_code(self, stderr: bytes) -> int:

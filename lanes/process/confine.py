@@ -40,10 +40,10 @@ def wrapped(child: Child, sandbox: Sandbox) -> Child:
             "Correct its path, or make it executable."
         )
     modes = view_of(child, replace(sandbox, private=())).modes
-    told = {name: "\n".join(path for path in modes if modes[path] is mode) for mode, name in _LISTS.items()}
-    told["LANES_SANDBOX_NETWORK"] = str(int(sandbox.network))
+    rules = {name: "\n".join(path for path in modes if modes[path] is mode) for mode, name in _LISTS.items()}
+    rules["LANES_SANDBOX_NETWORK"] = str(int(sandbox.network))
     argv = [os.path.abspath(program), *sandbox.wrapper[1:], *child.argv]
-    return replace(child, argv=argv, env={**child.env, **told})
+    return replace(child, argv=argv, env={**child.env, **rules})
 
 
 def _require_program(child: Child) -> None:

@@ -9,7 +9,10 @@ _STOPPED, _STOPPED_IN_A_HURRY, _BLOCKED_IN_A_HURRY, _ANY = 10, 3, 15, 120
 
 
 class Silence:
-    """It counts the watcher's own ticks, so no time passes while the watcher is suspended or asleep."""
+    """How long a process has given no sign of life.
+
+    It counts the watcher's own ticks, so no time passes while the watcher is suspended or asleep.
+    """
 
     def __init__(self) -> None:
         self._ticks = 0

@@ -29,7 +29,7 @@ def handle_shutdown(handler: "signal._HANDLER") -> None:
 
 
 class ShutdownSigns:
-    """Watches one child from its start."""
+    """Looks now and then at whether a child traps those signals, since it could then exit with any code."""
 
     def __init__(self, pid: int, *, gone_at_exit: bool = False) -> None:
         """bubblewrap reaps the command itself, so there is no last look, and the others come more often."""
@@ -58,8 +58,9 @@ class ShutdownSigns:
         if self._traps or _REPORTS_A_SIGNAL.search(stderr[-300:]):
             return SHUTDOWN_GRACE / 2
         ran = time.monotonic() - self._started_at
-        share = 0.05 if code else 0.01 if ran > _LONG_RUN else 0
-        return min(SHUTDOWN_GRACE, share * ran)
+        if code == 0 and ran <= _LONG_RUN:
+            return 0
+        return min(SHUTDOWN_GRACE, ran * (0.05 if code else 0.01))
 
 
 def _traps_shutdown(pid: int) -> bool:

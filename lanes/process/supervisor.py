@@ -107,14 +107,14 @@ def supervise(
             if stopped:
                 pipes.end_dialogue()
         finally:
-            process.settle()
+            process.wait_until_stable()
             end_tree(tag, process.pid, TERM_GRACE, cancel, leader_only_waits=process.is_monitor)
         pipes.read_rest()
     try:
-        code = process.exit_code(bytes(pipes.tails[1]))
+        code = process.exit_code(bytes(pipes.stderr_tail))
     except OSError as error:
         return _not_started(child, error, log)
-    output, stderr = (_masked(bytes(tail), log.mask) for tail in pipes.tails)
+    output, stderr = (_masked(bytes(tail), log.mask) for tail in (pipes.output_tail, pipes.stderr_tail))
     if cancel and not stopped and cancel.wait(pipes.signs.seconds_to_wait(code, stderr)):
         stopped = Stopped.CANCELLED
     return Exit(code, stopped, output, stderr)
@@ -142,7 +142,8 @@ class _Pipes:
         on_stdout: Callable[[bytes], Reading] | None,
         cancel: Cancel | None,
     ) -> None:
-        self.tails = (bytearray(), bytearray())  # The end of both streams together, and of stderr alone.
+        self.output_tail = bytearray()  # of both streams together
+        self.stderr_tail = bytearray()
         self.signs = ShutdownSigns(process.pid, gone_at_exit=process.is_monitor)
         self._process = process
         self._dialogue = None if isinstance(stdin, bytes) else stdin
@@ -257,14 +258,19 @@ class _Pipes:
             self._selector.unregister(pipe)
             return False
         self._log.write(data)
-        for tail in self.tails if pipe is self._process.stderr else self.tails[:1]:
-            tail += data[-_TAIL:]
-            del tail[:-_TAIL]
+        _add_to_tail(self.output_tail, data)
+        if pipe is self._process.stderr:
+            _add_to_tail(self.stderr_tail, data)
         if self._on_stdout and pipe is self._process.stdout:
             reading = self._on_stdout(data)
             if self._reading is Reading.MORE:
                 self._reading = reading
         return True
+
+
+def _add_to_tail(tail: bytearray, data: bytes) -> None:
+    tail += data[-_TAIL:]
+    del tail[:-_TAIL]
 
 
 def _exit_descriptor(process: Process) -> int:

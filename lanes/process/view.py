@@ -1,5 +1,9 @@
 """Works out what one confined child sees of the file system.
 
+A rule gives a real path a mode, which holds for all below it until a longer path has a rule of its own. The
+private and hidden folders are covered first. Then what the child needs from them is shown again, and last
+come the paths that it may read or write.
+
 It is done for each child, since a credential or a cache may appear during a run. Paths are strings here,
 because pathlib would add milliseconds to every start.
 """
@@ -114,7 +118,8 @@ class _Rules:
         for path in sorted(wanted):
             above = self._nearest(os.path.dirname(path))
             mode, outer = wanted[path], self.modes.get(above, Mode.READ)
-            if mode is outer is not Mode.PRIVATE or (mode is Mode.HIDE and outer is Mode.PRIVATE):
+            # A private folder hides all that is in it already, but one inside it has to be made.
+            if mode is (Mode.HIDE if outer is Mode.PRIVATE else outer):
                 continue
             if outer is Mode.WRITE:
                 # A mount point cannot be renamed, so the child cannot move the path from under its rule.

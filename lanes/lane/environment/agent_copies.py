@@ -44,7 +44,7 @@ class AgentCopies:
                     self._copy(name)
 
     def take_back(self, tree: str) -> None:
-        """For `setup`, since whatever is untracked after it counts as made by it."""
+        """Removes the copies before `setup` runs, or they would count as files that it made."""
         for name in self._placed:
             if self._has_room(name, tree):
                 remove_with_empty_parents(self._top, name)

@@ -1,4 +1,4 @@
-"""Has git sign a lane's name to whatever that lane does in the user's own repository.
+"""Has git record a lane's name with whatever that lane does in the user's own repository.
 
 git writes the committer into the reflog for every move of a ref, by any command. The name is set by a
 conditional include, so it holds in no other repository, such as one that a project's tests make.

@@ -45,10 +45,9 @@ def find_copies(
                     "installs into the original. Take it out, and make one with `setup`."
                 )
         elif not (name in never or Path(name).name in skipped or os.path.exists(checkout / name / ".git")):
-            for _, folders, files in os.walk(checkout / name):
-                for inner in (*files, *folders):
-                    is_folder = inner in folders and not (checkout / name / inner).is_symlink()
-                    yield from walk(f"{name}{inner}/" if is_folder else name + inner)
-                break
+            _, folders, files = next(os.walk(checkout / name), ("", [], []))
+            for inner in (*files, *folders):
+                is_folder = inner in folders and not (checkout / name / inner).is_symlink()
+                yield from walk(f"{name}{inner}/" if is_folder else name + inner)
 
     return tuple(name for top in untracked for name in walk(top) if name.isprintable())

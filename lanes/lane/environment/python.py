@@ -1,4 +1,10 @@
-"""Keeps a lane's Python apart from the user's: installs stay in the lane, and imports come from it."""
+"""Keeps a lane's Python apart from the user's: installs stay in the lane, and imports come from it.
+
+A virtual environment of the lane's own, its layer, comes before the user's Python on PATH. It sees the user's
+packages, and takes every install. An editable install of the project would still import from the user's
+checkout, so the lane's matching folders are put on PYTHONPATH. `python_probe.py` does the parts that have to
+run in the project's own Python.
+"""
 
 import os
 import re
@@ -50,7 +56,7 @@ class Python:
         if pythons:
             private_dir(self._layer)  # A sandbox lets the probe write only to what exists.
         outside = {"PATH": os.pathsep.join(path)}  # a pyenv shim looks on PATH again
-        answers = (self._ask(context, python, bool, outside, str(self._layer)) for python in pythons)
+        answers = (self._probe(context, python, bool, outside, str(self._layer)) for python in pythons)
         new = next((answer for answer in answers if answer is not None), None)
         self._in_use, self._redirected = new is not None, False
         return bool(new)
@@ -61,9 +67,10 @@ class Python:
             return
         env = self._workspace.env
         env.pop("PYTHONPATH", None)
-        env.update({"PYTHONPATH": self._given_path} if self._given_path else {})
+        if self._given_path:
+            env["PYTHONPATH"] = self._given_path
         for python in self._interpreters():
-            if not (imports := self._ask(context, python, _Imports, {})):
+            if not (imports := self._probe(context, python, _Imports, {})):
                 continue
             roots = map(_import_root, imports.origins.values())
             lane_paths = dict.fromkeys(
@@ -75,7 +82,7 @@ class Python:
         self._redirected = True
 
     def _verify(self, context: JobContext, python: str) -> None:
-        imports = self._ask(context, python, _Imports, {})
+        imports = self._probe(context, python, _Imports, {})
         for name, file in imports.origins.items() if imports else ():
             # A package that the lane lacks, such as a clone in an ignored folder, is just a dependency.
             if (in_lane := self._path_map.find(file)) and os.path.exists(in_lane):
@@ -107,7 +114,7 @@ class Python:
                 found.setdefault(folder, python or "")
         return list(filter(None, found.values()))
 
-    def _ask(
+    def _probe(
         self, context: JobContext, python: str, kind: type[T], env: dict[str, str], *args: str
     ) -> T | None:
         source = Path(__file__).with_name("python_probe.py").read_text(encoding="utf-8")

@@ -1,4 +1,8 @@
-"""Finds a change's edits to what defines a check: its scripts, its runner's settings and CI files."""
+"""Finds a change's edits to what defines a check: its scripts, its runner's settings and CI files.
+
+Each check's command is followed as the base has it, through the shell scripts, package scripts and make
+targets that it runs. This only splits text into words and runs nothing, so it may miss a file.
+"""
 
 import json
 import posixpath
@@ -48,7 +52,7 @@ def check_edits(
         return read(entry).decode("utf-8-sig", errors="replace")
 
     packages = [each.path for each in changes if posixpath.basename(each.path) == "package.json"]
-    used = _Used(lambda path: text(on_base(path)), packages)
+    used = _CheckInputs(lambda path: text(on_base(path)), packages)
     for command in commands:
         used.follow(command, "")
     of_the_run, own_words = set(used.files), set()
@@ -110,7 +114,7 @@ _SHARED_FILES: dict[str, Callable[[str], object]] = {
 }
 
 
-class _Used:
+class _CheckInputs:
     """The files and package scripts that commands go through on the base. A listed one need not exist."""
 
     def __init__(self, text_of: Callable[[str], str], changed_packages: list[str]) -> None:
@@ -138,10 +142,8 @@ class _Used:
         if program in _RUNS_PACKAGE_SCRIPTS:
             own = _inside(folder, _option(after, "--prefix", "--cwd", "--dir", "-C") or ".", "package.json")
             names = ["test" if each == "t" else each for each in after if not each.startswith("-")]
-            for package in [
-                own,
-                *(self._changed_packages if any(map(_IN_WORKSPACES.fullmatch, after)) else ()),
-            ]:
+            workspaces = self._changed_packages if any(map(_IN_WORKSPACES.fullmatch, after)) else []
+            for package in (own, *workspaces):
                 self._package_scripts(package, names)
         elif program in _TASK_FILES:
             folder = _inside(folder, _option(after, "-C", "--directory") or ".")

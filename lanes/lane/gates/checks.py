@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lanes.lane.environment.setup import Setup
 from lanes.lane.environment.variables import task_variables
 from lanes.lane.gates.own_change import View, own_view
-from lanes.lane.gates.reruns import Settled, find_known_failures, retest, run_whole, with_lucky_passes
+from lanes.lane.gates.reruns import SuiteResult, find_known_failures, retest, run_whole, with_lucky_passes
 from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.workspace import JobContext, Workspace
 from lanes.lane.worktree.leftovers import remove
@@ -68,35 +68,35 @@ class CheckRunner:
             self._workspace.keep_commit("HEAD", view.base, job.base)
             self._workspace.keep_commit("HEAD", view.head, view.base)
             git_state.lend()
-        settled = retest(suite, job.tests, 1, job.flaky) if is_retest else self._run_whole(suite)
+        result = retest(suite, job.tests, 1, job.flaky) if is_retest else self._run_whole(suite)
         if view.head != job.commit:
             git_state.set_ref("HEAD", job.commit)
             git_state.lend()
         # In a retest job, a build step's failed tests are not those that were asked about.
-        self._reproducible = settled.reproducible if is_retest or not job.tests else ()
-        self._can_retest |= suite.can_retest(settled.run)
-        failure = None if settled.passed else suite.failure(check.gate, settled.run, settled.failed)
-        if failure and settled.no_excuse:
-            failure = not_excused(failure, settled.no_excuse)
+        self._reproducible = result.reproducible if is_retest or not job.tests else ()
+        self._can_retest |= suite.can_retest(result.run)
+        failure = None if result.passed else suite.failure(check.gate, result.run, result.failed)
+        if failure and result.no_excuse:
+            failure = not_excused(failure, result.no_excuse)
         details = [f"Reran {len(job.tests)} test{'s' * (len(job.tests) > 1)}"] if is_retest else []
         details += [failure.summary] if failure else []
-        verdict = self._verdict(check.gate, suite, settled, started, ": ".join(details))
-        self._verdicts.append(
-            _with_failures_noted(verdict, settled.run) if settled.passed and not is_retest else verdict
-        )
+        verdict = self._verdict(check.gate, suite, result, started, ": ".join(details))
+        if result.passed and not is_retest:
+            verdict = _with_failures_noted(verdict, result.run)
+        self._verdicts.append(verdict)
         return replace(failure, check=check) if failure else None
 
-    def _run_whole(self, suite: Suite) -> Settled:
+    def _run_whole(self, suite: Suite) -> SuiteResult:
         job, check = self._job, suite.check
         known = frozenset(() if check.task_id else job.known.get(check.command, ()))
         if job.sets_known and not check.task_id and check.command not in job.known:
-            settled = find_known_failures(suite, retries=job.retries, flaky=job.flaky)
+            result = find_known_failures(suite, retries=job.retries, flaky=job.flaky)
         else:
             times = self._workspace.settings.check_retries
-            settled = run_whole(suite, retries=job.retries, check_retries=times, flaky=job.flaky, known=known)
-        if report := suite.report_of(settled.run):
+            result = run_whole(suite, retries=job.retries, check_retries=times, flaky=job.flaky, known=known)
+        if report := suite.report_of(result.run):
             self._reports.setdefault(check.command, report)
-        return with_lucky_passes(suite, settled, known, job.flaky) if settled.passed else settled
+        return with_lucky_passes(suite, result, known, job.flaky) if result.passed else result
 
     def _held_out(self) -> Failure | None:
         """Their names are secret, so only the exit code is read."""
@@ -110,10 +110,10 @@ class CheckRunner:
         check = Check(command=workspace.settings.held_out_check)
         env = self._variables(check, self._view(check)) | {"LANES_HELD_OUT_DIR": str(folder)}
         suite = self._suite(Gate.HELD_OUT, check, env)
-        settled = run_whole(suite, retries=self._job.retries, check_retries=0)
-        self._verdicts.append(self._verdict(Gate.HELD_OUT, suite, settled, started, ""))
+        result = run_whole(suite, retries=self._job.retries, check_retries=0)
+        self._verdicts.append(self._verdict(Gate.HELD_OUT, suite, result, started, ""))
         workspace.empty_temp()
-        if settled.passed:
+        if result.passed:
             return None
         log = workspace.shown(suite.log_name)
         return Failure(gate=Gate.HELD_OUT, summary="The held-out tests failed", log=log)
@@ -122,19 +122,19 @@ class CheckRunner:
         log_name = f"{gate}-{self._job.id}-{len(self._verdicts) + 1}.log"
         return Suite(self._workspace, self._context, check, env, log_name, secret=gate is Gate.HELD_OUT)
 
-    def _verdict(self, gate: Gate, suite: Suite, settled: Settled, started: float, detail: str) -> Verdict:
-        report = settled.run.report
+    def _verdict(self, gate: Gate, suite: Suite, result: SuiteResult, started: float, detail: str) -> Verdict:
+        report = result.run.report
         return Verdict(
             gate=gate,
             sha=self._job.commit,
-            passed=settled.passed,
+            passed=result.passed,
             detail=detail,
-            command=settled.run.command,
-            exit_code=settled.run.exit.code,
+            command=result.run.command,
+            exit_code=result.run.exit.code,
             seconds=round(time.monotonic() - started, 3),
             log=self._workspace.shown(suite.log_name),
-            flaky=settled.flaky,
-            flaky_tests=settled.flaky_tests,
+            flaky=result.flaky,
+            flaky_tests=result.flaky_tests,
             test_count=len(report.passed) + len(report.failed) if report else 0,
         )
 

@@ -40,7 +40,7 @@ class CommitHooks:
         return self._failure(context, hook, self._run(context, hook, *args))
 
     def check_work(self, context: JobContext, task: Task, work: Work) -> tuple[str, Failure | None]:
-        """A body that the hook refuses is left out, since no repair should be paid for it."""
+        """Returns the message as the commit-msg hook left it. A refused body is dropped, to save a repair."""
         message, failure = self._check_message(context, work.message)
         template = self._workspace.settings.commit_message
         bare = commit_message(
@@ -84,10 +84,10 @@ class CommitHooks:
         if task and not own:
             return None
         # A project may keep the bare title as its template, and write titles that follow the hook's rules.
-        tries = (_PLAIN_TASK, replace(_PLAIN_TASK, title="chore: update the docs"))
-        general = refusal(tries[0])
-        if general and not (task and self._titles_keep_rules() and not refusal(tries[1])):
-            subject = commit_message(template, tries[0], attempt_id, agent, None).partition("\n")[0]
+        conventional = replace(_PLAIN_TASK, title="chore: update the docs")
+        general = refusal(_PLAIN_TASK)
+        if general and not (task and self._titles_keep_rules() and not refusal(conventional)):
+            subject = commit_message(template, _PLAIN_TASK, attempt_id, agent, None).partition("\n")[0]
             raise LanesError(
                 f'Your commit-msg hook refuses a message such as "{subject}": {_gist(general)}. Set '
                 f'`commit_message` to suit it, such as "chore: {{title_lower}}", {_OR_SKIP}. '
@@ -183,11 +183,9 @@ class CommitHooks:
         return self._listed[hook]
 
     def _failure(self, context: JobContext, hook: Gate, exit: Exit) -> Failure | None:
-        return (
-            None
-            if exit.ok
-            else self._workspace.failure(hook, f"the {hook} hook", exit, _log_name(context, hook))
-        )
+        if exit.ok:
+            return None
+        return self._workspace.failure(hook, f"the {hook} hook", exit, _log_name(context, hook))
 
 
 def _log_name(context: JobContext, hook: Gate) -> str:

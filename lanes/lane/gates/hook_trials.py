@@ -24,7 +24,12 @@ def lacks_a_program(exit: Exit) -> bool:
 
 
 def why_it_cannot_pass(workspace: Workspace, run_hook: Callable[[], Exit]) -> Exit | None:
-    """A hook may rightly refuse any one of these trials, so it takes all of them to find it at fault."""
+    """Returns the exit that shows the hook to be at fault, or None if some work could pass it.
+
+    The hook is tried with nothing staged, and then with the newest commit's change. If it passes either, an
+    edit of a source file shows whether it has all of its tools. If it refuses both, it may be right to. So it
+    is at fault only if it also refuses a new text file, and the whole tree as a first commit.
+    """
     worktree, objects, settings = workspace.worktree, workspace.objects, workspace.settings
     head = worktree.head
     tree = objects.tree_of(head)

@@ -15,7 +15,7 @@ class AutomaticMerge:
         self.tree, self.conflicts, _ = merge_trees(workspace.worktree.git, objects, start, self._ours, pushed)
 
     def dropped_in(self, tree: str) -> Iterator[str]:
-        """The team's files that are as they were before. git would never bring those changes again.
+        """The files in which `tree` lacks the team's change. No later merge would bring that again.
 
         A conflict may end in the target's favour, unless nothing at all is left of the merge.
         """

@@ -93,7 +93,7 @@ class QuickGates:
         return self._workspace.worktree.ignored_folder(self._attempt_id)
 
     def _needed(self) -> Iterator[str]:
-        """A task that edits the ignore rules has chosen what they hide."""
+        """The ignored files that the change uses. A task that edits the rules has chosen what they hide."""
         if not self._changes:
             yield from self._ignored
         elif not any(each.path.endswith(".gitignore") for each in self._changes):
@@ -113,11 +113,11 @@ class QuickGates:
         return list(weakened_tests(self._own, self._read))
 
     def _weakened(self) -> Iterator[str]:
-        findings = [] if self._task.allow_test_changes else self._test_findings
-        if merge := self._merge:  # Its leave is for the team's changes, and for the files that conflict.
-            findings = list(
-                weakened_tests([c for c in self._own if c.path not in merge.conflicts], self._read)
-            )
+        if merge := self._merge:  # Its agent may change tests only in the files that conflict.
+            changes = [each for each in self._own if each.path not in merge.conflicts]
+            findings = list(weakened_tests(changes, self._read))
+        else:
+            findings = [] if self._task.allow_test_changes else self._test_findings
         return (each.text for each in findings if each.fails)
 
     def _dropped(self) -> Iterator[str]:

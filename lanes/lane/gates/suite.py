@@ -98,7 +98,7 @@ class Suite:
         return SuiteRun(line, exit, report)
 
     def report_of(self, run: SuiteRun) -> Report | None:
-        """What the ledger is to know of a whole run."""
+        """The report of a whole run, for the ledger. It is `missing` if the runner should have left one."""
         if run.report is None:
             would_tell = run.exit.ok and self._adapts and not may_hide_adapter(self.command)
             return Report(missing=True) if would_tell else None

@@ -1,4 +1,11 @@
-"""Finds the tests that a change removes or skips, by reading their files."""
+"""Finds the tests that a change removes or skips, by reading their files.
+
+A test that was only moved or renamed is not lost. So each test from before the change is paired with one from
+after it, by ever looser likeness: its full name in the same file, its own name in any file, the same words,
+and most of the same words. One that became a case of a parametrized test is not lost either. A file fails if,
+net of the tests that it gained, it lost more than half. A smaller loss is only remarked on. Any new marker
+that skips a test fails.
+"""
 
 import posixpath
 import re

@@ -76,7 +76,7 @@ def withheld_variables(settings: Settings) -> frozenset[str]:
 
 
 def _holds(path: Path, needed: tuple[Path, ...]) -> bool:
-    """A variable may name the home folder or /tmp itself as a cache or as a tool's settings."""
+    """Whether a needed folder is at or under this path, as when a variable names /tmp as a cache."""
     return any(f"{each}/".startswith(f"{path}/") for each in needed) or path == Path("/")
 
 

@@ -32,7 +32,7 @@ def require_sandbox_settings(settings: Settings, layout: Layout) -> None:
 
 
 def trial_sandbox(settings: Settings, layout: Layout) -> Sandbox | None:
-    """It makes nothing, and is enough to see what starts in a lane's sandbox."""
+    """A bare sandbox, which creates no folder, and is enough to see whether a program starts in one."""
     return Sandbox(wrapper=wrapper_of(settings, layout)) if settings.sandbox else None
 
 
@@ -64,24 +64,21 @@ def why_no_sandbox(sandbox: Sandbox) -> str | None:
     try:
         done = capture(child)
     except SandboxError as error:
-        return (
-            str(error)
-            if sandbox.wrapper
-            else f"{str(error).replace('. ', ', ').rstrip('.')}. {_fix(str(error))}"
-        )
+        cause = str(error)
+        return cause if sandbox.wrapper else f"{cause.replace('. ', ', ').rstrip('.')}. {_fix(cause)}"
     except (OSError, TimedOut) as error:
-        said = str(error) or f"it was still running after {_TIMEOUT} s"
+        cause = str(error) or f"it was still running after {_TIMEOUT} s"
     else:
         if done.returncode == 0 and _WORD.encode() in done.stdout:
             return None
-        said = one_line(done.stderr.decode(errors="replace"), 300) or f"it exited {done.returncode}"
+        cause = one_line(done.stderr.decode(errors="replace"), 300) or f"it exited {done.returncode}"
     if sandbox.wrapper:
-        return f"The sandbox_command did not run a trial command: {said}. It must run its arguments."
-    return f"The sandbox cannot start: {said}. {_fix(said)}"
+        return f"The sandbox_command did not run a trial command: {cause}. It must run its arguments."
+    return f"The sandbox cannot start: {cause}. {_fix(cause)}"
 
 
-def _fix(said: str) -> str:
-    if "Unknown option" in said:
+def _fix(cause: str) -> str:
+    if "Unknown option" in cause:
         return "Upgrade bubblewrap to 0.4 or newer."
     if _kernel_setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         return (

@@ -1,6 +1,9 @@
 """Picks out, among ignored files, the source that an agent wrote, as opposed to what a tool made.
 
 A rule such as `lib/` or `build/` is meant for output at the top of a project, but matches at any depth.
+So an ignored file of code counts as source unless its name, its folder or its first lines say that it was
+generated. Data counts if it lies with such code, or the change names it. In a usual output folder at the top
+of a project, files count only if the change imports from that very folder.
 """
 
 import os

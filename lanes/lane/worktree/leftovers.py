@@ -125,7 +125,7 @@ def stamp(path: Path) -> Stamp | None:
 
 
 def remove(path: Path) -> None:
-    """Whatever it is, and whatever its permissions."""
+    """Removes a file, a link or a whole folder, whatever its permissions."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

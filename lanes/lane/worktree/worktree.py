@@ -123,7 +123,7 @@ class Worktree:
         self.git_state.lend()
 
     def take_files(self, commit: str, paths: tuple[str, ...]) -> None:
-        """Call this right after `hand_over`. They count as changes, like those of another program."""
+        """Checks out these files of a commit right after `hand_over`, so that they count as changes."""
         for path in paths:
             self.git.run("checkout", commit, "--", path, env={"GIT_INDEX_FILE": str(self.private.index)})
 
@@ -261,7 +261,7 @@ class Worktree:
         return found._replace(paths=tuple(new))
 
     def _secure(self, head: str) -> None:
-        """This HEAD may be all that keeps a commit of the merge queue."""
+        """Keeps the new HEAD from a running `git gc`, since nothing else may hold a commit of the queue."""
         try:
             if not pack_if_collecting(self._git_dir, head):
                 require_history(self._git_dir, head)  # A gc may have ended since the first look.

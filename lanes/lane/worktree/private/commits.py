@@ -38,7 +38,7 @@ def own_commits(private: Git, head: str, known: Mapping[bytes, bytes], attempt_i
     return found
 
 
-def bring_home(private: Git, git_dir: Path, commit: str, head: str) -> bool:
+def copy_commit(private: Git, git_dir: Path, commit: str, head: str) -> bool:
     """Copies a commit into the user's repository. True if it is whole there, and on none of their refs."""
     wanted = [f"{commit}\n^{head}\n".encode()]
     pack = private.stream(

@@ -44,7 +44,9 @@ class UserConfig(NamedTuple):
 
 def withheld_settings(*, sandbox: bool, forge: bool) -> bytes | None:
     """A pattern for the names that a lane does not get. With one, its addresses lose their logins too."""
-    return _LOGINS + b"|" + _HIDDEN_BY_A_SANDBOX if sandbox else _LOGINS if forge else None
+    if sandbox:
+        return _LOGINS + b"|" + _HIDDEN_BY_A_SANDBOX
+    return _LOGINS if forge else None
 
 
 def read_config(git_dir: Path, withheld: bytes | None) -> UserConfig:
@@ -74,7 +76,7 @@ def hooks_path(settings: Iterable[Setting]) -> str | None:
 
 
 def no_push(remotes: Iterable[bytes]) -> list[Setting]:
-    """Every address begins with the empty string, so the last of these covers one that is typed out."""
+    """Settings that make a push fail. The last has an empty prefix, and so covers any address at all."""
     each = [(b"remote.%s.pushurl" % name, NOWHERE) for name in dict.fromkeys(remotes)]
     return [*each, _NO_TRANSPORT, (b"url.%s.pushinsteadof" % NOWHERE, b"")]
 
@@ -102,7 +104,8 @@ def config_file(settings: Iterable[Setting]) -> bytes:
         path, _, key = name.rpartition(b".")
         section, has_subsection, subsection = path.partition(b".")
         header = b"[%s %s]" % (section, _quoted(subsection)) if has_subsection else b"[%s]" % section
-        lines += [] if header == last_header else [header]
+        if header != last_header:
+            lines.append(header)
         lines.append(b"\t%s" % key if value is None else b"\t%s = %s" % (key, _quoted(value)))
         last_header = header
     return b"".join(line + b"\n" for line in lines)

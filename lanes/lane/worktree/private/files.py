@@ -80,7 +80,8 @@ def _make_equal(top: str, wanted: Mapping[str, File | None], spare: Callable[[st
         # Its folder may have been spared as it was.
         if "/" not in name or f"{name.rpartition('/')[0]}/" in folders:
             _create(f"{top}/{name}", file)
-            folders += [] if file else [f"{name}/"]
+            if not file:
+                folders.append(f"{name}/")
 
 
 def _is_special(entry: os.DirEntry[str]) -> bool:

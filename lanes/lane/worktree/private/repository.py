@@ -20,7 +20,7 @@ from lanes.git.discover import OWNER_FILE
 from lanes.git.objects import Objects
 from lanes.lane.worktree.leftovers import own_folder, remove
 from lanes.lane.worktree.private import config
-from lanes.lane.worktree.private.commits import bring_home, own_commits
+from lanes.lane.worktree.private.commits import copy_commit, own_commits
 from lanes.lane.worktree.private.config import Setting, UserConfig
 from lanes.lane.worktree.private.files import File, Stamp, list_files, make_equal, read_file, stamp
 from lanes.lane.worktree.private.hooks import as_from_checkout, copy_hooks, is_in_worktree
@@ -32,6 +32,7 @@ from lanes.process.files import write_whole
 _GLOBAL_CONFIG = "config.global"
 _NO_PUSH = "config.no-push"
 _COPIED = ("info/exclude", "info/attributes", "info/grafts", "shallow")
+# A renewal removes every file that it did not plan, except for those that these patterns match.
 _ALWAYS_STAYS = r"packed-refs|worktrees/[^/]+/modules"
 _OBJECTS = r"objects/(?!info).+|lfs"
 _STAYS = re.compile(_ALWAYS_STAYS).fullmatch
@@ -45,6 +46,8 @@ _NOT_FROM_SETUP = re.compile(
 
 
 class _FromSetup(msgspec.Struct):
+    """What `setup` changed in this repository, such as the hooks that it installed."""
+
     version: int = 1
     settings: list[Setting] = []
     global_settings: list[Setting] = []
@@ -144,9 +147,9 @@ class PrivateRepository:
         git.aim_at(self.index.parent, self._top)
         try:
             for ref, commit in own_commits(git, head, self._refs.tips, attempt_id).items():
-                if bring_home(git, self._layout.git_dir, commit, head):
+                if copy_commit(git, self._layout.git_dir, commit, head):
                     yield ref, commit
-        except GitError as error:  # The files are the work, so a repository in ruins costs nothing.
+        except GitError as error:  # The files are the work, so a broken repository loses nothing.
             if error.killed and not isinstance(error, GitTimeout):
                 raise
 
@@ -195,6 +198,7 @@ class PrivateRepository:
         return [os.fsdecode(b"%s=%s" % (key, value)) for key, value in added if value and key[:5] == b"hook."]
 
     def _plan(self, head: str, source: Path) -> dict[str, File | None]:
+        """All that the repository is to hold after a renewal, by name. None stands for a folder."""
         layout, own = self._layout, self._own
         user_config, from_setup = self._config(source), self._setup()
         texts = {
@@ -221,10 +225,10 @@ class PrivateRepository:
         }
         for name in from_setup.removed:
             files.pop(name, None)
-        self._config_files = self._config_files or self._write_config(user_config, from_setup, source)
+        self._config_files = self._config_files or self._plan_config(user_config, from_setup, source)
         return files | self._config_files | {name: File(os.fsencode(text)) for name, text in texts.items()}
 
-    def _write_config(self, user_config: UserConfig, from_setup: _FromSetup, source: Path) -> dict[str, File]:
+    def _plan_config(self, user_config: UserConfig, from_setup: _FromSetup, source: Path) -> dict[str, File]:
         settings = list(user_config.of_the_repository)
         if user_config.hooks_path is not None and not is_in_worktree(user_config.hooks_path):
             settings.append((b"core.hookspath", bytes(self.folder / "hooks")))
