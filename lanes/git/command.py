@@ -139,6 +139,10 @@ class Git:
             raise GitError(["config"], done.stderr.decode(errors="replace"))
         return dict(entry.partition("\n")[::2] for entry in split_paths(done.stdout))
 
+    def resolve(self, name: str) -> str | None:
+        """The ID that a ref or another revision stands for, or None if there is no such thing."""
+        return self.ask("rev-parse", "-q", "--verify", name)
+
     def contains(self, tip: str, commit: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", commit, tip) is not None
 
@@ -157,7 +161,7 @@ class Git:
             raise self.timed_out(args, timeout) from None
         except (FileNotFoundError, NotADirectoryError) as error:
             raise GitError(args, f"{self.directory} is gone") from error
-        # Its silence must not be read as an answer. A caller that handed it a lock has to clean up after it.
+        # A killed git has given no answer. Only a caller that gave it a lock is told, in order to clean up.
         if done.returncode < 0 and keep_fd is None:
             raise GitError(args, done.stderr.decode(errors="replace"), killed=True)
         return done

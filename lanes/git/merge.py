@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 from lanes.git.additions import KeepBoth, is_growing, keep_both_blocks
 from lanes.git.command import Git, GitError
-from lanes.git.objects import Entry, Objects, tree_order
+from lanes.git.objects import EXECUTABLE_MODE, Entry, Objects, tree_order
 
 # What git adds to the name of a file that is a folder on the other side.
 DISPLACED = re.compile(r"~([0-9a-f]{40}|[0-9a-f]{64})$")
 _NOBODY = "lanes <lanes@localhost>"
-_EXECUTABLE = b"100755"
 _NOT_OF_CONTENT = re.compile(rb"\0CONFLICT \((?!contents?\)|add/add\))")
 
 
@@ -56,23 +55,25 @@ def merge_trees(
     sides = [objects.commit(tree, (root,), "side\n", _NOBODY) for tree in (ours, theirs)]
     keep_both = keep_both if keep_both and keep_both.settings.keep_both else None
     outcome = _merge_tree(git, sides, *(("-c", "merge.conflictStyle=diff3") if keep_both else ()))
-    settled = dict(_settle_additions(git, objects, outcome, sides, keep_both)) if keep_both else {}
-    if keep_both and settled.keys() != outcome.modes.keys():
+    resolved = dict(_resolve_additions(git, objects, outcome, sides, keep_both)) if keep_both else {}
+    if keep_both and resolved.keys() != outcome.modes.keys():
         outcome = _merge_tree(git, sides)  # An agent gets the markers in the user's own style.
     tree = outcome.tree
-    for raw_path, blob in settled.items():
+    for raw_path, blob in resolved.items():
         tree = with_blob(objects, tree, raw_path, blob)
-    left = [DISPLACED.sub("", path.decode(errors="replace")) for path in outcome.modes if path not in settled]
+    left = [
+        DISPLACED.sub("", path.decode(errors="replace")) for path in outcome.modes if path not in resolved
+    ]
     if not (outcome.is_clean or outcome.modes):  # A conflict over where a folder went names no file.
         left = ["a renamed folder"]
-    return Merged(tree, tuple(dict.fromkeys(left)), tuple(path.decode(errors="replace") for path in settled))
+    return Merged(tree, tuple(dict.fromkeys(left)), tuple(path.decode(errors="replace") for path in resolved))
 
 
 def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
     args = (*options, "merge-tree", "--write-tree", "-z", *sides)
     done = git.run(*args)
     if done.returncode not in (0, 1) or not done.stdout:
-        raise GitError(args, done.stderr.decode(errors="replace"), killed=done.returncode < 0)
+        raise GitError(args, done.stderr.decode(errors="replace"))
     listing, _, messages = done.stdout.partition(b"\0\0")
     tree, *files = filter(None, listing.split(b"\0"))
     modes: dict[bytes, list[bytes]] = {}
@@ -81,13 +82,15 @@ def _merge_tree(git: Git, sides: list[str], *options: str) -> _Outcome:
     return _Outcome(tree.decode(), modes, not done.returncode, not _NOT_OF_CONTENT.search(messages))
 
 
-def _settle_additions(
+def _resolve_additions(
     git: Git, objects: Objects, outcome: _Outcome, sides: list[str], keep_both: KeepBoth
 ) -> Iterator[tuple[bytes, str]]:
     """Yields each file in which both sides can be kept, with its new blob."""
-    for raw_path, modes in outcome.modes.items() if outcome.only_content else ():
+    if not outcome.only_content:
+        return
+    for raw_path, modes in outcome.modes.items():
         path, is_new = os.fsdecode(raw_path), len(modes) < 3
-        if keep_both.allows(path, executable=_EXECUTABLE in modes) and (not is_new or is_growing(path)):
+        if keep_both.allows(path, executable=EXECUTABLE_MODE in modes) and (not is_new or is_growing(path)):
             marked = objects.content_of(objects.find(outcome.tree, path))
             unlanded = partial(_never_landed, git, objects, keep_both.commits, path)
             content = keep_both_blocks(

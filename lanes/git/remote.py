@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import TIMEOUT, Git
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_ref_lock
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
@@ -37,7 +37,7 @@ class RemoteBranch(NamedTuple):
 
     @property
     def ref(self) -> str:
-        """Where it was last seen."""
+        """The remote-tracking ref, which holds its commit as of the last fetch or push."""
         return f"refs/remotes/{self}"
 
 
@@ -84,8 +84,10 @@ def usual_remote(git: Git, branch: str) -> str:
     remotes = git("remote").splitlines()
     if upstream := upstream_of(git, branch):
         return upstream.remote
-    if "origin" in remotes or len(remotes) == 1:
-        return "origin" if "origin" in remotes else remotes[0]
+    if "origin" in remotes:
+        return "origin"
+    if len(remotes) == 1:
+        return remotes[0]
     if remotes:
         raise LanesError(f"Choose among the remotes {listed(remotes)}: --base {remotes[0]}/BRANCH")
     raise LanesError("This repository has no remote. Add one: git remote add origin URL")
@@ -97,7 +99,7 @@ def default_base(git: Git, target: str) -> RemoteBranch:
     if upstream and upstream.branch != target:
         return upstream
     for name in ("HEAD", "main", "master"):
-        if git.ask("rev-parse", "-q", "--verify", f"refs/remotes/{remote}/{name}"):
+        if git.resolve(f"refs/remotes/{remote}/{name}"):
             return find_remote_branch(git, f"{remote}/{name}")
     if upstream:
         return upstream
@@ -120,9 +122,7 @@ class Remote:
         return self._git.ask("config", f"remote.{self.name}.url") or ""
 
     def last_seen(self, branch: str) -> str | None:
-        return self._git.ask(
-            "rev-parse", "-q", "--verify", f"{RemoteBranch(self.name, branch).ref}^{{commit}}"
-        )
+        return self._git.resolve(f"{RemoteBranch(self.name, branch).ref}^{{commit}}")
 
     def fetch(self, branches: Collection[str]) -> dict[str, str]:
         """The commit of each of these branches that the remote has."""
@@ -143,7 +143,7 @@ class Remote:
 
     def _fetch(self, *refspecs: str) -> None:
         for refspec in refspecs:
-            remove_if_still(ref_lock(self._git_dir, refspec.partition(":")[2]))  # A killed git leaves this.
+            clear_ref_lock(self._git_dir, refspec.partition(":")[2])
         exit, _ = self._run(self._git, "fetch", *_FETCH, "--refmap=", "--", self.name, *refspecs)
         if not exit.ok:
             raise RemoteError(self._failure("fetch from", exit))
@@ -192,9 +192,9 @@ class Remote:
         return f"git cannot {action} {self.name}: {cause}"
 
 
-def _cause(said: str) -> str:
-    lines = (line.strip() for line in re.split(r"[\r\n]", _LOGIN_IN_URL.sub("", said)))
-    told = (
+def _cause(output: str) -> str:
+    lines = (line.strip() for line in re.split(r"[\r\n]", _LOGIN_IN_URL.sub("", output)))
+    causes = (
         re.sub(r"^(remote: *|fatal: |error: )+", "", line) for line in lines if not _NOISE.fullmatch(line)
     )
-    return one_line(" ".join(dict.fromkeys(told)), 400).rstrip(".")
+    return one_line(" ".join(dict.fromkeys(causes)), 400).rstrip(".")

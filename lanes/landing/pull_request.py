@@ -1,23 +1,23 @@
 """Commits each task's work for its pull request. Nothing here needs the network: the next sync sends it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from lanes.board.store import Board
 from lanes.git.command import Git
-from lanes.git.locks import ref_lock, remove_if_still
+from lanes.git.locks import clear_ref_lock
 from lanes.git.remote import RemoteBranch
 from lanes.landing.builder import Builder
+from lanes.landing.missing_blockers import missing_blocker_warnings
 from lanes.landing.proposals import Proposal, blockers_of, read_proposals, store_proposal
 from lanes.landing.protocol import FindTask
+from lanes.landing.review_branches import branch_names
 from lanes.landing.stack import combine
 from lanes.model.attempts import PULL_REFS, Work
 from lanes.model.layout import Layout
-from lanes.model.tasks import OPEN, DoneHow, Task
-from lanes.model.text import one_line, safe_name
+from lanes.model.tasks import OPEN, Task
 from lanes.schedule.messages import Land, Published
 
 
@@ -34,14 +34,8 @@ class PullRequestLander:
         """The start-up has tried the remote and the forge."""
 
     def warnings(self, tip: str, tasks: Sequence[Task]) -> Iterator[str]:
-        needed = {name for task in tasks if task.status in OPEN for name in task.blocked_by}
-        for task in tasks:
-            is_local = task.done_how in (DoneHow.LANDED, DoneHow.BRANCHED) and task.id in needed
-            if is_local and not self._git.contains(self._base.ref, str(task.commit)):
-                yield (
-                    f"{one_line(task.id)} is done on {task.branch}, and {self._base} lacks its commit. "
-                    "The tasks that wait for it will start without its work, unless that is merged first."
-                )
+        base = self._base
+        return missing_blocker_warnings(self._layout, self._builder.objects, tasks, str(base), base.ref)
 
     def base_for(self, task: Task, tip: str, find: FindTask) -> str:
         """A repair stays on its base, so that its commit shows reviewers only the repair."""
@@ -75,13 +69,10 @@ class PullRequestLander:
             with board.transaction():
                 current = read_proposals(board).get(task_id) if earlier else None
                 current = current or Proposal(branch=branch, first=head, base="", head="", attempt_id="")
-                own = {
-                    "base": work.base,
-                    "head": head,
-                    "attempt_id": work.attempt_id,
-                    "needs_new_base": False,
-                }
-                store_proposal(board, task_id, replace(current, **own))
+                current = replace(
+                    current, base=work.base, head=head, attempt_id=work.attempt_id, needs_new_base=False
+                )
+                store_proposal(board, task_id, current)
         return Published(task_id=task_id, how=None, branch=branch, commit=head)
 
     def _on_top_of(self, proposal: Proposal, work: Work) -> str:
@@ -104,12 +95,11 @@ class PullRequestLander:
 
 def free_branch(git: Git, remote: str, task_id: str) -> str:
     """A name that no earlier pull request of this clone, and no branch that it knows of, has had."""
-    stem = f"lanes/{safe_name(task_id)}"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    names = branch_names(task_id)
     places = (PULL_REFS, "refs/heads/", f"refs/remotes/{remote}/")
     return next(name for name in names if not git("for-each-ref", *(place + name for place in places)))
 
 
 def keep_head(layout: Layout, branch: str, head: str) -> None:
-    remove_if_still(ref_lock(layout.git_dir, PULL_REFS + branch))  # A git that was killed leaves this.
+    clear_ref_lock(layout.git_dir, PULL_REFS + branch)
     Git(layout.checkout)("update-ref", PULL_REFS + branch, head)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes.lane.worktree.leftovers import open_up, own_folder, remove
+from lanes.lane.worktree.leftovers import folders_above, open_up, own_folder, remove
 
 Stamp = tuple[int, int, int]
 
@@ -64,7 +64,7 @@ def make_equal(folder: Path, wanted: Mapping[str, File | None], spare: Callable[
 
 
 def _make_equal(top: str, wanted: Mapping[str, File | None], spare: Callable[[str], object]) -> None:
-    parents = (name[:at] for name in wanted for at, letter in enumerate(name) if letter == "/")
+    parents = (folder[:-1] for name in wanted for folder in folders_above(name))
     missing = dict.fromkeys(parents) | dict(wanted)
     folders = [""]
     for under in folders:
@@ -80,7 +80,8 @@ def _make_equal(top: str, wanted: Mapping[str, File | None], spare: Callable[[st
         # Its folder may have been spared as it was.
         if "/" not in name or f"{name.rpartition('/')[0]}/" in folders:
             _create(f"{top}/{name}", file)
-            folders += [] if file else [f"{name}/"]
+            if not file:
+                folders.append(f"{name}/")
 
 
 def _is_special(entry: os.DirEntry[str]) -> bool:
