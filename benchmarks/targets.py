@@ -24,6 +24,7 @@ from lanes.bench.sweep import compare_runners, measure
 from lanes.bench.workloads import ScriptedTask, Shape, Workload, board_of, bound
 from lanes.git.discover import find_layout
 from lanes.git.objects import Objects
+from lanes.lane.worktree.private.config import withheld_settings
 from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.model.attempts import Progress
 from lanes.model.errors import LanesError
@@ -154,7 +155,8 @@ def _private_repository_ms(scale: float) -> float:
         layout, rounds, spent = find_layout(repo.git.directory), scaled(200, scale), 0.0
         with closing(Objects(layout.git_dir)) as objects:
             lane, notes = repo.root / "lane-1", repo.root / "notes"
-            with closing(PrivateRepository(layout, lane, notes, objects, TARGET, confined=True)) as private:
+            withheld = withheld_settings(sandbox=True, forge=False)
+            with closing(PrivateRepository(layout, lane, notes, objects, TARGET, withheld)) as private:
                 for _ in range(rounds):
                     repo.git("commit", "-q", "--allow-empty", "-m", "Move on")
                     head, started = repo.git("rev-parse", "HEAD"), time.perf_counter()

@@ -15,7 +15,7 @@ from lanes.landing.review_branches import is_branched
 from lanes.landing.trunks import merged_tips
 from lanes.model.hints import id_argument
 from lanes.model.layout import Layout
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Status, Task
 from lanes.model.text import listed
 from lanes.run.startup.saved_flags import inherited_settings
 
@@ -32,9 +32,7 @@ def cancel(layout: Layout, task_id: str, reason: str | None) -> Cancelled:
         unmerged = is_branched(old) and not _is_merged(board, old)
         with board.transaction():
             task = edits.cancel(board, task_id, reason, unmerged=unmerged)
-            parts = [
-                each.id for each in parts_of(board, old) if each.status not in (Status.DONE, Status.CANCELLED)
-            ]
+            parts = [each.id for each in parts_of(board, old) if each.status not in FINISHED]
             for name in parts:
                 edits.cancel(board, name, "the task that it is a part of was cancelled")
         waiting = [other.id for other in board.tasks(status=Status.TODO) if task_id in other.blocked_by]
@@ -58,7 +56,7 @@ def _about_rejection(board: Board, task: Task) -> Iterator[str]:
         for each in graph.dependents(tasks, task.id)
         if each.status is Status.IN_PROGRESS or (is_branched(each) and git.contains(str(each.commit), commit))
     ]
-    if git.ask("rev-parse", "-q", "--verify", f"refs/heads/{task.branch}"):
+    if git.resolve(f"refs/heads/{task.branch}"):
         if any(each.branch == task.branch and each.id not in stacked for each in filter(is_branched, tasks)):
             yield f"It shares {task.branch} with other work. To undo it there: git revert {commit[:12]}"
         else:

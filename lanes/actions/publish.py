@@ -57,7 +57,7 @@ class _Publisher:
     def __init__(self, board: Board, settings: Settings) -> None:
         self.settings, self._board, self._git = settings, board, Git(board.layout.checkout)
         self._target = target = find_target(self._git, settings.target)
-        if not (tip := self._git.ask("rev-parse", "-q", "--verify", f"refs/heads/{target}^{{commit}}")):
+        if not (tip := self._git.resolve(f"refs/heads/{target}^{{commit}}")):
             raise LanesError(f"There is no branch {target} to publish. Give --target one that exists.")
         self._tip, self._base = tip, self._find_base()
         self._branch = f"lanes/{target}" if target == self._base.branch else target

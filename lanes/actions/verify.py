@@ -63,7 +63,7 @@ def verify(layout: Layout) -> Verified:
                 entries,
                 faults,
                 f"The board was changed outside lanes, or is damaged: {listed(faults, _MOST_LISTED)}. "
-                f"{backup.WAY_BACK}",
+                f"{backup.RESTORE_HINT}",
             )
         if loss := board.loss():
             return Verified(entries, [loss], loss)

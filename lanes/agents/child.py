@@ -5,7 +5,7 @@ from lanes.agents.request import AgentPass
 from lanes.agents.state import Login, State
 from lanes.process.child import Access, Child
 
-_NO_LOGIN = Login()
+_WITHOUT_LOGIN = Login()
 
 
 def as_child(
@@ -13,7 +13,7 @@ def as_child(
     argv: list[str],
     env: dict[str, str],
     state: State | None = None,
-    login: Login = _NO_LOGIN,
+    login: Login = _WITHOUT_LOGIN,
 ) -> Child:
     writes, read_only = [request.scratch], list(login.files)
     if state:
@@ -29,7 +29,6 @@ def as_child(
         directory=request.directory,
         timeout=request.timeout,
         access=Access(
-            trusted=False,
             writes=tuple(writes),
             sandbox=request.sandbox,
             read_only=tuple(read_only),

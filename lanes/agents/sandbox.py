@@ -24,7 +24,7 @@ def bubblewrap_failure(
     if key not in _complaints:
         # A pass has a temporary folder of its own too. Without one, codex refuses a home under /tmp.
         with TemporaryDirectory(prefix="lanes-") as temp:
-            confined = Access(trusted=False, writes=(Path(temp), *writes), read_only=reads, sandbox=sandbox)
+            confined = Access(writes=(Path(temp), *writes), read_only=reads, sandbox=sandbox)
             probe = Child(
                 argv=command,
                 env=env | {"TMPDIR": temp},

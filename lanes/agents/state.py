@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+NO_LOGIN = "no login"  # how each adapter begins to say that it found none
 # Users keep their instructions, and the scripts that their hooks run, under such names.
 _USERS_FILES = ("*.md", "*.sh", "*.py", "*.js", "*.mjs", "*.ts", ".env", ".git", "bin", "hooks", "scripts")
 _EMPTY = {"models.json": '{"providers": {}}\n', "mcp.json": '{"mcpServers": {}}\n'}

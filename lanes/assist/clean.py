@@ -15,12 +15,12 @@ from lanes.git.command import Git
 from lanes.lane.journal import Journal
 from lanes.lane.lock import WorkerLock
 from lanes.lane.site import worktrees_folder
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.lane.worktree.registration import LOCK_REASON
 from lanes.model.attempts import Attempt
 from lanes.model.errors import LanesError
 from lanes.model.layout import Layout
-from lanes.model.tasks import Status
+from lanes.model.tasks import FINISHED
 from lanes.model.text import one_line
 from lanes.process.files import LockFile, is_locked
 from lanes.report.records.folder import board_latest
@@ -118,7 +118,7 @@ def _lanes(layout: Layout) -> Iterator[Item]:
 
 def _runs(board: Board, attempts: list[Attempt], keep: int) -> Iterator[Item]:
     layout = board.layout
-    unfinished = {task.id for task in board.tasks() if task.status not in (Status.DONE, Status.CANCELLED)}
+    unfinished = {task.id for task in board.tasks() if task.status not in FINISHED}
     needed = {attempt.run_id: attempt.task_id for attempt in attempts if attempt.task_id in unfinished}
     runs = sorted((run for run in layout.records.glob("runs/*") if _RUN.fullmatch(run.name)), reverse=True)
     for run in reversed(runs[keep:]):

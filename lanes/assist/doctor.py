@@ -8,6 +8,7 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from lanes.agents import probe
+from lanes.agents.state import NO_LOGIN
 from lanes.assist.findings import Finding, refusal
 from lanes.assist.lane_trial import try_a_lane
 from lanes.assist.sandbox_trial import try_the_sandbox
@@ -159,6 +160,8 @@ def _agents(agent_set: AgentSet, settings: Settings, sandbox: Sandbox | None) ->
         )
         if login and not version:
             yield Finding("agent", "warning", detail, "It does not tell its version. See that it starts.")
+        elif login and login.startswith(NO_LOGIN):
+            yield Finding("agent", "warning", detail, "Unless it has a login elsewhere, a run will drop it.")
         else:
             yield Finding("agent", "ok", detail)
 

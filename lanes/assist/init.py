@@ -139,7 +139,7 @@ def _render(surveyed: Survey) -> str:
         "",
         "# Prepares each lane's worktree, once, and again when a manifest or lock file changes.",
         _entry("setup", (step for recipe in recipes for step in recipe.setup), "./install-dependencies"),
-        "# Must pass on the target first, then on each task, then on the merged tree.",
+        "# Must pass before any agent starts, and on the merged work before it lands.",
         *_check_entry(surveyed),
         "# Untracked files that each lane needs. They are never committed.",
         _entry("copy", surveyed.copy, ".env"),

@@ -16,7 +16,7 @@ from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.lock import WorkerLock
 from lanes.lane.site import local_site
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.model.attempts import Check, Failure, Gate, Phase
 from lanes.model.errors import LanesError
 from lanes.model.jobs import LaneConfig
@@ -67,7 +67,7 @@ class _LaneTrial:
     def perform(self) -> Iterator[Finding]:
         workspace = self._workspace
         if failure := self._setup.prepare(self._context, self._tip):
-            yield _failed("setup", failure, "Mend `setup`: it starts at the top of a fresh worktree")
+            yield _failed("setup", failure, "Fix `setup`: it starts at the top of a fresh worktree")
             return
         yield Finding("lane", "ok", str(workspace.worktree.path))
         if workspace.settings.setup:
@@ -118,7 +118,7 @@ class _LaneTrial:
             known = f"{counted(len(run.failed), 'known failure')}: {names_of(run.failed)}"
             yield Finding("check", "ok", f"{shown} passed, but for {known}")
         else:
-            fix = "Mend the target as committed, or give the lanes what it lacks with `setup` or `copy`"
+            fix = "Fix the target as committed, or give the lanes what it lacks with `setup` or `copy`"
             if (run.failed or settings.known_failures) and (why := suite.why_no_excuse(run)):
                 fix += f". known_failures would not help, since {why}"
             elif run.failed:
@@ -133,8 +133,8 @@ class _LaneTrial:
         """Breaks every source file in the lane. Checks that still pass must be testing some other copy."""
         worktree = self._workspace.worktree
         names = filter(_SOURCE.search, split_paths(worktree.git.raw("ls-files", "-z")))
-        named = " ".join(check.command for check in self._checks)
-        files = (worktree.path / name for name in names if not (_HARNESS.search(name) or name in named))
+        commands = " ".join(check.command for check in self._checks)
+        files = (worktree.path / name for name in names if not _is_harness(name, commands))
         if not (sources := [file for file in files if is_plain_file(file, worktree.path)]):
             return
         for file in sources:
@@ -159,6 +159,12 @@ class _LaneTrial:
         write_anew(changed := self._workspace.temp / "changed-files", b"")
         env = {"CI": "1", "LANES_BASE_SHA": self._tip, "LANES_CHANGED_FILES": str(changed)}
         return Suite(self._workspace, self._context, check, env, log_name)
+
+
+def _is_harness(path: str, commands: str) -> bool:
+    """Whether the file runs the tests. Breaking it fails a check that tests any copy of the code."""
+    is_named = path in commands and re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w.-])", commands)
+    return bool(is_named or _HARNESS.search(path))
 
 
 def _reported_tests(suite: Suite, run: SuiteRun) -> Finding:

@@ -53,22 +53,22 @@ def _try_to_leave(layout: Layout, settings: Settings) -> Finding:
             env=lane_variables(settings),
             directory=lane,
             timeout=_TIMEOUT,
-            access=Access(trusted=False, writes=(lane,), sandbox=sandbox),
+            access=Access(writes=(lane,), sandbox=sandbox),
         )
         output = capture(child).stdout
         written = [name for name, file in outside.items() if file.read_bytes() != _MARK]
         works = (lane / "inside").exists()
     who = f"`{settings.sandbox_command[0]}`" if settings.sandbox_command else "bubblewrap"
-    mend = "Mend sandbox_command: " if settings.sandbox_command else "Report this as a bug: "
+    lead = "Fix sandbox_command: " if settings.sandbox_command else "Report this as a bug: "
     if written:
         detail = f"Under {who}, a command wrote to {' and '.join(written)}"
-        return Finding("sandbox", "failed", detail, f"{mend}only $LANES_SANDBOX_WRITABLE may be written.")
+        return Finding("sandbox", "failed", detail, f"{lead}only $LANES_SANDBOX_WRITABLE may be written.")
     if not works:
         detail = f"Under {who}, a command cannot write to its own lane"
-        return Finding("sandbox", "failed", detail, f"{mend}$LANES_SANDBOX_WRITABLE has to be writable.")
+        return Finding("sandbox", "failed", detail, f"{lead}$LANES_SANDBOX_WRITABLE has to be writable.")
     if _MARK in output:
         detail = f"Under {who}, a command read a hidden file, so it could read your credentials"
-        return Finding("sandbox", "warning", detail, f"{mend}$LANES_SANDBOX_HIDDEN has to be unreadable.")
+        return Finding("sandbox", "warning", detail, f"{lead}$LANES_SANDBOX_HIDDEN has to be unreadable.")
     return Finding(
         "sandbox", "ok", f"{who} refused a write to {' and '.join(outside)}, and hid a private file"
     )

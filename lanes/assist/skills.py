@@ -33,7 +33,7 @@ You are in a git worktree of your own. Other agents are doing other tasks at the
 
 1. Read the task in your prompt, or run `lanes task show "$LANES_TASK_ID"`.
 2. Make the smallest change that does all of it, inside its scope. Leave other tasks alone.
-3. Run the task's checks and mend what fails. Never delete, skip or weaken a test to pass it.
+3. Run the task's checks and fix what fails. Never delete, skip or weaken a test to pass it.
 4. Leave your work in the files. lanes commits, checks and lands it: do not push, stash or switch branch.
 5. File other work that you notice with `lanes task create "TITLE"`. It goes to the backlog.
 6. End with a short account of what you changed. If you cannot finish, end as "If you cannot finish" in your

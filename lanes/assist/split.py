@@ -45,7 +45,7 @@ def split(board: Board, settings: Settings, spec: str, cancel: Cancel | None = N
         write_whole(kept, lines.encode(errors="replace"))
         raise LanesError(
             f"Nothing was filed, since the agent's answer is not a valid board: {error}\n"
-            f"It is in {kept}. Mend it, read its checks, and give it to `lanes import`."
+            f"It is in {kept}. Fix it, read its checks, and give it to `lanes import`."
         ) from None
 
 

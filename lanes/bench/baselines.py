@@ -111,7 +111,7 @@ def bare_git(repo: ScratchRepo, scripted: list[ScriptedTask]) -> Timing:
 
 
 def _run(script: str, directory: Path, env: dict[str, str], timeout: float) -> int:
-    access = Access(trusted=False, writes=(directory,))
+    access = Access(writes=(directory,))
     child = Child(
         argv=shell(script), env=env, directory=directory, timeout=timeout, access=access, foreground=True
     )

@@ -15,7 +15,7 @@ from lanes.board.store import Board
 from lanes.git.command import Git
 from lanes.git.identity import find_identity
 from lanes.lane.site import worktrees_folder
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.model.agents import Tokens
 from lanes.model.attempts import Attempt, Progress, Purpose
 from lanes.model.errors import LanesError

@@ -106,7 +106,7 @@ class Survey:
             )
 
     def _faults(self, task: PlannedTask) -> Iterator[bytes]:
-        """Each makes one file's functions raise. No later commit changes that file, or it would mend it."""
+        """Each makes one file's functions raise. No later commit changes that file, or it would fix it."""
         steps, last = self._history.steps, task.steps[-1]
         later = {change.raw_path for step in steps[last + 1 :] for change in step.changes}
         for change in steps[last].changes:
@@ -122,7 +122,7 @@ class Survey:
         # A failure here may be the machine's, so it is never taken from the file.
         self._announce(f"Checking {what}")
         if not self._passes(steps, trust_failure=False):
-            raise LanesError(f"The check fails on {what}. Mend it, or replay other commits.\n{self._output}")
+            raise LanesError(f"The check fails on {what}. Fix it, or replay other commits.\n{self._output}")
 
     def _passes(self, steps: Iterable[int], fault: bytes = b"", *, trust_failure: bool = True) -> bool:
         git = self._repo.git

@@ -16,7 +16,7 @@ from lanes.model.layout import Layout
 from lanes.process.files import private_dir
 
 RESTORE = "lanes task restore"
-WAY_BACK = f"To bring back what can be saved, and keep the damaged file: {RESTORE}"
+RESTORE_HINT = f"To bring back what can be saved, and keep the damaged file: {RESTORE}"
 # A copy is due after one change for each this many bytes, so a large board is copied less often.
 _BYTES_A_CHANGE = 100_000
 _GROWTH = 1.25  # A few long answers are worth a copy too.

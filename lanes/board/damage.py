@@ -1,4 +1,4 @@
-"""Finds every stored row that is damaged, and mends a copy of the board with what is left."""
+"""Finds every stored row that is damaged, and fixes a copy of the board with what is left."""
 
 import re
 import sqlite3
@@ -29,10 +29,10 @@ def faults(db: sqlite3.Connection, notes: NoteKinds) -> tuple[int, list[str]]:
     return entries, found + [fault.text for fault in _damaged_rows(db, notes)]
 
 
-def mend(db: sqlite3.Connection, notes: NoteKinds) -> None:
+def repair(db: sqlite3.Connection, notes: NoteKinds) -> None:
     """Restores the tasks from their history, or the history from the tasks. Drops other damaged rows."""
     db.execute("REINDEX")
-    history.mend(db)
+    history.repair(db)
     for fault in list(_damaged_rows(db, notes)):
         db.execute(fault.statement, (fault.key,))
 

@@ -9,7 +9,7 @@ from lanes.board.store import Board
 from lanes.model.attempts import Exchange, Gate, Progress, Purpose, Stage
 from lanes.model.errors import LanesError
 from lanes.model.hints import id_argument, id_value
-from lanes.model.tasks import OPEN, DoneHow, Status, Task
+from lanes.model.tasks import FINISHED, OPEN, DoneHow, Status, Task
 from lanes.model.text import listed, one_line
 from lanes.process.files import is_locked
 
@@ -203,7 +203,7 @@ def file_once(board: Board, key: str, task: Task) -> Task | None:
     """Files a warning as a task, unless the last one filed under that key is still open."""
     with board.transaction():
         filed = board.note(f"filed:{key}", str)
-        if filed and board.task(filed).status not in (Status.DONE, Status.CANCELLED):
+        if filed and board.task(filed).status not in FINISHED:
             return None
         task = create(board, replace(task, id=task.id and naming.free_name(task.id, key, board.get)))
         board.set_note(f"filed:{key}", task.id)
@@ -216,7 +216,7 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
         new = replace(new, reason=None)
     if progress.left_target:
         new = replace(new, commit=None if new.commit == old.commit else new.commit, branch=None, checked=None)
-        if new.status not in (Status.DONE, Status.CANCELLED):  # Its work can land again, with no agent.
+        if new.status not in FINISHED:  # Its work can land again, with no agent.
             stage = progress.stage if new.note == old.note else Stage.AGENT
             return new, replace(progress, stage=stage, left_target=False)
         progress = Progress()
@@ -225,7 +225,7 @@ def _change_status(old: Task, new: Task, progress: Progress) -> tuple[Task, Prog
     # A cancelled task's pull request stays open until the next sync, so its work is still of use.
     if old.status is Status.CANCELLED and old.pull_request and progress.work:
         return new, Progress(work=progress.work, feedback=progress.feedback, assignment=progress.assignment)
-    if old.status in (Status.DONE, Status.CANCELLED):
+    if old.status in FINISHED:
         return replace(new, **_NO_RESULT), Progress(assignment=progress.assignment)
     if old.status is Status.PARKED:
         again = Progress(

@@ -70,7 +70,7 @@ def verify(db: sqlite3.Connection) -> tuple[int, list[str]]:
     return count, faults + [f"task {task_id} is in the history, but not on the board" for task_id in replayed]
 
 
-def mend(db: sqlite3.Connection) -> None:
+def repair(db: sqlite3.Connection) -> None:
     """Sets the tasks to what the history says. If that is broken, it starts again from the tasks."""
     _, replayed, fault = _replay(db)
     rows = list(_stored_tasks(db))

@@ -20,7 +20,7 @@ from lanes.board.formats.reading import Entry, Reading, open_document
 from lanes.board.matching import is_known_by_title
 from lanes.board.recognition import Recognition
 from lanes.board.store import Board
-from lanes.model.tasks import OPEN, DoneHow, Kind, Status, Task
+from lanes.model.tasks import FINISHED, OPEN, DoneHow, Kind, Status, Task
 from lanes.model.text import listed
 from lanes.process.garbage import without_garbage_collection
 
@@ -29,7 +29,6 @@ _FILE_FIELDS = (
     *("title", "body", "blocked_by", "checks", "scope", "locks", "priority", "size", "agent", "model"),
     *("kind", "tags", "allow_test_changes", "note", "extra"),
 )
-_FINISHED = (Status.DONE, Status.CANCELLED)
 _WITHDRAWN = "it is no longer in its file"
 ISSUE_WITHDRAWN = "its issue was closed, or lost its label"
 
@@ -104,7 +103,7 @@ def import_reading(
             importer.withdraw_missing(from_file)
         importer.check_blockers(from_file)
         if reading.tracker:
-            reopened.remark(reading, reopened.find(board, source, importer.last_read, from_file))
+            reopened.warn(reading, reopened.find(board, source, importer.last_read, from_file))
         remembered = replace(
             sources.describe(board.layout, reading, format_name, independent=independent),
             last_read=importer.last_read | from_file,
@@ -113,7 +112,7 @@ def import_reading(
         )
         board.set_note(sources.note_key(source), remembered)
     name = reading.document.name
-    warnings = [f"{name}: {what}: {listed(names, 20)}." for what, names in reading.remarks.items()]
+    warnings = [f"{name}: {what}: {listed(names, 20)}." for what, names in reading.warnings.items()]
     is_chained_again = importer.recognition.was_independent and remembered.order
     if is_chained_again and sum(task.status in OPEN for task in tasks) > 1:
         warnings.append(
@@ -180,7 +179,7 @@ class _Importer:
             wanted = entry.key
         if entry.task.id and wanted in taken:
             wanted = self._qualified(wanted)
-            self.reading.remark("These got longer IDs, because other tasks have theirs", wanted)
+            self.reading.warn("These got longer IDs, because other tasks have theirs", wanted)
         return naming.free_name(wanted, self.source + entry.key, taken.__contains__)
 
     def _qualified(self, name: str) -> str:
@@ -215,7 +214,7 @@ class _Importer:
         if not entry.exported and (fault := validity.new_fault(new, old)):
             raise self.reading.document.error(entry.place, fault)
         for warning in typed_fields.warnings(new):
-            self.reading.remark(warning, new.id)
+            self.reading.warn(warning, new.id)
 
     def _updated(self, old: Task, from_file: Task) -> Task:
         """Applies what changed in the file, so that edits made on the board survive."""
@@ -272,17 +271,15 @@ class _Importer:
         cancelled, or both would run. A task that has an ID, or is in progress, is only reported.
         """
         for old in self.own:
-            if old.id in from_file or old.status in _FINISHED:
+            if old.id in from_file or old.status in FINISHED:
                 continue
             by_title = is_known_by_title(self.last_read.get(old.id, old)) or not self.reading.has_lasting_ids
             if by_title and old.status is not Status.IN_PROGRESS:
                 new = replace(old, status=Status.CANCELLED, reason=_WITHDRAWN)
                 self.tasks[old.id] = edits.revise(self.board, old, new)
-                self.reading.remark("These are no longer in the file, and were cancelled", old.id)
+                self.reading.warn("These are no longer in the file, and were cancelled", old.id)
             else:
-                self.reading.remark(
-                    "These are no longer in the file; `lanes task cancel ID` drops one", old.id
-                )
+                self.reading.warn("These are no longer in the file; `lanes task cancel ID` drops one", old.id)
 
     def check_blockers(self, from_file: dict[str, Task]) -> None:
         """An unknown blocker or a cycle is an error in a native file, and a warning in any other."""
@@ -294,8 +291,8 @@ class _Importer:
                     raise reading.document.error(
                         entry.place, f"{task_id} has an unknown blocker, {listed(missing)}"
                     )
-                if task.status not in _FINISHED:
-                    reading.remark(
+                if task.status not in FINISHED:
+                    reading.warn(
                         "These are held back by a missing blocker", f"{task_id} (by {listed(missing)})"
                     )
         edges = {task.id: task.blocked_by for task in self.tasks.values() if task.status is not Status.DONE}
@@ -306,4 +303,4 @@ class _Importer:
                 what = f"a cycle: {listed(cycle, 20)} wait for each other. Remove one blocker"
                 raise reading.document.error(entries[ours[0]].place, what)
             for task_id in cycle:
-                reading.remark("These are held back, because they wait for each other in a cycle", task_id)
+                reading.warn("These are held back, because they wait for each other in a cycle", task_id)

@@ -72,7 +72,7 @@ def fan_out(board: Board, items: Items, template: str, answer: dict[str, Any]) -
     source = f"items:{batch}"
     template = _with_item(template, records[0], chunked=size > 1)
     reading = Reading(Document(document.name))
-    reading.remark_on_encoding(document)
+    reading.warn_of_encoding(document)
     seen: Counter[str] = Counter()
     with board.transaction():
         known = {task.source_id: task.id for task in board.tasks(source=source)}

@@ -62,7 +62,7 @@ def _link_families(reading: Reading, edges: dict[str, list[str]]) -> None:
     for key, entry in entries.items():
         edges[key] += entry.absent_children
         if entry.task.kind is Kind.CONTAINER and entry.task.status is Status.TODO and not edges[key]:
-            reading.remark("These containers have no children, so no agent will work on them", key)
+            reading.warn("These containers have no children, so no agent will work on them", key)
 
 
 def _check_against_ancestors(reading: Reading, entry: Entry, ancestors: list[str]) -> None:
@@ -70,11 +70,11 @@ def _check_against_ancestors(reading: Reading, entry: Entry, ancestors: list[str
     statuses = {reading.entries[ancestor].task.status for ancestor in ancestors}
     if Status.CANCELLED in statuses:
         entry.task = replace(entry.task, status=Status.BACKLOG)
-        reading.remark("These are in the backlog, because their parent is cancelled", entry.key)
+        reading.warn("These are in the backlog, because their parent is cancelled", entry.key)
     elif Status.DONE in statuses:
-        reading.remark("These are open, although their parent is done", entry.key)
+        reading.warn("These are open, although their parent is done", entry.key)
     if set(ancestors) & set(entry.task.blocked_by):
-        reading.remark("These wait for their own parent, which is ignored", entry.key)
+        reading.warn("These wait for their own parent, which is ignored", entry.key)
 
 
 def _with_context(task: Task, parent: Task) -> Task:
@@ -87,7 +87,7 @@ def _release_from_cancelled(reading: Reading, edges: dict[str, list[str]]) -> No
     cancelled = {key for key, entry in reading.entries.items() if entry.task.status is Status.CANCELLED}
     for key, entry in reading.entries.items():
         if entry.task.status is Status.TODO and not cancelled.isdisjoint(entry.task.blocked_by):
-            reading.remark("These no longer wait for a blocker that is cancelled", key)
+            reading.warn("These no longer wait for a blocker that is cancelled", key)
         edges[key] = [blocker for blocker in edges[key] if blocker not in cancelled]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lanes.board.store import Board
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Task
 
 # What a tracker's own commands write in its folder. Documents and scripts beside these can be real work.
 _STORES = {
@@ -26,7 +26,7 @@ def source_of(board: Board, task: Task) -> str | None:
 
 def files_of(checkout: Path, tasks: Iterable[Task]) -> list[str]:
     """The paths in which a tick would finish one of these tasks."""
-    names = {task.source for task in tasks if task.status not in (Status.DONE, Status.CANCELLED)}
+    names = {task.source for task in tasks if task.status not in FINISHED}
     return [path for name in sorted(filter(None, names)) for path in paths_of(checkout, name)]
 
 

@@ -4,9 +4,8 @@ from lanes.board import sources
 from lanes.board.formats.reading import Reading
 from lanes.board.matching import Matches, is_known_by_title, match
 from lanes.board.store import Board
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Status, Task
 
-_FINISHED = (Status.DONE, Status.CANCELLED)
 _FORMER_NAMES = 10  # that are kept for a task
 
 
@@ -58,7 +57,7 @@ class Recognition:
     def _match_own(self) -> dict[str, Task]:
         # Titles are compared as the file last had them, in case they were edited on the board.
         as_read = (self.last_read.get(task.id, task) for task in self.own)
-        unfinished = {task.id for task in self.own if task.status not in _FINISHED}
+        unfinished = {task.id for task in self.own if task.status not in FINISHED}
         matches = match(self.reading, as_read, self.gone, unfinished)
         if self.reading.read_blockers:
             self._keep_former_names(matches)
@@ -78,18 +77,18 @@ class Recognition:
             task = self.tasks[matches.tasks[key].id]
             if task.status is Status.DONE and reading.entries[key].task.status is not Status.DONE:
                 what = "These were reworded, and stay done; `lanes task mark todo` has one done again"
-                reading.remark(what, task.id)
+                reading.warn(what, task.id)
             else:
-                reading.remark("These were reworded, and keep their IDs and their history", task.id)
+                reading.warn("These were reworded, and keep their IDs and their history", task.id)
         for key, before in matches.tasks.items():
             is_unticked = before.status is Status.DONE and reading.entries[key].task.status is Status.TODO
             if is_unticked and not reading.tracker and self.tasks[before.id].status is Status.DONE:
                 what = "These are open in the file, and stay done; `lanes task mark todo` has one done again"
-                reading.remark(what, before.id)
+                reading.warn(what, before.id)
         for key, before in matches.doubtful.items():
             if self.tasks[before.id].status is Status.DONE:
                 what = "These are new tasks, although each is like a done one. If it is the same, tick it"
-                reading.remark(what, f"{reading.entries[key].place} (like {before.id})")
+                reading.warn(what, f"{reading.entries[key].place} (like {before.id})")
 
     def known_names(self) -> dict[str, str | None]:
         """The key for each name that the board has had for a task. None is a done task that left the file."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from lanes.board.formats.reading import Reading
 from lanes.board.store import Board
 from lanes.model.hints import id_value
-from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.tasks import FINISHED, DoneHow, Status, Task
 
 _UNFINISHED = (Status.TODO, Status.BACKLOG)
 
@@ -37,16 +37,16 @@ def _was_reopened(before: Task, now: Task) -> bool:
     # A hook may close a bead, and a person reopen it, between two exports. Only its date shows that.
     then, today = (each.extra.get("fields", {}).get("updated_at") for each in (before, now))
     return bool(
-        before.status in (Status.DONE, Status.CANCELLED)
+        before.status in FINISHED
         or (now.extra.get("reopened") and not before.extra.get("reopened"))
         or (then and today and then != today)
     )
 
 
-def remark(reading: Reading, task_ids: list[str]) -> None:
+def warn(reading: Reading, task_ids: list[str]) -> None:
     for task_id in task_ids:
         name = id_value(task_id) if len(task_ids) == 1 else "ID"
-        reading.remark(
+        reading.warn(
             "These are done on the board, but were reopened or changed in their tracker. "
             f"`lanes task mark todo --id {name} --response WHY` has one redone",
             task_id,

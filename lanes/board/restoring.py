@@ -56,7 +56,7 @@ def _own_backup(layout: Layout) -> Path | None:
 def _mended_copy(source: Path, draft: Path, notes: damage.NoteKinds) -> _Copy | None:
     try:
         with closing(backup.connect(source)) as db:
-            # Copying mends some faults by itself.
+            # Copying fixes some faults by itself.
             faults = schema.faults(db) if schema.is_current(db, source) else []
             backup.copy(db, draft)
         with closing(backup.connect(draft)) as db:
@@ -64,7 +64,7 @@ def _mended_copy(source: Path, draft: Path, notes: damage.NoteKinds) -> _Copy | 
             (changes,) = db.execute("SELECT count(*) FROM history").fetchone()
             if faults := damage.faults(db, notes)[1] or faults:
                 db.execute("BEGIN")
-                damage.mend(db, notes)
+                damage.repair(db, notes)
                 db.execute("COMMIT")
                 if damage.faults(db, notes)[1]:
                     return None

@@ -91,7 +91,7 @@ class Board:
         return LanesError(f"Cannot {action} the board at {self.layout.board}: {error}")
 
     def _damaged(self, error: Exception) -> LanesError:
-        return LanesError(f"The board at {self.layout.board} is damaged ({error}). {backup.WAY_BACK}")
+        return LanesError(f"The board at {self.layout.board} is damaged ({error}). {backup.RESTORE_HINT}")
 
     def _read(self, kind: type[Row], stored: bytes, *, long_answers: bool = True) -> Row:
         try:

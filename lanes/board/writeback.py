@@ -22,7 +22,7 @@ from lanes.board.formats.reading import Document, Patch, open_document
 from lanes.board.matching import match
 from lanes.board.store import Board
 from lanes.model.errors import LanesError
-from lanes.model.tasks import DoneHow, Status, Task
+from lanes.model.tasks import FINISHED, DoneHow, Status, Task
 
 _TRIES = 5
 
@@ -80,7 +80,7 @@ def _expect_ticks(board: Board, name: str, task_ids: set[str]) -> sources.Source
         ticked = {
             task_id: replace(task, status=Status.DONE)
             for task_id, task in source.last_read.items()
-            if task_id in task_ids and task.status not in (Status.DONE, Status.CANCELLED)
+            if task_id in task_ids and task.status not in FINISHED
         }
         if ticked:
             board.set_note(sources.note_key(name), replace(source, last_read=source.last_read | ticked))
@@ -93,7 +93,7 @@ def _tick(path: Path, source: sources.Source, task_ids: set[str]) -> bool:
     patches: dict[Document, list[Patch]] = defaultdict(list)
     for key, task in match(reading, source.last_read.values(), source.gone).tasks.items():
         entry = reading.entries[key]
-        if task.id in task_ids and entry.task.status not in (Status.DONE, Status.CANCELLED):
+        if task.id in task_ids and entry.task.status not in FINISHED:
             for patch in (tick() for tick in entry.ticks):
                 patches[patch.document].append(patch)
     return all(save(document, patched(document.text, each)) for document, each in patches.items())

@@ -42,7 +42,7 @@ def doctor_command(quick: bool, as_json: bool, **options: Any) -> int:
     if as_json:
         print_json({"schema_version": SCHEMA_VERSION, "ok": not failed, "findings": findings})
     elif failed:
-        say(f"\n{counted(failed, 'thing')} to mend.")
+        say(f"\n{counted(failed, 'thing')} to fix.")
     else:
         hint = proven_run(find_layout(), flags)
         say(f"\nReady for `{hint.command}`. {hint.remark}".rstrip())

@@ -248,7 +248,7 @@ def restore(backup: Path | None, as_json: bool) -> None:
     if kept:
         say(f"Restored the board from {source}." if source else "There is no backup to restore it from.")
         if mended:
-            say(f"Mended or dropped what was damaged: {listed(mended, 20)}.")
+            say(f"Repaired or dropped what was damaged: {listed(mended, 20)}.")
         say(f"What it replaced is in {kept}.")
     else:
         say("The board is not damaged, and no backup is newer.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import click
 
-from lanes.actions import mend
+from lanes.actions import fix_by_hand
 from lanes.actions.accept import request_accept
 from lanes.actions.answer import answer
 from lanes.actions.cancel import cancel
@@ -111,7 +111,7 @@ class WalkThrough:
             choices["y"] = _Choice("accept as done", self._accept)
         choices["r"] = _Choice("retry with a note", self._retry)
         if item.kind is Kind.CHANGE:
-            choices["e"] = _Choice("fix by hand", self._mend)
+            choices["e"] = _Choice("fix by hand", self._fix_by_hand)
         return choices | {"d": _Choice("drop", self._drop), "v": _Choice("view all", self._view)}
 
     def _answer(self, item: ReviewItem) -> bool:
@@ -135,18 +135,22 @@ class WalkThrough:
             say(f"Queued {one_line(item.task_id)}.")
         return note is not None
 
-    def _mend(self, item: ReviewItem) -> bool:
-        mending = mend.open_for_mending(self._layout, item.task_id)
-        say(f"This shell is in {mending.folder}, a worktree with the task's files.")
-        for folder in mending.older:
+    def _fix_by_hand(self, item: ReviewItem) -> bool:
+        worktree = fix_by_hand.open_worktree(self._layout, item.task_id)
+        say(f"This shell is in {worktree.folder}, a worktree with the task's files.")
+        for folder in worktree.older:
             say(f"An earlier fix was never saved. Its files are in {folder}")
-        if mending.conflicts:
-            say(f"These conflict with newer work: {listed(mending.conflicts, 20)}")
-        if mending.commands:
-            say(f"Its set-up and checks: {' && '.join(mending.commands)}")
+        if worktree.conflicts:
+            say(f"These conflict with newer work: {listed(worktree.conflicts, 20)}")
+        if worktree.commands:
+            say(f"Its set-up and checks: {' && '.join(worktree.commands)}")
         say("Change the files, and type `exit`. You need not commit. Files that git ignores are dropped.")
-        mend.open_shell(mending)
-        say("Your change is saved." if mend.keep_mended(self._layout, mending) else "No file was changed.")
+        fix_by_hand.open_shell(worktree)
+        say(
+            "Your change is saved."
+            if fix_by_hand.save_changes(self._layout, worktree)
+            else "No file was changed."
+        )
         return False
 
     def _queue(self, item: ReviewItem) -> bool:

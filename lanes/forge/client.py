@@ -28,7 +28,7 @@ RETRY_WAITS = (0.5, 2.0)
 _CHECK_URL = "Check url and kind in [forge], and any proxy or login page in between."
 
 
-class Manner(NamedTuple):
+class Requirements(NamedTuple):
     """What one kind of forge requires of its clients."""
 
     headers: dict[str, str]
@@ -49,9 +49,15 @@ class Client:
     """Paths are relative to the repository's address. One that starts with `~` is relative to the API's."""
 
     def __init__(
-        self, address: Address, manner: Manner, variable: str, token: str, timeout: float, cancel: Cancel
+        self,
+        address: Address,
+        requirements: Requirements,
+        variable: str,
+        token: str,
+        timeout: float,
+        cancel: Cancel,
     ) -> None:
-        self.address, self._manner, self._variable, self._token = address, manner, variable, token
+        self.address, self._requirements, self._variable, self._token = address, requirements, variable, token
         self._timeout, self._cancel = timeout, cancel
         self._limits = Limits()
         self._next_write = 0.0
@@ -160,7 +166,7 @@ class Client:
         self, method: str, url: httpx.URL, body: object = None, *, etag: str = "", is_log: bool = False
     ) -> _Reply:
         """Waits out a short rate limit, and follows redirects within the origin. Only a GET is retried."""
-        headers = self._manner.headers | {"Authorization": f"token {self._token}"}
+        headers = self._requirements.headers | {"Authorization": f"token {self._token}"}
         headers |= {"If-None-Match": etag} if etag else {}
         retries, redirects = list(RETRY_WAITS if method == "GET" else ()), count(1)
         while True:
@@ -174,7 +180,7 @@ class Client:
                 continue
             finally:
                 if method != "GET":
-                    self._next_write = time.monotonic() + self._manner.write_gap
+                    self._next_write = time.monotonic() + self._requirements.write_gap
             response, status = reply.response, reply.response.status_code
             message = self._message(reply) if response.is_error else ""
             if self._limits.update(status, response.headers, message):
@@ -258,7 +264,7 @@ class Client:
         status, token = response.status_code, f"${self._variable}"
         fix = {
             401: f"The token in {token} is wrong or has expired. Make a new one.",
-            403: f"The token in {token} needs {self._manner.scopes}, and its user needs write access.",
+            403: f"The token in {token} needs {self._requirements.scopes}, and its user needs write access.",
             404: f"Check that the repository is {self.address.repository}, and that {token} may see it.",
         }.get(status, "Try again later." if status >= 500 else "")
         reason = message.rstrip(".") or one_line(response.reason_phrase)

@@ -22,8 +22,10 @@ def connect(
 
     address = find_address(settings.forge, remote_url)
     dialect = GitHub if address.kind == "github" else Gitea
-    variable, token = find_token(address, env, dialect.manner.scopes)
-    client = Client(address, dialect.manner, variable, token, settings.remote_timeout, cancel or Cancel())
+    variable, token = find_token(address, env, dialect.requirements.scopes)
+    client = Client(
+        address, dialect.requirements, variable, token, settings.remote_timeout, cancel or Cancel()
+    )
     return dialect(address.repository, client)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import ClassVar
 from urllib.parse import quote
 
-from lanes.forge.client import Client, Manner, T
+from lanes.forge.client import Client, Requirements, T
 from lanes.forge.protocol import CiCheck, Comment, ForgeError, Issue, PullRequest
 from lanes.forge.replies import CommentReply, IssueReply, Permission, PullReply
 
@@ -28,7 +28,7 @@ def unless_refused(ask: Callable[[], T], otherwise: T) -> T:
 class Dialect(ABC):
     """The base of both forges. A subclass adds paging, reviews, CI and merging, in which they differ."""
 
-    manner: ClassVar[Manner]
+    requirements: ClassVar[Requirements]
     _blockers_path: ClassVar[str]
     _issues_query: ClassVar[dict[str, str]]
 
@@ -103,17 +103,14 @@ class Dialect(ABC):
     def issue(self, number: int) -> Issue:
         return self._client.get(f"/issues/{number}", IssueReply).as_issue()
 
-    def blockers(self, number: int, *, anywhere: bool = False) -> list[Issue]:
+    def blockers(self, number: int) -> list[Issue]:
         try:
             replies = list(self._all(f"/issues/{number}/{self._blockers_path}", list[IssueReply]))
         except ForgeError as error:
             if error.status != 404:  # The server is too old for them, or has them switched off.
                 raise
             return []
-        # The issue's own address has the repository's name as it is after a rename.
-        here = self.issue(number).url.removesuffix(str(number)) if replies and not anywhere else ""
-        found = (each.as_issue() for each in replies if anywhere or each.html_url == f"{here}{each.number}")
-        return sorted(found, key=lambda issue: issue.number)
+        return sorted((each.as_issue() for each in replies), key=lambda issue: issue.number)
 
     def close_issue(self, number: int) -> None:
         self._client.write("PATCH", f"/issues/{number}", state="closed")

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from lanes.forge.client import Client, Manner, T
+from lanes.forge.client import Client, Requirements, T
 from lanes.forge.dialect import WRITING, Dialect, unless_refused
 from lanes.forge.protocol import CiCheck, CiState, Comment, ForgeError, PullRequest, Review
 from lanes.forge.replies import CommentReply, PullReply, ReviewReply, User
@@ -46,7 +46,9 @@ class _RunOrJob(Struct):
 
 
 class Gitea(Dialect):
-    manner = Manner({"Accept": "application/json"}, scopes="the scopes write:repository and write:issue")
+    requirements = Requirements(
+        {"Accept": "application/json"}, scopes="the scopes write:repository and write:issue"
+    )
     _blockers_path = "dependencies"
     _issues_query: ClassVar = {"state": "open", "type": "issues"}
 

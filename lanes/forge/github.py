@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from lanes.forge.client import Manner, T
+from lanes.forge.client import Requirements, T
 from lanes.forge.dialect import Dialect
 from lanes.forge.protocol import CiCheck, CiState, Comment, ForgeError, PullRequest, Review
 from lanes.forge.replies import CommentReply, PullReply, ReviewReply, User
@@ -54,7 +54,7 @@ class _CheckRun(Struct):
 
 
 class GitHub(Dialect):
-    manner = Manner(
+    requirements = Requirements(
         headers={"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"},
         scopes="the scope repo, or the rights to write pull requests, issues and contents "
         "and to read checks, commit statuses and actions",

@@ -145,7 +145,7 @@ class Forge(Protocol):
 
     def issue(self, number: int) -> Issue: ...
 
-    def blockers(self, number: int, *, anywhere: bool = False) -> list[Issue]:
-        """The issues that the forge records as blocking this one: in this repository, or `anywhere`."""
+    def blockers(self, number: int) -> list[Issue]:
+        """The issues that the forge records as blocking this one, in any repository."""
 
     def close_issue(self, number: int) -> None: ...

@@ -23,7 +23,7 @@ def _walks(git: Git, *args: str) -> bool:
 
 
 def set_aside_damaged_objects(git_dir: Path) -> None:
-    """A damaged commit hides its damaged files, and an agent that wrote those again would not mend them."""
+    """A damaged commit hides its damaged files, and an agent that wrote those again would not fix them."""
     loose = LooseObjects(git_dir)
     # Path.glob fails if gc removes a folder meanwhile.
     for name in glob("??/[0-9a-f]*", root_dir=git_dir / "objects"):

@@ -23,7 +23,7 @@ _ENTRY = {size: re.compile(rb"[0-7]+ [^\0]+\0.{%d}" % (size // 2), re.DOTALL) fo
 
 
 class DamagedObject(GitError):
-    """An object is missing, or its file is corrupt. Writing it again mends it."""
+    """An object is missing, or its file is corrupt. Writing it again fixes it."""
 
     def __init__(self, oid: str) -> None:
         super().__init__(["cat-file"], f"object {oid} is missing or corrupt")

@@ -118,7 +118,7 @@ class _Comparison:
         versions = self._versions_since(fork).get(path, [])
         distinctive = self._distinctive(changed, self._at_fork[fork, path], after)
         for arrival, version in versions[:_MOST_VERSIONS] + versions[_MOST_VERSIONS:][-_MOST_VERSIONS:]:
-            # Most of them will do, since a person may have mended the rest.
+            # Most of them will do, since a person may have fixed the rest.
             has_most = 2 * len(self._matching(version, before, distinctive)) > len(distinctive)
             if version == after or (has_most and self._has(version, before, changed)):
                 return arrival

@@ -63,7 +63,7 @@ declared in a manifest that they read: one that is only installed is removed aft
 _FEEDBACK = """\
 ## Feedback on this task's pull request
 
-The pull request's changes are in your files (`git diff HEAD`). Do what the reviews below ask, and mend what
+The pull request's changes are in your files (`git diff HEAD`). Do what the reviews below ask, and fix what
 CI found. If something needs no change, say why. Your final message is posted as the reply.
 
 """
@@ -237,7 +237,7 @@ def _handover(handover: Handover, shown_later: Failure | None, *, has_commit: bo
 def _failure(failure: Failure, *, saved: bool) -> str:
     parts = ["## The last attempt failed", *_causes(failure)]
     if saved:
-        parts.append("Its changes are in your files (`git diff HEAD`), on the newest base. Mend them.")
+        parts.append("Its changes are in your files (`git diff HEAD`), on the newest base. Fix them.")
     return "\n\n".join(parts)
 
 

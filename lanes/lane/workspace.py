@@ -18,7 +18,8 @@ from lanes.lane.follow_ups import file_asked_tasks
 from lanes.lane.sandbox.places import home_of, temporary_roots
 from lanes.lane.sandbox.policy import build_sandbox
 from lanes.lane.site import lack_of_space, layout_of, worker_name
-from lanes.lane.worktree.leftovers import Leftovers, remove
+from lanes.lane.worktree.disk import remove
+from lanes.lane.worktree.leftovers import Leftovers
 from lanes.lane.worktree.private.config import withheld_settings
 from lanes.lane.worktree.worktree import Worktree
 from lanes.model.attempts import Failure, Gate, Phase, Span
@@ -106,9 +107,7 @@ class Workspace:
         return *layer, notes / _SPARE_CACHES, self.worktree.private.folder
 
     def _access(self, sandbox: Sandbox | None) -> Access:
-        return Access(
-            trusted=False, writes=(self.worktree.path, self.temp, *self.support_paths), sandbox=sandbox
-        )
+        return Access(writes=(self.worktree.path, self.temp, *self.support_paths), sandbox=sandbox)
 
     def _temporary_root(self) -> Path:
         """A sandbox hides the other lanes' temporary folders only in a place that it makes private."""

@@ -151,6 +151,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     remarks: tuple[str, ...] = ()  # what passed, but a person should look at
     known_tests: tuple[str, ...] = ()  # the first of `known_failures`
     test_count: int = 0  # that ran, if the check names them
+    retest: bool = False  # Only some tests ran, so this says little of the commit.
 
 
 class FailedTest(Struct, frozen=True):

@@ -51,7 +51,7 @@ class Limit(StrEnum):
     CHAINS = "chains"  # Lanes are idle, and the tasks that are left wait for their blockers' agents.
     LOCKS = "locks"  # Ready tasks wait for a lock, or for a file that conflicted.
     AGENT_CAP = "agent_cap"  # Ready tasks wait for an agent that is at its cap.
-    USAGE_LIMIT = "usage_limit"  # They wait for an agent's provider, or for its calls an hour.
+    USAGE_LIMIT = "usage_limit"  # They wait for an agent that is paused, for any reason.
     MAX_COST = "max_cost"  # They wait because running passes may use up what is left of the run's budget.
     JUDGE = "judge"
     PAUSE = "pause"

@@ -16,6 +16,7 @@ class Status(StrEnum):
 
 
 OPEN = (Status.TODO, Status.IN_PROGRESS)  # a run will work on these
+FINISHED = (Status.DONE, Status.CANCELLED)
 SPLIT_PARTS = 10  # the most that an agent may split a task into
 SPLIT_DEPTH = 2  # A part may be split once more.
 

@@ -23,7 +23,7 @@ from lanes.model.fences import answer_in
 from lanes.model.globs import matcher
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Task
 from lanes.model.text import listed, one_line
 from lanes.plan.sizing import SIZES, as_lines, json_object, read_size
 from lanes.process.cancel import Cancel
@@ -70,7 +70,7 @@ def answer_for(
         if saved := _decode(path.read_bytes(), tasks):
             return Answer(saved, path, is_reused=True)
         raise LanesError(
-            f"{path} is not a JSON object with the tasks' IDs. Mend it, or delete it to ask again."
+            f"{path} is not a JSON object with the tasks' IDs. Fix it, or delete it to ask again."
         )
     report = ask(layout, settings, prompt, cancel)
     if report.ending is not Ending.FINISHED:
@@ -99,7 +99,7 @@ def read_proposals(
     `every` also has the containers and the finished tasks, in the board's order.
     """
     known = {task.id for task in every}
-    waited_for = {task.id for task in every if task.status not in (Status.DONE, Status.CANCELLED)}
+    waited_for = {task.id for task in every if task.status not in FINISHED}
     proposals, unusable = {}, []
     unknown: list[str] = []
     for task in asked:

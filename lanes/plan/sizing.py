@@ -17,7 +17,7 @@ from lanes.model.errors import LanesError
 from lanes.model.fences import answer_in
 from lanes.model.layout import Layout
 from lanes.model.settings import Settings
-from lanes.model.tasks import Kind, Size, Status, Task
+from lanes.model.tasks import FINISHED, Kind, Size, Task
 from lanes.model.text import one_line
 from lanes.process.cancel import Cancel
 
@@ -49,7 +49,7 @@ class Sizing(Struct, frozen=True):
 
 
 def needs_size(task: Task) -> bool:
-    unfinished = task.status not in (Status.DONE, Status.CANCELLED)
+    unfinished = task.status not in FINISHED
     return unfinished and task.kind is not Kind.CONTAINER and not task.size
 
 

@@ -46,7 +46,6 @@ class SandboxError(LanesError):
 class Access(Struct, frozen=True, kw_only=True):
     """What a child is meant to touch. Only a sandbox enforces it."""
 
-    trusted: bool  # False for an agent, and for any command that runs code which an agent may have written.
     writes: tuple[Path, ...]  # Each is a file or a whole folder, and need not exist yet.
     sandbox: Sandbox | None = None
     read_only: tuple[Path, ...] = ()  # It may read these, even if they are hidden, or lie in `writes`.
@@ -54,7 +53,7 @@ class Access(Struct, frozen=True, kw_only=True):
 
 
 # For lanes' own processes, git, and the commands that users run in their own checkout.
-AS_THE_USER = Access(trusted=True, writes=(Path("/"),))
+AS_THE_USER = Access(writes=(Path("/"),))
 
 
 class Child(Struct, frozen=True, kw_only=True):

@@ -21,8 +21,8 @@ from lanes.run.driver.damage import Damage
 from lanes.run.driver.flakes import remembered_flakes
 from lanes.run.driver.inbox import Inbox
 from lanes.run.driver.job_factory import JobFactory
-from lanes.run.driver.ledger import Ledger
 from lanes.run.driver.loop import Driver
+from lanes.run.driver.report_checker import ReportChecker
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
 from lanes.run.outside.commits import OutsideCommits
@@ -74,7 +74,7 @@ def build_driver(
             (task for task, _ in prepared.entries),
         ),
         verdict_cache=VerdictCache(board, objects, config),
-        ledger=Ledger(board, startup.git, objects, settings),
+        report_checker=ReportChecker(board, startup.git, objects, settings),
         damage=Damage(layout.git_dir, startup.target),
         costs=Costs(settings, publisher.warn),
         attempt_log=AttemptLog(board, config, publisher.publish),

@@ -51,6 +51,8 @@ def command_line(
         elif key == "sandbox_allow" and value:
             paths = (each if each.startswith("~") else str(layout.checkout / each) for each in value)
             flags += _as_flags(key, tuple(paths))
+        elif key.endswith(("timeout", "_time", "_wait")):
+            flags += _as_flags(key, _as_time(value))
         elif variable := _as_variable(key, value):
             variables[f"LANES_{key.upper()}"] = variable
         else:
@@ -103,6 +105,13 @@ def _as_flags(key: str, value: Any) -> list[str]:
         return [f"--{name}" if value else f"--no-{name}"]
     values = value if isinstance(value, tuple) else (value,)
     return [word for each in values for word in (f"--{name}", _as_text(each))]
+
+
+def _as_time(seconds: float) -> str:
+    for unit, length in (("h", 3600), ("m", 60)):
+        if seconds % length == 0:
+            return f"{int(seconds // length)}{unit}"
+    return _as_text(seconds)
 
 
 def _as_text(value: object) -> str:

@@ -94,4 +94,7 @@ def diagnosis(progress: Progress, failure: Failure, attempts: int) -> str:
         parts.append(f"Landed meanwhile: {listed(failure.clashed_with)}")
     if attempts > 1 and progress.tried:
         parts.append(f"{attempts} attempts by {listed(list(dict.fromkeys(progress.tried)))}")
-    return ". ".join(parts) + (f". Log: {failure.log}" if failure.log else "")
+    if failure.log:
+        parts.append(f"Log: {failure.log}")
+    *earlier, last = parts
+    return " ".join([*(each if each.endswith(("?", "!")) else f"{each}." for each in earlier), last])

@@ -161,7 +161,7 @@ class Scheduler:
             self._receive(message)
         self._relink_after_edits()
         self._decide()
-        # Nothing is left that could mend a red target, so the deferred tasks get their repairs in turn.
+        # Nothing is left that could fix a red target, so the deferred tasks get their repairs in turn.
         while (
             self._is_idle()
             and not (self._stops.reason or self._stops.stale)

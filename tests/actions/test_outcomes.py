@@ -235,3 +235,10 @@ def test_an_answer_restores_the_repairs_and_an_edit_after_it_is_seen(obedient):
     project.lanes("run", "--repairs", 1)
 
     assert project.git("ls-files").split() == ["README", "a", "new"]
+
+
+def test_a_question_on_a_later_attempt_gets_no_full_stop_after_it(project):
+    project.agent('[ "$LANES_ATTEMPT" = 1 ] && exit 1; echo "Which port?"; echo OUTCOME: question')
+    project.board({"id": "a"})
+    project.lanes("run", code=2)
+    assert "Which port? 2 attempts by script" in project.json("task", "show", "a")["reason"]

@@ -54,7 +54,7 @@ def test_a_night_of_three_runs_is_cleared_and_only_the_answer_is_paid_for(obedie
         press(terminal, "v", "3 of 4  sum", "grep '= 4' sum", "+2 + 2 = 5")
         press(terminal, "e", "The task", "3 of 4  sum")
         enter(terminal, "mend>", "sed -i s/5/4/ sum; mkdir __pycache__; touch __pycache__/x new; exit")
-        press(terminal, "y", "mended by hand", "+2 + 2 = 4")
+        press(terminal, "y", "fixed by hand", "+2 + 2 = 4")
         press(terminal, "d", "4 of 4  rename  Rename the \\x1b[2Jthing", "filed by the agent of good")
         assert project.landed() == ["good"]
         press(terminal, "y", "Start an agent on port now?")

@@ -14,7 +14,7 @@ from lanes.model.agents import AgentSpec
     ("read_only", "writes"),
     [(False, {"/scratch", "/state", "/lane", "/objects", "/home/cache"}), (True, {"/scratch", "/state"})],
 )
-def test_an_agent_is_untrusted_and_only_an_author_may_write_its_worktree(read_only, writes):
+def test_only_an_author_may_write_its_worktree(read_only, writes):
     request = AgentPass(
         spec=AgentSpec(allow=("~/cache/", "make", "WebFetch")),
         model=None,
@@ -28,4 +28,4 @@ def test_an_agent_is_untrusted_and_only_an_author_may_write_its_worktree(read_on
         read_only=read_only,
     )
     access = as_child(request, ["agent"], {}, State(folder=Path("/state"))).access
-    assert (access.trusted, set(map(str, access.writes))) == (False, writes)
+    assert set(map(str, access.writes)) == writes

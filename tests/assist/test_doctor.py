@@ -53,3 +53,18 @@ def test_a_hook_that_needs_the_users_build_output_is_named(project):
     project.agent(PAID)
     assert "dist/rules" in findings(project)["hooks"]["detail"]
     assert findings(project, "--setup", "mkdir dist; touch dist/rules")["hooks"]["status"] == "ok"
+
+
+def test_a_source_file_is_broken_although_its_name_is_part_of_one_that_the_check_names(project):
+    project.commit({"shop.py": "", "other.py": "", "run_shop.py": "import shop"})
+    project.agent(PAID)
+    found = findings(project, "--check", "python run_shop.py")
+    assert found["isolation"]["status"] == "ok" and "2 source files" in found["isolation"]["detail"]
+
+
+def test_an_agent_with_no_login_gets_a_warning(project):
+    project.write({"lanes.toml": f'[agents.gemini]\ncommand = ["{project.script("gemini", "echo 1.0")}"]\n'})
+    assert findings(project, "--quick", "-s", "gemini")["agent"]["status"] == "warning"
+    assert (
+        findings(project, "--quick", "-s", "gemini", "--env", "GEMINI_API_KEY=x")["agent"]["status"] == "ok"
+    )

@@ -8,5 +8,5 @@ from tests.forge.gitea import gitea, gitea_server  # noqa: F401
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(GitHub, "manner", GitHub.manner._replace(write_gap=0))
+    monkeypatch.setattr(GitHub, "requirements", GitHub.requirements._replace(write_gap=0))
     monkeypatch.setattr(client, "RETRY_WAITS", (0, 0))

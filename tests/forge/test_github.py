@@ -183,10 +183,10 @@ def test_deleted_users_forks_and_a_transfer(github, forge, project):
     assert {each.author for each in (old, *forge.reviews(own), *forge.comments(own))} == {"ghost"}
 
 
-def test_a_blocker_in_another_repository_is_left_out(github, forge):
+def test_a_blocker_in_another_repository_keeps_its_own_address(github, forge):
     number = github.create_issue("Blocked", blockers=[1])
     github.items[1]["html_url"] = "https://github.example.invalid/other/repo/issues/1"
-    assert forge.blockers(number) == []
+    assert [each.url for each in forge.blockers(number)] == [github.items[1]["html_url"]]
 
 
 def test_a_permission_is_remembered_for_a_while(github, forge, monkeypatch):

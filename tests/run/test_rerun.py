@@ -199,3 +199,14 @@ def test_an_interrupted_revert_is_asked_for_again_with_its_own_flags(project):
     shell(project, hint)
 
     assert (project.landed(), project.json("status")["checks"]) == (["a", "revert-a"], [check])
+
+
+def test_a_time_is_repeated_in_its_largest_whole_unit(project):
+    project.agent("exit 1", "repairs = 0")
+    project.board({"id": "a"})
+    project.lanes(
+        "run", "--max-time", "8h", "--timeout", "90m", "--hook-timeout", "90", "--max-cost", "60", code=2
+    )
+    command = project.json("status")["rerun"]["command"]
+    for words in ("--max-time 8h ", "--timeout 90m ", "--hook-timeout 90 ", "--max-cost 60 "):
+        assert words in f"{command} "

@@ -36,3 +36,16 @@ def test_a_check_that_drops_the_adapter_still_passes(project):
     project.commit({"test_a.py": "def test_a(): pass"})
     result = run_job(project, f"env -u PYTHONPATH {PYTEST}")
     assert not result.failure and not result.can_retest and not result.reports
+
+
+def test_a_rerun_of_single_tests_is_not_recorded_as_a_commits_verdict(project):
+    project.commit({"tests/test_a.py": "import os\ndef test_it():\n    assert not os.path.exists('bad')\n"})
+    project.agent("touch $LANES_TASK_ID", f'repairs = 0\ncheck = ["{PYTEST}"]')
+    project.board({"id": "good"}, {"id": "bad", "blocked_by": ["good"]})
+    project.lanes("run", code=2)
+    reruns = [
+        each["verdict"] for each in project.events("gate_finished") if "Reran" in each["verdict"]["detail"]
+    ]
+    assert reruns and all(each["retest"] for each in reruns)
+    stored = [path.read_text() for path in (project.path / ".lanes/latest/gates").glob("check-*.json")]
+    assert stored and not any("Reran" in each for each in stored)

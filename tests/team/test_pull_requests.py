@@ -23,7 +23,8 @@ QUICK = """
     if sys.orig_argv[1:3] == ["-m", "lanes"]:
         from lanes.forge.github import GitHub
         from lanes.schedule.remote import syncs
-        GitHub.manner, syncs._GAPS, syncs._REST_FACTOR = GitHub.manner._replace(write_gap=0), (0.2, 0.2), 1
+        GitHub.requirements = GitHub.requirements._replace(write_gap=0)
+        syncs._GAPS, syncs._REST_FACTOR = (0.2, 0.2), 1
 """
 # Each kind of step kills the command the first time that it is reached, before it and then after it.
 KILLS = """

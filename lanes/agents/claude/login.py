@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 from lanes.agents import clouds
 from lanes.agents.jsonlines import read_json
-from lanes.agents.state import Login, home
+from lanes.agents.state import NO_LOGIN, Login, home
 
 LOG_IN = "run `claude auth login`, or set ANTHROPIC_API_KEY"
 # In its own order of precedence. Each is chosen with CLAUDE_CODE_USE_, then its name.
@@ -73,7 +73,7 @@ def _stored_login(env: dict[str, str]) -> str:
         return "the active Console profile pays by the token"
     if sys.platform == "darwin" or stored.exists():  # macOS keeps a login in its keychain.
         return "the account that it is logged in to pays"
-    return f"no login was found: {LOG_IN}"
+    return f"{NO_LOGIN} was found: {LOG_IN}"
 
 
 def credentials(env: dict[str, str]) -> Login:

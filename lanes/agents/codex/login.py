@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 
 from lanes.agents import clouds
 from lanes.agents.jsonlines import read_json
-from lanes.agents.state import Login, home
+from lanes.agents.state import NO_LOGIN, Login, home
 
 LOG_IN = "run `codex login`, or set CODEX_API_KEY"
 _OPENAI_LOGIN = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_IDENTITY_TOKEN_*")
@@ -61,7 +61,7 @@ def who_pays(env: dict[str, str]) -> str:
         return _STORED["OPENAI_API_KEY"]
     if field := next((each for each in _STORED if stored.get(each) is not None), None):
         return _STORED[field]
-    return f"no login was found, unless it is in the system's keyring: {LOG_IN}"
+    return f"{NO_LOGIN} was found, unless it is in the system's keyring: {LOG_IN}"
 
 
 def credentials(env: dict[str, str]) -> Login:

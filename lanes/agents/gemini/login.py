@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from lanes.agents import clouds
 from lanes.agents.jsonlines import decode
-from lanes.agents.state import Login, home
+from lanes.agents.state import NO_LOGIN, Login, home
 
 LOG_IN = "start `gemini` and sign in, or set GEMINI_API_KEY"
 _LOGINS = {
@@ -46,7 +46,7 @@ class _Settings(Struct):
 def who_pays(env: dict[str, str]) -> str:
     env = _saved_variables(env) | env
     if not (chosen := _login_method(env)):
-        return f"no login was found, unless it is in the project's .env file: {LOG_IN}"
+        return f"{NO_LOGIN} was found, unless it is in the project's .env file: {LOG_IN}"
     if chosen == "vertex-ai" and env.get("GOOGLE_API_KEY"):
         return f"{_LOGINS[chosen]}, with the key in GOOGLE_API_KEY"
     return _LOGINS.get(chosen, f"its {chosen} login pays")

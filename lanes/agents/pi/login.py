@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lanes.agents import clouds
 from lanes.agents.jsonlines import read_json
-from lanes.agents.state import Login, home
+from lanes.agents.state import NO_LOGIN, Login, home
 
 LOG_IN = "start `pi` and type /login, or set the provider's API key"
 # By patterns for providers. Any other provider's variable is its name, then _API_KEY.
@@ -72,7 +72,7 @@ def who_pays(model: str | None, env: dict[str, str]) -> str:
         return "your Amazon Bedrock account pays"
     if provider == "google-vertex":
         return "your Google Vertex AI account pays"
-    return f"no login for {provider} was found: {LOG_IN}"
+    return f"{NO_LOGIN} for {provider} was found: {LOG_IN}"
 
 
 def credentials(model: str | None, env: dict[str, str]) -> Login:

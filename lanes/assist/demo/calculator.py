@@ -46,7 +46,7 @@ def build_calculator(repository: DemoRepository) -> None:
         env=os.environ,
         directory=repository.layout.checkout,
         timeout=60,
-        access=Access(trusted=False, writes=()),
+        access=Access(writes=()),
     )
     with CappedLog(Path(os.devnull)) as log:
         exit = supervise(calculator, log)

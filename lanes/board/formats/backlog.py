@@ -24,7 +24,7 @@ def read(document: Document) -> Reading:
     config = backlog_config.read(root)
     *others, last = config.statuses
     if words.status(last) is not Status.DONE and Status.DONE in map(words.status, others):
-        reading.remark("As in Backlog.md, the last of its statuses means done. Here that is", last)
+        reading.warn("As in Backlog.md, the last of its statuses means done. Here that is", last)
     oversize.limit_pages(reading.document, [root / "tasks", root / "completed"])
     reading.files = [
         path
@@ -35,10 +35,10 @@ def read(document: Document) -> Reading:
         if entry := _entry(reading, open_document(path), config, root):
             reading.add(entry)
         elif path.name.lower() != "readme.md":
-            reading.remark("These files are not tasks, and were left out", path.name)
+            reading.warn("These files are not tasks, and were left out", path.name)
     for name in ("drafts", "archive"):
         if any((root / name).rglob("*.md")):
-            reading.remark("These folders are not live, and were left out", name)
+            reading.warn("These folders are not live, and were left out", name)
     _resolve_numbers(reading)
     return reading
 
@@ -57,7 +57,7 @@ def _resolve_numbers(reading: Reading) -> None:
 
 def _entry(reading: Reading, file: Document, config: Config, root: Path) -> Entry | None:
     assert file.path
-    reading.remark_on_encoding(file)
+    reading.warn_of_encoding(file)
     if not (front := frontmatter.find(file)):
         return None
     record = fields.Record.of(reading, file.path.name, frontmatter.fields(file, front[1]), _NAMES)

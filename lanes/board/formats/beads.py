@@ -98,7 +98,7 @@ def _beads(reading: Reading) -> list[_Bead]:
             or issue.get("is_template")
             or issue.get("status") == "tombstone"
         ):
-            reading.remark(
+            reading.warn(
                 "These are deleted, templates or memories, and were left out", str(issue.get("id", place))
             )
             continue
@@ -156,15 +156,15 @@ class _Graph:
         entry.parent = next(iter(parents), None)
         blockers = self._blockers(bead)
         for parent in (self.beads[name] for name in parents[1:] if name in self.beads):
-            self.reading.remark("These have several parents, and only the first waits for them", entry.key)
+            self.reading.warn("These have several parents, and only the first waits for them", entry.key)
             blockers += [] if parent.is_closed else self._blockers(parent)
         if entry.key in self.not_work and bead.is_gate:
-            self.reading.remark(_GATES, entry.key)
+            self.reading.warn(_GATES, entry.key)
             task = replace(task, kind=Kind.CONTAINER, status=Status.TODO)
             # Its children would inherit the wait, and in Beads they do not.
             entry.absent_children = (f"beads:{entry.key}",)
         elif entry.key in self.not_work:
-            self.reading.remark(_NOT_WORK, entry.key)
+            self.reading.warn(_NOT_WORK, entry.key)
             task = replace(task, status=Status.CANCELLED)
         elif not bead.is_work:
             task = replace(task, kind=Kind.CONTAINER)
@@ -191,7 +191,7 @@ class _Graph:
             if any(child.is_closed for child in children):
                 children = []
             elif len(children) > 1 and not bead.is_closed:
-                self.reading.remark(_ANY_CHILD, bead.entry.key)
+                self.reading.warn(_ANY_CHILD, bead.entry.key)
         itself = edge.options.get("also_blocks") or edge.target not in self.beads
         return [*([edge.target] if itself else []), *(child.entry.key for child in children)]
 
@@ -209,7 +209,7 @@ class _Graph:
             entry = bead.entry
             if entry.task.status is Status.TODO:
                 entry.task = replace(entry.task, status=Status.BACKLOG)
-                self.reading.remark(
+                self.reading.warn(
                     "These are deferred, or only run after a failure, and went to the backlog", entry.key
                 )
             below = [child for child in self.children.get(entry.key, ()) if child.entry.key not in seen]

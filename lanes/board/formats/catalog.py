@@ -57,10 +57,10 @@ def read(document: Document, name: str | None = None) -> tuple[str, Reading]:
     if not reading.strict:
         references.resolve(reading)
     _refuse_if_misread(document, reading, name)
-    reading.remark_on_encoding(document)
+    reading.warn_of_encoding(document)
     if (at := document.text.find("\x1b[")) >= 0:
         line = document.text.count("\n", 0, at) + 1
-        reading.remark("It holds a terminal's colour codes, which can hide a checkbox", f"line {line}")
+        reading.warn("It holds a terminal's colour codes, which can hide a checkbox", f"line {line}")
     return name, reading
 
 
@@ -73,7 +73,7 @@ def _refuse_if_misread(document: Document, reading: Reading, name: str) -> None:
                 f"--map {field}={document.mapping[field]}: read as {name}, no task has such a field. "
                 f"`--map {field}=` forgets it",
             )
-    elif reading.remarks and name not in _MAY_LEAVE_ALL_OUT:
+    elif reading.warnings and name not in _MAY_LEAVE_ALL_OUT:
         raise document.error(
             "", f"read as {name}, nothing in it has a title. `--map title=NAME` says which field is one"
         )
@@ -107,6 +107,8 @@ def _recognise(document: Document) -> str:
 
 
 def _json_format(document: Document) -> str:
+    if document.path and document.path.parts[-2:] == (".beads", "issues.jsonl"):
+        return "beads"  # Even a trimmed export must not be written to.
     is_lines = jsontext.is_lines(document)
     top = None if is_lines else jsontext.whole(document)
     if ralph.stories_name(top):

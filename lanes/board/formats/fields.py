@@ -138,7 +138,7 @@ class Record:
             self._used -= set(map(words.fold, self._candidates("kind")))
         task = Task(**fields, extra=self._extra())
         if not task.label:
-            self._reading.remark("These have no title or text, and were left out", self._place)
+            self._reading.warn("These have no title or text, and were left out", self._place)
             return None
         # A spreadsheet may save the ID 1 as 1.0, and leave it as 1 in a list of blockers.
         aliases = (task.id.removesuffix(".0"),) if task.id.endswith(".0") else ()
@@ -177,19 +177,19 @@ class Record:
             return mapped
         if (known := words.status(word or "todo")) is None:
             what = "These statuses are unknown, and count as backlog until `--map todo=WORD` or `done=WORD`"
-            self._reading.remark(what, word)
+            self._reading.warn(what, word)
         return known or Status.BACKLOG
 
     def _priority(self) -> int:
         word = self.text("priority")
         if (rank := words.priority(word or "none")) is None:
-            self._reading.remark("These priorities are unknown, and count as 2", word)
+            self._reading.warn("These priorities are unknown, and count as 2", word)
         return 2 if rank is None else rank
 
     def _extra(self) -> dict[str, Any]:
         unused = {name: values for name, values in self._values.items() if values and name not in self._used}
         for name in unused.keys() & {"check", "checks"}:
-            self._reading.remark(
+            self._reading.warn(
                 "Commands are only taken from a field with `--map checks=NAME`", self._spelling[name]
             )
         rest = {

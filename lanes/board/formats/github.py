@@ -28,7 +28,7 @@ def read(document: Document) -> Reading:
     records = jsonlist.records(document)
     if len(records) in _USUAL_LIMITS:
         what = "The list may be cut short, so give gh a higher --limit. It holds exactly"
-        reading.remark(what, f"{len(records)} issues")
+        reading.warn(what, f"{len(records)} issues")
     listing = _Listing(reading, [each.value for each in records if isinstance(each.value, dict)])
     entries = filter(None, [listing.entry(each.place, each.value) for each in records])
     # gh lists the newest first, and the board breaks ties by age.
@@ -54,7 +54,7 @@ class _Listing:
     def entry(self, place: str, issue: Any) -> Entry | None:
         record = fields.Record.of(self.reading, place, issue, _NAMES)
         if record.take("pull_request"):
-            self.reading.remark("These are pull requests, and were left out", record.text("id"))
+            self.reading.warn("These are pull requests, and were left out", record.text("id"))
             return None
         issue = issue if isinstance(issue, dict) else {}
         repository = _repository(issue)
@@ -71,7 +71,7 @@ class _Listing:
         absent = [name for name, is_open in children.items() if is_open and name not in self.listed]
         if task.status is Status.TODO:
             if outside := [name for name in (*waits_for, *absent) if "#" in name and name not in self.listed]:
-                self.reading.remark(ELSEWHERE, f"{task.id} (for {', '.join(dict.fromkeys(outside))})")
+                self.reading.warn(ELSEWHERE, f"{task.id} (for {', '.join(dict.fromkeys(outside))})")
             # The REST API names no blockers, and only counts the open ones.
             counted = _count(issue, "issue_dependencies_summary", "blocked_by")
             if _count(issue, "blockedBy") > len(blockers) or counted > len(waits_for):
@@ -102,7 +102,7 @@ class _Listing:
         }
 
     def _unlisted(self, task_id: str, what: str) -> str:
-        self.reading.remark(_UNLISTED, task_id)
+        self.reading.warn(_UNLISTED, task_id)
         return f"unlisted-{what}"
 
 

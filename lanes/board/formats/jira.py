@@ -64,7 +64,7 @@ def read(document: Document) -> Reading:
     reading = Reading(document)
     for record, entry in spreadsheet.entries(reading, _NAMES, status_columns=2):  # and its category
         if not any(map(record.text, ("id", "status", "kind"))):
-            reading.remark("These rows are not issues, and were left out", entry.place)
+            reading.warn("These rows are not issues, and were left out", entry.place)
             continue
         entry.aliases = tuple(number for name in _NUMBER for number in record.take(name))  # as parents
         statuses = map(words.status, (*record.take("status"), *record.take("resolution")))

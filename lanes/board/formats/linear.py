@@ -28,7 +28,7 @@ def read(document: Document) -> Reading:
             status = Status.CANCELLED
         elif record.take("archived") and status is Status.TODO:
             status = Status.BACKLOG
-            reading.remark("These are archived, and went to the backlog", entry.task.id)
+            reading.warn("These are archived, and went to the backlog", entry.task.id)
         entry.task = replace(entry.task, status=status)
         reading.add(entry)
     return reading

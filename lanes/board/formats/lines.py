@@ -15,7 +15,7 @@ def read(document: Document) -> Reading:
     for number, _, line in jsontext.lines(document.text):
         found = _LINE.match(line.rstrip())
         if not found or re.match(r"\s*(#+\s|[-=*_#]+\s*$)", line):
-            reading.remark("These are headings or comments, and were left out", f"line {number}")
+            reading.warn("These are headings or comments, and were left out", f"line {number}")
             continue
         task = Task(
             id="",

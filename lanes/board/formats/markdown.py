@@ -59,10 +59,10 @@ class Structure(NamedTuple):
 def boxes(reading: Reading) -> list[Box]:
     found, quoted = scan(reading.document)
     for line in quoted:
-        reading.remark("These checkboxes are in code or comments, and are not tasks", f"line {line}")
+        reading.warn("These checkboxes are in code or comments, and are not tasks", f"line {line}")
     for box in found:
         if box.status is Status.CANCELLED:
-            reading.remark(f"These are marked [{box.mark}], which counts as cancelled", f"line {box.line}")
+            reading.warn(f"These are marked [{box.mark}], which counts as cancelled", f"line {box.line}")
     return found
 
 

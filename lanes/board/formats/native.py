@@ -77,7 +77,7 @@ def _task(reading: Reading, place: str, record: dict[str, Any]) -> Task:
         if field is None or (field in _OF_AN_EXPORT and "source_id" not in record):
             unknown[name] = value
             if name not in typed_fields.USER_KEYS:
-                reading.remark("These fields are kept under `extra`, but not used", _with_suggestion(name))
+                reading.warn("These fields are kept under `extra`, but not used", _with_suggestion(name))
         elif value is not None:
             fields[field] = _loosened(field, value)
     if (version := fields.pop("schema_version", SCHEMA_VERSION)) != SCHEMA_VERSION:

@@ -192,7 +192,7 @@ class Reading:
         self.has_lasting_ids = True  # False where people type the IDs, and so correct them
         # A checklist may name a blocker by a former title, so the import calls this with the board's names.
         self.read_blockers: Callable[[Mapping[str, str | None]], None] | None = None
-        self._remarks: dict[str, list[str]] = {}
+        self._warnings: dict[str, list[str]] = {}
         self._repeats: Counter[str] = Counter()
 
     def add(self, entry: Entry) -> Entry:
@@ -208,7 +208,7 @@ class Reading:
         if key in self.entries and entry.task.id:
             if self.strict:
                 raise self.document.error(entry.place, f"duplicate ID {key}, as on {self.entries[key].place}")
-            self.remark("These IDs are used more than once; blockers mean the first of each", key)
+            self.warn("These IDs are used more than once; blockers mean the first of each", key)
         while entry.key in self.entries:
             self._repeats[key] += 1
             entry.key = f"{key}-{self._repeats[key] + 1}"
@@ -224,7 +224,7 @@ class Reading:
         parent = entry.parent
         while parent is not None and parent in self.entries:
             if parent == entry.key or parent in ancestors:
-                self.remark("These tasks' parents form a circle, which is ignored", entry.key)
+                self.warn("These tasks' parents form a circle, which is ignored", entry.key)
                 return []
             if len(ancestors) == limits.NESTING:
                 raise self.document.too_deep(entry.place)
@@ -232,22 +232,22 @@ class Reading:
             parent = self.entries[parent].parent
         return ancestors
 
-    def remark(self, what: str, name: str) -> None:
+    def warn(self, what: str, name: str) -> None:
         """Records a warning about `name`. Those with the same `what` are shown as one, with a list."""
-        self._remarks.setdefault(what, []).append(name)
+        self._warnings.setdefault(what, []).append(name)
 
-    def remark_on_encoding(self, file: Document) -> None:
+    def warn_of_encoding(self, file: Document) -> None:
         """Nearly any bytes are valid Windows-1252, so the user is shown how they were read."""
         if file.encoding.codec == "cp1252" and (found := re.search(r"[^\0-\x7f]", file.text)):
             at = found.start()
             line = file.text.count("\n", 0, at) + 1
             words = file.text[max(at - 20, file.text.rfind("\n", 0, at) + 1) : at + 20].splitlines()[0]
             name = f"{file.path.name}, " if file.path and self.document.is_folder else ""
-            self.remark(
+            self.warn(
                 "This is not UTF-8, and was read as Windows-1252. If it looks wrong, save it as UTF-8",
                 f"{name}line {line} ({one_line(words)})",
             )
 
     @property
-    def remarks(self) -> dict[str, list[str]]:
-        return {what: list(dict.fromkeys(names)) for what, names in self._remarks.items()}
+    def warnings(self) -> dict[str, list[str]]:
+        return {what: list(dict.fromkeys(names)) for what, names in self._warnings.items()}

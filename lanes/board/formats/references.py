@@ -31,7 +31,7 @@ def resolve(reading: Reading) -> None:
     for key, entry in entries.items():
         entry.parent = entry.parent and find(entry.parent)[0]
         if entry.parent and entry.parent not in entries and entry.task.status is Status.TODO:
-            reading.remark("These have a parent that is not in the file, and stand alone", key)
+            reading.warn("These have a parent that is not in the file, and stand alone", key)
         for waiting in (found for name in entry.blocks for found in find(name)):
             if waiting in blockers:
                 blockers[waiting].append(key)

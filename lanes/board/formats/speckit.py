@@ -54,7 +54,7 @@ def read(document: Document) -> Reading:
                 criteria[parent.key].append(f"\n- {box.text}")
                 entries[box] = parent
             else:
-                reading.remark("These checkboxes have no task ID, and were left out", f"line {box.line}")
+                reading.warn("These checkboxes have no task ID, and were left out", f"line {box.line}")
             continue
         labels = re.findall(r"\[(.+?)\]", found[2])
         own_files = set(_FILE.findall(found[3]))
@@ -87,7 +87,7 @@ def read(document: Document) -> Reading:
     finish(reading, list(items.values()), beyond_items=is_by_hand)
     if ranges.containers:
         reading.read_blockers = None  # It would name every task of every range again.
-        reading.remark("Its ranges are so wide that blockers are read only by ID, as in", "depends on T012")
+        reading.warn("Its ranges are so wide that blockers are read only by ID, as in", "depends on T012")
     return reading
 
 

@@ -61,7 +61,7 @@ def entries(reading: Reading, names: Names, status_columns: int = 1) -> Iterator
         document.limit_tasks(count - header.row.line)
         place = f"line {row.line}"
         if row.line < header.row.line:
-            reading.remark("These rows are above the header, and were left out", place)
+            reading.warn("These rows are above the header, and were left out", place)
         if row.line <= header.row.line or row.cells == header.row.cells:
             continue
         if any(map(str.strip, row.cells[len(columns) :])):

@@ -34,7 +34,7 @@ def read(document: Document) -> Reading:
     what = f"Only the tag {tag} was read; `task-master use-tag` switches to one of these"
     for other in tags:
         if other != tag:
-            reading.remark(what, other)
+            reading.warn(what, other)
     _add(reading, top[tag]["tasks"], (tag, "tasks"), "" if tag == "master" else f"{tag}:", None)
     return reading
 

@@ -52,7 +52,7 @@ def _in_folder(reading: Reading, root: Path) -> Iterator[tuple[str, Any]]:
         found = []
         for path in pages:
             page = open_document(path)
-            reading.remark_on_encoding(page)
+            reading.warn_of_encoding(page)
             if front := frontmatter.find(page):
                 sections = {
                     "body": _section(page.text, "body"),
@@ -60,14 +60,14 @@ def _in_folder(reading: Reading, root: Path) -> Iterator[tuple[str, Any]]:
                 }
                 found.append((path.name, frontmatter.fields(page, front[1]) | sections))
             else:
-                reading.remark("These files are not tasks, and were left out", path.name)
+                reading.warn("These files are not tasks, and were left out", path.name)
         yield from sorted(found, key=lambda each: str(each[1].get("created_date")))
         return
     paths = sorted(root.glob("tasks/*.ndjson")) or list(root.glob("backlog.ndjson"))
     oversize.limit_lines(reading.document, paths)
     for path in paths:
         file = open_document(path)
-        reading.remark_on_encoding(file)
+        reading.warn_of_encoding(file)
         yield from ((f"{path.name}, {place}", value) for place, _, value in jsontext.objects(file))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from lanes.lane.workspace import Workspace
-from lanes.lane.worktree.leftovers import Stamp, remove, remove_with_empty_parents, stamp
+from lanes.lane.worktree.disk import Stamp, remove, remove_with_empty_parents, stamp
 from lanes.model.workers import Role
 from lanes.process.files import private_dir, write_whole
 

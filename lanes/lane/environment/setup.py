@@ -15,7 +15,7 @@ from lanes.lane.environment.agent_copies import AgentCopies
 from lanes.lane.environment.installed import installed, package_names
 from lanes.lane.environment.python import Python
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import Stamp, remove, stamp
+from lanes.lane.worktree.disk import Stamp, remove, stamp
 from lanes.lane.worktree.submodules import fill_submodules, ignore_what_was_made
 from lanes.model.attempts import Failure, Gate, Phase, Work
 from lanes.model.globs import literal, matcher

@@ -14,7 +14,7 @@ from lanes.lane.gates.own_change import View, own_view
 from lanes.lane.gates.reruns import SuiteResult, find_known_failures, retest, run_whole, with_lucky_passes
 from lanes.lane.gates.suite import Suite, SuiteRun
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.model.attempts import Check, Failure, Gate, Phase, Verdict
 from lanes.model.globs import matcher
 from lanes.model.jobs import CheckJob, CheckResult
@@ -81,7 +81,9 @@ class CheckRunner:
         details = [f"Reran {len(job.tests)} test{'s' * (len(job.tests) > 1)}"] if is_retest else []
         details += [failure.summary] if failure else []
         verdict = self._verdict(check.gate, suite, result, started, ": ".join(details))
-        if result.passed and not is_retest:
+        if is_retest:
+            verdict = replace(verdict, retest=True)
+        elif result.passed:
             verdict = _with_failures_noted(verdict, result.run)
         self._verdicts.append(verdict)
         return replace(failure, check=check) if failure else None

@@ -118,7 +118,7 @@ class CommitHooks:
                 fault, fix = "cannot run in a lane", "Give the lanes what it lacks with `setup`"
             else:
                 fault = "refuses every commit in a lane, even your newest and one that adds a text file"
-                fix = "Give it what it lacks with `setup` or `copy`, use --allow-red if a task mends it"
+                fix = "Give it what it lacks with `setup` or `copy`, use --allow-red if a task fixes it"
             raise LanesError(
                 f"Your pre-commit hook {fault}: {failure.summary}. {fix}, {_OR_SKIP}. Log: {failure.log}"
             )

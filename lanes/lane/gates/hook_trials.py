@@ -52,7 +52,7 @@ def why_it_cannot_pass(workspace: Workspace, run_hook: Callable[[], Exit]) -> Ex
         nothing = staged_since(head)
         if nothing.stopped or nothing.code in (126, 127):
             return nothing
-        if settings.allow_red or settings.known_failures:  # The hook may run the tests that are to be mended.
+        if settings.allow_red or settings.known_failures:  # The hook may run the tests that are to be fixed.
             return None
         # Most hooks call their tools only for staged files.
         newest = staged_since(worktree.git.resolve(f"{head}~") or before_any_file())

@@ -103,12 +103,12 @@ def with_lucky_passes(
 ) -> SuiteResult:
     """A known failure that passes will have to keep passing, so first see whether it is only flaky."""
     passed = result.run.report.passed if result.run.report else ()
-    if not (mended := [test for test in passed if test in known and test not in flaky]):
+    if not (fixed := [test for test in passed if test in known and test not in flaky]):
         return result
     single = suite.can_retest(result.run)
     for _ in range(_MORE_IF_FLAKY if single else 1):
-        failed = suite.run(_spread(mended) if single else ()).failed
-        if lucky := [test for test in mended if test in failed][:_MOST_RETESTED]:
+        failed = suite.run(_spread(fixed) if single else ()).failed
+        if lucky := [test for test in fixed if test in failed][:_MOST_RETESTED]:
             return result._replace(flaky=True, flaky_tests=(*result.flaky_tests, *lucky))
     return result
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lanes.lane.workspace import JobContext, Workspace
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.model.attempts import Check, Failure, Gate
 from lanes.model.reports import Report, names_of, with_tests
 from lanes.model.text import one_line
@@ -98,7 +98,7 @@ class Suite:
         return SuiteRun(line, exit, report)
 
     def report_of(self, run: SuiteRun) -> Report | None:
-        """The report of a whole run, for the ledger. It is `missing` if the runner should have left one."""
+        """The report of a whole run, for the driver. It is `missing` if the runner should have left one."""
         if run.report is None:
             would_tell = run.exit.ok and self._adapts and not may_hide_adapter(self.command)
             return Report(missing=True) if would_tell else None

@@ -1,4 +1,4 @@
-"""Finds out whether the sandbox starts on this machine, and says how to mend it if not."""
+"""Finds out whether the sandbox starts on this machine, and says how to fix it if not."""
 
 import os
 import sys
@@ -59,7 +59,7 @@ def why_no_sandbox(sandbox: Sandbox) -> str | None:
         env={name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
         directory=Path("/"),
         timeout=_TIMEOUT,
-        access=Access(trusted=False, writes=(), sandbox=sandbox),
+        access=Access(writes=(), sandbox=sandbox),
     )
     try:
         done = capture(child)

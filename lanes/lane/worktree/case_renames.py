@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lanes.git.command import Git, split_paths
 from lanes.git.objects import Entry, Objects
-from lanes.lane.worktree.leftovers import folders_above
+from lanes.lane.worktree.disk import folders_above
 
 _UNTRACKED_BY_EXACT_NAME = ("-c", "core.ignoreCase=false", "ls-files", "-z", "--others", "--exclude-standard")
 

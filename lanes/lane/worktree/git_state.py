@@ -15,7 +15,7 @@ from lanes.git.command import Git, GitError, join_paths, split_paths
 from lanes.git.coprocess import Coprocess
 from lanes.git.locks import clear_deletion_lock, clear_ref_lock
 from lanes.git.pruning import pack_if_collecting
-from lanes.lane.worktree.leftovers import own_folder, remove
+from lanes.lane.worktree.disk import own_folder, remove
 from lanes.lane.worktree.private.files import read_file
 from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.lane.worktree.registration import (

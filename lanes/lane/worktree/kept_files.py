@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.process.files import private_dir
 
 

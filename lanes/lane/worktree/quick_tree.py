@@ -15,7 +15,7 @@ from contextlib import suppress
 from lanes.git.command import Git
 from lanes.git.coprocess import Coprocess
 from lanes.git.objects import FILE_MODE, TREE_MODE, Entry, Objects, tree_order
-from lanes.lane.worktree.leftovers import folders_above
+from lanes.lane.worktree.disk import folders_above
 
 _MOST_FILES = 8
 _LARGEST = 1 << 20

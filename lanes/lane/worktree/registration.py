@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lanes.git.command import Git
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.model.layout import Layout
 from lanes.process.files import LockFile
 

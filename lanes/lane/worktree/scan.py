@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lanes.git.command import Git, GitError, split_paths
-from lanes.lane.worktree.leftovers import Leftovers, open_up, remove_with_empty_parents
+from lanes.lane.worktree.disk import open_up, remove_with_empty_parents
+from lanes.lane.worktree.leftovers import Leftovers
 from lanes.lane.worktree.submodules import edited_submodules
 from lanes.process.child import AS_THE_USER
 

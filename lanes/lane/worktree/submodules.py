@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from lanes.git.command import Git, split_paths
-from lanes.lane.worktree.leftovers import remove
+from lanes.lane.worktree.disk import remove
 from lanes.lane.worktree.private.config import NOWHERE, no_push
 from lanes.lane.worktree.private.files import read_file
 from lanes.model.errors import LanesError

@@ -17,11 +17,12 @@ from lanes.git.command import Git, GitError, join_paths
 from lanes.git.objects import DamagedObject, Entry, Objects
 from lanes.git.pruning import pack_if_collecting, require_history
 from lanes.lane.worktree.case_renames import undo_case_renames
+from lanes.lane.worktree.disk import open_up, own_folder, remove, remove_with_empty_parents
 from lanes.lane.worktree.edits import EditFinder, Edits
 from lanes.lane.worktree.git_state import GitState, Staged
 from lanes.lane.worktree.ignored_source import IgnoredSource, added_text, find_ignored_source
 from lanes.lane.worktree.kept_files import bring_back, keep
-from lanes.lane.worktree.leftovers import Leftovers, open_up, own_folder, remove, remove_with_empty_parents
+from lanes.lane.worktree.leftovers import Leftovers
 from lanes.lane.worktree.private.repository import PrivateRepository
 from lanes.lane.worktree.quick_tree import QuickTree
 from lanes.lane.worktree.scan import Scan, Scanner

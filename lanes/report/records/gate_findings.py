@@ -16,12 +16,8 @@ class GateFindings:
         self.failed_tests: dict[str, tuple[FailedTest, ...]] = {}  # the first, of each task's last attempt
         self._checks = checks
 
-    def is_rerun(self, verdict: Verdict) -> bool:
-        """Whether only single tests ran. Their command is none of the run's checks."""
-        return verdict.gate is Gate.CHECK and verdict.command not in (None, *self._checks)
-
     def add_verdict(self, verdict: Verdict) -> None:
-        if verdict.passed and verdict.command in self._checks and not verdict.remembered:
+        if verdict.passed and verdict.command in self._checks and not (verdict.remembered or verdict.retest):
             self.known_failures[verdict.command] = verdict.known_failures
             self.known_tests[verdict.command] = verdict.known_tests
 

@@ -25,7 +25,7 @@ class SessionHistory:
 
     def write(self) -> None:
         if self._entries is None:
-            # Starting from the board, and not from the file, mends whatever a killed run left out.
+            # Starting from the board, and not from the file, fixes whatever a killed run left out.
             stored = self._board.attempts(last=KEPT, long_answers=False)
             self._entries = {each.id: self._entry(each) for each in stored}
         self._entries.update(self._changed)

@@ -74,7 +74,7 @@ class Records:
                 self._history_file.request()
             case events.TaskChanged() if self._changes_record(event):
                 self._stale_tasks.add(event.task_id)
-            case events.GateFinished() if not self._tally.findings.is_rerun(event.verdict):
+            case events.GateFinished() if not event.verdict.retest:
                 self._try(lambda: self._write_gate(event))
             case events.RunFinished():
                 self._finish(event)

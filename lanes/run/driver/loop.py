@@ -33,7 +33,7 @@ from lanes.run.driver.flakes import remember_flakes
 from lanes.run.driver.follow_ups import take_follow_ups
 from lanes.run.driver.inbox import Inbox, Item
 from lanes.run.driver.job_factory import JobFactory
-from lanes.run.driver.ledger import Ledger
+from lanes.run.driver.report_checker import ReportChecker
 from lanes.run.driver.verdict_cache import VerdictCache
 from lanes.run.listeners.publisher import Publisher
 from lanes.run.outside.commits import OutsideCommits
@@ -67,7 +67,7 @@ class Driver:
     agent_set: AgentSet
     job_factory: JobFactory
     verdict_cache: VerdictCache
-    ledger: Ledger
+    report_checker: ReportChecker
     damage: Damage
     costs: Costs
     attempt_log: AttemptLog
@@ -204,7 +204,7 @@ class Driver:
                     message = take_follow_ups(self.board, task_id, message, self.publisher.inform)
                 self.attempt_log.attempted(message)
             case CheckResult():
-                message = self.verdict_cache.complete(self.ledger.judge(message))
+                message = self.verdict_cache.complete(self.report_checker.judge(message))
                 self.attempt_log.checked(message)
             case JudgeResult():
                 self.attempt_log.judged(self.verdict_cache.complete(message))
@@ -292,7 +292,7 @@ class Driver:
         self.attempt_log.start_check(start)
         self.damage.begin(start.job_id, start.commit, start.works.values())
         try:
-            whole = self.ledger.inform(start, self.job_factory.check(start))
+            whole = self.report_checker.inform(start, self.job_factory.check(start))
             job = self.verdict_cache.trim(whole, needs_judge=start.needs_judge)
         except GitError as error:
             self.inbox.put(CheckResult(job_id=start.job_id, broken=str(error)))

@@ -67,7 +67,7 @@ class CheckoutWatch:
         start = None
         try:
             with suppress(GitError):
-                head, codes = self._git.ask("rev-parse", "-q", "--verify", "HEAD"), self._status()
+                head, codes = self._git.resolve("HEAD"), self._status()
                 gone = (
                     path for path in codes if "D" in codes[path] and not os.path.lexists(self._top / path)
                 )

@@ -60,9 +60,9 @@ def _require_text(name: str, what: str, fix: str) -> None:
 
 def find_tip(git: Git, target: str, *, create: bool, start: str = "HEAD") -> str:
     """The target's commit. A target that does not exist begins at `start`, and `create` makes it."""
-    if tip := git.ask("rev-parse", "-q", "--verify", f"refs/heads/{target}^{{commit}}"):
+    if tip := git.resolve(f"refs/heads/{target}^{{commit}}"):
         return tip
-    if not (head := git.ask("rev-parse", "-q", "--verify", f"{start}^{{commit}}")):
+    if not (head := git.resolve(f"{start}^{{commit}}")):
         raise LanesError(
             "This repository has no commit for the lanes to start from. "
             "Make one: git commit --allow-empty -m Start"

@@ -26,7 +26,7 @@ from lanes.landing.proposals import read_proposals
 from lanes.model.attempts import Stage
 from lanes.model.errors import LanesError
 from lanes.model.settings import Settings
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Status, Task
 from lanes.model.text import one_line
 from lanes.run.startup.repository import find_target
 from lanes.run.team.conversation import OWN_MARKER
@@ -37,7 +37,6 @@ Texts = dict[int, tuple[str, str]]  # By number, the title and the body that wer
 
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|[\U000e0000-\U000e007f]", re.DOTALL)
 _MOST_LOOKUPS = 100  # of one issue's blockers, since prose may name a long range
-_FINISHED = (Status.DONE, Status.CANCELLED)
 _FIRST_READ = "These are by people without write access, so their text is fixed as it is now"
 _EDIT_IGNORED = (
     "These were edited, which is ignored since their authors have no write access. "
@@ -69,7 +68,7 @@ def with_issues(board: Board, settings: Settings, selection: Selection) -> Selec
             importer = partial(_import, source, label, _fetch(board, forge, source, label))
         except ForgeError as error:
             problem = f"Cannot read the issues of {forge.repository}: {str(error).rstrip('.')}."
-            if all(task.status in _FINISHED for task in _labelled(board, source, label)):
+            if all(task.status in FINISHED for task in _labelled(board, source, label)):
                 raise LanesError(
                     f"{problem} The board has no open task from them, so nothing can run."
                 ) from None
@@ -116,7 +115,7 @@ def _fetch(board: Board, forge: Forge, source: str, label: str) -> _Fetched:
         home = issue_links.repository_of(issue.url)  # After a rename, only the address has the new name.
         linked = {
             Link(issue_links.repository_of(each.url), each.number).name(home): each.is_open
-            for each in forge.blockers(number, anywhere=True)
+            for each in forge.blockers(number)
         }
         in_text = (each.name(home) for each in issue_links.in_prose(body))
         named = [each for each in in_text if each != str(number) and each not in linked]
@@ -155,7 +154,7 @@ def _accepted(
     now = " ".join(title.split()), body
     if trusted or now == before:
         return now
-    reading.remark(_EDIT_IGNORED if before else _FIRST_READ, f"#{issue.number}")
+    reading.warn(_EDIT_IGNORED if before else _FIRST_READ, f"#{issue.number}")
     return before or now
 
 
@@ -167,7 +166,7 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
     reading, last_read = fetched.reading, _last_read(board, source)
     own = {task.source_id: task for task in board.tasks(source=source)}
     for task in _labelled(board, source, label):
-        if task.source_id not in reading.entries and task.status not in _FINISHED:
+        if task.source_id not in reading.entries and task.status not in FINISHED:
             _withdraw(board, task, fetched)
     # A closed blocker counts as done. One that left work behind stays, so that its dependents build on that.
     dropped = fetched.closed - {
@@ -179,13 +178,13 @@ def _import(source: str, label: str, fetched: _Fetched, board: Board) -> Importe
         if old and before and (before.title, before.body) != (task.title, task.body):
             if _has_finished_work(board, old):
                 task = replace(task, title=before.title, body=before.body)
-                reading.remark(_TEXT_KEPT, old.id)
+                reading.warn(_TEXT_KEPT, old.id)
             elif old.status is Status.PARKED:
-                reading.remark("These were parked, and run again since their issues changed", old.id)
+                reading.warn("These were parked, and run again since their issues changed", old.id)
         blockers = [name for name in task.blocked_by if name not in dropped]
         entry.task = replace(task, blocked_by=_blocker_names(key, blockers, fetched, own))
     done = (own[key] for key in reading.entries if key in own and own[key].status is Status.DONE)
-    reopened.remark(reading, [task.id for task in done if task.forge_issue in fetched.once_closed])
+    reopened.warn(reading, [task.id for task in done if task.forge_issue in fetched.once_closed])
     board.set_note(f"{NOTE}:{source}", fetched.texts)
     imported = import_reading(board, reading, source, "issues")
     return replace(imported, warnings=[each for each in imported.warnings if "missing blocker" not in each])
@@ -197,11 +196,11 @@ def _blocker_names(
     """Names an issue's blockers for the import, and remarks on those that this run will not finish."""
     reading = fetched.reading
     if elsewhere := [name for name in blockers if not name.isdigit()]:
-        reading.remark(github.ELSEWHERE, f"issue-{key} (for {', '.join(elsewhere)})")
+        reading.warn(github.ELSEWHERE, f"issue-{key} (for {', '.join(elsewhere)})")
     local = filter(str.isdigit, blockers)
     outside = [name for name in local if name not in reading.entries and name not in fetched.closed]
     if waits := [f"#{name}" for name in outside if name not in own or own[name].status is not Status.DONE]:
-        reading.remark("These wait for an issue without the label", f"#{key} (for {', '.join(waits)})")
+        reading.warn("These wait for an issue without the label", f"#{key} (for {', '.join(waits)})")
     # A bare number could be the ID of an unrelated task.
     return tuple(f"issue-{name}" if name in outside and name not in own else name for name in blockers)
 
@@ -231,10 +230,10 @@ def _withdraw(board: Board, task: Task, fetched: _Fetched) -> None:
     lead = "These tasks' issues were closed or lost the label"
     if _is_in_review(board, task):
         if task.pull_request in fetched.open_pulls:
-            fetched.reading.remark(f"{lead}. To drop one, close its pull request", task.id)
+            fetched.reading.warn(f"{lead}. To drop one, close its pull request", task.id)
     elif not edits.is_landing(board, task.id):
         edits.cancel(board, task.id, ISSUE_WITHDRAWN)
-        fetched.reading.remark(f"{lead}, so they were cancelled", task.id)
+        fetched.reading.warn(f"{lead}, so they were cancelled", task.id)
 
 
 def _as_last_read(source: str, label: str, problem: str, board: Board) -> Imported:

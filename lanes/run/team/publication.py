@@ -16,7 +16,7 @@ from lanes.landing.recognition import resolve
 from lanes.model.attempts import ManualRequest, Progress
 from lanes.model.hints import id_value
 from lanes.model.settings import Settings
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Status, Task
 from lanes.model.text import one_line
 from lanes.report.wording import counted
 from lanes.run.startup.repository import find_target
@@ -27,7 +27,6 @@ from lanes.run.team.redaction import redactor
 
 NOTE = "publications-1"
 _STATES = {PullState.OPEN: "open", PullState.MERGED: "merged", PullState.CLOSED: "closed"}
-_FINISHED = (Status.DONE, Status.CANCELLED)
 
 
 class Repair(Struct, frozen=True):
@@ -102,7 +101,7 @@ def note_end(board: Board, forge: Forge, publication: Publication, pull: PullReq
         state = _STATES[pull.state]
         now = store(board, publication, state=state, head=head, merge_commit=pull.merge_commit)
         for task in filter(None, (board.get(each.task_id) for each in now.repairs)):
-            if task.status not in _FINISHED and not edits.is_landing(board, task.id):
+            if task.status not in FINISHED and not edits.is_landing(board, task.id):
                 edits.cancel(board, task.id, f"{pull.url} was {state}")
     return notice
 
@@ -158,7 +157,7 @@ def _follow_open(
         note_contents(board, publication, contents)
     for repair in publication.repairs[publication.answered :]:
         task = board.task(repair.task_id)
-        if task.status not in _FINISHED:
+        if task.status not in FINISHED:
             return Followed([], None, True)
         commit = task.commit if task.status is Status.DONE else None
         if commit and git.contains(tip, commit) and not git.contains(pull.head, commit):

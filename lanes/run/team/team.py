@@ -75,12 +75,12 @@ class Team:
     @property
     def base_tip(self) -> str | None:
         """The base's commit as of the last fetch."""
-        return self._git.ask("rev-parse", "-q", "--verify", self.base.ref) if self.base else None
+        return self._git.resolve(self.base.ref) if self.base else None
 
     @property
     def start_of_a_new_target(self) -> str:
         there = (each for each in self.branches if self.fetched is None or each.branch in self.fetched)
-        seen = [each.ref for each in there if self._git.ask("rev-parse", "-q", "--verify", each.ref)]
+        seen = [each.ref for each in there if self._git.resolve(each.ref)]
         return seen[-1] if seen else "HEAD"
 
     def warnings(self, tip: str) -> Iterator[str]:

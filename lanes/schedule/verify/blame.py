@@ -4,7 +4,7 @@
   flakes alone would do that once in a thousand times.
 - An outage, as of a database that the tests need, fails every tree. So a failure of one of the run's checks
   counts only with a control: a run of the same check that passed at about that time, on any tree.
-- On a red target, a task that fails is deferred, in case another task mends the target.
+- On a red target, a task that fails is deferred, in case another task fixes the target.
 """
 
 from collections import defaultdict, deque
@@ -124,7 +124,7 @@ class Blame:
         elif (earlier := node.progress.failure) and earlier.check == check and not failure.clashed_with:
             failure = replace(failure, clashed_with=earlier.clashed_with)
         of_the_run = check is not None and check.task_id is None
-        # Only a repair that was meant to mend a red target is blamed while it stays red.
+        # Only a repair that was meant to fix a red target is blamed while it stays red.
         had_to_mend = self._target.may_be_red and node.progress.purpose is Purpose.REPAIR
         if of_the_run and self._target.health is Health.RED and not had_to_mend:
             self._states.transition(node, Deferred(failure=failure))
@@ -165,7 +165,7 @@ class Blame:
                 self._states.transition(node, Idle())
 
     def fail_one_deferred(self) -> bool:
-        """Call when the target is red and no task mended it. The most urgent task then gets a repair."""
+        """Call when the target is red and no task fixed it. The most urgent task then gets a repair."""
         if not (deferred := self._states.having(Deferred)):
             return False
         node, state = min(deferred, key=lambda pair: pair[0].rank)

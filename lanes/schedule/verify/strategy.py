@@ -47,7 +47,7 @@ class Conditions(NamedTuple):
     check_seconds: float
     hanging: list[Candidate]  # screens that have taken so long that they probably hang
     batch: int  # the most changes that may land on one green check
-    target_is_red: bool  # Then each change is checked alone, so that the first to land is one that mends it.
+    target_is_red: bool  # Then each change is checked alone, so that the first to land is one that fixes it.
     more_coming: bool  # Some work is on its way to the queue.
     presubmits_wait: bool
     gap: float  # Checks start this many seconds apart, so that changes gather into batches.

@@ -183,7 +183,7 @@ class Target:
             return
         elif failure.gate in (Gate.SETUP, Gate.INTERNAL):
             # The checks did not run, so this says nothing of the target.
-            fix = "Mend `setup`" if failure.gate is Gate.SETUP else "No task was charged"
+            fix = "Fix `setup`" if failure.gate is Gate.SETUP else "No task was charged"
             self._stops.request(Stop(StopReason.ERROR, _with_fix(failure, fix)))
             self._stops.halt()
         else:
@@ -192,7 +192,7 @@ class Target:
     def _waits_for_outage(self, failure: Failure) -> bool:
         """Whether to take the failure for an outage. If so, it sets the time of the next try."""
         now = self._out.now
-        # A person's commit may have met an outage too, or may be mended in a moment.
+        # A person's commit may have met an outage too, or may be fixed in a moment.
         if not (self.was_green(self.tip) or (self._green and not self._settings.allow_red)):
             return False
         if self.health is not Health.DOWN:
@@ -211,7 +211,7 @@ class Target:
         if self.was_green(self.tip):
             fix += "It passed earlier in this run: bring back what the check needs, and run again"
         else:
-            fix += "Mend it, give the lanes what it lacks with `setup` or `copy`, or pass --allow-red"
+            fix += "Fix it, give the lanes what it lacks with `setup` or `copy`, or pass --allow-red"
             if failure.tests and not self._settings.known_failures:
                 fix += ". With --known-failures, the tests that fail already do not count"
         self.health, self.allows_agents = Health.RED, True

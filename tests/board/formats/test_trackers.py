@@ -271,3 +271,10 @@ def test_backlog_md_priorities_mapped_statuses_and_drafts(workdir):
     tasks = workdir.load("backlog", files, mapping={"backlog": "Ideas"}).tasks
     assert [task.priority for task in tasks] == [3, 1]
     assert workdir.outline() == {"TASK-1": ("backlog",), "TASK-2": ("todo", "DRAFT-1")}
+
+
+def test_a_trimmed_export_in_the_folder_of_beads_is_still_read_as_beads(workdir):
+    assert (
+        workdir.load(".beads/issues.jsonl", '{"id": "bd-1", "title": "Bead", "status": "open"}\n').format
+        == "beads"
+    )

@@ -111,7 +111,7 @@ from pathlib import Path
 from lanes.process import child, log, supervisor, tree
 tree.adopt_orphans()
 burn = [sys.executable, "-c", "import time\\nwhile time.process_time() < 0.2: pass"]
-access = child.Access(trusted=False, writes=(), sandbox=child.Sandbox(reads=(Path(sys.prefix),)))
+access = child.Access(writes=(), sandbox=child.Sandbox(reads=(Path(sys.prefix),)))
 with log.CappedLog(Path("log"), 1000, log.Mask(())) as file:
     burner = child.Child(argv=burn, env={}, directory=Path("/"), timeout=60, access=access)
     assert supervisor.supervise(burner, file).ok

@@ -22,7 +22,7 @@ from lanes.board.formats.checklist.outline import Item, Outline, Prose, Section,
 from lanes.board.formats.checklist.references import PADDING, is_numbered, read_references
 from lanes.board.formats.reading import Reading
 from lanes.board.formats.remarks import Certainty, Remark, is_only_a_remark, remarks_in
-from lanes.model.tasks import Status
+from lanes.model.tasks import FINISHED
 from lanes.model.text import one_line
 
 _UNCLEAR = "These look like dependencies, but are not understood; `- depends on: ID or title` would be"
@@ -209,7 +209,7 @@ class Dependencies:
         if unknown and any(map(_is_open, subjects)):
             for name, guess in guesses.items():
                 meant = f'"{one_line(name, 30)}" on line {line} is line {guess.box.line}'
-                self._reading.remark("These dependencies were matched by a part of a title", meant)
+                self._reading.warn("These dependencies were matched by a part of a title", meant)
             if unclear:
                 self._warn(line, remark.lead + ", ".join(unclear))
         return list(guesses.values())
@@ -252,11 +252,11 @@ class Dependencies:
         self._reading.document.limit_blockers(self._count)
 
     def _warn(self, line: int, text: str) -> None:
-        self._reading.remark(_UNCLEAR, f"line {line} ({one_line(text.replace('*', ''), 60)})")
+        self._reading.warn(_UNCLEAR, f"line {line} ({one_line(text.replace('*', ''), 60)})")
 
 
 def _is_open(item: Item) -> bool:
-    return item.entry.task.status not in (Status.DONE, Status.CANCELLED)
+    return item.entry.task.status not in FINISHED
 
 
 def _is_stated(remark: Remark) -> bool:

@@ -28,7 +28,7 @@ def read(document: Document) -> Reading:
         if box.text:
             items[box] = _add(reading, box, items.get(box.parent))
         else:
-            reading.remark("These checkboxes have no text, and were left out", f"line {box.line}")
+            reading.warn("These checkboxes have no text, and were left out", f"line {box.line}")
     if not reading.entries:
         raise document.error(
             "", "it has no checkboxes, such as `- [ ] A task`. `--format lines` takes each line as a task"
@@ -92,7 +92,7 @@ def _defer(reading: Reading, items: list[Item], sections: list[Section]) -> None
         if task.status is Status.TODO and (is_marked or item.section in for_later):
             item.entry.task = replace(task, status=Status.BACKLOG)
             why = "are marked as manual or for later" if is_marked else "are under a heading for later"
-            reading.remark(f"These {why}, and count as backlog", f"line {item.box.line}")
+            reading.warn(f"These {why}, and count as backlog", f"line {item.box.line}")
 
 
 def _pass_down(reading: Reading, items: list[Item]) -> None:
@@ -107,7 +107,7 @@ def _pass_down(reading: Reading, items: list[Item]) -> None:
         own |= inherited
         item.entry.task = replace(task, **inherited)
         if "checks" in above:
-            reading.remark("The checks of an item with subtasks do not run", f"line {item.parent.box.line}")
+            reading.warn("The checks of an item with subtasks do not run", f"line {item.parent.box.line}")
 
 
 def heading_priority(headings: tuple[str, ...]) -> int:

@@ -154,7 +154,7 @@ def _set_field(reading: Reading, box: markdown.Box, details: Details, name: str,
         details.blockers.append(value)
         return False  # It may turn out to name no item, as in `Requires: a flag to turn it off`.
     if name == "checks" and name not in reading.mapped:
-        reading.remark("A `check:` becomes a command only with `--map checks=check`", f"line {box.line}")
+        reading.warn("A `check:` becomes a command only with `--map checks=check`", f"line {box.line}")
         return False
     if name == "checks":
         command = value[1:-1] if re.fullmatch(r"`[^`]+`", value) else value
@@ -168,7 +168,7 @@ def _set_field(reading: Reading, box: markdown.Box, details: Details, name: str,
     if parsed is None:
         if box.status is Status.TODO:
             what = f"These give no {expected}, and only count as text"
-            reading.remark(what, f"line {box.line} ({one_line(value, 40)})")
+            reading.warn(what, f"line {box.line} ({one_line(value, 40)})")
     elif isinstance(parsed, tuple):
         details.lists[name] += parsed
         return plain == value and not any(" " in each for each in parsed)

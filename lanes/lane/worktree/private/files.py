@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes.lane.worktree.leftovers import folders_above, open_up, own_folder, remove
+from lanes.lane.worktree.disk import folders_above, open_up, own_folder, remove
 
 Stamp = tuple[int, int, int]
 

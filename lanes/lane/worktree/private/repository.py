@@ -18,7 +18,7 @@ import msgspec
 from lanes.git.command import Git, GitError, GitTimeout
 from lanes.git.discover import OWNER_FILE
 from lanes.git.objects import Objects
-from lanes.lane.worktree.leftovers import own_folder, remove
+from lanes.lane.worktree.disk import own_folder, remove
 from lanes.lane.worktree.private import config
 from lanes.lane.worktree.private.commits import copy_commit, own_commits
 from lanes.lane.worktree.private.config import Setting, UserConfig

@@ -16,7 +16,7 @@ from lanes.landing.trailers import read_marks
 from lanes.lane.message import request_digest
 from lanes.model.attempts import Progress, Purpose, Stage, Work
 from lanes.model.hints import id_argument
-from lanes.model.tasks import Status, Task
+from lanes.model.tasks import FINISHED, Status, Task
 from lanes.model.text import one_line
 from lanes.report.wording import counted
 from lanes.run.team import feedback
@@ -56,7 +56,7 @@ class Follower:
             with context.collecting_refusals():
                 if task.id in pulls or not proposal.number:
                     self._follow(task, proposal, pulls.get(task.id), tips.get(proposal.branch))
-                elif task.status in (Status.DONE, Status.CANCELLED) and proposal.is_closed:
+                elif task.status in FINISHED and proposal.is_closed:
                     store_proposal(self._board, task.id, None)
 
     def _unknown(
@@ -117,7 +117,7 @@ class Follower:
             return  # The task has just been given a new one.
         if pull and pull.state is PullState.MERGED and task.status is not Status.DONE:
             endings.note_merged(context, task, proposal, pull)
-        elif task.status in (Status.DONE, Status.CANCELLED):
+        elif task.status in FINISHED:
             if task.status is Status.CANCELLED and pull and pull.state is PullState.OPEN:
                 endings.withdraw(context, task, proposal)
             elif pull and pull.state is PullState.OPEN:
@@ -228,7 +228,7 @@ class Follower:
             if self._send_back(task, progress, repairs=1, **keys):
                 reason = (
                     f"{pull.url} has had {spent} (review_repairs), and now has {found.summary}. "
-                    f"Mend it there, or allow more: `lanes task retry {id_argument(task.id)}`."
+                    f"Fix it there, or allow more: `lanes task retry {id_argument(task.id)}`."
                 )
                 context.put(task.id, status=Status.PARKED, reason=reason)
 

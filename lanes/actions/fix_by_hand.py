@@ -31,7 +31,7 @@ _BASE = "refs/worktree/lanes-base"
 _OPENED = "refs/worktree/lanes-opened"
 
 
-class Mending(NamedTuple):
+class FixWorktree(NamedTuple):
     task_id: str
     folder: Path
     conflicts: list[str]
@@ -39,7 +39,7 @@ class Mending(NamedTuple):
     older: list[Path]  # What killed commands left, of work that has been replaced since.
 
 
-def open_for_mending(layout: Layout, task_id: str) -> Mending:
+def open_worktree(layout: Layout, task_id: str) -> FixWorktree:
     """The work is put on the newest target, and is not committed."""
     with board_to_change(layout) as board:
         task, settings = board.task(task_id), inherited_settings(board, task_id, {})
@@ -50,38 +50,40 @@ def open_for_mending(layout: Layout, task_id: str) -> Mending:
     # One that a killed command left is opened again only if the work is still the same.
     place = private_dir(worktrees_folder(layout) / "by-hand" / safe_name(task_id))
     folder = place / (work.commit[:12] if work and work.paths else "new")
-    if not (folder.exists() and Git(folder).ask("rev-parse", "-q", "--verify", _OPENED)):
+    if not (folder.exists() and Git(folder).resolve(_OPENED)):
         _add_worktree(layout, folder, base, work.commit if work and work.paths else None)
     conflicts = split_paths(Git(folder).raw("diff", "-z", "--name-only", "--diff-filter=U"))
     commands = [*settings.setup, *(check.command for check in settings.check), *task.checks]
-    return Mending(task_id, folder, conflicts, commands, [each for each in place.iterdir() if each != folder])
+    return FixWorktree(
+        task_id, folder, conflicts, commands, [each for each in place.iterdir() if each != folder]
+    )
 
 
-def open_shell(mending: Mending) -> None:
-    env = without_git_variables(os.environ) | {"PWD": str(mending.folder)}
+def open_shell(worktree: FixWorktree) -> None:
+    env = without_git_variables(os.environ) | {"PWD": str(worktree.folder)}
     argv = [os.getenv("SHELL") or "/bin/sh"]
     shell = Child(
-        argv=argv, env=env, directory=mending.folder, timeout=None, access=AS_THE_USER, foreground=True
+        argv=argv, env=env, directory=worktree.folder, timeout=None, access=AS_THE_USER, foreground=True
     )
     with cancel_on_signals():  # Ctrl-C there is meant for the person's own commands.
         start(shell, stdin=0, stdout=1, stderr=2).wait()
 
 
-def keep_mended(layout: Layout, mending: Mending) -> bool:
+def save_changes(layout: Layout, worktree: FixWorktree) -> bool:
     """The files become the task's saved work, and it stays parked. False if none was changed."""
-    git = Git(mending.folder)
+    git = Git(worktree.folder)
     git("add", "--update")
     new = split_paths(git.raw("ls-files", "-z", "--others", "--exclude-standard"))
     if work := [path for path in new if not is_never_work(path)]:
         git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=join_paths(work))
     tree = git("write-tree")
     if has_changed := tree != git("rev-parse", _OPENED):
-        _save(layout, mending, git("rev-parse", _BASE), tree)
+        _save(layout, worktree, git("rev-parse", _BASE), tree)
     with LockFile(layout.worktrees_lock):
-        Git(layout.checkout)("worktree", "remove", "--force", "--force", str(mending.folder))
+        Git(layout.checkout)("worktree", "remove", "--force", "--force", str(worktree.folder))
     with suppress(OSError):  # Other fixes may be under way.
-        mending.folder.parent.rmdir()
-        mending.folder.parents[1].rmdir()
+        worktree.folder.parent.rmdir()
+        worktree.folder.parents[1].rmdir()
     return has_changed
 
 
@@ -103,15 +105,15 @@ def _add_worktree(layout: Layout, folder: Path, base: str, commit: str | None) -
     git("update-ref", _OPENED, git("write-tree", env=copy))
 
 
-def _save(layout: Layout, mending: Mending, base: str, tree: str) -> None:
+def _save(layout: Layout, worktree: FixWorktree, base: str, tree: str) -> None:
     with board_to_change(layout) as board, board.transaction():
-        task, progress = board.task(mending.task_id), board.progress(mending.task_id)
+        task, progress = board.task(worktree.task_id), board.progress(worktree.task_id)
         if task.status is Status.DONE or progress.assignment:
             raise LanesError(
-                f"A run has taken {one_line(task.id)} up meanwhile. Your files are still in {mending.folder}"
+                f"A run has taken {one_line(task.id)} up meanwhile. Your files are still in {worktree.folder}"
             )
         work = by_hand(Git(layout.checkout), task, base, tree, "", progress.work)
-        edits.edit(board, task.id, status=Status.PARKED, reason="mended by hand, and not yet accepted")
+        edits.edit(board, task.id, status=Status.PARKED, reason="fixed by hand, and not yet accepted")
         board.set_progress(
             task.id,
             replace(progress, stage=Stage.GATES, work=work, failure=None, rejected=False, left_target=False),

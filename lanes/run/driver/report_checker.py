@@ -5,7 +5,7 @@ baseline does not list as a known failure, or if the work keeps a test of the ba
 that is accepted becomes a baseline itself. Only a new tree of the target may add known failures.
 
 A worker excuses the failures that were known when its job began. Other results may have come since, so the
-ledger has the last word. It can turn a pass into a failure, and never the other way.
+report checker has the last word. It can turn a pass into a failure, and never the other way.
 """
 
 from functools import partial
@@ -28,10 +28,10 @@ from lanes.schedule.messages import CheckKind, StartCheck
 from lanes.suites.definitions import still_defined
 from lanes.suites.muted import Comparison
 
-_MOST_MENDED = 200
+_MOST_FIXED = 200
 
 
-class Ledger:
+class ReportChecker:
     def __init__(self, board: Board, git: Git, objects: Objects, settings: Settings) -> None:
         self._board = board
         self._git = git
@@ -40,7 +40,7 @@ class Ledger:
         self._baselines = Baselines(objects)
         self._pending: dict[str, StartCheck] = {}
         self._suites: set[str] = set()  # the commands that have given a report
-        self._mended: dict[str, None] = {}  # known failures that began to pass, perhaps by luck
+        self._fixed: dict[str, None] = {}  # known failures that began to pass, perhaps by luck
         self._task_ids: dict[str, str] = {}  # by the way in which a commit's trailer writes them
         self._waived: set[str] = set()  # the tasks whose latest work a person let change tests
 
@@ -58,7 +58,7 @@ class Ledger:
         if not job.tests:
             self._pending[job.id] = start
         sets_known = self._excuses and start.kind is CheckKind.TARGET
-        flaky = (*self._flaky(), *self._mended)
+        flaky = (*self._flaky(), *self._fixed)
         return replace(job, flaky=flaky, known=known, sets_known=sets_known)
 
     def judge(self, result: CheckResult) -> CheckResult:
@@ -108,9 +108,9 @@ class Ledger:
     ) -> None:
         earlier = earlier or Baseline(start.commit)
         flaky = (*self._flaky(), *verdict.flaky_tests) if earlier.known else ()
-        mended = earlier.known.intersection(report.passed).difference(flaky)
-        self._mended = dict.fromkeys([*self._mended, *mended][-_MOST_MENDED:])
-        known = earlier.known.difference(mended).union(report.failed if verdict.known_failures else ())
+        fixed = earlier.known.intersection(report.passed).difference(flaky)
+        self._fixed = dict.fromkeys([*self._fixed, *fixed][-_MOST_FIXED:])
+        known = earlier.known.difference(fixed).union(report.failed if verdict.known_failures else ())
         baseline = Baseline(
             commit=start.commit,
             ran=shared((*report.passed, *report.failed), earlier.ran),

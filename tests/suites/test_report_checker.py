@@ -12,7 +12,7 @@ from lanes.model.reports import Report
 from lanes.model.settings import Settings
 from lanes.model.tasks import Status, Task
 from lanes.model.workers import Worker
-from lanes.run.driver.ledger import Ledger
+from lanes.run.driver.report_checker import ReportChecker
 from lanes.schedule.messages import CheckKind, StartCheck
 from tests.suites.conftest import CHECK, PYTEST, give_tasks, run_job
 
@@ -135,7 +135,7 @@ def test_known_failures_say_why_they_do_not_apply(project, files, why):
 
 @pytest.fixture
 def judge(project):
-    """Commits as a task, or as a person, and has a ledger judge a pass with that report."""
+    """Commits as a task, or as a person, and has a report checker judge a pass with that report."""
     tasks = {"free  one": Task(id="free  one", allow_test_changes=True), "b": Task(id="b")}
     board, check = SimpleNamespace(get=tasks.get, note=lambda *_: None), Check(command="suite")
     base = project.git("rev-parse", "HEAD")
@@ -151,14 +151,16 @@ def judge(project):
         start = StartCheck(
             job_id="j", kind=kind, worker=Worker.checker(1), works=dict.fromkeys(works, work), **job
         )
-        ledger.inform(start, CheckJob(id="j", paths=(), **job))
+        report_checker.inform(start, CheckJob(id="j", paths=(), **job))
         failed = len(report.failed)
         verdict = Verdict(gate=Gate.CHECK, sha=head, passed=True, command="suite", known_failures=failed)
-        return ledger.judge(CheckResult(job_id="j", verdicts=(verdict,), reports={"suite": report})).failure
+        return report_checker.judge(
+            CheckResult(job_id="j", verdicts=(verdict,), reports={"suite": report})
+        ).failure
 
     judge.tasks = tasks
     with closing(Objects(project.path / ".git")) as objects:
-        ledger = Ledger(board, Git(project.path), objects, Settings(known_failures=True))
+        report_checker = ReportChecker(board, Git(project.path), objects, Settings(known_failures=True))
         yield judge
 
 
