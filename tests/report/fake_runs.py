@@ -203,7 +203,7 @@ def batched_run(project, **options):
     run.limit(events.Limit.CHECKS)
     run.check(("a", "b"), 25, passed=False, flaky_tests=("tests.net\ttest_retry",))
     c = run.leave_lane(c, remark(HOSTILE))
-    run.check(("b",), 5, passed=False, command="make retest")
+    run.check(("b",), 5, passed=False, command="make retest", retest=True)
     tests = (FailedTest("tests.cart\ttest_total", "assert 3 == 4"), FailedTest("\ttest_tax", HOSTILE))
     run.conclude(b, Failure(gate=Gate.CHECK, summary="make test exited 2", tests=tests, lost_race=True))
     run.change("b", status=Status.PARKED, reason="make test exited 2")

@@ -123,7 +123,9 @@ def test_no_id_takes_another_files_name(project):
 def test_a_gates_file_keeps_each_commands_verdict_and_fails_if_one_did(project):
     run = FakeRun(project, checks=("lint", "test", "types"))
     for command, passed in (("lint", True), ("test", False), ("types", True), ("test --only one", True)):
-        verdict = events.Verdict(gate=Gate.CHECK, sha="abc", passed=passed, command=command)
+        verdict = events.Verdict(
+            gate=Gate.CHECK, sha="abc", passed=passed, command=command, retest="--only" in command
+        )
         run.publish(events.GateFinished, verdict=verdict, task_ids=(), lane=None)
     whole = json.loads((run.folder / "gates/check-abc.json").read_text())
     assert (whole["command"], whole["passed"]) == ("test", False)
