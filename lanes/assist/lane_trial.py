@@ -163,7 +163,8 @@ class _LaneTrial:
 
 def _is_harness(path: str, commands: str) -> bool:
     """Whether the file runs the tests. Breaking it fails a check that tests any copy of the code."""
-    is_named = path in commands and re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w.-])", commands)
+    as_a_word = rf"(?<![\w./-])(\./|\$[\w{{}}\"]+/)?{re.escape(path)}(?![\w.-])"  # also after ./ or $PWD/
+    is_named = path in commands and re.search(as_a_word, commands)
     return bool(is_named or _HARNESS.search(path))
 
 

@@ -32,7 +32,7 @@ def restore(layout: Layout, notes: damage.NoteKinds, wanted: Path | None) -> Res
         folder = Path(name)
         sources = [wanted] if wanted else [layout.board, _own_backup(layout)]
         drafts = ((source, folder / str(number)) for number, source in enumerate(sources) if source)
-        copies = [copy for source, draft in drafts if (copy := _mended_copy(source, draft, notes))]
+        copies = [copy for source, draft in drafts if (copy := _repaired_copy(source, draft, notes))]
         if wanted and not copies:
             raise LanesError(f"{wanted} is not a board that can be read. Backups are in {layout.backups}.")
         best = max(copies, key=lambda copy: (copy.changes, -len(copy.faults)), default=None)
@@ -53,7 +53,7 @@ def _own_backup(layout: Layout) -> Path | None:
     return backup.newest(layout)
 
 
-def _mended_copy(source: Path, draft: Path, notes: damage.NoteKinds) -> _Copy | None:
+def _repaired_copy(source: Path, draft: Path, notes: damage.NoteKinds) -> _Copy | None:
     try:
         with closing(backup.connect(source)) as db:
             # Copying fixes some faults by itself.

@@ -98,8 +98,8 @@ def _next_step(task: Task, progress: Progress) -> tuple[Need, str]:
         return Need.REFUSED, f"lanes accept {''.join(f'--waive {each} ' for each in gates)}{name}"
     if gate is Gate.CONFLICT and progress.manual_request and task.attempts:  # A retry would lose the work.
         return Need.PARKED, f"lanes continue {name} 'Resolve the conflict'"
-    is_mended = work and not failure and progress.stage is Stage.GATES and not progress.left_target
-    return Need.PARKED, f"lanes {'accept' if is_mended else 'task retry'} {name}"
+    is_repaired = work and not failure and progress.stage is Stage.GATES and not progress.left_target
+    return Need.PARKED, f"lanes {'accept' if is_repaired else 'task retry'} {name}"
 
 
 def _gates_to_waive(progress: Progress) -> tuple[Gate, ...]:

@@ -141,7 +141,7 @@ class CheckResult(Struct, frozen=True, kw_only=True, tag=True):
     reproducible: tuple[str, ...] = ()
     can_retest: bool = False  # Some check named its tests, and can run single ones.
     cpu_seconds: float = 0.0  # of the checks' processes
-    reports: dict[str, Report] = {}  # by command; the driver's ledger takes them out
+    reports: dict[str, Report] = {}  # by command; the report checker takes them out
     cancelled: bool = False
     broken: str | None = None
 

@@ -1,5 +1,7 @@
 """`lanes doctor`, which pays for nothing."""
 
+import pytest
+
 PAID = "echo $LANES_TASK_ID >> $SCRATCH/paid; cat > $SCRATCH/prompt-$LANES_TASK_ID; touch $LANES_TASK_ID"
 
 
@@ -55,10 +57,11 @@ def test_a_hook_that_needs_the_users_build_output_is_named(project):
     assert findings(project, "--setup", "mkdir dist; touch dist/rules")["hooks"]["status"] == "ok"
 
 
-def test_a_source_file_is_broken_although_its_name_is_part_of_one_that_the_check_names(project):
-    project.commit({"shop.py": "", "other.py": "", "run_shop.py": "import shop"})
+@pytest.mark.parametrize(("top", "script"), [("", "run_shop.py"), ("./", "bin/shop.py"), ("$PWD/", "go.py")])
+def test_only_the_file_that_the_check_names_is_left_whole(project, top, script):
+    project.commit({"shop.py": "", "other.py": "", script: "exec(open('shop.py').read())"})
     project.agent(PAID)
-    found = findings(project, "--check", "python run_shop.py")
+    found = findings(project, "--check", f"python {top}{script}")
     assert found["isolation"]["status"] == "ok" and "2 source files" in found["isolation"]["detail"]
 
 

@@ -91,6 +91,6 @@ def _is_cleared(status: RunStatus) -> bool:
 
 def _why_rerun(status: RunStatus) -> str:
     was_stuck = status.stop_reason is StopReason.STUCK and not (status.detail or status.queued_obstacles)
-    is_mended = was_stuck and status.run_queued is not None and status.run_queued == status.rerun
-    nothing_to_mend = is_mended or status.exit_code in (0, 130) or status.state == "died"
+    is_repaired = was_stuck and status.run_queued is not None and status.run_queued == status.rerun
+    nothing_to_mend = is_repaired or status.exit_code in (0, 130) or status.state == "died"
     return "carry on" if nothing_to_mend else "carry on, once that is put right"

@@ -125,8 +125,8 @@ class Blame:
             failure = replace(failure, clashed_with=earlier.clashed_with)
         of_the_run = check is not None and check.task_id is None
         # Only a repair that was meant to fix a red target is blamed while it stays red.
-        had_to_mend = self._target.may_be_red and node.progress.purpose is Purpose.REPAIR
-        if of_the_run and self._target.health is Health.RED and not had_to_mend:
+        had_to_repair = self._target.may_be_red and node.progress.purpose is Purpose.REPAIR
+        if of_the_run and self._target.health is Health.RED and not had_to_repair:
             self._states.transition(node, Deferred(failure=failure))
         else:
             self._tasks.fail(node, failure)

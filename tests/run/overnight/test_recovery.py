@@ -113,7 +113,7 @@ def assert_landed_once_around_the_notes(project):
     assert (project.path / "notes").read_text() == "mine\n"
 
 
-def test_a_git_that_is_killed_in_the_checkout_is_mended_within_the_run(project):
+def test_a_git_that_is_killed_in_the_checkout_is_repaired_within_the_run(project):
     run, go = half_land(project)
     aftermath.kill([git for git in aftermath.gits(project) if "merge" in git.cmdline()])
     go.send()
@@ -122,7 +122,7 @@ def test_a_git_that_is_killed_in_the_checkout_is_mended_within_the_run(project):
 
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "a commit"])
-def test_a_half_updated_checkout_is_mended_by_the_next_run(project, meanwhile):
+def test_a_half_updated_checkout_is_repaired_by_the_next_run(project, meanwhile):
     half_land(project)
     aftermath.kill_everything(project)
     if meanwhile == "a commit":
