@@ -62,7 +62,7 @@ test-browser: .venv/dev
 test-cluster: .venv/dev
 	$(BIN)/pytest -q -m cluster
 
-# About 55 minutes, on a quiet machine. A missed target is still written down.
+# About 45 minutes, on a quiet machine. A missed target is still written down.
 bench: .venv/dev
 	-$(BIN)/python -m benchmarks.checked
 	-$(BIN)/python -m benchmarks.targets
