@@ -39,7 +39,7 @@ def _table(rows: dict[str, Row | None]) -> Iterator[str]:
         for index, figure in enumerate(row.figures):
             cells = (cell.replace("missed", "**missed**") for cell in figure.cells())
             yield f"| {'' if index else label} | {' | '.join(cells)} |"
-    line = "\nMeasured on {}: {system}, {cores} cores, Python {python}, git {git}, lanes {lanes}."
+    line = "\nMeasured on {}: {system}, {cores} cores, Python {python}, git {git}."
     yield from dict.fromkeys(line.format(row.measured_on, **row.machine) for row in rows.values() if row)
 
 

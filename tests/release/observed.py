@@ -29,7 +29,8 @@ command = "judge"
 """
 _HOOKS = "PRE_RUN START_RUN START_ITERATION END_ITERATION ON_LAND ON_PARK ON_STALE END_RUN"
 _INCIDENTAL = {"PWD", "OLDPWD", "SHLVL", "_", "LC_CTYPE", "CONDA_PREFIX", "POETRY_VIRTUALENVS_CREATE"}
-_NULL_BY_CHANCE = (".peak_memory_mb",)
+_NULL_BY_CHANCE = (".peak_memory_mb", ".latest_remedy")
+_KEYED_BY_CHANCE = (".checked_commits", ".shares")
 # In order, since each finds what the earlier ones left. Each is given --json.
 _COMMANDS = """task create Extra --id extra --status backlog --blocked-by good
 task edit extra --note Hint
@@ -133,7 +134,7 @@ def _records(project):
 def _fields(place, value):
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _fields(f"{place}.{key}", inner)
+            yield from _fields(f"{place}.{'*' if place.endswith(_KEYED_BY_CHANCE) else key}", inner)
     elif isinstance(value, list):
         for inner in value:
             yield from _fields(f"{place}[]", inner)

@@ -16,7 +16,7 @@ ARCHIVES = {
     "worktrees.txt": ("repo/.git/worktrees/**/*", "state/**/*"),
 }
 # These are not text. The board has its dump, git makes an index again, and a reserve is random padding.
-_BINARY = ("board.sqlite3*", "index", "index.lanes", "*.reserve")
+_BINARY = ("board.sqlite3*", "backups/*", "index", "index.lanes", "*.reserve")
 _OF_THE_MACHINE = ("*.temp",)  # links into its temporary folder, which a restart empties
 _HEADING = re.compile(r"^==> (file|program|link) (.+)\n", re.MULTILINE)
 _LOOSE = "refs/loose/"

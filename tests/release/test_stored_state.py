@@ -1,4 +1,4 @@
-"""A project that release 0.1 left behind opens whole, and carries on without paying twice."""
+"""A project that a release left behind opens whole, and carries on without paying twice."""
 
 import json
 from pathlib import Path
@@ -11,12 +11,15 @@ from lanes.lane.journal import Journal
 from lanes.report.follow import read_events
 from tests.release import storage, story
 
-STORED = Path(__file__).parent / "v0_1"
+
+@pytest.fixture(params=["v0_1", "v0_2"])
+def stored(request):
+    return Path(__file__).parent / request.param
 
 
 @pytest.fixture
-def old(project):
-    storage.restore(project, STORED)
+def old(project, stored):
+    storage.restore(project, stored)
     return project
 
 
@@ -32,8 +35,8 @@ def differences(then, now, place=""):
         yield f"{place}: {then!r} became {now!r}"
 
 
-def test_it_reads_as_it_did(old):
-    then = json.loads(storage.fill_paths(old, (STORED / "answers.json").read_text()))
+def test_it_reads_as_it_did(old, stored):
+    then = json.loads(storage.fill_paths(old, (stored / "answers.json").read_text()))
     assert list(differences(then, story.answers(old))) == []
     old.lanes("task", "verify")
 

@@ -1,12 +1,12 @@
-"""The surface of release 0.1 may only grow."""
+"""The surface of each release may only grow."""
 
 from pathlib import Path
 
 from tests.release import surface
 
-STORED = Path(__file__).parent / "v0_1/surface.txt"
 
-
-def test_nothing_that_release_0_1_offered_is_gone(tmp_path):
-    lost = surface.lost(STORED.read_text().splitlines(), surface.collect(tmp_path))
-    assert not lost, "\n".join(["Users of release 0.1 may rely on these:", *lost])
+def test_nothing_that_a_release_offered_is_gone(tmp_path):
+    now = surface.collect(tmp_path)
+    for release in ("v0_1", "v0_2"):
+        lost = surface.lost((Path(__file__).parent / release / "surface.txt").read_text().splitlines(), now)
+        assert not lost, "\n".join([f"Users of {release} may rely on these:", *lost])
