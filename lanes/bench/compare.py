@@ -158,7 +158,6 @@ class AgentComparison:
             if attempt.report:
                 spend.add(attempt.report.cost_usd, attempt.report.estimated_cost_usd)
         tokens = totals.tokens
-        all_tokens = tokens.input + tokens.output + tokens.cache_read + tokens.cache_write if tokens else None
 
         def per_done(total: float | None) -> float | None:
             return round(total / len(done), 6) if done and total is not None else None
@@ -175,7 +174,7 @@ class AgentComparison:
             first_try_rate=round(len(done - _tried_again(attempts)) / len(self._scored), 4),
             wall_time_seconds=round(seconds, 2),
             agent_seconds_per_done_task=per_done(totals.agent_seconds),
-            tokens_per_done_task=per_done(all_tokens),
+            tokens_per_done_task=per_done(tokens.total if tokens else None),
             cost_usd_per_done_task=per_done(None if spend.unknown_cost_passes else spend.total_cost_usd),
             tokens=tokens,
             total_cost_usd=spend.total_cost_usd,

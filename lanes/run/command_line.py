@@ -18,7 +18,7 @@ from lanes.model.settings import Settings
 from lanes.model.text import printable
 from lanes.process.log import Mask
 from lanes.run.startup.saved_flags import SECRET, SELECTING
-from lanes.settings.resolve import TABLES
+from lanes.settings.resolve import TABLES, is_duration
 
 _FLAG_NAMES = {"continue_sessions": "continue"}
 _FOLDERS = ("held_out_dir", "output_dir")
@@ -51,7 +51,7 @@ def command_line(
         elif key == "sandbox_allow" and value:
             paths = (each if each.startswith("~") else str(layout.checkout / each) for each in value)
             flags += _as_flags(key, tuple(paths))
-        elif key.endswith(("timeout", "_time", "_wait")):
+        elif is_duration(key):
             flags += _as_flags(key, _as_time(value))
         elif variable := _as_variable(key, value):
             variables[f"LANES_{key.upper()}"] = variable

@@ -89,6 +89,12 @@ def lane_count(settings: Settings) -> int:
     return min(total if all(caps) else max(total, DEFAULT_LANES), MOST_LANES)
 
 
+def is_duration(key: str) -> bool:
+    kind = _types().get(key)
+    kind = kind.types[0] if isinstance(kind, inspect.UnionType) else kind
+    return isinstance(kind, inspect.Metadata)  # Only a duration carries a description.
+
+
 def _mix(text: str) -> dict[str, int | None]:
     mix: dict[str, int | None] = {}
     for part in filter(str.strip, text.split(",")):

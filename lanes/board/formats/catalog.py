@@ -107,7 +107,7 @@ def _recognise(document: Document) -> str:
 
 
 def _json_format(document: Document) -> str:
-    if document.path and document.path.absolute().parts[-2:] == (".beads", "issues.jsonl"):
+    if document.path and document.path.absolute().match(folders.BEADS_EXPORT):
         return "beads"  # Even a trimmed export must not be written to.
     is_lines = jsontext.is_lines(document)
     top = None if is_lines else jsontext.whole(document)

@@ -6,6 +6,8 @@ from pathlib import Path
 from lanes.board.formats.reading import Document
 from lanes.model.errors import LanesError
 
+BEADS_EXPORT = ".beads/issues.jsonl"
+
 
 def board_in(path: Path) -> Path:
     """A tool's folder stands for the file in which it keeps its tasks."""
@@ -14,7 +16,7 @@ def board_in(path: Path) -> Path:
     inside = (path / name for name in ("issues.jsonl", "tasks/tasks.json", "tasks.md", "tasks.yaml"))
     path = next((each for each in inside if each.is_file()), path)
     export = path / "issues.jsonl" if path.name == ".beads" else path
-    if export.match(".beads/issues.jsonl") and export.parent.is_dir() and not export.exists():
+    if export.match(BEADS_EXPORT) and export.parent.is_dir() and not export.exists():
         raise LanesError(
             f"{export.parent} has no export, and Beads keeps its issues in a database. "
             f"Write one with: bd export -o {shlex.quote(str(export))}"
